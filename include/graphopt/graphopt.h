@@ -1,0 +1,12 @@
+#pragma once
+
+#include <graphopt/element_type.h>
+#include <graphopt/error.h>
+#include <graphopt/image.h>
+#include <graphopt/options.h>
+#include <graphopt/passes.h>
+#include <graphopt/report.h>
+#include <graphopt/session.h>
+#include <graphopt/tensor.h>
+#include <graphopt/tensor_files.h>
+#include <graphopt/version.h>

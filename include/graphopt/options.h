@@ -1,0 +1,53 @@
+#pragma once
+
+#include <graphopt/passes.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace graphopt {
+
+/// How float32 convolutions and products are computed. A backend refuses a precision that it lacks.
+enum class Precision { Float32, TF32, Float16, BFloat16 };
+
+struct SessionOptions {
+  /// "cpu", or "reference" for the plain kernels that every other is tested against.
+  std::string backend = "cpu";
+
+  /// The threads that one run uses. 0 takes what the affinity mask and the cgroup quota allow.
+  int threads = 0;
+
+  PassSet passes;
+  Precision precision = Precision::Float32;
+
+  /// Sizes for named input dimensions, which FreeDimensionOverrideTransformer pins.
+  std::map<std::string, int64_t> free_dimensions;
+
+  /// How many sets of input shapes keep their plan. The least recently used goes first.
+  size_t max_cached_plans = 16;
+
+  /// The folder for results that outlive the process. No backend stores any at present.
+  std::string cache_dir;
+
+  /// Receives the graph's text after the import and after each pass that changed it.
+  std::function<void(const std::string& pass, const std::string& graph)> dump;
+
+  /// Checks the graph's invariants after each pass.
+  bool verify_passes = false;
+};
+
+/// Both fields are looked at before each step. A run that stops throws ErrorCode::Cancelled.
+struct RunOptions {
+  /// A flag that any thread may set. It must outlive the run.
+  const std::atomic<bool>* cancel = nullptr;
+
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+};
+
+}  // namespace graphopt

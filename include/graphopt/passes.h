@@ -1,0 +1,43 @@
+#pragma once
+
+#include <graphopt/export.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace graphopt {
+
+struct PassInfo {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string stage;  ///< "simplify", "fuse", "layout" or "memory".
+  bool on_by_default = true;
+  std::string description;
+};
+
+/// Every pass, in the order in which they run.
+GRAPHOPT_API std::vector<PassInfo> available_passes();
+
+/// The passes that a session runs. Names and aliases match in any letter case; an unknown one is an Error
+/// that suggests the nearest.
+class GRAPHOPT_API PassSet {
+ public:
+  /// The same as defaults().
+  PassSet();
+
+  static PassSet defaults();
+  static PassSet none();
+
+  PassSet& enable(std::string_view name);
+  PassSet& disable(std::string_view name);
+  bool contains(std::string_view name) const;
+
+  /// The enabled passes, in the order in which they run.
+  std::vector<std::string> names() const;
+
+ private:
+  std::vector<bool> enabled_;
+};
+
+}  // namespace graphopt

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <graphopt/tensor.h>
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace graphopt {
+
+/// A near match that a pass left alone.
+struct DeclinedRewrite {
+  std::string node;
+  std::string reason;
+};
+
+struct PassReport {
+  std::string name;
+  std::string stage;
+  bool enabled = false;
+  size_t rewrites = 0;
+  double milliseconds = 0;
+  std::vector<DeclinedRewrite> declined;
+};
+
+/// One kernel call of a plan.
+struct StepReport {
+  std::string op;                  ///< With its epilogue, as in "Conv+Add+Relu".
+  std::vector<std::string> nodes;  ///< The model's nodes that it stands for; none for a Reorder.
+  std::string kernel;              ///< As in "onednn:brg_conv_fwd:avx512_core", "view" or "reference".
+  bool is_reference = false;       ///< Whether it runs on a plain reference kernel.
+  std::string output;              ///< Type, shape and layout, as in "float32[1,64,56,56]@nhwc".
+  double milliseconds = 0;         ///< The median time. Only Session::profile() measures it.
+};
+
+/// What a model is and what the compiler made of it.
+struct Inspection {
+  std::string producer;
+  int64_t opset = 0;
+  size_t weight_bytes = 0;
+  double import_milliseconds = 0;
+
+  std::map<std::string, size_t> ops_before;  ///< The number of nodes of each op, as imported.
+  std::map<std::string, size_t> ops_after;   ///< The same after the passes.
+  std::vector<PassReport> passes;            ///< Every pass, in the order in which they run.
+  std::string graph;                         ///< The optimized graph's text.
+
+  /// Layout, kernels and memory depend on the input shapes. Where those are unknown this is false, the
+  /// fields below are empty, and the fields above describe the graph with its free dimensions.
+  bool has_plan = false;
+  std::vector<StepReport> steps;
+  size_t arena_bytes = 0;
+  double plan_milliseconds = 0;
+};
+
+struct Profile {
+  std::vector<StepReport> steps;
+  double milliseconds = 0;     ///< The sum over the steps.
+  double reference_share = 0;  ///< The part of that, from 0 to 1, spent in reference kernels.
+};
+
+}  // namespace graphopt

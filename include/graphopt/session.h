@@ -1,0 +1,69 @@
+#pragma once
+
+#include <graphopt/export.h>
+#include <graphopt/options.h>
+#include <graphopt/report.h>
+#include <graphopt/tensor.h>
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace graphopt {
+
+/// A model's input or output.
+struct TensorInfo {
+  std::string name;
+  ElementType type = ElementType::Undefined;
+  bool has_rank = true;                      ///< Without a rank, the two lists below are empty.
+  Shape shape;                               ///< -1 stands for a free dimension.
+  std::vector<std::string> dimension_names;  ///< One for each dimension; empty if fixed or unnamed.
+};
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// Shapes by input name. An input whose dimensions are all fixed may be left out.
+using InputShapes = std::map<std::string, Shape>;
+
+/// A compiled model. Every member may be called from many threads at once, and copies share one model.
+class GRAPHOPT_API Session {
+ public:
+  /// Loads and optimizes an .onnx file. With fixed input shapes the first run has nothing left to compile.
+  explicit Session(const std::string& path, const SessionOptions& options = {});
+
+  /// The same for a serialized model in memory, which is not needed afterwards.
+  static Session from_memory(const void* bytes, size_t size, const SessionOptions& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// The number of threads that a run uses.
+  int threads() const;
+
+  /// Returns the outputs in the model's order. They own their memory and outlive the session.
+  std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+
+  /// Writes into the caller's tensors, one for each output, which must have its type and shape and overlap
+  /// neither an input nor each other. An empty handle receives a new tensor.
+  void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
+
+  /// Compiles for these shapes now, so that their first run does not.
+  void prepare(const InputShapes& shapes) const;
+
+  Inspection inspect(const InputShapes& shapes = {}) const;
+
+  /// Times each step over `runs` runs, after one to warm up.
+  Profile profile(const NamedTensors& inputs, int runs = 20) const;
+
+ private:
+  struct State;
+  explicit Session(std::shared_ptr<const State> state);
+  const State& state() const;
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace graphopt

@@ -1,0 +1,90 @@
+#include "support/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "support/fail.h"
+
+namespace graphopt {
+namespace {
+
+[[noreturn]] void fail_to(std::string_view action, const std::string& path, int error) {
+  fail(ErrorCode::FileError, "cannot {} {}: {}", action, quote(path), std::generic_category().message(error));
+}
+
+/// Returns 0 or the error number.
+int write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return 0;
+}
+
+}  // namespace
+
+// O_NONBLOCK keeps open() from waiting for the writer of a named pipe.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail_to("open", path_, errno);
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    fail(ErrorCode::FileError, "cannot read {}: it is {}", quote(path_),
+         S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() { ::close(descriptor_); }
+
+void InputFile::read(uint64_t offset, void* destination, size_t count) const {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got = ::pread(descriptor_, static_cast<char*>(destination) + done, count - done,
+                                static_cast<off_t>(offset + done));
+    if (got < 0 && errno != EINTR) fail_to("read", path_, errno);
+    if (got == 0) {
+      fail(ErrorCode::FileError, "cannot read {}: it ends before byte {}", quote(path_), offset + count);
+    }
+    if (got > 0) done += got;
+  }
+}
+
+std::string InputFile::head(size_t limit) const {
+  std::string bytes(std::min<uint64_t>(limit, size_), '\0');
+  read(0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+std::string read_file(const std::string& path) {
+  const InputFile file(path);
+  return file.head(file.size());
+}
+
+void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  static std::atomic<uint64_t> serial{0};
+  const std::string temporary = text("{}.{}-{}.part", path, ::getpid(), serial++);
+  const int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail_to("write", path, errno);
+
+  int error = 0;
+  for (const std::string_view part : parts) {
+    if (error == 0) error = write_all(descriptor, part);
+  }
+  if (::close(descriptor) != 0 && error == 0) error = errno;
+  if (error == 0 && std::rename(temporary.c_str(), path.c_str()) != 0) error = errno;
+  if (error != 0) {
+    ::unlink(temporary.c_str());
+    fail_to("write", path, error);
+  }
+}
+
+}  // namespace graphopt

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace graphopt {
+
+/// A regular file, open for reading. Every failure is a FileError that names the path.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  int descriptor() const { return descriptor_; }
+
+  /// Reads exactly `count` bytes.
+  void read(uint64_t offset, void* destination, size_t count) const;
+
+  /// The first `limit` bytes, or all of a shorter file.
+  std::string head(size_t limit) const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+  uint64_t size_ = 0;
+};
+
+std::string read_file(const std::string& path);
+
+/// Writes the parts to a temporary file and renames it, so that `path` is never half written.
+void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace graphopt

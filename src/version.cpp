@@ -1,0 +1,3 @@
+#include <graphopt/version.h>
+
+std::string_view graphopt::version() noexcept { return GRAPHOPT_VERSION; }
