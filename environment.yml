@@ -1,7 +1,9 @@
-# Everything that building, testing and linting need, except the compiler.
+# Everything that building, testing, linting and the demo need, except the compiler.
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
+  # The library and the command line
   - onednn=3.13.4=threadpool*
   - libonnx=1.22.0
   - libprotobuf=7.35.1
@@ -12,10 +14,23 @@ dependencies:
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
   - zlib=1.3.2
-  - gtest=1.18.0
-  - benchmark=1.9.5
+  # Building and installing
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
   - patchelf=0.19.2
-  - python=3.12
+  - pkg-config=0.29.2
+  # Tests, benchmarks and the demo
+  - gtest=1.18.0
+  - benchmark=1.9.5
+  - python=3.11
+  - pytest=9.1.1
+  - onnx=1.22.0
+  - numpy=2.4.6
+  - safetensors=0.8.0
+  - huggingface_hub=1.32.0
+  - scikit-image=0.26.0
+  # Lint
+  - clang-tools=22.1.0
+  - ruff=0.16.9
+  - mypy=2.3.0
