@@ -1,0 +1,218 @@
+#include "command_line.h"
+
+#include <graphopt/version.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "option_values.h"
+
+namespace graphopt::cli {
+namespace {
+
+using Text = const std::string&;
+
+/// Declares the options under one heading of a command's help. CLI11 applies them in the order of their
+/// declaration, whatever their order on the command line: --disable comes after --passes.
+class OptionGroup {
+ public:
+  OptionGroup(CLI::App& command, std::string heading) : command_(&command), heading_(std::move(heading)) {}
+
+  CLI::Option* flag(Text names, Text help, const std::function<void()>& apply) {
+    return command_->add_flag_callback(names, apply, help)->group(heading_);
+  }
+
+  /// An option that may be given once.
+  CLI::Option* value(Text names, Text placeholder, Text help, const std::function<void(Text)>& apply) {
+    const auto apply_all = [name = names.substr(names.rfind(',') + 1), apply](const CLI::results_t& values) {
+      try {
+        for (Text text : values) apply(text);
+      } catch (const UsageError& error) {
+        throw UsageError(name + ": " + error.what());
+      }
+      return true;
+    };
+    return command_->add_option(names, CLI::callback_t(apply_all), help)
+        ->type_name(placeholder)
+        ->group(heading_);
+  }
+
+  /// An option that may be repeated.
+  CLI::Option* values(Text names, Text placeholder, Text help, const std::function<void(Text)>& apply) {
+    return value(names, placeholder, help, apply)->take_all();
+  }
+
+ private:
+  CLI::App* command_;
+  std::string heading_;
+};
+
+void add_model_options(CLI::App& command, ModelOptions& model) {
+  SessionOptions& session = model.session;
+  OptionGroup group(command, "Compiler options");
+  group.value("--backend", "NAME", "cpu (default) or reference",
+              [&](Text text) { session.backend = parse_backend(text); });
+  group.value("--threads", "N", "Threads for one run; 0 (default) takes all that are allowed",
+              [&](Text text) { session.threads = parse_count(text, 0); });
+  group.value("--passes", "default|none|A,B", "The passes to start from; see 'graphopt passes'",
+              [&](Text text) { session.passes = parse_pass_set(text); });
+  group.values("--enable", "A,B", "Passes to add", [&](Text text) {
+    for (Text name : parse_pass_names(text)) session.passes.enable(name);
+  });
+  group.values("--disable", "A,B", "Passes to remove", [&](Text text) {
+    for (Text name : parse_pass_names(text)) session.passes.disable(name);
+  });
+  group.value("--precision", "NAME", "float32 (default), tf32, float16 or bfloat16",
+              [&](Text text) { session.precision = parse_precision(text); });
+  group.values("--shape", "[NAME=]1x3x640x640", "The shape of an input with free dimensions", [&](Text text) {
+    auto [name, shape] = parse_named_shape(text);
+    model.shapes[name] = std::move(shape);
+  });
+  group.values("--dim", "NAME=SIZE", "Pin a named dimension of the inputs", [&](Text text) {
+    const auto [name, size] = parse_named_size(text);
+    session.free_dimensions[name] = size;
+  });
+  group.value("--cache-dir", "DIR", "The folder for results that outlive the process",
+              [&](Text text) { session.cache_dir = text; });
+  group.value("--dump-dir", "DIR", "Write the graph here after each pass that changes it",
+              [&](Text text) { model.dump_dir = text; });
+  group.flag("--verify-passes", "Check the graph after each pass", [&] { session.verify_passes = true; });
+}
+
+void add_input_options(CLI::App& command, InputOptions& inputs) {
+  ImageOptions& image = inputs.image;
+  OptionGroup group(command, "Input options");
+  group
+      .values("-i,--input", "[NAME=]FILE", "A .npy, .pb, JPEG or PNG file; in the model's order if unnamed",
+              [&](Text text) { inputs.files.push_back(text); })
+      ->expected(1, -1)
+      ->allow_extra_args();
+  group.flag("--imagenet", "Start from ImageNet's crop, mean and scale",
+             [&] { image = ImageOptions::imagenet(); });
+  group.value("--resize", "MODE", "How an image is fitted: stretch (default), letterbox or crop",
+              [&](Text text) { image.resize = parse_resize_mode(text); });
+  group.value("--crop-fraction", "F", "The part of the short side that crop keeps (default 1)",
+              [&](Text text) { image.crop_fraction = parse_fraction(text); });
+  CLI::Option* antialias = group.flag("--antialias", "Smooth when shrinking (default, except for letterbox)",
+                                      [&] { image.antialias = true; });
+  group.flag("--no-antialias", "Do not smooth", [&] { image.antialias = false; })->excludes(antialias);
+  group.value("--mean", "M[,M,M]", "Subtracted from pixels of 0 to 255 (default 0)",
+              [&](Text text) { image.mean = parse_channel_values(text); });
+  group.value("--scale", "S[,S,S]", "Multiplies them after that (default 1/255)",
+              [&](Text text) { image.scale = parse_channel_values(text); });
+  group.flag("--bgr", "Put blue first", [&] { image.bgr = true; });
+}
+
+void add_model(CLI::App& command, Arguments& arguments) {
+  command.add_option("MODEL", arguments.model_path, "An .onnx file")->type_name("")->required();
+  add_model_options(command, arguments.model);
+}
+
+void add_seed(OptionGroup& group, InputOptions& inputs) {
+  group.value("--seed", "N", "For the inputs that --input does not give (default 0)",
+              [&](Text text) { inputs.seed = parse_count(text, 0); });
+}
+
+void declare_run(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group.value("-o,--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
+              [&](Text text) { arguments.run.output_dir = text; });
+  group.value("--output-format", "npy|pb", "The format of those files (default npy)",
+              [&](Text text) { arguments.run.output_format = parse_output_format(text); });
+  add_input_options(command, arguments.inputs);
+  add_model(command, arguments);
+}
+
+void declare_test(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  command.add_option("DIR", arguments.test.folders, "Folders that hold model.onnx and test_data_set_N/")
+      ->type_name("")
+      ->required();
+  group.value("--rtol", "X", "Relative tolerance (default: data.json's, or 1e-3)",
+              [&](Text text) { arguments.test.rtol = parse_amount(text); });
+  group.value("--atol", "X", "Absolute tolerance (default: data.json's, or 1e-7)",
+              [&](Text text) { arguments.test.atol = parse_amount(text); });
+  add_model_options(command, arguments.model);
+}
+
+void declare_inspect(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group.flag("--graph", "Print the optimized graph too", [&] { arguments.inspect.graph = true; });
+  add_model(command, arguments);
+}
+
+void declare_bench(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  CLI::Option* seconds = group.value("--seconds", "S", "Time runs for this long (default 2)",
+                                     [&](Text text) { arguments.bench.seconds = parse_amount(text); });
+  group
+      .value("--runs", "N", "Time exactly this many runs",
+             [&](Text text) { arguments.bench.runs = parse_count(text, 1); })
+      ->excludes(seconds);
+  group.value("--warmup", "N", "Untimed runs after the first (default 3)",
+              [&](Text text) { arguments.bench.warmup = parse_count(text, 0); });
+  add_seed(group, arguments.inputs);
+  add_input_options(command, arguments.inputs);
+  add_model(command, arguments);
+}
+
+void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group.value("--runs", "N", "The number of timed runs (default 20)",
+              [&](Text text) { arguments.profile.runs = parse_count(text, 1); });
+  add_seed(group, arguments.inputs);
+  add_input_options(command, arguments.inputs);
+  add_model(command, arguments);
+}
+
+struct Command {
+  const char* name;
+  const char* summary;
+  void (*declare_options)(CLI::App&, OptionGroup&, Arguments&);
+  ExitStatus (*execute)(const Arguments&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"run", "Run a model on tensors or images", declare_run, run_command},
+    {"test", "Run folders in ONNX's test layout", declare_test, test_command},
+    {"inspect", "Show what a model is and what each pass did", declare_inspect, inspect_command},
+    {"passes", "List the passes", nullptr, passes_command},
+    {"bench", "Measure load time, latency and peak memory", declare_bench, bench_command},
+    {"profile", "Measure the time of each step", declare_profile, profile_command},
+});
+
+}  // namespace
+
+ExitStatus execute(int argc, const char* const* argv) {
+  CLI::App app("A graph-optimizing inference compiler for ONNX models", "graphopt");
+  app.set_version_flag("--version", "graphopt " + std::string(version()), "Print the release and exit");
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(36);
+
+  Arguments arguments;
+  std::string names;
+  for (const Command& command : kCommands) {
+    CLI::App& parser = *app.add_subcommand(command.name, command.summary)->group("Commands");
+    OptionGroup group(parser, parser.get_help_ptr()->get_group());
+    group.flag("--json", "Print JSON instead of tables", [&] { arguments.format = Format::Json; });
+    if (command.declare_options != nullptr) command.declare_options(parser, group, arguments);
+    names += (names.empty() ? "" : ", ") + parser.get_name();
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {  // For --help and --version.
+    app.exit(request);
+    return ExitStatus::Done;
+  } catch (const CLI::ParseError& error) {
+    if (!app.get_subcommands().empty()) throw UsageError(error.what());
+  }
+
+  for (const Command& command : kCommands) {
+    if (app.got_subcommand(command.name)) return command.execute(arguments);
+  }
+  const std::string problem =
+      argc > 1 ? "unknown command \"" + std::string(argv[1]) + "\"" : "no command given";
+  throw UsageError(problem + "; the commands are " + names);
+}
+
+}  // namespace graphopt::cli

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inputs.h"
+#include "model.h"
+
+namespace graphopt::cli {
+
+enum class ExitStatus : uint8_t { Done = 0, Failed = 1, WrongUsage = 2 };
+
+enum class Format : uint8_t { Tables, Json };
+
+struct RunArguments {
+  std::string output_dir;
+  std::string output_format = "npy";
+};
+
+struct TestArguments {
+  std::vector<std::string> folders;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+struct InspectArguments {
+  bool graph = false;
+};
+
+struct BenchArguments {
+  std::optional<int> runs;
+  double seconds = 2;
+  int warmup = 3;
+};
+
+struct ProfileArguments {
+  int runs = 20;
+};
+
+/// Everything that a command line can say. Each command reads its part.
+struct Arguments {
+  Format format = Format::Tables;
+  std::string model_path;
+  ModelOptions model;
+  InputOptions inputs;
+
+  RunArguments run;
+  TestArguments test;
+  InspectArguments inspect;
+  BenchArguments bench;
+  ProfileArguments profile;
+};
+
+ExitStatus run_command(const Arguments& arguments);
+ExitStatus test_command(const Arguments& arguments);
+ExitStatus inspect_command(const Arguments& arguments);
+ExitStatus passes_command(const Arguments& arguments);
+ExitStatus bench_command(const Arguments& arguments);
+ExitStatus profile_command(const Arguments& arguments);
+
+}  // namespace graphopt::cli

@@ -1,0 +1,60 @@
+#include "image_input.h"
+
+#include <fmt/format.h>
+#include <graphopt/error.h>
+
+#include <cstddef>
+#include <cstring>
+
+#include "model.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+[[noreturn]] void refuse(const TensorInfo& input, std::string_view need) {
+  throw Error(ErrorCode::InvalidInput,
+              fmt::format("input {:?} is {}, but an image needs {}", input.name, describe(input), need));
+}
+
+bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
+
+Tensor repeat(const Tensor& single, int64_t batch) {
+  Shape shape = single.shape();
+  shape[0] = batch;
+  Tensor copies = Tensor::uninitialized(single.type(), shape);
+  auto* bytes = static_cast<std::byte*>(copies.mutable_raw_data());
+  for (int64_t i = 0; i < batch; ++i) {
+    std::memcpy(bytes + (i * single.byte_size()), single.raw_data(), single.byte_size());
+  }
+  return copies;
+}
+
+}  // namespace
+
+Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options) {
+  if (input.type != ElementType::Float32 && input.type != ElementType::UInt8)
+    refuse(input, "float32 or uint8");
+  if (!input.has_rank) fail_for_free_dimensions(input);
+  const bool has_batch = input.shape.size() == 4;
+  if (!has_batch && input.shape.size() != 3) refuse(input, "three or four dimensions");
+
+  const Shape sizes(input.shape.end() - 3, input.shape.end());
+  const bool channels_last = !is_channel_count(sizes[0]) && is_channel_count(sizes[2]);
+  const int64_t channels = channels_last ? sizes[2] : sizes[0];
+  if (channels >= 0 && !is_channel_count(channels)) refuse(input, "one or three channels");
+
+  options.type = input.type;
+  options.layout = channels_last ? ImageLayout::NHWC : ImageLayout::NCHW;
+  options.channels = channels == 1 ? 1 : 3;
+  options.height = sizes[channels_last ? 0 : 1];
+  options.width = sizes[channels_last ? 1 : 2];
+  if (options.height < 0 || options.width < 0) fail_for_free_dimensions(input);
+  if (options.height == 0 || options.width == 0) refuse(input, "at least one pixel");
+
+  const Tensor single = image_to_tensor(image, options);
+  if (!has_batch) return single.reshaped(Shape(single.shape().begin() + 1, single.shape().end()));
+  return input.shape[0] > 1 ? repeat(single, input.shape[0]) : single;
+}
+
+}  // namespace graphopt::cli

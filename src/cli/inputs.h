@@ -1,0 +1,26 @@
+#pragma once
+
+#include <graphopt/image.h>
+#include <graphopt/session.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model.h"
+
+namespace graphopt::cli {
+
+struct InputOptions {
+  std::vector<std::string> files;  ///< Each is "[NAME=]FILE".
+  ImageOptions image;              ///< The model decides size, layout, channels and type.
+  int seed = 0;
+};
+
+/// What becomes of an input that no file is given for.
+enum class MissingInputs : uint8_t { Refuse, MakeUp };
+
+/// One tensor for each of the model's inputs, in its order.
+NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing);
+
+}  // namespace graphopt::cli

@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "commands.h"
+#include "json.h"
+#include "step_table.h"
+#include "table.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+/// A blank line and the table, if it has rows.
+void print_section(const Table& table) {
+  if (table.empty()) return;
+  fmt::println("");
+  table.print();
+}
+
+Table fact_table(const InspectResult& result) {
+  const Inspection& inspection = result.inspection;
+  Table table = Table::of_facts();
+  table.add_row({"Model", result.model});
+  if (!inspection.producer.empty()) table.add_row({"Producer", inspection.producer});
+  table.add_row({"Opset", std::to_string(inspection.opset)});
+  table.add_row({"Weights", describe_bytes(inspection.weight_bytes)});
+  table.add_row({"Import", describe_milliseconds(inspection.import_milliseconds)});
+  return table;
+}
+
+Table tensor_table(std::string_view heading, const std::vector<TensorInfo>& tensors) {
+  Table table({Table::left(heading), Table::left("Type")});
+  for (const TensorInfo& tensor : tensors) table.add_row({tensor.name, describe(tensor)});
+  return table;
+}
+
+Table op_table(const Inspection& inspection) {
+  struct Counts {
+    size_t before = 0;
+    size_t after = 0;
+  };
+  std::map<std::string, Counts> ops;
+  for (const auto& [op, count] : inspection.ops_before) ops[op].before = count;
+  for (const auto& [op, count] : inspection.ops_after) ops[op].after = count;
+
+  const auto cell = [](size_t count) { return count == 0 ? "-" : std::to_string(count); };
+  Table table({Table::left("Op"), Table::right("Before"), Table::right("After")});
+  Counts total;
+  for (const auto& [op, counts] : ops) {
+    table.add_row({op, cell(counts.before), cell(counts.after)});
+    total.before += counts.before;
+    total.after += counts.after;
+  }
+  table.add_row({"(all)", std::to_string(total.before), std::to_string(total.after)});
+  return table;
+}
+
+Table pass_table(const std::vector<PassReport>& passes) {
+  Table table({Table::left("Pass"), Table::left("Stage"), Table::right("Rewrites"), Table::right("Declined"),
+               Table::right("ms")});
+  for (const PassReport& pass : passes) {
+    table.add_row({pass.name, pass.stage, pass.enabled ? std::to_string(pass.rewrites) : "off",
+                   pass.declined.empty() ? "" : std::to_string(pass.declined.size()),
+                   pass.enabled ? fmt::format("{:.2f}", pass.milliseconds) : ""});
+  }
+  return table;
+}
+
+/// One row for each reason, since a network repeats its blocks and with them its near matches.
+Table declined_table(const std::vector<PassReport>& passes) {
+  Table table(
+      {Table::left("Declined by"), Table::right("Nodes"), Table::left("First"), Table::left("Because")});
+  for (const PassReport& pass : passes) {
+    std::map<std::string, std::vector<std::string>> nodes_by_reason;
+    for (const DeclinedRewrite& declined : pass.declined)
+      nodes_by_reason[declined.reason].push_back(declined.node);
+    for (const auto& [reason, nodes] : nodes_by_reason) {
+      table.add_row({pass.name, std::to_string(nodes.size()), nodes.front(), reason});
+    }
+  }
+  return table;
+}
+
+void print_plan(const Inspection& inspection) {
+  if (!inspection.has_plan) {
+    fmt::println("\nThe plan depends on the input shapes; give them with --shape or --dim.");
+    return;
+  }
+  if (!inspection.steps.empty()) fmt::println("");
+  print_step_table(inspection.steps);
+  fmt::println("\n{}, {} in reference kernels; an arena of {}; planned in {}",
+               counted(inspection.steps.size(), "step"),
+               std::ranges::count_if(inspection.steps, &StepReport::is_reference),
+               describe_bytes(inspection.arena_bytes), describe_milliseconds(inspection.plan_milliseconds));
+}
+
+void print_tables(const InspectResult& result) {
+  const Inspection& inspection = result.inspection;
+  fact_table(result).print();
+  print_section(tensor_table("Input", result.inputs));
+  print_section(tensor_table("Output", result.outputs));
+  print_section(op_table(inspection));
+  print_section(pass_table(inspection.passes));
+  print_section(declined_table(inspection.passes));
+  print_plan(inspection);
+  if (result.with_graph) {
+    fmt::print("\n{}{}", printable_lines(inspection.graph), inspection.graph.ends_with('\n') ? "" : "\n");
+  }
+}
+
+}  // namespace
+
+ExitStatus inspect_command(const Arguments& arguments) {
+  const Model model(arguments.model_path, arguments.model);
+  const bool shapes_are_known = std::ranges::all_of(model.inputs(), has_fixed_shape);
+  const InspectResult result{
+      .model = arguments.model_path,
+      .inputs = model.inputs(),
+      .outputs = model.session().outputs(),
+      .inspection = model.session().inspect(shapes_are_known ? model.known_shapes() : InputShapes()),
+      .with_graph = arguments.inspect.graph,
+  };
+  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  return ExitStatus::Done;
+}
+
+}  // namespace graphopt::cli

@@ -1,0 +1,179 @@
+#include "json.h"
+
+#include <fmt/format.h>
+#include <graphopt/error.h>
+
+#include <exception>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace graphopt::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print(const Json& document) {
+  // ONNX names need not be UTF-8. Pure ASCII also keeps Unicode's control characters off the terminal.
+  fmt::println("{}", document.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+}
+
+template <class Item, class Convert>
+Json list_of(const std::vector<Item>& items, Convert convert) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+/// One member of an optional struct, or null.
+template <class Struct, class Member>
+Json member_of(const std::optional<Struct>& value, Member Struct::* member) {
+  return value ? Json((*value).*member) : Json();
+}
+
+Json tensor_json(const NamedTensors::value_type& named) {
+  const auto& [name, tensor] = named;
+  return {{"name", name}, {"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
+}
+
+Json info_json(const TensorInfo& info) {
+  return {{"name", info.name},
+          {"type", to_string(info.type)},
+          {"shape", info.has_rank ? Json(info.shape) : Json()},
+          {"dimension_names", info.dimension_names}};
+}
+
+Json output_json(const OutputSummary& output) {
+  Json json = tensor_json({output.name, output.tensor});
+  json.update({{"min", member_of(output.statistics, &Statistics::min)},
+               {"max", member_of(output.statistics, &Statistics::max)},
+               {"mean", member_of(output.statistics, &Statistics::mean)},
+               {"argmax", member_of(output.statistics, &Statistics::argmax)},
+               {"non_finite", output.non_finite},
+               {"file", output.file ? Json(*output.file) : Json()}});
+  return json;
+}
+
+Json test_json(const TestOutcome& test) {
+  return {{"path", test.path},
+          {"passed", !test.failure},
+          {"code", member_of(test.failure, &TestFailure::code)},
+          {"message", member_of(test.failure, &TestFailure::message)},
+          {"milliseconds", test.milliseconds}};
+}
+
+Json declined_json(const DeclinedRewrite& declined) {
+  return {{"node", declined.node}, {"reason", declined.reason}};
+}
+
+Json pass_report_json(const PassReport& pass) {
+  return {{"name", pass.name},
+          {"stage", pass.stage},
+          {"enabled", pass.enabled},
+          {"rewrites", pass.rewrites},
+          {"milliseconds", pass.milliseconds},
+          {"declined", list_of(pass.declined, declined_json)}};
+}
+
+Json pass_info_json(const PassInfo& pass) {
+  return {{"name", pass.name},
+          {"aliases", pass.aliases},
+          {"stage", pass.stage},
+          {"default", pass.on_by_default},
+          {"description", pass.description}};
+}
+
+Json step_json(const StepReport& step) {
+  return {{"op", step.op},
+          {"nodes", step.nodes},
+          {"kernel", step.kernel},
+          {"is_reference", step.is_reference},
+          {"output", step.output}};
+}
+
+Json timed_step_json(const StepReport& step) {
+  Json json = step_json(step);
+  json["milliseconds"] = step.milliseconds;
+  return json;
+}
+
+Json plan_json(const Inspection& inspection) {
+  if (!inspection.has_plan) return nullptr;
+  return {{"arena_bytes", inspection.arena_bytes},
+          {"milliseconds", inspection.plan_milliseconds},
+          {"steps", list_of(inspection.steps, step_json)}};
+}
+
+Json op_total_json(const OpTotal& total) {
+  return {{"op", total.op}, {"steps", total.steps}, {"milliseconds", total.milliseconds}};
+}
+
+Json workload_json(const Workload& workload) {
+  return {{"model", workload.model},
+          {"backend", workload.backend},
+          {"threads", workload.threads},
+          {"inputs", list_of(workload.inputs, tensor_json)},
+          {"runs", workload.runs}};
+}
+
+}  // namespace
+
+void print_json(const RunResult& result) { print({{"outputs", list_of(result.outputs, output_json)}}); }
+
+void print_json(const TestResult& result) {
+  print({{"passed", result.passed}, {"failed", result.failed}, {"tests", list_of(result.tests, test_json)}});
+}
+
+void print_json(const InspectResult& result) {
+  const Inspection& inspection = result.inspection;
+  Json json = {{"model", result.model},
+               {"producer", inspection.producer},
+               {"opset", inspection.opset},
+               {"weight_bytes", inspection.weight_bytes},
+               {"import_ms", inspection.import_milliseconds},
+               {"inputs", list_of(result.inputs, info_json)},
+               {"outputs", list_of(result.outputs, info_json)},
+               {"ops_before", inspection.ops_before},
+               {"ops_after", inspection.ops_after},
+               {"passes", list_of(inspection.passes, pass_report_json)},
+               {"plan", plan_json(inspection)}};
+  if (result.with_graph) json["graph"] = inspection.graph;
+  print(json);
+}
+
+void print_json(const std::vector<PassInfo>& passes) { print(list_of(passes, pass_info_json)); }
+
+void print_json(const BenchResult& result) {
+  Json json = workload_json(result.workload);
+  json.update({{"load_ms", result.load_ms},
+               {"first_run_ms", result.first_run_ms},
+               {"median_ms", result.median_ms},
+               {"mean_ms", result.mean_ms},
+               {"min_ms", result.min_ms},
+               {"p99_ms", result.p99_ms},
+               {"max_ms", result.max_ms},
+               {"peak_memory_bytes", result.peak_memory_bytes}});
+  print(json);
+}
+
+void print_json(const ProfileResult& result) {
+  Json json = workload_json(result.workload);
+  json.update({{"milliseconds", result.profile.milliseconds},
+               {"reference_share", result.profile.reference_share},
+               {"steps", list_of(result.profile.steps, timed_step_json)},
+               {"ops", list_of(result.ops, op_total_json)}});
+  print(json);
+}
+
+Tolerance read_tolerance(const std::string& path) {
+  try {
+    const Json json = Json::parse(std::ifstream(path));
+    const Tolerance defaults;
+    return {.relative = json.value("rtol", defaults.relative),
+            .absolute = json.value("atol", defaults.absolute)};
+  } catch (const std::exception& error) {
+    throw Error(ErrorCode::InvalidInput,
+                fmt::format("cannot read tolerances from {:?}: {}", path, error.what()));
+  }
+}
+
+}  // namespace graphopt::cli

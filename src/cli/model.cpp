@@ -1,0 +1,109 @@
+#include "model.h"
+
+#include <fmt/format.h>
+#include <graphopt/error.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "files.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+SessionOptions session_options(const ModelOptions& options) {
+  SessionOptions result = options.session;
+  if (!options.dump_dir.empty()) {
+    create_folder(options.dump_dir);
+    // The count is shared, as the session may copy the callback.
+    result.dump = [folder = options.dump_dir, count = std::make_shared<int>(0)](const std::string& pass,
+                                                                                const std::string& graph) {
+      write_text_file(path_in(folder, fmt::format("{:03}_{}.txt", (*count)++, pass)), graph);
+    };
+  }
+  return result;
+}
+
+bool fits(const TensorInfo& input, const Shape& shape) {
+  const auto admits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
+  return !input.has_rank || std::ranges::equal(input.shape, shape, admits);
+}
+
+}  // namespace
+
+Model::Model(const std::string& path, const ModelOptions& options)
+    : session_(path, session_options(options)), inputs_(session_.inputs()) {
+  // The session pins dimensions in a pass, which may be switched off.
+  const auto& pinned = options.session.free_dimensions;
+  for (TensorInfo& input : inputs_) {
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const auto size = pinned.find(input.dimension_names[axis]);
+      if (size != pinned.end()) input.shape[axis] = size->second;
+    }
+  }
+  for (const auto& [name, shape] : options.shapes) apply_shape(name, shape);
+}
+
+void Model::apply_shape(const std::string& name, const Shape& shape) {
+  const bool means_only_input = name.empty() && inputs_.size() == 1;
+  const auto input = means_only_input ? inputs_.begin() : std::ranges::find(inputs_, name, &TensorInfo::name);
+  if (input == inputs_.end()) {
+    const std::string problem = name.empty() ? "--shape needs NAME= before the sizes"
+                                             : fmt::format("--shape names {:?}, which is no input", name);
+    throw Error(ErrorCode::InvalidInput,
+                fmt::format("{}; the model's inputs are {}", problem, list_names(inputs_)));
+  }
+  if (!fits(*input, shape)) {
+    throw Error(ErrorCode::InvalidInput, fmt::format("--shape gives {} for input {:?}, which is {}",
+                                                     to_string(shape), input->name, describe(*input)));
+  }
+  input->has_rank = true;
+  input->shape = shape;
+  input->dimension_names.resize(shape.size());
+}
+
+InputShapes Model::known_shapes() const {
+  InputShapes shapes;
+  for (const TensorInfo& input : inputs_) {
+    if (has_fixed_shape(input)) shapes[input.name] = input.shape;
+  }
+  return shapes;
+}
+
+void Model::check_requested_shape(size_t input, const Tensor& tensor) const {
+  if (fits(session_.inputs()[input], tensor.shape()) && !fits(inputs_[input], tensor.shape())) {
+    throw Error(ErrorCode::InvalidInput,
+                fmt::format("the file for input {:?} holds {}, but --shape or --dim asks for {}",
+                            inputs_[input].name, describe(tensor), describe(inputs_[input])));
+  }
+}
+
+bool has_fixed_shape(const TensorInfo& input) {
+  return input.has_rank && std::ranges::all_of(input.shape, [](int64_t size) { return size >= 0; });
+}
+
+void fail_for_free_dimensions(const TensorInfo& input) {
+  std::vector<std::string> sizes;
+  std::string first_name;
+  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+    const bool is_free = input.shape[axis] < 0;
+    sizes.push_back(is_free ? "N" : std::to_string(input.shape[axis]));
+    if (is_free && first_name.empty()) first_name = input.dimension_names[axis];
+  }
+  std::string advice =
+      fmt::format("--shape {}={}", printable(input.name), input.has_rank ? join(sizes, "x") : "NxN...");
+  if (!first_name.empty()) advice += fmt::format(" or --dim {}=N", printable(first_name));
+  throw Error(ErrorCode::InvalidInput,
+              fmt::format("input {:?} is {}, with free dimensions; give their sizes with {}", input.name,
+                          describe(input), advice));
+}
+
+std::string list_names(const std::vector<TensorInfo>& inputs) {
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const TensorInfo& input : inputs) names.push_back(fmt::format("{:?}", input.name));
+  return names.empty() ? "none" : join(names, ", ");
+}
+
+}  // namespace graphopt::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <graphopt/options.h>
+#include <graphopt/session.h>
+
+#include <string>
+#include <vector>
+
+namespace graphopt::cli {
+
+/// The options that every command with a model shares.
+struct ModelOptions {
+  SessionOptions session;
+  InputShapes shapes;  ///< The empty name stands for a model's only input.
+  std::string dump_dir;
+};
+
+/// A session, and what --shape and --dim add to the knowledge of its inputs.
+class Model {
+ public:
+  Model(const std::string& path, const ModelOptions& options);
+
+  const Session& session() const { return session_; }
+
+  /// The session's inputs, with the sizes that the options gave filled in.
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+
+  /// The shapes of the inputs that have no free dimension left.
+  InputShapes known_shapes() const;
+
+  /// Refuses a tensor that contradicts --shape or --dim. The session checks the rest.
+  void check_requested_shape(size_t input, const Tensor& tensor) const;
+
+ private:
+  void apply_shape(const std::string& name, const Shape& shape);
+
+  Session session_;
+  std::vector<TensorInfo> inputs_;
+};
+
+bool has_fixed_shape(const TensorInfo& input);
+
+/// Throws an Error that says how to give the sizes that `input` lacks.
+[[noreturn]] void fail_for_free_dimensions(const TensorInfo& input);
+
+/// `"a", "b"`.
+std::string list_names(const std::vector<TensorInfo>& inputs);
+
+}  // namespace graphopt::cli

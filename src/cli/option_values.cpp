@@ -1,0 +1,166 @@
+#include "option_values.h"
+
+#include <fmt/format.h>
+#include <graphopt/error.h>
+
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+#include <optional>
+
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+[[noreturn]] void reject(std::string_view text, std::string_view expected) {
+  throw UsageError(fmt::format("expected {}, not {:?}", expected, text));
+}
+
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<int64_t> to_size(std::string_view text) {
+  const auto size = to_number<int64_t>(text);
+  return size && *size >= 0 ? size : std::nullopt;
+}
+
+/// "0.5" or "1/255". NaN for anything else.
+double to_quotient(std::string_view text) {
+  const size_t slash = text.find('/');
+  const double dividend = to_number<double>(text.substr(0, slash)).value_or(NAN);
+  if (slash == std::string_view::npos) return dividend;
+  return dividend / to_number<double>(text.substr(slash + 1)).value_or(NAN);
+}
+
+template <class Value>
+Value choose(std::string_view text, std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", name);
+  }
+  reject(text, "one of " + names);
+}
+
+/// Splits at the last '=', since a name may hold one but a size cannot.
+std::pair<std::string_view, std::string_view> split_assignment(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return {{}, text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+}  // namespace
+
+std::string parse_backend(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view kind = text.substr(0, colon);
+  const bool has_valid_index = colon == std::string_view::npos || to_size(text.substr(colon + 1));
+  const bool names_device = (kind == "cuda" || kind == "opencl") && has_valid_index;
+  if (text != "cpu" && text != "reference" && !names_device) {
+    reject(text, "one of cpu, reference, cuda[:N], opencl[:N]");
+  }
+  return std::string(text);
+}
+
+Precision parse_precision(std::string_view text) {
+  return choose<Precision>(text, {{"float32", Precision::Float32},
+                                  {"tf32", Precision::TF32},
+                                  {"float16", Precision::Float16},
+                                  {"bfloat16", Precision::BFloat16},
+                                  {"fp32", Precision::Float32},
+                                  {"fp16", Precision::Float16},
+                                  {"bf16", Precision::BFloat16}});
+}
+
+ResizeMode parse_resize_mode(std::string_view text) {
+  return choose<ResizeMode>(text, {{"stretch", ResizeMode::Stretch},
+                                   {"letterbox", ResizeMode::Letterbox},
+                                   {"crop", ResizeMode::CenterCrop}});
+}
+
+std::string parse_output_format(std::string_view text) {
+  if (text != "npy" && text != "pb") reject(text, "npy or pb");
+  return std::string(text);
+}
+
+int parse_count(std::string_view text, int minimum) {
+  const auto count = to_number<int>(text);
+  if (!count || *count < minimum) reject(text, fmt::format("a whole number of at least {}", minimum));
+  return *count;
+}
+
+double parse_amount(std::string_view text) {
+  const double amount = to_quotient(text);
+  if (!std::isfinite(amount) || amount < 0) reject(text, "a number of at least 0");
+  return amount;
+}
+
+double parse_fraction(std::string_view text) {
+  const double fraction = to_quotient(text);
+  if (std::isnan(fraction) || fraction <= 0 || fraction > 1) reject(text, "a number above 0 and at most 1");
+  return fraction;
+}
+
+std::array<float, 3> parse_channel_values(std::string_view text) {
+  constexpr std::string_view kExpected = "one number or three, as in 1/255 or 124,116,104";
+  const std::vector<std::string_view> parts = split(text, ',');
+  if (parts.size() != 1 && parts.size() != 3) reject(text, kExpected);
+  std::array<float, 3> values{};
+  for (size_t channel = 0; channel < values.size(); ++channel) {
+    values[channel] = static_cast<float>(to_quotient(parts[channel % parts.size()]));
+    if (!std::isfinite(values[channel])) reject(text, kExpected);
+  }
+  return values;
+}
+
+std::pair<std::string, Shape> parse_named_shape(std::string_view text) {
+  const auto [name, sizes] = split_assignment(text);
+  Shape shape;
+  if (const bool is_scalar = !name.empty() && sizes.empty(); !is_scalar) {
+    for (const std::string_view part : split(sizes, 'x')) {
+      const auto size = to_size(part);
+      if (!size) reject(text, "a name and a shape, as in images=1x3x640x640");
+      shape.push_back(*size);
+    }
+  }
+  return {std::string(name), shape};
+}
+
+std::pair<std::string, int64_t> parse_named_size(std::string_view text) {
+  const auto [name, digits] = split_assignment(text);
+  const auto size = to_size(digits);
+  if (name.empty() || !size) reject(text, "a name and a size, as in batch=1");
+  return {std::string(name), *size};
+}
+
+std::vector<std::string> parse_pass_names(std::string_view text) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(text, ',')) {
+    // A script that joins no names, or ends its list with a comma, means no harm.
+    if (name.empty()) continue;
+    try {
+      PassSet::none().enable(name);
+    } catch (const Error& error) {
+      throw UsageError(error.what());
+    }
+    names.emplace_back(name);
+  }
+  return names;
+}
+
+PassSet parse_pass_set(std::string_view text) {
+  if (text == "default") return PassSet::defaults();
+  PassSet passes = PassSet::none();
+  if (text != "none") {
+    for (const std::string& name : parse_pass_names(text)) passes.enable(name);
+  }
+  return passes;
+}
+
+}  // namespace graphopt::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <graphopt/image.h>
+#include <graphopt/options.h>
+#include <graphopt/passes.h>
+#include <graphopt/tensor.h>
+
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// Each function reads one option's text, and throws a UsageError if it is malformed.
+
+namespace graphopt::cli {
+
+/// The command line is wrong, whatever the files that it names may hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+std::string parse_backend(std::string_view text);
+Precision parse_precision(std::string_view text);
+ResizeMode parse_resize_mode(std::string_view text);
+std::string parse_output_format(std::string_view text);
+
+/// A whole number of at least `minimum`.
+int parse_count(std::string_view text, int minimum);
+
+/// A finite number that is not negative.
+double parse_amount(std::string_view text);
+
+/// Above 0 and at most 1.
+double parse_fraction(std::string_view text);
+
+/// One value for all channels or one for each, as in "127.5" or "1/58.4,1/57.1,1/57.4".
+std::array<float, 3> parse_channel_values(std::string_view text);
+
+/// "[NAME=]1x3x640x640". The name is empty where it is left out.
+std::pair<std::string, Shape> parse_named_shape(std::string_view text);
+
+/// "NAME=SIZE".
+std::pair<std::string, int64_t> parse_named_size(std::string_view text);
+
+/// "A,B": names or aliases of passes.
+std::vector<std::string> parse_pass_names(std::string_view text);
+
+/// "default", "none" or "A,B".
+PassSet parse_pass_set(std::string_view text);
+
+}  // namespace graphopt::cli

@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "commands.h"
+#include "json.h"
+#include "step_table.h"
+#include "text.h"
+#include "workload.h"
+
+namespace graphopt::cli {
+namespace {
+
+std::vector<OpTotal> totals_by_op(const std::vector<StepReport>& steps) {
+  std::vector<OpTotal> totals;
+  for (const StepReport& step : steps) {
+    auto total = std::ranges::find(totals, step.op, &OpTotal::op);
+    if (total == totals.end()) total = totals.insert(total, {.op = step.op});
+    ++total->steps;
+    total->milliseconds += step.milliseconds;
+  }
+  std::ranges::sort(totals, std::greater(), &OpTotal::milliseconds);
+  return totals;
+}
+
+void print_tables(const ProfileResult& result) {
+  const Profile& profile = result.profile;
+  workload_table(result.workload).print();
+  fmt::println("");
+  print_step_table(profile.steps, profile.milliseconds);
+  fmt::println("");
+
+  Table table({Table::left("Op"), Table::right("Steps"), Table::right("ms"), Table::right("Share")});
+  for (const OpTotal& total : result.ops) {
+    table.add_row({total.op, std::to_string(total.steps), fmt::format("{:.3f}", total.milliseconds),
+                   describe_share(total.milliseconds, profile.milliseconds)});
+  }
+  table.print();
+  fmt::println("\n{} in {}; {} in reference kernels", describe_milliseconds(profile.milliseconds),
+               counted(profile.steps.size(), "step"), describe_share(profile.reference_share, 1));
+}
+
+}  // namespace
+
+ExitStatus profile_command(const Arguments& arguments) {
+  const Model model(arguments.model_path, arguments.model);
+  ProfileResult result{.workload = make_workload(model, arguments)};
+  result.workload.runs = arguments.profile.runs;
+  result.profile = model.session().profile(result.workload.inputs, arguments.profile.runs);
+  result.ops = totals_by_op(result.profile.steps);
+
+  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  return ExitStatus::Done;
+}
+
+}  // namespace graphopt::cli

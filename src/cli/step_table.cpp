@@ -1,0 +1,31 @@
+#include "step_table.h"
+
+#include <fmt/format.h>
+
+#include "table.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+/// Exporters' node names are long, so one stands for all. The JSON has the rest.
+std::string describe_nodes(const std::vector<std::string>& nodes) {
+  if (nodes.empty()) return "";
+  return nodes.size() == 1 ? nodes[0] : fmt::format("{} (+{})", nodes[0], nodes.size() - 1);
+}
+
+}  // namespace
+
+void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds) {
+  Table table({Table::right("Step"), Table::right("ms"), Table::right("Share"), Table::left("Op"),
+               Table::left("Output"), Table::left("Kernel"), Table::left("Nodes")});
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const StepReport& step = steps[i];
+    table.add_row({std::to_string(i), total_milliseconds ? fmt::format("{:.3f}", step.milliseconds) : "",
+                   total_milliseconds ? describe_share(step.milliseconds, *total_milliseconds) : "", step.op,
+                   step.output, step.kernel, describe_nodes(step.nodes)});
+  }
+  table.print();
+}
+
+}  // namespace graphopt::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+
+namespace graphopt::cli {
+
+class Stopwatch {
+ public:
+  /// The time since construction.
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace graphopt::cli

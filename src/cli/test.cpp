@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+#include <graphopt/error.h>
+#include <graphopt/tensor_files.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "commands.h"
+#include "compare.h"
+#include "files.h"
+#include "json.h"
+#include "stopwatch.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+/// The names of the folder's data sets, with test_data_set_2 before test_data_set_10.
+std::vector<std::string> find_data_sets(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error); entry != end(entry);
+       entry.increment(error)) {
+    std::string name = entry->path().filename();
+    if (name.starts_with("test_data_set_")) names.push_back(std::move(name));
+  }
+  if (error) {
+    throw Error(ErrorCode::FileError,
+                fmt::format("cannot read the folder {:?}: {}", folder, error.message()));
+  }
+  if (names.empty()) {
+    throw Error(ErrorCode::FileError, fmt::format("{:?} holds no test_data_set_N folder", folder));
+  }
+  std::ranges::sort(names, {}, [](const std::string& name) { return std::pair(name.size(), name); });
+  return names;
+}
+
+/// Loads ROLE_0.pb, ROLE_1.pb and so on, of which there must be `count`.
+std::vector<Tensor> load_tensors(const std::string& data_set, std::string_view role, size_t count) {
+  const auto path_of = [&](size_t index) { return path_in(data_set, fmt::format("{}_{}.pb", role, index)); };
+  if (path_exists(path_of(count))) {
+    throw Error(ErrorCode::InvalidInput, fmt::format("{:?} is one file too many: the model has {}",
+                                                     path_of(count), counted(count, role)));
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(count);
+  for (size_t i = 0; i < count; ++i) tensors.push_back(load_tensor_proto(path_of(i)));
+  return tensors;
+}
+
+Tolerance tolerance_for(const std::string& folder, const TestArguments& arguments) {
+  const std::string path = path_in(folder, "data.json");
+  const Tolerance own = path_exists(path) ? read_tolerance(path) : Tolerance();
+  return {.relative = arguments.rtol.value_or(own.relative),
+          .absolute = arguments.atol.value_or(own.absolute)};
+}
+
+/// Says which output is wrong, if any is.
+std::optional<std::string> check_data_set(const Model& model, const std::string& data_set,
+                                          Tolerance tolerance) {
+  const Session& session = model.session();
+  NamedTensors inputs;
+  for (const Tensor& tensor : load_tensors(data_set, "input", session.inputs().size())) {
+    model.check_requested_shape(inputs.size(), tensor);
+    inputs.emplace_back(session.inputs()[inputs.size()].name, tensor);
+  }
+  const std::vector<Tensor> expected = load_tensors(data_set, "output", session.outputs().size());
+  const std::vector<Tensor> actual = session.run(inputs);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (const auto difference = find_difference(actual[i], expected[i], tolerance)) {
+      return fmt::format("output {:?}: {}", session.outputs()[i].name, *difference);
+    }
+  }
+  return std::nullopt;
+}
+
+ModelOptions options_for(const std::string& folder, ModelOptions options) {
+  if (!options.dump_dir.empty()) {
+    options.dump_dir = path_in(options.dump_dir, std::filesystem::canonical(folder).filename().string());
+  }
+  return options;
+}
+
+std::optional<TestFailure> check_folder(const std::string& folder, const Arguments& arguments) {
+  std::string context;
+  try {
+    const std::vector<std::string> data_sets = find_data_sets(folder);
+    const Tolerance tolerance = tolerance_for(folder, arguments.test);
+    const Model model(path_in(folder, "model.onnx"), options_for(folder, arguments.model));
+    for (const std::string& data_set : data_sets) {
+      context = data_set + ": ";
+      if (const auto mismatch = check_data_set(model, path_in(folder, data_set), tolerance)) {
+        return TestFailure{.code = "mismatch", .message = context + *mismatch};
+      }
+    }
+    return std::nullopt;
+  } catch (const Error& error) {
+    return TestFailure{.code = std::string(to_string(error.code())), .message = context + error.what()};
+  }
+}
+
+/// Shows each verdict at once, so that a long suite can be followed.
+void print_outcome(const TestOutcome& test) {
+  if (test.failure) {
+    fmt::println("FAIL  {}  ({})", printable(test.path), test.failure->code);
+    for (const std::string_view line : split(test.failure->message, '\n'))
+      fmt::println("      {}", printable(line));
+  } else {
+    fmt::println("ok    {}", printable(test.path));
+  }
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+ExitStatus test_command(const Arguments& arguments) {
+  TestResult result;
+  for (const std::string& folder : arguments.test.folders) {
+    const Stopwatch stopwatch;
+    TestOutcome test{.path = folder, .failure = check_folder(folder, arguments)};
+    test.milliseconds = stopwatch.milliseconds();
+    ++(test.failure ? result.failed : result.passed);
+    if (arguments.format == Format::Tables) print_outcome(test);
+    result.tests.push_back(std::move(test));
+  }
+
+  if (arguments.format == Format::Json) {
+    print_json(result);
+  } else {
+    fmt::println("\n{} passed, {} failed", result.passed, result.failed);
+  }
+  return result.failed == 0 ? ExitStatus::Done : ExitStatus::Failed;
+}
+
+}  // namespace graphopt::cli
