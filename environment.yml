@@ -1,7 +1,6 @@
 # Everything that building, testing, linting and the demo need, except the compiler.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   # The library and the command line
   - onednn=3.13.4=threadpool*
@@ -32,5 +31,6 @@ dependencies:
   - scikit-image=0.26.0
   # Lint
   - clang-tools=22.1.0
+  - clang-22=22.1.0 # for its built-in headers, without which clang-tidy cannot parse a file
   - ruff=0.16.9
   - mypy=2.3.0

@@ -23,8 +23,7 @@ def read_environment(file: Path) -> Environment:
     document = yaml.safe_load(file.read_text())
     dependencies = document["dependencies"]
     return Environment(
-        # "nodefaults" is an instruction to conda, not a channel.
-        channels=[channel for channel in document["channels"] if channel != "nodefaults"],
+        channels=document["channels"],
         conda_specs=[entry if isinstance(entry, str) else "pip" for entry in dependencies],
         pip_requirements=[line for entry in dependencies if isinstance(entry, dict) for line in entry["pip"]],
     )
