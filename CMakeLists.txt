@@ -51,6 +51,7 @@ target_link_options(graphopt PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
 set_target_properties(graphopt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_subdirectory(src/cli)
+include(cmake/Install.cmake)
 
 if(GRAPHOPT_BUILD_TESTS)
   enable_testing()

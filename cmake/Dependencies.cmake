@@ -6,3 +6,5 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
+
+include("${CMAKE_CURRENT_LIST_DIR}/StandardLibrary.cmake")

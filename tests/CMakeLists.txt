@@ -15,3 +15,6 @@ function(graphopt_add_tests folder)
 endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
+
+add_subdirectory(install)
+add_subdirectory(setup)

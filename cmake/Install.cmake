@@ -1,0 +1,41 @@
+# What libgraphopt exports and what is installed. Every installed path is relative, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+
+option(GRAPHOPT_BUNDLE_DEPENDENCIES "Install private copies of the shared libraries that graphopt needs" OFF)
+
+block()
+  set(templates "${CMAKE_CURRENT_LIST_DIR}/install")
+  set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/graphopt")
+  set(pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+  file(RELATIVE_PATH lib_from_bin "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  file(RELATIVE_PATH prefix_from_pkgconfig "/${pkgconfig_dir}" "/")
+  string(REGEX REPLACE "/$" "" prefix_from_pkgconfig "${prefix_from_pkgconfig}")
+
+  target_link_options(graphopt PRIVATE "LINKER:--version-script=${templates}/exports.map")
+  set_target_properties(graphopt PROPERTIES LINK_DEPENDS "${templates}/exports.map" CXX_VISIBILITY_PRESET hidden
+                                            VISIBILITY_INLINES_HIDDEN ON)
+  set_property(TARGET graphopt_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
+
+  install(TARGETS graphopt EXPORT graphopt)
+  install(TARGETS graphopt_cli)
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/graphopt" TYPE INCLUDE)
+  install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC)
+
+  install(EXPORT graphopt NAMESPACE graphopt:: FILE graphopt-targets.cmake DESTINATION "${package_dir}")
+  write_basic_package_version_file(graphopt-config-version.cmake COMPATIBILITY SameMajorVersion)
+  install(FILES "${templates}/graphopt-config.cmake" "${PROJECT_BINARY_DIR}/graphopt-config-version.cmake"
+          DESTINATION "${package_dir}")
+
+  configure_file("${templates}/graphopt.pc.in" graphopt.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/graphopt.pc" DESTINATION "${pkgconfig_dir}")
+
+  if(GRAPHOPT_BUNDLE_DEPENDENCIES)
+    find_package(Python3 3.10 REQUIRED)
+    find_program(GRAPHOPT_PATCHELF patchelf REQUIRED)
+    file(READ "${templates}/bundle.cmake.in" script)
+    string(CONFIGURE "${script}" script @ONLY)
+    install(CODE "${script}")
+  else()
+    set_target_properties(graphopt graphopt_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endblock()
