@@ -1,24 +1,63 @@
-# The front door to the CMake presets. docs/building.md describes every target.
+# The front door to the CMake presets. docs/building.md describes every target and variable.
 
-DEPS := .deps/build/bin
-MODEL_DEPS := .deps/models/bin
+TOOLS := .deps/build/bin
+MODEL_TOOLS := .deps/models/bin
 BIN := build/release/bin
 JOBS ?= $(shell nproc)
 
-# $(call build,PRESET[,TARGETS])
-define build
-$(DEPS)/cmake --preset $(1) --log-level=WARNING
-$(DEPS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--target $(2))
-endef
+# $(call configure,PRESET) and $(call build,PRESET[,TARGETS])
+configure = $(TOOLS)/cmake --preset $(1) --log-level=WARNING
+build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--target $(2))
 
-.PHONY: build setup test
+.PHONY: build demo test test-sanitize test-models bench lint format install clean
+.PHONY: setup setup-models configure program
+# The targets share one build folder; Ninja does the parallel work.
 .NOTPARALLEL:
 
-build: setup
+build: configure
 	$(call build,release)
+
+demo: program
+	$(TOOLS)/python models/demo.py --graphopt $(BIN)/graphopt $(DEMO_ARGS)
+
+test: build
+	$(TOOLS)/ctest --preset release --parallel $(JOBS) $(TEST_ARGS)
+
+test-sanitize: setup
+	$(call configure,sanitize)
+	$(call build,sanitize)
+	$(TOOLS)/ctest --preset sanitize --parallel $(JOBS) $(TEST_ARGS)
+
+test-models: program setup-models
+	$(MODEL_TOOLS)/python -m pytest tests/models $(PYTEST_ARGS)
+
+bench: build setup-models
+	$(MODEL_TOOLS)/python bench/compare.py $(BENCH_ARGS)
+	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
+
+lint: configure
+	$(TOOLS)/python cmake/lint/lint.py --jobs $(JOBS) $(FILES)
+
+format: setup
+	$(TOOLS)/python cmake/lint/lint.py --format $(FILES)
+
+# A shell does not expand the tilde in PREFIX=~/dir unless it is bash.
+PREFIX ?= /usr/local
+install: program
+	$(TOOLS)/cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+clean:
+	rm -rf build .cache/clang-tidy .mypy_cache .pytest_cache .ruff_cache
 
 setup:
 	@cmake/setup/create-environment environment.yml .deps/build
 
-test: build
-	$(DEPS)/ctest --preset release --parallel $(JOBS) $(TEST_ARGS)
+setup-models:
+	@cmake/setup/create-environment models/environment.yml .deps/models
+
+configure: setup
+	$(call configure,release)
+
+# The library and the command line, without the tests and benchmarks.
+program: configure
+	$(call build,release,graphopt_cli)
