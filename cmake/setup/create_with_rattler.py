@@ -23,7 +23,8 @@ def read_environment(file: Path) -> Environment:
     document = yaml.safe_load(file.read_text())
     dependencies = document["dependencies"]
     return Environment(
-        channels=document["channels"],
+        # "nodefaults" is an instruction to conda, not a channel.
+        channels=[channel for channel in document["channels"] if channel != "nodefaults"],
         conda_specs=[entry if isinstance(entry, str) else "pip" for entry in dependencies],
         pip_requirements=[line for entry in dependencies if isinstance(entry, dict) for line in entry["pip"]],
     )
