@@ -1,0 +1,52 @@
+"""What counts as the same output."""
+
+import math
+
+import numpy as np
+
+from catalog import SEEDED, Model
+from images import Array
+
+_TRAINED_TOLERANCE = 1e-4
+_SEEDED_TOLERANCE = 1e-3  # A deep network with seeded weights amplifies rounding.
+_SMALLEST_SCALE = 1e-6  # Values smaller than this are judged by their absolute error.
+
+
+def tolerance_for(weights: str) -> float:
+    return _SEEDED_TOLERANCE if weights == SEEDED else _TRAINED_TOLERANCE
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    """The L2 error over the L2 norm of `expected`; infinite where `actual` is not finite."""
+    if not np.isfinite(actual).all():
+        return math.inf
+    exact = expected.astype(np.float64)
+    scale = max(float(np.linalg.norm(exact)), _SMALLEST_SCALE * math.sqrt(exact.size))
+    return float(np.linalg.norm(actual - exact)) / scale
+
+
+def parts_of(model: Model, output: Array) -> dict[str, Array]:
+    """Boxes are hundreds of pixels and scores are below 1, so one norm over both would not see the scores."""
+    if model.is_detector:
+        return {"boxes": output[:, :4], "scores": output[:, 4:]}
+    return {"logits": output}
+
+
+def mismatches(model: Model, actual: list[Array], expected: list[Array], tolerance: float) -> list[str]:
+    """Describes each way in which `actual` is wrong. Every output, image and part is judged apart."""
+    if _signature(actual) != _signature(expected):
+        return [f"outputs are {_signature(actual)}, not {_signature(expected)}"]
+    found = []
+    for index, (actual_output, expected_output) in enumerate(zip(actual, expected, strict=True)):
+        actual_parts = parts_of(model, actual_output)
+        for part, expected_part in parts_of(model, expected_output).items():
+            for image, error in enumerate(map(relative_error, actual_parts[part], expected_part)):
+                if not error <= tolerance:
+                    found.append(
+                        f"output {index}, image {image}, {part}: error {error:.1e} > {tolerance:.0e}"
+                    )
+    return found
+
+
+def _signature(outputs: list[Array]) -> str:
+    return ", ".join(f"{output.dtype}{list(output.shape)}" for output in outputs) or "none"

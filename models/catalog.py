@@ -1,0 +1,71 @@
+"""Which models there are, and where their ONNX files go. Importing this needs no PyTorch."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+EXPORT_DIR = ROOT / "build" / "models"
+EXPORTERS = ("torchscript", "dynamo")
+
+INPUT_NAME = "images"
+# Each file's metadata says under this key where its weights came from: a hub name, or SEEDED.
+WEIGHTS_KEY = "weights"
+SEEDED = "seeded"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    side: int = 224
+    is_detector: bool = False
+
+    def input_shape(self, batch: int = 1) -> tuple[int, ...]:
+        return (batch, 3, self.side, self.side)
+
+
+MODELS = {
+    model.name: model
+    for model in (
+        Model("yolov8n", side=640, is_detector=True),
+        Model("googlenet"),
+        Model("resnet50"),
+        Model("resnet18"),
+        Model("efficientnet_b0"),
+        Model("mobilenet_v2"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """One ONNX file. A static one has batch 1; a dynamic one frees the batch, and a detector's size too."""
+
+    model: Model
+    exporter: str
+    is_dynamic: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.model.name}{'.dynamic' if self.is_dynamic else ''}.{self.exporter}"
+
+    @property
+    def path(self) -> Path:
+        return EXPORT_DIR / f"{self.name}.onnx"
+
+
+EXPORTS = [
+    Export(model, exporter, is_dynamic)
+    for model in MODELS.values()
+    for is_dynamic in (False, True)
+    for exporter in EXPORTERS
+]
+
+
+def export_missing(exports: Iterable[Export]) -> None:
+    """Exports in a child process, which takes PyTorch's threads and memory with it when it ends."""
+    if missing := [export.name for export in exports if not export.path.exists()]:
+        command = [sys.executable, str(ROOT / "models" / "export.py"), *missing]
+        subprocess.run(command, stdout=sys.stderr, check=True)  # The caller's output may be JSON.

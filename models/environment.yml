@@ -1,0 +1,24 @@
+# The models' makers and the peers. Only `make test-models` and `make bench` install this.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  # PyPI's PyTorch brings gigabytes of CUDA libraries. pip finds these installed and leaves them.
+  - pytorch=2.13.0=cpu*
+  - torchvision=0.28.0=cpu*
+  - timm=1.0.27
+  - huggingface_hub=1.32.0
+  - numpy=2.5.4
+  - safetensors=0.8.0
+  - pytest=9.1.1
+  - pip
+  - pip:
+      # Ultralytics' own build for machines without a display. conda-forge's brings Qt and a second OpenVINO.
+      - ultralytics-opencv-headless==8.4.190
+      - onnx==1.22.0
+      - onnxscript==0.7.2
+      - onnx-ir==1.2.0
+      # The peers, as their users get them.
+      - onnxruntime==1.32.0
+      - openvino==2026.5.1
