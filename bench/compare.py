@@ -1,0 +1,82 @@
+"""Times graphopt side by side with other engines on the exported models."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
+
+import contestants
+from catalog import EXPORTERS, MODELS, ROOT, Export, export_missing
+from peers import PEERS
+from race import run_race
+from report import Conditions, as_json, as_markdown
+from worker_process import ContestantError
+
+_ALL_THREADS = 0
+
+
+def at_least(minimum: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return int(text)
+
+    return count
+
+
+def thread_count(text: str) -> int:
+    return _ALL_THREADS if text == "all" else at_least(1)(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--models", nargs="+", choices=MODELS, default=list(MODELS), help="default: all")
+    add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="default: all")
+    add("--exporter", choices=EXPORTERS, default="torchscript", help="default: %(default)s")
+    add("--threads", nargs="+", type=thread_count, default=[1, _ALL_THREADS], help="default: 1 all")
+    add("--rounds", type=at_least(2), default=12, help="turns for each contestant (default: %(default)s)")
+    add("--loads", type=at_least(1), default=3, help="new processes for each (default: %(default)s)")
+    add("--disable", nargs="+", default=[], metavar="PASS", help="graphopt's passes to switch off")
+    add(
+        "--bin-dir",
+        type=Path,
+        default=os.environ.get("GRAPHOPT_BIN_DIR", ROOT / "build" / "release" / "bin"),
+        help="graphopt's programs (default: $GRAPHOPT_BIN_DIR, or else build/release/bin)",
+    )
+    add("--json", action="store_true", help="print JSON, with each round's times, instead of tables")
+    arguments = parser.parse_args()
+    if not (arguments.bin_dir / contestants.GRAPHOPT_WORKER).is_file():
+        parser.error(f"{arguments.bin_dir} has no {contestants.GRAPHOPT_WORKER}; `make build` builds it")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    disabled_passes = [name for names in arguments.disable for name in names.split(",")]
+    field = [
+        contestants.graphopt(arguments.bin_dir, disabled_passes),
+        *map(contestants.peer, arguments.peers),
+    ]
+    exports = [Export(MODELS[name], arguments.exporter) for name in arguments.models]
+    export_missing(exports)
+
+    races = []
+    for export in exports:
+        for threads in arguments.threads:
+            try:
+                race = run_race(export, field, threads, arguments.rounds, arguments.loads)
+            except ContestantError as error:
+                sys.exit(f"{export.name}: {error}")
+            print(f"{race.model}, threads {race.threads}: {race.ratio.median:.2f}x", file=sys.stderr)
+            races.append(race)
+
+    conditions = Conditions(arguments.exporter, arguments.rounds, arguments.loads, disabled_passes)
+    print((as_json if arguments.json else as_markdown)(races, conditions))
+
+
+if __name__ == "__main__":
+    main()

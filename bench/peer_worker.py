@@ -1,0 +1,70 @@
+"""A peer as a contestant of compare.py. worker_process.py describes the requests and the replies."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
+
+from images import Array
+from peers import PEERS, Peer, Run
+
+
+class Worker:
+    run: Run
+    outputs: list[Array]
+
+    def __init__(self, peer: Peer, model: Path, images: Array, threads: int) -> None:
+        self.peer = peer
+        self.model = model
+        self.images = images
+        self.threads = threads
+
+    def answer(self, request: str, argument: str) -> list[float]:
+        match request:
+            case "load":
+                return [self.time_load(), self.threads]
+            case "time":
+                return [self.time_run() for _ in range(int(argument))]
+            case "save":
+                for index, output in enumerate(self.outputs):
+                    np.save(Path(argument) / f"output_{index}.npy", output)
+                return [len(self.outputs)]
+        raise ValueError(f"unknown request {request!r}")
+
+    def time_load(self) -> float:
+        start = time.perf_counter()
+        self.run = self.peer.load(self.model, self.threads)
+        return (time.perf_counter() - start) * 1000
+
+    def time_run(self) -> float:
+        start = time.perf_counter()
+        self.outputs = self.run(self.images)
+        return (time.perf_counter() - start) * 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("input", type=Path)
+    parser.add_argument("threads", type=int)
+    arguments = parser.parse_args()
+
+    # Whatever an engine prints goes to standard error, and not among the replies.
+    with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1) as replies:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        peer = PEERS[arguments.peer]()
+        worker = Worker(peer, arguments.model, np.load(arguments.input), arguments.threads)
+        print(peer.version, file=replies)
+        for line in sys.stdin:
+            request, _, argument = line.rstrip("\n").partition(" ")
+            print(*worker.answer(request, argument), file=replies)
+
+
+if __name__ == "__main__":
+    main()

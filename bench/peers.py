@@ -1,0 +1,56 @@
+"""The other engines, each in float32 and set up for latency. A new one is a class and an entry in PEERS."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from images import Array
+from telemetry import import_without_telemetry
+
+Run = Callable[[Array], list[Array]]
+
+
+class Peer(Protocol):
+    """The constructor starts the engine, so that only the model counts as load time and memory."""
+
+    version: str
+
+    def load(self, model: Path, threads: int) -> Run: ...
+
+
+class OnnxRuntime:
+    def __init__(self) -> None:
+        self.onnxruntime = import_without_telemetry("onnxruntime")
+        self.version: str = self.onnxruntime.__version__
+
+    def load(self, model: Path, threads: int) -> Run:
+        options = self.onnxruntime.SessionOptions()
+        options.graph_optimization_level = self.onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        options.log_severity_level = 3
+        session = self.onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        name = session.get_inputs()[0].name
+        return lambda images: session.run(None, {name: images})
+
+
+class OpenVino:
+    def __init__(self) -> None:
+        openvino = import_without_telemetry("openvino")
+        self.version: str = openvino.__version__.partition("-")[0]
+        self.core = openvino.Core()
+        self.core.get_versions("CPU")  # Loads the plug-in.
+
+    def load(self, model: Path, threads: int) -> Run:
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "NUM_STREAMS": 1,
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 where the processor has it.
+            "CPU_DENORMALS_OPTIMIZATION": True,
+        }
+        request = self.core.compile_model(model, "CPU", config).create_infer_request()
+        return lambda images: list(request.infer(images, share_inputs=True, share_outputs=True).to_tuple())
+
+
+PEERS: dict[str, Callable[[], Peer]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}

@@ -1,0 +1,101 @@
+// graphopt as a contestant of compare.py. worker_process.py describes the requests and the replies.
+
+#include <graphopt/graphopt.h>
+
+#include <chrono>
+#include <exception>
+#include <iostream>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace {
+
+template <class Work>
+double milliseconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+class Worker {
+ public:
+  Worker(std::string model, graphopt::Tensor input, graphopt::SessionOptions options)
+      : model_(std::move(model)), input_(std::move(input)), options_(std::move(options)) {}
+
+  void answer(const std::string& request, const std::string& argument) {
+    if (request == "load") {
+      load();
+    } else if (request == "time") {
+      time(std::stoi(argument));
+    } else if (request == "save") {
+      save(argument);
+    } else if (request == "profile") {
+      std::cout << session().profile(inputs_, std::stoi(argument)).reference_share;
+    } else {
+      throw std::invalid_argument("unknown request '" + request + "'");
+    }
+  }
+
+ private:
+  const graphopt::Session& session() const {
+    if (!session_) throw std::logic_error("the first request must be 'load'");
+    return *session_;
+  }
+
+  void load() {
+    const double milliseconds = milliseconds_of([&] { session_.emplace(model_, options_); });
+    inputs_ = {{session().inputs().at(0).name, input_}};
+    std::cout << milliseconds << ' ' << session().threads();
+  }
+
+  void time(int runs) {
+    for (int run = 0; run < runs; ++run) {
+      std::cout << milliseconds_of([&] { outputs_ = session().run(inputs_); }) << ' ';
+    }
+  }
+
+  void save(const std::string& folder) const {
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      graphopt::save_npy(folder + "/output_" + std::to_string(index) + ".npy", outputs_[index]);
+    }
+    std::cout << outputs_.size();
+  }
+
+  std::string model_;
+  graphopt::Tensor input_;
+  graphopt::SessionOptions options_;
+  std::optional<graphopt::Session> session_;
+  graphopt::NamedTensors inputs_;
+  std::vector<graphopt::Tensor> outputs_;
+};
+
+void serve(Worker& worker) {
+  std::cout << graphopt::version() << '\n' << std::flush;
+  for (std::string line; std::getline(std::cin, line);) {
+    const size_t space = line.find(' ');
+    worker.answer(line.substr(0, space), space == std::string::npos ? "" : line.substr(space + 1));
+    std::cout << '\n' << std::flush;
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc < 4) {
+    std::cerr << "usage: graphopt_bench_worker MODEL INPUT.npy THREADS [DISABLED_PASS...]\n";
+    return 2;
+  }
+  graphopt::SessionOptions options;
+  options.threads = std::stoi(argv[3]);
+  for (int index = 4; index < argc; ++index) options.passes.disable(argv[index]);
+
+  Worker worker(argv[1], graphopt::load_npy(argv[2]), std::move(options));
+  serve(worker);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "graphopt_bench_worker: " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,97 @@
+"""Drives one contestant, which lives in a process of its own.
+
+A worker reads its input, prints its version as one line, and then answers each line with a line of numbers:
+
+    load        the milliseconds that loading the model took, and the number of threads
+    time N      the milliseconds of each of N runs
+    save DIR    how many outputs of the last run it wrote to DIR, as output_0.npy, ...
+    profile N   the share of N runs spent in reference kernels; only graphopt is asked
+"""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from images import Array
+
+_PAUSE_SECONDS = 0.02
+_LONGEST_SPIN_SECONDS = 5
+
+
+class ContestantError(Exception):
+    """A contestant failed, so that there is nothing fair to report."""
+
+
+class WorkerProcess:
+    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        self.name = name
+        self._process = process
+        self._proc = Path("/proc") / str(process.pid)
+        self.version = self._read_line()
+        self._bytes_at_start = self._status_bytes("VmRSS")
+
+    def load(self) -> tuple[float, int]:
+        milliseconds, threads = self._ask("load")
+        return milliseconds, int(threads)
+
+    def time(self, runs: int) -> list[float]:
+        return self._ask(f"time {runs}")
+
+    def outputs(self) -> list[Array]:
+        with tempfile.TemporaryDirectory() as folder:
+            (count,) = self._ask(f"save {folder}")
+            return [np.load(Path(folder) / f"output_{index}.npy") for index in range(int(count))]
+
+    def reference_share(self, runs: int) -> float:
+        return self._ask(f"profile {runs}")[0]
+
+    def added_peak_bytes(self) -> int:
+        """How far the resident size has ever been above what it was before the model was loaded."""
+        return self._status_bytes("VmHWM") - self._bytes_at_start
+
+    def _ask(self, request: str) -> list[float]:
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):  # The missing reply reports it.
+            self._process.stdin.write(f"{request}\n".encode())
+        reply = [float(word) for word in self._read_line().split()]
+        self._wait_until_idle()
+        return reply
+
+    def _read_line(self) -> str:
+        assert self._process.stdout
+        line: bytes = self._process.stdout.readline()
+        if not line.endswith(b"\n"):
+            raise ContestantError(f"{self.name} ended with status {self._process.wait()}")
+        return line.decode().strip()
+
+    def _wait_until_idle(self) -> None:
+        """Thread pools spin for a while after their work, on cores that the next contestant needs."""
+        deadline = time.monotonic() + _LONGEST_SPIN_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(_PAUSE_SECONDS)
+            if not any(_is_running(thread) for thread in (self._proc / "task").iterdir()):
+                return
+        raise ContestantError(f"{self.name} keeps a core busy between runs")
+
+    def _status_bytes(self, field: str) -> int:
+        status = dict(line.split(":", 1) for line in (self._proc / "status").read_text().splitlines())
+        return int(status[field].removesuffix("kB")) * 1024
+
+
+def _is_running(thread: Path) -> bool:
+    try:
+        return "State:\tR" in (thread / "status").read_text()
+    except OSError:  # It has just ended.
+        return False
+
+
+@contextlib.contextmanager
+def start_worker(name: str, command: list[str]) -> Iterator[WorkerProcess]:
+    """The worker ends when its input is closed, on leaving the context."""
+    with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield WorkerProcess(name, process)
