@@ -1,0 +1,65 @@
+#include "support/file.h"
+
+#include <sys/stat.h>
+
+#include <iterator>
+
+#include "test_helpers.h"
+
+namespace graphopt {
+namespace {
+
+using namespace std::string_literals;
+using File = TestWithFolder;
+
+constexpr ErrorCode kFileError = ErrorCode::FileError;
+
+auto count_entries(const std::string& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder), {});
+}
+
+TEST_F(File, ReadsWhatWasWritten) {
+  const std::string file = path("café au lait");
+  write_file(file, {"a\0b"s, "", "c"});
+  EXPECT_EQ(read_file(file), "a\0bc"s);
+}
+
+TEST_F(File, ReplacesAFileAndLeavesNoOther) {
+  write_file(path("file"), {"the longer first"});
+  write_file(path("file"), {"second"});
+  EXPECT_EQ(read_file(path("file")), "second");
+  EXPECT_EQ(count_entries(folder()), 1);
+}
+
+TEST_F(File, ReadsParts) {
+  write_file(path("digits"), {"0123456789"});
+  const InputFile file(path("digits"));
+  EXPECT_EQ(file.size(), 10);
+  EXPECT_EQ(file.head(3), "012");
+  EXPECT_EQ(file.head(99), "0123456789");
+
+  std::string part(4, ' ');
+  file.read(6, part.data(), part.size());
+  EXPECT_EQ(part, "6789");
+  EXPECT_THAT([&] { file.read(7, part.data(), part.size()); }, fails_with(kFileError, "ends before byte 11"));
+}
+
+TEST_F(File, NamesAMissingFile) {
+  EXPECT_THAT([&] { read_file(path("absent")); }, fails_with(kFileError, "absent\": No such file"));
+}
+
+TEST_F(File, RefusesAFolderAndDoesNotWaitForAPipe) {
+  ASSERT_EQ(::mkfifo(path("pipe").c_str(), 0600), 0);
+  EXPECT_THAT([&] { read_file(folder()); }, fails_with(kFileError, "a folder"));
+  EXPECT_THAT([&] { read_file(path("pipe")); }, fails_with(kFileError, "not a regular file"));
+}
+
+TEST_F(File, AFailedWriteLeavesNothingBehind) {
+  std::filesystem::create_directory(path("taken"));
+  EXPECT_THAT([&] { write_file(path("taken"), {"x"}); }, fails_with(kFileError, "cannot write"));
+  EXPECT_THAT([&] { write_file(path("absent/file"), {"x"}); }, fails_with(kFileError, "absent/file"));
+  EXPECT_EQ(count_entries(folder()), 1);
+}
+
+}  // namespace
+}  // namespace graphopt
