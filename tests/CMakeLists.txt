@@ -16,5 +16,6 @@ endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
 
+add_subdirectory(cli)
 add_subdirectory(install)
 add_subdirectory(setup)
