@@ -44,4 +44,13 @@ void rethrow_as_error(std::string_view context) {
   }
 }
 
+void rethrow_blaming_input(std::string_view context) {
+  try {
+    rethrow_as_error(context);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidModel) throw;
+    throw Error(ErrorCode::InvalidInput, error.what());
+  }
+}
+
 }  // namespace graphopt

@@ -17,6 +17,9 @@ template <class... Args>
 /// Inside a catch block: throws the current exception as an Error, with `context` before its message.
 [[noreturn]] void rethrow_as_error(std::string_view context = {});
 
+/// The same where the caller's input decided what was checked: InvalidModel becomes InvalidInput.
+[[noreturn]] void rethrow_blaming_input(std::string_view context = {});
+
 /// Runs `body` so that nothing but an Error leaves it.
 template <class Body>
 decltype(auto) guarded(Body&& body) {

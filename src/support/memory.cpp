@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "support/fail.h"
 
@@ -30,16 +31,23 @@ std::shared_ptr<std::byte> allocate_bytes(size_t count) {
   return {static_cast<std::byte*>(memory), std::free};
 }
 
-size_t element_count(const Shape& shape) {
-  // Zeros are passed over, so that strides of an empty tensor cannot overflow either.
+std::string_view shape_fault(const Shape& shape) {
+  // Zeros are passed over, so that the strides of an empty tensor cannot overflow either.
   int64_t product = 1;
   for (const int64_t size : shape) {
-    if (size < 0) fail(ErrorCode::InvalidArgument, "the shape {} has a negative dimension", shape);
+    if (size < 0) return "has a negative dimension";
     if (__builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) || product > kMaxElements) {
-      fail(ErrorCode::InvalidArgument, "the shape {} is too large; the limit is 2^48 elements", shape);
+      return "is too large; the limit is 2^48 elements";
     }
   }
-  return std::ranges::find(shape, 0) == shape.end() ? product : 0;
+  return {};
+}
+
+size_t element_count(const Shape& shape) {
+  if (const std::string_view fault = shape_fault(shape); !fault.empty()) {
+    fail(ErrorCode::InvalidArgument, "the shape {} {}", shape, fault);
+  }
+  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
 }
 
 size_t storage_bytes(ElementType type, size_t count) { return divide_up<size_t>(count * bit_width(type), 8); }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 namespace graphopt {
 
@@ -24,7 +25,10 @@ constexpr T round_up(T value, T multiple) {
 /// Uninitialized memory on a kAlignment boundary. Refuses more than the machine has.
 std::shared_ptr<std::byte> allocate_bytes(size_t count);
 
-/// The product of the dimensions. Refuses a negative one, and a product too large to address.
+/// Why no tensor can have this shape; empty if one can.
+std::string_view shape_fault(const Shape& shape);
+
+/// The product of the dimensions. Refuses a faulty shape.
 size_t element_count(const Shape& shape);
 
 size_t storage_bytes(ElementType type, size_t count);

@@ -1,0 +1,59 @@
+#include "passes/fuse/fuse.h"
+#include "passes/layout/layout.h"
+#include "passes/pass.h"
+#include "passes/simplify/simplify.h"
+
+namespace graphopt::passes {
+
+std::string_view to_string(Stage stage) {
+  switch (stage) {
+    case Stage::Simplify:
+      return "simplify";
+    case Stage::Fuse:
+      return "fuse";
+    case Stage::Layout:
+      return "layout";
+    case Stage::Memory:
+      break;
+  }
+  return "memory";
+}
+
+std::span<const Pass> catalogue() {
+  using enum Stage;
+  static const auto& passes = *new std::vector<Pass>{
+      {"FreeDimensionOverrideTransformer", Simplify, override_free_dimensions,
+       "Pins named input dimensions to the sizes in the options"},
+      {"DeadCodeElimination", Simplify, eliminate_dead_code, "Drops nodes that no output depends on"},
+      {"EliminateIdentity", Simplify, eliminate_identity, "Drops Identity"},
+      {"EliminateDropout", Simplify, eliminate_dropout, "Drops Dropout outside training mode"},
+      {"ConstantFolding", Simplify, fold_constants, "Evaluates what is known before the run"},
+      {"ConstantSharing", Simplify, share_constants, "Makes equal constants one"},
+      {"CommonSubexpressionElimination", Simplify, eliminate_common_subexpressions, "Makes equal nodes one",
+       {"IdenticalChildrenConsolidation"}},
+      {"ExpandElimination", Simplify, eliminate_expand,
+       "Drops an Expand that changes nothing, or whose readers can broadcast by themselves"},
+      {"ReshapeFusion", Simplify, fuse_reshapes, "Makes a computed target shape a constant, and merges chains of Reshape"},
+      {"FuseReluClip", Simplify, fuse_relu_clip, "Merges Relu into a neighbouring Clip"},
+
+      {"QuickGeluFusion", Fuse, fuse_quick_gelu, "Makes x * sigmoid(a * x) one op; with a = 1, SiLU"},
+      {"ConvBNFusion", Fuse, fuse_conv_batch_norm, "Folds BatchNormalization into a convolution's weights"},
+      {"ConvMulFusion", Fuse, fuse_conv_mul, "Folds a per-channel factor into a convolution's weights"},
+      {"ConvAddFusion", Fuse, fuse_conv_add, "Folds a per-channel constant into a convolution's bias"},
+      {"ConvActivationFusion", Fuse, fuse_conv_activation, "Makes an activation a convolution's epilogue",
+       {"ConvAct", "NhwcFusedConvAct"}},
+      {"ConvAddActivationFusion", Fuse, fuse_conv_residual,
+       "Makes a residual Add, before or after the activation, a convolution's epilogue", {"ConvAddAct", "ConvAddRelu"}},
+      {"MatMulAddFusion", Fuse, fuse_matmul_add, "Makes a bias MatMul's epilogue, at any rank"},
+      {"GemmSumFusion", Fuse, fuse_gemm_sum, "Makes a summed tensor the epilogue of Gemm or of MatMul with a bias"},
+      {"GemmActivationFusion", Fuse, fuse_gemm_activation, "Makes an activation the epilogue of Gemm or of MatMul with a bias"},
+
+      {"NchwcTransformer", Layout, choose_blocked_regions, "Runs regions in a channel-blocked layout where that costs least"},
+      {"NhwcTransformer", Layout, choose_channels_last_regions, "Runs regions channels-last where that costs least"},
+
+      {"MemoryReuse", Memory, nullptr, "Shares buffers between tensors, and updates them in place"},
+  };
+  return passes;
+}
+
+}  // namespace graphopt::passes

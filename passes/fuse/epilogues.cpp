@@ -1,0 +1,104 @@
+#include <algorithm>
+
+#include "ir/fused.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/axes.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+#include "passes/fuse/fuse.h"
+#include "passes/rewrite.h"
+
+// Passes that append the root to its producer's epilogue. Any elementwise step would be right there, so
+// they differ only in which heads they serve; a backend that cannot run the result has it taken apart.
+
+namespace graphopt::passes {
+namespace {
+
+/// A kind of node that takes one more step: its main op, and the steps that it has so far.
+using HeadTest = bool (*)(const ir::Op& op);
+
+size_t sums_in(const ir::Op& op) {
+  return std::ranges::count_if(epilogue_of(op), [](const ir::EpilogueStep& step) { return step.op->is<ops::Add>(); });
+}
+
+bool has_activation(const ir::Op& op) { return sums_in(op) < epilogue_of(op).size(); }
+
+/// Gemm, or MatMul that a bias has made one.
+bool is_linear_layer(const ir::Op& op) {
+  return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul>() && sums_in(op) > 0);
+}
+
+Value* append_root(Match& match, const Node& head) {
+  const Node& step = match.root();
+  std::vector<Value*> inputs(head.inputs().begin(), head.inputs().end());
+  inputs.insert(inputs.end(), step.inputs().begin(), step.inputs().end());
+  const size_t running = std::ranges::find(step.inputs(), head.output()) - step.inputs().begin();
+  inputs[head.inputs().size() + running] = nullptr;
+  return match.add(ir::Fused(head.shared_op(), head.inputs().size(), step.shared_op(), step.inputs().size(), running),
+                   std::move(inputs));
+}
+
+auto activation_after(HeadTest is_head) {
+  return [is_head](Match& match) -> Proposal {
+    const Node* head = ops::is_activation(match.root().op()) ? match.absorb(match.root().input(0)) : nullptr;
+    return head != nullptr && is_head(head->op()) ? append_root(match, *head) : no_match();
+  };
+}
+
+enum class Addend : uint8_t { SameShape, Broadcast };
+
+auto sum_after(HeadTest is_head, Addend allowed) {
+  return [is_head, allowed](Match& match) -> Proposal {
+    if (!match.root().op().is<ops::Add>()) return no_match();
+    const auto [result, addend] = match.operands(match.root());
+    const Node* head = match.absorb(result);
+    if (head == nullptr || !is_head(head->op())) return no_match();
+    if (!result->type().has_rank() || !addend->type().has_rank() || !ops::broadcasts_into(addend->dims(), result->dims())) {
+      return decline("the sum may be wider than {}'s result", main_op(head->op()).name());
+    }
+    if (allowed == Addend::SameShape && addend->dims() != result->dims()) return decline("the residual is broadcast");
+    return append_root(match, *head);
+  };
+}
+
+}  // namespace
+
+void fuse_conv_activation(PassRun& run) {
+  apply_rules(run, {activation_after([](const ir::Op& op) { return op.is<ops::Conv>(); })});
+}
+
+void fuse_conv_residual(PassRun& run) {
+  const HeadTest lacks_residual = [](const ir::Op& op) { return main_op(op).is<ops::Conv>() && sums_in(op) == 0; };
+  const HeadTest ends_in_residual = [](const ir::Op& op) {
+    return main_op(op).is<ops::Conv>() && sums_in(op) > 0 && epilogue_of(op).back().op->is<ops::Add>();
+  };
+  apply_rules(run, {sum_after(lacks_residual, Addend::SameShape), activation_after(ends_in_residual)});
+}
+
+void fuse_matmul_add(PassRun& run) {
+  apply_rules(run, {sum_after([](const ir::Op& op) { return op.is<ops::MatMul>(); }, Addend::Broadcast)});
+}
+
+void fuse_gemm_sum(PassRun& run) {
+  apply_rules(run, {sum_after([](const ir::Op& op) { return is_linear_layer(op) && sums_in(op) < 2; }, Addend::Broadcast)});
+}
+
+void fuse_gemm_activation(PassRun& run) {
+  apply_rules(run, {activation_after([](const ir::Op& op) { return is_linear_layer(op) && !has_activation(op); })});
+}
+
+void unfuse_declined(PassRun& run) {
+  const auto split_last_step = [&](Match& match) -> Proposal {
+    const Node& node = match.root();
+    const auto* fused = node.op().as<ir::Fused>();
+    if (fused == nullptr || !node.is_static() || run.backend.runs_fused(node)) return no_match();
+    const ir::EpilogueStep& last = fused->epilogue().back();
+    const auto head_inputs = node.inputs().first(last.first_input);
+    Value* head = match.add(fused->head(), {head_inputs.begin(), head_inputs.end()});
+    return match.add(last.op, last.inputs(node.inputs(), head));
+  };
+  apply_rules(run, {split_last_step});
+}
+
+}  // namespace graphopt::passes

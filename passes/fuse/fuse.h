@@ -1,0 +1,20 @@
+#pragma once
+
+#include "passes/pass.h"
+
+namespace graphopt::passes {
+
+void fuse_quick_gelu(PassRun& run);
+void fuse_conv_batch_norm(PassRun& run);
+void fuse_conv_mul(PassRun& run);
+void fuse_conv_add(PassRun& run);
+void fuse_conv_activation(PassRun& run);
+void fuse_conv_residual(PassRun& run);
+void fuse_matmul_add(PassRun& run);
+void fuse_gemm_sum(PassRun& run);
+void fuse_gemm_activation(PassRun& run);
+
+/// Splits the last step off each fused node that the backend declines. It has no switch.
+void unfuse_declined(PassRun& run);
+
+}  // namespace graphopt::passes

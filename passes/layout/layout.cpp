@@ -1,0 +1,180 @@
+#include "passes/layout/layout.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/identity.h"
+
+namespace graphopt::passes {
+namespace {
+
+using ir::Layout;
+using ir::Node;
+using ir::Value;
+using target::LayoutOffer;
+
+/// Nodes in the graph's order, joined by values that both ends would rather not have plain.
+using Region = std::vector<Node*>;
+
+bool is_plain(const Value* value) { return value == nullptr || value->type().layout() == Layout::Plain; }
+
+class RegionPlanner {
+ public:
+  RegionPlanner(PassRun& run, std::vector<Layout> candidates) : run_(run), candidates_(std::move(candidates)) {
+    for (Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node)) collect_offers(*node);
+  }
+
+  /// Converts the regions whose cheapest layout is one of `mine`.
+  void convert(std::initializer_list<Layout> mine) {
+    for (const Region& region : regions()) {
+      Layout best = Layout::Plain;
+      double least = cost(region, best);
+      for (const Layout layout : candidates_) {
+        if (const double price = cost(region, layout); price < least) std::tie(best, least) = std::pair(layout, price);
+      }
+      if (std::ranges::count(mine, best) > 0) assign(region, best);
+    }
+    insert_reorders();
+  }
+
+ private:
+  void collect_offers(Node& node) {
+    const bool is_free = std::ranges::all_of(node.inputs(), is_plain) && std::ranges::all_of(node.outputs(), is_plain);
+    if (!is_free || !node.is_static()) return;
+    for (const Layout layout : candidates_) {
+      if (auto offer = run_.backend.offer(node, layout)) offers_[&node][layout] = *std::move(offer);
+    }
+    if (!offers_.contains(&node)) return;
+    if (auto offer = run_.backend.offer(node, Layout::Plain)) offers_[&node][Layout::Plain] = *std::move(offer);
+    members_.push_back(&node);
+  }
+
+  const LayoutOffer* offer(const Node* node, Layout layout) const {
+    const auto all = offers_.find(node);
+    if (all == offers_.end()) return nullptr;
+    const auto found = all->second.find(layout);
+    return found == all->second.end() ? nullptr : &found->second;
+  }
+
+  bool joins(const Node& reader, size_t input) const {
+    const Value* value = reader.input(input);
+    return value != nullptr && offers_.contains(value->producer()) && std::ranges::any_of(candidates_, [&](Layout layout) {
+             const LayoutOffer* wish = offer(&reader, layout);
+             return wish != nullptr && wish->inputs[input] == layout;
+           });
+  }
+
+  std::vector<Region> regions() const {
+    std::unordered_map<const Node*, const Node*> parents;
+    const auto root_of = [&](const Node* node) {
+      while (parents.at(node) != node) node = parents[node] = parents[parents[node]];
+      return node;
+    };
+    for (const Node* node : members_) {
+      parents[node] = node;
+      for (size_t i = 0; i < node->inputs().size(); ++i) {
+        if (joins(*node, i)) parents[root_of(node)] = root_of(node->input(i)->producer());
+      }
+    }
+    std::vector<Region> regions;
+    std::unordered_map<const Node*, size_t> numbers;
+    for (Node* node : members_) {
+      const auto [number, is_new] = numbers.emplace(root_of(node), regions.size());
+      if (is_new) regions.emplace_back();
+      regions[number->second].push_back(node);
+    }
+    return regions;
+  }
+
+  /// A node with no offer for `layout` stays plain, and its neighbours pay for the reorders.
+  double cost(const Region& region, Layout layout) const {
+    const std::unordered_set<const Node*> inside(region.begin(), region.end());
+    const auto chosen = [&](const Node* node) { return inside.contains(node) ? offer(node, layout) : nullptr; };
+    std::unordered_set<const Value*> available;  // In `layout`, as produced or as reordered already.
+    double total = 0;
+    for (const Node* node : region) {
+      const LayoutOffer* own = chosen(node);
+      if (own == nullptr) {
+        if (const LayoutOffer* plain = offer(node, Layout::Plain)) total += plain->cost;
+        continue;
+      }
+      total += own->cost;
+      for (size_t i = 0; i < node->inputs().size(); ++i) {
+        if (own->inputs[i] != Layout::Plain && available.insert(node->input(i)).second) {
+          total += run_.backend.reorder_cost(node->input(i)->type(), layout);
+        }
+      }
+      for (size_t i = 0; i < node->outputs().size(); ++i) {
+        if (own->outputs[i] == Layout::Plain) continue;
+        const Value* value = *available.insert(node->output(i)).first;
+        const bool is_wanted_plain = value->is_output() || std::ranges::any_of(value->uses(), [&](const ir::Use& use) {
+          return chosen(use.node) == nullptr || chosen(use.node)->inputs[use.input] == Layout::Plain;
+        });
+        if (is_wanted_plain) total += run_.backend.reorder_cost(value->type(), layout);
+      }
+    }
+    return total;
+  }
+
+  void assign(const Region& region, Layout layout) {
+    for (Node* node : region) {
+      const LayoutOffer* own = offer(node, layout);
+      if (own == nullptr) continue;
+      for (size_t i = 0; i < node->outputs().size(); ++i) {
+        node->output(i)->set_layout(own->outputs[i]);
+        assigned_values_.insert(node->output(i));
+      }
+      wishes_[node] = own;
+      ++run_.rewrites;
+    }
+  }
+
+  /// Converts each value at most once to each layout, just before its first reader in that layout.
+  void insert_reorders() {
+    std::map<std::pair<const Value*, Layout>, Value*> converted;
+    const auto in_layout = [&](Value* value, Layout layout, Node* reader) {
+      if (value->type().layout() == layout) return value;
+      Value*& result = converted[{value, layout}];
+      if (result == nullptr) {
+        result = run_.graph.add_node({ir::share(ops::Reorder()), {value}}, reader).output();
+        result->name = text("{}.{}", value->name, layout);
+        result->set_layout(layout);
+      }
+      return result;
+    };
+    for (Node* node = run_.graph.first(); node != nullptr; node = run_.graph.after(*node)) {
+      const auto wish = wishes_.find(node);
+      for (size_t i = 0; i < node->inputs().size(); ++i) {
+        Value* input = node->input(i);
+        if (input == nullptr || (wish == wishes_.end() && !assigned_values_.contains(input))) continue;
+        Value* fitting = in_layout(input, wish == wishes_.end() ? Layout::Plain : wish->second->inputs[i], node);
+        if (fitting != input) run_.graph.set_input(*node, i, fitting);
+      }
+    }
+    for (size_t i = 0; i < run_.graph.outputs().size(); ++i) {
+      run_.graph.set_output(i, in_layout(run_.graph.outputs()[i].value, Layout::Plain, nullptr));
+    }
+  }
+
+  PassRun& run_;
+  std::vector<Layout> candidates_;
+  std::vector<Node*> members_;
+  std::unordered_map<const Node*, std::map<Layout, LayoutOffer>> offers_;
+  std::unordered_map<const Node*, const LayoutOffer*> wishes_;
+  std::unordered_set<const Value*> assigned_values_;
+};
+
+}  // namespace
+
+void choose_blocked_regions(PassRun& run) {
+  std::vector candidates{Layout::Blocked8, Layout::Blocked16};
+  if (run.options.passes.contains("NhwcTransformer")) candidates.push_back(Layout::ChannelsLast);
+  RegionPlanner(run, std::move(candidates)).convert({Layout::Blocked8, Layout::Blocked16});
+}
+
+// It runs second, on what the other has left plain.
+void choose_channels_last_regions(PassRun& run) { RegionPlanner(run, {Layout::ChannelsLast}).convert({Layout::ChannelsLast}); }
+
+}  // namespace graphopt::passes

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "passes/pass.h"
+
+// Each of the two takes the regions for which its layout is the cheapest of those that are enabled.
+
+namespace graphopt::passes {
+
+void choose_blocked_regions(PassRun& run);
+void choose_channels_last_regions(PassRun& run);
+
+}  // namespace graphopt::passes

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <graphopt/options.h>
+#include <graphopt/report.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+#include "target/backend.h"
+
+namespace graphopt::passes {
+
+/// The first two run once for a session, on symbolic shapes; the others once for each set of input shapes.
+enum class Stage : uint8_t { Simplify, Fuse, Layout, Memory };
+
+std::string_view to_string(Stage stage);
+
+/// What one run of a pass works on, and what it has to say afterwards.
+struct PassRun {
+  ir::Graph& graph;
+  const SessionOptions& options;
+  const target::Backend& backend;
+
+  size_t rewrites = 0;
+  std::vector<DeclinedRewrite> declined;
+};
+
+struct Pass {
+  std::string_view name;
+  Stage stage;
+  /// Null for a pass that the memory planner carries out.
+  void (*run)(PassRun&);
+  std::string_view description;
+  std::vector<std::string_view> aliases;
+};
+
+/// Every pass, in the order in which they run.
+std::span<const Pass> catalogue();
+
+/// The place in the catalogue of a name or an alias, in any letter case.
+size_t pass_index(std::string_view name);
+
+}  // namespace graphopt::passes

@@ -1,0 +1,66 @@
+#include <graphopt/passes.h>
+
+#include <algorithm>
+
+#include "passes/pass.h"
+#include "support/fail.h"
+#include "support/spelling.h"
+
+namespace graphopt {
+
+size_t passes::pass_index(std::string_view name) {
+  const auto matches = [&](std::string_view spelling) { return equal_ignoring_case(name, spelling); };
+  for (size_t i = 0; i < catalogue().size(); ++i) {
+    if (matches(catalogue()[i].name) || std::ranges::any_of(catalogue()[i].aliases, matches)) return i;
+  }
+  std::vector<std::string> spellings;
+  for (const Pass& pass : catalogue()) {
+    spellings.emplace_back(pass.name);
+    spellings.insert(spellings.end(), pass.aliases.begin(), pass.aliases.end());
+  }
+  fail(ErrorCode::InvalidArgument, "unknown pass {}; did you mean {}? `graphopt passes` lists them all", quote(name),
+       nearest(name, spellings));
+}
+
+std::vector<PassInfo> available_passes() {
+  std::vector<PassInfo> infos;
+  for (const passes::Pass& pass : passes::catalogue()) {
+    infos.push_back({.name = std::string(pass.name),
+                     .aliases = {pass.aliases.begin(), pass.aliases.end()},
+                     .stage = std::string(to_string(pass.stage)),
+                     .description = std::string(pass.description)});
+  }
+  return infos;
+}
+
+PassSet::PassSet() : enabled_(passes::catalogue().size(), true) {}
+
+PassSet PassSet::defaults() { return {}; }
+
+PassSet PassSet::none() {
+  PassSet set;
+  set.enabled_.assign(set.enabled_.size(), false);
+  return set;
+}
+
+PassSet& PassSet::enable(std::string_view name) {
+  enabled_.at(passes::pass_index(name)) = true;
+  return *this;
+}
+
+PassSet& PassSet::disable(std::string_view name) {
+  enabled_.at(passes::pass_index(name)) = false;
+  return *this;
+}
+
+bool PassSet::contains(std::string_view name) const { return enabled_.at(passes::pass_index(name)); }
+
+std::vector<std::string> PassSet::names() const {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < enabled_.size(); ++i) {
+    if (enabled_[i]) names.emplace_back(passes::catalogue()[i].name);
+  }
+  return names;
+}
+
+}  // namespace graphopt

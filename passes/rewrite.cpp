@@ -1,0 +1,137 @@
+#include "passes/rewrite.h"
+
+#include <algorithm>
+#include <iterator>
+#include <unordered_set>
+
+#include "support/fail.h"
+
+namespace graphopt::passes {
+
+std::pair<Value*, Value*> Match::operands(const Node& node) {
+  if (node.op().traits().commutative) {
+    if (next_swap_ == swaps_.size()) swaps_.push_back(false);
+    if (swaps_[next_swap_++]) return {node.input(1), node.input(0)};
+  }
+  return {node.input(0), node.input(1)};
+}
+
+Value* Match::constant(Tensor tensor) { return constants_.emplace_back(graph_.add_constant(std::move(tensor))); }
+
+Value* Match::add_node(ir::OpPtr op, std::vector<Value*> inputs) {
+  return added_.emplace_back(&graph_.add_node({std::move(op), std::move(inputs), 1, root_.origins}, &root_))->output();
+}
+
+class Driver {
+ public:
+  Driver(PassRun& run, std::initializer_list<Rule> rules) : run_(run), graph_(run.graph), rules_(rules) {}
+
+  void sweep() {
+    // A rewrite erases only the root and nodes before it, so the next node is safe to hold.
+    for (Node* node = graph_.first(); node != nullptr;) {
+      Node* next = graph_.after(*node);
+      if (stale_.erase(node) > 0 && ir::Graph::refine(*node)) mark_readers_stale(*node);
+      if (!node->is_dead()) visit(*node);
+      node = next;
+    }
+  }
+
+ private:
+  void visit(Node& root) {
+    std::string first_objection;
+    for (const Rule& rule : rules_) {
+      std::vector<bool> swaps;
+      do {
+        Match match(graph_, root, swaps);
+        Proposal proposal = rule(match);
+        if (!proposal.replacements.empty()) {
+          proposal.replacements.resize(root.outputs().size());
+          proposal.objection = find_objection(match, proposal);
+          if (proposal.objection.empty()) return commit(match, proposal);
+        }
+        discard(match);
+        if (first_objection.empty()) first_objection = std::move(proposal.objection);
+      } while (advance(swaps));
+    }
+    if (!first_objection.empty()) {
+      run_.declined.push_back({root.origins.empty() ? "" : root.origins[0].name, std::move(first_objection)});
+    }
+  }
+
+  /// Steps to the next combination of operand orders, like a binary counter. False after the last.
+  static bool advance(std::vector<bool>& swaps) {
+    while (!swaps.empty() && swaps.back()) swaps.pop_back();
+    if (swaps.empty()) return false;
+    swaps.back() = true;
+    return true;
+  }
+
+  static std::string find_objection(const Match& match, const Proposal& proposal) {
+    const auto is_inside = [&](const ir::Use& use) {
+      return use.node == &match.root_ || std::ranges::count(match.absorbed_, use.node) > 0;
+    };
+    for (const Node* inner : match.absorbed_) {
+      for (const Value* value : inner->outputs()) {
+        if (value->is_output()) return text("the inner value {} is an output", quote(value->name));
+        if (!std::ranges::all_of(value->uses(), is_inside)) {
+          return text("the inner value {} has another reader", quote(value->name));
+        }
+      }
+    }
+    for (size_t i = 0; i < proposal.replacements.size(); ++i) {
+      const Value* old = match.root_.output(i);
+      const Value* replacement = proposal.replacements[i];
+      if (replacement == nullptr && !old->is_dead()) return text("its output {} is read", quote(old->name));
+      if (replacement != nullptr && replacement->type().contradicts(old->type())) {
+        fail(ErrorCode::Internal, "a rewrite of {} would turn {} into {}", describe(match.root_), old->type(),
+             replacement->type());
+      }
+    }
+    return {};
+  }
+
+  void commit(Match& match, const Proposal& proposal) {
+    Node& root = match.root_;
+    mark_readers_stale(root);
+    if (!match.added_.empty()) match.added_.back()->origins = take_origins(match);
+    for (size_t i = 0; i < proposal.replacements.size(); ++i) {
+      Value* replacement = proposal.replacements[i];
+      if (replacement == nullptr) continue;
+      if (replacement->name.empty()) replacement->name = root.output(i)->name;
+      graph_.replace_uses(root.output(i), replacement);
+    }
+    for (Value* constant : match.constants_) graph_.release_if_dead(constant);
+    graph_.erase_with_producers(root);
+    ++run_.rewrites;
+  }
+
+  /// Producers first. The first list is moved, so that merging a long chain takes linear time.
+  static std::vector<ir::Origin> take_origins(Match& match) {
+    std::vector<Node*> merged(match.absorbed_.rbegin(), match.absorbed_.rend());
+    merged.push_back(&match.root_);
+    std::vector<ir::Origin> origins = std::exchange(merged.front()->origins, {});
+    for (Node* node : merged) std::ranges::move(std::exchange(node->origins, {}), std::back_inserter(origins));
+    return origins;
+  }
+
+  void discard(Match& match) {
+    // Erasing a node frees the constants that only it read, so those that nothing read go first.
+    for (Value* constant : match.constants_) graph_.release_if_dead(constant);
+    std::for_each(match.added_.rbegin(), match.added_.rend(), [&](Node* node) { graph_.erase(*node); });
+  }
+
+  void mark_readers_stale(const Node& node) {
+    for (const Value* output : node.outputs()) {
+      for (const ir::Use& use : output->uses()) stale_.insert(use.node);
+    }
+  }
+
+  PassRun& run_;
+  ir::Graph& graph_;
+  std::initializer_list<Rule> rules_;
+  std::unordered_set<const Node*> stale_;
+};
+
+void apply_rules(PassRun& run, std::initializer_list<Rule> rules) { Driver(run, rules).sweep(); }
+
+}  // namespace graphopt::passes

@@ -1,0 +1,36 @@
+#include "ops/activations.h"
+#include "passes/rewrite.h"
+#include "passes/simplify/simplify.h"
+
+namespace graphopt::passes {
+namespace {
+
+bool is_fixed(const Value* bound) { return bound == nullptr || bound->constant(); }
+
+/// max(bound, 0) in the bound's own type; 0 for an absent one.
+Value* rectified(Match& match, const Value* bound) {
+  if (bound == nullptr) return match.constant(make_scalar(match.root().output()->type().element(), 0));
+  return match.constant(ir::evaluate(ops::Relu(), std::array{bound->constant()->tensor()}, 1)[0]);
+}
+
+Proposal clip_after_relu(Match& match) {
+  const Node& clip = match.root();
+  const Node* relu = clip.op().is<ops::Clip>() ? match.absorb<ops::Relu>(clip.input(0)) : nullptr;
+  if (relu == nullptr) return no_match();
+  if (!is_fixed(clip.input(1))) return decline("the lower bound is not a constant");
+  return match.add(ops::Clip(), {relu->input(0), rectified(match, clip.input(1)), clip.input(2)});
+}
+
+Proposal relu_after_clip(Match& match) {
+  const Node* clip = match.root().op().is<ops::Relu>() ? match.absorb<ops::Clip>(match.root().input(0)) : nullptr;
+  if (clip == nullptr) return no_match();
+  if (!is_fixed(clip->input(1)) || !is_fixed(clip->input(2))) return decline("a bound is not a constant");
+  Value* high = clip->input(2) != nullptr ? rectified(match, clip->input(2)) : nullptr;
+  return match.add(ops::Clip(), {clip->input(0), rectified(match, clip->input(1)), high});
+}
+
+}  // namespace
+
+void fuse_relu_clip(PassRun& run) { apply_rules(run, {&clip_after_relu, &relu_after_clip}); }
+
+}  // namespace graphopt::passes

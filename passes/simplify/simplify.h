@@ -1,0 +1,21 @@
+#pragma once
+
+#include "passes/pass.h"
+
+namespace graphopt::passes {
+
+void override_free_dimensions(PassRun& run);
+void eliminate_dead_code(PassRun& run);
+void eliminate_identity(PassRun& run);
+void eliminate_dropout(PassRun& run);
+void fold_constants(PassRun& run);
+void share_constants(PassRun& run);
+void eliminate_common_subexpressions(PassRun& run);
+void eliminate_expand(PassRun& run);
+void fuse_reshapes(PassRun& run);
+void fuse_relu_clip(PassRun& run);
+
+/// Folds only what some shape depends on. It has no switch, because memory is planned from the shapes.
+void settle_shapes(PassRun& run);
+
+}  // namespace graphopt::passes

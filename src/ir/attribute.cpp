@@ -1,0 +1,86 @@
+#include "ir/attribute.h"
+
+#include <algorithm>
+
+#include "ir/type.h"
+#include "support/elements.h"
+#include "support/fail.h"
+#include "support/overloaded.h"
+
+namespace graphopt::ir {
+namespace {
+
+template <class T>
+const T& expect(const Attribute& attribute, std::string_view name, std::string_view kind) {
+  const T* value = std::get_if<T>(&attribute);
+  if (value == nullptr) fail(ErrorCode::InvalidModel, "the attribute {} must be {}", quote(name), kind);
+  return *value;
+}
+
+}  // namespace
+
+std::string tensor_literal(const Tensor& tensor) {
+  const std::string elements = with_wide_type(tensor.type(), [&]<class Wide>(Wide) {
+    return join(read_elements<Wide>(tensor), ",", [&](Wide value) {
+      const bool is_narrow_float = is_floating(tensor.type()) && tensor.type() != ElementType::Float64;
+      return is_narrow_float ? text("{}", static_cast<float>(value)) : text("{}", value);
+    });
+  });
+  return text("{}{{{}}}", Type::of(tensor), elements);
+}
+
+std::string to_string(const Attribute& attribute) {
+  return std::visit(Overloaded{
+                        [](const std::string& value) { return quote(value); },
+                        [](const Tensor& value) { return tensor_literal(value); },
+                        []<class T>(const std::vector<T>& values) { return "[" + join(values, ",") + "]"; },
+                        [](auto number) { return text("{}", number); },
+                    },
+                    attribute);
+}
+
+std::optional<Attribute> Field::get() const {
+  using Result = std::optional<Attribute>;
+  return std::visit(
+      Overloaded{
+          [](bool* field) -> Result { return int64_t{*field ? 1 : 0}; },
+          [](std::optional<int64_t>* field) -> Result { return *field; },
+          [](Tensor* field) { return *field ? Result(*field) : std::nullopt; },
+          [](ElementType* field) -> Result { return std::string(graphopt::to_string(*field)); },
+          [](Choice choice) -> Result { return std::string(choice.spellings[*choice.index]); },
+          [](auto* field) -> Result { return *field; },
+      },
+      target_);
+}
+
+void Field::set(const Attribute& attribute) const {
+  const auto integer = [&] { return expect<int64_t>(attribute, name_, "an integer"); };
+  std::visit(
+      Overloaded{
+          [&](int64_t* field) { *field = integer(); },
+          [&](std::optional<int64_t>* field) { *field = integer(); },
+          [&](bool* field) { *field = integer() != 0; },
+          [&](float* field) {
+            const bool is_whole = std::holds_alternative<int64_t>(attribute);
+            *field = is_whole ? static_cast<float>(integer()) : expect<float>(attribute, name_, "a number");
+          },
+          [&](Ints* field) { *field = expect<Ints>(attribute, name_, "a list of integers"); },
+          [&](Tensor* field) { *field = expect<Tensor>(attribute, name_, "a tensor"); },
+          [&](ElementType* field) {
+            const auto* name = std::get_if<std::string>(&attribute);
+            *field = name != nullptr ? element_type_named(*name) : element_type_numbered(integer());
+          },
+          [&](Choice choice) {
+            const auto& spelling = expect<std::string>(attribute, name_, "a string");
+            const auto found = std::ranges::find(choice.spellings, spelling);
+            if (found == choice.spellings.end()) {
+              fail(ErrorCode::Unsupported, "{} = {} is not supported; it may be {}", name_, quote(spelling),
+                   join(choice.spellings, ", "));
+            }
+            *choice.index = static_cast<uint8_t>(found - choice.spellings.begin());
+          },
+      },
+      target_);
+}
+
+}  // namespace graphopt::ir

@@ -1,0 +1,52 @@
+#include "ir/fused.h"
+
+#include "ir/inference.h"
+#include "support/elements.h"
+#include "support/fail.h"
+
+namespace graphopt::ir {
+
+Fused::Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inputs, size_t running_input)
+    : head_(head), main_(head), name_(text("{}+{}", head->name(), step->name())) {
+  if (const auto* fused = head->as<Fused>()) {
+    main_ = fused->main_;
+    epilogue_ = fused->epilogue_;
+  }
+  if (!step->traits().elementwise) {
+    fail(ErrorCode::InvalidModel, "{} is not elementwise, so it cannot be an epilogue step", step->name());
+  }
+  for (size_t i = 0; i < head_inputs; ++i) signature_.inputs.push_back(head->signature().input(i));
+  for (size_t i = 0; i < step_inputs; ++i) signature_.inputs.push_back(step->signature().input(i).optional());
+  epilogue_.push_back({std::move(step), head_inputs, step_inputs, running_input});
+}
+
+void Fused::infer(Inference& inference) const {
+  const EpilogueStep& last = epilogue_.back();
+  const Fact running = ir::infer(*head_, inference.inputs().first(last.first_input), 1).front();
+  const Type result = ir::infer(*last.op, last.inputs(inference.inputs(), &running), 1).front().type;
+  if (result.element() != running.type.element()) inference.reject("an epilogue cannot change the type");
+  if (result.has_rank()) inference.set_dims(result.dims());
+}
+
+void Fused::compute(Inputs inputs, Outputs outputs) const {
+  std::vector<Tensor> tensors;
+  tensors.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) tensors.push_back(inputs[i]);
+  const std::span<const Tensor> all = tensors;
+
+  Tensor running = evaluate(*main_, all.first(main_input_count()), 1).front();
+  for (const EpilogueStep& step : epilogue_) running = evaluate(*step.op, step.inputs(all, running), 1).front();
+  copy_elements(running, outputs[0]);
+}
+
+const Op& main_op(const Op& op) {
+  const auto* fused = op.as<Fused>();
+  return fused != nullptr ? *fused->main() : op;
+}
+
+std::span<const EpilogueStep> epilogue_of(const Op& op) {
+  const auto* fused = op.as<Fused>();
+  return fused != nullptr ? fused->epilogue() : std::span<const EpilogueStep>{};
+}
+
+}  // namespace graphopt::ir

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/op.h"
+
+namespace graphopt::ir {
+
+/// An ordinary elementwise op, applied to the result so far. Its inputs are a run of the node's inputs, in
+/// which the place of that running result is left absent.
+struct EpilogueStep {
+  OpPtr op;
+  size_t first_input;
+  size_t input_count;
+  size_t running_input;  ///< Counted from first_input.
+
+  /// Its own inputs among all of a node's, with `running` in its place.
+  template <class T>
+  std::vector<T> inputs(std::span<const T> all, T running) const {
+    std::vector<T> own(all.begin() + first_input, all.begin() + first_input + input_count);
+    own[running_input] = std::move(running);
+    return own;
+  }
+};
+
+/// A main op followed by epilogue steps. It means exactly what its parts mean, one after the other.
+/// Being an op of its own, it is never mistaken for its main op by a rule.
+class Fused final : public Op {
+ public:
+  /// `head`, which may be fused itself and has `head_inputs` inputs, then `step`.
+  Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inputs, size_t running_input);
+
+  const OpPtr& main() const { return main_; }
+  size_t main_input_count() const { return epilogue_.front().first_input; }
+  std::span<const EpilogueStep> epilogue() const { return epilogue_; }
+
+  /// Everything but the last step.
+  const OpPtr& head() const { return head_; }
+
+  /// As in "Conv+Add+Relu".
+  std::string_view name() const override { return name_; }
+  const Signature& signature() const override { return signature_; }
+  Attributes attributes() const override { return main_->attributes(); }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+
+ private:
+  OpPtr head_;
+  OpPtr main_;
+  std::vector<EpilogueStep> epilogue_;
+  std::string name_;
+  Signature signature_;
+};
+
+// An op that is not fused is its own main op, with no epilogue.
+const Op& main_op(const Op& op);
+std::span<const EpilogueStep> epilogue_of(const Op& op);
+
+}  // namespace graphopt::ir

@@ -1,0 +1,204 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "support/fail.h"
+
+namespace graphopt::ir {
+namespace {
+
+std::vector<const Fact*> facts_of(std::span<Value* const> values) {
+  std::vector<const Fact*> facts;
+  facts.reserve(values.size());
+  for (const Value* value : values) facts.push_back(value != nullptr ? &value->fact() : nullptr);
+  return facts;
+}
+
+std::string describe(const Op& op, std::span<const Origin> origins, std::span<Value* const> inputs) {
+  const auto spell = [](const Origin& origin) { return text("{} ({})", quote(origin.name), origin.op); };
+  std::string description = origins.empty() ? text("a {} node", op.name()) : "node " + spell(origins[0]);
+  if (origins.size() > 1) description += ", fused with " + join(origins.subspan(1), ", ", spell) + ",";
+
+  std::vector<std::string> types;
+  for (const Value* input : inputs) {
+    if (input != nullptr) types.push_back(to_string(input->type()));
+  }
+  return types.empty() ? description : description + " on " + join(types, ", ");
+}
+
+}  // namespace
+
+bool Node::is_dead() const { return std::ranges::all_of(outputs_, &Value::is_dead); }
+
+bool Node::is_static() const {
+  const auto is_static = [](const Value* value) { return value == nullptr || value->type().is_static(); };
+  return std::ranges::all_of(inputs_, is_static) && std::ranges::all_of(outputs_, is_static);
+}
+
+std::vector<const Fact*> Node::input_facts() const { return facts_of(inputs_); }
+
+std::string describe(const Node& node) { return describe(node.op(), node.origins, node.inputs()); }
+
+Node* Graph::after(const Node& node) {
+  const auto next = std::next(node.position_);
+  return next == nodes_.end() ? nullptr : &*next;
+}
+
+Node* Graph::before(const Node& node) {
+  return node.position_ == nodes_.begin() ? nullptr : &*std::prev(node.position_);
+}
+
+std::vector<Value*> Graph::constants() const {
+  std::vector<Value*> constants;
+  std::unordered_set<const Value*> seen;
+  const auto note = [&](Value* value) {
+    if (value != nullptr && value->constant() && seen.insert(value).second) constants.push_back(value);
+  };
+  for (const Node& node : nodes_) std::ranges::for_each(node.inputs_, note);
+  for (const Output& output : outputs_) note(output.value);
+  return constants;
+}
+
+Value* Graph::add_input(std::string name, Type type) {
+  auto value = std::make_unique<Value>();
+  value->name = std::move(name);
+  value->fact_.type = std::move(type);
+  inputs_.push_back(value.get());
+  sources_[inputs_.back()] = std::move(value);
+  return inputs_.back();
+}
+
+Value* Graph::add_constant(ConstantPtr constant, std::string name) {
+  auto value = std::make_unique<Value>();
+  Value* added = value.get();
+  added->name = std::move(name);
+  added->fact_ = Fact::of(std::move(constant));
+  sources_[added] = std::move(value);
+  return added;
+}
+
+Value* Graph::add_constant(Tensor tensor, std::string name) {
+  return add_constant(std::make_shared<const Constant>(std::move(tensor)), std::move(name));
+}
+
+void Graph::add_output(std::string name, Value* value) {
+  outputs_.push_back({std::move(name), value});
+  ++value->times_output_;
+}
+
+Node& Graph::add_node(NodeSpec spec, Node* next) {
+  std::vector<Fact> facts = guarded([&] { return describe(*spec.op, spec.origins, spec.inputs); },
+                                    [&] { return infer(*spec.op, facts_of(spec.inputs), spec.output_count); });
+
+  const auto position = nodes_.emplace(next != nullptr ? next->position_ : nodes_.end());
+  Node& node = *position;
+  node.position_ = position;
+  node.op_ = std::move(spec.op);
+  node.origins = std::move(spec.origins);
+  node.inputs_.resize(spec.inputs.size());
+  node.use_slots_.resize(spec.inputs.size());
+  for (size_t i = 0; i < spec.inputs.size(); ++i) link(node, i, spec.inputs[i]);
+
+  node.output_storage_ = std::make_unique<Value[]>(facts.size());
+  for (size_t i = 0; i < facts.size(); ++i) {
+    Value& output = node.output_storage_[i];
+    output.fact_ = std::move(facts[i]);
+    output.producer_ = &node;
+    node.outputs_.push_back(&output);
+  }
+  return node;
+}
+
+void Graph::set_input_type(Value& input, Type type) { input.fact_.type = std::move(type); }
+
+bool Graph::refine(Node& node) {
+  const std::vector<Fact> inferred = guarded(
+      [&] { return describe(node); }, [&] { return infer(node.op(), node.input_facts(), node.outputs_.size()); });
+  bool changed = false;
+  for (size_t i = 0; i < inferred.size(); ++i) {
+    Fact& fact = node.outputs_[i]->fact_;
+    if (fact.type.contradicts(inferred[i].type)) {
+      fail(ErrorCode::InvalidModel, "{}: the result must be {}, but is {}", describe(node), fact.type,
+           inferred[i].type);
+    }
+    Fact refined{fact.type.refined_by(inferred[i].type), inferred[i].contents ? inferred[i].contents : fact.contents};
+    changed |= refined.type != fact.type || refined.contents != fact.contents;
+    fact = std::move(refined);
+  }
+  return changed;
+}
+
+void Graph::link(Node& node, size_t index, Value* value) {
+  node.inputs_[index] = value;
+  if (value == nullptr) return;
+  node.use_slots_[index] = value->uses_.size();
+  value->uses_.push_back({&node, index});
+}
+
+Value* Graph::unlink(Node& node, size_t index) {
+  Value* value = std::exchange(node.inputs_[index], nullptr);
+  if (value == nullptr) return nullptr;
+  const Use moved = value->uses_.back();
+  value->uses_[node.use_slots_[index]] = moved;
+  moved.node->use_slots_[moved.input] = node.use_slots_[index];
+  value->uses_.pop_back();
+  return value;
+}
+
+void Graph::set_input(Node& node, size_t index, Value* value) {
+  Value* old = unlink(node, index);
+  link(node, index, value);
+  release_if_dead(old);
+}
+
+void Graph::set_output(size_t index, Value* value) {
+  Value* old = std::exchange(outputs_[index].value, value);
+  ++value->times_output_;
+  --old->times_output_;
+  release_if_dead(old);
+}
+
+void Graph::replace_uses(Value* old, Value* replacement) {
+  if (old == replacement) return;
+  for (const Use& use : std::exchange(old->uses_, {})) link(*use.node, use.input, replacement);
+  if (old->is_output()) {
+    for (Output& output : outputs_) {
+      if (output.value == old) output.value = replacement;
+    }
+    replacement->times_output_ += std::exchange(old->times_output_, 0);
+  }
+  release_if_dead(old);
+}
+
+void Graph::erase(Node& node) {
+  if (!node.is_dead()) fail(ErrorCode::Internal, "{} was erased while it had readers", describe(node));
+  for (size_t i = 0; i < node.inputs_.size(); ++i) release_if_dead(unlink(node, i));
+  nodes_.erase(node.position_);
+}
+
+void Graph::erase_with_producers(Node& node) {
+  std::vector<Node*> dead{&node};
+  while (!dead.empty()) {
+    Node& next = *dead.back();
+    dead.pop_back();
+    for (size_t i = 0; i < next.inputs_.size(); ++i) {
+      Value* input = unlink(next, i);
+      if (input != nullptr && input->producer_ != nullptr && input->producer_->is_dead()) {
+        dead.push_back(input->producer_);
+      }
+      release_if_dead(input);
+    }
+    erase(next);
+  }
+}
+
+void Graph::release_if_dead(Value* value) {
+  if (value != nullptr && value->constant() && value->is_dead()) sources_.erase(value);
+}
+
+void Graph::release_dead_constants() {
+  std::erase_if(sources_, [](const auto& entry) { return entry.first->constant() && entry.first->is_dead(); });
+}
+
+}  // namespace graphopt::ir

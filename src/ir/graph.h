@@ -1,0 +1,169 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/inference.h"
+#include "ir/op.h"
+
+namespace graphopt::ir {
+
+class Node;
+
+struct Use {
+  Node* node;
+  size_t input;
+};
+
+/// A tensor that is assigned once: a graph input, a constant or a node's output.
+class Value {
+ public:
+  /// For people only: it may be empty and need not be unique, except among a graph's inputs.
+  std::string name;
+
+  const Fact& fact() const { return fact_; }
+  const Type& type() const { return fact_.type; }
+  const Dims& dims() const { return fact_.type.dims(); }
+
+  /// Null unless it is a constant.
+  const ConstantPtr& constant() const { return fact_.constant; }
+
+  /// Null for a graph input or a constant.
+  Node* producer() const { return producer_; }
+
+  std::span<const Use> uses() const { return uses_; }
+  bool is_output() const { return times_output_ > 0; }
+  bool is_dead() const { return uses_.empty() && !is_output(); }
+
+  void set_layout(Layout layout) { fact_.type = fact_.type.with_layout(layout); }
+
+ private:
+  friend class Graph;
+
+  Fact fact_;
+  Node* producer_ = nullptr;
+  std::vector<Use> uses_;
+  size_t times_output_ = 0;
+};
+
+/// A node of the user's model.
+struct Origin {
+  std::string name;
+  std::string op;
+};
+
+class Node {
+ public:
+  /// The model's nodes that this one stands for. Errors and reports name them.
+  std::vector<Origin> origins;
+
+  const Op& op() const { return *op_; }
+  const OpPtr& shared_op() const { return op_; }
+
+  /// Null where an optional input is absent; input() also says so past the end.
+  std::span<Value* const> inputs() const { return inputs_; }
+  Value* input(size_t index) const { return index < inputs_.size() ? inputs_[index] : nullptr; }
+
+  std::span<Value* const> outputs() const { return outputs_; }
+  Value* output(size_t index = 0) const { return outputs_[index]; }
+
+  bool is_dead() const;
+
+  /// Whether all inputs and outputs have static types.
+  bool is_static() const;
+
+  std::vector<const Fact*> input_facts() const;
+
+ private:
+  friend class Graph;
+
+  OpPtr op_;
+  std::vector<Value*> inputs_;
+  std::vector<size_t> use_slots_;  // Where each input lists this node, so that unlinking takes no search.
+  std::vector<Value*> outputs_;
+  std::unique_ptr<Value[]> output_storage_;
+  std::list<Node>::iterator position_;
+};
+
+/// For messages: `node "conv1" (Conv), fused with "relu1" (Relu), on float32[1,3,8,8], ...`.
+std::string describe(const Node& node);
+
+struct Output {
+  std::string name;
+  Value* value;
+};
+
+/// A node to be added to a graph.
+struct NodeSpec {
+  OpPtr op;
+  std::vector<Value*> inputs;
+  size_t output_count = 1;
+  std::vector<Origin> origins;
+};
+
+/// A dataflow graph whose nodes are always in an order in which they can run, and always typed.
+class Graph {
+ public:
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+
+  std::span<Value* const> inputs() const { return inputs_; }
+  std::span<const Output> outputs() const { return outputs_; }
+  const std::list<Node>& nodes() const { return nodes_; }
+
+  /// For walks that change the graph; null stands for the end.
+  Node* first() { return nodes_.empty() ? nullptr : &nodes_.front(); }
+  Node* last() { return nodes_.empty() ? nullptr : &nodes_.back(); }
+  Node* after(const Node& node);
+  Node* before(const Node& node);
+
+  /// The constants that something reads, in the order of their first readers.
+  std::vector<Value*> constants() const;
+
+  Value* add_input(std::string name, Type type);
+  Value* add_constant(ConstantPtr constant, std::string name = {});
+  Value* add_constant(Tensor tensor, std::string name = {});
+  void add_output(std::string name, Value* value);
+
+  /// Infers the outputs' types and adds the node before `next`, or at the end.
+  Node& add_node(NodeSpec spec, Node* next = nullptr);
+
+  /// Narrows a graph input's type, after which the nodes want refine().
+  static void set_input_type(Value& input, Type type);
+
+  /// Infers the node's outputs again. Returns whether more is now known of them.
+  static bool refine(Node& node);
+
+  void set_input(Node& node, size_t index, Value* value);
+  void set_output(size_t index, Value* value);
+
+  /// Makes every reader of `old`, graph outputs included, read `replacement`.
+  void replace_uses(Value* old, Value* replacement);
+
+  /// Erases a dead node, and the constants that only it read.
+  void erase(Node& node);
+
+  /// The same, and then every producer that this leaves dead.
+  void erase_with_producers(Node& node);
+
+  /// Frees a constant that nothing reads.
+  void release_if_dead(Value* value);
+  void release_dead_constants();
+
+ private:
+  static void link(Node& node, size_t index, Value* value);
+  static Value* unlink(Node& node, size_t index);
+
+  std::list<Node> nodes_;
+  std::vector<Value*> inputs_;
+  std::vector<Output> outputs_;
+  std::unordered_map<const Value*, std::unique_ptr<Value>> sources_;  // Owns inputs and constants.
+};
+
+}  // namespace graphopt::ir

@@ -1,0 +1,192 @@
+#include "ir/inference.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/elements.h"
+#include "support/memory.h"
+
+namespace graphopt::ir {
+namespace {
+
+// Enough for the pads of a tensor of the largest rank.
+constexpr size_t kMaxContents = 2 * kMaxRank;
+
+bool can_have_contents(const Type& type) {
+  return type.element() == ElementType::Int64 && type.is_static() && element_count(type.shape()) <= kMaxContents;
+}
+
+/// What the class demands, if `type` is not in it.
+std::string_view unmet(TypeClass wanted, ElementType type) {
+  switch (wanted) {
+    case TypeClass::Numeric:
+      return type == ElementType::Bool ? "numeric" : "";
+    case TypeClass::Floating:
+      return is_floating(type) ? "" : "floating-point";
+    case TypeClass::Index:
+      return type == ElementType::Int32 || type == ElementType::Int64 ? "" : "int32 or int64";
+    case TypeClass::Bool:
+      return type == ElementType::Bool ? "" : "bool";
+    case TypeClass::Any:
+      break;
+  }
+  return "";
+}
+
+/// Returns the element type that the data operands share.
+ElementType check_inputs(const Signature& signature, Facts inputs) {
+  if (inputs.size() > signature.inputs.size() && !signature.variadic) {
+    fail(ErrorCode::InvalidModel, "it takes at most {} inputs, not {}", signature.inputs.size(), inputs.size());
+  }
+  ElementType data = ElementType::Undefined;
+  for (size_t i = 0; i < std::max(inputs.size(), signature.inputs.size()); ++i) {
+    const Operand& operand = signature.input(i);
+    if (i >= inputs.size() || inputs[i] == nullptr) {
+      if (!operand.is_optional) fail(ErrorCode::InvalidModel, "input {} is missing", i);
+      continue;
+    }
+    const ElementType type = inputs[i]->type.element();
+    if (const std::string_view wanted = unmet(operand.types, type); !wanted.empty()) {
+      fail(ErrorCode::InvalidModel, "input {} must be {}, not {}", i, wanted, type);
+    }
+    if (!operand.is_data) continue;
+    if (data != ElementType::Undefined && data != type) {
+      fail(ErrorCode::InvalidModel, "input {} is {} where the one before is {}", i, type, data);
+    }
+    data = type;
+  }
+  return data;
+}
+
+/// Follows symbolic elements through an op that only moves data, by running its kernel on their numbers.
+void move_contents(const Op& op, Facts inputs, std::span<Fact> outputs) {
+  if (!std::ranges::all_of(outputs, can_have_contents, &Fact::type)) return;
+  Dims elements;
+  std::vector<Tensor> arguments(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    if (!op.signature().input(i).is_data) {
+      arguments[i] = inputs[i]->known_tensor();
+    } else if (const auto& contents = inputs[i]->contents) {
+      Ints numbers(contents->size());
+      std::iota(numbers.begin(), numbers.end(), std::ssize(elements));
+      elements.insert(elements.end(), contents->begin(), contents->end());
+      arguments[i] = make_tensor(ElementType::Int64, inputs[i]->type.shape(), numbers);
+    }
+    if (!arguments[i]) return;
+  }
+
+  std::vector<Tensor> results;
+  for (const Fact& output : outputs) results.emplace_back(ElementType::Int64, output.type.shape());
+  compute(op, arguments, results);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Dims& contents = outputs[i].contents.emplace();
+    for (const int64_t number : read_elements<int64_t>(results[i])) contents.push_back(elements[number]);
+  }
+}
+
+}  // namespace
+
+Fact Fact::of(ConstantPtr constant) {
+  Fact fact{.type = constant->type()};
+  if (can_have_contents(fact.type)) fact.contents = to_dims(read_elements<int64_t>(constant->tensor()));
+  fact.constant = std::move(constant);
+  return fact;
+}
+
+bool Fact::is_known() const {
+  return constant != nullptr || (contents && std::ranges::all_of(*contents, &Dim::is_static));
+}
+
+Tensor Fact::known_tensor() const {
+  if (constant != nullptr) return constant->tensor();
+  const auto values = contents ? static_values(*contents) : std::nullopt;
+  return values ? make_tensor(ElementType::Int64, type.shape(), *values) : Tensor();
+}
+
+std::optional<Dims> Inference::contents(size_t input) const {
+  const Fact& fact = *inputs_[input];
+  if (fact.contents || fact.constant == nullptr) return fact.contents;
+  return to_dims(read_elements<int64_t>(fact.constant->tensor()));
+}
+
+std::optional<Ints> Inference::ints(size_t input) const {
+  const auto elements = contents(input);
+  return elements ? static_values(*elements) : std::nullopt;
+}
+
+std::optional<size_t> Inference::list_length(size_t input) const {
+  if (rank(input) != 1) reject("input {} must be a list, but has the shape {}", input, dims(input));
+  return dims(input)[0].is_static() ? std::optional<size_t>(dims(input)[0].value()) : std::nullopt;
+}
+
+void Inference::set_dims(Dims dims, size_t output) {
+  check_dims(dims);
+  outputs_[output].type = Type(outputs_[output].type.element(), std::move(dims));
+}
+
+void Inference::set_unknown_dims(size_t rank, size_t output) {
+  check_rank(rank);
+  Dims dims(rank);
+  std::ranges::generate(dims, Dim::unknown);
+  set_dims(std::move(dims), output);
+}
+
+void Inference::set_contents(Dims contents) {
+  if (can_have_contents(outputs_[0].type)) outputs_[0].contents = std::move(contents);
+}
+
+Dim Inference::unify(const Dim& a, const Dim& b, std::string_view what) const {
+  if (a.is_static() && b.is_static() && a != b) reject("{} must agree, but are {} and {}", what, a, b);
+  return b.is_static() || a.mentions_unknown() ? b : a;
+}
+
+std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count) {
+  const Signature& signature = op.signature();
+  const ElementType data = check_inputs(signature, inputs);
+  if (output_count == 0 || output_count > signature.max_outputs) {
+    fail(ErrorCode::InvalidModel, "it cannot have {} outputs", output_count);
+  }
+
+  std::vector<Fact> outputs(output_count);
+  for (size_t i = 0; i < output_count; ++i) {
+    const ElementType element = op.result_type(i, data);
+    if (!is_computable(element)) fail(ErrorCode::Unsupported, "a result of type {} is not supported", element);
+    outputs[i].type = Type(element, std::nullopt);
+  }
+  if (std::ranges::all_of(inputs, [](const Fact* input) { return input == nullptr || input->type.has_rank(); })) {
+    Inference inference(inputs, outputs);
+    op.infer(inference);
+    if (signature.traits.moves_data) move_contents(op, inputs, outputs);
+  }
+  return outputs;
+}
+
+std::vector<Type> infer_from_tensors(const Op& op, std::span<const Tensor> inputs, size_t output_count) {
+  std::vector<Fact> facts(inputs.size());
+  std::vector<const Fact*> present(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) continue;
+    facts[i] = Fact::of(inputs[i]);
+    present[i] = &facts[i];
+  }
+  std::vector<Type> types;
+  for (Fact& output : infer(op, present, output_count)) types.push_back(std::move(output.type));
+  return types;
+}
+
+void compute(const Op& op, std::span<const Tensor> inputs, Outputs outputs) {
+  // An empty result may still have huge dimensions, which a kernel would loop over.
+  if (std::ranges::any_of(outputs, &Tensor::size)) op.compute(inputs, outputs);
+}
+
+std::vector<Tensor> evaluate(const Op& op, std::span<const Tensor> inputs, size_t output_count) {
+  std::vector<Tensor> outputs;
+  for (const Type& type : infer_from_tensors(op, inputs, output_count)) {
+    outputs.push_back(Tensor::uninitialized(type.element(), type.shape()));
+  }
+  compute(op, inputs, outputs);
+  return outputs;
+}
+
+}  // namespace graphopt::ir

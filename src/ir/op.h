@@ -1,0 +1,134 @@
+#pragma once
+
+#include <graphopt/tensor.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <typeinfo>
+#include <vector>
+
+#include "ir/attribute.h"
+
+namespace graphopt::ir {
+
+class Inference;
+
+enum class TypeClass : uint8_t { Any, Numeric, Floating, Index, Bool };
+
+/// What an op expects of one input.
+struct Operand {
+  /// Data operands share one element type, which is also the result's unless the op says otherwise.
+  bool is_data = false;
+  TypeClass types = TypeClass::Any;
+  bool is_optional = false;
+  /// Whether the shape rule reads its elements.
+  bool decides_shape = false;
+
+  constexpr Operand optional() const { return {is_data, types, true, decides_shape}; }
+  constexpr Operand deciding_shape() const { return {is_data, types, is_optional, true}; }
+};
+
+inline constexpr Operand kData{.is_data = true};
+inline constexpr Operand kNumbers{.is_data = true, .types = TypeClass::Numeric};
+inline constexpr Operand kReals{.is_data = true, .types = TypeClass::Floating};
+inline constexpr Operand kIndices{.types = TypeClass::Index};
+inline constexpr Operand kSizes = kIndices.deciding_shape();
+inline constexpr Operand kCondition{.types = TypeClass::Bool};
+/// Floating-point, but not necessarily of the data's type.
+inline constexpr Operand kParameter{.types = TypeClass::Floating};
+
+struct Traits {
+  /// Each result depends on one element of each input, after broadcasting; so any layout will do.
+  bool elementwise = false;
+  bool commutative = false;
+  /// The result is the first input's memory under another shape.
+  bool view = false;
+  /// Every result element is a copy of an element of a data operand.
+  bool moves_data = false;
+  /// The input's elements are not read.
+  bool reads_shape_only = false;
+};
+
+struct Signature {
+  std::vector<Operand> inputs;
+  /// Whether the last input may repeat.
+  bool variadic = false;
+  size_t max_outputs = 1;
+  Traits traits;
+
+  const Operand& input(size_t index) const { return inputs[index < inputs.size() ? index : inputs.size() - 1]; }
+};
+
+/// A reference kernel's inputs. An absent one, even past the end, is an empty handle.
+class Inputs {
+ public:
+  Inputs(std::span<const Tensor> tensors) : tensors_(tensors) {}
+
+  size_t size() const { return tensors_.size(); }
+  const Tensor& operator[](size_t index) const;
+
+ private:
+  std::span<const Tensor> tensors_;
+};
+
+/// Allocated by the caller, as the shape rule said.
+using Outputs = std::span<Tensor>;
+
+/// An operation with its attributes. Immutable, and shared between nodes and graphs.
+class Op {
+ public:
+  virtual ~Op() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual const Signature& signature() const = 0;
+
+  /// The attributes that differ from their defaults.
+  virtual Attributes attributes() const = 0;
+
+  /// The element type of an output, given that of the data operands.
+  virtual ElementType result_type(size_t /*output*/, ElementType data) const { return data; }
+
+  /// The shape rule. It refuses whatever the kernel could not handle, and is asked only when every input
+  /// has a rank. An output that it says nothing of has an unknown rank.
+  virtual void infer(Inference& inference) const = 0;
+
+  /// The reference kernel: plain code on plain layouts, which defines what the op means.
+  virtual void compute(Inputs inputs, Outputs outputs) const = 0;
+
+  const Traits& traits() const { return signature().traits; }
+
+  template <class T>
+  const T* as() const {
+    return typeid(*this) == typeid(T) ? static_cast<const T*>(this) : nullptr;
+  }
+
+  template <class... T>
+  bool is() const {
+    return ((as<T>() != nullptr) || ...);
+  }
+};
+
+using OpPtr = std::shared_ptr<const Op>;
+
+/// Wraps an op for sharing; one that is shared already passes through.
+template <class T>
+OpPtr share(T op) {
+  if constexpr (std::is_convertible_v<T, OpPtr>) {
+    return op;
+  } else {
+    return std::make_shared<const T>(std::move(op));
+  }
+}
+
+/// "{axis=1, keepdims=0}", or nothing if all attributes have their defaults.
+std::string attribute_text(const Op& op);
+
+/// Equal for two ops exactly when they compute the same.
+std::string identity_of(const Op& op);
+
+}  // namespace graphopt::ir

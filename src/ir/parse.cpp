@@ -1,0 +1,230 @@
+#include "ir/parse.h"
+
+#include <algorithm>
+#include <charconv>
+#include <unordered_map>
+
+#include "ir/fused.h"
+#include "ir/names.h"
+#include "ir/scanner.h"
+#include "support/elements.h"
+#include "support/fail.h"
+#include "support/memory.h"
+
+namespace graphopt::ir {
+namespace {
+
+constexpr size_t kMaxEpilogueSteps = 64;
+
+template <class Number>
+std::optional<Number> try_number(std::string_view digits) {
+  Number value{};
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(value) : std::nullopt;
+}
+
+template <class Number>
+Number to_number(std::string_view digits) {
+  const auto value = try_number<Number>(digits);
+  if (!value) fail(ErrorCode::InvalidModel, "{} is not a number of the right kind", quote(digits));
+  return *value;
+}
+
+class Parser {
+ public:
+  Parser(std::string_view source, const ParseContext& context) : scanner_(source), context_(context) {}
+
+  Graph run() {
+    while (!scanner_.at_end()) {
+      const size_t line = scanner_.line();
+      guarded([&] { return text("line {}", line); }, [&] { statement(); });
+    }
+    graph_.release_dead_constants();
+    return std::move(graph_);
+  }
+
+ private:
+  struct Result {
+    std::string name;
+    Layout layout;
+  };
+
+  struct Call {
+    OpPtr op;
+    std::vector<Value*> inputs;
+    std::optional<size_t> running_input;
+  };
+
+  void statement() {
+    if (scanner_.accept("input")) {
+      const std::string name = value_name();
+      scanner_.expect(":");
+      define(name, graph_.add_input(name, type(scanner_.word())));
+    } else if (scanner_.accept("output")) {
+      const bool is_renamed = scanner_.peek() != '%';
+      const std::string name = is_renamed ? scanner_.name(is_value_name_character) : value_name();
+      if (is_renamed) scanner_.expect("=");
+      graph_.add_output(name, lookup(is_renamed ? value_name() : name));
+    } else {
+      assignment();
+    }
+  }
+
+  void assignment() {
+    std::vector<Result> results;
+    do {
+      std::string name = value_name();
+      results.push_back({std::move(name), scanner_.accept("@") ? layout() : Layout::Plain});
+    } while (scanner_.accept(","));
+    scanner_.expect("=");
+
+    const std::string_view head = scanner_.word();
+    if (scanner_.peek() == '[' && results.size() == 1) {
+      define(results[0].name, graph_.add_constant(tensor(head), results[0].name));
+      return;
+    }
+    Call whole = call_with_epilogue(head);
+    const Origin origin{results[0].name, std::string(whole.op->name())};
+    const Node& node = graph_.add_node({whole.op, std::move(whole.inputs), results.size(), {origin}});
+    for (size_t i = 0; i < results.size(); ++i) {
+      node.output(i)->name = results[i].name;
+      node.output(i)->set_layout(results[i].layout);
+      define(results[i].name, node.output(i));
+    }
+  }
+
+  Call call_with_epilogue(std::string_view op_name) {
+    Call whole = call(op_name);
+    if (whole.running_input) fail(ErrorCode::InvalidModel, "only an epilogue step can read _");
+    for (size_t steps = 0; scanner_.accept("->"); ++steps) {
+      const Call step = call(scanner_.word());
+      if (!step.running_input) fail(ErrorCode::InvalidModel, "an epilogue step must read _");
+      if (steps == kMaxEpilogueSteps) fail(ErrorCode::Unsupported, "an epilogue has at most {} steps", steps);
+      whole.op = share(Fused(whole.op, whole.inputs.size(), step.op, step.inputs.size(), *step.running_input));
+      whole.inputs.insert(whole.inputs.end(), step.inputs.begin(), step.inputs.end());
+    }
+    return whole;
+  }
+
+  Call call(std::string_view op_name) {
+    Call result;
+    list("(", ")", [&] {
+      if (scanner_.accept("_")) {
+        result.running_input = result.inputs.size();
+        result.inputs.push_back(nullptr);
+      } else {
+        result.inputs.push_back(operand());
+      }
+    });
+    Attributes attributes;
+    if (scanner_.peek() == '{') {
+      list("{", "}", [&] {
+        const std::string name(scanner_.word());
+        scanner_.expect("=");
+        attributes.emplace_back(name, attribute());
+      });
+    }
+    result.op = context_.make_op(op_name, attributes);
+    return result;
+  }
+
+  Value* operand() {
+    if (scanner_.peek() == '%') return lookup(value_name());
+    const std::string_view head = scanner_.word();
+    return head == "none" ? nullptr : graph_.add_constant(tensor(head));
+  }
+
+  Attribute attribute() {
+    if (scanner_.peek() == '"') return scanner_.name(is_word_character);
+    if (scanner_.peek() != '[') {
+      const std::string_view head = scanner_.number();
+      if (scanner_.peek() == '[') return tensor(head);
+      if (const auto whole = try_number<int64_t>(head); whole && head != "-0") return *whole;
+      return to_number<float>(head);
+    }
+    Ints values;
+    list("[", "]", [&] { values.push_back(to_number<int64_t>(scanner_.number())); });
+    return values;
+  }
+
+  Tensor tensor(std::string_view element_name) {
+    const Type declared = type(element_name);
+    if (!declared.is_static()) fail(ErrorCode::InvalidModel, "a constant cannot have the type {}", declared);
+    if (scanner_.accept("{...}")) {
+      if (!context_.fill) fail(ErrorCode::InvalidModel, "the elements of a {} constant are left out", declared);
+      return context_.fill(declared);
+    }
+    return with_wide_type(declared.element(), [&]<class Wide>(Wide) {
+      std::vector<Wide> values;
+      list("{", "}", [&] {
+        const std::string_view digits = scanner_.number();
+        // Going through double could round twice.
+        const bool is_single = declared.element() == ElementType::Float32;
+        values.push_back(is_single ? static_cast<Wide>(to_number<float>(digits)) : to_number<Wide>(digits));
+      });
+      if (values.size() != element_count(declared.shape())) {
+        fail(ErrorCode::InvalidModel, "{} elements do not make a {}", values.size(), declared);
+      }
+      return make_tensor(declared.element(), declared.shape(), values);
+    });
+  }
+
+  Type type(std::string_view element_name) {
+    const ElementType element = element_type_named(element_name);
+    if (!is_computable(element)) fail(ErrorCode::InvalidModel, "{} is no supported type", quote(element_name));
+    if (scanner_.accept("[*]")) return {element, std::nullopt};
+    Dims dims;
+    list("[", "]", [&] { dims.push_back(dim()); });
+    check_dims(dims);
+    return {element, std::move(dims)};
+  }
+
+  Dim dim() {
+    if (scanner_.accept("?")) return Dim::unknown();
+    if (is_digit(scanner_.peek())) return to_number<int64_t>(scanner_.word());
+    return Dim::symbol(scanner_.name(is_word_character));
+  }
+
+  Layout layout() {
+    const std::string_view name = scanner_.word();
+    for (const Layout candidate : kLayouts) {
+      if (to_string(candidate) == name) return candidate;
+    }
+    fail(ErrorCode::InvalidModel, "{} is no layout", quote(name));
+  }
+
+  void list(std::string_view open, std::string_view close, FunctionRef<void()> item) {
+    scanner_.expect(open);
+    if (scanner_.accept(close)) return;
+    do {
+      item();
+    } while (scanner_.accept(","));
+    scanner_.expect(close);
+  }
+
+  std::string value_name() {
+    scanner_.expect("%");
+    return scanner_.name(is_value_name_character);
+  }
+
+  void define(const std::string& name, Value* value) {
+    if (!values_.emplace(name, value).second) fail(ErrorCode::InvalidModel, "{} is defined twice", quote(name));
+  }
+
+  Value* lookup(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) fail(ErrorCode::InvalidModel, "{} is not defined", quote(name));
+    return found->second;
+  }
+
+  Scanner scanner_;
+  const ParseContext& context_;
+  Graph graph_;
+  std::unordered_map<std::string, Value*> values_;
+};
+
+}  // namespace
+
+Graph parse(std::string_view source, const ParseContext& context) { return Parser(source, context).run(); }
+
+}  // namespace graphopt::ir

@@ -1,0 +1,95 @@
+#include "ir/print.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/fused.h"
+#include "ir/names.h"
+#include "support/elements.h"
+#include "support/memory.h"
+
+namespace graphopt::ir {
+namespace {
+
+class Printer {
+ public:
+  explicit Printer(const PrintOptions& options) : options_(options) {}
+
+  std::string print(const Graph& graph) {
+    // Inputs are part of the interface, so they keep their names.
+    for (const Value* input : graph.inputs()) {
+      text_ += text("input {}: {}\n", assign(input, input->name), input->type());
+    }
+    for (const Node& node : graph.nodes()) print_node(node);
+    for (const Output& output : graph.outputs()) {
+      const std::string name = spell_value_name(output.name);
+      const std::string value = operand(output.value);
+      text_ += value == "%" + name ? text("output {}\n", value) : text("output {} = {}\n", name, value);
+    }
+    return std::move(text_);
+  }
+
+ private:
+  std::string assign(const Value* value, const std::string& wanted) {
+    std::string name = wanted;
+    while (name.empty() || !taken_.insert(name).second) {
+      name = text("{}{}{}", wanted, wanted.empty() ? "" : ".", serial_++);
+    }
+    return names_[value] = "%" + spell_value_name(name);
+  }
+
+  std::string define(const Value* value) { return assign(value, options_.number_values ? "" : value->name); }
+
+  std::string literal(const Constant& constant) const {
+    const size_t count = element_count(constant.type().shape());
+    const size_t cost = is_floating(constant.type().element()) ? count : divide_up<size_t>(count, 8);
+    return cost <= options_.max_elements ? tensor_literal(constant.tensor()) : text("{}{{...}}", constant.type());
+  }
+
+  /// A constant with one reader stands in its place. A shared one gets a line before its first reader.
+  std::string operand(const Value* value) {
+    if (value == nullptr) return "none";
+    if (const auto found = names_.find(value); found != names_.end()) return found->second;
+    if (value->uses().size() == 1 && !value->is_output()) return literal(*value->constant());
+    std::string name = define(value);
+    text_ += text("{} = {}\n", name, literal(*value->constant()));
+    return name;
+  }
+
+  static std::string call(const Op& op, std::span<const std::string> operands) {
+    const std::string attributes = attribute_text(op);
+    return text("{}({}){}{}", op.name(), join(operands, ", "), attributes.empty() ? "" : " ", attributes);
+  }
+
+  void print_node(const Node& node) {
+    std::vector<std::string> spelled;
+    for (const Value* input : node.inputs()) spelled.push_back(operand(input));
+    const std::span<const std::string> operands = spelled;
+
+    text_ += join(node.outputs(), ", ", [&](const Value* output) {
+      const Layout layout = output->type().layout();
+      return layout == Layout::Plain ? define(output) : text("{}@{}", define(output), layout);
+    });
+    const auto epilogue = epilogue_of(node.op());
+    text_ += " = " + call(main_op(node.op()), epilogue.empty() ? operands : operands.first(epilogue[0].first_input));
+    for (const EpilogueStep& step : epilogue) text_ += " -> " + call(*step.op, step.inputs<std::string>(operands, "_"));
+    if (options_.show_types) {
+      text_ += "  # " + join(node.outputs(), ", ", [](const Value* output) {
+                 return to_string(output->type().with_layout(Layout::Plain));
+               });
+    }
+    text_ += '\n';
+  }
+
+  const PrintOptions& options_;
+  std::string text_;
+  std::unordered_map<const Value*, std::string> names_;
+  std::unordered_set<std::string> taken_;
+  size_t serial_ = 0;
+};
+
+}  // namespace
+
+std::string print(const Graph& graph, const PrintOptions& options) { return Printer(options).print(graph); }
+
+}  // namespace graphopt::ir

@@ -1,0 +1,92 @@
+#include "ir/type.h"
+
+#include <algorithm>
+
+#include "support/fail.h"
+#include "support/memory.h"
+
+namespace graphopt::ir {
+
+void check_rank(size_t rank) {
+  if (rank > kMaxRank) fail(ErrorCode::Unsupported, "rank {} is past the limit of {}", rank, kMaxRank);
+}
+
+void check_dims(const Dims& dims) {
+  check_rank(dims.size());
+  Shape known;
+  for (const Dim& dim : dims) known.push_back(dim.is_static() ? dim.value() : 1);
+  if (const std::string_view fault = shape_fault(known); !fault.empty()) {
+    fail(ErrorCode::InvalidModel, "the shape {} {}", dims, fault);
+  }
+}
+
+std::string_view to_string(Layout layout) {
+  switch (layout) {
+    case Layout::ChannelsLast:
+      return "nhwc";
+    case Layout::Blocked8:
+      return "nChw8c";
+    case Layout::Blocked16:
+      return "nChw16c";
+    case Layout::Plain:
+      break;
+  }
+  return "nchw";
+}
+
+int64_t block_size(Layout layout) {
+  if (layout == Layout::Blocked8) return 8;
+  return layout == Layout::Blocked16 ? 16 : 1;
+}
+
+bool Type::is_static() const { return has_rank_ && std::ranges::all_of(dims_, &Dim::is_static); }
+
+Shape Type::shape() const {
+  auto shape = static_values(dims_);
+  if (!has_rank_ || !shape) fail(ErrorCode::Internal, "the type {} is not static", *this);
+  return *std::move(shape);
+}
+
+Shape Type::physical_shape() const {
+  Shape physical = shape();
+  if (layout_ == Layout::ChannelsLast) {
+    std::rotate(physical.begin() + 1, physical.begin() + 2, physical.end());
+  } else if (layout_ != Layout::Plain) {
+    physical[1] = divide_up(physical[1], block_size(layout_));
+    physical.push_back(block_size(layout_));
+  }
+  return physical;
+}
+
+size_t Type::byte_size() const { return storage_bytes(element_, element_count(physical_shape())); }
+
+Type Type::with_layout(Layout layout) const {
+  Type type = *this;
+  type.layout_ = layout;
+  return type;
+}
+
+bool Type::contradicts(const Type& other) const {
+  if (element_ != other.element_) return true;
+  if (!has_rank_ || !other.has_rank_) return false;
+  return !std::ranges::equal(dims_, other.dims_, [](const Dim& a, const Dim& b) { return !a.differs_from(b); });
+}
+
+Type Type::refined_by(const Type& other) const {
+  if (!has_rank_) return other.with_layout(layout_);
+  if (!other.has_rank_) return *this;
+  Type refined = *this;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const Dim& offered = other.dims_[axis];
+    // Unknowns are made afresh by each inference, so taking them would never settle.
+    if (!dims_[axis].is_static() && !offered.mentions_unknown()) refined.dims_[axis] = offered;
+  }
+  return refined;
+}
+
+std::string to_string(const Type& type) {
+  return text("{}{}{}", type.element(), type.has_rank() ? to_string(type.dims()) : "[*]",
+              type.layout() == Layout::Plain ? "" : text("@{}", type.layout()));
+}
+
+}  // namespace graphopt::ir

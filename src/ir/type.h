@@ -1,0 +1,82 @@
+#pragma once
+
+#include <graphopt/tensor.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ir/dim.h"
+
+namespace graphopt::ir {
+
+inline constexpr size_t kMaxRank = 32;
+
+// These refuse what no tensor can have: too many dimensions, a negative one, too many elements.
+void check_rank(size_t rank);
+void check_dims(const Dims& dims);
+
+/// How a tensor with logical dimensions [batch, channels, spatial...] lies in memory.
+enum class Layout : uint8_t {
+  Plain,         ///< Row-major, in the logical order.
+  ChannelsLast,  ///< [batch, spatial..., channels]
+  Blocked8,      ///< [batch, channels / 8, spatial..., 8], padded with zeros.
+  Blocked16,
+};
+
+inline constexpr Layout kLayouts[] = {Layout::Plain, Layout::ChannelsLast, Layout::Blocked8, Layout::Blocked16};
+
+std::string_view to_string(Layout layout);
+
+/// The channels in a block; 1 if the layout has no blocks.
+int64_t block_size(Layout layout);
+
+class Type {
+ public:
+  Type() = default;
+  Type(ElementType element, std::optional<Dims> dims, Layout layout = Layout::Plain)
+      : element_(element), layout_(layout), has_rank_(dims.has_value()), dims_(std::move(dims).value_or(Dims{})) {}
+
+  static Type of(const Tensor& tensor) { return {tensor.type(), to_dims(tensor.shape())}; }
+
+  ElementType element() const { return element_; }
+  Layout layout() const { return layout_; }
+  bool has_rank() const { return has_rank_; }
+
+  /// The logical dimensions, whatever the layout. Empty if the rank is unknown.
+  const Dims& dims() const { return dims_; }
+  size_t rank() const { return dims_.size(); }
+
+  bool is_static() const;
+
+  // These three need a static type.
+  Shape shape() const;
+  /// The dimensions in the order in which they lie in memory, with the block last.
+  Shape physical_shape() const;
+  size_t byte_size() const;
+
+  Type with_layout(Layout layout) const;
+
+  /// Whether both have a rank and provably the same dimensions.
+  bool same_dims(const Type& other) const { return has_rank_ && other.has_rank_ && dims_ == other.dims_; }
+
+  /// Whether no tensor can have both types. Layouts are not compared.
+  bool contradicts(const Type& other) const;
+
+  /// The better of two descriptions of one tensor, dimension by dimension. Keeps this layout.
+  Type refined_by(const Type& other) const;
+
+  friend bool operator==(const Type&, const Type&) = default;
+
+ private:
+  ElementType element_ = ElementType::Undefined;
+  Layout layout_ = Layout::Plain;
+  bool has_rank_ = false;
+  Dims dims_;
+};
+
+/// "float32[N,64,56,56]@nhwc"; "float32[*]" if the rank is unknown.
+std::string to_string(const Type& type);
+
+}  // namespace graphopt::ir

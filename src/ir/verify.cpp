@@ -1,0 +1,78 @@
+#include "ir/verify.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "support/fail.h"
+
+namespace graphopt::ir {
+namespace {
+
+class Verifier {
+ public:
+  explicit Verifier(const Graph& graph) : graph_(graph) {}
+
+  void run() {
+    for (const Value* input : graph_.inputs()) define_plain(input, "a graph input");
+    for (const Value* constant : graph_.constants()) define_plain(constant, "a constant");
+    for (const Node& node : graph_.nodes()) check_node(node);
+    for (const auto& [value, reads] : reads_) check_uses(*value, reads);
+
+    for (const Output& output : graph_.outputs()) {
+      require(reads_.contains(output.value), "is not defined", output.name);
+      require(output.value->is_output(), "does not know that it is an output", output.name);
+      require(output.value->type().layout() == Layout::Plain, "is an output, but not plain", output.name);
+    }
+  }
+
+ private:
+  static void require(bool holds, std::string_view fault, std::string_view value_name) {
+    if (!holds) fail(ErrorCode::Internal, "invalid graph: the value {} {}", quote(value_name), fault);
+  }
+
+  void define_plain(const Value* value, std::string_view kind) {
+    require(value->type().layout() == Layout::Plain, text("is {}, but not plain", kind), value->name);
+    reads_[value] = 0;
+  }
+
+  void check_node(const Node& node) {
+    nodes_.insert(&node);
+    for (const Value* input : node.inputs()) {
+      if (input == nullptr) continue;
+      require(reads_.contains(input), "is read before it is defined", input->name);
+      ++reads_[input];
+    }
+    const std::vector<Fact> inferred = guarded(
+        [&] { return "invalid graph: " + describe(node); },
+        [&] { return infer(node.op(), node.input_facts(), node.outputs().size()); });
+    for (size_t i = 0; i < inferred.size(); ++i) {
+      const Value* output = node.output(i);
+      const Type& type = output->type();
+      require(output->producer() == &node, "names another producer", output->name);
+      if (type.contradicts(inferred[i].type)) {
+        require(false, text("is typed {}, but its op gives {}", type, inferred[i].type), output->name);
+      }
+      require(type.layout() == Layout::Plain || type.rank() >= 3, "has a layout, but no spatial axis",
+              output->name);
+      reads_[output] = 0;
+    }
+  }
+
+  void check_uses(const Value& value, size_t reads) const {
+    const bool all_real = std::ranges::all_of(value.uses(), [&](const Use& use) {
+      return nodes_.contains(use.node) && use.node->input(use.input) == &value;
+    });
+    require(all_real && value.uses().size() == reads, "has a stale use list", value.name);
+  }
+
+  const Graph& graph_;
+  std::unordered_map<const Value*, size_t> reads_;
+  std::unordered_set<const Node*> nodes_;
+};
+
+}  // namespace
+
+void verify(const Graph& graph) { Verifier(graph).run(); }
+
+}  // namespace graphopt::ir

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ops/record.h"
+#include "support/function_ref.h"
+
+// Axes, strides and broadcasting, for shape rules and kernels alike.
+
+namespace graphopt::ops {
+
+/// Counts a negative axis from the end. Refuses one that is out of range.
+size_t resolve_axis(int64_t axis, size_t rank);
+
+/// The same for a list, in which no axis may stand twice.
+std::vector<size_t> resolve_axes(const Ints& axes, size_t rank);
+std::vector<bool> axis_mask(const Ints& axes, size_t rank);
+
+/// 0 to count - 1.
+Ints first_integers(int64_t count);
+
+int64_t size_of(std::span<const int64_t> shape);
+Ints strides_of(const Shape& shape);
+
+/// A shape as three factors: the dimensions before an axis, the axis, and those after it.
+struct AxisSplit {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+AxisSplit split_at(const Shape& shape, size_t axis);
+
+/// Visits every index of the shape in row-major order.
+void for_each_index(const Shape& shape, FunctionRef<void(const Ints&)> visit);
+
+/// NumPy's broadcast of two shapes. Refuses shapes that cannot be broadcast.
+Dims broadcast(const Dims& a, const Dims& b);
+
+/// Whether broadcasting `dims` against `target` provably gives `target`.
+bool broadcasts_into(const Dims& dims, const Dims& target);
+
+/// Strides that read `shape` as if it had the rank `rank`, with 0 wherever it repeats.
+Ints broadcast_strides(const Shape& shape, size_t rank);
+
+}  // namespace graphopt::ops

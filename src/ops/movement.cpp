@@ -1,0 +1,177 @@
+#include "ops/movement.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ops/axes.h"
+#include "ops/registry.h"
+#include "support/elements.h"
+
+namespace graphopt::ops {
+namespace {
+
+struct Transpose : Record<Transpose, Rearrangement> {
+  static constexpr std::string_view kName = "Transpose";
+  Ints perm;  // Empty reverses the axes.
+
+  Fields fields() { return {{"perm", perm}}; }
+  static Signature describe() { return {.inputs = {kData}, .traits = {.moves_data = true}}; }
+
+  std::vector<size_t> order(size_t rank) const {
+    Ints axes = perm.empty() ? first_integers(static_cast<int64_t>(rank)) : perm;
+    if (perm.empty()) std::ranges::reverse(axes);
+    if (axes.size() != rank) fail(ErrorCode::InvalidModel, "perm = {} does not fit rank {}", perm, rank);
+    return resolve_axes(axes, rank);
+  }
+
+  void infer(Inference& inference) const override {
+    Dims dims;
+    for (const size_t axis : order(inference.rank(0))) dims.push_back(inference.dims(0)[axis]);
+    inference.set_dims(std::move(dims));
+  }
+
+  std::optional<IndexMap> index_map(const Shape& input, Inputs /*parameters*/, size_t /*output*/,
+                                    const Shape& /*result*/) const override {
+    IndexMap map;
+    for (const size_t axis : order(input.size())) map.push_back({axis, first_integers(input[axis])});
+    return map;
+  }
+};
+
+struct Tile : Record<Tile, Rearrangement> {
+  static constexpr std::string_view kName = "Tile";
+  static Signature describe() { return Expand::describe(); }
+
+  void infer(Inference& inference) const override {
+    Dims dims = inference.dims(0);
+    const auto repeats = sizes_in(inference, 1);
+    if (!repeats) return inference.set_unknown_dims(dims.size());
+    if (repeats->size() != dims.size()) inference.reject("it needs one repeat count for each axis");
+    for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] = dims[axis] * (*repeats)[axis];
+    inference.set_dims(std::move(dims));
+  }
+
+  std::optional<IndexMap> index_map(const Shape& input, Inputs /*parameters*/, size_t /*output*/,
+                                    const Shape& result) const override {
+    IndexMap map = identity_map(result);
+    for (SourceAxis& source : map) {
+      for (int64_t& position : source.positions) position %= input[source.axis];
+    }
+    return map;
+  }
+};
+
+/// Negative pads crop, before the rest is padded.
+struct Pad : Record<Pad> {
+  static constexpr std::string_view kName = "Pad";
+  enum class Mode : uint8_t { Constant, Reflect, Edge, Wrap };
+  static constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "edge", "wrap"};
+  Mode mode = Mode::Constant;
+
+  Fields fields() { return {{"mode", mode, kModes}}; }
+  static Signature describe() { return {.inputs = {kData, kSizes, kData.optional(), kSizes.optional()}}; }
+
+  void infer(Inference& inference) const override {
+    Dims dims = inference.dims(0);
+    if (inference.has(2)) inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
+    const auto pads = inference.ints(1);
+    const auto named = inference.has(3) ? inference.ints(3) : first_integers(std::ssize(dims));
+    if (!pads || !named) return inference.set_unknown_dims(dims.size());
+
+    const std::vector<size_t> axes = resolve_axes(*named, dims.size());
+    if (pads->size() != 2 * axes.size()) inference.reject("it needs two pads for each of {} axes", axes.size());
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const int64_t before = (*pads)[i];
+      const int64_t after = (*pads)[i + axes.size()];
+      const Dim kept = dims[axes[i]] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
+      const bool needs_source = mode != Mode::Constant && (before > 0 || after > 0);
+      if (kept.is_static() && kept.value() < (needs_source ? 1 : 0)) {
+        inference.reject("the pads {} leave nothing of axis {}", *pads, axes[i]);
+      }
+      dims[axes[i]] = dims[axes[i]] + before + after;
+    }
+    inference.set_dims(std::move(dims));
+  }
+
+  /// Brings a position outside [0, length) back inside.
+  int64_t fold(int64_t position, int64_t length) const {
+    const auto modulo = [](int64_t a, int64_t b) { return (a % b + b) % b; };
+    if (mode == Mode::Wrap) return modulo(position, length);
+    if (mode == Mode::Edge || length == 1) return std::clamp<int64_t>(position, 0, length - 1);
+    const int64_t phase = modulo(position, 2 * length - 2);
+    return std::min(phase, 2 * length - 2 - phase);
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const Shape& input = inputs[0].shape();
+    const Ints pads = read_elements<int64_t>(inputs[1]);
+    const std::vector<size_t> axes =
+        resolve_axes(inputs[3] ? read_elements<int64_t>(inputs[3]) : first_integers(std::ssize(input)), input.size());
+    IndexMap map = identity_map(outputs[0].shape());
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const int64_t first = std::max<int64_t>(-pads[i], 0);
+      const int64_t kept = input[axes[i]] - first + std::min<int64_t>(pads[i + axes.size()], 0);
+      for (int64_t& position : map[axes[i]].positions) {
+        const int64_t inner = position - std::max<int64_t>(pads[i], 0);
+        if (inner >= 0 && inner < kept) {
+          position = first + inner;
+        } else {
+          position = mode == Mode::Constant ? SourceAxis::kFill : first + fold(inner, kept);
+        }
+      }
+    }
+    copy_mapped(inputs[0], map, outputs[0], inputs[2]);
+  }
+};
+
+}  // namespace
+
+std::optional<Dims> sizes_in(const Inference& inference, size_t input) {
+  const auto length = inference.list_length(input);
+  ir::check_rank(length.value_or(0));
+  auto sizes = inference.contents(input);
+  if (!sizes && length) std::ranges::generate(sizes.emplace(*length), Dim::unknown);
+  return sizes;
+}
+
+void Expand::infer(Inference& inference) const {
+  if (const auto target = sizes_in(inference, 1)) inference.set_dims(broadcast(inference.dims(0), *target));
+}
+
+std::optional<IndexMap> Expand::index_map(const Shape& input, Inputs /*parameters*/, size_t /*output*/,
+                                          const Shape& result) const {
+  return broadcast_map(input, result);
+}
+
+size_t Concat::resolved_axis(size_t rank) const {
+  if (!axis) fail(ErrorCode::InvalidModel, "the attribute \"axis\" is missing");
+  return resolve_axis(*axis, rank);
+}
+
+void Concat::infer(Inference& inference) const {
+  Dims dims = inference.dims(0);
+  const size_t joined = resolved_axis(dims.size());
+  for (size_t i = 1; i < inference.inputs().size(); ++i) {
+    const Dims& next = inference.dims(i);
+    if (next.size() != dims.size()) inference.reject("its inputs must have one rank");
+    for (size_t a = 0; a < dims.size(); ++a) {
+      dims[a] = a == joined ? dims[a] + next[a] : inference.unify(dims[a], next[a], "the other dimensions");
+    }
+  }
+  inference.set_dims(std::move(dims));
+}
+
+void Concat::compute(Inputs inputs, Outputs outputs) const {
+  const int64_t rows = split_at(outputs[0].shape(), resolved_axis(outputs[0].shape().size())).outer;
+  auto* destination = static_cast<std::byte*>(outputs[0].mutable_raw_data());
+  for (int64_t row = 0; row < rows; ++row) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const size_t length = inputs[i].byte_size() / rows;
+      destination = std::copy_n(static_cast<const std::byte*>(inputs[i].raw_data()) + row * length, length, destination);
+    }
+  }
+}
+
+void add_movement_ops(Registry& registry) { registry.add<Transpose, Expand, Tile, Concat, Pad>(); }
+
+}  // namespace graphopt::ops

@@ -1,0 +1,117 @@
+#include "ops/normalization.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/axes.h"
+#include "ops/registry.h"
+#include "support/elements.h"
+
+namespace graphopt::ops {
+namespace {
+
+void infer_along_axis(Inference& inference, int64_t axis) {
+  resolve_axis(axis, inference.rank(0));
+  inference.set_dims(inference.dims(0));
+}
+
+std::vector<double> log_softmax(const Tensor& input, int64_t axis) {
+  const auto [outer, length, inner] = split_at(input.shape(), resolve_axis(axis, input.shape().size()));
+  auto values = read_elements<double>(input);
+  for (int64_t i = 0; i < outer * inner; ++i) {
+    double* line = &values[i / inner * length * inner + i % inner];
+    double peak = -INFINITY;
+    double sum = 0;
+    for (int64_t k = 0; k < length; ++k) peak = std::max(peak, line[k * inner]);
+    for (int64_t k = 0; k < length; ++k) sum += std::exp(line[k * inner] - peak);
+    for (int64_t k = 0; k < length; ++k) line[k * inner] = line[k * inner] - peak - std::log(sum);
+  }
+  return values;
+}
+
+struct LogSoftmax : Record<LogSoftmax> {
+  static constexpr std::string_view kName = "LogSoftmax";
+  int64_t axis = -1;
+
+  Fields fields() { return {{"axis", axis}}; }
+  static Signature describe() { return Softmax::describe(); }
+  void infer(Inference& inference) const override { infer_along_axis(inference, axis); }
+  void compute(Inputs inputs, Outputs outputs) const override { write_elements(outputs[0], log_softmax(inputs[0], axis)); }
+};
+
+/// Local response normalization. An even window has its longer side behind the channel.
+struct Lrn : Record<Lrn> {
+  static constexpr std::string_view kName = "LRN";
+  int64_t size = 0;
+  float alpha = 1e-4F;
+  float beta = 0.75F;
+  float bias = 1;
+
+  Fields fields() { return {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}; }
+  static Signature describe() { return {.inputs = {kReals}}; }
+
+  void infer(Inference& inference) const override {
+    if (size < 1) inference.reject("its size must be at least 1");
+    infer_along_axis(inference, 1);
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const AxisSplit split = split_at(inputs[0].shape(), 1);
+    const auto x = read_elements<double>(inputs[0]);
+    std::vector<double> y(x.size());
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      const int64_t channel = i / split.inner % split.length;
+      const int64_t last = std::min(size / 2, split.length - 1 - channel);
+      double squares = 0;
+      for (int64_t k = -std::min((size - 1) / 2, channel); k <= last; ++k) squares += std::pow(x[i + k * split.inner], 2);
+      y[i] = x[i] / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
+    }
+    write_elements(outputs[0], y);
+  }
+};
+
+}  // namespace
+
+void BatchNormalization::infer(Inference& inference) const {
+  if (inference.rank(0) < 2) inference.reject("its input needs a batch and channels");
+  for (size_t i = 1; i < 5; ++i) {
+    inference.list_length(i);
+    inference.unify(inference.dims(i)[0], inference.dims(0)[1], "the numbers of statistics and of channels");
+    inference.unify(inference.dims(i)[0], inference.dims(1)[0], "the lengths of the statistics");
+  }
+  inference.set_dims(inference.dims(0));
+}
+
+ChannelAffine BatchNormalization::as_affine(Inputs inputs) const {
+  ChannelAffine affine{read_elements<double>(inputs[1]), read_elements<double>(inputs[2])};
+  const auto mean = read_elements<double>(inputs[3]);
+  const auto variance = read_elements<double>(inputs[4]);
+  for (size_t channel = 0; channel < mean.size(); ++channel) {
+    affine.scale[channel] /= std::sqrt(variance[channel] + epsilon);
+    affine.shift[channel] -= mean[channel] * affine.scale[channel];
+  }
+  return affine;
+}
+
+void BatchNormalization::compute(Inputs inputs, Outputs outputs) const {
+  const AxisSplit split = split_at(inputs[0].shape(), 1);
+  const ChannelAffine affine = as_affine(inputs);
+  auto values = read_elements<double>(inputs[0]);
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const int64_t channel = i / split.inner % split.length;
+    values[i] = values[i] * affine.scale[channel] + affine.shift[channel];
+  }
+  write_elements(outputs[0], values);
+}
+
+void Softmax::infer(Inference& inference) const { infer_along_axis(inference, axis); }
+
+void Softmax::compute(Inputs inputs, Outputs outputs) const {
+  std::vector<double> values = log_softmax(inputs[0], axis);
+  for (double& value : values) value = std::exp(value);
+  write_elements(outputs[0], values);
+}
+
+void add_normalization_ops(Registry& registry) { registry.add<BatchNormalization, Softmax, LogSoftmax, Lrn>(); }
+
+}  // namespace graphopt::ops

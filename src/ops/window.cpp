@@ -1,0 +1,112 @@
+#include "ops/window.h"
+
+#include <algorithm>
+
+#include "support/memory.h"
+
+namespace graphopt::ops {
+namespace {
+
+int64_t at(const Ints& list, size_t index, int64_t fallback) { return list.empty() ? fallback : list[index]; }
+
+void check_list(std::string_view name, const Ints& list, size_t length, int64_t least) {
+  const bool in_range = std::ranges::all_of(list, [&](int64_t value) { return value >= least && value <= INT32_MAX; });
+  if (list.size() != length || !in_range) {
+    fail(ErrorCode::InvalidModel, "{} = {} must hold {} numbers from {} to 2^31", name, list, length, least);
+  }
+}
+
+bool is_same(Window::AutoPad mode) { return mode == Window::AutoPad::SameUpper || mode == Window::AutoPad::SameLower; }
+
+/// The axis as the attributes state it; sizes and automatic padding are left at zero.
+WindowAxis stated_axis(const Window& window, const Ints& kernel, size_t axis) {
+  const bool is_explicit = window.auto_pad == Window::AutoPad::NotSet;
+  return {.kernel = kernel[axis],
+          .stride = at(window.strides, axis, 1),
+          .dilation = at(window.dilations, axis, 1),
+          .pad_before = is_explicit ? at(window.pads, axis, 0) : 0,
+          .pad_after = is_explicit ? at(window.pads, axis + kernel.size(), 0) : 0};
+}
+
+}  // namespace
+
+Fields Window::fields() {
+  return {{"auto_pad", auto_pad, kAutoPads}, {"kernel_shape", kernel_shape}, {"strides", strides},
+          {"dilations", dilations}, {"pads", pads}};
+}
+
+bool Window::may_pad() const {
+  return is_same(auto_pad) || std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; });
+}
+
+Dims Window::output_dims(const Dims& input, const Ints& kernel) const {
+  if (input.size() < 3) fail(ErrorCode::InvalidModel, "its input needs a batch, channels and a spatial axis");
+  const size_t spatial = input.size() - 2;
+  check_list("the kernel's shape", kernel, spatial, 1);
+  if (!strides.empty()) check_list("strides", strides, spatial, 1);
+  if (!dilations.empty()) check_list("dilations", dilations, spatial, 1);
+  if (!pads.empty()) check_list("pads", pads, 2 * spatial, 0);
+
+  Dims dims = input;
+  for (size_t i = 0; i < spatial; ++i) {
+    const WindowAxis axis = stated_axis(*this, kernel, i);
+    Dim& dim = dims[i + 2];
+    if (is_same(auto_pad)) {
+      dim = dim.ceil_divide(axis.stride);
+    } else {
+      // ceil_mode adds a partial window, unless that would start behind the input.
+      const int64_t slack = axis.pad_after - axis.extent();
+      const int64_t reach = ceil_mode ? std::max(slack, std::min<int64_t>(slack + axis.stride - 1, -1)) : slack;
+      dim = (dim + axis.pad_before + reach).floor_divide(axis.stride) + 1;
+    }
+    if (dim.is_static() && dim.value() < 1) {
+      fail(ErrorCode::InvalidModel, "a window of {} does not fit into the size {} of axis {}", axis.extent(),
+           input[i + 2], i + 2);
+    }
+  }
+  return dims;
+}
+
+WindowGeometry Window::geometry(const Shape& input, const Ints& kernel) const {
+  const Dims output = output_dims(ir::to_dims(input), kernel);
+  WindowGeometry axes;
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    WindowAxis axis = stated_axis(*this, kernel, i);
+    axis.input = input[i + 2];
+    axis.output = output[i + 2].value();
+    if (is_same(auto_pad)) {
+      const int64_t total = std::max<int64_t>(axis.overhang(), 0);
+      axis.pad_before = auto_pad == AutoPad::SameUpper ? total / 2 : total - total / 2;
+      axis.pad_after = total - axis.pad_before;
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+WindowTaps::WindowTaps(const WindowGeometry& geometry) {
+  // Each axis refines every tap and every position that the axes before it made.
+  for (const WindowAxis& axis : geometry) {
+    Ints refined;
+    refined.reserve(element_count({tap_count, axis.kernel, output_count, axis.output}));
+    for (int64_t tap = 0; tap < tap_count * axis.kernel; ++tap) {
+      for (const int64_t outer : of_tap(tap / axis.kernel)) {
+        for (int64_t position = 0; position < axis.output; ++position) {
+          const int64_t source = position * axis.stride + tap % axis.kernel * axis.dilation - axis.pad_before;
+          if (outer == kOverhang || source >= axis.input + axis.pad_after) {
+            refined.push_back(kOverhang);
+          } else if (outer == kPadding || source < 0 || source >= axis.input) {
+            refined.push_back(kPadding);
+          } else {
+            refined.push_back(outer * axis.input + source);
+          }
+        }
+      }
+    }
+    offsets = std::move(refined);
+    tap_count *= axis.kernel;
+    output_count *= axis.output;
+  }
+}
+
+}  // namespace graphopt::ops

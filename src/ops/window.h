@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ops/record.h"
+
+namespace graphopt::ops {
+
+/// A sliding window along one spatial axis, with every default resolved.
+struct WindowAxis {
+  int64_t input;
+  int64_t output;
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad_before;
+  int64_t pad_after;
+
+  int64_t extent() const { return (kernel - 1) * dilation + 1; }
+
+  /// How far the last window reaches past the padding, as ceil_mode lets it. Negative if it stops short.
+  int64_t overhang() const { return (output - 1) * stride + extent() - (pad_before + input + pad_after); }
+};
+
+using WindowGeometry = std::vector<WindowAxis>;
+
+/// The attributes that convolution and pooling share. An empty list means its default on every axis.
+struct Window {
+  enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
+  static constexpr std::array<std::string_view, 4> kAutoPads{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
+
+  AutoPad auto_pad = AutoPad::NotSet;
+  Ints kernel_shape;
+  Ints strides;
+  Ints dilations;
+  Ints pads;
+  bool ceil_mode = false;
+
+  /// Those that both have; ceil_mode is pooling's alone.
+  Fields fields();
+
+  /// Whether a window may lie partly outside the input.
+  bool may_pad() const;
+
+  /// [batch, channels, spatial...] after sliding `kernel` over `input`. Refuses attributes that do not fit.
+  Dims output_dims(const Dims& input, const Ints& kernel) const;
+
+  WindowGeometry geometry(const Shape& input, const Ints& kernel) const;
+};
+
+/// What each tap of each window reads.
+struct WindowTaps {
+  static constexpr int64_t kPadding = -1;
+  static constexpr int64_t kOverhang = -2;
+
+  int64_t tap_count = 1;
+  int64_t output_count = 1;
+  /// [tap][output position]: an offset into one input channel, or one of the two marks.
+  Ints offsets{0};
+
+  explicit WindowTaps(const WindowGeometry& geometry);
+
+  std::span<const int64_t> of_tap(int64_t tap) const { return std::span(offsets).subspan(tap * output_count, output_count); }
+};
+
+}  // namespace graphopt::ops

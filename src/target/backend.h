@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+#include "support/float_mode.h"
+#include "target/kernel.h"
+
+namespace graphopt::target {
+
+/// How a node would run inside a region of some layout.
+struct LayoutOffer {
+  /// The layout wanted for each input and given to each output: the region's, or plain.
+  std::vector<ir::Layout> inputs;
+  std::vector<ir::Layout> outputs;
+
+  /// The estimated time, in microseconds. Only differences between offers matter.
+  double cost = 0;
+};
+
+/// A way to run graphs. Every node that it is asked about has static types.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Whether it runs a fused node as one step. If not, the node is taken apart.
+  virtual bool runs_fused(const ir::Node& node) const = 0;
+
+  /// Nothing if the node cannot join such a region. Every node can run plain, with an offer or without.
+  virtual std::optional<LayoutOffer> offer(const ir::Node& node, ir::Layout region) const = 0;
+
+  /// The cost of converting a value between plain and `layout`.
+  virtual double reorder_cost(const ir::Type& type, ir::Layout layout) const = 0;
+
+  virtual KernelPtr lower(const ir::Node& node) const = 0;
+
+  /// The mode in which its kernels run.
+  virtual FloatMode float_mode() const = 0;
+};
+
+}  // namespace graphopt::target

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace graphopt::target {
+
+/// What a kernel changes while it runs. Each concurrent run has its own.
+class KernelState {
+ public:
+  virtual ~KernelState() = default;
+};
+
+/// The memory of one call. An input that is absent, or that the kernel holds itself, is null.
+struct KernelCall {
+  std::span<const std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  std::byte* scratch;
+  KernelState* state;
+
+  template <class T>
+  const T* input(size_t index) const {
+    return reinterpret_cast<const T*>(inputs[index]);
+  }
+
+  template <class T>
+  T* output(size_t index = 0) const {
+    return reinterpret_cast<T*>(outputs[index]);
+  }
+};
+
+/// What the planner and the reports need to know of a kernel.
+struct KernelInfo {
+  std::string name;
+  bool is_reference = false;
+
+  /// The output is the first input's memory, and the kernel is never called.
+  bool is_view = false;
+
+  size_t scratch_bytes = 0;
+
+  /// Constant inputs of which the kernel keeps a form of its own.
+  std::vector<size_t> held_inputs;
+
+  /// Inputs whose memory may also serve as the first output.
+  std::vector<size_t> overwritable_inputs;
+};
+
+/// One node, compiled for fixed shapes and layouts. It may be called from many threads at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  const KernelInfo& info() const { return info_; }
+
+  virtual std::unique_ptr<KernelState> make_state() const { return nullptr; }
+  virtual void run(const KernelCall& call) const = 0;
+
+ protected:
+  KernelInfo info_;
+};
+
+using KernelPtr = std::unique_ptr<const Kernel>;
+
+KernelPtr make_view_kernel();
+
+}  // namespace graphopt::target
