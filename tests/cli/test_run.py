@@ -46,8 +46,9 @@ def test_files_find_their_inputs(names, inputs):
     np.testing.assert_array_equal(first_output(difference_and_sum(names=names), "--input", *inputs), A - B)
 
 
-def test_the_model_may_follow_the_inputs():
-    assert graphopt_json("run", "--input", npy("a.npy", A), identity([2, 3]))["outputs"][0]["shape"] == [2, 3]
+def test_the_model_may_end_the_command_line():
+    table = graphopt("run", "--input", npy("a.npy", A), identity([2, 3]))
+    assert row_of(table, "y")[1] == "float32[2,3]"
 
 
 @pytest.mark.parametrize(
