@@ -23,6 +23,10 @@ include(cmake/Layers.cmake)
 add_library(graphopt_warnings INTERFACE)
 target_compile_options(graphopt_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
                                                    $<$<BOOL:${GRAPHOPT_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # When optimizing, GCC 12 sees an overlap in every "literal" + std::string (its bug 105329).
+  target_compile_options(graphopt_warnings INTERFACE $<$<NOT:$<CONFIG:Debug>>:-Wno-restrict>)
+endif()
 
 add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
@@ -53,6 +57,9 @@ set_target_properties(graphopt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 add_subdirectory(src/cli)
 include(cmake/Install.cmake)
 
+if(GRAPHOPT_BUILD_TESTS OR GRAPHOPT_BUILD_BENCHMARKS)
+  add_subdirectory(tests/common)
+endif()
 if(GRAPHOPT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

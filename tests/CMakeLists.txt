@@ -1,9 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
-include(GoogleTest)
 
 # One executable for each folder of tests.
 function(graphopt_add_tests folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*_test.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp")
   if(NOT sources)
     return()
   endif()
@@ -15,7 +14,12 @@ function(graphopt_add_tests folder)
 endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
+foreach(folder ir ops passes backends runtime networks)
+  graphopt_add_tests(${folder} graphopt_test_common)
+endforeach()
+graphopt_add_tests(onnx graphopt_test_common ONNX::onnx)
 
 add_subdirectory(cli)
+add_subdirectory(conformance)
 add_subdirectory(install)
 add_subdirectory(setup)

@@ -22,8 +22,10 @@ bool is_plain(const Value* value) { return value == nullptr || value->type().lay
 
 class RegionPlanner {
  public:
-  RegionPlanner(PassRun& run, std::vector<Layout> candidates) : run_(run), candidates_(std::move(candidates)) {
-    for (Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node)) collect_offers(*node);
+  RegionPlanner(PassRun& run, std::vector<Layout> candidates)
+      : run_(run), candidates_(std::move(candidates)) {
+    for (Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node))
+      collect_offers(*node);
   }
 
   /// Converts the regions whose cheapest layout is one of `mine`.
@@ -32,7 +34,8 @@ class RegionPlanner {
       Layout best = Layout::Plain;
       double least = cost(region, best);
       for (const Layout layout : candidates_) {
-        if (const double price = cost(region, layout); price < least) std::tie(best, least) = std::pair(layout, price);
+        if (const double price = cost(region, layout); price < least)
+          std::tie(best, least) = std::pair(layout, price);
       }
       if (std::ranges::count(mine, best) > 0) assign(region, best);
     }
@@ -41,13 +44,15 @@ class RegionPlanner {
 
  private:
   void collect_offers(Node& node) {
-    const bool is_free = std::ranges::all_of(node.inputs(), is_plain) && std::ranges::all_of(node.outputs(), is_plain);
+    const bool is_free =
+        std::ranges::all_of(node.inputs(), is_plain) && std::ranges::all_of(node.outputs(), is_plain);
     if (!is_free || !node.is_static()) return;
     for (const Layout layout : candidates_) {
       if (auto offer = run_.backend.offer(node, layout)) offers_[&node][layout] = *std::move(offer);
     }
     if (!offers_.contains(&node)) return;
-    if (auto offer = run_.backend.offer(node, Layout::Plain)) offers_[&node][Layout::Plain] = *std::move(offer);
+    if (auto offer = run_.backend.offer(node, Layout::Plain))
+      offers_[&node][Layout::Plain] = *std::move(offer);
     members_.push_back(&node);
   }
 
@@ -60,7 +65,8 @@ class RegionPlanner {
 
   bool joins(const Node& reader, size_t input) const {
     const Value* value = reader.input(input);
-    return value != nullptr && offers_.contains(value->producer()) && std::ranges::any_of(candidates_, [&](Layout layout) {
+    return value != nullptr && offers_.contains(value->producer()) &&
+           std::ranges::any_of(candidates_, [&](Layout layout) {
              const LayoutOffer* wish = offer(&reader, layout);
              return wish != nullptr && wish->inputs[input] == layout;
            });
@@ -91,7 +97,9 @@ class RegionPlanner {
   /// A node with no offer for `layout` stays plain, and its neighbours pay for the reorders.
   double cost(const Region& region, Layout layout) const {
     const std::unordered_set<const Node*> inside(region.begin(), region.end());
-    const auto chosen = [&](const Node* node) { return inside.contains(node) ? offer(node, layout) : nullptr; };
+    const auto chosen = [&](const Node* node) {
+      return inside.contains(node) ? offer(node, layout) : nullptr;
+    };
     std::unordered_set<const Value*> available;  // In `layout`, as produced or as reordered already.
     double total = 0;
     for (const Node* node : region) {
@@ -109,9 +117,10 @@ class RegionPlanner {
       for (size_t i = 0; i < node->outputs().size(); ++i) {
         if (own->outputs[i] == Layout::Plain) continue;
         const Value* value = *available.insert(node->output(i)).first;
-        const bool is_wanted_plain = value->is_output() || std::ranges::any_of(value->uses(), [&](const ir::Use& use) {
-          return chosen(use.node) == nullptr || chosen(use.node)->inputs[use.input] == Layout::Plain;
-        });
+        const bool is_wanted_plain =
+            value->is_output() || std::ranges::any_of(value->uses(), [&](const ir::Use& use) {
+              return chosen(use.node) == nullptr || chosen(use.node)->inputs[use.input] == Layout::Plain;
+            });
         if (is_wanted_plain) total += run_.backend.reorder_cost(value->type(), layout);
       }
     }
@@ -149,7 +158,8 @@ class RegionPlanner {
       for (size_t i = 0; i < node->inputs().size(); ++i) {
         Value* input = node->input(i);
         if (input == nullptr || (wish == wishes_.end() && !assigned_values_.contains(input))) continue;
-        Value* fitting = in_layout(input, wish == wishes_.end() ? Layout::Plain : wish->second->inputs[i], node);
+        Value* fitting =
+            in_layout(input, wish == wishes_.end() ? Layout::Plain : wish->second->inputs[i], node);
         if (fitting != input) run_.graph.set_input(*node, i, fitting);
       }
     }
@@ -175,6 +185,8 @@ void choose_blocked_regions(PassRun& run) {
 }
 
 // It runs second, on what the other has left plain.
-void choose_channels_last_regions(PassRun& run) { RegionPlanner(run, {Layout::ChannelsLast}).convert({Layout::ChannelsLast}); }
+void choose_channels_last_regions(PassRun& run) {
+  RegionPlanner(run, {Layout::ChannelsLast}).convert({Layout::ChannelsLast});
+}
 
 }  // namespace graphopt::passes

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kMaxElements = int64_t{1} << 48;
 
 uint64_t machine_memory() {
-  struct sysinfo info {};
+  struct sysinfo info{};
   if (::sysinfo(&info) != 0) return UINT64_MAX;
   return (uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
 }

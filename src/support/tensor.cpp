@@ -77,7 +77,8 @@ Tensor Tensor::reshaped(Shape shape) const {
 void Tensor::check_count(size_t count, const Shape& shape) {
   const size_t needed = element_count(shape);
   if (count != needed) {
-    fail(ErrorCode::InvalidArgument, "the shape {} needs {} elements, but there are {}", shape, needed, count);
+    fail(ErrorCode::InvalidArgument, "the shape {} needs {} elements, but there are {}", shape, needed,
+         count);
   }
 }
 

@@ -1,0 +1,42 @@
+#include "cpu/layouts.h"
+
+#include <dnnl.h>
+
+namespace graphopt::cpu {
+
+Layout native_blocked_layout() {
+  const bool has_avx512 =
+      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
+  return has_avx512 ? Layout::Blocked16 : Layout::Blocked8;
+}
+
+bool fills_layout(const ir::Type& type, Layout layout) {
+  if (layout == Layout::Plain) return true;
+  return type.element() == ElementType::Float32 && type.rank() >= 3 && type.rank() <= 5 &&
+         type.dims()[1].value() % block_size(layout) == 0;
+}
+
+bool is_plain_in_memory(const ir::Type& type, Layout layout) {
+  if (layout == Layout::Plain) return true;
+  const ir::Dims& dims = type.dims();
+  return fills_layout(type, layout) && (dims[1] == 1 || product(dims.begin() + 2, dims.end()) == 1);
+}
+
+size_t physical_axis(size_t axis, size_t rank, Layout layout) {
+  if (layout != Layout::ChannelsLast || axis == 0) return axis;
+  return axis == 1 ? rank - 1 : axis - 1;
+}
+
+LayoutOffer offer_through(const Node& node, Layout region, double cost) {
+  LayoutOffer offer{std::vector(node.inputs().size(), Layout::Plain),
+                    std::vector(node.outputs().size(), region), cost};
+  offer.inputs[0] = region;
+  return offer;
+}
+
+double traffic_cost(const ir::Type& type) {
+  constexpr double kBytesPerMicrosecond = 10'000;
+  return static_cast<double>(type.byte_size()) / kBytesPerMicrosecond;
+}
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,110 @@
+#include "cpu/onednn/kernel.h"
+
+#include <string>
+#include <string_view>
+
+#include "support/memory.h"
+
+namespace graphopt::cpu::onednn {
+namespace {
+
+/// oneDNN takes addresses inside memory objects, so each concurrent run needs its own.
+struct Bindings final : target::KernelState {
+  explicit Bindings(Workers workers) : stream(workers) {}
+
+  Stream stream;
+  std::vector<dnnl::memory> memories;
+  std::vector<dnnl_exec_arg_t> arguments;  // Of all invocations, in their order.
+};
+
+void* address_of(const Argument& argument, const KernelCall& call) {
+  switch (argument.source) {
+    case Argument::Source::Input:
+      return const_cast<std::byte*>(call.inputs[argument.position]);
+    case Argument::Source::Output:
+      return call.outputs[0];
+    case Argument::Source::Scratch:
+      return call.scratch + argument.position;
+    case Argument::Source::Packed:
+      break;
+  }
+  return const_cast<std::byte*>(argument.packed.get());
+}
+
+std::string key_of(Descriptor descriptor) {
+  const std::vector<uint8_t> blob = descriptor.get_blob();
+  return {blob.begin(), blob.end()};
+}
+
+ir::PackedForm pack(const Tensor& plain, const Descriptor& stored, const Descriptor& wanted,
+                    Workers workers) {
+  const std::shared_ptr<std::byte> bytes = allocate_bytes(wanted.get_size());
+  reorder(stored, plain.raw_data(), wanted, bytes.get(), workers);
+  return {bytes, [=, shape = plain.shape()] {
+            Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
+            reorder(wanted, bytes.get(), stored, restored.mutable_raw_data(), workers);
+            return restored;
+          }};
+}
+
+}  // namespace
+
+Argument PrimitiveKernel::scratch(int id, const Descriptor& descriptor) {
+  const size_t offset = info_.scratch_bytes;
+  info_.scratch_bytes += round_up(descriptor.get_size(), kAlignment);
+  return {id, descriptor, Argument::Source::Scratch, offset};
+}
+
+Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descriptor& stored,
+                                  const Descriptor& wanted) {
+  if (stored == wanted) return Argument::input(DNNL_ARG_WEIGHTS, wanted, index);
+  if (const ir::ConstantPtr& constant = node.input(index)->constant()) {
+    info_.held_inputs.push_back(index);
+    return {DNNL_ARG_WEIGHTS, wanted, Argument::Source::Packed, 0,
+            constant->packed("onednn:" + key_of(stored) + key_of(wanted),
+                             [&](const Tensor& plain) { return pack(plain, stored, wanted, workers_); })};
+  }
+  Argument converted = scratch(DNNL_ARG_DST, wanted);
+  append(dnnl::reorder::primitive_desc(engine(), stored, engine(), wanted, begin_primitive(workers_)),
+         {Argument::input(DNNL_ARG_SRC, stored, index), converted});
+  converted.id = DNNL_ARG_WEIGHTS;
+  return converted;
+}
+
+void PrimitiveKernel::append(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments) {
+  if (const Descriptor pad = description.scratchpad_desc(); pad.get_size() > 0) {
+    arguments.push_back(scratch(DNNL_ARG_SCRATCHPAD, pad));
+  }
+  invocations_.push_back({dnnl::primitive(description.get()), std::move(arguments)});
+
+  // oneDNN falls back on plain code without a word, and a profile should not hide that.
+  const std::string_view implementation = description.impl_info_str();
+  info_.name = "onednn:" + std::string(implementation);
+  info_.is_reference = implementation.starts_with("ref");
+}
+
+std::unique_ptr<target::KernelState> PrimitiveKernel::make_state() const {
+  auto bindings = std::make_unique<Bindings>(workers_);
+  for (const Invocation& invocation : invocations_) {
+    for (const Argument& argument : invocation.arguments) {
+      const dnnl::memory& memory = bindings->memories.emplace_back(argument.descriptor, engine(), nullptr);
+      bindings->arguments.push_back({argument.id, memory.get()});
+    }
+  }
+  return bindings;
+}
+
+void PrimitiveKernel::run(const KernelCall& call) const {
+  auto& bindings = static_cast<Bindings&>(*call.state);
+  size_t next = 0;
+  for (const auto& [primitive, arguments] : invocations_) {
+    const dnnl_exec_arg_t* first = &bindings.arguments[next];
+    for (const Argument& argument : arguments)
+      bindings.memories[next++].set_data_handle(address_of(argument, call));
+    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.get(), bindings.stream.get(),
+                                                   static_cast<int>(arguments.size()), first),
+                            "oneDNN could not run it");
+  }
+}
+
+}  // namespace graphopt::cpu::onednn

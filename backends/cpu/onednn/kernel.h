@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "cpu/family.h"
+#include "cpu/onednn/runtime.h"
+
+namespace graphopt::cpu::onednn {
+
+/// One argument of a primitive, and where its memory is.
+struct Argument {
+  enum class Source : uint8_t { Input, Output, Scratch, Packed };
+
+  int id;
+  Descriptor descriptor;
+  Source source;
+  size_t position = 0;  ///< The input's number, or an offset into the scratch memory.
+  std::shared_ptr<const std::byte> packed;
+
+  static Argument input(int id, const Descriptor& descriptor, size_t index) {
+    return {id, descriptor, Source::Input, index};
+  }
+  static Argument output(const Descriptor& descriptor) { return {DNNL_ARG_DST, descriptor, Source::Output}; }
+};
+
+/// A kernel that runs oneDNN primitives in turn. The last one names it.
+class PrimitiveKernel final : public target::Kernel {
+ public:
+  explicit PrimitiveKernel(Workers workers) : workers_(workers) {}
+
+  /// The node's input `index`, which lies as `stored`, in the arrangement that a primitive wants. A constant
+  /// is packed once for all plans; other weights are converted in every run.
+  Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
+
+  void append(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments);
+
+  std::unique_ptr<target::KernelState> make_state() const override;
+  void run(const KernelCall& call) const override;
+
+ private:
+  struct Invocation {
+    dnnl::primitive primitive;
+    std::vector<Argument> arguments;
+  };
+
+  Argument scratch(int id, const Descriptor& descriptor);
+
+  Workers workers_;
+  std::vector<Invocation> invocations_;
+};
+
+}  // namespace graphopt::cpu::onednn

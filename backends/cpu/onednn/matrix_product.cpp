@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "cpu/layouts.h"
+#include "cpu/onednn/post_ops.h"
+#include "ir/fused.h"
+#include "ops/matrix.h"
+
+namespace graphopt::cpu {
+namespace {
+
+using onednn::Argument;
+using onednn::Descriptor;
+
+bool has_gemm_addend(const Node& node) {
+  const auto epilogue = epilogue_of(node.op());
+  return main_op(node.op()).is<ops::Gemm>() && (epilogue.empty() || epilogue[0].first_input > 2) &&
+         node.input(2) != nullptr;
+}
+
+/// A factor with the result's rank, read in place even if it is transposed.
+Descriptor describe_factor(const ir::Value& factor, size_t rank, bool transposed) {
+  Shape shape = factor.type().shape();
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  const Descriptor stored = onednn::describe_plain(shape);
+  return transposed ? stored.permute_axes({1, 0}) : stored;
+}
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  const ir::Op& op = main_op(node.op());
+  const ir::Type& result = node.output()->type();
+  if (!op.is<ops::MatMul, ops::Gemm>() || result.element() != ElementType::Float32 || region != Layout::Plain)
+    return std::nullopt;
+  const bool has_vector = std::min(node.input(0)->type().rank(), node.input(1)->type().rank()) < 2;
+  if (has_vector || result.rank() > DNNL_MAX_NDIMS || !onednn::fast_epilogue(node, result.rank() - 1))
+    return std::nullopt;
+  if (has_gemm_addend(node) && op.as<ops::Gemm>()->beta != 1) return std::nullopt;
+  return offer_through(node, region);
+}
+
+KernelPtr lower(const Node& node, Workers workers) {
+  const auto* stated = main_op(node.op()).as<ops::Gemm>();
+  const ops::Gemm gemm = stated != nullptr ? *stated : ops::Gemm();
+  const size_t rank = node.output()->type().rank();
+  const Descriptor left = describe_factor(*node.input(0), rank, gemm.transpose_a);
+  const Descriptor right = describe_factor(*node.input(1), rank, gemm.transpose_b);
+  const Descriptor destination = onednn::describe(node.output()->type());
+
+  std::vector<PointwiseStep> steps = *onednn::fast_epilogue(node, rank - 1);
+  if (has_gemm_addend(node)) steps.insert(steps.begin(), {{Function::Kind::Add}, 2});
+  std::vector arguments{Argument::input(DNNL_ARG_SRC, left, 0), Argument::output(destination)};
+  dnnl::post_ops chain;
+  if (gemm.alpha != 1) chain.append_eltwise(dnnl::algorithm::eltwise_linear, gemm.alpha, 0);
+  onednn::append_post_ops(node, steps, chain, arguments);
+  dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
+  attributes.set_post_ops(chain);
+
+  const Descriptor free_form(right.get_dims(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any);
+  const dnnl::matmul::primitive_desc description(
+      onednn::engine(), left, node.input(1)->constant() ? free_form : right, destination, attributes);
+  auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
+  arguments.push_back(kernel->weights(node, 1, right, description.weights_desc()));
+  kernel->append(description, std::move(arguments));
+  return kernel;
+}
+
+}  // namespace
+
+const KernelFamily kMatrixProduct{offer, lower};
+
+}  // namespace graphopt::cpu

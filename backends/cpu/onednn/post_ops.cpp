@@ -1,0 +1,86 @@
+#include "cpu/onednn/post_ops.h"
+
+#include <algorithm>
+
+#include "ops/axes.h"
+
+namespace graphopt::cpu::onednn {
+namespace {
+
+// oneDNN takes 32, and a matrix product may need two for itself.
+constexpr size_t kMaxSteps = 30;
+
+dnnl::algorithm algorithm_for(Function::Kind kind) {
+  using enum dnnl::algorithm;
+  using Kind = Function::Kind;
+  switch (kind) {
+    case Kind::Relu:
+    case Kind::LeakyRelu:
+      return eltwise_relu;
+    case Kind::Clip:
+      return eltwise_clip;
+    case Kind::Elu:
+      return eltwise_elu;
+    case Kind::Sigmoid:
+      return eltwise_logistic;
+    case Kind::Swish:
+      return eltwise_swish;
+    case Kind::HardSigmoid:
+      return eltwise_hardsigmoid;
+    case Kind::HardSwish:
+      return eltwise_hardswish;
+    case Kind::Tanh:
+      return eltwise_tanh;
+    case Kind::GeluErf:
+      return eltwise_gelu_erf;
+    case Kind::GeluTanh:
+      return eltwise_gelu_tanh;
+    case Kind::Add:
+      return binary_add;
+    case Kind::Sub:
+      return binary_sub;
+    case Kind::Mul:
+      return binary_mul;
+    case Kind::Div:
+      return binary_div;
+    case Kind::Min:
+      return binary_min;
+    case Kind::Max:
+      break;
+  }
+  return binary_max;
+}
+
+}  // namespace
+
+std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node, size_t channel_axis) {
+  const ir::Dims& result = node.output()->dims();
+  ir::Dims per_channel(result.size(), 1);
+  per_channel[channel_axis] = result[channel_axis];
+  const auto is_fast = [&](const PointwiseStep& step) {
+    if (!step.function.is_binary()) return true;
+    const ir::Dims& operand = node.input(step.operand)->dims();
+    return !step.operand_first && (operand == result || ops::broadcasts_into(operand, per_channel));
+  };
+  auto steps = epilogue_steps(node);
+  return steps && steps->size() <= kMaxSteps && std::ranges::all_of(*steps, is_fast) ? steps : std::nullopt;
+}
+
+void append_post_ops(const Node& node, const std::vector<PointwiseStep>& steps, dnnl::post_ops& chain,
+                     std::vector<Argument>& arguments) {
+  for (const auto& [function, index, is_first] : steps) {
+    if (!function.is_binary()) {
+      chain.append_eltwise(algorithm_for(function.kind), function.alpha, function.beta);
+      continue;
+    }
+    const ir::Type& type = node.input(index)->type();
+    ir::Dims dims = type.dims();
+    dims.insert(dims.begin(), node.output()->type().rank() - dims.size(), 1);
+    const Descriptor operand = describe({type.element(), std::move(dims), type.layout()});
+    arguments.push_back(
+        Argument::input(DNNL_ARG_ATTR_MULTIPLE_POST_OP(chain.len()) | DNNL_ARG_SRC_1, operand, index));
+    chain.append_binary(algorithm_for(function.kind), operand);
+  }
+}
+
+}  // namespace graphopt::cpu::onednn

@@ -1,0 +1,32 @@
+#include "cpu/layouts.h"
+#include "cpu/onednn/kernel.h"
+#include "ops/identity.h"
+
+namespace graphopt::cpu {
+namespace {
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  if (!node.op().is<ops::Reorder>() || region != Layout::Plain) return std::nullopt;
+  return offer_through(node, region);
+}
+
+KernelPtr lower(const Node& node, Workers workers) {
+  const ir::Type& from = node.input(0)->type();
+  const ir::Type& to = node.output()->type();
+  if (is_plain_in_memory(from, from.layout()) && is_plain_in_memory(to, to.layout()))
+    return target::make_view_kernel();
+
+  const onednn::Descriptor source = onednn::describe(from);
+  const onednn::Descriptor destination = onednn::describe(to);
+  auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
+  kernel->append(dnnl::reorder::primitive_desc(onednn::engine(), source, onednn::engine(), destination,
+                                               onednn::begin_primitive(workers)),
+                 {onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination)});
+  return kernel;
+}
+
+}  // namespace
+
+const KernelFamily kReorder{offer, lower};
+
+}  // namespace graphopt::cpu

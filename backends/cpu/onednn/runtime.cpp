@@ -1,0 +1,55 @@
+#include "cpu/onednn/runtime.h"
+
+#include <array>
+#include <dnnl_threadpool.hpp>
+
+#include "ops/axes.h"
+
+namespace graphopt::cpu::onednn {
+
+const dnnl::engine& engine() {
+  static const dnnl::engine& cpu = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+dnnl::primitive_attr begin_primitive(Workers workers) {
+  dnnl::error::wrap_c_api(dnnl_threadpool_interop_set_max_concurrency(workers.threads()),
+                          "cannot set oneDNN's threads");
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // An environment variable could otherwise let oneDNN compute in bf16.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+Descriptor describe_plain(const Shape& shape) {
+  return {shape, dnnl::memory::data_type::f32, ops::strides_of(shape)};
+}
+
+Descriptor describe(const ir::Type& type) {
+  using enum dnnl::memory::format_tag;
+  if (type.layout() == ir::Layout::Plain) return describe_plain(type.shape());
+  std::array tags{nwc, nhwc, ndhwc};
+  if (type.layout() == ir::Layout::Blocked8) tags = {nCw8c, nChw8c, nCdhw8c};
+  if (type.layout() == ir::Layout::Blocked16) tags = {nCw16c, nChw16c, nCdhw16c};
+  return {type.shape(), dnnl::memory::data_type::f32, tags.at(type.rank() - 3)};
+}
+
+Stream::Stream(Workers workers)
+    : workers_(workers), stream_(dnnl::threadpool_interop::make_stream(engine(), this)) {}
+
+void Stream::parallel_for(int count, const std::function<void(int, int)>& task) {
+  workers_.run(count, [&](size_t index) { task(static_cast<int>(index), count); });
+}
+
+void reorder(const Descriptor& from, const void* source, const Descriptor& to, void* destination,
+             Workers workers) {
+  dnnl::primitive_attr attributes = begin_primitive(workers);
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::library);
+  dnnl::memory input(from, engine(), const_cast<void*>(source));
+  dnnl::memory output(to, engine(), destination);
+  const Stream stream(workers);
+  dnnl::reorder(input, output, attributes).execute(dnnl::stream(stream.get(), true), input, output);
+}
+
+}  // namespace graphopt::cpu::onednn

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <dnnl.hpp>
+#include <dnnl_threadpool_iface.hpp>
+#include <functional>
+
+#include "ir/type.h"
+#include "support/workers.h"
+
+namespace graphopt::cpu::onednn {
+
+using Descriptor = dnnl::memory::desc;
+
+const dnnl::engine& engine();
+
+/// oneDNN fixes a primitive's thread count when it is described, from a setting of the describing thread.
+/// Returns attributes for a primitive that runs on `workers` and takes its scratch memory from the caller.
+dnnl::primitive_attr begin_primitive(Workers workers);
+
+/// A float32 tensor. Layouts other than the plain one need a rank from 3 to 5.
+Descriptor describe(const ir::Type& type);
+Descriptor describe_plain(const Shape& shape);
+
+/// A oneDNN stream whose work goes to our thread pool. One thread at a time may use it.
+class Stream final : private dnnl::threadpool_interop::threadpool_iface {
+ public:
+  explicit Stream(Workers workers);
+
+  dnnl_stream_t get() const { return stream_.get(); }
+
+ private:
+  int get_num_threads() const override { return workers_.threads(); }
+  bool get_in_parallel() const override { return Workers::in_task(); }
+  uint64_t get_flags() const override { return 0; }
+  void wait() override {}
+  void parallel_for(int count, const std::function<void(int, int)>& task) override;
+
+  Workers workers_;
+  dnnl::stream stream_;
+};
+
+/// Converts between two arrangements of one tensor, now.
+void reorder(const Descriptor& from, const void* source, const Descriptor& to, void* destination,
+             Workers workers);
+
+}  // namespace graphopt::cpu::onednn

@@ -1,0 +1,86 @@
+#include "cpu/pointwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "ir/fused.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+
+namespace graphopt::cpu {
+namespace {
+
+using Kind = Function::Kind;
+using Operands = std::span<ir::Value* const>;
+
+std::optional<float> clip_bound(Operands inputs, size_t index, float absent) {
+  if (index >= inputs.size() || inputs[index] == nullptr) return absent;
+  if (!inputs[index]->constant()) return std::nullopt;
+  return static_cast<float>(read_elements<double>(inputs[index]->constant()->tensor())[0]);
+}
+
+std::optional<Function> function_of(const ir::Op& op, Operands inputs) {
+  if (op.is<ops::Relu>()) return Function{Kind::Relu};
+  if (op.is<ops::Sigmoid>()) return Function{Kind::Sigmoid};
+  if (op.is<ops::Tanh>()) return Function{Kind::Tanh};
+  if (op.is<ops::HardSwish>()) return Function{Kind::HardSwish, 1.0F / 6, 0.5F};
+  if (const auto* leaky = op.as<ops::LeakyRelu>()) return Function{Kind::LeakyRelu, leaky->alpha};
+  if (const auto* elu = op.as<ops::Elu>()) return Function{Kind::Elu, elu->alpha};
+  if (const auto* swish = op.as<ops::QuickGelu>()) return Function{Kind::Swish, swish->alpha};
+  if (const auto* hard = op.as<ops::HardSigmoid>())
+    return Function{Kind::HardSigmoid, hard->alpha, hard->beta};
+  if (const auto* gelu = op.as<ops::Gelu>()) {
+    return Function{gelu->approximate == ops::Gelu::Form::Erf ? Kind::GeluErf : Kind::GeluTanh};
+  }
+  if (op.is<ops::Clip>()) {
+    const auto low = clip_bound(inputs, 1, -INFINITY);
+    const auto high = clip_bound(inputs, 2, INFINITY);
+    if (!low || !high || std::isnan(*low) || std::isnan(*high)) return std::nullopt;
+    return Function{Kind::Clip, std::min(*low, *high), *high};
+  }
+  if (op.is<ops::Add>()) return Function{Kind::Add};
+  if (op.is<ops::Sub>()) return Function{Kind::Sub};
+  if (op.is<ops::Mul>()) return Function{Kind::Mul};
+  if (op.is<ops::Div>()) return Function{Kind::Div};
+  if (op.is<ops::Min>()) return Function{Kind::Min};
+  if (op.is<ops::Max>()) return Function{Kind::Max};
+  return std::nullopt;
+}
+
+std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step) {
+  const auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
+  if (!function) return std::nullopt;
+  if (function->is_binary()) {
+    return PointwiseStep{*function, step.first_input + 1 - step.running_input,
+                         step.running_input == 1 && !step.op->traits().commutative};
+  }
+  return step.running_input == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;
+}
+
+/// The type of the main op's result, before the epilogue.
+ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
+  const std::vector<const ir::Fact*> facts = node.input_facts();
+  return ir::infer(*fused.main(), std::span(facts).first(fused.main_input_count()), 1)[0].type;
+}
+
+}  // namespace
+
+std::optional<PointwiseStep> main_step(const ir::Node& node) {
+  return step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
+}
+
+std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
+  std::vector<PointwiseStep> steps;
+  const auto* fused = node.op().as<ir::Fused>();
+  if (fused == nullptr) return steps;
+  if (!head_type(node, *fused).same_dims(node.output()->type())) return std::nullopt;
+  for (const ir::EpilogueStep& step : fused->epilogue()) {
+    const auto fast = step_of(node, step);
+    if (!fast) return std::nullopt;
+    steps.push_back(*fast);
+  }
+  return steps;
+}
+
+}  // namespace graphopt::cpu

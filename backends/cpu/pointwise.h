@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cpu/vector/functions.h"
+#include "ir/graph.h"
+
+namespace graphopt::cpu {
+
+/// An elementwise op as oneDNN's post-ops and our own loops take it.
+struct PointwiseStep {
+  Function function;
+
+  /// For a function of two values: the node's input that is the other one, and whether it comes first.
+  size_t operand = 0;
+  bool operand_first = false;
+};
+
+/// The node's own op, applied to its first input. Nothing if there is no fast form.
+std::optional<PointwiseStep> main_step(const ir::Node& node);
+
+/// The node's epilogue. Nothing if a step has no fast form, or widens the result.
+std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
+
+}  // namespace graphopt::cpu

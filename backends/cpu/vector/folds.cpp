@@ -1,0 +1,113 @@
+#include "cpu/vector/folds.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/folds.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphopt::cpu::HWY_NAMESPACE {
+namespace {
+
+/// term(0) + ... + term(count - 1), in levels of short runs, so that long sums keep their precision.
+template <class Term>
+Vector sum_of(size_t first, size_t count, const Term& term) {
+  constexpr size_t kRun = 64;
+  Vector sum = splat(0);
+  if (count <= kRun) {
+    for (size_t i = first; i < first + count; ++i) sum = hn::Add(sum, term(i));
+    return sum;
+  }
+  const size_t part = std::max(kRun, count / kRun);
+  for (size_t done = 0; done < count; done += part)
+    sum = hn::Add(sum, sum_of(first + done, std::min(part, count - done), term));
+  return sum;
+}
+
+/// The sum of term(offset, count) over the vectors of a contiguous line, and over their lanes.
+template <class Term>
+float sum_along(size_t length, const Term& term) {
+  const auto term_of_vector = [&](size_t i) HWY_ATTR {
+    return term(i * kLanes, std::min(kLanes, length - i * kLanes));
+  };
+  return hn::ReduceSum(kFloats, sum_of(0, (length + kLanes - 1) / kLanes, term_of_vector));
+}
+
+void sum(const float* x, Lines lines, float scale, float* sums) {
+  if (lines.step == 1) {
+    for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
+      sums[line] = scale * sum_along(lines.length,
+                                     [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); });
+    }
+    return;
+  }
+  for_each_vector(lines.count, [&](size_t line, size_t count) HWY_ATTR {
+    const Vector total =
+        sum_of(0, lines.length, [&](size_t i) HWY_ATTR { return load(x + i * lines.step + line, count); });
+    store(hn::Mul(total, splat(scale)), sums + line, count);
+  });
+}
+
+void softmax_along(const float* x, size_t length, float* y) {
+  const auto read = [&](size_t i, size_t count) HWY_ATTR {
+    return hn::IfThenElse(hn::FirstN(kFloats, count), load(x + i, count), splat(-INFINITY));
+  };
+  Vector peak = splat(-INFINITY);
+  for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
+  peak = hn::MaxOfLanes(kFloats, peak);
+  const Vector scale = splat(1 / sum_along(length, [&](size_t i, size_t count) HWY_ATTR {
+                               const Vector weight = exp_of_negative(hn::Sub(read(i, count), peak));
+                               store(weight, y + i, count);
+                               return weight;
+                             }));
+  for_each_vector(length, [&](size_t i, size_t count)
+                              HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+}
+
+void softmax_across(const float* x, Lines lines, size_t count, float* y) {
+  const size_t end = lines.length * lines.step;
+  Vector peak = splat(-INFINITY);
+  for (size_t i = 0; i < end; i += lines.step) peak = hn::Max(peak, load(x + i, count));
+  const Vector scale = hn::Div(splat(1), sum_of(0, lines.length, [&](size_t i) HWY_ATTR {
+                                 const Vector weight =
+                                     exp_of_negative(hn::Sub(load(x + i * lines.step, count), peak));
+                                 store(weight, y + i * lines.step, count);
+                                 return weight;
+                               }));
+  for (size_t i = 0; i < end; i += lines.step) store(hn::Mul(load(y + i, count), scale), y + i, count);
+}
+
+void softmax(const float* x, Lines lines, float* y) {
+  if (lines.step == 1) {
+    for (size_t i = 0; i < lines.count * lines.length; i += lines.length)
+      softmax_along(x + i, lines.length, y + i);
+  } else {
+    for_each_vector(lines.count, [&](size_t line, size_t count)
+                                     HWY_ATTR { softmax_across(x + line, lines, count, y + line); });
+  }
+}
+
+}  // namespace
+}  // namespace graphopt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphopt::cpu {
+
+HWY_EXPORT(sum);
+HWY_EXPORT(softmax);
+
+void sum_lines(const float* x, Lines lines, float scale, float* sums) {
+  HWY_DYNAMIC_DISPATCH(sum)(x, lines, scale, sums);
+}
+
+void softmax_lines(const float* x, Lines lines, float* y) { HWY_DYNAMIC_DISPATCH(softmax)(x, lines, y); }
+
+}  // namespace graphopt::cpu
+#endif

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+
+// Kernels that run along one axis of a tensor.
+
+namespace graphopt::cpu {
+
+/// `count` neighbouring lines of `length` elements each. With a `step` of 1 the lines follow one another;
+/// otherwise they stand side by side, and `step` leads from an element to the next of its line.
+struct Lines {
+  size_t count;
+  size_t length;
+  size_t step;
+};
+
+/// Writes scale times the sum of each line.
+void sum_lines(const float* x, Lines lines, float scale, float* sums);
+
+/// `y` may be `x`.
+void softmax_lines(const float* x, Lines lines, float* y);
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,103 @@
+// Highway includes this once for each target, hence a guard that toggles.
+#if defined(GRAPHOPT_CPU_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRAPHOPT_CPU_VECTOR_MATH_INL_H
+#undef GRAPHOPT_CPU_VECTOR_MATH_INL_H
+#else
+#define GRAPHOPT_CPU_VECTOR_MATH_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <numbers>
+
+HWY_BEFORE_NAMESPACE();
+namespace graphopt::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> kFloats;
+using Vector = hn::Vec<hn::ScalableTag<float>>;
+inline constexpr size_t kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
+
+/// Reads `count` floats, at most kLanes; the other lanes are zero.
+HWY_INLINE Vector load(const float* from, size_t count) {
+  return count == kLanes ? hn::LoadU(kFloats, from) : hn::LoadN(kFloats, from, count);
+}
+
+HWY_INLINE void store(Vector value, float* to, size_t count) {
+  if (count == kLanes) return hn::StoreU(value, kFloats, to);
+  hn::StoreN(value, kFloats, to, count);
+}
+
+/// Calls body(offset, count) for each whole vector in `length`, and then for the rest.
+template <class Body>
+HWY_INLINE void for_each_vector(size_t length, const Body& body) {
+  size_t offset = 0;
+  for (; offset + kLanes <= length; offset += kLanes) body(offset, kLanes);
+  if (offset < length) body(offset, length - offset);
+}
+
+/// c0 + x * (c1 + x * (...))
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(c0);
+  } else {
+    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
+  }
+}
+
+/// e^x as scale * (1 + fraction), with scale a power of two. For x <= 0; it is 0 below about -87.
+struct Exponential {
+  Vector scale;
+  Vector fraction;
+};
+
+HWY_INLINE Exponential split_exponential(Vector x) {
+  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
+  x = hn::IfThenElse(hn::Lt(x, splat(-88)), splat(-88), x);
+  const auto power = hn::NearestInt(hn::Mul(x, splat(std::numbers::log2e_v<float>)));
+  const Vector whole = hn::ConvertTo(kFloats, power);
+  // ln 2 in two parts, the first so short that its multiples are exact.
+  const Vector r = hn::NegMulAdd(whole, splat(-2.12194440e-4F), hn::NegMulAdd(whole, splat(0.693359375F), x));
+  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Add(power, hn::Set(integers, 127)))),
+          hn::Mul(r, polynomial(r, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720))};
+}
+
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  const Exponential e = split_exponential(x);
+  return hn::MulAdd(e.scale, e.fraction, e.scale);
+}
+
+/// e^x - 1, accurate near zero.
+HWY_INLINE Vector expm1_of_negative(Vector x) {
+  const Exponential e = split_exponential(x);
+  return hn::MulAdd(e.scale, e.fraction, hn::Sub(e.scale, splat(1)));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) {
+  const Vector e = exp_of_negative(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), e, splat(1)), hn::Add(e, splat(1)));
+}
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector e = expm1_of_negative(hn::Mul(hn::Abs(x), splat(-2)));
+  return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
+}
+
+/// The normal distribution function, by Abramowitz and Stegun's formula 7.1.26; the error is below 1e-7.
+HWY_INLINE Vector normal_cdf(Vector x) {
+  const Vector z = hn::Mul(hn::Abs(x), splat(1 / std::numbers::sqrt2_v<float>));
+  const Vector t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
+  const Vector series = polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
+  const Vector tail =
+      hn::Mul(hn::Mul(hn::Mul(t, splat(0.5F)), series), exp_of_negative(hn::Neg(hn::Mul(z, z))));
+  return hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail));
+}
+
+}  // namespace graphopt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

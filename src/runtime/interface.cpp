@@ -1,0 +1,113 @@
+#include "runtime/interface.h"
+
+#include <algorithm>
+
+#include "ir/names.h"
+#include "support/fail.h"
+#include "support/memory.h"
+
+namespace graphopt::runtime {
+namespace {
+
+TensorInfo info_of(const std::string& name, const ir::Type& type) {
+  TensorInfo info{name, type.element(), type.has_rank()};
+  for (const ir::Dim& dim : type.dims()) {
+    info.shape.push_back(dim.is_static() ? dim.value() : -1);
+    info.dimension_names.push_back(dim.name());
+  }
+  return info;
+}
+
+void check_shape(const TensorInfo& info, const Shape& shape) {
+  const auto fits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
+  if (info.has_rank && !std::ranges::equal(info.shape, shape, fits)) {
+    fail(ErrorCode::InvalidInput, "the input {} has the shape {}, but the model takes {}", quote(info.name), shape,
+         declared_type(info));
+  }
+  const std::string_view fault = shape.size() > ir::kMaxRank ? "has too many dimensions" : shape_fault(shape);
+  if (!fault.empty()) fail(ErrorCode::InvalidInput, "the shape {} for the input {} {}", shape, quote(info.name), fault);
+}
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto start_a = reinterpret_cast<uintptr_t>(a.raw_data());
+  const auto start_b = reinterpret_cast<uintptr_t>(b.raw_data());
+  return std::max(start_a, start_b) < std::min(start_a + a.byte_size(), start_b + b.byte_size());
+}
+
+}  // namespace
+
+std::string declared_type(const TensorInfo& info) {
+  std::vector<std::string> dims;
+  for (size_t axis = 0; axis < info.shape.size(); ++axis) {
+    const std::string& name = info.dimension_names[axis];
+    dims.push_back(info.shape[axis] >= 0 ? std::to_string(info.shape[axis]) : name.empty() ? "?" : ir::spell_symbol(name));
+  }
+  return text("{}[{}]", info.type, info.has_rank ? join(dims, ",") : "*");
+}
+
+Interface::Interface(const ir::Graph& graph) {
+  for (const ir::Value* input : graph.inputs()) inputs_.push_back(info_of(input->name, input->type()));
+  for (const ir::Output& output : graph.outputs()) outputs_.push_back(info_of(output.name, output.value->type()));
+}
+
+size_t Interface::input_index(const std::string& name) const {
+  const auto found = std::ranges::find(inputs_, name, &TensorInfo::name);
+  if (found == inputs_.end()) {
+    const std::string names = join(inputs_, ", ", [](const TensorInfo& info) { return quote(info.name); });
+    fail(ErrorCode::InvalidInput, "the model has no input {}; it takes {}", quote(name), names.empty() ? "none" : names);
+  }
+  return found - inputs_.begin();
+}
+
+void Interface::bind(const NamedTensors& given, std::vector<const Tensor*>& ordered) const {
+  ordered.assign(inputs_.size(), nullptr);
+  for (const auto& [name, tensor] : given) {
+    const size_t index = input_index(name);
+    const TensorInfo& info = inputs_[index];
+    if (ordered[index] != nullptr) fail(ErrorCode::InvalidInput, "the input {} is given twice", quote(name));
+    if (!tensor) fail(ErrorCode::InvalidInput, "the input {} is an empty handle", quote(name));
+    if (tensor.type() != info.type) {
+      fail(ErrorCode::InvalidInput, "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
+           quote(name), tensor.type(), info.type);
+    }
+    check_shape(info, tensor.shape());
+    ordered[index] = &tensor;
+  }
+  if (const auto absent = std::ranges::find(ordered, nullptr); absent != ordered.end()) {
+    const TensorInfo& info = inputs_[absent - ordered.begin()];
+    fail(ErrorCode::InvalidInput, "the input {}, {}, is missing", quote(info.name), declared_type(info));
+  }
+}
+
+std::vector<const Shape*> Interface::bind(const InputShapes& given) const {
+  std::vector<const Shape*> ordered;
+  for (const TensorInfo& info : inputs_) {
+    ordered.push_back(info.has_rank && std::ranges::count(info.shape, -1) == 0 ? &info.shape : nullptr);
+  }
+  for (const auto& [name, shape] : given) {
+    const size_t index = input_index(name);
+    check_shape(inputs_[index], shape);
+    ordered[index] = &shape;
+  }
+  return ordered;
+}
+
+void Interface::check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const {
+  if (outputs.size() != outputs_.size()) {
+    fail(ErrorCode::InvalidInput, "the model has {} outputs, but {} tensors are given for them", outputs_.size(), outputs.size());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto refuse = [&](std::string_view fault) {
+      fail(ErrorCode::InvalidInput, "the tensor for the output {} {}", quote(outputs_[i].name), fault);
+    };
+    if (outputs[i].is_read_only()) refuse("is read-only");
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      if (overlap(outputs[i], *inputs[k])) refuse("overlaps the input " + quote(inputs_[k].name));
+    }
+    for (size_t k = 0; k < i; ++k) {
+      if (overlap(outputs[i], outputs[k])) refuse("overlaps the output " + quote(outputs_[k].name));
+    }
+  }
+}
+
+}  // namespace graphopt::runtime

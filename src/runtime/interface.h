@@ -1,0 +1,39 @@
+#pragma once
+
+#include <graphopt/session.h>
+
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace graphopt::runtime {
+
+/// A model's inputs and outputs, and the checks of what a caller gives for them.
+class Interface {
+ public:
+  explicit Interface(const ir::Graph& graph);
+
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+
+  /// Checks names, types and shapes, and lists the tensors in the model's order.
+  void bind(const NamedTensors& given, std::vector<const Tensor*>& ordered) const;
+
+  /// The same for shapes. An input with free dimensions that is left out is null.
+  std::vector<const Shape*> bind(const InputShapes& given) const;
+
+  /// Checks that the caller's output tensors can be written without harm to an input or to each other.
+  void check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const;
+
+ private:
+  size_t input_index(const std::string& name) const;
+
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+};
+
+/// "float32[batch,3,?,?]".
+std::string declared_type(const TensorInfo& info);
+
+}  // namespace graphopt::runtime

@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/plan.h"
+#include "support/fail.h"
+
+namespace graphopt::runtime {
+namespace {
+
+using Home = Buffer::Home;
+
+/// For a node with no elements to compute. Backends need not handle those.
+class EmptyResult final : public target::Kernel {
+ public:
+  EmptyResult() { info_.name = "empty"; }
+  void run(const target::KernelCall& /*call*/) const override {}
+};
+
+class Lowering {
+ public:
+  Lowering(ir::Graph graph, const target::Backend& backend) : plan_{std::move(graph)}, backend_(backend) {}
+
+  Plan run() && {
+    for (size_t i = 0; i < plan_.graph.inputs().size(); ++i) assign(plan_.graph.inputs()[i], {Home::Input, i});
+    for (const ir::Node& node : plan_.graph.nodes()) {
+      guarded([&] { return describe(node); }, [&] { add_step(node); });
+    }
+    for (const ir::Output& output : plan_.graph.outputs()) add_result(output.value);
+    return std::move(plan_);
+  }
+
+ private:
+  size_t add(Buffer buffer) {
+    plan_.buffers.push_back(std::move(buffer));
+    return plan_.buffers.size() - 1;
+  }
+
+  size_t assign(const ir::Value* value, Buffer buffer) { return buffers_[value] = add(std::move(buffer)); }
+
+  size_t buffer_of(const ir::Value* value) {
+    if (value == nullptr) return kNoBuffer;
+    if (const auto found = buffers_.find(value); found != buffers_.end()) return found->second;
+    return assign(value, {.home = Home::Constant, .constant = value->constant()->pinned_tensor()});
+  }
+
+  target::KernelPtr kernel_for(const ir::Node& node) const {
+    if (!node.is_static()) return nullptr;
+    const auto is_empty = [](const ir::Value* output) { return output->type().byte_size() == 0; };
+    return std::ranges::all_of(node.outputs(), is_empty) ? std::make_unique<EmptyResult>() : backend_.lower(node);
+  }
+
+  void add_step(const ir::Node& node) {
+    Step step{&node, kernel_for(node)};
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const bool is_held = step.kernel && std::ranges::count(step.kernel->info().held_inputs, i) > 0;
+      step.inputs.push_back(is_held ? kNoBuffer : buffer_of(node.input(i)));
+    }
+    for (const ir::Value* output : node.outputs()) {
+      if (!step.kernel) {
+        step.outputs.push_back(assign(output, {Home::Deferred}));
+      } else if (step.kernel->info().is_view) {
+        step.outputs.push_back(buffers_[output] = step.inputs[0]);
+      } else {
+        step.outputs.push_back(assign(output, {.home = Home::Arena, .bytes = output->type().byte_size()}));
+      }
+    }
+    if (step.kernel && step.kernel->info().scratch_bytes > 0) {
+      step.scratch = add({.home = Home::Arena, .bytes = step.kernel->info().scratch_bytes});
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  /// A result is computed straight into the caller's tensor, unless it lives elsewhere already.
+  void add_result(const ir::Value* value) {
+    const size_t number = buffer_of(value);
+    if (Buffer& buffer = plan_.buffers[number]; buffer.home == Home::Arena) {
+      buffer.home = Home::Output;
+      buffer.position = plan_.results.size();
+    }
+    plan_.results.push_back(number);
+  }
+
+  Plan plan_;
+  const target::Backend& backend_;
+  std::unordered_map<const ir::Value*, size_t> buffers_;
+};
+
+}  // namespace
+
+Plan lower(ir::Graph graph, const target::Backend& backend) { return Lowering(std::move(graph), backend).run(); }
+
+StepReport describe(const Step& step) {
+  StepReport report{
+      .op = std::string(step.node->op().name()),
+      .kernel = step.kernel ? step.kernel->info().name : "deferred",
+      .is_reference = step.kernel && step.kernel->info().is_reference,
+      .output = join(step.node->outputs(), ", ", [](const ir::Value* output) { return to_string(output->type()); })};
+  for (const ir::Origin& origin : step.node->origins) report.nodes.push_back(origin.name);
+  return report;
+}
+
+}  // namespace graphopt::runtime

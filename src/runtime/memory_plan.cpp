@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "runtime/arena.h"
+#include "runtime/plan.h"
+
+namespace graphopt::runtime {
+namespace {
+
+class MemoryPlanner {
+ public:
+  explicit MemoryPlanner(Plan& plan) : plan_(plan), last_use_(plan.buffers.size()), slots_(plan.buffers.size(), kNoBuffer) {
+    for (size_t now = 0; now < plan.steps.size(); ++now) {
+      for (const size_t buffer : plan.steps[now].inputs) {
+        if (buffer != kNoBuffer) last_use_[buffer] = now;
+      }
+    }
+  }
+
+  size_t run(bool reuse) {
+    for (size_t now = 0; now < plan_.steps.size(); ++now) {
+      const Step& step = plan_.steps[now];
+      if (reuse && step.kernel) overwrite_an_input(step, now);
+      for (const size_t buffer : step.outputs) open(buffer, now);
+      open(step.scratch, now);
+    }
+    const ArenaLayout layout = reuse ? pack_arena(lifetimes_) : stack_arena(lifetimes_);
+    plan_.arena_bytes = layout.bytes;
+    std::vector<std::pair<size_t, size_t>> extents;
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      if (slots_[i] == kNoBuffer) continue;
+      Buffer& buffer = plan_.buffers[i];
+      buffer.position = layout.offsets[slots_[i]];
+      if (buffer.bytes > 0) extents.emplace_back(buffer.position, buffer.position + buffer.bytes);
+    }
+    return count_overlapping(std::move(extents));
+  }
+
+ private:
+  bool is_in_arena(size_t buffer) const { return buffer != kNoBuffer && plan_.buffers[buffer].home == Buffer::Home::Arena; }
+
+  void open(size_t buffer, size_t now) {
+    if (!is_in_arena(buffer) || slots_[buffer] != kNoBuffer) return;
+    slots_[buffer] = lifetimes_.size();
+    lifetimes_.push_back({plan_.buffers[buffer].bytes, now, std::max(now, last_use_[buffer])});
+  }
+
+  /// Lets the first output continue the life of an input that dies here, if the kernel allows it.
+  void overwrite_an_input(const Step& step, size_t now) {
+    const std::vector<size_t>& allowed = step.kernel->info().overwritable_inputs;
+    const size_t output = step.outputs[0];
+    for (const size_t index : allowed) {
+      const size_t input = step.inputs[index];
+      if (!is_in_arena(input) || !is_in_arena(output) || last_use_[input] != now) continue;
+      // Another input may be a view of the same memory that is read in another order.
+      const auto allowed_reads = std::ranges::count(allowed, input, [&](size_t i) { return step.inputs[i]; });
+      if (std::ranges::count(step.inputs, input) != allowed_reads) continue;
+      slots_[output] = slots_[input];
+      lifetimes_[slots_[output]].last_step = std::max(now, last_use_[output]);
+      return;
+    }
+  }
+
+  static size_t count_overlapping(std::vector<std::pair<size_t, size_t>> extents) {
+    std::ranges::sort(extents);
+    size_t count = 0;
+    size_t covered = 0;
+    for (const auto& [begin, end] : extents) {
+      if (begin < covered) ++count;
+      covered = std::max(covered, end);
+    }
+    return count;
+  }
+
+  Plan& plan_;
+  std::vector<size_t> last_use_;  // For each buffer.
+  std::vector<size_t> slots_;     // For each buffer, its lifetime's number.
+  std::vector<Lifetime> lifetimes_;
+};
+
+}  // namespace
+
+size_t plan_memory(Plan& plan, bool reuse) { return MemoryPlanner(plan).run(reuse); }
+
+}  // namespace graphopt::runtime

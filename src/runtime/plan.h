@@ -1,0 +1,61 @@
+#pragma once
+
+#include <graphopt/report.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ir/graph.h"
+#include "target/backend.h"
+
+namespace graphopt::runtime {
+
+inline constexpr size_t kNoBuffer = SIZE_MAX;
+
+/// Memory that holds a value and all views of it.
+struct Buffer {
+  enum class Home : uint8_t {
+    Arena,     ///< At the offset `position`.
+    Input,     ///< The caller's input number `position`.
+    Output,    ///< The caller's output number `position`.
+    Constant,  ///< In `constant`.
+    Deferred,  ///< Allocated by a deferred step.
+  };
+
+  Home home;
+  size_t position = 0;
+  size_t bytes = 0;
+  Tensor constant;
+};
+
+struct Step {
+  const ir::Node* node;
+
+  /// Null for a deferred step: its shapes depend on data, so it is compiled when it is reached.
+  target::KernelPtr kernel;
+
+  // Numbers of buffers, or kNoBuffer.
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+  size_t scratch = kNoBuffer;
+};
+
+/// A graph compiled for one set of input shapes: the kernels to call in order, and where every value lives.
+struct Plan {
+  ir::Graph graph;
+  std::vector<Step> steps;
+  std::vector<Buffer> buffers;
+  std::vector<size_t> results;  ///< The buffer of each graph output.
+  size_t arena_bytes = 0;
+};
+
+/// Chooses a kernel for each node of a specialized graph, and a buffer for each value. plan_memory() follows.
+Plan lower(ir::Graph graph, const target::Backend& backend);
+
+/// Gives the arena's buffers their offsets. With `reuse` they share memory; returns how many then do.
+size_t plan_memory(Plan& plan, bool reuse);
+
+StepReport describe(const Step& step);
+
+}  // namespace graphopt::runtime

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <graphopt/report.h>
+#include <graphopt/tensor.h>
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "runtime/executor.h"
+#include "support/function_ref.h"
+
+namespace graphopt::runtime {
+
+/// A model compiled for one set of input shapes, with the record of how it came about.
+struct Specialization {
+  Specialization(Plan plan, const target::Backend& backend, std::vector<PassReport> reports, double time)
+      : executor(std::move(plan), backend), passes(std::move(reports)), milliseconds(time) {}
+
+  Executor executor;
+  std::vector<PassReport> passes;
+  double milliseconds;
+};
+
+using SpecializationPtr = std::shared_ptr<const Specialization>;
+
+/// The input shapes, in the model's order.
+using ShapeKey = std::span<const Shape* const>;
+
+/// Keeps the most recently used specializations. Compiling one never holds up the runs of another.
+class PlanCache {
+ public:
+  explicit PlanCache(size_t capacity) : capacity_(capacity) {}
+
+  /// Of several threads that ask for the same new shapes, one compiles and the others wait for it.
+  SpecializationPtr get(ShapeKey shapes, FunctionRef<SpecializationPtr()> compile);
+
+  size_t size() const;
+
+ private:
+  struct Entry {
+    std::vector<Shape> shapes;
+    std::mutex compiling;
+    SpecializationPtr specialization;
+  };
+
+  std::shared_ptr<Entry> find_or_add(ShapeKey shapes);
+
+  size_t capacity_;
+  mutable std::mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_;  // The most recently used first.
+};
+
+}  // namespace graphopt::runtime

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <graphopt/session.h>
+
+#include <memory>
+#include <vector>
+
+#include "ir/graph.h"
+#include "runtime/interface.h"
+#include "runtime/optimized_model.h"
+#include "runtime/plan_cache.h"
+#include "support/object_pool.h"
+
+namespace graphopt::runtime {
+
+/// Everything behind a Session once the model is a graph. Thread-safe.
+class Program {
+ public:
+  /// Checks the options and starts the backend, before any time is spent on a model.
+  struct Setup {
+    explicit Setup(SessionOptions requested);
+
+    SessionOptions options;
+    std::unique_ptr<target::Backend> backend;
+  };
+
+  Program(ir::Graph graph, Setup setup);
+
+  const Interface& interface() const { return interface_; }
+  int threads() const { return setup_.options.threads; }
+  size_t cached_plans() const { return plans_.size(); }
+
+  void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
+  std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+  void prepare(const InputShapes& shapes) const;
+
+  /// Fills in all but what only the importer knows.
+  Inspection inspect(const InputShapes& shapes = {}) const;
+  Profile profile(const NamedTensors& inputs, int runs) const;
+
+ private:
+  /// What a run needs whatever its shapes are.
+  struct Workspace {
+    Arena arena;
+    std::vector<const Tensor*> inputs;
+    std::vector<const Shape*> shapes;
+  };
+
+  static OptimizedModel optimize(ir::Graph graph, const Setup& setup);
+  SpecializationPtr bind(const NamedTensors& inputs, Workspace& workspace) const;
+  SpecializationPtr specialization(ShapeKey shapes) const;
+  SpecializationPtr compile(ShapeKey shapes) const;
+
+  Setup setup_;
+  Inspection as_imported_;
+  OptimizedModel model_;
+  Interface interface_;
+  mutable PlanCache plans_;
+  mutable ObjectPool<Workspace> workspaces_;
+};
+
+}  // namespace graphopt::runtime

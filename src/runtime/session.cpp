@@ -1,0 +1,80 @@
+#include <graphopt/session.h>
+
+#include "onnx/import.h"
+#include "runtime/program.h"
+#include "support/fail.h"
+#include "support/stopwatch.h"
+
+namespace graphopt {
+
+struct __attribute__((visibility("hidden"))) Session::State {
+  State(importer::Model model, double milliseconds, runtime::Program::Setup setup)
+      : producer(std::move(model.producer)),
+        opset(model.opset),
+        import_milliseconds(milliseconds),
+        program(std::move(model.graph), std::move(setup)) {}
+
+  static std::shared_ptr<const State> load(const SessionOptions& options, FunctionRef<importer::Model()> import_model) {
+    return guarded([&] {
+      const ScopedFloatMode mode(FloatMode::standard());
+      runtime::Program::Setup setup(options);
+      const Stopwatch stopwatch;
+      importer::Model model = import_model();
+      return std::make_shared<const State>(std::move(model), stopwatch.milliseconds(), std::move(setup));
+    });
+  }
+
+  std::string producer;
+  int64_t opset;
+  double import_milliseconds;
+  runtime::Program program;
+};
+
+Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Session::Session(const std::string& path, const SessionOptions& options)
+    : Session(State::load(options, [&] { return importer::import_file(path); })) {}
+
+Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
+  if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
+  return Session(State::load(options, [&] { return importer::import_bytes({static_cast<const char*>(bytes), size}); }));
+}
+
+const Session::State& Session::state() const {
+  if (!state_) fail(ErrorCode::InvalidArgument, "the session has been moved from");
+  return *state_;
+}
+
+const std::vector<TensorInfo>& Session::inputs() const { return state().program.interface().inputs(); }
+
+const std::vector<TensorInfo>& Session::outputs() const { return state().program.interface().outputs(); }
+
+int Session::threads() const { return state().program.threads(); }
+
+std::vector<Tensor> Session::run(const NamedTensors& inputs, const RunOptions& options) const {
+  return guarded([&] { return state().program.run(inputs, options); });
+}
+
+void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options) const {
+  guarded([&] { state().program.run(inputs, outputs, options); });
+}
+
+void Session::prepare(const InputShapes& shapes) const {
+  guarded([&] { state().program.prepare(shapes); });
+}
+
+Inspection Session::inspect(const InputShapes& shapes) const {
+  return guarded([&] {
+    Inspection inspection = state().program.inspect(shapes);
+    inspection.producer = state().producer;
+    inspection.opset = state().opset;
+    inspection.import_milliseconds = state().import_milliseconds;
+    return inspection;
+  });
+}
+
+Profile Session::profile(const NamedTensors& inputs, int runs) const {
+  return guarded([&] { return state().program.profile(inputs, runs); });
+}
+
+}  // namespace graphopt

@@ -1,0 +1,5 @@
+# What the tests and the micro-benchmarks share.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(graphopt_test_common STATIC ${sources})
+target_include_directories(graphopt_test_common PUBLIC ..)
+target_link_libraries(graphopt_test_common PUBLIC graphopt_runtime PRIVATE graphopt_warnings)
