@@ -20,7 +20,8 @@ PassManager::PassManager(ir::Graph& graph, const SessionOptions& options, const 
     : graph_(graph), options_(options), backend_(backend), reports_(std::move(reports)) {
   if (!reports_.empty()) return;
   for (const Pass& pass : catalogue()) {
-    reports_.push_back({std::string(pass.name), std::string(to_string(pass.stage)), options.passes.contains(pass.name)});
+    reports_.push_back(
+        {std::string(pass.name), std::string(to_string(pass.stage)), options.passes.contains(pass.name)});
   }
 }
 
@@ -52,7 +53,8 @@ void PassManager::run_stage(Stage stage) {
 }
 
 bool PassManager::run_pass(size_t index) {
-  return reports_[index].enabled && run_step(catalogue()[index].name, catalogue()[index].run, &reports_[index]);
+  return reports_[index].enabled &&
+         run_step(catalogue()[index].name, catalogue()[index].run, &reports_[index]);
 }
 
 bool PassManager::run_step(std::string_view name, void (*step)(PassRun&), PassReport* report) {

@@ -18,8 +18,8 @@ size_t passes::pass_index(std::string_view name) {
     spellings.emplace_back(pass.name);
     spellings.insert(spellings.end(), pass.aliases.begin(), pass.aliases.end());
   }
-  fail(ErrorCode::InvalidArgument, "unknown pass {}; did you mean {}? `graphopt passes` lists them all", quote(name),
-       nearest(name, spellings));
+  fail(ErrorCode::InvalidArgument, "unknown pass {}; did you mean {}? `graphopt passes` lists them all",
+       quote(name), nearest(name, spellings));
 }
 
 std::vector<PassInfo> available_passes() {

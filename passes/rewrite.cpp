@@ -16,10 +16,13 @@ std::pair<Value*, Value*> Match::operands(const Node& node) {
   return {node.input(0), node.input(1)};
 }
 
-Value* Match::constant(Tensor tensor) { return constants_.emplace_back(graph_.add_constant(std::move(tensor))); }
+Value* Match::constant(Tensor tensor) {
+  return constants_.emplace_back(graph_.add_constant(std::move(tensor)));
+}
 
 Value* Match::add_node(ir::OpPtr op, std::vector<Value*> inputs) {
-  return added_.emplace_back(&graph_.add_node({std::move(op), std::move(inputs), 1, root_.origins}, &root_))->output();
+  return added_.emplace_back(&graph_.add_node({std::move(op), std::move(inputs), 1, root_.origins}, &root_))
+      ->output();
 }
 
 class Driver {
@@ -110,7 +113,8 @@ class Driver {
     std::vector<Node*> merged(match.absorbed_.rbegin(), match.absorbed_.rend());
     merged.push_back(&match.root_);
     std::vector<ir::Origin> origins = std::exchange(merged.front()->origins, {});
-    for (Node* node : merged) std::ranges::move(std::exchange(node->origins, {}), std::back_inserter(origins));
+    for (Node* node : merged)
+      std::ranges::move(std::exchange(node->origins, {}), std::back_inserter(origins));
     return origins;
   }
 

@@ -38,9 +38,11 @@ AffineNode read_arithmetic(const Node& node, Value* x, const Value* constant) {
   if (type.rank() < 3 || !type.dims()[1].is_static()) return {x, {}, "the number of channels is not fixed"};
   ir::Dims per_channel(type.rank(), 1);
   per_channel[1] = type.dims()[1];
-  if (!ops::broadcasts_into(constant->dims(), per_channel)) return {x, {}, "the constant is not one value for each channel"};
+  if (!ops::broadcasts_into(constant->dims(), per_channel))
+    return {x, {}, "the constant is not one value for each channel"};
 
-  auto values = read_elements<double>(ops::expanded(constant->constant()->tensor(), *static_values(per_channel)));
+  auto values =
+      read_elements<double>(ops::expanded(constant->constant()->tensor(), *static_values(per_channel)));
   const size_t channels = values.size();
   if (node.op().is<ops::Mul>()) return {x, {std::move(values), std::vector<double>(channels, 0)}};
   return {x, {std::vector<double>(channels, 1), std::move(values)}};
@@ -58,15 +60,17 @@ bool all_equal(const std::vector<double>& values, double wanted) {
   return std::ranges::all_of(values, [&](double value) { return value == wanted; });
 }
 
+bool all_finite(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
 std::string_view objection_to(const Node& conv, const AffineNode& affine) {
   if (!affine.objection.empty()) return affine.objection;
   if (!conv.input(1)->constant() || (conv.input(2) != nullptr && !conv.input(2)->constant())) {
     return "the weights or the bias are not constants";
   }
   if (bit_width(conv.output()->type().element()) < 32) return "16-bit weights would be rounded again";
-  const auto is_finite = [](double value) { return std::isfinite(value); };
-  const bool finite = std::ranges::all_of(affine.map.scale, is_finite) && std::ranges::all_of(affine.map.shift, is_finite);
-  return finite ? "" : "the constant is not finite";
+  return "";
 }
 
 /// A convolution's weights and bias, on their way to a new node.
@@ -83,13 +87,15 @@ class Filters {
   int64_t input_channels() const { return split_.length * group(); }
 
   /// conv(x) * scale + shift
-  Value* followed_by(Match& match, const ChannelAffine& map) {
-    for (int64_t filter = 0; filter < count(); ++filter) bias_[filter] = bias_[filter] * map.scale[filter] + map.shift[filter];
-    return rebuild(match, conv_.input(0), map, split_.length * split_.inner, [&](int64_t filter) { return filter; });
+  Proposal followed_by(Match& match, const ChannelAffine& map) {
+    for (int64_t filter = 0; filter < count(); ++filter)
+      bias_[filter] = bias_[filter] * map.scale[filter] + map.shift[filter];
+    return rebuild(match, conv_.input(0), map, split_.length * split_.inner,
+                   [&](int64_t filter) { return filter; });
   }
 
   /// conv(x * scale + shift)
-  Value* preceded_by(Match& match, Value* x, const ChannelAffine& map) {
+  Proposal preceded_by(Match& match, Value* x, const ChannelAffine& map) {
     const auto channel_of = [&](int64_t plane) {
       return plane / split_.length / (count() / group()) * split_.length + plane % split_.length;
     };
@@ -104,15 +110,20 @@ class Filters {
   int64_t group() const { return conv_.op().as<ops::Conv>()->group; }
 
   /// Scales each run of `length` weights by the map's factor for `channel_of(run)`.
-  Value* rebuild(Match& match, Value* x, const ChannelAffine& map, int64_t length,
-                 FunctionRef<int64_t(int64_t)> channel_of) const {
+  Proposal rebuild(Match& match, Value* x, const ChannelAffine& map, int64_t length,
+                   FunctionRef<int64_t(int64_t)> channel_of) const {
     Value* weights = conv_.input(1);
+    Tensor bias = make_tensor(weights_.type(), {count()}, bias_);
+    bool is_finite = all_finite(read_elements<double>(bias));
     if (!all_equal(map.scale, 1)) {
       Tensor scaled = Tensor::uninitialized(weights_.type(), weights_.shape());
       const auto scale_all = [&]<class T>(const T* from, T* to) {
         for (int64_t run = 0; run * length < static_cast<int64_t>(scaled.size()); ++run) {
           const double factor = map.scale[channel_of(run)];
-          for (int64_t i = run * length; i < (run + 1) * length; ++i) to[i] = static_cast<T>(from[i] * factor);
+          for (int64_t i = run * length; i < (run + 1) * length; ++i) {
+            to[i] = static_cast<T>(from[i] * factor);
+            is_finite &= std::isfinite(to[i]);
+          }
         }
       };
       if (scaled.type() == ElementType::Float32) {
@@ -122,7 +133,9 @@ class Filters {
       }
       weights = match.constant(std::move(scaled));
     }
-    return match.add(conv_.shared_op(), {x, weights, match.constant(make_tensor(weights_.type(), {count()}, bias_))});
+    if (!is_finite) return decline("the folded weights or bias would not be finite");
+    if (all_equal(bias_, 0)) return match.add(conv_.shared_op(), {x, weights});
+    return match.add(conv_.shared_op(), {x, weights, match.constant(std::move(bias))});
   }
 
   const Node& conv_;
@@ -132,7 +145,8 @@ class Filters {
 };
 
 bool reads_conv(const Node& node) {
-  return std::ranges::any_of(node.inputs(), [](const Value* input) { return Match::producer<ops::Conv>(input) != nullptr; });
+  return std::ranges::any_of(node.inputs(),
+                             [](const Value* input) { return Match::producer<ops::Conv>(input) != nullptr; });
 }
 
 template <class Affine>
@@ -141,7 +155,8 @@ Proposal fold_after_conv(Match& match) {
   const auto affine = read_affine(match, match.root());
   const Node* conv = affine ? match.absorb<ops::Conv>(affine->input) : nullptr;
   if (conv == nullptr) return no_match();
-  if (const auto objection = objection_to(*conv, *affine); !objection.empty()) return decline("{}", objection);
+  if (const auto objection = objection_to(*conv, *affine); !objection.empty())
+    return decline("{}", objection);
   Filters filters(*conv);
   if (std::ssize(affine->map.scale) != filters.count()) return decline("the numbers of channels differ");
   return filters.followed_by(match, affine->map);
@@ -158,7 +173,8 @@ Proposal fold_before_conv(Match& match) {
     return decline("the padding would be shifted too");
   }
   Filters filters(conv);
-  if (std::ssize(affine->map.scale) != filters.input_channels()) return decline("the numbers of channels differ");
+  if (std::ssize(affine->map.scale) != filters.input_channels())
+    return decline("the numbers of channels differ");
   return filters.preceded_by(match, affine->input, affine->map);
 }
 

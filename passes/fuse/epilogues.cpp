@@ -19,7 +19,8 @@ namespace {
 using HeadTest = bool (*)(const ir::Op& op);
 
 size_t sums_in(const ir::Op& op) {
-  return std::ranges::count_if(epilogue_of(op), [](const ir::EpilogueStep& step) { return step.op->is<ops::Add>(); });
+  return std::ranges::count_if(epilogue_of(op),
+                               [](const ir::EpilogueStep& step) { return step.op->is<ops::Add>(); });
 }
 
 bool has_activation(const ir::Op& op) { return sums_in(op) < epilogue_of(op).size(); }
@@ -35,8 +36,9 @@ Value* append_root(Match& match, const Node& head) {
   inputs.insert(inputs.end(), step.inputs().begin(), step.inputs().end());
   const size_t running = std::ranges::find(step.inputs(), head.output()) - step.inputs().begin();
   inputs[head.inputs().size() + running] = nullptr;
-  return match.add(ir::Fused(head.shared_op(), head.inputs().size(), step.shared_op(), step.inputs().size(), running),
-                   std::move(inputs));
+  return match.add(
+      ir::Fused(head.shared_op(), head.inputs().size(), step.shared_op(), step.inputs().size(), running),
+      std::move(inputs));
 }
 
 auto activation_after(HeadTest is_head) {
@@ -54,10 +56,12 @@ auto sum_after(HeadTest is_head, Addend allowed) {
     const auto [result, addend] = match.operands(match.root());
     const Node* head = match.absorb(result);
     if (head == nullptr || !is_head(head->op())) return no_match();
-    if (!result->type().has_rank() || !addend->type().has_rank() || !ops::broadcasts_into(addend->dims(), result->dims())) {
+    if (!result->type().has_rank() || !addend->type().has_rank() ||
+        !ops::broadcasts_into(addend->dims(), result->dims())) {
       return decline("the sum may be wider than {}'s result", main_op(head->op()).name());
     }
-    if (allowed == Addend::SameShape && addend->dims() != result->dims()) return decline("the residual is broadcast");
+    if (allowed == Addend::SameShape && addend->dims() != result->dims())
+      return decline("the residual is broadcast");
     return append_root(match, *head);
   };
 }
@@ -69,7 +73,9 @@ void fuse_conv_activation(PassRun& run) {
 }
 
 void fuse_conv_residual(PassRun& run) {
-  const HeadTest lacks_residual = [](const ir::Op& op) { return main_op(op).is<ops::Conv>() && sums_in(op) == 0; };
+  const HeadTest lacks_residual = [](const ir::Op& op) {
+    return main_op(op).is<ops::Conv>() && sums_in(op) == 0;
+  };
   const HeadTest ends_in_residual = [](const ir::Op& op) {
     return main_op(op).is<ops::Conv>() && sums_in(op) > 0 && epilogue_of(op).back().op->is<ops::Add>();
   };
@@ -81,11 +87,13 @@ void fuse_matmul_add(PassRun& run) {
 }
 
 void fuse_gemm_sum(PassRun& run) {
-  apply_rules(run, {sum_after([](const ir::Op& op) { return is_linear_layer(op) && sums_in(op) < 2; }, Addend::Broadcast)});
+  apply_rules(run, {sum_after([](const ir::Op& op) { return is_linear_layer(op) && sums_in(op) < 2; },
+                              Addend::Broadcast)});
 }
 
 void fuse_gemm_activation(PassRun& run) {
-  apply_rules(run, {activation_after([](const ir::Op& op) { return is_linear_layer(op) && !has_activation(op); })});
+  apply_rules(
+      run, {activation_after([](const ir::Op& op) { return is_linear_layer(op) && !has_activation(op); })});
 }
 
 void unfuse_declined(PassRun& run) {

@@ -21,7 +21,8 @@ size_t total_bytes(std::span<Value* const> values) {
 
 std::vector<Tensor> known_tensors(std::span<Value* const> values) {
   std::vector<Tensor> tensors;
-  for (const Value* value : values) tensors.push_back(value != nullptr ? value->fact().known_tensor() : Tensor());
+  for (const Value* value : values)
+    tensors.push_back(value != nullptr ? value->fact().known_tensor() : Tensor());
   return tensors;
 }
 
@@ -68,7 +69,8 @@ void fold_constants(PassRun& run) { apply_rules(run, {&fold}); }
 
 void settle_shapes(PassRun& run) {
   const auto deciding = nodes_deciding_shapes(run.graph);
-  apply_rules(run, {[&](Match& match) { return deciding.contains(&match.root()) ? fold(match) : no_match(); }});
+  apply_rules(run,
+              {[&](Match& match) { return deciding.contains(&match.root()) ? fold(match) : no_match(); }});
 }
 
 }  // namespace graphopt::passes

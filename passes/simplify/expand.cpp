@@ -7,7 +7,8 @@ namespace {
 
 Proposal drop_idle_expand(Match& match) {
   const Node& expand = match.root();
-  if (!expand.op().is<ops::Expand>() || !expand.input(0)->type().same_dims(expand.output()->type())) return no_match();
+  if (!expand.op().is<ops::Expand>() || !expand.input(0)->type().same_dims(expand.output()->type()))
+    return no_match();
   return expand.input(0);
 }
 
@@ -19,6 +20,10 @@ Proposal read_past_expand(Match& match) {
   for (size_t i = 0; i < reader.inputs().size(); ++i) {
     const Node* expand = reader.input(i) != nullptr ? Match::producer<ops::Expand>(reader.input(i)) : nullptr;
     if (expand == nullptr) continue;
+    if (i == 0 && reader.op().name() == "PRelu") {
+      outcome = decline("PRelu broadcasts only its slope");
+      continue;
+    }
     std::vector<const ir::Fact*> facts = reader.input_facts();
     facts[i] = &expand->input(0)->fact();
     if (ir::infer(reader.op(), facts, 1)[0].type.same_dims(reader.output()->type())) {

@@ -17,7 +17,8 @@ void override_free_dimensions(PassRun& run) {
     ir::Graph::set_input_type(*input, {input->type().element(), std::move(dims)});
   }
   if (run.rewrites == 0) return;
-  for (ir::Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node)) ir::Graph::refine(*node);
+  for (ir::Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node))
+    ir::Graph::refine(*node);
 }
 
 }  // namespace graphopt::passes

@@ -13,20 +13,25 @@ Value* rectified(Match& match, const Value* bound) {
   return match.constant(ir::evaluate(ops::Relu(), std::array{bound->constant()->tensor()}, 1)[0]);
 }
 
+Value* add_clip(Match& match, Value* x, Value* low, Value* high) {
+  return match.add(ops::Clip(), high != nullptr ? std::vector{x, low, high} : std::vector{x, low});
+}
+
 Proposal clip_after_relu(Match& match) {
   const Node& clip = match.root();
   const Node* relu = clip.op().is<ops::Clip>() ? match.absorb<ops::Relu>(clip.input(0)) : nullptr;
   if (relu == nullptr) return no_match();
   if (!is_fixed(clip.input(1))) return decline("the lower bound is not a constant");
-  return match.add(ops::Clip(), {relu->input(0), rectified(match, clip.input(1)), clip.input(2)});
+  return add_clip(match, relu->input(0), rectified(match, clip.input(1)), clip.input(2));
 }
 
 Proposal relu_after_clip(Match& match) {
-  const Node* clip = match.root().op().is<ops::Relu>() ? match.absorb<ops::Clip>(match.root().input(0)) : nullptr;
+  const Node* clip =
+      match.root().op().is<ops::Relu>() ? match.absorb<ops::Clip>(match.root().input(0)) : nullptr;
   if (clip == nullptr) return no_match();
   if (!is_fixed(clip->input(1)) || !is_fixed(clip->input(2))) return decline("a bound is not a constant");
   Value* high = clip->input(2) != nullptr ? rectified(match, clip->input(2)) : nullptr;
-  return match.add(ops::Clip(), {clip->input(0), rectified(match, clip->input(1)), high});
+  return add_clip(match, clip->input(0), rectified(match, clip->input(1)), high);
 }
 
 }  // namespace

@@ -8,12 +8,28 @@
 namespace graphopt::passes {
 namespace {
 
-bool is_reshaping(const Node& node) { return node.op().is<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(); }
+bool is_reshaping(const Node& node) {
+  return node.op().is<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>();
+}
 
 bool infers_axis(const Node& node, size_t axis) {
   if (!node.op().is<ops::Reshape>()) return false;
   const auto& target = node.input(1)->fact().contents;
   return target && (*target)[axis] == -1;
+}
+
+/// A computed size that turns out as 0 copies the input's dimension instead. Mostly the Reshape then fails,
+/// but a -1 makes up for it, and the result has another shape than its type says.
+bool may_copy_unawares(const Node& node) {
+  const auto* reshape = node.op().as<ops::Reshape>();
+  if (reshape == nullptr || reshape->allow_zero) return false;
+  const ir::Dims target = node.input(1)->fact().contents.value_or(ir::Dims{});
+  const ir::Dims& input = node.input(0)->dims();
+  if (std::ranges::count(target, ir::Dim(-1)) == 0) return false;
+  for (size_t axis = 0; axis < std::min(target.size(), input.size()); ++axis) {
+    if (!target[axis].is_static() && !target[axis].at_least(1) && target[axis] != input[axis]) return true;
+  }
+  return false;
 }
 
 /// Reshapes `source` to the root's shape with a constant target, in which a free dimension is either a 0,
@@ -48,12 +64,13 @@ Proposal reshape_with_constant(Match& match, Value* source) {
 
 Proposal drop_idle_reshape(Match& match) {
   const Node& node = match.root();
-  return is_reshaping(node) && node.input(0)->type().same_dims(node.output()->type()) ? node.input(0) : no_match();
+  return is_reshaping(node) && node.input(0)->type().same_dims(node.output()->type()) ? node.input(0)
+                                                                                      : no_match();
 }
 
 Proposal merge_chain(Match& match) {
   const Node* inner = is_reshaping(match.root()) ? match.absorb(match.root().input(0)) : nullptr;
-  if (inner == nullptr || !is_reshaping(*inner)) return no_match();
+  if (inner == nullptr || !is_reshaping(*inner) || may_copy_unawares(match.root())) return no_match();
   if (inner->input(0)->type().same_dims(match.root().output()->type())) return inner->input(0);
   return reshape_with_constant(match, inner->input(0));
 }
@@ -62,11 +79,14 @@ Proposal fix_computed_target(Match& match) {
   const Node& node = match.root();
   if (!node.op().is<ops::Reshape>() || node.input(1)->constant()) return no_match();
   if (!node.input(1)->fact().contents) return decline("its target depends on more than shapes");
+  if (may_copy_unawares(node)) return decline("a computed size would copy a dimension if it were 0");
   return reshape_with_constant(match, node.input(0));
 }
 
 }  // namespace
 
-void fuse_reshapes(PassRun& run) { apply_rules(run, {&drop_idle_reshape, &merge_chain, &fix_computed_target}); }
+void fuse_reshapes(PassRun& run) {
+  apply_rules(run, {&drop_idle_reshape, &merge_chain, &fix_computed_target});
+}
 
 }  // namespace graphopt::passes

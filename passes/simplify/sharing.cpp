@@ -41,7 +41,8 @@ void eliminate_common_subexpressions(PassRun& run) {
     const Node& node = match.root();
     std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
     if (node.op().traits().commutative) std::ranges::sort(inputs);
-    const auto [first, is_new] = firsts.try_emplace({inputs, node.outputs().size(), identity_of(node.op())}, &node);
+    const auto [first, is_new] =
+        firsts.try_emplace({inputs, node.outputs().size(), identity_of(node.op())}, &node);
     if (is_new) return no_match();
     return std::vector<Value*>(first->second->outputs().begin(), first->second->outputs().end());
   };
