@@ -35,7 +35,7 @@ graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt PRIVATE Threads::T
 graphopt_add_layer(ir FOLDER src/ir USES support)
 graphopt_add_layer(ops FOLDER src/ops USES ir)
 graphopt_add_layer(target FOLDER src/target USES ops)
-graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx_proto)
+graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 graphopt_add_layer(passes FOLDER passes USES target)
 graphopt_add_layer(reference FOLDER backends/reference USES target)
 graphopt_add_layer(cpu FOLDER backends/cpu USES target reference PRIVATE DNNL::dnnl hwy::hwy)

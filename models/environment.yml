@@ -1,7 +1,6 @@
 # The models' makers and the peers. Only `make test-models` and `make bench` install this.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   # PyPI's PyTorch brings gigabytes of CUDA libraries. pip finds these installed and leaves them.

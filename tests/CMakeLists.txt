@@ -14,10 +14,18 @@ function(graphopt_add_tests folder)
 endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
-foreach(folder ir ops passes backends runtime networks)
+foreach(folder ir ops passes runtime networks)
   graphopt_add_tests(${folder} graphopt_test_common)
 endforeach()
-graphopt_add_tests(onnx graphopt_test_common ONNX::onnx)
+graphopt_add_tests(onnx graphopt_test_common ONNX::onnx protobuf::libprotobuf)
+graphopt_add_tests(backends graphopt_test_common hwy::hwy)
+
+# Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".
+set_tests_properties(networks PROPERTIES LABELS networks)
+
+# oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.
+add_test(NAME backends_avx2 COMMAND backends_tests --gtest_brief=1)
+set_tests_properties(backends_avx2 PROPERTIES LABELS backends ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX2)
 
 add_subdirectory(cli)
 add_subdirectory(conformance)

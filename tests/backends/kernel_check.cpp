@@ -1,0 +1,160 @@
+#include "backends/kernel_check.h"
+
+// clang-format off: the targets are chosen before Highway is read.
+#include "cpu/vector/targets.h"
+#include <hwy/targets.h>
+// clang-format on
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/backend.h"
+#include "ops/axes.h"
+#include "support/elements.h"
+#include "support/memory.h"
+
+namespace graphopt::test {
+namespace {
+
+using ir::Layout;
+
+/// Memory full of NaN, with a fence of the same behind it.
+class FencedMemory {
+ public:
+  explicit FencedMemory(size_t bytes) : bytes_(bytes), memory_(allocate_bytes(bytes + kFenceBytes)) {
+    std::fill_n(data(), bytes + kFenceBytes, kPoison);
+  }
+
+  std::byte* data() const { return memory_.get(); }
+  bool is_fence_intact() const {
+    return std::count(data() + bytes_, data() + bytes_ + kFenceBytes, kPoison) == kFenceBytes;
+  }
+
+ private:
+  static constexpr int64_t kFenceBytes = 256;
+  static constexpr std::byte kPoison{0xFF};
+
+  size_t bytes_;
+  std::shared_ptr<std::byte> memory_;
+};
+
+/// Calls visit(plain offset, offset in the type's layout), in bytes, for each element. Shares no code with
+/// the backend.
+void for_each_element(const ir::Type& type, FunctionRef<void(size_t, size_t)> visit) {
+  const size_t width = bit_width(type.element()) / 8;
+  const auto count = static_cast<int64_t>(element_count(type.shape()));
+  const ops::AxisSplit split =
+      type.layout() == Layout::Plain ? ops::AxisSplit{1, 1, count} : ops::split_at(type.shape(), 1);
+  const int64_t block = type.layout() == Layout::ChannelsLast ? split.length : block_size(type.layout());
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t channel = i / split.inner % split.length;
+    const int64_t plane = i / split.inner / split.length * divide_up(split.length, block) + channel / block;
+    visit(i * width, ((plane * split.inner + i % split.inner) * block + channel % block) * width);
+  }
+}
+
+FencedMemory laid_out(const Tensor& plain, const ir::Type& type) {
+  FencedMemory memory(type.byte_size());
+  std::memset(memory.data(), 0, type.byte_size());
+  for_each_element(type, [&](size_t from, size_t to) {
+    std::memcpy(memory.data() + to, static_cast<const std::byte*>(plain.raw_data()) + from,
+                bit_width(type.element()) / 8);
+  });
+  return memory;
+}
+
+Tensor made_plain(const FencedMemory& memory, const ir::Type& type) {
+  Tensor plain(type.element(), type.shape());
+  for_each_element(type, [&](size_t to, size_t from) {
+    std::memcpy(static_cast<std::byte*>(plain.mutable_raw_data()) + to, memory.data() + from,
+                bit_width(type.element()) / 8);
+  });
+  return plain;
+}
+
+std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
+                         const std::vector<Tensor>& arguments, std::optional<size_t> overwritten) {
+  std::vector<FencedMemory> sources;
+  std::vector<const std::byte*> inputs;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    sources.push_back(arguments[i] ? laid_out(arguments[i], node.input(i)->type()) : FencedMemory(0));
+    inputs.push_back(std::ranges::count(kernel.info().held_inputs, i) > 0 ? nullptr : sources[i].data());
+  }
+  std::vector<FencedMemory> destinations;
+  std::vector<std::byte*> outputs;
+  for (const ir::Value* output : node.outputs()) {
+    destinations.push_back(overwritten ? sources[*overwritten] : FencedMemory(output->type().byte_size()));
+    outputs.push_back(destinations.back().data());
+  }
+  const FencedMemory scratch(kernel.info().scratch_bytes);
+  kernel.run({inputs, outputs, scratch.data(), kernel.make_state().get()});
+
+  EXPECT_TRUE(scratch.is_fence_intact());
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    EXPECT_TRUE(destinations[i].is_fence_intact());
+    results.push_back(made_plain(destinations[i], node.output(i)->type()));
+  }
+  return results;
+}
+
+std::vector<Tensor> arguments_of(const ir::Node& node, double scale) {
+  Random random(3);
+  std::vector<Tensor> arguments;
+  for (const ir::Value* input : node.inputs()) {
+    if (input == nullptr || input->constant()) {
+      arguments.push_back(input != nullptr ? input->constant()->tensor() : Tensor());
+      continue;
+    }
+    Tensor& tensor =
+        arguments.emplace_back(random_tensor(input->type().element(), input->type().shape(), random));
+    auto values = read_elements<double>(tensor);
+    for (double& value : values) value *= scale;
+    write_elements(tensor, values);
+  }
+  return arguments;
+}
+
+}  // namespace
+
+int KernelTest::check(const std::string& source, double input_scale) {
+  SCOPED_TRACE(source);
+  ir::Graph graph = parse_graph(source);
+  const ir::Node& node = *graph.first();
+  const std::vector<Tensor> arguments = arguments_of(node, input_scale);
+  const std::vector<Tensor> expected = ir::evaluate(node.op(), arguments, node.outputs().size());
+
+  std::vector<target::LayoutOffer> offers;
+  for (const Layout layout : ir::kLayouts) {
+    if (auto offer = cpu::make_backend(1)->offer(node, layout)) offers.push_back(*std::move(offer));
+  }
+  int fast_layouts = 0;
+  for (const target::LayoutOffer& offer : offers) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i]) node.input(i)->set_layout(offer.inputs[i]);
+    }
+    for (size_t i = 0; i < expected.size(); ++i) node.output(i)->set_layout(offer.outputs[i]);
+    for (const int threads : {1, 3}) {
+      const target::KernelPtr kernel = cpu::make_backend(threads)->lower(node);
+      SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
+      EXPECT_EQ(difference(call(*kernel, node, arguments, std::nullopt), expected, kLayerTolerance), "");
+      for (const size_t input : kernel->info().overwritable_inputs) {
+        EXPECT_EQ(difference(call(*kernel, node, arguments, input), expected, kLayerTolerance), "")
+            << "in place";
+      }
+      if (threads == 1 && !kernel->info().is_reference) ++fast_layouts;
+    }
+  }
+  return fast_layouts;
+}
+
+void KernelTest::on_each_instruction_set(FunctionRef<void()> body) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    body();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace graphopt::test

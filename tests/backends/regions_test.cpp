@@ -1,0 +1,94 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "common/graphs.h"
+#include "support/format.h"
+
+// The layout passes and the CPU backend together: which steps a graph becomes.
+
+namespace graphopt::test {
+namespace {
+
+using testing::ElementsAre;
+
+PassSet only_layout(const char* pass) {
+  return PassSet::defaults().disable("NhwcTransformer").disable("NchwcTransformer").enable(pass);
+}
+
+/// Each step as "Op", or "Op@" where its result is not plain. Also checks the numbers.
+std::vector<std::string> steps_of(std::string_view source, const PassSet& passes) {
+  const ir::Graph graph = parse_graph(source);
+  const NamedTensors inputs = random_inputs(graph);
+  const auto program = compile(graph, {.threads = 2, .passes = passes});
+  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
+            "");
+  std::vector<std::string> steps;
+  for (const StepReport& step : program->inspect().steps) {
+    steps.push_back(step.op + (step.output.find('@') == std::string::npos ? "" : "@"));
+  }
+  return steps;
+}
+
+constexpr std::string_view kBlock = R"(
+  input %x: float32[1,32,12,12]
+  %a = Conv(%x, float32[32,32,3,3]{...}) {pads=[1,1,1,1]}
+  %b = Conv(%x, float32[32,32,3,3]{...}) {pads=[1,1,1,1]}
+  %c = Concat(%a, %b) {axis=1}
+  %y = MaxPool(%c) {kernel_shape=[2,2]}
+  output %y)";
+
+class Regions : public testing::TestWithParam<const char*> {};
+
+TEST_P(Regions, ReorderOnceAtEachEdge) {
+  EXPECT_THAT(steps_of(kBlock, only_layout(GetParam())),
+              ElementsAre("Reorder@", "Conv@", "Conv@", "Concat@", "MaxPool@", "Reorder"));
+}
+
+TEST_P(Regions, GiveAPlainCopyOfAnInnerValueThatIsAnOutput) {
+  EXPECT_THAT(steps_of(text("{} output %a", kBlock), only_layout(GetParam())),
+              ElementsAre("Reorder@", "Conv@", "Conv@", "Concat@", "MaxPool@", "Reorder", "Reorder"));
+}
+
+TEST_P(Regions, EndAtAnOpWithoutAnOffer) {
+  EXPECT_THAT(steps_of(R"(
+    input %x: float32[1,36,12,12]
+    %a = Conv(%x, float32[36,36,3,3]{...})
+    %b = LRN(%a) {size=3}
+    %y = Conv(%b, float32[36,36,3,3]{...})
+    output %y)",
+                       only_layout(GetParam())),
+              ElementsAre("Reorder@", "Conv@", "Reorder", "LRN", "Reorder@", "Conv@", "Reorder"));
+}
+
+TEST_P(Regions, StayPlainWhereNothingPaysForTheReorders) {
+  EXPECT_THAT(steps_of("input %x: float32[1,32,8,8] %a = Sigmoid(%x) %y = Add(%a, %x) output %y",
+                       only_layout(GetParam())),
+              ElementsAre("Sigmoid", "Add"));
+}
+
+INSTANTIATE_TEST_SUITE_P(EachLayout, Regions, testing::Values("NhwcTransformer", "NchwcTransformer"));
+
+TEST(NoRegions, WithBothPassesOffEverythingIsPlain) {
+  EXPECT_THAT(steps_of(kBlock, PassSet::defaults().disable("NhwcTransformer").disable("NchwcTransformer")),
+              ElementsAre("Conv", "Conv", "Concat", "MaxPool"));
+}
+
+TEST(DeclinedFusion, LosesOnlyTheStepsFromTheOneThatTheBackendLacks) {
+  EXPECT_THAT(steps_of(R"(
+    input %x: float32[1,2,4,4]
+    input %r: float32[1,2,4,4]
+    input %low: float32[]
+    %y = Conv(%x, float32[2,2,1,1]{...}) -> Add(_, %r) -> Clip(_, %low) -> Relu(_)
+    output %y)",
+                       PassSet::none()),
+              ElementsAre("Conv+Add", "Clip", "Relu"));
+}
+
+TEST(DeclinedFusion, OfAnotherTypeRunsOnReferenceKernels) {
+  EXPECT_THAT(
+      steps_of("input %x: float64[1,2,4,4] %c = Conv(%x, float64[2,2,1,1]{...}) %y = Relu(%c) output %y", {}),
+      ElementsAre("Conv", "Relu"));
+}
+
+}  // namespace
+}  // namespace graphopt::test

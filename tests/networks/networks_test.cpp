@@ -1,0 +1,81 @@
+#include "common/networks.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "common/graphs.h"
+#include "support/format.h"
+
+namespace graphopt::test {
+namespace {
+
+/// YOLO's boxes are hundreds of times larger than its scores, and would hide their errors.
+std::vector<Tensor> judged_parts(const std::vector<Tensor>& outputs) {
+  const Shape& shape = outputs.at(0).shape();
+  if (shape.size() != 3) return outputs;
+  const ir::Graph split = parse_graph(text(R"(
+    input %y: float32{}
+    %boxes, %scores = Split(%y, int64[2]{{4,80}}) {{axis=1}}
+    output %boxes
+    output %scores)",
+                                           shape));
+  return compile(split, plain_options())->run({{"y", outputs[0]}});
+}
+
+std::vector<Tensor> run(const ir::Graph& network, const SessionOptions& options, const NamedTensors& inputs) {
+  return judged_parts(compile(network, options)->run(inputs));
+}
+
+class Network : public testing::TestWithParam<const char*> {
+ protected:
+  static ir::Graph load() { return load_network(GetParam(), {ir::Dim::symbol("batch"), 3, 64, 96}); }
+};
+
+TEST_P(Network, AgreesWithTheReferenceUnderEveryKindOfPassSet) {
+  ir::Graph network = load();
+  calibrate(network, random_inputs(network, {{"batch", 2}})[0].second);
+  const NamedTensors inputs = random_inputs(network, {{"batch", 2}}, 2);
+  const std::vector<Tensor> expected = run(network, plain_options(), inputs);
+
+  const std::vector<Tensor> others = run(network, {}, random_inputs(network, {{"batch", 2}}, 3));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    ASSERT_GT(relative_error(others[i], expected[i]), 10 * kSeededNetworkTolerance)
+        << "it does not react to its input";
+  }
+
+  std::vector sets{PassSet::defaults(), PassSet::none(), PassSet::defaults().disable("NhwcTransformer"),
+                   PassSet::defaults().disable("NchwcTransformer")};
+  Random random(5);
+  for (int i = 0; i < 3; ++i) {
+    PassSet& subset = sets.emplace_back(PassSet::none());
+    for (const PassInfo& pass : available_passes()) {
+      if (random() % 2 == 0) subset.enable(pass.name);
+    }
+  }
+  for (const PassSet& passes : sets) {
+    EXPECT_EQ(
+        difference(run(network, {.threads = 2, .passes = passes}, inputs), expected, kSeededNetworkTolerance),
+        "")
+        << join(passes.names(), ",");
+  }
+}
+
+TEST_P(Network, RunsFusedOnFastKernels) {
+  const Inspection inspection = compile(load(), {})->inspect({{"images", {1, 3, 64, 96}}});
+  for (const StepReport& step : inspection.steps)
+    EXPECT_FALSE(step.is_reference) << step.op << " " << step.output;
+  for (const char* loose : {"BatchNormalization", "Relu", "Clip", "QuickGelu", "Shape", "Expand"}) {
+    EXPECT_FALSE(inspection.ops_after.contains(loose)) << loose;
+  }
+  const auto reorders = std::ranges::count(inspection.steps, "Reorder", &StepReport::op);
+  EXPECT_LE(reorders, 6) << "reorders belong at the graph's edges";
+}
+
+INSTANTIATE_TEST_SUITE_P(Vision, Network,
+                         testing::Values("yolov8n", "googlenet", "resnet18", "resnet50", "mobilenet_v2",
+                                         "efficientnet_b0"),
+                         [](const auto& instance) { return std::string(instance.param); });
+
+}  // namespace
+}  // namespace graphopt::test
