@@ -152,12 +152,12 @@ TEST(PassManager, ContinuesItsRecordWhenItSpecializes) {
 }
 
 TEST(PassManager, GivesTheRightAnswerWithAnySubsetOfPasses) {
-  Random random(11);
   for (const std::string_view source : {kLayer, kResidualBlock, kClassifier}) {
     const ir::Graph graph = parse_graph(source);
     const NamedTensors inputs = random_inputs(graph, {{"N", 2}});
     const std::vector<Tensor> expected = compile(graph, plain_options())->run(inputs);
     for (uint32_t trial = 0; trial < 60; ++trial) {
+      Random random(trial);
       SessionOptions options = plain_options();
       for (const PassInfo& pass : available_passes()) {
         if (random() % 4 <= trial % 3)
