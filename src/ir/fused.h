@@ -44,6 +44,9 @@ class Fused final : public Op {
   std::string_view name() const override { return name_; }
   const Signature& signature() const override { return signature_; }
   Attributes attributes() const override { return main_->attributes(); }
+  ElementType result_type(size_t output, ElementType data) const override {
+    return main_->result_type(output, data);
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 

@@ -36,6 +36,15 @@ class Verifier {
     reads_[value] = 0;
   }
 
+  /// The op accepted its inputs when the node was added, so a refusal now is not the model's fault.
+  static std::vector<Fact> infer_again(const Node& node) {
+    try {
+      return infer(node.op(), node.input_facts(), node.outputs().size());
+    } catch (const Error& error) {
+      fail(ErrorCode::Internal, "invalid graph: {}: {}", describe(node), error.what());
+    }
+  }
+
   void check_node(const Node& node) {
     nodes_.insert(&node);
     for (const Value* input : node.inputs()) {
@@ -43,9 +52,7 @@ class Verifier {
       require(reads_.contains(input), "is read before it is defined", input->name);
       ++reads_[input];
     }
-    const std::vector<Fact> inferred = guarded(
-        [&] { return "invalid graph: " + describe(node); },
-        [&] { return infer(node.op(), node.input_facts(), node.outputs().size()); });
+    const std::vector<Fact> inferred = infer_again(node);
     for (size_t i = 0; i < inferred.size(); ++i) {
       const Value* output = node.output(i);
       const Type& type = output->type();

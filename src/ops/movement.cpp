@@ -130,6 +130,9 @@ std::optional<Dims> sizes_in(const Inference& inference, size_t input) {
   const auto length = inference.list_length(input);
   ir::check_rank(length.value_or(0));
   auto sizes = inference.contents(input);
+  if (sizes && std::ranges::any_of(*sizes, [](const Dim& size) { return (-1 - size).at_least(0); })) {
+    inference.reject("the sizes {} include a negative one", *sizes);
+  }
   if (!sizes && length) std::ranges::generate(sizes.emplace(*length), Dim::unknown);
   return sizes;
 }
