@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 
@@ -68,8 +69,9 @@ struct GlobalMaxPool : GlobalPool<GlobalMaxPool, Kind::Max> {
   static constexpr std::string_view kName = "GlobalMaxPool";
 };
 
-struct ArgMax : Record<ArgMax> {
-  static constexpr std::string_view kName = "ArgMax";
+/// The position along an axis of the element that `Beats` all others.
+template <class Self, class Beats>
+struct Search : Record<Self> {
   int64_t axis = 0;
   bool keep_dims = true;
   bool select_last_index = false;
@@ -81,7 +83,7 @@ struct ArgMax : Record<ArgMax> {
   void infer(Inference& inference) const override {
     Dims dims = inference.dims(0);
     const auto searched = dims.begin() + static_cast<int64_t>(resolve_axis(axis, dims.size()));
-    if (*searched == 0) inference.reject("an empty axis has no maximum");
+    if (*searched == 0) inference.reject("an empty axis has no position to find");
     *searched = 1;
     if (!keep_dims) dims.erase(searched);
     inference.set_dims(std::move(dims));
@@ -96,12 +98,21 @@ struct ArgMax : Record<ArgMax> {
         const Wide* line = &x[i / split.inner * split.length * split.inner + i % split.inner];
         for (int64_t k = 1; k < split.length; ++k) {
           const Wide leader = line[best[i] * split.inner];
-          if (select_last_index ? line[k * split.inner] >= leader : line[k * split.inner] > leader) best[i] = k;
+          const Wide rival = line[k * split.inner];
+          if (Beats{}(rival, leader) || (select_last_index && rival == leader)) best[i] = k;
         }
       }
     });
     write_elements(outputs[0], best);
   }
+};
+
+struct ArgMax : Search<ArgMax, std::greater<>> {
+  static constexpr std::string_view kName = "ArgMax";
+};
+
+struct ArgMin : Search<ArgMin, std::less<>> {
+  static constexpr std::string_view kName = "ArgMin";
 };
 
 /// The result for no elements, within the range of `type`.
@@ -167,7 +178,7 @@ void Reduction::compute(Inputs inputs, Outputs outputs) const {
 }
 
 void add_reduction_ops(Registry& registry) {
-  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, GlobalAveragePool, GlobalMaxPool, ArgMax>();
+  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, GlobalAveragePool, GlobalMaxPool, ArgMax, ArgMin>();
 }
 
 }  // namespace graphopt::ops
