@@ -41,46 +41,45 @@ std::string to_string(const Attribute& attribute) {
 
 std::optional<Attribute> Field::get() const {
   using Result = std::optional<Attribute>;
-  return std::visit(
-      Overloaded{
-          [](bool* field) -> Result { return int64_t{*field ? 1 : 0}; },
-          [](std::optional<int64_t>* field) -> Result { return *field; },
-          [](Tensor* field) { return *field ? Result(*field) : std::nullopt; },
-          [](ElementType* field) -> Result { return std::string(graphopt::to_string(*field)); },
-          [](Choice choice) -> Result { return std::string(choice.spellings[*choice.index]); },
-          [](auto* field) -> Result { return *field; },
-      },
-      target_);
+  return std::visit(Overloaded{
+                        [](bool* field) -> Result { return int64_t{*field ? 1 : 0}; },
+                        [](std::optional<int64_t>* field) -> Result { return *field; },
+                        [](Tensor* field) { return *field ? Result(*field) : std::nullopt; },
+                        [](ElementType* field) -> Result { return std::string(graphopt::to_string(*field)); },
+                        [](Choice choice) -> Result { return std::string(choice.spellings[*choice.index]); },
+                        [](auto* field) -> Result { return *field; },
+                    },
+                    target_);
 }
 
 void Field::set(const Attribute& attribute) const {
   const auto integer = [&] { return expect<int64_t>(attribute, name_, "an integer"); };
-  std::visit(
-      Overloaded{
-          [&](int64_t* field) { *field = integer(); },
-          [&](std::optional<int64_t>* field) { *field = integer(); },
-          [&](bool* field) { *field = integer() != 0; },
-          [&](float* field) {
-            const bool is_whole = std::holds_alternative<int64_t>(attribute);
-            *field = is_whole ? static_cast<float>(integer()) : expect<float>(attribute, name_, "a number");
-          },
-          [&](Ints* field) { *field = expect<Ints>(attribute, name_, "a list of integers"); },
-          [&](Tensor* field) { *field = expect<Tensor>(attribute, name_, "a tensor"); },
-          [&](ElementType* field) {
-            const auto* name = std::get_if<std::string>(&attribute);
-            *field = name != nullptr ? element_type_named(*name) : element_type_numbered(integer());
-          },
-          [&](Choice choice) {
-            const auto& spelling = expect<std::string>(attribute, name_, "a string");
-            const auto found = std::ranges::find(choice.spellings, spelling);
-            if (found == choice.spellings.end()) {
-              fail(ErrorCode::Unsupported, "{} = {} is not supported; it may be {}", name_, quote(spelling),
-                   join(choice.spellings, ", "));
-            }
-            *choice.index = static_cast<uint8_t>(found - choice.spellings.begin());
-          },
-      },
-      target_);
+  std::visit(Overloaded{
+                 [&](int64_t* field) { *field = integer(); },
+                 [&](std::optional<int64_t>* field) { *field = integer(); },
+                 [&](bool* field) { *field = integer() != 0; },
+                 [&](float* field) {
+                   const bool is_whole = std::holds_alternative<int64_t>(attribute);
+                   *field =
+                       is_whole ? static_cast<float>(integer()) : expect<float>(attribute, name_, "a number");
+                 },
+                 [&](Ints* field) { *field = expect<Ints>(attribute, name_, "a list of integers"); },
+                 [&](Tensor* field) { *field = expect<Tensor>(attribute, name_, "a tensor"); },
+                 [&](ElementType* field) {
+                   const auto* name = std::get_if<std::string>(&attribute);
+                   *field = name != nullptr ? element_type_named(*name) : element_type_numbered(integer());
+                 },
+                 [&](Choice choice) {
+                   const auto& spelling = expect<std::string>(attribute, name_, "a string");
+                   const auto found = std::ranges::find(choice.spellings, spelling);
+                   if (found == choice.spellings.end()) {
+                     fail(ErrorCode::Unsupported, "{} = {} is not supported; it may be {}", name_,
+                          quote(spelling), join(choice.spellings, ", "));
+                   }
+                   *choice.index = static_cast<uint8_t>(found - choice.spellings.begin());
+                 },
+             },
+             target_);
 }
 
 }  // namespace graphopt::ir

@@ -53,7 +53,8 @@ class Field {
   };
 
   std::string_view name_;
-  std::variant<int64_t*, float*, bool*, Ints*, std::optional<int64_t>*, Tensor*, ElementType*, Choice> target_;
+  std::variant<int64_t*, float*, bool*, Ints*, std::optional<int64_t>*, Tensor*, ElementType*, Choice>
+      target_;
 };
 
 using Fields = std::vector<Field>;

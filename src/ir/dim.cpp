@@ -165,11 +165,13 @@ Dim Dim::floor_divide(int64_t divisor) const {
   // (a/b + c)/d is (a + b*c)/(b*d).
   const Size* inner = rest.as_size();
   if (inner != nullptr && inner->divisor > 0 && inner->divisor <= INT32_MAX / divisor) {
-    return outside + (inner->numerator + rest.constant_ * inner->divisor).floor_divide(inner->divisor * divisor);
+    return outside +
+           (inner->numerator + rest.constant_ * inner->divisor).floor_divide(inner->divisor * divisor);
   }
 
   const Terms terms = rest.all_terms();
-  const std::string key = text("({})/{}", write_sum(terms, [](const Size& size) { return size.key; }), divisor);
+  const std::string key =
+      text("({})/{}", write_sum(terms, [](const Size& size) { return size.key; }), divisor);
   if (key.size() > kMaxKeyLength) return outside + unknown();
   const std::string top = terms.size() == 1 ? to_string(rest) : "(" + to_string(rest) + ")";
   return outside + Dim(Size{.key = key,

@@ -35,7 +35,8 @@ void Fused::compute(Inputs inputs, Outputs outputs) const {
   const std::span<const Tensor> all = tensors;
 
   Tensor running = evaluate(*main_, all.first(main_input_count()), 1).front();
-  for (const EpilogueStep& step : epilogue_) running = evaluate(*step.op, step.inputs(all, running), 1).front();
+  for (const EpilogueStep& step : epilogue_)
+    running = evaluate(*step.op, step.inputs(all, running), 1).front();
   copy_elements(running, outputs[0]);
 }
 

@@ -88,8 +88,9 @@ void Graph::add_output(std::string name, Value* value) {
 }
 
 Node& Graph::add_node(NodeSpec spec, Node* next) {
-  std::vector<Fact> facts = guarded([&] { return describe(*spec.op, spec.origins, spec.inputs); },
-                                    [&] { return infer(*spec.op, facts_of(spec.inputs), spec.output_count); });
+  std::vector<Fact> facts =
+      guarded([&] { return describe(*spec.op, spec.origins, spec.inputs); },
+              [&] { return infer(*spec.op, facts_of(spec.inputs), spec.output_count); });
 
   const auto position = nodes_.emplace(next != nullptr ? next->position_ : nodes_.end());
   Node& node = *position;
@@ -113,8 +114,9 @@ Node& Graph::add_node(NodeSpec spec, Node* next) {
 void Graph::set_input_type(Value& input, Type type) { input.fact_.type = std::move(type); }
 
 bool Graph::refine(Node& node) {
-  const std::vector<Fact> inferred = guarded(
-      [&] { return describe(node); }, [&] { return infer(node.op(), node.input_facts(), node.outputs_.size()); });
+  const std::vector<Fact> inferred =
+      guarded([&] { return describe(node); },
+              [&] { return infer(node.op(), node.input_facts(), node.outputs_.size()); });
   bool changed = false;
   for (size_t i = 0; i < inferred.size(); ++i) {
     Fact& fact = node.outputs_[i]->fact_;
@@ -122,7 +124,8 @@ bool Graph::refine(Node& node) {
       fail(ErrorCode::InvalidModel, "{}: the result must be {}, but is {}", describe(node), fact.type,
            inferred[i].type);
     }
-    Fact refined{fact.type.refined_by(inferred[i].type), inferred[i].contents ? inferred[i].contents : fact.contents};
+    Fact refined{fact.type.refined_by(inferred[i].type),
+                 inferred[i].contents ? inferred[i].contents : fact.contents};
     changed |= refined.type != fact.type || refined.contents != fact.contents;
     fact = std::move(refined);
   }
@@ -198,7 +201,8 @@ void Graph::release_if_dead(Value* value) {
 }
 
 void Graph::release_dead_constants() {
-  std::erase_if(sources_, [](const auto& entry) { return entry.first->constant() && entry.first->is_dead(); });
+  std::erase_if(sources_,
+                [](const auto& entry) { return entry.first->constant() && entry.first->is_dead(); });
 }
 
 }  // namespace graphopt::ir

@@ -13,7 +13,8 @@ namespace {
 constexpr size_t kMaxContents = 2 * kMaxRank;
 
 bool can_have_contents(const Type& type) {
-  return type.element() == ElementType::Int64 && type.is_static() && element_count(type.shape()) <= kMaxContents;
+  return type.element() == ElementType::Int64 && type.is_static() &&
+         element_count(type.shape()) <= kMaxContents;
 }
 
 /// What the class demands, if `type` is not in it.
@@ -36,7 +37,8 @@ std::string_view unmet(TypeClass wanted, ElementType type) {
 /// Returns the element type that the data operands share.
 ElementType check_inputs(const Signature& signature, Facts inputs) {
   if (inputs.size() > signature.inputs.size() && !signature.variadic) {
-    fail(ErrorCode::InvalidModel, "it takes at most {} inputs, not {}", signature.inputs.size(), inputs.size());
+    fail(ErrorCode::InvalidModel, "it takes at most {} inputs, not {}", signature.inputs.size(),
+         inputs.size());
   }
   ElementType data = ElementType::Undefined;
   for (size_t i = 0; i < std::max(inputs.size(), signature.inputs.size()); ++i) {
@@ -46,6 +48,7 @@ ElementType check_inputs(const Signature& signature, Facts inputs) {
       continue;
     }
     const ElementType type = inputs[i]->type.element();
+    if (!signature.traits.view) require_computable(type);
     if (const std::string_view wanted = unmet(operand.types, type); !wanted.empty()) {
       fail(ErrorCode::InvalidModel, "input {} must be {}, not {}", i, wanted, type);
     }
@@ -58,16 +61,27 @@ ElementType check_inputs(const Signature& signature, Facts inputs) {
   return data;
 }
 
+/// Elements that inference could not follow stand as integers of which nothing is known, not even the sign,
+/// so that their neighbours in a list stay known.
+std::optional<Dims> contents_or_placeholders(const Fact& fact) {
+  if (fact.contents || !can_have_contents(fact.type)) return fact.contents;
+  Dims placeholders(element_count(fact.type.shape()));
+  std::ranges::generate(placeholders, [] { return Dim::unknown() - Dim::unknown(); });
+  return placeholders;
+}
+
 /// Follows symbolic elements through an op that only moves data, by running its kernel on their numbers.
 void move_contents(const Op& op, Facts inputs, std::span<Fact> outputs) {
   if (!std::ranges::all_of(outputs, can_have_contents, &Fact::type)) return;
+  if (std::ranges::none_of(inputs, [](const Fact* input) { return input != nullptr && input->contents; }))
+    return;
   Dims elements;
   std::vector<Tensor> arguments(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
     if (!op.signature().input(i).is_data) {
       arguments[i] = inputs[i]->known_tensor();
-    } else if (const auto& contents = inputs[i]->contents) {
+    } else if (const auto contents = contents_or_placeholders(*inputs[i])) {
       Ints numbers(contents->size());
       std::iota(numbers.begin(), numbers.end(), std::ssize(elements));
       elements.insert(elements.end(), contents->begin(), contents->end());
@@ -151,10 +165,11 @@ std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count) {
   std::vector<Fact> outputs(output_count);
   for (size_t i = 0; i < output_count; ++i) {
     const ElementType element = op.result_type(i, data);
-    if (!is_computable(element)) fail(ErrorCode::Unsupported, "a result of type {} is not supported", element);
+    if (!signature.traits.view) require_computable(element);
     outputs[i].type = Type(element, std::nullopt);
   }
-  if (std::ranges::all_of(inputs, [](const Fact* input) { return input == nullptr || input->type.has_rank(); })) {
+  if (std::ranges::all_of(inputs,
+                          [](const Fact* input) { return input == nullptr || input->type.has_rank(); })) {
     Inference inference(inputs, outputs);
     op.infer(inference);
     if (signature.traits.moves_data) move_contents(op, inputs, outputs);

@@ -61,7 +61,9 @@ struct Signature {
   size_t max_outputs = 1;
   Traits traits;
 
-  const Operand& input(size_t index) const { return inputs[index < inputs.size() ? index : inputs.size() - 1]; }
+  const Operand& input(size_t index) const {
+    return inputs[index < inputs.size() ? index : inputs.size() - 1];
+  }
 };
 
 /// A reference kernel's inputs. An absent one, even past the end, is an empty handle.

@@ -100,7 +100,8 @@ class Parser {
       const Call step = call(scanner_.word());
       if (!step.running_input) fail(ErrorCode::InvalidModel, "an epilogue step must read _");
       if (steps == kMaxEpilogueSteps) fail(ErrorCode::Unsupported, "an epilogue has at most {} steps", steps);
-      whole.op = share(Fused(whole.op, whole.inputs.size(), step.op, step.inputs.size(), *step.running_input));
+      whole.op =
+          share(Fused(whole.op, whole.inputs.size(), step.op, step.inputs.size(), *step.running_input));
       whole.inputs.insert(whole.inputs.end(), step.inputs.begin(), step.inputs.end());
     }
     return whole;
@@ -151,7 +152,8 @@ class Parser {
     const Type declared = type(element_name);
     if (!declared.is_static()) fail(ErrorCode::InvalidModel, "a constant cannot have the type {}", declared);
     if (scanner_.accept("{...}")) {
-      if (!context_.fill) fail(ErrorCode::InvalidModel, "the elements of a {} constant are left out", declared);
+      if (!context_.fill)
+        fail(ErrorCode::InvalidModel, "the elements of a {} constant are left out", declared);
       return context_.fill(declared);
     }
     return with_wide_type(declared.element(), [&]<class Wide>(Wide) {
@@ -171,7 +173,8 @@ class Parser {
 
   Type type(std::string_view element_name) {
     const ElementType element = element_type_named(element_name);
-    if (!is_computable(element)) fail(ErrorCode::InvalidModel, "{} is no supported type", quote(element_name));
+    if (!is_computable(element))
+      fail(ErrorCode::InvalidModel, "{} is no supported type", quote(element_name));
     if (scanner_.accept("[*]")) return {element, std::nullopt};
     Dims dims;
     list("[", "]", [&] { dims.push_back(dim()); });
@@ -208,7 +211,8 @@ class Parser {
   }
 
   void define(const std::string& name, Value* value) {
-    if (!values_.emplace(name, value).second) fail(ErrorCode::InvalidModel, "{} is defined twice", quote(name));
+    if (!values_.emplace(name, value).second)
+      fail(ErrorCode::InvalidModel, "{} is defined twice", quote(name));
   }
 
   Value* lookup(const std::string& name) const {

@@ -43,7 +43,8 @@ class Printer {
   std::string literal(const Constant& constant) const {
     const size_t count = element_count(constant.type().shape());
     const size_t cost = is_floating(constant.type().element()) ? count : divide_up<size_t>(count, 8);
-    return cost <= options_.max_elements ? tensor_literal(constant.tensor()) : text("{}{{...}}", constant.type());
+    return cost <= options_.max_elements ? tensor_literal(constant.tensor())
+                                         : text("{}{{...}}", constant.type());
   }
 
   /// A constant with one reader stands in its place. A shared one gets a line before its first reader.
@@ -71,8 +72,10 @@ class Printer {
       return layout == Layout::Plain ? define(output) : text("{}@{}", define(output), layout);
     });
     const auto epilogue = epilogue_of(node.op());
-    text_ += " = " + call(main_op(node.op()), epilogue.empty() ? operands : operands.first(epilogue[0].first_input));
-    for (const EpilogueStep& step : epilogue) text_ += " -> " + call(*step.op, step.inputs<std::string>(operands, "_"));
+    text_ += " = " +
+             call(main_op(node.op()), epilogue.empty() ? operands : operands.first(epilogue[0].first_input));
+    for (const EpilogueStep& step : epilogue)
+      text_ += " -> " + call(*step.op, step.inputs<std::string>(operands, "_"));
     if (options_.show_types) {
       text_ += "  # " + join(node.outputs(), ", ", [](const Value* output) {
                  return to_string(output->type().with_layout(Layout::Plain));

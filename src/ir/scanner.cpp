@@ -63,7 +63,8 @@ std::string_view Scanner::take_while(bool (*belongs)(char), std::string_view wha
 std::string_view Scanner::word() { return take_while(is_word_character, "a word"); }
 
 std::string_view Scanner::number() {
-  return take_while([](char c) { return is_word_character(c) || c == '.' || c == '-' || c == '+'; }, "a number");
+  return take_while([](char c) { return is_word_character(c) || c == '.' || c == '-' || c == '+'; },
+                    "a number");
 }
 
 std::string Scanner::name(bool (*plain)(char)) {

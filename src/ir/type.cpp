@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/elements.h"
 #include "support/fail.h"
 #include "support/memory.h"
 
@@ -18,6 +19,10 @@ void check_dims(const Dims& dims) {
   if (const std::string_view fault = shape_fault(known); !fault.empty()) {
     fail(ErrorCode::InvalidModel, "the shape {} {}", dims, fault);
   }
+}
+
+void require_computable(ElementType type) {
+  if (!is_computable(type)) fail(ErrorCode::Unsupported, "the element type {} is not supported", type);
 }
 
 std::string_view to_string(Layout layout) {
@@ -69,7 +74,8 @@ Type Type::with_layout(Layout layout) const {
 bool Type::contradicts(const Type& other) const {
   if (element_ != other.element_) return true;
   if (!has_rank_ || !other.has_rank_) return false;
-  return !std::ranges::equal(dims_, other.dims_, [](const Dim& a, const Dim& b) { return !a.differs_from(b); });
+  return !std::ranges::equal(dims_, other.dims_,
+                             [](const Dim& a, const Dim& b) { return !a.differs_from(b); });
 }
 
 Type Type::refined_by(const Type& other) const {

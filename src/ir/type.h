@@ -17,6 +17,9 @@ inline constexpr size_t kMaxRank = 32;
 void check_rank(size_t rank);
 void check_dims(const Dims& dims);
 
+/// Refuses an element type that only views can carry.
+void require_computable(ElementType type);
+
 /// How a tensor with logical dimensions [batch, channels, spatial...] lies in memory.
 enum class Layout : uint8_t {
   Plain,         ///< Row-major, in the logical order.
@@ -25,7 +28,8 @@ enum class Layout : uint8_t {
   Blocked16,
 };
 
-inline constexpr Layout kLayouts[] = {Layout::Plain, Layout::ChannelsLast, Layout::Blocked8, Layout::Blocked16};
+inline constexpr Layout kLayouts[] = {Layout::Plain, Layout::ChannelsLast, Layout::Blocked8,
+                                      Layout::Blocked16};
 
 std::string_view to_string(Layout layout);
 
@@ -36,7 +40,10 @@ class Type {
  public:
   Type() = default;
   Type(ElementType element, std::optional<Dims> dims, Layout layout = Layout::Plain)
-      : element_(element), layout_(layout), has_rank_(dims.has_value()), dims_(std::move(dims).value_or(Dims{})) {}
+      : element_(element),
+        layout_(layout),
+        has_rank_(dims.has_value()),
+        dims_(std::move(dims).value_or(Dims{})) {}
 
   static Type of(const Tensor& tensor) { return {tensor.type(), to_dims(tensor.shape())}; }
 

@@ -26,7 +26,8 @@ constexpr auto kImpostors = std::to_array<Impostor>({
     {0, "version https://git-lfs", "it is a Git LFS pointer; fetch the model with `git lfs pull`"},
     {0, "<", "it is an HTML or XML page, as a failed download leaves; download the raw file"},
     {0, "PK\x03\x04", "it is a ZIP archive, as PyTorch's checkpoints are; export it with torch.onnx.export"},
-    {0, "\x80\x02", "it is a Python pickle, as old PyTorch checkpoints are; export it with torch.onnx.export"},
+    {0, "\x80\x02",
+     "it is a Python pickle, as old PyTorch checkpoints are; export it with torch.onnx.export"},
     {8, "{\"", "it is a safetensors file, which holds weights but no graph"},
     {0, "\x1f\x8b", "it is compressed with gzip; unpack it first"},
 });
@@ -40,13 +41,15 @@ constexpr auto kImpostors = std::to_array<Impostor>({
   }
   // Every model opens with its IR version, which is field 1.
   const bool starts_well = head.front() == '\x08';
-  fail(ErrorCode::InvalidModel, "{}", starts_well ? "it is truncated or damaged: it starts like an ONNX model, but is not a whole one"
-                                                  : "it is not an ONNX model");
+  fail(ErrorCode::InvalidModel, "{}",
+       starts_well ? "it is truncated or damaged: it starts like an ONNX model, but is not a whole one"
+                   : "it is not an ONNX model");
 }
 
 void check_size(uint64_t size) {
   if (size > INT32_MAX) {
-    fail(ErrorCode::InvalidModel, "it has {} bytes, but an ONNX file holds at most 2 GB; larger weights go into external data", size);
+    fail(ErrorCode::InvalidModel,
+         "it has {} bytes, but an ONNX file holds at most 2 GB; larger weights go into external data", size);
   }
 }
 
@@ -54,7 +57,8 @@ int64_t default_opset(const onnx::ModelProto& proto) {
   for (const auto& opset : proto.opset_import()) {
     if (!is_default_domain(opset.domain())) continue;
     if (opset.version() < kOldestOpset || opset.version() > kNewestOpset) {
-      fail(ErrorCode::Unsupported, "it uses opset {}, but graphopt reads {} to {}", opset.version(), kOldestOpset, kNewestOpset);
+      fail(ErrorCode::Unsupported, "it uses opset {}, but graphopt reads {} to {}", opset.version(),
+           kOldestOpset, kNewestOpset);
     }
     return opset.version();
   }
@@ -78,7 +82,8 @@ Model import_file(const std::string& path) {
     // Streamed, so that the weights are in memory only once.
     google::protobuf::io::FileInputStream stream(file.descriptor(), kReadBlockBytes);
     onnx::ModelProto proto;
-    if (!proto.ParseFromZeroCopyStream(&stream) || !proto.has_graph()) refuse_as_not_onnx(file.head(kSniffedBytes));
+    if (!proto.ParseFromZeroCopyStream(&stream) || !proto.has_graph())
+      refuse_as_not_onnx(file.head(kSniffedBytes));
     return import_model(proto, std::filesystem::path(path).parent_path());
   } catch (...) {
     rethrow_as_error("cannot load " + quote(path));
@@ -89,7 +94,8 @@ Model import_bytes(std::string_view bytes) {
   try {
     check_size(bytes.size());
     onnx::ModelProto proto;
-    if (!proto.ParseFromString(bytes) || !proto.has_graph()) refuse_as_not_onnx(bytes.substr(0, kSniffedBytes));
+    if (!proto.ParseFromString(bytes) || !proto.has_graph())
+      refuse_as_not_onnx(bytes.substr(0, kSniffedBytes));
     return import_model(proto, std::nullopt);
   } catch (...) {
     rethrow_as_error("cannot load the model");

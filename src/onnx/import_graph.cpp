@@ -19,7 +19,7 @@ ir::Dim import_dim(const onnx::TensorShapeProto::Dimension& dim) {
 ir::Type import_type(const onnx::TypeProto& type) {
   if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) fail(ErrorCode::InvalidModel, "it has no type");
   if (!type.has_tensor_type()) fail(ErrorCode::Unsupported, "only tensors are supported");
-  const ElementType element = supported_element_type(type.tensor_type().elem_type());
+  const ElementType element = checked_element_type(type.tensor_type().elem_type());
   if (!type.tensor_type().has_shape()) return {element, std::nullopt};
   ir::Dims dims;
   for (const auto& dim : type.tensor_type().shape().dim()) dims.push_back(import_dim(dim));
@@ -32,10 +32,12 @@ class GraphImporter {
   GraphImporter(int64_t opset, const DataFolder& folder) : opset_(opset), folder_(folder) {}
 
   ir::Graph run(onnx::GraphProto& proto) {
-    if (proto.sparse_initializer_size() > 0) fail(ErrorCode::Unsupported, "sparse initializers are not supported");
+    if (proto.sparse_initializer_size() > 0)
+      fail(ErrorCode::Unsupported, "sparse initializers are not supported");
     if (proto.output_size() == 0) fail(ErrorCode::InvalidModel, "the graph has no outputs");
     for (auto& initializer : *proto.mutable_initializer()) {
-      about("initializer", initializer.name(), [&] { define(initializer.name(), graph_.add_constant(take_tensor(initializer, folder_))); });
+      about("initializer", initializer.name(),
+            [&] { define(initializer.name(), graph_.add_constant(take_constant(initializer))); });
     }
     for (const auto& input : proto.input()) about("input", input.name(), [&] { import_input(input); });
     for (const int index : execution_order(proto)) import_node(*proto.mutable_node(index));
@@ -49,6 +51,11 @@ class GraphImporter {
     guarded([&] { return text("{} {}", kind, quote(name)); }, body);
   }
 
+  Tensor take_constant(onnx::TensorProto& proto) const {
+    ir::require_computable(checked_element_type(proto.data_type()));
+    return take_tensor(proto, folder_);
+  }
+
   void import_input(const onnx::ValueInfoProto& input) {
     const auto found = values_.find(input.name());
     if (found != values_.end() && found->second->constant()) return;
@@ -59,9 +66,9 @@ class GraphImporter {
   void import_output(const onnx::ValueInfoProto& output) {
     ir::Value* value = lookup(output.name());
     const int32_t declared = output.type().tensor_type().elem_type();
-    if (declared != 0 && supported_element_type(declared) != value->type().element()) {
+    if (declared != 0 && checked_element_type(declared) != value->type().element()) {
       fail(ErrorCode::InvalidModel, "it is declared as {}, but the graph computes {}",
-           supported_element_type(declared), value->type().element());
+           checked_element_type(declared), value->type().element());
     }
     graph_.add_output(output.name(), value);
   }
@@ -95,7 +102,8 @@ class GraphImporter {
     node.output_count = count;
 
     for (auto& attribute : *proto.mutable_attribute()) {
-      about("attribute", attribute.name(), [&] { node.attributes.emplace_back(attribute.name(), value_of(attribute)); });
+      about("attribute", attribute.name(),
+            [&] { node.attributes.emplace_back(attribute.name(), value_of(attribute)); });
     }
   }
 
@@ -112,7 +120,7 @@ class GraphImporter {
       case onnx::AttributeProto::FLOATS:
         return std::vector<float>(attribute.floats().begin(), attribute.floats().end());
       case onnx::AttributeProto::TENSOR:
-        return take_tensor(*attribute.mutable_t(), folder_);
+        return take_constant(*attribute.mutable_t());
       default:
         fail(ErrorCode::Unsupported, "the kind {} is not supported",
              onnx::AttributeProto::AttributeType_Name(attribute.type()));
@@ -145,7 +153,8 @@ class GraphImporter {
 
   ir::Value* lookup(const std::string& name) const {
     if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (sequences_.contains(name)) fail(ErrorCode::Unsupported, "the sequence {} can be read by SequenceAt only", quote(name));
+    if (sequences_.contains(name))
+      fail(ErrorCode::Unsupported, "the sequence {} can be read by SequenceAt only", quote(name));
     fail(ErrorCode::InvalidModel, "nothing in the graph defines the value {}", quote(name));
   }
 

@@ -19,8 +19,8 @@ struct Visit {
   constexpr size_t kShown = 8;
   const auto name = [&](const Visit& visit) { return quote(display_name(graph.node(visit.node))); };
   fail(ErrorCode::InvalidModel, "the graph has a cycle: node {}{} reads {}",
-       join(cycle.first(std::min(cycle.size(), kShown)), " reads ", name), cycle.size() > kShown ? " ..." : "",
-       name(cycle.front()));
+       join(cycle.first(std::min(cycle.size(), kShown)), " reads ", name),
+       cycle.size() > kShown ? " ..." : "", name(cycle.front()));
 }
 
 }  // namespace
@@ -43,7 +43,8 @@ std::vector<int> execution_order(const onnx::GraphProto& graph) {
   std::vector<int> order;
   std::vector<Visit> path;
   const auto enter = [&](int node) {
-    if (states[node] == State::OnPath) refuse_cycle(graph, {std::ranges::find(path, node, &Visit::node), path.end()});
+    if (states[node] == State::OnPath)
+      refuse_cycle(graph, {std::ranges::find(path, node, &Visit::node), path.end()});
     if (states[node] == State::Placed) return;
     states[node] = State::OnPath;
     path.push_back({node});
@@ -57,7 +58,8 @@ std::vector<int> execution_order(const onnx::GraphProto& graph) {
         states[visit.node] = State::Placed;
         order.push_back(visit.node);
         path.pop_back();
-      } else if (const auto found = producers.find(node.input(visit.next_input++)); found != producers.end()) {
+      } else if (const auto found = producers.find(node.input(visit.next_input++));
+                 found != producers.end()) {
         enter(found->second);
       }
     }

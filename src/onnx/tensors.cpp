@@ -2,6 +2,7 @@
 
 #include <graphopt/tensor_files.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <memory>
@@ -17,7 +18,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "ONNX stores raw data in little-endian order");
 
-void check_length(uint64_t found, uint64_t needed, std::string_view unit, ElementType type, const Shape& shape) {
+void check_length(uint64_t found, uint64_t needed, std::string_view unit, ElementType type,
+                  const Shape& shape) {
   if (found != needed) {
     fail(ErrorCode::InvalidModel, "its data has {} {}, but {}{} needs {}", found, unit, type, shape, needed);
   }
@@ -33,7 +35,8 @@ uint64_t to_byte_count(const onnx::StringStringEntryProto& entry) {
   return count;
 }
 
-Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Shape& shape, const DataFolder& folder) {
+Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
+                     const DataFolder& folder) {
   if (!folder) fail(ErrorCode::Unsupported, "its data is in another file, so load the model by its path");
   const size_t needed = storage_bytes(type, element_count(shape));
   std::filesystem::path location;
@@ -45,7 +48,8 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
   }
   const bool is_inside = !location.empty() && location.is_relative() && *location.begin() != "..";
   if (!is_inside || location.native().find('\0') != std::string::npos) {
-    fail(ErrorCode::InvalidModel, "its external location {} is not inside the model's folder", quote(location.native()));
+    fail(ErrorCode::InvalidModel, "its external location {} is not inside the model's folder",
+         quote(location.native()));
   }
   const InputFile file(*folder / location);
   if (offset > file.size() || needed > file.size() - offset) {
@@ -65,43 +69,50 @@ Tensor take_raw(onnx::TensorProto& proto, ElementType type, const Shape& shape) 
   return reinterpret_cast<uintptr_t>(bytes->data()) % alignof(double) == 0 ? tensor : tensor.clone();
 }
 
-template <class Wide, class Field>
+/// A typed field holds one entry for each `Stored`: two for a complex number, one for a byte of sub-byte
+/// elements, and the bits of a narrow float.
+template <class Stored, class Field>
 Tensor read_field(const Field& field, ElementType type, const Shape& shape) {
-  check_length(field.size(), element_count(shape), "elements", type, shape);
-  if (type != ElementType::Float16 && type != ElementType::BFloat16) {
-    return make_tensor(type, shape, std::vector<Wide>(field.begin(), field.end()));
-  }
-  const std::vector<uint16_t> bits(field.begin(), field.end());
-  return Tensor::view(type, bits.data(), shape).clone();
+  check_length(field.size(), storage_bytes(type, element_count(shape)) / sizeof(Stored), "elements", type,
+               shape);
+  Tensor tensor = Tensor::uninitialized(type, shape);
+  std::copy(field.begin(), field.end(), static_cast<Stored*>(tensor.mutable_raw_data()));
+  return tensor;
 }
 
 }  // namespace
 
-ElementType supported_element_type(int64_t number) {
+ElementType checked_element_type(int64_t number) {
   const ElementType type = element_type_numbered(number);
   if (type == ElementType::Undefined) fail(ErrorCode::InvalidModel, "{} is no element type", number);
-  if (!is_computable(type)) fail(ErrorCode::Unsupported, "the element type {} is not supported", type);
   return type;
 }
 
 Tensor take_tensor(onnx::TensorProto& proto, const DataFolder& folder) {
-  const ElementType type = supported_element_type(proto.data_type());
+  const ElementType type = checked_element_type(proto.data_type());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   ir::check_dims(ir::to_dims(shape));
+  if (type == ElementType::String) return read_field<std::string>(proto.string_data(), type, shape);
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) return read_external(proto, type, shape, folder);
   if (!proto.raw_data().empty()) return take_raw(proto, type, shape);
   switch (type) {
     case ElementType::Float32:
-      return read_field<double>(proto.float_data(), type, shape);
+    case ElementType::Complex64:
+      return read_field<float>(proto.float_data(), type, shape);
     case ElementType::Float64:
+    case ElementType::Complex128:
       return read_field<double>(proto.double_data(), type, shape);
     case ElementType::Int64:
       return read_field<int64_t>(proto.int64_data(), type, shape);
-    case ElementType::UInt32:
     case ElementType::UInt64:
       return read_field<uint64_t>(proto.uint64_data(), type, shape);
+    case ElementType::UInt32:
+      return read_field<uint32_t>(proto.uint64_data(), type, shape);
+    case ElementType::Int32:
+      return read_field<int32_t>(proto.int32_data(), type, shape);
     default:
-      return read_field<int64_t>(proto.int32_data(), type, shape);
+      return bit_width(type) == 16 ? read_field<uint16_t>(proto.int32_data(), type, shape)
+                                   : read_field<uint8_t>(proto.int32_data(), type, shape);
   }
 }
 
@@ -124,7 +135,8 @@ Tensor load_tensor_proto(const std::string& path) {
 
 void save_tensor_proto(const std::string& path, const Tensor& tensor, const std::string& name) {
   guarded([&] {
-    if (!tensor) fail(ErrorCode::InvalidArgument, "cannot write {}: the tensor is an empty handle", quote(path));
+    if (!tensor)
+      fail(ErrorCode::InvalidArgument, "cannot write {}: the tensor is an empty handle", quote(path));
     onnx::TensorProto proto;
     proto.set_name(name);
     proto.set_data_type(static_cast<int32_t>(tensor.type()));

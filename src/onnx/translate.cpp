@@ -36,7 +36,8 @@ class Translation : public SourceNode {
   }
 
   Value* input(size_t index) const {
-    if (index >= inputs.size() || inputs[index] == nullptr) refuse(ErrorCode::InvalidModel, "input {} is missing", index);
+    if (index >= inputs.size() || inputs[index] == nullptr)
+      refuse(ErrorCode::InvalidModel, "input {} is missing", index);
     return inputs[index];
   }
 
@@ -56,18 +57,21 @@ class Translation : public SourceNode {
 
   /// Numbers take the element type `real` if they are floating-point.
   Value* constant(const Attribute& attribute, ElementType real = ElementType::Float32) {
-    return graph_.add_constant(std::visit(
-        Overloaded{
-            [](const Tensor& tensor) { return tensor; },
-            [](int64_t value) { return make_list({value}).reshaped({}); },
-            [](const Ints& values) { return make_list(values); },
-            [&](float value) { return make_scalar(real, value); },
-            [&](const std::vector<float>& values) {
-              return make_tensor(real, {std::ssize(values)}, std::vector<double>(values.begin(), values.end()));
-            },
-            [&](const std::string&) -> Tensor { refuse(ErrorCode::Unsupported, "strings are not supported"); },
-        },
-        attribute));
+    return graph_.add_constant(std::visit(Overloaded{
+                                              [](const Tensor& tensor) { return tensor; },
+                                              [](int64_t value) { return make_list({value}).reshaped({}); },
+                                              [](const Ints& values) { return make_list(values); },
+                                              [&](float value) { return make_scalar(real, value); },
+                                              [&](const std::vector<float>& values) {
+                                                return make_tensor(
+                                                    real, {std::ssize(values)},
+                                                    std::vector<double>(values.begin(), values.end()));
+                                              },
+                                              [&](const std::string&) -> Tensor {
+                                                refuse(ErrorCode::Unsupported, "strings are not supported");
+                                              },
+                                          },
+                                          attribute));
   }
 
   /// For what later opsets made an input.
@@ -121,7 +125,8 @@ Values dropout(Translation& node) {
   node.take("seed");
   Values outputs = node.emit_self();
   if (node.opset < 10 && outputs.size() > 1) {
-    outputs[1] = node.emit("Cast", {outputs[1]}, {{"to", static_cast<int64_t>(outputs[0]->type().element())}})[0];
+    outputs[1] =
+        node.emit("Cast", {outputs[1]}, {{"to", static_cast<int64_t>(outputs[0]->type().element())}})[0];
   }
   return outputs;
 }
@@ -134,7 +139,8 @@ Values with_axes_as_input(Translation& node) {
 Values split(Translation& node) {
   node.move_to_input("split", 1);
   const bool has_sizes = node.inputs.size() > 1 && node.inputs[1] != nullptr;
-  if (!has_sizes && node.opset < 18) node.attributes.emplace_back("num_outputs", static_cast<int64_t>(node.output_count));
+  if (!has_sizes && node.opset < 18)
+    node.attributes.emplace_back("num_outputs", static_cast<int64_t>(node.output_count));
   return node.emit_self();
 }
 
@@ -165,9 +171,11 @@ Values variadic(Translation& node) {
   const bool is_mean = node.origin.op == "Mean";
   const std::string step = is_mean || node.origin.op == "Sum" ? "Add" : node.origin.op;
   Value* result = node.input(0);
-  for (size_t i = 1; i < node.inputs.size(); ++i) result = node.emit(step, {result, node.input(i)}, node.attributes)[0];
+  for (size_t i = 1; i < node.inputs.size(); ++i)
+    result = node.emit(step, {result, node.input(i)}, node.attributes)[0];
   if (!is_mean) return {result};
-  return node.emit("Div", {result, node.constant(static_cast<float>(node.inputs.size()), result->type().element())});
+  return node.emit("Div",
+                   {result, node.constant(static_cast<float>(node.inputs.size()), result->type().element())});
 }
 
 Values batch_normalization(Translation& node) {
@@ -193,7 +201,8 @@ Values split_to_sequence(Translation& node) {
   const int64_t axis = node.take_int("axis", 0);
   const bool has_sizes = node.inputs.size() > 1 && node.inputs[1] != nullptr;
   const bool keeps_axis = node.take_int("keepdims", 1) != 0 || has_sizes;
-  const Tensor stated = has_sizes ? node.inputs[1]->fact().known_tensor() : make_scalar(ElementType::Int64, 1);
+  const Tensor stated =
+      has_sizes ? node.inputs[1]->fact().known_tensor() : make_scalar(ElementType::Int64, 1);
   const auto refuse_length = [&] {
     node.refuse(ErrorCode::Unsupported, "a sequence needs a fixed length of at most {}", kMaxSequenceLength);
   };
@@ -203,7 +212,8 @@ Values split_to_sequence(Translation& node) {
   if (stated.shape().empty()) {
     const int64_t part = sizes[0];
     if (part < 1) node.refuse(ErrorCode::InvalidModel, "parts cannot have the size {}", part);
-    const ir::Dim& length = x->dims()[node.in_context([&] { return ops::resolve_axis(axis, x->type().rank()); })];
+    const ir::Dim& length =
+        x->dims()[node.in_context([&] { return ops::resolve_axis(axis, x->type().rank()); })];
     if (!length.is_static() || length.value() / part > kMaxSequenceLength) refuse_length();
     sizes.assign(length.value() / part, part);
     if (length.value() % part != 0) sizes.push_back(length.value() % part);

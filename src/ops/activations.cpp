@@ -26,7 +26,8 @@ Signature Clip::describe() {
 
 void Clip::infer(Inference& inference) const {
   for (const size_t bound : {1, 2}) {
-    if (inference.has(bound)) inference.unify(product(inference.dims(bound)), 1, "the sizes of a bound and a scalar");
+    if (inference.has(bound))
+      inference.unify(product(inference.dims(bound)), 1, "the sizes of a bound and a scalar");
   }
   inference.set_dims(inference.dims(0));
 }
@@ -47,7 +48,8 @@ void Clip::compute(Inputs inputs, Outputs outputs) const {
 }
 
 void add_activation_ops(Registry& registry) {
-  registry.add<Relu, LeakyRelu, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, QuickGelu, Gelu, Clip, Softplus, PRelu>();
+  registry.add<Relu, LeakyRelu, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, QuickGelu, Gelu, Clip, Softplus,
+               PRelu>();
 }
 
 }  // namespace graphopt::ops

@@ -68,7 +68,8 @@ struct Range : Record<Range> {
       const Wide start = read_elements<Wide>(inputs[0])[0];
       const Wide delta = read_elements<Wide>(inputs[2])[0];
       std::vector<Wide> values(outputs[0].size());
-      for (size_t i = 0; i < values.size(); ++i) values[i] = Add::apply(start, Mul::apply(static_cast<Wide>(i), delta));
+      for (size_t i = 0; i < values.size(); ++i)
+        values[i] = Add::apply(start, Mul::apply(static_cast<Wide>(i), delta));
       write_elements(outputs[0], values);
     });
   }

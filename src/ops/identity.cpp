@@ -34,7 +34,8 @@ void Cast::infer(Inference& inference) const {
 }
 
 void Cast::compute(Inputs inputs, Outputs outputs) const {
-  with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) { write_elements(outputs[0], read_elements<Wide>(inputs[0])); });
+  with_wide_type(inputs[0].type(),
+                 [&]<class Wide>(Wide) { write_elements(outputs[0], read_elements<Wide>(inputs[0])); });
 }
 
 void add_identity_ops(Registry& registry) { registry.add<Identity, Reorder, Dropout, Cast>(); }

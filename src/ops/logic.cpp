@@ -11,7 +11,9 @@ template <class Self, class Relation>
 struct Comparison : Binary<Self> {
   static constexpr ir::Operand kInput = kData;
   static bool apply(auto a, auto b) { return Relation{}(a, b); }
-  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return ElementType::Bool; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
+    return ElementType::Bool;
+  }
 };
 
 template <class Self, class Relation>
@@ -64,7 +66,9 @@ struct Not : Unary<Not> {
 struct Where : Record<Where> {
   static constexpr std::string_view kName = "Where";
 
-  static Signature describe() { return {.inputs = {kCondition, kData, kData}, .traits = {.elementwise = true}}; }
+  static Signature describe() {
+    return {.inputs = {kCondition, kData, kData}, .traits = {.elementwise = true}};
+  }
 
   void infer(Inference& inference) const override { infer_broadcast(inference); }
 
@@ -76,7 +80,8 @@ struct Where : Record<Where> {
     const size_t width = bit_width(chosen.type()) / 8;
     auto* result = static_cast<std::byte*>(outputs[0].mutable_raw_data());
     for (size_t i = 0; i < conditions.size(); ++i) {
-      const auto* source = static_cast<const std::byte*>((conditions[i] != 0 ? chosen : otherwise).raw_data());
+      const auto* source =
+          static_cast<const std::byte*>((conditions[i] != 0 ? chosen : otherwise).raw_data());
       std::copy_n(source + i * width, width, result + i * width);
     }
   }

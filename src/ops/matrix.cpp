@@ -52,7 +52,8 @@ void MatMul::compute(Inputs inputs, Outputs outputs) const {
   const Shape& a = inputs[0].shape();
   const Shape& b = inputs[1].shape();
   const ProductSize size{a.size() > 1 ? a[a.size() - 2] : 1, a.back(), b.size() > 1 ? b.back() : 1};
-  const Shape batch(outputs[0].shape().begin(), outputs[0].shape().end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0));
+  const Shape batch(outputs[0].shape().begin(),
+                    outputs[0].shape().end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0));
   const auto batched = [&](const Tensor& matrices, int64_t rows, int64_t columns) {
     Shape shape = batch;
     shape.insert(shape.end(), {rows, columns});
@@ -63,7 +64,8 @@ void MatMul::compute(Inputs inputs, Outputs outputs) const {
     const auto rights = read_elements<Wide>(batched(inputs[1], size.depth, size.columns));
     std::vector<Wide> result;
     for (int64_t i = 0; i < size_of(batch); ++i) {
-      multiply(lefts.data() + i * size.rows * size.depth, rights.data() + i * size.depth * size.columns, size, result);
+      multiply(lefts.data() + i * size.rows * size.depth, rights.data() + i * size.depth * size.columns, size,
+               result);
     }
     write_elements(outputs[0], result);
   });
@@ -75,9 +77,9 @@ void Gemm::infer(Inference& inference) const {
   if (a.size() != 2 || b.size() != 2) inference.reject("its factors must be matrices");
   inference.unify(a[transpose_a ? 0 : 1], b[transpose_b ? 1 : 0], "the inner dimensions");
   const Dims dims{a[transpose_a ? 1 : 0], b[transpose_b ? 0 : 1]};
-  if (inference.has(2) && !std::ranges::equal(broadcast(dims, inference.dims(2)), dims, [](const Dim& x, const Dim& y) {
-        return !x.differs_from(y);
-      })) {
+  if (inference.has(2) &&
+      !std::ranges::equal(broadcast(dims, inference.dims(2)), dims,
+                          [](const Dim& x, const Dim& y) { return !x.differs_from(y); })) {
     inference.reject("C cannot be broadcast to {}", dims);
   }
   if (is_integer(inference.element(0)) && (alpha != 1 || beta != 1)) {
@@ -88,13 +90,16 @@ void Gemm::infer(Inference& inference) const {
 
 void Gemm::compute(Inputs inputs, Outputs outputs) const {
   const Shape& shape = outputs[0].shape();
-  const ProductSize size{shape[0], inputs[0].shape()[transpose_a ? 0 : 1], shape[1], transpose_a, transpose_b};
+  const ProductSize size{shape[0], inputs[0].shape()[transpose_a ? 0 : 1], shape[1], transpose_a,
+                         transpose_b};
   with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
     std::vector<Wide> result;
     multiply(read_elements<Wide>(inputs[0]).data(), read_elements<Wide>(inputs[1]).data(), size, result);
-    const auto c = inputs[2] ? read_elements<Wide>(expanded(inputs[2], shape)) : std::vector<Wide>(result.size());
+    const auto c =
+        inputs[2] ? read_elements<Wide>(expanded(inputs[2], shape)) : std::vector<Wide>(result.size());
     for (size_t i = 0; i < result.size(); ++i) {
-      result[i] = Add::apply(Mul::apply(static_cast<Wide>(alpha), result[i]), Mul::apply(static_cast<Wide>(beta), c[i]));
+      result[i] = Add::apply(Mul::apply(static_cast<Wide>(alpha), result[i]),
+                             Mul::apply(static_cast<Wide>(beta), c[i]));
     }
     write_elements(outputs[0], result);
   });

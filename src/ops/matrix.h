@@ -20,7 +20,9 @@ struct Gemm : Record<Gemm> {
   bool transpose_a = false;
   bool transpose_b = false;
 
-  Fields fields() { return {{"alpha", alpha}, {"beta", beta}, {"transA", transpose_a}, {"transB", transpose_b}}; }
+  Fields fields() {
+    return {{"alpha", alpha}, {"beta", beta}, {"transA", transpose_a}, {"transB", transpose_b}};
+  }
   static Signature describe() { return {.inputs = {kNumbers, kNumbers, kNumbers.optional()}}; }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;

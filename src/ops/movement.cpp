@@ -73,13 +73,15 @@ struct Pad : Record<Pad> {
 
   void infer(Inference& inference) const override {
     Dims dims = inference.dims(0);
-    if (inference.has(2)) inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
+    if (inference.has(2))
+      inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
     const auto pads = inference.ints(1);
     const auto named = inference.has(3) ? inference.ints(3) : first_integers(std::ssize(dims));
     if (!pads || !named) return inference.set_unknown_dims(dims.size());
 
     const std::vector<size_t> axes = resolve_axes(*named, dims.size());
-    if (pads->size() != 2 * axes.size()) inference.reject("it needs two pads for each of {} axes", axes.size());
+    if (pads->size() != 2 * axes.size())
+      inference.reject("it needs two pads for each of {} axes", axes.size());
     for (size_t i = 0; i < axes.size(); ++i) {
       const int64_t before = (*pads)[i];
       const int64_t after = (*pads)[i + axes.size()];
@@ -105,8 +107,8 @@ struct Pad : Record<Pad> {
   void compute(Inputs inputs, Outputs outputs) const override {
     const Shape& input = inputs[0].shape();
     const Ints pads = read_elements<int64_t>(inputs[1]);
-    const std::vector<size_t> axes =
-        resolve_axes(inputs[3] ? read_elements<int64_t>(inputs[3]) : first_integers(std::ssize(input)), input.size());
+    const std::vector<size_t> axes = resolve_axes(
+        inputs[3] ? read_elements<int64_t>(inputs[3]) : first_integers(std::ssize(input)), input.size());
     IndexMap map = identity_map(outputs[0].shape());
     for (size_t i = 0; i < axes.size(); ++i) {
       const int64_t first = std::max<int64_t>(-pads[i], 0);
@@ -170,7 +172,8 @@ void Concat::compute(Inputs inputs, Outputs outputs) const {
   for (int64_t row = 0; row < rows; ++row) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const size_t length = inputs[i].byte_size() / rows;
-      destination = std::copy_n(static_cast<const std::byte*>(inputs[i].raw_data()) + row * length, length, destination);
+      destination = std::copy_n(static_cast<const std::byte*>(inputs[i].raw_data()) + row * length, length,
+                                destination);
     }
   }
 }

@@ -25,7 +25,9 @@ struct Concat : Record<Concat> {
   std::optional<int64_t> axis;
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kData}, .variadic = true, .traits = {.moves_data = true}}; }
+  static Signature describe() {
+    return {.inputs = {kData}, .variadic = true, .traits = {.moves_data = true}};
+  }
   size_t resolved_axis(size_t rank) const;
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;

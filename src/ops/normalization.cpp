@@ -36,7 +36,9 @@ struct LogSoftmax : Record<LogSoftmax> {
   Fields fields() { return {{"axis", axis}}; }
   static Signature describe() { return Softmax::describe(); }
   void infer(Inference& inference) const override { infer_along_axis(inference, axis); }
-  void compute(Inputs inputs, Outputs outputs) const override { write_elements(outputs[0], log_softmax(inputs[0], axis)); }
+  void compute(Inputs inputs, Outputs outputs) const override {
+    write_elements(outputs[0], log_softmax(inputs[0], axis));
+  }
 };
 
 /// Local response normalization. An even window has its longer side behind the channel.
@@ -63,7 +65,8 @@ struct Lrn : Record<Lrn> {
       const int64_t channel = i / split.inner % split.length;
       const int64_t last = std::min(size / 2, split.length - 1 - channel);
       double squares = 0;
-      for (int64_t k = -std::min((size - 1) / 2, channel); k <= last; ++k) squares += std::pow(x[i + k * split.inner], 2);
+      for (int64_t k = -std::min((size - 1) / 2, channel); k <= last; ++k)
+        squares += std::pow(x[i + k * split.inner], 2);
       y[i] = x[i] / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
     }
     write_elements(outputs[0], y);
@@ -112,6 +115,8 @@ void Softmax::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], values);
 }
 
-void add_normalization_ops(Registry& registry) { registry.add<BatchNormalization, Softmax, LogSoftmax, Lrn>(); }
+void add_normalization_ops(Registry& registry) {
+  registry.add<BatchNormalization, Softmax, LogSoftmax, Lrn>();
+}
 
 }  // namespace graphopt::ops

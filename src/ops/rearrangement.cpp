@@ -13,7 +13,8 @@ IndexMap broadcast_map(const Shape& from, const Shape& to) {
   IndexMap map;
   for (size_t axis = 0; axis < to.size(); ++axis) {
     const bool repeats = axis < added || from[axis - added] != to[axis];
-    map.push_back({axis < added ? SourceAxis::kNew : axis - added, repeats ? Ints(to[axis]) : first_integers(to[axis])});
+    map.push_back({axis < added ? SourceAxis::kNew : axis - added,
+                   repeats ? Ints(to[axis]) : first_integers(to[axis])});
   }
   return map;
 }

@@ -24,7 +24,8 @@ struct Reduce : Record<Self, Reduction> {
   Kind kind() const override { return kKind; }
 
   std::vector<bool> folded_axes(size_t rank, const Tensor& axes) const override {
-    return axes.size() > 0 ? axis_mask(read_elements<int64_t>(axes), rank) : std::vector(rank, !noop_with_empty_axes);
+    return axes.size() > 0 ? axis_mask(read_elements<int64_t>(axes), rank)
+                           : std::vector(rank, !noop_with_empty_axes);
   }
 };
 
@@ -76,9 +77,13 @@ struct Search : Record<Self> {
   bool keep_dims = true;
   bool select_last_index = false;
 
-  Fields fields() { return {{"axis", axis}, {"keepdims", keep_dims}, {"select_last_index", select_last_index}}; }
+  Fields fields() {
+    return {{"axis", axis}, {"keepdims", keep_dims}, {"select_last_index", select_last_index}};
+  }
   static Signature describe() { return {.inputs = {kNumbers}}; }
-  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return ElementType::Int64; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
+    return ElementType::Int64;
+  }
 
   void infer(Inference& inference) const override {
     Dims dims = inference.dims(0);
@@ -178,7 +183,8 @@ void Reduction::compute(Inputs inputs, Outputs outputs) const {
 }
 
 void add_reduction_ops(Registry& registry) {
-  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, GlobalAveragePool, GlobalMaxPool, ArgMax, ArgMin>();
+  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, GlobalAveragePool, GlobalMaxPool,
+               ArgMax, ArgMin>();
 }
 
 }  // namespace graphopt::ops

@@ -17,13 +17,22 @@ struct Resize : Record<Resize, Rearrangement> {
   enum class Mode : uint8_t { Nearest, Linear, Cubic };
   static constexpr std::array<std::string_view, 3> kModes{"nearest", "linear", "cubic"};
 
-  enum class Coordinates : uint8_t { HalfPixel, HalfPixelSymmetric, PytorchHalfPixel, AlignCorners, Asymmetric, TfNearest };
-  static constexpr std::array<std::string_view, 6> kCoordinates{
-      "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn"};
+  enum class Coordinates : uint8_t {
+    HalfPixel,
+    HalfPixelSymmetric,
+    PytorchHalfPixel,
+    AlignCorners,
+    Asymmetric,
+    TfNearest
+  };
+  static constexpr std::array<std::string_view, 6> kCoordinates{"half_pixel",         "half_pixel_symmetric",
+                                                                "pytorch_half_pixel", "align_corners",
+                                                                "asymmetric",         "tf_half_pixel_for_nn"};
 
   /// Legacy is what opsets before 11 did: down when enlarging, up when shrinking.
   enum class Rounding : uint8_t { HalfDown, HalfUp, Down, Up, Legacy };
-  static constexpr std::array<std::string_view, 5> kRoundings{"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "legacy"};
+  static constexpr std::array<std::string_view, 5> kRoundings{"round_prefer_floor", "round_prefer_ceil",
+                                                              "floor", "ceil", "legacy"};
 
   enum class Fit : uint8_t { Stretch, NotLarger, NotSmaller };
   static constexpr std::array<std::string_view, 3> kFits{"stretch", "not_larger", "not_smaller"};
@@ -51,7 +60,8 @@ struct Resize : Record<Resize, Rearrangement> {
   }
 
   static Signature describe() {
-    return {.inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()}};
+    return {
+        .inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()}};
   }
 
   std::vector<size_t> resized_axes(size_t rank) const {
@@ -62,10 +72,12 @@ struct Resize : Record<Resize, Rearrangement> {
   std::vector<double> scales_for(const Shape& input, const Ints& sizes) const {
     std::vector<double> scales;
     for (const size_t axis : resized_axes(input.size())) {
-      scales.push_back(static_cast<double>(sizes[scales.size()]) / static_cast<double>(std::max<int64_t>(input[axis], 1)));
+      scales.push_back(static_cast<double>(sizes[scales.size()]) /
+                       static_cast<double>(std::max<int64_t>(input[axis], 1)));
     }
     if (fit != Fit::Stretch && !scales.empty()) {
-      scales.assign(scales.size(), fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
+      scales.assign(scales.size(),
+                    fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
     }
     return scales;
   }
@@ -79,11 +91,14 @@ struct Resize : Record<Resize, Rearrangement> {
     if (!(scale > 0)) fail(ErrorCode::InvalidModel, "a scale is {}", scale);
     if (scale == std::floor(scale)) return size * to_size(scale);
     // In float32, as ONNX's shape inference has it: 10 * 0.7f is 7 there, and 6.99... in double.
-    return size.is_static() ? to_size(static_cast<float>(size.value()) * static_cast<float>(scale)) : Dim::unknown();
+    return size.is_static() ? to_size(static_cast<float>(size.value()) * static_cast<float>(scale))
+                            : Dim::unknown();
   }
 
   void infer(Inference& inference) const override {
-    const auto is_given = [&](size_t input) { return inference.has(input) && product(inference.dims(input)) != 0; };
+    const auto is_given = [&](size_t input) {
+      return inference.has(input) && product(inference.dims(input)) != 0;
+    };
     Dims dims = inference.dims(0);
     if (is_given(2) == is_given(3)) inference.reject("it needs either scales or sizes");
     const std::vector<size_t> resized = resized_axes(dims.size());
@@ -121,8 +136,9 @@ struct Resize : Record<Resize, Rearrangement> {
 
   /// The axes on which something changes.
   std::vector<Axis> changed_axes(const Shape& input, Inputs parameters, const Shape& result) const {
-    const std::vector<double> scales = parameters[2].size() > 0 ? read_elements<double>(parameters[2])
-                                                                : scales_for(input, read_elements<int64_t>(parameters[3]));
+    const std::vector<double> scales = parameters[2].size() > 0
+                                           ? read_elements<double>(parameters[2])
+                                           : scales_for(input, read_elements<int64_t>(parameters[3]));
     const std::vector<size_t> resized = resized_axes(input.size());
     std::vector<Axis> changed;
     for (size_t i = 0; i < resized.size(); ++i) {
@@ -185,7 +201,8 @@ struct Resize : Record<Resize, Rearrangement> {
     return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
   }
 
-  std::vector<double> interpolate(const std::vector<double>& x, const AxisSplit& split, const Axis& axis) const {
+  std::vector<double> interpolate(const std::vector<double>& x, const AxisSplit& split,
+                                  const Axis& axis) const {
     const double squeeze = antialias ? std::min(axis.scale, 1.0) : 1;
     const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
     std::vector<double> y(split.outer * axis.output * split.inner);
@@ -193,7 +210,8 @@ struct Resize : Record<Resize, Rearrangement> {
       const auto centre = locate<double>(row % axis.output, axis);
       double* line = &y[row * split.inner];
       double total = 0;
-      for (auto k = static_cast<int64_t>(std::ceil(centre - radius)); static_cast<double>(k) <= centre + radius; ++k) {
+      for (auto k = static_cast<int64_t>(std::ceil(centre - radius));
+           static_cast<double>(k) <= centre + radius; ++k) {
         const int64_t source = std::clamp<int64_t>(k, 0, axis.input - 1);
         const double weight = filter((static_cast<double>(k) - centre) * squeeze);
         if (weight == 0 || (exclude_outside && source != k)) continue;
@@ -208,7 +226,8 @@ struct Resize : Record<Resize, Rearrangement> {
 
   void compute(Inputs inputs, Outputs outputs) const override {
     if (mode == Mode::Nearest) return Rearrangement::compute(inputs, outputs);
-    if (!is_floating(inputs[0].type())) fail(ErrorCode::Unsupported, "integers can be resized in nearest mode only");
+    if (!is_floating(inputs[0].type()))
+      fail(ErrorCode::Unsupported, "integers can be resized in nearest mode only");
     Shape shape = inputs[0].shape();
     auto values = read_elements<double>(inputs[0]);
     for (const Axis& axis : changed_axes(shape, inputs, outputs[0].shape())) {

@@ -11,7 +11,9 @@ namespace {
 struct Size : Record<Size> {
   static constexpr std::string_view kName = "Size";
   static Signature describe() { return ShapeOf::describe(); }
-  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return ElementType::Int64; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
+    return ElementType::Int64;
+  }
 
   void infer(Inference& inference) const override {
     inference.set_dims({});
@@ -31,11 +33,10 @@ List between(const List& list, int64_t start, int64_t end) {
 }
 
 /// What a symbolic element of Reshape's target comes to. At run time it might turn out as -1 or 0, which do
-/// not mean themselves. A factor of the element count is 0 only where there are no elements to misplace.
+/// not mean themselves.
 Dim symbolic_target(const Dim& target, size_t axis, const Dims& input, bool allow_zero) {
-  if (axis < input.size() && target == input[axis]) return target;
-  const bool is_literal = allow_zero || target.at_least(1) || product(input).exact_divide(target);
-  return target.at_least(0) && is_literal ? target : Dim::unknown();
+  const bool is_what_zero_copies = axis < input.size() && target == input[axis];
+  return is_what_zero_copies || target.at_least(allow_zero ? 0 : 1) ? target : Dim::unknown();
 }
 
 }  // namespace
@@ -76,7 +77,9 @@ void Reshape::infer(Inference& inference) const {
 
 void Flatten::infer(Inference& inference) const {
   const Dims& input = inference.dims(0);
-  const auto cut = input.begin() + (axis == std::ssize(input) ? axis : static_cast<int64_t>(resolve_axis(axis, input.size())));
+  const auto cut =
+      input.begin() +
+      (axis == std::ssize(input) ? axis : static_cast<int64_t>(resolve_axis(axis, input.size())));
   inference.set_dims({product(input.begin(), cut), product(cut, input.end())});
 }
 
@@ -107,7 +110,8 @@ void Unsqueeze::infer(Inference& inference) const {
   ir::check_rank(axes->size());
   auto next = inference.dims(0).begin();
   Dims dims;
-  for (const bool is_new : axis_mask(*axes, inference.rank(0) + axes->size())) dims.push_back(is_new ? 1 : *next++);
+  for (const bool is_new : axis_mask(*axes, inference.rank(0) + axes->size()))
+    dims.push_back(is_new ? 1 : *next++);
   inference.set_dims(std::move(dims));
 }
 
@@ -121,6 +125,8 @@ void ShapeOf::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], between(inputs[0].shape(), start, end));
 }
 
-void add_shape_ops(Registry& registry) { registry.add<Reshape, Flatten, Squeeze, Unsqueeze, ShapeOf, Size>(); }
+void add_shape_ops(Registry& registry) {
+  registry.add<Reshape, Flatten, Squeeze, Unsqueeze, ShapeOf, Size>();
+}
 
 }  // namespace graphopt::ops

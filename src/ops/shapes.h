@@ -50,7 +50,9 @@ struct ShapeOf : Record<ShapeOf> {
 
   Fields fields() { return {{"start", start}, {"end", end}}; }
   static Signature describe() { return {.inputs = {kData}, .traits = {.reads_shape_only = true}}; }
-  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return ElementType::Int64; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
+    return ElementType::Int64;
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };

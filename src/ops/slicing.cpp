@@ -17,7 +17,8 @@ struct Slice : Record<Slice, Rearrangement> {
   static constexpr std::string_view kName = "Slice";
 
   static Signature describe() {
-    return {.inputs = {kData, kSizes, kSizes, kSizes.optional(), kSizes.optional()}, .traits = {.moves_data = true}};
+    return {.inputs = {kData, kSizes, kSizes, kSizes.optional(), kSizes.optional()},
+            .traits = {.moves_data = true}};
   }
 
   /// Counts a negative bound from the end and clamps it to [low, high]; nothing if that cannot be decided.
@@ -56,7 +57,8 @@ struct Slice : Record<Slice, Rearrangement> {
     Dims dims = inference.dims(0);
     const auto count = inference.list_length(1);
     if (count > dims.size()) inference.reject("it has more starts than the input has axes");
-    const auto named = inference.has(3) ? inference.ints(3) : first_integers(static_cast<int64_t>(count.value_or(0)));
+    const auto named =
+        inference.has(3) ? inference.ints(3) : first_integers(static_cast<int64_t>(count.value_or(0)));
     if (!count || !named) return inference.set_unknown_dims(dims.size());
 
     const std::vector<size_t> axes = resolve_axes(*named, dims.size());
@@ -68,7 +70,8 @@ struct Slice : Record<Slice, Rearrangement> {
     }
     for (size_t i = 0; i < axes.size(); ++i) {
       Dim& dim = dims[axes[i]];
-      dim = starts && ends && steps ? select(dim, (*starts)[i], (*ends)[i], (*steps)[i]).count : Dim::unknown();
+      dim =
+          starts && ends && steps ? select(dim, (*starts)[i], (*ends)[i], (*steps)[i]).count : Dim::unknown();
     }
     inference.set_dims(std::move(dims));
   }
@@ -77,7 +80,8 @@ struct Slice : Record<Slice, Rearrangement> {
                                     const Shape& result) const override {
     const Ints starts = read_elements<int64_t>(parameters[1]);
     const Ints ends = read_elements<int64_t>(parameters[2]);
-    const Ints axes = parameters[3] ? read_elements<int64_t>(parameters[3]) : first_integers(std::ssize(starts));
+    const Ints axes =
+        parameters[3] ? read_elements<int64_t>(parameters[3]) : first_integers(std::ssize(starts));
     const Ints steps = parameters[4] ? read_elements<int64_t>(parameters[4]) : Ints(starts.size(), 1);
     IndexMap map = identity_map(result);
     for (size_t i = 0; i < axes.size(); ++i) {
@@ -104,7 +108,8 @@ struct Split : Record<Split, Rearrangement> {
   Dims part_sizes(const Inference& inference, const Dim& size) const {
     const auto count = static_cast<int64_t>(inference.output_count());
     if (!inference.has(1)) {
-      if (num_outputs != count) inference.reject("num_outputs is {}, but it has {} outputs", num_outputs, count);
+      if (num_outputs != count)
+        inference.reject("num_outputs is {}, but it has {} outputs", num_outputs, count);
       Dims sizes(count, size.ceil_divide(count));
       sizes.back() = size - sizes.front() * (count - 1);
       return sizes;
@@ -162,7 +167,8 @@ struct Gather : Record<Gather, Rearrangement> {
     map[picked].positions = read_elements<int64_t>(parameters[1]);
     for (int64_t& position : map[picked].positions) {
       if (position < -input[picked] || position >= input[picked]) {
-        fail(ErrorCode::InvalidInput, "the index {} is out of range for the size {}", position, input[picked]);
+        fail(ErrorCode::InvalidInput, "the index {} is out of range for the size {}", position,
+             input[picked]);
       }
       if (position < 0) position += input[picked];
     }

@@ -10,13 +10,16 @@ namespace {
 int64_t at(const Ints& list, size_t index, int64_t fallback) { return list.empty() ? fallback : list[index]; }
 
 void check_list(std::string_view name, const Ints& list, size_t length, int64_t least) {
-  const bool in_range = std::ranges::all_of(list, [&](int64_t value) { return value >= least && value <= INT32_MAX; });
+  const bool in_range =
+      std::ranges::all_of(list, [&](int64_t value) { return value >= least && value <= INT32_MAX; });
   if (list.size() != length || !in_range) {
     fail(ErrorCode::InvalidModel, "{} = {} must hold {} numbers from {} to 2^31", name, list, length, least);
   }
 }
 
-bool is_same(Window::AutoPad mode) { return mode == Window::AutoPad::SameUpper || mode == Window::AutoPad::SameLower; }
+bool is_same(Window::AutoPad mode) {
+  return mode == Window::AutoPad::SameUpper || mode == Window::AutoPad::SameLower;
+}
 
 /// The axis as the attributes state it; sizes and automatic padding are left at zero.
 WindowAxis stated_axis(const Window& window, const Ints& kernel, size_t axis) {
@@ -31,8 +34,11 @@ WindowAxis stated_axis(const Window& window, const Ints& kernel, size_t axis) {
 }  // namespace
 
 Fields Window::fields() {
-  return {{"auto_pad", auto_pad, kAutoPads}, {"kernel_shape", kernel_shape}, {"strides", strides},
-          {"dilations", dilations}, {"pads", pads}};
+  return {{"auto_pad", auto_pad, kAutoPads},
+          {"kernel_shape", kernel_shape},
+          {"strides", strides},
+          {"dilations", dilations},
+          {"pads", pads}};
 }
 
 bool Window::may_pad() const {
@@ -56,7 +62,8 @@ Dims Window::output_dims(const Dims& input, const Ints& kernel) const {
     } else {
       // ceil_mode adds a partial window, unless that would start behind the input.
       const int64_t slack = axis.pad_after - axis.extent();
-      const int64_t reach = ceil_mode ? std::max(slack, std::min<int64_t>(slack + axis.stride - 1, -1)) : slack;
+      const int64_t reach =
+          ceil_mode ? std::max(slack, std::min<int64_t>(slack + axis.stride - 1, -1)) : slack;
       dim = (dim + axis.pad_before + reach).floor_divide(axis.stride) + 1;
     }
     if (dim.is_static() && dim.value() < 1) {

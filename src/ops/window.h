@@ -64,7 +64,9 @@ struct WindowTaps {
 
   explicit WindowTaps(const WindowGeometry& geometry);
 
-  std::span<const int64_t> of_tap(int64_t tap) const { return std::span(offsets).subspan(tap * output_count, output_count); }
+  std::span<const int64_t> of_tap(int64_t tap) const {
+    return std::span(offsets).subspan(tap * output_count, output_count);
+  }
 };
 
 }  // namespace graphopt::ops

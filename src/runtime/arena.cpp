@@ -29,7 +29,9 @@ template <class Precedes>
 std::vector<std::vector<size_t>> find_obstacles(std::span<const Lifetime> lifetimes, Precedes precedes) {
   std::vector<std::vector<size_t>> obstacles(lifetimes.size());
   std::vector<size_t> live;
-  const auto starts_earlier = [&](size_t a, size_t b) { return lifetimes[a].first_step < lifetimes[b].first_step; };
+  const auto starts_earlier = [&](size_t a, size_t b) {
+    return lifetimes[a].first_step < lifetimes[b].first_step;
+  };
   for (const size_t next : sorted_indices(lifetimes.size(), starts_earlier)) {
     std::erase_if(live, [&](size_t i) { return lifetimes[i].last_step < lifetimes[next].first_step; });
     for (const size_t other : live) {

@@ -10,7 +10,8 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
   const std::string& name = options.backend;
   const std::string kind = name.substr(0, name.find(':'));
   if (kind == "cuda" || kind == "opencl") {
-    fail(ErrorCode::BackendUnavailable, R"(this build of graphopt has no {} backend; it has "cpu" and "reference")", kind);
+    fail(ErrorCode::BackendUnavailable,
+         R"(this build of graphopt has no {} backend; it has "cpu" and "reference")", kind);
   }
   if (name != "cpu" && name != "reference") {
     fail(ErrorCode::InvalidArgument, R"(unknown backend {}; there are "cpu" and "reference")", quote(name));

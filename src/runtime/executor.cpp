@@ -12,10 +12,13 @@ namespace {
 using Home = Buffer::Home;
 
 // Kernels write only to outputs and scratch, so one table of addresses can serve for read-only memory too.
-std::byte* address_of(const Tensor& tensor) { return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data())); }
+std::byte* address_of(const Tensor& tensor) {
+  return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data()));
+}
 
 bool is_aligned(const Tensor& tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.raw_data()) % (bit_width(tensor.type()) / 8) == 0;
+  const size_t alignment = std::clamp<size_t>(bit_width(tensor.type()) / 8, 1, alignof(double));
+  return reinterpret_cast<uintptr_t>(tensor.raw_data()) % alignment == 0;
 }
 
 void check_interruption(const RunOptions& options) {
@@ -34,7 +37,8 @@ void Executor::Frame::own(size_t buffer, Tensor tensor) {
 
 Executor::Frame Executor::make_frame() const {
   Frame frame{std::vector<std::byte*>(plan_.buffers.size()), std::vector<Tensor>(plan_.buffers.size())};
-  for (const Step& step : plan_.steps) frame.states.push_back(step.kernel ? step.kernel->make_state() : nullptr);
+  for (const Step& step : plan_.steps)
+    frame.states.push_back(step.kernel ? step.kernel->make_state() : nullptr);
   return frame;
 }
 
@@ -66,7 +70,8 @@ void Executor::run(const RunRequest& request) const {
 void Executor::prepare_output(size_t index, const ir::Type& type, Tensor& output) const {
   if (!output) {
     output = Tensor::uninitialized(type.element(), type.shape());
-  } else if (output.type() != type.element() || !std::ranges::equal(type.dims(), output.shape(), {}, &ir::Dim::value)) {
+  } else if (output.type() != type.element() ||
+             !std::ranges::equal(type.dims(), output.shape(), {}, &ir::Dim::value)) {
     fail(ErrorCode::InvalidInput, "the output {} is {}, but the tensor given for it is {}",
          quote(plan_.graph.outputs()[index].name), type, ir::Type::of(output));
   }
@@ -84,7 +89,8 @@ void Executor::bind(const RunRequest& request, Frame& frame) const {
     if (buffer.home == Home::Arena) frame.addresses[i] = arena + buffer.position;
     if (buffer.home == Home::Constant) frame.addresses[i] = address_of(buffer.constant);
     if (buffer.home == Home::Input || buffer.home == Home::Output) {
-      const Tensor& given = buffer.home == Home::Input ? *request.inputs[buffer.position] : request.outputs[buffer.position];
+      const Tensor& given =
+          buffer.home == Home::Input ? *request.inputs[buffer.position] : request.outputs[buffer.position];
       frame.addresses[i] = address_of(given);
       if (!is_aligned(given)) frame.own(i, given.clone());
     }
@@ -103,7 +109,8 @@ void Executor::call_kernel(const Step& step, target::KernelState* state, Frame& 
 
 Tensor Executor::tensor_at(const ir::Value& value, size_t buffer, const Frame& frame) {
   const ir::Type& type = value.type();
-  return type.is_static() ? Tensor::view(type.element(), frame.addresses[buffer], type.shape()) : frame.owned[buffer];
+  return type.is_static() ? Tensor::view(type.element(), frame.addresses[buffer], type.shape())
+                          : frame.owned[buffer];
 }
 
 /// Compiles the node as a graph of its own, in which the inputs that decide its shapes are constants.
@@ -116,7 +123,8 @@ void Executor::run_deferred(const Step& step, Frame& frame) const {
   ir::infer_from_tensors(node.op(), tensors, node.outputs().size());  // Its errors need no second context.
 
   ir::Graph graph;
-  ir::NodeSpec spec{node.shared_op(), std::vector<ir::Value*>(tensors.size()), node.outputs().size(), node.origins};
+  ir::NodeSpec spec{node.shared_op(), std::vector<ir::Value*>(tensors.size()), node.outputs().size(),
+                    node.origins};
   std::vector<const Tensor*> inputs;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i]) continue;
@@ -134,7 +142,8 @@ void Executor::run_deferred(const Step& step, Frame& frame) const {
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     // Later steps were compiled on the strength of the inferred type.
     if (node.output(i)->type().contradicts(specialized.output(i)->type())) {
-      fail(ErrorCode::InvalidInput, "the result must be {}, but is {}", node.output(i)->type(), specialized.output(i)->type());
+      fail(ErrorCode::InvalidInput, "the result must be {}, but is {}", node.output(i)->type(),
+           specialized.output(i)->type());
     }
     graph.add_output({}, specialized.output(i));
   }

@@ -21,11 +21,12 @@ TensorInfo info_of(const std::string& name, const ir::Type& type) {
 void check_shape(const TensorInfo& info, const Shape& shape) {
   const auto fits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
   if (info.has_rank && !std::ranges::equal(info.shape, shape, fits)) {
-    fail(ErrorCode::InvalidInput, "the input {} has the shape {}, but the model takes {}", quote(info.name), shape,
-         declared_type(info));
+    fail(ErrorCode::InvalidInput, "the input {} has the shape {}, but the model takes {}", quote(info.name),
+         shape, declared_type(info));
   }
   const std::string_view fault = shape.size() > ir::kMaxRank ? "has too many dimensions" : shape_fault(shape);
-  if (!fault.empty()) fail(ErrorCode::InvalidInput, "the shape {} for the input {} {}", shape, quote(info.name), fault);
+  if (!fault.empty())
+    fail(ErrorCode::InvalidInput, "the shape {} for the input {} {}", shape, quote(info.name), fault);
 }
 
 bool overlap(const Tensor& a, const Tensor& b) {
@@ -40,21 +41,25 @@ std::string declared_type(const TensorInfo& info) {
   std::vector<std::string> dims;
   for (size_t axis = 0; axis < info.shape.size(); ++axis) {
     const std::string& name = info.dimension_names[axis];
-    dims.push_back(info.shape[axis] >= 0 ? std::to_string(info.shape[axis]) : name.empty() ? "?" : ir::spell_symbol(name));
+    dims.push_back(info.shape[axis] >= 0 ? std::to_string(info.shape[axis])
+                   : name.empty()        ? "?"
+                                         : ir::spell_symbol(name));
   }
   return text("{}[{}]", info.type, info.has_rank ? join(dims, ",") : "*");
 }
 
 Interface::Interface(const ir::Graph& graph) {
   for (const ir::Value* input : graph.inputs()) inputs_.push_back(info_of(input->name, input->type()));
-  for (const ir::Output& output : graph.outputs()) outputs_.push_back(info_of(output.name, output.value->type()));
+  for (const ir::Output& output : graph.outputs())
+    outputs_.push_back(info_of(output.name, output.value->type()));
 }
 
 size_t Interface::input_index(const std::string& name) const {
   const auto found = std::ranges::find(inputs_, name, &TensorInfo::name);
   if (found == inputs_.end()) {
     const std::string names = join(inputs_, ", ", [](const TensorInfo& info) { return quote(info.name); });
-    fail(ErrorCode::InvalidInput, "the model has no input {}; it takes {}", quote(name), names.empty() ? "none" : names);
+    fail(ErrorCode::InvalidInput, "the model has no input {}; it takes {}", quote(name),
+         names.empty() ? "none" : names);
   }
   return found - inputs_.begin();
 }
@@ -67,7 +72,8 @@ void Interface::bind(const NamedTensors& given, std::vector<const Tensor*>& orde
     if (ordered[index] != nullptr) fail(ErrorCode::InvalidInput, "the input {} is given twice", quote(name));
     if (!tensor) fail(ErrorCode::InvalidInput, "the input {} is an empty handle", quote(name));
     if (tensor.type() != info.type) {
-      fail(ErrorCode::InvalidInput, "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
+      fail(ErrorCode::InvalidInput,
+           "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
            quote(name), tensor.type(), info.type);
     }
     check_shape(info, tensor.shape());
@@ -94,7 +100,8 @@ std::vector<const Shape*> Interface::bind(const InputShapes& given) const {
 
 void Interface::check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const {
   if (outputs.size() != outputs_.size()) {
-    fail(ErrorCode::InvalidInput, "the model has {} outputs, but {} tensors are given for them", outputs_.size(), outputs.size());
+    fail(ErrorCode::InvalidInput, "the model has {} outputs, but {} tensors are given for them",
+         outputs_.size(), outputs.size());
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto refuse = [&](std::string_view fault) {

@@ -21,7 +21,8 @@ class Lowering {
   Lowering(ir::Graph graph, const target::Backend& backend) : plan_{std::move(graph)}, backend_(backend) {}
 
   Plan run() && {
-    for (size_t i = 0; i < plan_.graph.inputs().size(); ++i) assign(plan_.graph.inputs()[i], {Home::Input, i});
+    for (size_t i = 0; i < plan_.graph.inputs().size(); ++i)
+      assign(plan_.graph.inputs()[i], {Home::Input, i});
     for (const ir::Node& node : plan_.graph.nodes()) {
       guarded([&] { return describe(node); }, [&] { add_step(node); });
     }
@@ -46,7 +47,8 @@ class Lowering {
   target::KernelPtr kernel_for(const ir::Node& node) const {
     if (!node.is_static()) return nullptr;
     const auto is_empty = [](const ir::Value* output) { return output->type().byte_size() == 0; };
-    return std::ranges::all_of(node.outputs(), is_empty) ? std::make_unique<EmptyResult>() : backend_.lower(node);
+    return std::ranges::all_of(node.outputs(), is_empty) ? std::make_unique<EmptyResult>()
+                                                         : backend_.lower(node);
   }
 
   void add_step(const ir::Node& node) {
@@ -87,14 +89,16 @@ class Lowering {
 
 }  // namespace
 
-Plan lower(ir::Graph graph, const target::Backend& backend) { return Lowering(std::move(graph), backend).run(); }
+Plan lower(ir::Graph graph, const target::Backend& backend) {
+  return Lowering(std::move(graph), backend).run();
+}
 
 StepReport describe(const Step& step) {
-  StepReport report{
-      .op = std::string(step.node->op().name()),
-      .kernel = step.kernel ? step.kernel->info().name : "deferred",
-      .is_reference = step.kernel && step.kernel->info().is_reference,
-      .output = join(step.node->outputs(), ", ", [](const ir::Value* output) { return to_string(output->type()); })};
+  StepReport report{.op = std::string(step.node->op().name()),
+                    .kernel = step.kernel ? step.kernel->info().name : "deferred",
+                    .is_reference = step.kernel && step.kernel->info().is_reference,
+                    .output = join(step.node->outputs(), ", ",
+                                   [](const ir::Value* output) { return to_string(output->type()); })};
   for (const ir::Origin& origin : step.node->origins) report.nodes.push_back(origin.name);
   return report;
 }

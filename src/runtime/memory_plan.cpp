@@ -8,7 +8,8 @@ namespace {
 
 class MemoryPlanner {
  public:
-  explicit MemoryPlanner(Plan& plan) : plan_(plan), last_use_(plan.buffers.size()), slots_(plan.buffers.size(), kNoBuffer) {
+  explicit MemoryPlanner(Plan& plan)
+      : plan_(plan), last_use_(plan.buffers.size()), slots_(plan.buffers.size(), kNoBuffer) {
     for (size_t now = 0; now < plan.steps.size(); ++now) {
       for (const size_t buffer : plan.steps[now].inputs) {
         if (buffer != kNoBuffer) last_use_[buffer] = now;
@@ -36,7 +37,9 @@ class MemoryPlanner {
   }
 
  private:
-  bool is_in_arena(size_t buffer) const { return buffer != kNoBuffer && plan_.buffers[buffer].home == Buffer::Home::Arena; }
+  bool is_in_arena(size_t buffer) const {
+    return buffer != kNoBuffer && plan_.buffers[buffer].home == Buffer::Home::Arena;
+  }
 
   void open(size_t buffer, size_t now) {
     if (!is_in_arena(buffer) || slots_[buffer] != kNoBuffer) return;

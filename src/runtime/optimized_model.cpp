@@ -8,7 +8,8 @@
 
 namespace graphopt::runtime {
 
-OptimizedModel::OptimizedModel(ir::Graph imported, const SessionOptions& options, const target::Backend& backend)
+OptimizedModel::OptimizedModel(ir::Graph imported, const SessionOptions& options,
+                               const target::Backend& backend)
     : options_(options), backend_(backend) {
   if (!find_guards(imported).empty()) imported_ = ir::clone(imported);
   usual_ = optimize(std::move(imported));
@@ -39,7 +40,8 @@ OptimizedGraph OptimizedModel::optimize(ir::Graph graph) const {
 
 const OptimizedGraph& OptimizedModel::for_shapes(ShapeKey shapes) const {
   const auto size = [&](Axis place) { return (*shapes[place.input])[place.axis]; };
-  if (std::ranges::all_of(guards_, [&](const Guard& guard) { return size(guard.first) == size(guard.again); })) {
+  if (std::ranges::all_of(guards_,
+                          [&](const Guard& guard) { return size(guard.first) == size(guard.again); })) {
     return usual_;
   }
   const std::scoped_lock lock(mutex_);

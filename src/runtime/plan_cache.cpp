@@ -7,7 +7,8 @@ namespace graphopt::runtime {
 std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(ShapeKey shapes) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const std::shared_ptr<Entry>& entry) {
-    return std::ranges::equal(entry->shapes, shapes, [](const Shape& kept, const Shape* asked) { return kept == *asked; });
+    return std::ranges::equal(entry->shapes, shapes,
+                              [](const Shape& kept, const Shape* asked) { return kept == *asked; });
   });
   if (found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);

@@ -34,10 +34,11 @@ void check_free_dimensions(const ir::Graph& graph, const SessionOptions& options
   }
   names.erase("");
   for (const auto& [name, size] : options.free_dimensions) {
-    if (size < 0) fail(ErrorCode::InvalidArgument, "the dimension {} cannot have the size {}", quote(name), size);
+    if (size < 0)
+      fail(ErrorCode::InvalidArgument, "the dimension {} cannot have the size {}", quote(name), size);
     if (!names.contains(name)) {
-      fail(ErrorCode::InvalidArgument, "no input has a free dimension {}; the named ones are: {}", quote(name),
-           names.empty() ? "none" : join(names, ", ", quote));
+      fail(ErrorCode::InvalidArgument, "no input has a free dimension {}; the named ones are: {}",
+           quote(name), names.empty() ? "none" : join(names, ", ", quote));
     }
   }
 }
@@ -48,7 +49,8 @@ bool is_complete(const std::vector<const Shape*>& shapes) { return std::ranges::
 
 Program::Setup::Setup(SessionOptions requested) : options(std::move(requested)) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
-    fail(ErrorCode::InvalidArgument, "threads is {}; it may be 1 to {}, or 0 for all", options.threads, kMaxThreads);
+    fail(ErrorCode::InvalidArgument, "threads is {}; it may be 1 to {}, or 0 for all", options.threads,
+         kMaxThreads);
   }
   if (options.max_cached_plans == 0) fail(ErrorCode::InvalidArgument, "max_cached_plans must be at least 1");
   if (options.threads == 0) options.threads = usable_threads();
@@ -75,7 +77,8 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   const Stopwatch total;
   const OptimizedGraph& optimized = model_.for_shapes(shapes);
   std::vector<ir::Type> types;
-  for (const TensorInfo& input : interface_.inputs()) types.emplace_back(input.type, ir::to_dims(*shapes[types.size()]));
+  for (const TensorInfo& input : interface_.inputs())
+    types.emplace_back(input.type, ir::to_dims(*shapes[types.size()]));
 
   ir::Graph graph = ir::clone(optimized.graph, types);
   passes::PassManager manager(graph, setup_.options, *setup_.backend, optimized.passes);
@@ -87,7 +90,8 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   const Stopwatch planning;
   reuse.rewrites = plan_memory(plan, reuse.enabled);
   if (reuse.enabled) reuse.milliseconds = planning.milliseconds();
-  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports), total.milliseconds());
+  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports),
+                                          total.milliseconds());
 }
 
 SpecializationPtr Program::specialization(ShapeKey shapes) const {
@@ -96,7 +100,8 @@ SpecializationPtr Program::specialization(ShapeKey shapes) const {
       return compile(shapes);
     } catch (...) {
       if (is_complete(interface_.bind(InputShapes{}))) throw;
-      rethrow_blaming_input("with the input shapes " + join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }));
+      rethrow_blaming_input("with the input shapes " +
+                            join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }));
     }
   });
 }
@@ -126,7 +131,8 @@ void Program::prepare(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = interface_.bind(shapes);
   if (const auto absent = std::ranges::find(ordered, nullptr); absent != ordered.end()) {
     const TensorInfo& info = interface_.inputs()[absent - ordered.begin()];
-    fail(ErrorCode::InvalidInput, "the input {} is {}, so its shape must be given", quote(info.name), declared_type(info));
+    fail(ErrorCode::InvalidInput, "the input {} is {}, so its shape must be given", quote(info.name),
+         declared_type(info));
   }
   specialization(ordered);
 }

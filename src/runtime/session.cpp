@@ -14,7 +14,8 @@ struct __attribute__((visibility("hidden"))) Session::State {
         import_milliseconds(milliseconds),
         program(std::move(model.graph), std::move(setup)) {}
 
-  static std::shared_ptr<const State> load(const SessionOptions& options, FunctionRef<importer::Model()> import_model) {
+  static std::shared_ptr<const State> load(const SessionOptions& options,
+                                           FunctionRef<importer::Model()> import_model) {
     return guarded([&] {
       const ScopedFloatMode mode(FloatMode::standard());
       runtime::Program::Setup setup(options);
@@ -37,7 +38,8 @@ Session::Session(const std::string& path, const SessionOptions& options)
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
-  return Session(State::load(options, [&] { return importer::import_bytes({static_cast<const char*>(bytes), size}); }));
+  return Session(
+      State::load(options, [&] { return importer::import_bytes({static_cast<const char*>(bytes), size}); }));
 }
 
 const Session::State& Session::state() const {

@@ -143,7 +143,11 @@ bool identical(const Tensor& a, const Tensor& b) {
 }
 
 void copy_elements(const Tensor& from, Tensor& to) {
-  if (from.size() > 0) std::memmove(to.mutable_raw_data(), from.raw_data(), from.byte_size());
+  if (from.type() == ElementType::String) {
+    std::copy_n(from.data<std::string>(), from.size(), to.data<std::string>());
+  } else if (from.size() > 0) {
+    std::memmove(to.mutable_raw_data(), from.raw_data(), from.byte_size());
+  }
 }
 
 }  // namespace graphopt

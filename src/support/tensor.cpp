@@ -1,8 +1,8 @@
 #include <graphopt/tensor.h>
 
-#include <algorithm>
 #include <cstring>
 
+#include "support/elements.h"
 #include "support/fail.h"
 #include "support/memory.h"
 
@@ -59,11 +59,7 @@ void* Tensor::mutable_raw_data() {
 Tensor Tensor::clone() const {
   if (!*this) return {};
   Tensor copy = uninitialized(type_, shape_);
-  if (type_ == ElementType::String) {
-    std::copy_n(data<std::string>(), size_, copy.data<std::string>());
-  } else if (size_ > 0) {
-    std::memcpy(copy.data_, data_, byte_size());
-  }
+  copy_elements(*this, copy);
   return copy;
 }
 

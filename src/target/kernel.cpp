@@ -9,7 +9,9 @@ class View final : public Kernel {
  public:
   View() { info_ = {.name = "view", .is_view = true}; }
 
-  void run(const KernelCall& /*call*/) const override { fail(ErrorCode::Internal, "a view has nothing to run"); }
+  void run(const KernelCall& /*call*/) const override {
+    fail(ErrorCode::Internal, "a view has nothing to run");
+  }
 };
 
 }  // namespace

@@ -82,7 +82,8 @@ TEST_F(OneDnnKernel, MatMulBroadcastsItsBatches) {
     b.insert(b.end(), {depth, between(1, 70)});
     std::string inputs = text("input %a: float32{}\ninput %b: float32{}\n", a, b);
     const std::string product = text("%y = MatMul(%a, {})", chance(2) ? "%b" : text("float32{}{{...}}", b));
-    const std::string epilogue = random_epilogue(result_of(inputs + product), {b.back()}, inputs);
+    const std::string epilogue =
+        random_epilogue(result_of(inputs + product), b.size() == 2 ? Shape{b.back()} : Shape{}, inputs);
     EXPECT_EQ(check(text("{}{}{}", inputs, product, epilogue)), 1);
   }
 }
@@ -97,13 +98,22 @@ TEST_F(OneDnnKernel, GemmTransposesScalesAndAdds) {
     const Shape b = flip_b != 0 ? Shape{columns, depth} : Shape{depth, columns};
     std::string inputs = text("input %a: float32{}\ninput %b: float32{}\ninput %c: float32{}\n",
                               flip_a != 0 ? Shape{depth, rows} : Shape{rows, depth}, b,
-                              one_of<Shape>({{}, {columns}, {rows, 1}, {rows, columns}}));
+                              one_of<Shape>({{}, {columns}, {1, columns}, {rows, columns}}));
     const std::string gemm = text("%y = Gemm(%a, {}{}) {{transA={}, transB={}, alpha={}}}",
                                   chance(3) ? "%b" : text("float32{}{{...}}", b), chance(4) ? "" : ", %c",
                                   flip_a, flip_b, one_of({1.0, 0.5}));
     const std::string epilogue = random_epilogue({rows, columns}, {columns}, inputs);
     EXPECT_EQ(check(text("{}{}{}", inputs, gemm, epilogue)), 1) << inputs << gemm << epilogue;
   }
+}
+
+TEST_F(OneDnnKernel, GemmAddsOneValueToEachRow) {
+  const ir::Graph graph =
+      parse_graph("input %a: float32[5,9] %y = Gemm(%a, float32[9,7]{...}, float32[5,1]{...}) output %y");
+  const NamedTensors inputs = random_inputs(graph);
+  EXPECT_EQ(difference(compile(graph, {})->run(inputs), compile(graph, plain_options())->run(inputs),
+                       kLayerTolerance),
+            "");
 }
 
 TEST_F(OneDnnKernel, PoolingWithPaddingAndCeilMode) {

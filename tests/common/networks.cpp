@@ -90,10 +90,11 @@ class Calibration {
 }  // namespace
 
 ir::Graph load_network(std::string_view name, const ir::Dims& image) {
+  ir::Graph network = parse_graph(read_file(text("{}/{}.txt", GRAPHOPT_GRAPHS_DIR, name)));
+  Random random(13);
+  Calibration(network, random_tensor(ElementType::Float32, {2, 3, 64, 64}, random)).run();
   const ir::Type type(ElementType::Float32, image);
-  return ir::clone(parse_graph(read_file(text("{}/{}.txt", GRAPHOPT_GRAPHS_DIR, name))), {&type, 1});
+  return ir::clone(network, {&type, 1});
 }
-
-void calibrate(ir::Graph& network, const Tensor& images) { Calibration(network, images).run(); }
 
 }  // namespace graphopt::test

@@ -33,8 +33,7 @@ class Network : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(Network, AgreesWithTheReferenceUnderEveryKindOfPassSet) {
-  ir::Graph network = load();
-  calibrate(network, random_inputs(network, {{"batch", 2}})[0].second);
+  const ir::Graph network = load();
   const NamedTensors inputs = random_inputs(network, {{"batch", 2}}, 2);
   const std::vector<Tensor> expected = run(network, plain_options(), inputs);
 
@@ -69,7 +68,7 @@ TEST_P(Network, RunsFusedOnFastKernels) {
     EXPECT_FALSE(inspection.ops_after.contains(loose)) << loose;
   }
   const auto reorders = std::ranges::count(inspection.steps, "Reorder", &StepReport::op);
-  EXPECT_LE(reorders, 6) << "reorders belong at the graph's edges";
+  EXPECT_LE(reorders, 7) << "reorders belong at the edges, of which YOLO has most: its input and six heads";
 }
 
 INSTANTIATE_TEST_SUITE_P(Vision, Network,

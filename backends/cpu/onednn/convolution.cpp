@@ -1,5 +1,7 @@
 #include "ops/convolution.h"
 
+#include <algorithm>
+
 #include "cpu/layouts.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
@@ -34,10 +36,17 @@ std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout 
                                            : blocked;  // A network's stem reads the image as it is.
 }
 
-/// Multiply-adds per microsecond on one core, roughly.
-double throughput(Layout layout) {
-  if (layout == Layout::Plain) return 20'000;
-  return layout == Layout::ChannelsLast ? 45'000 : 40'000;
+/// Fitted to per-layer profiles on AVX-512. Both fast layouts come close to the peak: blocked kernels lose on
+/// short rows, and channels-last ones on writing large results.
+double cost(const Shape& weights, const ir::Type& result, Layout layout) {
+  constexpr double kMultiplyAddsPerMicrosecond = 45'000;
+  const ops::AxisSplit filter = ops::split_at(weights, 1);
+  const double at_peak = static_cast<double>(ops::size_of(result.shape())) *
+                         static_cast<double>(filter.length * filter.inner) / kMultiplyAddsPerMicrosecond;
+  if (layout == Layout::Plain) return 2 * at_peak + traffic_cost(result);
+  if (layout == Layout::ChannelsLast) return at_peak + traffic_cost(result) / 2;
+  const double lost_columns = filter.inner == 1 ? 0.3 : 1.2;
+  return at_peak * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {
@@ -48,9 +57,7 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   if (!steps) return std::nullopt;
 
   const Shape weights = node.input(1)->type().shape();
-  const double work = static_cast<double>(ops::size_of(result.shape())) *
-                      static_cast<double>(ops::split_at(weights, 0).inner);
-  LayoutOffer offer = offer_through(node, region, work / throughput(region));
+  LayoutOffer offer = offer_through(node, region, cost(weights, result, region));
   if (block_size(region) > 1) {
     const auto input = blocked_input(weights, conv->group, region);
     if (!input) return std::nullopt;
@@ -77,8 +84,14 @@ KernelPtr lower(const Node& node, Workers workers) {
 
   std::vector arguments{Argument::input(DNNL_ARG_SRC, source, 0), Argument::output(destination)};
   if (bias_of(node) != nullptr) arguments.push_back(Argument::input(DNNL_ARG_BIAS, bias, 2));
+  // Without AVX-512, a plain convolution with a binary post-op runs on reference code, so a second primitive
+  // takes over from there.
+  const std::vector<PointwiseStep> steps = *epilogue_steps(node);
+  const auto is_binary = [](const PointwiseStep& step) { return step.function.is_binary(); };
+  const auto cut =
+      node.output()->type().layout() == Layout::Plain ? std::ranges::find_if(steps, is_binary) : steps.end();
   dnnl::post_ops chain;
-  onednn::append_post_ops(node, *onednn::fast_epilogue(node, kChannelAxis), chain, arguments);
+  onednn::append_post_ops(node, {steps.begin(), cut}, node.output()->type().rank(), chain, arguments);
   dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
   attributes.set_post_ops(chain);
 
@@ -89,6 +102,7 @@ KernelPtr lower(const Node& node, Workers workers) {
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
   arguments.push_back(kernel->weights(node, 1, onednn::describe_plain(filters), description.weights_desc()));
   kernel->append(description, std::move(arguments));
+  if (cut != steps.end()) onednn::append_in_place(node, {cut, steps.end()}, workers, *kernel);
   return kernel;
 }
 

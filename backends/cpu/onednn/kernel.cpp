@@ -79,8 +79,8 @@ void PrimitiveKernel::append(const dnnl::primitive_desc_base& description, std::
 
   // oneDNN falls back on plain code without a word, and a profile should not hide that.
   const std::string_view implementation = description.impl_info_str();
-  info_.name = "onednn:" + std::string(implementation);
-  info_.is_reference = implementation.starts_with("ref");
+  info_.name += (info_.name.empty() ? "onednn:" : "+") + std::string(implementation);
+  info_.is_reference |= implementation.starts_with("ref");
 }
 
 std::unique_ptr<target::KernelState> PrimitiveKernel::make_state() const {

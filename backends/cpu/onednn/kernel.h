@@ -26,7 +26,7 @@ struct Argument {
   static Argument output(const Descriptor& descriptor) { return {DNNL_ARG_DST, descriptor, Source::Output}; }
 };
 
-/// A kernel that runs oneDNN primitives in turn. The last one names it.
+/// A kernel that runs oneDNN primitives in turn.
 class PrimitiveKernel final : public target::Kernel {
  public:
   explicit PrimitiveKernel(Workers workers) : workers_(workers) {}

@@ -17,11 +17,15 @@ bool has_gemm_addend(const Node& node) {
          node.input(2) != nullptr;
 }
 
-/// A factor with the result's rank, read in place even if it is transposed.
+/// A stack of matrices times one matrix is one taller product, for which oneDNN has more fast post-ops.
+size_t primitive_rank(const Node& node) {
+  const ir::Dims& right = node.input(1)->dims();
+  return product(right.begin(), right.end() - 2) == 1 ? 2 : node.output()->type().rank();
+}
+
+/// A transposed factor is read in place.
 Descriptor describe_factor(const ir::Value& factor, size_t rank, bool transposed) {
-  Shape shape = factor.type().shape();
-  shape.insert(shape.begin(), rank - shape.size(), 1);
-  const Descriptor stored = onednn::describe_plain(shape);
+  const Descriptor stored = onednn::describe(onednn::at_rank(factor.type(), rank));
   return transposed ? stored.permute_axes({1, 0}) : stored;
 }
 
@@ -31,8 +35,9 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   if (!op.is<ops::MatMul, ops::Gemm>() || result.element() != ElementType::Float32 || region != Layout::Plain)
     return std::nullopt;
   const bool has_vector = std::min(node.input(0)->type().rank(), node.input(1)->type().rank()) < 2;
-  if (has_vector || result.rank() > DNNL_MAX_NDIMS || !onednn::fast_epilogue(node, result.rank() - 1))
-    return std::nullopt;
+  if (has_vector || result.rank() > DNNL_MAX_NDIMS) return std::nullopt;
+  const auto channel_axis = primitive_rank(node) == 2 ? std::optional(result.rank() - 1) : std::nullopt;
+  if (!onednn::fast_epilogue(node, channel_axis)) return std::nullopt;
   if (has_gemm_addend(node) && op.as<ops::Gemm>()->beta != 1) return std::nullopt;
   return offer_through(node, region);
 }
@@ -40,17 +45,17 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
 KernelPtr lower(const Node& node, Workers workers) {
   const auto* stated = main_op(node.op()).as<ops::Gemm>();
   const ops::Gemm gemm = stated != nullptr ? *stated : ops::Gemm();
-  const size_t rank = node.output()->type().rank();
+  const size_t rank = primitive_rank(node);
   const Descriptor left = describe_factor(*node.input(0), rank, gemm.transpose_a);
   const Descriptor right = describe_factor(*node.input(1), rank, gemm.transpose_b);
-  const Descriptor destination = onednn::describe(node.output()->type());
+  const Descriptor destination = onednn::describe(onednn::at_rank(node.output()->type(), rank));
 
-  std::vector<PointwiseStep> steps = *onednn::fast_epilogue(node, rank - 1);
+  std::vector<PointwiseStep> steps = *epilogue_steps(node);
   if (has_gemm_addend(node)) steps.insert(steps.begin(), {{Function::Kind::Add}, 2});
   std::vector arguments{Argument::input(DNNL_ARG_SRC, left, 0), Argument::output(destination)};
   dnnl::post_ops chain;
   if (gemm.alpha != 1) chain.append_eltwise(dnnl::algorithm::eltwise_linear, gemm.alpha, 0);
-  onednn::append_post_ops(node, steps, chain, arguments);
+  onednn::append_post_ops(node, steps, rank, chain, arguments);
   dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
   attributes.set_post_ops(chain);
 

@@ -53,10 +53,11 @@ dnnl::algorithm algorithm_for(Function::Kind kind) {
 
 }  // namespace
 
-std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node, size_t channel_axis) {
+std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
+                                                        std::optional<size_t> channel_axis) {
   const ir::Dims& result = node.output()->dims();
   ir::Dims per_channel(result.size(), 1);
-  per_channel[channel_axis] = result[channel_axis];
+  if (channel_axis) per_channel[*channel_axis] = result[*channel_axis];
   const auto is_fast = [&](const PointwiseStep& step) {
     if (!step.function.is_binary()) return true;
     const ir::Dims& operand = node.input(step.operand)->dims();
@@ -66,21 +67,35 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node, size_t
   return steps && steps->size() <= kMaxSteps && std::ranges::all_of(*steps, is_fast) ? steps : std::nullopt;
 }
 
-void append_post_ops(const Node& node, const std::vector<PointwiseStep>& steps, dnnl::post_ops& chain,
-                     std::vector<Argument>& arguments) {
+void append_post_ops(const Node& node, std::span<const PointwiseStep> steps, size_t rank,
+                     dnnl::post_ops& chain, std::vector<Argument>& arguments) {
   for (const auto& [function, index, is_first] : steps) {
     if (!function.is_binary()) {
       chain.append_eltwise(algorithm_for(function.kind), function.alpha, function.beta);
       continue;
     }
-    const ir::Type& type = node.input(index)->type();
-    ir::Dims dims = type.dims();
-    dims.insert(dims.begin(), node.output()->type().rank() - dims.size(), 1);
-    const Descriptor operand = describe({type.element(), std::move(dims), type.layout()});
+    const Descriptor operand = describe(at_rank(node.input(index)->type(), rank));
     arguments.push_back(
         Argument::input(DNNL_ARG_ATTR_MULTIPLE_POST_OP(chain.len()) | DNNL_ARG_SRC_1, operand, index));
     chain.append_binary(algorithm_for(function.kind), operand);
   }
+}
+
+void append_in_place(const Node& node, std::span<const PointwiseStep> steps, Workers workers,
+                     PrimitiveKernel& kernel) {
+  const size_t rank = node.output()->type().rank();
+  const Descriptor result = describe(node.output()->type());
+  const Descriptor operand = describe(at_rank(node.input(steps[0].operand)->type(), rank));
+  std::vector<Argument> arguments{{DNNL_ARG_SRC_0, result, Argument::Source::Output},
+                                  Argument::input(DNNL_ARG_SRC_1, operand, steps[0].operand),
+                                  Argument::output(result)};
+  dnnl::post_ops chain;
+  append_post_ops(node, steps.subspan(1), rank, chain, arguments);
+  dnnl::primitive_attr attributes = begin_primitive(workers);
+  attributes.set_post_ops(chain);
+  kernel.append(dnnl::binary::primitive_desc(engine(), algorithm_for(steps[0].function.kind), result, operand,
+                                             result, attributes),
+                std::move(arguments));
 }
 
 }  // namespace graphopt::cpu::onednn

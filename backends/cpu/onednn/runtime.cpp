@@ -35,6 +35,15 @@ Descriptor describe(const ir::Type& type) {
   return {type.shape(), dnnl::memory::data_type::f32, tags.at(type.rank() - 3)};
 }
 
+ir::Type at_rank(const ir::Type& type, size_t rank) {
+  ir::Dims dims = type.dims();
+  if (dims.size() < rank) dims.insert(dims.begin(), rank - dims.size(), 1);
+  const auto kept = dims.end() - static_cast<int64_t>(rank - 1);
+  ir::Dims merged{product(dims.begin(), kept)};
+  merged.insert(merged.end(), kept, dims.end());
+  return {type.element(), std::move(merged), type.layout()};
+}
+
 Stream::Stream(Workers workers)
     : workers_(workers), stream_(dnnl::threadpool_interop::make_stream(engine(), this)) {}
 

@@ -21,6 +21,9 @@ dnnl::primitive_attr begin_primitive(Workers workers);
 Descriptor describe(const ir::Type& type);
 Descriptor describe_plain(const Shape& shape);
 
+/// The same memory with `rank` dimensions: leading ones are added, or leading dimensions merged.
+ir::Type at_rank(const ir::Type& type, size_t rank);
+
 /// A oneDNN stream whose work goes to our thread pool. One thread at a time may use it.
 class Stream final : private dnnl::threadpool_interop::threadpool_iface {
  public:
