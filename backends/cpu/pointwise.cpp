@@ -66,6 +66,11 @@ ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
 
 }  // namespace
 
+const ir::Value* main_input(const ir::Node& node, size_t index) {
+  const auto* fused = node.op().as<ir::Fused>();
+  return fused == nullptr || index < fused->main_input_count() ? node.input(index) : nullptr;
+}
+
 std::optional<PointwiseStep> main_step(const ir::Node& node) {
   return step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
 }

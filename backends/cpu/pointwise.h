@@ -19,6 +19,9 @@ struct PointwiseStep {
   bool operand_first = false;
 };
 
+/// An input of the node's main op; null if it is absent, also where the epilogue's inputs follow.
+const ir::Value* main_input(const ir::Node& node, size_t index);
+
 /// The node's own op, applied to its first input. Nothing if there is no fast form.
 std::optional<PointwiseStep> main_step(const ir::Node& node);
 

@@ -65,7 +65,7 @@ std::string write_sum(const Terms& terms, Spell spell) {
       return size->divisor == 0 || alone ? spell(*size) : "(" + spell(*size) + ")";
     });
     std::string piece = std::to_string(term.coefficient);
-    if (!factors.empty()) piece = piece == "1" ? "" : piece == "-1" ? "-" : piece + "*";
+    if (!factors.empty()) piece = piece == "1" ? "" : piece == "-1" ? "-" : text("{}*", piece);
     if (!sum.empty() && term.coefficient > 0) sum += '+';
     sum += piece + factors;
   }
@@ -158,7 +158,7 @@ Dim Dim::floor_divide(int64_t divisor) const {
   }
   for (Term& term : remainder) term.coefficient /= common;
   divisor /= common;
-  const Dim outside = sum_of(std::move(whole));
+  Dim outside = sum_of(std::move(whole));
   const Dim rest = sum_of(std::move(remainder));
   if (rest.is_static()) return outside;
 

@@ -42,7 +42,7 @@ void Fused::compute(Inputs inputs, Outputs outputs) const {
 
 const Op& main_op(const Op& op) {
   const auto* fused = op.as<Fused>();
-  return fused != nullptr ? *fused->main() : op;
+  return fused != nullptr ? *fused->main() : op;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 std::span<const EpilogueStep> epilogue_of(const Op& op) {

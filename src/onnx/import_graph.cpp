@@ -75,11 +75,11 @@ class GraphImporter {
 
   void import_node(onnx::NodeProto& proto) {
     SourceNode node{.origin = {display_name(proto), proto.op_type()}, .opset = opset_};
-    const std::string subject = text("node {} ({})", quote(node.origin.name), node.origin.op);
-    guarded([&] { return subject; }, [&] { read_node(proto, node); });
+    const auto subject = [&] { return text("node {} ({})", quote(display_name(proto)), proto.op_type()); };
+    guarded(subject, [&] { read_node(proto, node); });
     const size_t output_count = node.output_count;
     Values results = translate(std::move(node), graph_);
-    guarded([&] { return subject; }, [&] { bind_outputs(proto, output_count, std::move(results)); });
+    guarded(subject, [&] { bind_outputs(proto, output_count, std::move(results)); });
   }
 
   void read_node(onnx::NodeProto& proto, SourceNode& node) {

@@ -55,7 +55,10 @@ void for_each_index(const Shape& shape, FunctionRef<void(const Ints&)> visit) {
   Ints index(shape.size());
   for (int64_t left = size_of(shape); left > 0; --left) {
     visit(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

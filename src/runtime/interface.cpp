@@ -87,6 +87,7 @@ void Interface::bind(const NamedTensors& given, std::vector<const Tensor*>& orde
 
 std::vector<const Shape*> Interface::bind(const InputShapes& given) const {
   std::vector<const Shape*> ordered;
+  ordered.reserve(inputs_.size());
   for (const TensorInfo& info : inputs_) {
     ordered.push_back(info.has_rank && std::ranges::count(info.shape, -1) == 0 ? &info.shape : nullptr);
   }

@@ -38,7 +38,10 @@ class OneDnnKernel : public KernelTest {
 };
 
 TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
-  for (int trial = 0; trial < 120; ++trial) {
+  // Which odd shapes oneDNN has fast code for depends on the processor; all must be right.
+  int fast = 0;
+  constexpr int kTrials = 120;
+  for (int trial = 0; trial < kTrials; ++trial) {
     const auto spatial = one_of<size_t>({1, 2, 2, 2, 2, 3});
     const bool is_depthwise = chance(4);
     const int64_t group = is_depthwise ? one_of({5, 16, 24}) : one_of({1, 1, 1, 2});
@@ -59,8 +62,9 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
     Shape per_channel(spatial + 1, 1);
     per_channel[0] = filters;
     const std::string epilogue = random_epilogue(result_of(inputs + conv), per_channel, inputs);
-    EXPECT_GE(check(text("{}{}{}", inputs, conv, epilogue)), 1) << conv << epilogue;
+    fast += check(text("{}{}{}", inputs, conv, epilogue));
   }
+  EXPECT_GT(fast, 2 * kTrials);
 }
 
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {

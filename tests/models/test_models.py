@@ -61,7 +61,7 @@ def test_matches_the_oracle(graphopt, tmp_path, export, shape, passes):
 
 def layout_of(step):
     """The layout's family: the channel block, as in nchw16c, depends on the processor."""
-    layout = step["output"].partition("@")[2].lower() or "nchw"
+    layout = step["output"].partition(", ")[0].partition("@")[2].lower() or "nchw"
     return re.sub(r"\d+", "", layout)
 
 

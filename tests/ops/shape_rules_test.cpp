@@ -87,6 +87,14 @@ TEST(ShapeRules, ClaimNothingThatSomeSizeWouldBreak) {
   }
 }
 
+TEST(ShapeRules, KeepTheKnownPartOfATarget) {
+  const ir::Graph graph = graph_on("float32[N,4,H,W]", R"(
+    input %computed: int64[1]
+    %target = Concat(%computed, int64[1]{4}, %computed) {axis=0}
+    %y = Reshape(%x, %target) {allowzero=1})");
+  EXPECT_EQ(to_string(result_of(graph).dims()), "[?,4,?]");
+}
+
 TEST(ShapeRules, RefuseWhatWouldCrashAKernel) {
   for (const auto& [call, cause] :
        Cases{{"Add(%x)", "input 1 is missing"},

@@ -16,11 +16,6 @@ using onednn::Descriptor;
 
 constexpr size_t kChannelAxis = 1;
 
-const ir::Value* bias_of(const Node& node) {
-  const auto epilogue = epilogue_of(node.op());
-  return epilogue.empty() || epilogue[0].first_input > 2 ? node.input(2) : nullptr;
-}
-
 /// The layout in which a blocked kernel reads its input, if there is a fast one.
 std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout blocked) {
   const int64_t block = block_size(blocked);
@@ -70,38 +65,77 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   return offer;
 }
 
-KernelPtr lower(const Node& node, Workers workers) {
-  const ops::Conv& conv = *main_op(node.op()).as<ops::Conv>();
-  Shape filters = node.input(1)->type().shape();
-  const onednn::WindowLists window(conv.geometry(node.input(0)->type().shape(), filters));
-  if (conv.group > 1) {
-    filters[0] /= conv.group;
-    filters.insert(filters.begin(), conv.group);
+/// The convolution with some of its epilogue, for given arrangements of its input and result.
+struct Description {
+  Description(const Node& node, const ir::Type& input, const ir::Type& result,
+              std::span<const PointwiseStep> steps, Workers workers) {
+    const ops::Conv& conv = *main_op(node.op()).as<ops::Conv>();
+    Shape filters = node.input(1)->type().shape();
+    const onednn::WindowLists window(conv.geometry(input.shape(), filters));
+    if (conv.group > 1) {
+      filters[0] /= conv.group;
+      filters.insert(filters.begin(), conv.group);
+    }
+    stored_weights = onednn::describe_plain(filters);
+    const ir::Value* bias = main_input(node, 2);
+    const Descriptor biases = bias != nullptr ? onednn::describe(bias->type()) : Descriptor();
+    if (bias != nullptr) arguments.push_back(Argument::input(DNNL_ARG_BIAS, biases, 2));
+
+    dnnl::post_ops chain;
+    onednn::append_post_ops(node, steps, result.rank(), chain, arguments);
+    dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
+    attributes.set_post_ops(chain);
+    primitive = {onednn::engine(),
+                 dnnl::prop_kind::forward_inference,
+                 dnnl::algorithm::convolution_direct,
+                 onednn::describe(input),
+                 {filters, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any},
+                 biases,
+                 onednn::describe(result),
+                 window.strides,
+                 window.dilations,
+                 window.pads_before,
+                 window.pads_after,
+                 attributes};
   }
-  const Descriptor source = onednn::describe(node.input(0)->type());
-  const Descriptor destination = onednn::describe(node.output()->type());
-  const Descriptor bias = bias_of(node) != nullptr ? onednn::describe(bias_of(node)->type()) : Descriptor();
 
-  std::vector arguments{Argument::input(DNNL_ARG_SRC, source, 0), Argument::output(destination)};
-  if (bias_of(node) != nullptr) arguments.push_back(Argument::input(DNNL_ARG_BIAS, bias, 2));
-  // Without AVX-512, a plain convolution with a binary post-op runs on reference code, so a second primitive
-  // takes over from there.
+  void append_to(onednn::PrimitiveKernel& kernel, const Node& node, const Argument& source,
+                 const Argument& destination) {
+    arguments.insert(arguments.end(), {source, destination,
+                                       kernel.weights(node, 1, stored_weights, primitive.weights_desc())});
+    kernel.append(primitive, std::move(arguments));
+  }
+
+  dnnl::convolution_forward::primitive_desc primitive;
+  Descriptor stored_weights;
+  std::vector<Argument> arguments;
+};
+
+KernelPtr lower(const Node& node, Workers workers) {
+  const ir::Type& input = node.input(0)->type();
+  const ir::Type& result = node.output()->type();
+  const Argument source = Argument::input(DNNL_ARG_SRC, onednn::describe(input), 0);
+  const Argument destination = Argument::output(onednn::describe(result));
   const std::vector<PointwiseStep> steps = *epilogue_steps(node);
-  const auto is_binary = [](const PointwiseStep& step) { return step.function.is_binary(); };
-  const auto cut =
-      node.output()->type().layout() == Layout::Plain ? std::ranges::find_if(steps, is_binary) : steps.end();
-  dnnl::post_ops chain;
-  onednn::append_post_ops(node, {steps.begin(), cut}, node.output()->type().rank(), chain, arguments);
-  dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
-  attributes.set_post_ops(chain);
-
-  const dnnl::convolution_forward::primitive_desc description(
-      onednn::engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, source,
-      {filters, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any}, bias, destination,
-      window.strides, window.dilations, window.pads_before, window.pads_after, attributes);
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
-  arguments.push_back(kernel->weights(node, 1, onednn::describe_plain(filters), description.weights_desc()));
-  kernel->append(description, std::move(arguments));
+
+  Description direct(node, input, result, steps, workers);
+  if (result.layout() != Layout::Plain || !onednn::is_reference(direct.primitive)) {
+    direct.append_to(*kernel, node, source, destination);
+    return kernel;
+  }
+
+  // Without AVX-512, oneDNN's threadpool build has only reference code for plain tensors, which is a thousand
+  // times slower. So they pass through channels-last, and steps with plain operands come afterwards.
+  const auto cut =
+      std::ranges::find_if(steps, [](const PointwiseStep& step) { return step.function.is_binary(); });
+  Description staged(node, input.with_layout(Layout::ChannelsLast), result.with_layout(Layout::ChannelsLast),
+                     {steps.begin(), cut}, workers);
+  const Argument staged_source = kernel->scratch(DNNL_ARG_SRC, staged.primitive.src_desc());
+  const Argument staged_result = kernel->scratch(DNNL_ARG_DST, staged.primitive.dst_desc());
+  kernel->append_reorder(source, staged_source);
+  staged.append_to(*kernel, node, staged_source, staged_result);
+  kernel->append_reorder(staged_result, destination);
   if (cut != steps.end()) onednn::append_in_place(node, {cut, steps.end()}, workers, *kernel);
   return kernel;
 }

@@ -49,6 +49,10 @@ ir::PackedForm pack(const Tensor& plain, const Descriptor& stored, const Descrip
 
 }  // namespace
 
+bool is_reference(const dnnl::primitive_desc_base& description) {
+  return std::string_view(description.impl_info_str()).starts_with("ref");
+}
+
 Argument PrimitiveKernel::scratch(int id, const Descriptor& descriptor) {
   const size_t offset = info_.scratch_bytes;
   info_.scratch_bytes += round_up(descriptor.get_size(), kAlignment);
@@ -64,10 +68,8 @@ Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descript
             constant->packed("onednn:" + key_of(stored) + key_of(wanted),
                              [&](const Tensor& plain) { return pack(plain, stored, wanted, workers_); })};
   }
-  Argument converted = scratch(DNNL_ARG_DST, wanted);
-  append(dnnl::reorder::primitive_desc(engine(), stored, engine(), wanted, begin_primitive(workers_)),
-         {Argument::input(DNNL_ARG_SRC, stored, index), converted});
-  converted.id = DNNL_ARG_WEIGHTS;
+  Argument converted = scratch(DNNL_ARG_WEIGHTS, wanted);
+  append_reorder(Argument::input(DNNL_ARG_SRC, stored, index), converted);
   return converted;
 }
 
@@ -77,10 +79,16 @@ void PrimitiveKernel::append(const dnnl::primitive_desc_base& description, std::
   }
   invocations_.push_back({dnnl::primitive(description.get()), std::move(arguments)});
 
-  // oneDNN falls back on plain code without a word, and a profile should not hide that.
-  const std::string_view implementation = description.impl_info_str();
-  info_.name += (info_.name.empty() ? "onednn:" : "+") + std::string(implementation);
-  info_.is_reference |= implementation.starts_with("ref");
+  info_.name += (info_.name.empty() ? "onednn:" : "+") + std::string(description.impl_info_str());
+  info_.is_reference |= is_reference(description);
+}
+
+void PrimitiveKernel::append_reorder(Argument from, Argument to) {
+  from.id = DNNL_ARG_SRC;
+  to.id = DNNL_ARG_DST;
+  append(dnnl::reorder::primitive_desc(engine(), from.descriptor, engine(), to.descriptor,
+                                       begin_primitive(workers_)),
+         {from, to});
 }
 
 std::unique_ptr<target::KernelState> PrimitiveKernel::make_state() const {

@@ -26,6 +26,9 @@ struct Argument {
   static Argument output(const Descriptor& descriptor) { return {DNNL_ARG_DST, descriptor, Source::Output}; }
 };
 
+/// Where it has no fast code, oneDNN falls back on reference code without a word.
+bool is_reference(const dnnl::primitive_desc_base& description);
+
 /// A kernel that runs oneDNN primitives in turn.
 class PrimitiveKernel final : public target::Kernel {
  public:
@@ -35,7 +38,11 @@ class PrimitiveKernel final : public target::Kernel {
   /// is packed once for all plans; other weights are converted in every run.
   Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
 
+  /// Reserves scratch memory.
+  Argument scratch(int id, const Descriptor& descriptor);
+
   void append(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments);
+  void append_reorder(Argument from, Argument to);
 
   std::unique_ptr<target::KernelState> make_state() const override;
   void run(const KernelCall& call) const override;
@@ -45,8 +52,6 @@ class PrimitiveKernel final : public target::Kernel {
     dnnl::primitive primitive;
     std::vector<Argument> arguments;
   };
-
-  Argument scratch(int id, const Descriptor& descriptor);
 
   Workers workers_;
   std::vector<Invocation> invocations_;

@@ -12,9 +12,7 @@ using onednn::Argument;
 using onednn::Descriptor;
 
 bool has_gemm_addend(const Node& node) {
-  const auto epilogue = epilogue_of(node.op());
-  return main_op(node.op()).is<ops::Gemm>() && (epilogue.empty() || epilogue[0].first_input > 2) &&
-         node.input(2) != nullptr;
+  return main_op(node.op()).is<ops::Gemm>() && main_input(node, 2) != nullptr;
 }
 
 /// A stack of matrices times one matrix is one taller product, for which oneDNN has more fast post-ops.

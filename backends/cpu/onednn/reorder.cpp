@@ -16,12 +16,9 @@ KernelPtr lower(const Node& node, Workers workers) {
   if (is_plain_in_memory(from, from.layout()) && is_plain_in_memory(to, to.layout()))
     return target::make_view_kernel();
 
-  const onednn::Descriptor source = onednn::describe(from);
-  const onednn::Descriptor destination = onednn::describe(to);
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
-  kernel->append(dnnl::reorder::primitive_desc(onednn::engine(), source, onednn::engine(), destination,
-                                               onednn::begin_primitive(workers)),
-                 {onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination)});
+  kernel->append_reorder(onednn::Argument::input(DNNL_ARG_SRC, onednn::describe(from), 0),
+                         onednn::Argument::output(onednn::describe(to)));
   return kernel;
 }
 
