@@ -4,6 +4,7 @@
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
+#include "ops/identity.h"
 #include "reference/backend.h"
 
 namespace graphopt::cpu {
@@ -18,25 +19,38 @@ bool has_empty_data(const Node& node) {
                              [](const ir::Value* output) { return output->type().byte_size() == 0; });
 }
 
-const KernelFamily* family_of(const Node& node) {
-  if (node.op().traits().view || has_empty_data(node)) return nullptr;
-  for (const KernelFamily* family : {&kConvolution, &kMatrixProduct, &kElementwise, &kPooling, &kSum,
-                                     &kSoftmax, &kConcat, &kRearrangement, &kReorder}) {
-    if (family->offer(node, Layout::Plain)) return family;
+/// The cheapest offer for a region of this layout, and the family that makes it.
+struct Choice {
+  const KernelFamily* family = nullptr;
+  std::optional<LayoutOffer> offer;
+};
+
+Choice choose(const Node& node, Layout region) {
+  Choice best;
+  if (node.op().traits().view || has_empty_data(node)) return best;
+  if (block_size(region) > 1 && region != native_blocked_layout()) return best;
+  for (const KernelFamily* family : {&kDirectConvolution, &kWinograd2x2, &kWinograd4x4, &kMatrixProduct,
+                                     &kElementwise, &kPooling, &kSum, &kSoftmax, &kConcat, &kRearrangement}) {
+    auto offer = family->offer(node, region);
+    if (offer && (!best.offer || offer->cost < best.offer->cost)) best = {family, std::move(offer)};
   }
-  return nullptr;
+  return best;
+}
+
+/// The layout of the region that the node has been put in.
+Layout region_of(const Node& node) {
+  const Layout result = node.output()->type().layout();
+  return result != Layout::Plain ? result : node.input(0)->type().layout();
 }
 
 class CpuBackend final : public target::Backend {
  public:
   explicit CpuBackend(int threads) : workers_(threads) {}
 
-  bool runs_fused(const Node& node) const override { return family_of(node) != nullptr; }
+  bool runs_fused(const Node& node) const override { return offer(node, Layout::Plain).has_value(); }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
-    if (block_size(region) > 1 && region != native_blocked_layout()) return std::nullopt;
-    const KernelFamily* family = family_of(node);
-    return family != nullptr ? family->offer(node, region) : std::nullopt;
+    return choose(node, region).offer;
   }
 
   double reorder_cost(const ir::Type& type, Layout layout) const override {
@@ -44,7 +58,8 @@ class CpuBackend final : public target::Backend {
   }
 
   KernelPtr lower(const Node& node) const override {
-    const KernelFamily* family = family_of(node);
+    if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
+    const KernelFamily* family = choose(node, region_of(node)).family;
     return family != nullptr ? family->lower(node, workers_) : reference::lower(node);
   }
 

@@ -14,7 +14,7 @@ using target::KernelCall;
 using target::KernelPtr;
 using target::LayoutOffer;
 
-/// The fast kernels for one kind of node. The first family with an offer for the plain layout owns the node.
+/// One way to run a kind of node. Of the families with an offer for a node, the cheapest runs it.
 struct KernelFamily {
   /// Looks at the node's op, dimensions and constants, never at the layouts that it has so far.
   std::optional<LayoutOffer> (*offer)(const Node& node, Layout region);
@@ -29,13 +29,16 @@ KernelPtr construct(const Node& node, Workers workers) {
 }
 
 extern const KernelFamily kConcat;
-extern const KernelFamily kConvolution;
+extern const KernelFamily kDirectConvolution;
 extern const KernelFamily kElementwise;
 extern const KernelFamily kMatrixProduct;
 extern const KernelFamily kPooling;
 extern const KernelFamily kRearrangement;
-extern const KernelFamily kReorder;
 extern const KernelFamily kSoftmax;
 extern const KernelFamily kSum;
+extern const KernelFamily kWinograd2x2;
+extern const KernelFamily kWinograd4x4;
+
+KernelPtr lower_reorder(const Node& node, Workers workers);
 
 }  // namespace graphopt::cpu

@@ -39,4 +39,8 @@ double traffic_cost(const ir::Type& type) {
   return static_cast<double>(type.byte_size()) / kBytesPerMicrosecond;
 }
 
+double writing_cost(const ir::Type& type, Layout layout) {
+  return layout == Layout::ChannelsLast ? traffic_cost(type) / 2 : 0;
+}
+
 }  // namespace graphopt::cpu

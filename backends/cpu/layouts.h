@@ -28,6 +28,12 @@ LayoutOffer offer_through(const Node& node, Layout region, double cost = 0);
 /// Microseconds to read and write a tensor of this type once.
 double traffic_cost(const ir::Type& type);
 
+/// What writing a convolution's result costs beyond the blocked layout, whose stores are contiguous.
+double writing_cost(const ir::Type& type, Layout layout);
+
+/// What a good kernel reaches on one core.
+inline constexpr double kMultiplyAddsPerMicrosecond = 45'000;
+
 /// Fewer elements than this are not worth another thread.
 inline constexpr size_t kElementsPerThread = 8192;
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/graphs.h"
+#include "cpu/family.h"
 
 namespace graphopt::test {
 
@@ -33,6 +34,9 @@ class KernelTest : public testing::Test {
   /// offers, on one thread and on three, and in place where the kernel allows it. Outputs and scratch start
   /// as NaN and are fenced. Returns the number of layouts in which a kernel other than the reference ran.
   static int check(const std::string& source, double input_scale = 1);
+
+  /// The same for one family's kernels, whatever they cost.
+  static int check(const cpu::KernelFamily& family, const std::string& source, double input_scale = 1);
 
   /// Repeats `body` for each instruction set of ours that this machine can run.
   static void on_each_instruction_set(FunctionRef<void()> body);

@@ -34,12 +34,11 @@ std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout 
 /// Fitted to per-layer profiles on AVX-512. Both fast layouts come close to the peak: blocked kernels lose on
 /// short rows, and channels-last ones on writing large results.
 double cost(const Shape& weights, const ir::Type& result, Layout layout) {
-  constexpr double kMultiplyAddsPerMicrosecond = 45'000;
   const ops::AxisSplit filter = ops::split_at(weights, 1);
   const double at_peak = static_cast<double>(ops::size_of(result.shape())) *
                          static_cast<double>(filter.length * filter.inner) / kMultiplyAddsPerMicrosecond;
   if (layout == Layout::Plain) return 2 * at_peak + traffic_cost(result);
-  if (layout == Layout::ChannelsLast) return at_peak + traffic_cost(result) / 2;
+  if (layout == Layout::ChannelsLast) return at_peak + writing_cost(result, layout);
   const double lost_columns = filter.inner == 1 ? 0.3 : 1.2;
   return at_peak * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
@@ -142,6 +141,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kConvolution{offer, lower};
+const KernelFamily kDirectConvolution{offer, lower};
 
 }  // namespace graphopt::cpu

@@ -1,16 +1,9 @@
 #include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
-#include "ops/identity.h"
 
 namespace graphopt::cpu {
-namespace {
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
-  if (!node.op().is<ops::Reorder>() || region != Layout::Plain) return std::nullopt;
-  return offer_through(node, region);
-}
-
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower_reorder(const Node& node, Workers workers) {
   const ir::Type& from = node.input(0)->type();
   const ir::Type& to = node.output()->type();
   if (is_plain_in_memory(from, from.layout()) && is_plain_in_memory(to, to.layout()))
@@ -21,9 +14,5 @@ KernelPtr lower(const Node& node, Workers workers) {
                          onednn::Argument::output(onednn::describe(to)));
   return kernel;
 }
-
-}  // namespace
-
-const KernelFamily kReorder{offer, lower};
 
 }  // namespace graphopt::cpu
