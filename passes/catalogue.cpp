@@ -65,6 +65,7 @@ std::span<const Pass> catalogue() {
       {"NhwcTransformer", Layout, choose_channels_last_regions,
        "Runs regions channels-last where that costs least"},
 
+      {"ConcatInPlace", Memory, nullptr, "Makes Concat, Split and Slice views where the layout allows it"},
       {"MemoryReuse", Memory, nullptr, "Shares buffers between tensors, and updates them in place"},
   };
   return passes;

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cstring>
+#include <iterator>
+#include <numeric>
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
@@ -13,17 +15,24 @@ size_t joined_axis(const Node& node) {
   return node.op().as<ops::Concat>()->resolved_axis(node.output()->type().rank());
 }
 
+size_t rows_in(const Node& node, Layout layout) {
+  const ir::Type result = node.output()->type().with_layout(layout);
+  return ops::split_at(result.physical_shape(), physical_axis(joined_axis(node), result.rank(), layout))
+      .outer;
+}
+
 /// The result is a series of rows, each of which holds one piece of every input.
 class ConcatKernel final : public target::Kernel {
  public:
   ConcatKernel(const Node& node, Workers workers) : workers_(workers) {
     info_.name = "copy:concat";
     const ir::Type& result = node.output()->type();
-    rows_ = ops::split_at(result.physical_shape(),
-                          physical_axis(joined_axis(node), result.rank(), result.layout()))
-                .outer;
+    rows_ = rows_in(node, result.layout());
     row_bytes_ = result.byte_size() / rows_;
     for (const ir::Value* input : node.inputs()) piece_bytes_.push_back(input->type().byte_size() / rows_);
+    if (rows_ == 1)
+      std::exclusive_scan(piece_bytes_.begin(), piece_bytes_.end(), std::back_inserter(info_.input_offsets),
+                          size_t{0});
   }
 
   void run(const KernelCall& call) const override {
@@ -33,9 +42,9 @@ class ConcatKernel final : public target::Kernel {
         for (size_t i = 0; i < piece_bytes_.size(); start += piece_bytes_[i++]) {
           const size_t from = std::max(start, begin);
           const size_t to = std::min(start + piece_bytes_[i], end);
-          if (from < to)
-            std::memcpy(call.outputs[0] + from, call.inputs[i] + row * piece_bytes_[i] + (from - start),
-                        to - from);
+          const std::byte* piece = call.inputs[i] + row * piece_bytes_[i];
+          if (from < to && piece != call.outputs[0] + start)
+            std::memcpy(call.outputs[0] + from, piece + (from - start), to - from);
         }
       }
     });
@@ -57,7 +66,9 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
            (fills_layout(input->type(), region) && input->dims()[1].at_least(kFewestChannels));
   };
   if (!std::ranges::all_of(node.inputs(), fits)) return std::nullopt;
-  return LayoutOffer{std::vector(node.inputs().size(), region), {region}};
+  return LayoutOffer{std::vector(node.inputs().size(), region),
+                     {region},
+                     rows_in(node, region) == 1 ? 0 : traffic_cost(node.output()->type())};
 }
 
 }  // namespace

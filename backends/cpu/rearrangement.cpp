@@ -68,16 +68,25 @@ class RunCopy {
       std::vector<size_t>& offsets = axes_.emplace_back();
       for (const int64_t position : source.positions) offsets.push_back(position * stride);
     }
-    while (!axes_.empty() && continues_run(axes_.back())) {
+    constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and leave fewer to share out.
+    while (!axes_.empty() && run_bytes_ < kLongEnough && has_no_gaps(axes_.back(), run_bytes_)) {
       start_ += axes_.back().front();
       run_bytes_ *= axes_.back().size();
       axes_.pop_back();
     }
     if (axes_.empty()) axes_.push_back({0});
-    for (const auto& offsets : axes_) runs_ *= offsets.size();
+    for (size_t axis = axes_.size(); axis-- > 0; runs_ *= axes_[axis].size()) {
+      is_one_piece_ &= has_no_gaps(axes_[axis], runs_ * run_bytes_);
+    }
+  }
+
+  /// Where the output starts in the input, if it lies there in one piece.
+  std::optional<size_t> offset_as_one_piece() const {
+    return is_one_piece_ ? std::optional(row_offset(0) + axes_.back()[0]) : std::nullopt;
   }
 
   void run(const std::byte* input, std::byte* output, Workers workers) const {
+    if (is_one_piece_ && output == input + *offset_as_one_piece()) return;
     const std::vector<size_t>& innermost = axes_.back();
     workers.split(runs_, divide_up(kElementsPerThread * sizeof(float), run_bytes_),
                   [&](size_t run, size_t end) {
@@ -92,10 +101,9 @@ class RunCopy {
   }
 
  private:
-  bool continues_run(const std::vector<size_t>& offsets) const {
-    constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and leave fewer to share out.
-    const auto has_gap = [&](size_t a, size_t b) { return b != a + run_bytes_; };
-    return run_bytes_ < kLongEnough && std::ranges::adjacent_find(offsets, has_gap) == offsets.end();
+  static bool has_no_gaps(const std::vector<size_t>& offsets, size_t step) {
+    return std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b != a + step; }) ==
+           offsets.end();
   }
 
   size_t row_offset(size_t row) const {
@@ -125,6 +133,7 @@ class RunCopy {
   size_t run_bytes_;
   size_t runs_ = 1;
   size_t start_ = 0;
+  bool is_one_piece_ = true;
   std::vector<std::vector<size_t>> axes_;  // Byte offsets into the input, outermost axis first.
 };
 
@@ -135,6 +144,10 @@ class RearrangementKernel final : public target::Kernel {
     const ir::Type& input = node.input(0)->type();
     const std::vector<IndexMap> maps = *index_maps(node);
     for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input);
+    for (const RunCopy& copy : copies_) {
+      if (const auto offset = copy.offset_as_one_piece()) info_.output_offsets.push_back(*offset);
+    }
+    if (info_.output_offsets.size() < copies_.size()) info_.output_offsets.clear();
   }
 
   void run(const KernelCall& call) const override {

@@ -98,7 +98,7 @@ void Executor::bind(const RunRequest& request, Frame& frame) const {
 }
 
 void Executor::call_kernel(const Step& step, target::KernelState* state, Frame& frame) {
-  if (step.kernel->info().is_view) return;
+  if (step.is_view) return;
   const auto address = [&](size_t buffer) { return buffer == kNoBuffer ? nullptr : frame.addresses[buffer]; };
   frame.inputs.resize(step.inputs.size());
   frame.outputs.resize(step.outputs.size());

@@ -53,6 +53,7 @@ class Lowering {
 
   void add_step(const ir::Node& node) {
     Step step{&node, kernel_for(node)};
+    step.is_view = step.kernel && step.kernel->info().is_view;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       const bool is_held = step.kernel && std::ranges::count(step.kernel->info().held_inputs, i) > 0;
       step.inputs.push_back(is_held ? kNoBuffer : buffer_of(node.input(i)));
@@ -60,7 +61,7 @@ class Lowering {
     for (const ir::Value* output : node.outputs()) {
       if (!step.kernel) {
         step.outputs.push_back(assign(output, {Home::Deferred}));
-      } else if (step.kernel->info().is_view) {
+      } else if (step.is_view) {
         step.outputs.push_back(buffers_[output] = step.inputs[0]);
       } else {
         step.outputs.push_back(assign(output, {.home = Home::Arena, .bytes = output->type().byte_size()}));
@@ -95,7 +96,9 @@ Plan lower(ir::Graph graph, const target::Backend& backend) {
 
 StepReport describe(const Step& step) {
   StepReport report{.op = std::string(step.node->op().name()),
-                    .kernel = step.kernel ? step.kernel->info().name : "deferred",
+                    .kernel = step.is_view  ? "view"
+                              : step.kernel ? step.kernel->info().name
+                                            : "deferred",
                     .is_reference = step.kernel && step.kernel->info().is_reference,
                     .output = join(step.node->outputs(), ", ",
                                    [](const ir::Value* output) { return to_string(output->type()); })};

@@ -6,13 +6,14 @@
 namespace graphopt::runtime {
 namespace {
 
+/// Plans the outermost buffers. Each lives as long as anything inside it.
 class MemoryPlanner {
  public:
   explicit MemoryPlanner(Plan& plan)
       : plan_(plan), last_use_(plan.buffers.size()), slots_(plan.buffers.size(), kNoBuffer) {
     for (size_t now = 0; now < plan.steps.size(); ++now) {
       for (const size_t buffer : plan.steps[now].inputs) {
-        if (buffer != kNoBuffer) last_use_[buffer] = now;
+        if (buffer != kNoBuffer) last_use_[root(buffer)] = now;
       }
     }
   }
@@ -21,17 +22,19 @@ class MemoryPlanner {
     for (size_t now = 0; now < plan_.steps.size(); ++now) {
       const Step& step = plan_.steps[now];
       if (reuse && step.kernel) overwrite_an_input(step, now);
-      for (const size_t buffer : step.outputs) open(buffer, now);
+      for (const size_t buffer : step.outputs) open(root(buffer), now);
       open(step.scratch, now);
     }
     const ArenaLayout layout = reuse ? pack_arena(lifetimes_) : stack_arena(lifetimes_);
     plan_.arena_bytes = layout.bytes;
     std::vector<std::pair<size_t, size_t>> extents;
     for (size_t i = 0; i < slots_.size(); ++i) {
-      if (slots_[i] == kNoBuffer) continue;
+      if (!is_in_arena(i)) continue;
       Buffer& buffer = plan_.buffers[i];
-      buffer.position = layout.offsets[slots_[i]];
-      if (buffer.bytes > 0) extents.emplace_back(buffer.position, buffer.position + buffer.bytes);
+      const Place place = outermost(plan_.buffers, i);
+      buffer.position = layout.offsets[slots_[place.buffer]] + place.offset;
+      if (place.buffer == i && buffer.bytes > 0)
+        extents.emplace_back(buffer.position, buffer.position + buffer.bytes);
     }
     return count_overlapping(std::move(extents));
   }
@@ -39,6 +42,10 @@ class MemoryPlanner {
  private:
   bool is_in_arena(size_t buffer) const {
     return buffer != kNoBuffer && plan_.buffers[buffer].home == Buffer::Home::Arena;
+  }
+
+  size_t root(size_t buffer) const {
+    return buffer == kNoBuffer ? buffer : outermost(plan_.buffers, buffer).buffer;
   }
 
   void open(size_t buffer, size_t now) {
@@ -54,9 +61,12 @@ class MemoryPlanner {
     for (const size_t index : allowed) {
       const size_t input = step.inputs[index];
       if (!is_in_arena(input) || !is_in_arena(output) || last_use_[input] != now) continue;
+      if (root(input) != input || root(output) != output) continue;
       // Another input may be a view of the same memory that is read in another order.
       const auto allowed_reads = std::ranges::count(allowed, input, [&](size_t i) { return step.inputs[i]; });
-      if (std::ranges::count(step.inputs, input) != allowed_reads) continue;
+      if (std::ranges::count(step.inputs, input, [&](size_t buffer) { return root(buffer); }) !=
+          allowed_reads)
+        continue;
       slots_[output] = slots_[input];
       lifetimes_[slots_[output]].last_step = std::max(now, last_use_[output]);
       return;

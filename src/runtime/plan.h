@@ -27,7 +27,21 @@ struct Buffer {
   size_t position = 0;
   size_t bytes = 0;
   Tensor constant;
+
+  /// An arena buffer may lie inside another.
+  size_t parent = kNoBuffer;
+  size_t offset_in_parent = 0;
 };
+
+struct Place {
+  size_t buffer;
+  size_t offset;
+
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
+/// Where a buffer lies within the outermost one around it.
+Place outermost(const std::vector<Buffer>& buffers, size_t buffer);
 
 struct Step {
   const ir::Node* node;
@@ -39,6 +53,9 @@ struct Step {
   std::vector<size_t> inputs;
   std::vector<size_t> outputs;
   size_t scratch = kNoBuffer;
+
+  /// Whether its outputs are in place without a call.
+  bool is_view = false;
 };
 
 /// A graph compiled for one set of input shapes: the kernels to call in order, and where every value lives.
@@ -52,6 +69,10 @@ struct Plan {
 
 /// Chooses a kernel for each node of a specialized graph, and a buffer for each value. plan_memory() follows.
 Plan lower(ir::Graph graph, const target::Backend& backend);
+
+/// Puts the inputs of Concat inside its output, and the outputs of Split and Slice inside their input, where
+/// the layout allows it. Returns the number of steps that have less or nothing left to copy.
+size_t nest_buffers(Plan& plan);
 
 /// Gives the arena's buffers their offsets. With `reuse` they share memory; returns how many then do.
 size_t plan_memory(Plan& plan, bool reuse);

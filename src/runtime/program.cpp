@@ -86,10 +86,14 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   std::vector<PassReport> reports = std::move(manager).take_reports();
   Plan plan = lower(std::move(graph), *setup_.backend);
 
-  PassReport& reuse = reports[passes::pass_index("MemoryReuse")];
-  const Stopwatch planning;
-  reuse.rewrites = plan_memory(plan, reuse.enabled);
-  if (reuse.enabled) reuse.milliseconds = planning.milliseconds();
+  const auto run_memory_pass = [&](std::string_view name, FunctionRef<size_t(bool)> body) {
+    PassReport& report = reports[passes::pass_index(name)];
+    const Stopwatch stopwatch;
+    report.rewrites = body(report.enabled);
+    if (report.enabled) report.milliseconds = stopwatch.milliseconds();
+  };
+  run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? nest_buffers(plan) : 0; });
+  run_memory_pass("MemoryReuse", [&](bool enabled) { return plan_memory(plan, enabled); });
   return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports),
                                           total.milliseconds());
 }

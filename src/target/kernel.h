@@ -47,6 +47,12 @@ struct KernelInfo {
 
   /// Inputs whose memory may also serve as the first output.
   std::vector<size_t> overwritable_inputs;
+
+  /// For a kernel that only copies whole tensors into one or out of one: the byte offset of each input within
+  /// the output, or of each output within the first input. The planner may put them there, and the kernel
+  /// passes over any that it finds in place.
+  std::vector<size_t> input_offsets;
+  std::vector<size_t> output_offsets;
 };
 
 /// One node, compiled for fixed shapes and layouts. It may be called from many threads at once.
