@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graphopt/options.h>
+
 #include <memory>
 
 #include "target/backend.h"
@@ -7,6 +9,6 @@
 namespace graphopt::cpu {
 
 /// Runs float32 on oneDNN and on our own vector kernels, and the rest on reference kernels.
-std::unique_ptr<target::Backend> make_backend(int threads);
+std::unique_ptr<target::Backend> make_backend(const SessionOptions& options);
 
 }  // namespace graphopt::cpu

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace graphopt {
 
@@ -25,6 +26,12 @@ struct SessionOptions {
 
   PassSet passes;
   Precision precision = Precision::Float32;
+
+  /// The CPU's convolution algorithms are "direct", "winograd_2x2" and "winograd_4x4", and a cost model
+  /// chooses among them. A forced one is taken wherever it applies. A forbidden one is never taken, except
+  /// that "direct" still runs what no other can.
+  std::string forced_algorithm;
+  std::vector<std::string> forbidden_algorithms;
 
   /// Sizes for named input dimensions, which FreeDimensionOverrideTransformer pins.
   std::map<std::string, int64_t> free_dimensions;

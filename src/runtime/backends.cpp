@@ -19,7 +19,7 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
   if (options.precision != Precision::Float32) {
     fail(ErrorCode::Unsupported, "the {} backend offers float32 precision only", name);
   }
-  return name == "cpu" ? cpu::make_backend(options.threads) : reference::make_backend();
+  return name == "cpu" ? cpu::make_backend(options) : reference::make_backend();
 }
 
 }  // namespace graphopt::runtime

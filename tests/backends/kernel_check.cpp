@@ -119,9 +119,11 @@ std::vector<Tensor> arguments_of(const ir::Node& node, double scale) {
 
 int KernelTest::check(const std::string& source, double input_scale) {
   constexpr cpu::KernelFamily kBackendsChoice{
-      [](const ir::Node& node, Layout region) { return cpu::make_backend(1)->offer(node, region); },
+      [](const ir::Node& node, Layout region) {
+        return cpu::make_backend({.threads = 1})->offer(node, region);
+      },
       [](const ir::Node& node, Workers workers) {
-        return cpu::make_backend(workers.threads())->lower(node);
+        return cpu::make_backend({.threads = workers.threads()})->lower(node);
       }};
   return check(kBackendsChoice, source, input_scale);
 }

@@ -2,6 +2,7 @@
 
 #include "backends/kernel_check.h"
 #include "support/format.h"
+#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {
@@ -52,18 +53,37 @@ TEST_F(Winograd, MakesNoOfferForOtherConvolutions) {
   }
 }
 
+/// The kernel of a 3x3 convolution on a square image.
+std::string kernel_for(int channels, int side, const SessionOptions& options = {}, int stride = 1) {
+  const ir::Graph graph = parse_graph(text(R"(
+    input %x: float32[1,{0},{1},{1}]
+    %y = Conv(%x, float32[{0},{0},3,3]{{...}}) {{pads=[1,1,1,1], strides=[{2},{2}]}}
+    output %y)",
+                                           channels, side, stride));
+  const std::vector<StepReport> steps = compile(graph, options)->inspect().steps;
+  return std::ranges::find(steps, "Conv", &StepReport::op)->kernel;
+}
+
 TEST_F(Winograd, IsChosenWhereItsWeightsAreUsedOftenEnough) {
-  const auto kernel_for = [](int channels, int side) {
-    const ir::Graph graph =
-        parse_graph(text("input %x: float32[1,{0},{1},{1}] %y = Conv(%x, float32[{0},{0},3,3]{{...}}) "
-                         "{{pads=[1,1,1,1]}} output %y",
-                         channels, side));
-    const std::vector<StepReport> steps = compile(graph, {})->inspect().steps;
-    return std::ranges::find(steps, "Conv", &StepReport::op)->kernel;
-  };
   EXPECT_EQ(kernel_for(64, 56), "vector:winograd_4x4");
   EXPECT_EQ(kernel_for(128, 6), "vector:winograd_2x2");
   EXPECT_TRUE(kernel_for(128, 2).starts_with("onednn:"));
+}
+
+TEST_F(Winograd, CanBeForcedOrForbidden) {
+  EXPECT_EQ(kernel_for(128, 2, {.forced_algorithm = "Winograd_4x4"}), "vector:winograd_4x4");
+  EXPECT_EQ(kernel_for(64, 56, {.forbidden_algorithms = {"winograd_4x4"}}), "vector:winograd_2x2");
+  EXPECT_TRUE(kernel_for(64, 56, {.forced_algorithm = "direct"}).starts_with("onednn:"));
+  EXPECT_TRUE(kernel_for(16, 8, {.forced_algorithm = "winograd_2x2", .forbidden_algorithms = {"direct"}}, 2)
+                  .starts_with("onednn:"));
+}
+
+TEST_F(Winograd, AWrongAlgorithmIsRefused) {
+  EXPECT_THAT([] { kernel_for(4, 4, {.forced_algorithm = "winograd"}); },
+              fails_with(ErrorCode::InvalidArgument, "there are direct, winograd_2x2"));
+  const SessionOptions contradiction{.forced_algorithm = "direct", .forbidden_algorithms = {"direct"}};
+  EXPECT_THAT([&] { kernel_for(4, 4, contradiction); },
+              fails_with(ErrorCode::InvalidArgument, "both forced and forbidden"));
 }
 
 }  // namespace
