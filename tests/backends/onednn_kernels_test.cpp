@@ -120,6 +120,12 @@ TEST_F(OneDnnKernel, GemmAddsOneValueToEachRow) {
             "");
 }
 
+TEST_F(OneDnnKernel, HugeStridesAreLeftToTheReference) {
+  for (const char* node : {"AveragePool(%x) {kernel_shape=[2,2], ", "Conv(%x, float32[16,16,2,2]{...}) {"}) {
+    EXPECT_EQ(check(text("input %x: float32[1,16,5,5] %y = {}strides=[2,2147483647]}}", node)), 0);
+  }
+}
+
 TEST_F(OneDnnKernel, PoolingWithPaddingAndCeilMode) {
   int fast = 0;
   constexpr int kTrials = 120;

@@ -46,11 +46,13 @@ double cost(const Shape& weights, const ir::Type& result, Layout layout) {
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
-  if (conv == nullptr || !onednn::takes_windows(node.input(0)->type(), result)) return std::nullopt;
-  const auto steps = onednn::fast_epilogue(node, kChannelAxis);
-  if (!steps) return std::nullopt;
-
+  if (conv == nullptr) return std::nullopt;
+  const ir::Type& image = node.input(0)->type();
   const Shape weights = node.input(1)->type().shape();
+  const auto steps = onednn::fast_epilogue(node, kChannelAxis);
+  if (!steps || !onednn::can_slide(conv->geometry(image.shape(), weights), image, result))
+    return std::nullopt;
+
   LayoutOffer offer = offer_through(node, region, cost(weights, result, region));
   if (block_size(region) > 1) {
     const auto input = blocked_input(weights, conv->group, region);

@@ -16,12 +16,12 @@ std::optional<Pooling> pooling_of(const Node& node) {
   const auto* max = node.op().as<ops::MaxPool>();
   const auto* average = node.op().as<ops::AveragePool>();
   if ((max == nullptr && average == nullptr) || node.outputs().size() > 1) return std::nullopt;
-  if (!onednn::takes_windows(node.input(0)->type(), node.output()->type())) return std::nullopt;
 
   const ops::Window& window = max != nullptr ? max->window : average->window;
   Pooling pooling{
       max != nullptr ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding,
       window.geometry(node.input(0)->type().shape(), window.kernel_shape)};
+  if (!onednn::can_slide(pooling.geometry, node.input(0)->type(), node.output()->type())) return std::nullopt;
   const bool counts_padding = average != nullptr && average->count_include_pad && window.may_pad();
   if (counts_padding) pooling.algorithm = dnnl::algorithm::pooling_avg_include_padding;
   for (const ops::WindowAxis& axis : pooling.geometry) {

@@ -25,9 +25,15 @@ struct WindowLists {
   ir::Ints pads_after;
 };
 
-/// Whether oneDNN's windows cover this input: float32, one to three spatial axes, and sizes that fit an int.
-inline bool takes_windows(const ir::Type& input, const ir::Type& output) {
-  return input.element() == ElementType::Float32 && input.rank() <= 5 &&
+/// Whether oneDNN can slide this window: float32, one to three spatial axes, and sizes that leave room in the
+/// ints with which it computes addresses.
+inline bool can_slide(const ops::WindowGeometry& geometry, const ir::Type& input, const ir::Type& output) {
+  constexpr int64_t kMaxStep = 1 << 12;
+  const auto is_modest = [](const ops::WindowAxis& axis) {
+    return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kMaxStep;
+  };
+  return input.element() == ElementType::Float32 && geometry.size() <= 3 &&
+         std::ranges::all_of(geometry, is_modest) &&
          std::max(input.byte_size(), output.byte_size()) / sizeof(float) <= INT32_MAX;
 }
 
