@@ -18,10 +18,10 @@ class CpuBackend final : public target::Backend {
  public:
   explicit CpuBackend(const SessionOptions& options) : chooser_(options), workers_(options.threads) {}
 
-  bool runs_fused(const Node& node) const override { return offer(node, Layout::Plain).has_value(); }
+  bool runs_fused(const Node& node) const override { return offer(node, region_of(node)).has_value(); }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
-    return chooser_.choose(node, region).offer;
+    return chooser_.offer(node, region);
   }
 
   double reorder_cost(const ir::Type& type, Layout layout) const override {
@@ -30,8 +30,8 @@ class CpuBackend final : public target::Backend {
 
   KernelPtr lower(const Node& node) const override {
     if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
-    const KernelFamily* family = chooser_.choose(node, region_of(node)).family;
-    return family != nullptr ? family->lower(node, workers_) : reference::lower(node);
+    KernelPtr kernel = chooser_.lower(node, region_of(node));
+    return kernel ? std::move(kernel) : reference::lower(node);
   }
 
   // Trained weights make denormals, which some processors handle a hundred times more slowly.

@@ -1,7 +1,7 @@
 #include "cpu/chooser.h"
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "cpu/layouts.h"
 #include "support/fail.h"
@@ -10,23 +10,14 @@
 namespace graphopt::cpu {
 namespace {
 
-struct Algorithm {
-  std::string_view name;
-  const KernelFamily* family;
-};
-
-constexpr auto kAlgorithms = std::to_array<Algorithm>({
-    {"direct", &kDirectConvolution},
-    {"winograd_2x2", &kWinograd2x2},
-    {"winograd_4x4", &kWinograd4x4},
-});
-
-const KernelFamily* algorithm_named(std::string_view name) {
-  for (const Algorithm& algorithm : kAlgorithms) {
-    if (equal_ignoring_case(algorithm.name, name)) return algorithm.family;
+std::string_view known_algorithm(std::string_view name) {
+  std::set<std::string_view> known;
+  for (const Algorithm* algorithm : algorithms()) {
+    if (equal_ignoring_case(algorithm->name, name)) return algorithm->name;
+    known.insert(algorithm->name);
   }
   fail(ErrorCode::InvalidArgument, "unknown algorithm {}; there are {}", quote(name),
-       join(kAlgorithms, ", ", [](const Algorithm& algorithm) { return algorithm.name; }));
+       join(known, ", "));
 }
 
 bool has_empty_data(const Node& node) {
@@ -38,36 +29,58 @@ bool has_empty_data(const Node& node) {
                              [](const ir::Value* output) { return output->type().byte_size() == 0; });
 }
 
+bool may_have_offers(const Node& node, Layout region) {
+  return !node.op().traits().view && !has_empty_data(node) &&
+         (block_size(region) == 1 || region == native_blocked_layout());
+}
+
 }  // namespace
 
-KernelChooser::KernelChooser(const SessionOptions& options)
-    : allowed_{&kMatrixProduct, &kElementwise, &kPooling, &kSum, &kSoftmax, &kConcat, &kRearrangement} {
-  for (const Algorithm& algorithm : kAlgorithms) allowed_.push_back(algorithm.family);
-  if (!options.forced_algorithm.empty()) forced_ = algorithm_named(options.forced_algorithm);
+KernelChooser::KernelChooser(const SessionOptions& options) : workers_(options.threads) {
+  if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
-    if (algorithm_named(name) == forced_)
+    if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
       fail(ErrorCode::InvalidArgument, "the algorithm {} is both forced and forbidden", quote(name));
-    std::erase(allowed_, algorithm_named(name));
   }
 }
 
-KernelChooser::Choice KernelChooser::choose(const Node& node, Layout region) const {
-  if (node.op().traits().view || has_empty_data(node)) return {};
-  if (block_size(region) > 1 && region != native_blocked_layout()) return {};
+std::optional<KernelChooser::Choice> KernelChooser::choose(const Node& node, Layout region) const {
+  std::optional<Choice> best;
+  std::optional<Choice> last_resort;
+  for (const Algorithm* algorithm : algorithms()) {
+    auto offer = algorithm->offer(node, region, workers_);
+    if (!offer) continue;
+    const bool is_direct = algorithm->name == kDirectConvolution.name;
+    if (algorithm->name == forced_) {
+      // However slow it is, its cost must not drive the region to a layout in which it cannot run.
+      if (!is_direct) offer->cost = 0;
+      return Choice{algorithm, *std::move(offer)};
+    }
+    if (std::ranges::count(forbidden_, algorithm->name) > 0) {
+      if (is_direct) last_resort = {algorithm, *std::move(offer)};
+    } else if (!best || offer->cost < best->offer.cost) {
+      best = {algorithm, *std::move(offer)};
+    }
+  }
+  return best ? best : last_resort;
+}
 
-  if (auto offer = forced_ != nullptr ? forced_->offer(node, region) : std::nullopt) {
-    // However slow it is, its cost must not drive the region to a layout in which it cannot run.
-    if (forced_ != &kDirectConvolution) offer->cost = 0;
-    return {forced_, std::move(offer)};
+std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region) const {
+  if (!may_have_offers(node, region)) return std::nullopt;
+  if (auto choice = choose(node, region)) return std::move(choice->offer);
+  for (const KernelFamily* family : families()) {
+    if (auto offer = family->offer(node, region)) return offer;
   }
-  Choice best;
-  for (const KernelFamily* family : allowed_) {
-    auto offer = family->offer(node, region);
-    if (offer && (!best.offer || offer->cost < best.offer->cost)) best = {family, std::move(offer)};
+  return std::nullopt;
+}
+
+KernelPtr KernelChooser::lower(const Node& node, Layout region) const {
+  if (!may_have_offers(node, region)) return nullptr;
+  if (const auto choice = choose(node, region)) return choice->algorithm->lower(node, {workers_});
+  for (const KernelFamily* family : families()) {
+    if (family->offer(node, region)) return family->lower(node, workers_);
   }
-  if (best.offer) return best;
-  auto fallback = kDirectConvolution.offer(node, region);
-  return {fallback ? &kDirectConvolution : nullptr, std::move(fallback)};
+  return nullptr;
 }
 
 }  // namespace graphopt::cpu

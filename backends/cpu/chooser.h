@@ -3,28 +3,35 @@
 #include <graphopt/options.h>
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
-#include "cpu/family.h"
+#include "cpu/algorithm.h"
 
 namespace graphopt::cpu {
 
-/// Decides which kernel family runs a node: by cost, within what the options force and forbid.
+/// Decides which kernel runs a node: by cost, within what the options force and forbid.
 class KernelChooser {
  public:
   /// Refuses an algorithm's name that it does not know.
   explicit KernelChooser(const SessionOptions& options);
 
-  struct Choice {
-    const KernelFamily* family = nullptr;  ///< Null if none has an offer.
-    std::optional<LayoutOffer> offer;
-  };
+  std::optional<LayoutOffer> offer(const Node& node, Layout region) const;
 
-  Choice choose(const Node& node, Layout region) const;
+  /// Null if there is no offer.
+  KernelPtr lower(const Node& node, Layout region) const;
 
  private:
-  const KernelFamily* forced_ = nullptr;
-  std::vector<const KernelFamily*> allowed_;
+  struct Choice {
+    const Algorithm* algorithm;
+    LayoutOffer offer;
+  };
+
+  std::optional<Choice> choose(const Node& node, Layout region) const;
+
+  Workers workers_;
+  std::string_view forced_;
+  std::vector<std::string_view> forbidden_;
 };
 
 }  // namespace graphopt::cpu

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "support/workers.h"
 #include "target/backend.h"
@@ -14,7 +15,7 @@ using target::KernelCall;
 using target::KernelPtr;
 using target::LayoutOffer;
 
-/// One way to run a kind of node. Of the families with an offer for a node, the cheapest runs it.
+/// The way to run a kind of node. Convolutions and products have several: see cpu/algorithm.h.
 struct KernelFamily {
   /// Looks at the node's op, dimensions and constants, never at the layouts that it has so far.
   std::optional<LayoutOffer> (*offer)(const Node& node, Layout region);
@@ -29,15 +30,14 @@ KernelPtr construct(const Node& node, Workers workers) {
 }
 
 extern const KernelFamily kConcat;
-extern const KernelFamily kDirectConvolution;
 extern const KernelFamily kElementwise;
-extern const KernelFamily kMatrixProduct;
 extern const KernelFamily kPooling;
 extern const KernelFamily kRearrangement;
 extern const KernelFamily kSoftmax;
 extern const KernelFamily kSum;
-extern const KernelFamily kWinograd2x2;
-extern const KernelFamily kWinograd4x4;
+
+/// The first with an offer for a node runs it.
+std::span<const KernelFamily* const> families();
 
 KernelPtr lower_reorder(const Node& node, Workers workers);
 

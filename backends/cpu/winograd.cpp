@@ -7,7 +7,7 @@
 #include <atomic>
 #include <numeric>
 
-#include "cpu/family.h"
+#include "cpu/algorithm.h"
 #include "cpu/layouts.h"
 #include "cpu/pointwise.h"
 #include "ir/fused.h"
@@ -218,7 +218,7 @@ double cost(const Problem& problem, size_t batch) {
 }
 
 template <size_t kTileSide>
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*workers*/) {
   const auto problem = problem_of(node, kTileSide, region);
   const auto steps = problem ? epilogue_steps(node) : std::nullopt;
   if (!steps || steps->size() > kMaxSteps) return std::nullopt;
@@ -234,14 +234,14 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
 }
 
 template <size_t kTileSide>
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower(const Node& node, Schedule schedule) {
   return std::make_unique<WinogradKernel>(node, *problem_of(node, kTileSide, node.output()->type().layout()),
-                                          workers);
+                                          schedule.workers);
 }
 
 }  // namespace
 
-const KernelFamily kWinograd2x2{offer<2>, lower<2>};
-const KernelFamily kWinograd4x4{offer<4>, lower<4>};
+const Algorithm kWinograd2x2{"winograd_2x2", offer<2>, lower<2>};
+const Algorithm kWinograd4x4{"winograd_4x4", offer<4>, lower<4>};
 
 }  // namespace graphopt::cpu

@@ -41,6 +41,9 @@ struct Inspection {
   size_t weight_bytes = 0;
   double import_milliseconds = 0;
 
+  /// What the compiled-model cache did: "off", "hit", or "miss: " and the reason.
+  std::string cache = "off";
+
   std::map<std::string, size_t> ops_before;  ///< The number of nodes of each op, as imported.
   std::map<std::string, size_t> ops_after;   ///< The same after the passes.
   std::vector<PassReport> passes;            ///< Every pass, in the order in which they run.
@@ -51,6 +54,7 @@ struct Inspection {
   bool has_plan = false;
   std::vector<StepReport> steps;
   size_t arena_bytes = 0;
+  size_t live_bytes = 0;  ///< The largest set of tensors that are needed at one time.
   double plan_milliseconds = 0;
 };
 

@@ -65,6 +65,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<size_t> results;  ///< The buffer of each graph output.
   size_t arena_bytes = 0;
+  size_t live_bytes = 0;  ///< The most that is in use during one step: no arena can be smaller.
 };
 
 /// Chooses a kernel for each node of a specialized graph, and a buffer for each value. plan_memory() follows.

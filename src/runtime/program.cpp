@@ -7,6 +7,7 @@
 #include "ir/print.h"
 #include "passes/manager.h"
 #include "runtime/backends.h"
+#include "runtime/profile.h"
 #include "support/cpu_limits.h"
 #include "support/fail.h"
 #include "support/stopwatch.h"
@@ -155,6 +156,7 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   inspection.has_plan = true;
   for (const Step& step : compiled->executor.plan().steps) inspection.steps.push_back(describe(step));
   inspection.arena_bytes = compiled->executor.plan().arena_bytes;
+  inspection.live_bytes = compiled->executor.plan().live_bytes;
   inspection.plan_milliseconds = compiled->milliseconds;
   return inspection;
 }
@@ -163,27 +165,10 @@ Profile Program::profile(const NamedTensors& inputs, int runs) const {
   if (runs < 1) fail(ErrorCode::InvalidArgument, "a profile needs at least one run, not {}", runs);
   auto workspace = workspaces_.borrow();
   const SpecializationPtr compiled = bind(inputs, *workspace);
-  const std::vector<Step>& steps = compiled->executor.plan().steps;
-
-  std::vector<std::vector<double>> samples(steps.size());
-  std::vector<double> times(steps.size());
-  for (int run = -1; run < runs; ++run) {
+  return profile_plan(compiled->executor.plan(), *setup_.backend, runs, [&](std::span<double> times) {
     std::vector<Tensor> outputs(interface_.outputs().size());
     compiled->executor.run({workspace->inputs, outputs, workspace->arena, {}, times});
-    for (size_t i = 0; run >= 0 && i < steps.size(); ++i) samples[i].push_back(times[i]);
-  }
-
-  Profile profile;
-  double in_reference = 0;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    StepReport& step = profile.steps.emplace_back(describe(steps[i]));
-    std::ranges::sort(samples[i]);
-    step.milliseconds = samples[i][samples[i].size() / 2];
-    profile.milliseconds += step.milliseconds;
-    if (step.is_reference) in_reference += step.milliseconds;
-  }
-  if (profile.milliseconds > 0) profile.reference_share = in_reference / profile.milliseconds;
-  return profile;
+  });
 }
 
 }  // namespace graphopt::runtime

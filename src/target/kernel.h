@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace graphopt::target {
@@ -36,6 +38,11 @@ struct KernelCall {
 struct KernelInfo {
   std::string name;
   bool is_reference = false;
+
+  /// For a convolution or a product: the algorithm's name, and the multiplications that it leaves. With none
+  /// stated, they are those of the op's definition.
+  std::string_view algorithm;
+  std::optional<double> multiply_adds;
 
   /// The output is the first input's memory, and the kernel is never called.
   bool is_view = false;

@@ -118,17 +118,19 @@ std::vector<Tensor> arguments_of(const ir::Node& node, double scale) {
 }  // namespace
 
 int KernelTest::check(const std::string& source, double input_scale) {
-  constexpr cpu::KernelFamily kBackendsChoice{
-      [](const ir::Node& node, Layout region) {
-        return cpu::make_backend({.threads = 1})->offer(node, region);
-      },
-      [](const ir::Node& node, Workers workers) {
-        return cpu::make_backend({.threads = workers.threads()})->lower(node);
-      }};
+  constexpr cpu::Algorithm kBackendsChoice{
+      .offer =
+          [](const ir::Node& node, Layout region, Workers workers) {
+            return cpu::make_backend({.threads = workers.threads()})->offer(node, region);
+          },
+      .lower =
+          [](const ir::Node& node, cpu::Schedule schedule) {
+            return cpu::make_backend({.threads = schedule.workers.threads()})->lower(node);
+          }};
   return check(kBackendsChoice, source, input_scale);
 }
 
-int KernelTest::check(const cpu::KernelFamily& family, const std::string& source, double input_scale) {
+int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source, double input_scale) {
   SCOPED_TRACE(source);
   ir::Graph graph = parse_graph(source);
   const ir::Node& node = *graph.first();
@@ -137,7 +139,7 @@ int KernelTest::check(const cpu::KernelFamily& family, const std::string& source
 
   std::vector<target::LayoutOffer> offers;
   for (const Layout layout : ir::kLayouts) {
-    if (auto offer = family.offer(node, layout)) offers.push_back(*std::move(offer));
+    if (auto offer = algorithm.offer(node, layout, Workers())) offers.push_back(*std::move(offer));
   }
   int fast_layouts = 0;
   for (const target::LayoutOffer& offer : offers) {
@@ -146,7 +148,8 @@ int KernelTest::check(const cpu::KernelFamily& family, const std::string& source
     }
     for (size_t i = 0; i < expected.size(); ++i) node.output(i)->set_layout(offer.outputs[i]);
     for (const int threads : {1, 3}) {
-      const target::KernelPtr kernel = family.lower(node, Workers(threads));
+      // Tiny blocks let a small problem cross many borders.
+      const target::KernelPtr kernel = algorithm.lower(node, {Workers(threads), threads == 1 ? 1 : 0.01});
       SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
       EXPECT_EQ(difference(call(*kernel, node, arguments, std::nullopt), expected, kLayerTolerance), "");
       for (const size_t input : kernel->info().overwritable_inputs) {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "common/graphs.h"
-#include "cpu/family.h"
+#include "cpu/algorithm.h"
 
 namespace graphopt::test {
 
@@ -35,8 +35,8 @@ class KernelTest : public testing::Test {
   /// as NaN and are fenced. Returns the number of layouts in which a kernel other than the reference ran.
   static int check(const std::string& source, double input_scale = 1);
 
-  /// The same for one family's kernels, whatever they cost.
-  static int check(const cpu::KernelFamily& family, const std::string& source, double input_scale = 1);
+  /// The same for one algorithm's kernels, whatever they cost.
+  static int check(const cpu::Algorithm& algorithm, const std::string& source, double input_scale = 1);
 
   /// Repeats `body` for each instruction set of ours that this machine can run.
   static void on_each_instruction_set(FunctionRef<void()> body);

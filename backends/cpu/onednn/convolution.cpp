@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/algorithm.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
@@ -43,7 +44,7 @@ double cost(const Shape& weights, const ir::Type& result, Layout layout) {
   return at_peak * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*workers*/) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
   if (conv == nullptr) return std::nullopt;
@@ -112,7 +113,8 @@ struct Description {
   std::vector<Argument> arguments;
 };
 
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower(const Node& node, Schedule schedule) {
+  const Workers workers = schedule.workers;
   const ir::Type& input = node.input(0)->type();
   const ir::Type& result = node.output()->type();
   const Argument source = Argument::input(DNNL_ARG_SRC, onednn::describe(input), 0);
@@ -143,6 +145,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kDirectConvolution{offer, lower};
+const Algorithm kDirectConvolution{.name = "direct", .offer = offer, .lower = lower, .has_blocks = false};
 
 }  // namespace graphopt::cpu

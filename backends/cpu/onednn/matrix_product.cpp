@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu/algorithm.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/post_ops.h"
 #include "ir/fused.h"
@@ -27,7 +28,7 @@ Descriptor describe_factor(const ir::Value& factor, size_t rank, bool transposed
   return transposed ? stored.permute_axes({1, 0}) : stored;
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*workers*/) {
   const ir::Op& op = main_op(node.op());
   const ir::Type& result = node.output()->type();
   if (!op.is<ops::MatMul, ops::Gemm>() || result.element() != ElementType::Float32 || region != Layout::Plain)
@@ -40,7 +41,8 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   return offer_through(node, region);
 }
 
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower(const Node& node, Schedule schedule) {
+  const Workers workers = schedule.workers;
   const auto* stated = main_op(node.op()).as<ops::Gemm>();
   const ops::Gemm gemm = stated != nullptr ? *stated : ops::Gemm();
   const size_t rank = primitive_rank(node);
@@ -68,6 +70,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kMatrixProduct{offer, lower};
+const Algorithm kDirectProduct{.name = "direct", .offer = offer, .lower = lower, .has_blocks = false};
 
 }  // namespace graphopt::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "cpu/family.h"
+
+namespace graphopt::cpu {
+
+/// How a kernel cuts up its work. It changes the time, and never a bit of the result.
+struct Schedule {
+  Workers workers;
+
+  /// Scales the blocks that the cost model sizes for the cache.
+  double block_scale = 1;
+};
+
+/// One of the competing ways to run a convolution or a matrix product. Its functions mean what those of a
+/// KernelFamily do; an offer's cost is the step's time on these workers, with weights that are not in cache.
+struct Algorithm {
+  /// As options and reports spell it. The forms of one algorithm for different ops share it.
+  std::string_view name;
+
+  std::optional<LayoutOffer> (*offer)(const Node& node, Layout region, Workers workers);
+  KernelPtr (*lower)(const Node& node, Schedule schedule);
+
+  /// Whether Schedule::block_scale makes a difference.
+  bool has_blocks = true;
+};
+
+extern const Algorithm kDirectConvolution;
+extern const Algorithm kDirectProduct;
+extern const Algorithm kFftConvolution;
+extern const Algorithm kWinograd2x2;
+extern const Algorithm kWinograd4x4;
+
+/// Every algorithm. Of two with equal costs, the earlier is taken.
+std::span<const Algorithm* const> algorithms();
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,12 @@
+#include "cpu/family.h"
+
+#include <array>
+
+namespace graphopt::cpu {
+
+std::span<const KernelFamily* const> families() {
+  static constexpr std::array kAll{&kElementwise, &kPooling, &kSum, &kSoftmax, &kConcat, &kRearrangement};
+  return kAll;
+}
+
+}  // namespace graphopt::cpu
