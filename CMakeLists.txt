@@ -31,14 +31,16 @@ endif()
 add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
 
-graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt PRIVATE Threads::Threads JPEG::JPEG PNG::PNG)
+graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt
+                   PRIVATE Threads::Threads JPEG::JPEG PNG::PNG graphopt_xxhash)
 graphopt_add_layer(ir FOLDER src/ir USES support)
 graphopt_add_layer(ops FOLDER src/ops USES ir)
 graphopt_add_layer(target FOLDER src/target USES ops)
 graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 graphopt_add_layer(passes FOLDER passes USES target)
 graphopt_add_layer(reference FOLDER backends/reference USES target)
-graphopt_add_layer(cpu FOLDER backends/cpu USES target reference PRIVATE DNNL::dnnl hwy::hwy)
+graphopt_add_layer(cpu FOLDER backends/cpu USES target reference
+                   PRIVATE DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json)
 graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)

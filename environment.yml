@@ -12,6 +12,7 @@ dependencies:
   - nlohmann_json=3.12.0
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
+  - xxhash=0.8.3
   - zlib=1.3.2
   # Building and installing
   - cmake=4.4.4

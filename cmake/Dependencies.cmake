@@ -6,5 +6,11 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+add_library(graphopt_xxhash INTERFACE)
+target_include_directories(graphopt_xxhash SYSTEM INTERFACE "${XXHASH_INCLUDE_DIR}")
+target_compile_definitions(graphopt_xxhash INTERFACE XXH_INLINE_ALL)
 
 include("${CMAKE_CURRENT_LIST_DIR}/StandardLibrary.cmake")
