@@ -48,6 +48,14 @@ std::optional<Function> function_of(const ir::Op& op, Operands inputs) {
   return std::nullopt;
 }
 
+/// The type of the main op's result, before the epilogue.
+ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
+  const std::vector<const ir::Fact*> facts = node.input_facts();
+  return ir::infer(*fused.main(), std::span(facts).first(fused.main_input_count()), 1)[0].type;
+}
+
+}  // namespace
+
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step) {
   const auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
   if (!function) return std::nullopt;
@@ -57,14 +65,6 @@ std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueSte
   }
   return step.running_input == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;
 }
-
-/// The type of the main op's result, before the epilogue.
-ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
-  const std::vector<const ir::Fact*> facts = node.input_facts();
-  return ir::infer(*fused.main(), std::span(facts).first(fused.main_input_count()), 1)[0].type;
-}
-
-}  // namespace
 
 const ir::Value* main_input(const ir::Node& node, size_t index) {
   const auto* fused = node.op().as<ir::Fused>();

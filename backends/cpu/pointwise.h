@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/vector/functions.h"
+#include "ir/fused.h"
 #include "ir/graph.h"
 
 namespace graphopt::cpu {
@@ -18,6 +19,9 @@ struct PointwiseStep {
   size_t operand = 0;
   bool operand_first = false;
 };
+
+/// Nothing if there is no fast form.
+std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
 
 /// An input of the node's main op; null if it is absent, also where the epilogue's inputs follow.
 const ir::Value* main_input(const ir::Node& node, size_t index);
