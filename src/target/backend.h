@@ -17,6 +17,9 @@ struct LayoutOffer {
 
   /// The estimated time, in microseconds. Only differences between offers matter.
   double cost = 0;
+
+  /// Whether any of these may as well be plain. A node that copies anyway needs no Reorder beside it.
+  bool converts = false;
 };
 
 /// A way to run graphs. Every node that it is asked about has static types.
