@@ -9,4 +9,5 @@
 #include <graphopt/session.h>
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>
+#include <graphopt/tuning.h>
 #include <graphopt/version.h>

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <graphopt/export.h>
 #include <graphopt/passes.h>
+#include <graphopt/tuning.h>
 
 #include <atomic>
 #include <chrono>
@@ -17,6 +19,9 @@ namespace graphopt {
 /// How float32 convolutions and products are computed. A backend refuses a precision that it lacks.
 enum class Precision { Float32, TF32, Float16, BFloat16 };
 
+/// The names of the CPU's algorithms for convolutions and matrix products.
+GRAPHOPT_API std::vector<std::string> available_algorithms();
+
 struct SessionOptions {
   /// "cpu", or "reference" for the plain kernels that every other is tested against.
   std::string backend = "cpu";
@@ -27,11 +32,20 @@ struct SessionOptions {
   PassSet passes;
   Precision precision = Precision::Float32;
 
-  /// The CPU's convolution algorithms are "direct", "winograd_2x2" and "winograd_4x4", and a cost model
-  /// chooses among them. A forced one is taken wherever it applies. A forbidden one is never taken, except
-  /// that "direct" still runs what no other can.
+  /// Names from available_algorithms(), in any letter case. A forced one is taken wherever it applies. A
+  /// forbidden one is never taken, except that "direct" still runs what no other can.
   std::string forced_algorithm;
   std::vector<std::string> forbidden_algorithms;
+
+  /// Chooses algorithms and layouts by timing them whenever a plan is compiled, in place of the cost model.
+  /// The timings are kept in `cache_dir`, where later sessions find them with or without this option.
+  bool tune = false;
+
+  /// With `tune`, also times the problems that `cache_dir` already knows.
+  bool retune = false;
+
+  /// Called on the thread that compiles, before each problem is timed and after the last.
+  std::function<void(const TuningProgress&)> tune_progress;
 
   /// Sizes for named input dimensions, which FreeDimensionOverrideTransformer pins.
   std::map<std::string, int64_t> free_dimensions;

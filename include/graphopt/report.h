@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graphopt/tensor.h>
+#include <graphopt/tuning.h>
 
 #include <cstddef>
 #include <map>
@@ -31,7 +32,17 @@ struct StepReport {
   std::string kernel;              ///< As in "onednn:brg_conv_fwd:avx512_core", "view" or "reference".
   bool is_reference = false;       ///< Whether it runs on a plain reference kernel.
   std::string output;              ///< Type, shape and layout, as in "float32[1,64,56,56]@nhwc".
-  double milliseconds = 0;         ///< The median time. Only Session::profile() measures it.
+
+  // For a convolution or a matrix product; empty or 0 otherwise.
+  std::string algorithm;
+  std::string choice;                  ///< How that came about: "estimated", "tuned" or "forced".
+  double multiply_adds = 0;            ///< By the op's definition.
+  double remaining_multiply_adds = 0;  ///< Those that the algorithm leaves.
+
+  // Only Session::profile() measures these.
+  double milliseconds = 0;  ///< The median time.
+  double gflops = 0;        ///< Two operations for each of `multiply_adds`, so it can exceed the peak.
+  double peak_share = 0;    ///< The rate of the remaining ones, over the peak.
 };
 
 /// What a model is and what the compiler made of it.
@@ -56,12 +67,18 @@ struct Inspection {
   size_t arena_bytes = 0;
   size_t live_bytes = 0;  ///< The largest set of tensors that are needed at one time.
   double plan_milliseconds = 0;
+  TuningReport tuning;
 };
 
 struct Profile {
   std::vector<StepReport> steps;
   double milliseconds = 0;     ///< The sum over the steps.
   double reference_share = 0;  ///< The part of that, from 0 to 1, spent in reference kernels.
+
+  /// The rate of bare multiply-adds on the session's threads, measured with the profile, and the time that
+  /// the steps' remaining ones would take at that rate. Both are 0 on the reference backend.
+  double peak_gflops = 0;
+  double bound_milliseconds = 0;
 };
 
 }  // namespace graphopt

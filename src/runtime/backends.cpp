@@ -1,5 +1,8 @@
 #include "runtime/backends.h"
 
+#include <algorithm>
+
+#include "cpu/algorithm.h"
 #include "cpu/backend.h"
 #include "reference/backend.h"
 #include "support/fail.h"
@@ -23,3 +26,11 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
 }
 
 }  // namespace graphopt::runtime
+
+std::vector<std::string> graphopt::available_algorithms() {
+  std::vector<std::string> names;
+  for (const cpu::Algorithm* algorithm : cpu::algorithms()) {
+    if (std::ranges::count(names, algorithm->name) == 0) names.emplace_back(algorithm->name);
+  }
+  return names;
+}

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <graphopt/tuning.h>
+
 #include <optional>
 #include <vector>
 
 #include "ir/graph.h"
 #include "support/float_mode.h"
+#include "support/function_ref.h"
 #include "target/kernel.h"
 
 namespace graphopt::target {
@@ -21,6 +24,11 @@ struct LayoutOffer {
   /// Whether any of these may as well be plain. A node that copies anyway needs no Reorder beside it.
   bool converts = false;
 };
+
+class Backend;
+
+/// Makes the graph that a backend's offers lead to, ready to be lowered.
+using Specializer = FunctionRef<ir::Graph(const Backend&)>;
 
 /// A way to run graphs. Every node that it is asked about has static types.
 class Backend {
@@ -40,6 +48,13 @@ class Backend {
 
   /// The mode in which its kernels run.
   virtual FloatMode float_mode() const = 0;
+
+  /// Called before a plan is compiled. Where the options ask for it, times the candidates for the graph's
+  /// nodes, and from then on offers and lowers by those timings.
+  virtual TuningReport tune(Specializer /*specialize*/) const { return {}; }
+
+  /// Measures the most multiply-adds that its threads can do in a microsecond. 0 if it cannot.
+  virtual double measure_peak() const { return 0; }
 };
 
 }  // namespace graphopt::target

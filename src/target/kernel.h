@@ -43,6 +43,7 @@ struct KernelInfo {
   /// stated, they are those of the op's definition.
   std::string_view algorithm;
   std::optional<double> multiply_adds;
+  std::string_view choice;  ///< As StepReport::choice.
 
   /// The output is the first input's memory, and the kernel is never called.
   bool is_view = false;
@@ -69,6 +70,12 @@ class Kernel {
 
   const KernelInfo& info() const { return info_; }
 
+  /// For the backend, which knows why it took this kernel. Both strings are static.
+  void label(std::string_view algorithm, std::string_view choice) {
+    if (info_.algorithm.empty()) info_.algorithm = algorithm;
+    info_.choice = choice;
+  }
+
   virtual std::unique_ptr<KernelState> make_state() const { return nullptr; }
   virtual void run(const KernelCall& call) const = 0;
 
@@ -76,7 +83,7 @@ class Kernel {
   KernelInfo info_;
 };
 
-using KernelPtr = std::unique_ptr<const Kernel>;
+using KernelPtr = std::unique_ptr<Kernel>;
 
 KernelPtr make_view_kernel();
 
