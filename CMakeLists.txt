@@ -40,7 +40,7 @@ graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx_proto protob
 graphopt_add_layer(passes FOLDER passes USES target)
 graphopt_add_layer(reference FOLDER backends/reference USES target)
 graphopt_add_layer(cpu FOLDER backends/cpu USES target reference
-                   PRIVATE DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json)
+                   PRIVATE DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json graphopt_pocketfft)
 graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)

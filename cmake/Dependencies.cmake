@@ -13,4 +13,8 @@ add_library(graphopt_xxhash INTERFACE)
 target_include_directories(graphopt_xxhash SYSTEM INTERFACE "${XXHASH_INCLUDE_DIR}")
 target_compile_definitions(graphopt_xxhash INTERFACE XXH_INLINE_ALL)
 
+find_path(POCKETFFT_INCLUDE_DIR pocketfft_hdronly.h PATH_SUFFIXES pocketfft gemmi/third_party REQUIRED)
+add_library(graphopt_pocketfft INTERFACE)
+target_include_directories(graphopt_pocketfft SYSTEM INTERFACE "${POCKETFFT_INCLUDE_DIR}")
+
 include("${CMAKE_CURRENT_LIST_DIR}/StandardLibrary.cmake")
