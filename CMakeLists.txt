@@ -33,6 +33,8 @@ target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/inc
 
 graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt
                    PRIVATE Threads::Threads JPEG::JPEG PNG::PNG graphopt_xxhash)
+# What is kept on disk is tied to the build that made it.
+target_link_options(graphopt_support INTERFACE LINKER:--build-id)
 graphopt_add_layer(ir FOLDER src/ir USES support)
 graphopt_add_layer(ops FOLDER src/ops USES ir)
 graphopt_add_layer(target FOLDER src/target USES ops)

@@ -108,13 +108,14 @@ ir::PackedForm pack(const Tensor& weights, const Problem& problem, std::span<con
   const winograd::VectorShape shape = winograd::vector_shape();
   const size_t per_filter = problem.points() * problem.input.channels;
   const size_t prefetched = 2 * shape.panel_vectors * shape.lanes * problem.input.channels;
-  const auto bytes = allocate_bytes(
-      (round_up(problem.output.stored_channels(), shape.lanes) * per_filter + prefetched) * sizeof(float));
+  const size_t size =
+      (round_up(problem.output.stored_channels(), shape.lanes) * per_filter + prefetched) * sizeof(float);
+  const auto bytes = allocate_bytes(size);
   workers.run(panels.size(), [&](size_t i) {
     pack_panel(weights.data<float>(), problem, panels[i], panels[i].vectors * shape.lanes,
                reinterpret_cast<float*>(bytes.get()) + panels[i].first_filter * per_filter);
   });
-  return {bytes};
+  return {bytes, size};
 }
 
 size_t second_level_cache_bytes() {

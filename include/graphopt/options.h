@@ -53,7 +53,7 @@ struct SessionOptions {
   /// How many sets of input shapes keep their plan. The least recently used goes first.
   size_t max_cached_plans = 16;
 
-  /// The folder for results that outlive the process. No backend stores any at present.
+  /// The folder for compiled models and tuned choices, which is made if need be. Empty, nothing is kept.
   std::string cache_dir;
 
   /// Receives the graph's text after the import and after each pass that changed it.

@@ -1,15 +1,31 @@
 #include "ir/constant.h"
 
+#include "support/fail.h"
+
 namespace graphopt::ir {
+namespace {
+
+constexpr size_t kSmallBytes = 1024;
+
+}  // namespace
+
+Tensor Constant::fetch() const {
+  if (plain_) return plain_;
+  if (source_) return source_();
+  for (const auto& [key, form] : forms_) {
+    if (form.contents.unpack) return form.contents.unpack();
+  }
+  fail(ErrorCode::Internal, "a {} constant is read after its original was freed", type_);
+}
 
 Tensor Constant::tensor() const {
   const std::scoped_lock lock(mutex_);
-  return plain_or_unpacked();
+  return fetch();
 }
 
 Tensor Constant::pinned_tensor() const {
   const std::scoped_lock lock(mutex_);
-  plain_ = plain_or_unpacked();
+  plain_ = fetch();
   pinned_ = true;
   return plain_;
 }
@@ -17,14 +33,43 @@ Tensor Constant::pinned_tensor() const {
 std::shared_ptr<const std::byte> Constant::packed(const std::string& key,
                                                   FunctionRef<PackedForm(const Tensor&)> pack) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
-
-  PackedForm form = pack(plain_or_unpacked());
-  if (form.unpack && !pinned_) {
-    unpack_ = std::move(form.unpack);
-    plain_ = {};
+  auto found = forms_.find(key);
+  if (found == forms_.end()) {
+    PackedForm made = pack(fetch());
+    if (made.size == 0 && type_.byte_size() > 0) fail(ErrorCode::Internal, "a packed form states no size");
+    if (made.unpack && !pinned_) plain_ = {};
+    found = forms_.emplace(key, Form{std::move(made)}).first;
   }
-  return forms_[key] = std::move(form.bytes);
+  Form& form = found->second;
+  if (auto lease = form.lease.lock()) return lease;
+  const auto holder = std::make_shared<std::shared_ptr<const std::byte>>(form.contents.bytes);
+  std::shared_ptr<const std::byte> lease(holder, holder->get());
+  form.lease = lease;
+  return lease;
+}
+
+std::map<std::string, PackedForm> Constant::forms() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, PackedForm> forms;
+  for (const auto& [key, form] : forms_) forms.emplace(key, form.contents);
+  return forms;
+}
+
+void Constant::adopt(const std::string& key, PackedForm form) const {
+  const std::scoped_lock lock(mutex_);
+  forms_.try_emplace(key, Form{std::move(form)});
+}
+
+void Constant::offload(Source source) const {
+  const std::scoped_lock lock(mutex_);
+  source_ = std::move(source);
+  if (!pinned_) plain_ = {};
+}
+
+void Constant::settle() const {
+  const std::scoped_lock lock(mutex_);
+  if (!pinned_) plain_ = type_.byte_size() <= kSmallBytes ? fetch() : Tensor();
+  std::erase_if(forms_, [](const auto& entry) { return entry.second.lease.expired(); });
 }
 
 }  // namespace graphopt::ir

@@ -18,6 +18,10 @@ namespace graphopt::ir {
 struct PackedForm {
   std::shared_ptr<const std::byte> bytes;
 
+  /// All that a kernel may read. The cache stores these bytes as they are and maps them back on a kAlignment
+  /// boundary, so they hold no addresses, and padding is zeroed.
+  size_t size = 0;
+
   /// Rebuilds the plain tensor, bit for bit. Empty if packing loses something.
   std::function<Tensor()> unpack;
 };
@@ -25,30 +29,52 @@ struct PackedForm {
 /// An immutable tensor with its packed forms, shared by all graphs and plans of a session. Thread-safe.
 class Constant {
  public:
+  /// Gives the plain tensor each time that it is wanted and not resident.
+  using Source = std::function<Tensor()>;
+
   explicit Constant(Tensor tensor) : type_(Type::of(tensor)), plain_(std::move(tensor)) {}
+  Constant(Type type, Source source) : type_(std::move(type)), source_(std::move(source)) {}
 
   const Type& type() const { return type_; }
 
-  /// The plain tensor, unpacked anew if only a packed form is resident.
+  /// The plain tensor, fetched or unpacked anew if it is not resident.
   Tensor tensor() const;
 
   /// The same, for a reader that keeps it: from now on it stays resident, so that all share one copy.
   Tensor pinned_tensor() const;
 
-  /// The form called `key`; `pack` makes it the first time. A form that can be unpacked displaces the
-  /// plain tensor.
+  /// The form called `key`; `pack` makes it the first time. The key and this constant alone must decide the
+  /// bytes, also in another process. A form that can be unpacked displaces the plain tensor.
   std::shared_ptr<const std::byte> packed(const std::string& key,
                                           FunctionRef<PackedForm(const Tensor&)> pack) const;
 
+  /// The forms that there are now, by their keys.
+  std::map<std::string, PackedForm> forms() const;
+
+  /// Takes a form that was packed elsewhere, unless there is one of that key.
+  void adopt(const std::string& key, PackedForm form) const;
+
+  /// Lets `source` stand in for the plain tensor.
+  void offload(Source source) const;
+
+  /// Says that nothing more will be compiled from it. Frees the forms that no kernel holds, and the plain
+  /// tensor unless it is pinned or small enough for a report to show.
+  void settle() const;
+
  private:
-  Tensor plain_or_unpacked() const { return plain_ ? plain_ : unpack_(); }
+  struct Form {
+    PackedForm contents;
+    std::weak_ptr<const std::byte> lease;  // What the kernels hold.
+  };
+
+  Tensor fetch() const;
 
   Type type_;
   mutable std::mutex mutex_;
   mutable Tensor plain_;
   mutable bool pinned_ = false;
-  mutable std::function<Tensor()> unpack_;
-  mutable std::map<std::string, std::shared_ptr<const std::byte>> forms_;
+  mutable Source source_;
+  mutable std::map<std::string, Form> forms_;
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;

@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "support/fail.h"
@@ -27,6 +29,14 @@ int write_all(int descriptor, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(written);
   }
   return 0;
+}
+
+/// A write past the process's limit would end it with a signal.
+bool exceeds_size_limit(std::span<const std::string_view> parts) {
+  uint64_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
 }
 
 }  // namespace
@@ -69,10 +79,17 @@ std::string read_file(const std::string& path) {
   return file.head(file.size());
 }
 
-void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+void write_file(const std::string& path, std::span<const std::string_view> parts) {
+  if (exceeds_size_limit(parts)) fail_to("write", path, EFBIG);
+
+  // Processes in different containers can have the same number.
   static std::atomic<uint64_t> serial{0};
-  const std::string temporary = text("{}.{}-{}.part", path, ::getpid(), serial++);
-  const int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  std::string temporary;
+  int descriptor = -1;
+  do {
+    temporary = text("{}.{}-{}{}", path, ::getpid(), serial++, kUnfinishedSuffix);
+    descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  } while (descriptor < 0 && errno == EEXIST);
   if (descriptor < 0) fail_to("write", path, errno);
 
   int error = 0;
@@ -85,6 +102,12 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
     ::unlink(temporary.c_str());
     fail_to("write", path, error);
   }
+}
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) fail_to("make the folder", path, error.value());
 }
 
 }  // namespace graphopt

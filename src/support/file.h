@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -34,7 +35,18 @@ class InputFile {
 
 std::string read_file(const std::string& path);
 
-/// Writes the parts to a temporary file and renames it, so that `path` is never half written.
-void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
+/// Ends the name of a file that write_file() has not finished; only a killed process leaves one behind.
+inline constexpr std::string_view kUnfinishedSuffix = ".part";
+
+/// Writes the parts to a temporary file and renames it, so that `path` is never half written. Of several
+/// threads or processes that write at once, one wins, and a reader keeps the file that it opened.
+void write_file(const std::string& path, std::span<const std::string_view> parts);
+
+inline void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  write_file(path, std::span(parts));
+}
+
+/// Makes a folder and its parents, where they are missing.
+void make_folder(const std::string& path);
 
 }  // namespace graphopt

@@ -3,6 +3,7 @@
 #include <graphopt/tuning.h>
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/graph.h"
@@ -55,6 +56,9 @@ class Backend {
 
   /// Measures the most multiply-adds that its threads can do in a microsecond. 0 if it cannot.
   virtual double measure_peak() const { return 0; }
+
+  /// What its packed weights depend on besides this build and the options: the processor, and libraries.
+  virtual std::string environment() const { return {}; }
 };
 
 }  // namespace graphopt::target

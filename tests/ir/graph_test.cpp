@@ -109,7 +109,7 @@ class Packing : public testing::Test {
     const auto bytes = constant_.packed(key, [&](const Tensor& plain) {
       ++packings_;
       const auto form = std::make_shared<Tensor>(negated(plain));
-      PackedForm packed{{form, static_cast<const std::byte*>(form->raw_data())}};
+      PackedForm packed{{form, static_cast<const std::byte*>(form->raw_data())}, form->byte_size()};
       if (can_unpack) packed.unpack = [form] { return negated(*form); };
       return packed;
     });

@@ -1,9 +1,11 @@
 #include "support/file.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <iterator>
 
+#include "support/mapped_file.h"
 #include "test_helpers.h"
 
 namespace graphopt {
@@ -59,6 +61,34 @@ TEST_F(File, AFailedWriteLeavesNothingBehind) {
   EXPECT_THAT([&] { write_file(path("taken"), {"x"}); }, fails_with(kFileError, "cannot write"));
   EXPECT_THAT([&] { write_file(path("absent/file"), {"x"}); }, fails_with(kFileError, "absent/file"));
   EXPECT_EQ(count_entries(folder()), 1);
+}
+
+TEST_F(File, TheProcessOutlivesItsSizeLimit) {
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{4, usual.rlim_max};
+  const auto write_with_limit = [&] {
+    ::setrlimit(RLIMIT_FSIZE, &tight);
+    const std::shared_ptr<void> restore(nullptr, [&](void*) { ::setrlimit(RLIMIT_FSIZE, &usual); });
+    write_file(path("file"), {"abc", "de"});
+  };
+  EXPECT_THAT(write_with_limit, fails_with(kFileError, "too large"));
+}
+
+TEST_F(File, MakesFolders) {
+  make_folder(path("a/b"));
+  make_folder(path("a/b"));
+  write_file(path("a/b/file"), {"x"});
+  EXPECT_THAT([&] { make_folder(path("a/b/file/c")); }, fails_with(kFileError, "cannot make the folder"));
+}
+
+TEST_F(File, AMappingOutlastsReplacementAndEviction) {
+  write_file(path("file"), {"first"});
+  const MappedFile mapped{InputFile(path("file"))};
+  write_file(path("file"), {""});
+  mapped.evict(mapped.bytes().substr(2));
+  EXPECT_EQ(mapped.bytes(), "first");
+  EXPECT_EQ(MappedFile(InputFile(path("file"))).bytes(), "");
 }
 
 }  // namespace
