@@ -2,6 +2,7 @@
 
 #include "cpu/chooser.h"
 #include "cpu/layouts.h"
+#include "cpu/vector/peak.h"
 #include "ops/identity.h"
 #include "reference/backend.h"
 
@@ -36,6 +37,8 @@ class CpuBackend final : public target::Backend {
 
   // Trained weights make denormals, which some processors handle a hundred times more slowly.
   FloatMode float_mode() const override { return FloatMode::flushing_denormals(); }
+
+  double measure_peak() const override { return cpu::measure_peak(workers_); }
 
  private:
   KernelChooser chooser_;

@@ -16,8 +16,7 @@ std::string_view known_algorithm(std::string_view name) {
     if (equal_ignoring_case(algorithm->name, name)) return algorithm->name;
     known.insert(algorithm->name);
   }
-  fail(ErrorCode::InvalidArgument, "unknown algorithm {}; there are {}", quote(name),
-       join(known, ", "));
+  fail(ErrorCode::InvalidArgument, "unknown algorithm {}; there are {}", quote(name), join(known, ", "));
 }
 
 bool has_empty_data(const Node& node) {
@@ -76,7 +75,11 @@ std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region)
 
 KernelPtr KernelChooser::lower(const Node& node, Layout region) const {
   if (!may_have_offers(node, region)) return nullptr;
-  if (const auto choice = choose(node, region)) return choice->algorithm->lower(node, {workers_});
+  if (const auto choice = choose(node, region)) {
+    KernelPtr kernel = choice->algorithm->lower(node, {workers_});
+    kernel->label(choice->algorithm->name, choice->algorithm->name == forced_ ? "forced" : "estimated");
+    return kernel;
+  }
   for (const KernelFamily* family : families()) {
     if (family->offer(node, region)) return family->lower(node, workers_);
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "option_values.h"
+#include "text.h"
 
 namespace graphopt::cli {
 namespace {
@@ -76,10 +77,13 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
     const auto [name, size] = parse_named_size(text);
     session.free_dimensions[name] = size;
   });
-  group.value("--force-algorithm", "NAME", "Take this convolution algorithm wherever it applies",
-              [&](Text text) { session.forced_algorithm = text; });
-  group.values("--forbid-algorithm", "NAME", "Avoid this convolution algorithm",
-               [&](Text text) { session.forbidden_algorithms.emplace_back(text); });
+  group.value("--force-algorithm", "NAME",
+              "Take this algorithm wherever it applies: " + join(available_algorithms(), ", "),
+              [&](Text text) { session.forced_algorithm = parse_algorithm(text); });
+  group.values("--forbid-algorithm", "NAME", "Avoid this algorithm", [&](Text text) {
+    if (session.forbidden_algorithms.emplace_back(parse_algorithm(text)) == session.forced_algorithm)
+      throw UsageError(session.forced_algorithm + " is both forced and forbidden");
+  });
   group.value("--cache-dir", "DIR", "The folder for results that outlive the process",
               [&](Text text) { session.cache_dir = text; });
   group.value("--dump-dir", "DIR", "Write the graph here after each pass that changes it",

@@ -27,6 +27,7 @@ Table fact_table(const InspectResult& result) {
   table.add_row({"Opset", std::to_string(inspection.opset)});
   table.add_row({"Weights", describe_bytes(inspection.weight_bytes)});
   table.add_row({"Import", describe_milliseconds(inspection.import_milliseconds)});
+  table.add_row({"Cache", inspection.cache});
   return table;
 }
 
@@ -90,10 +91,11 @@ void print_plan(const Inspection& inspection) {
   }
   if (!inspection.steps.empty()) fmt::println("");
   print_step_table(inspection.steps);
-  fmt::println("\n{}, {} in reference kernels; an arena of {}; planned in {}",
+  fmt::println("\n{}, {} in reference kernels; an arena of {} for {} of live tensors; planned in {}",
                counted(inspection.steps.size(), "step"),
                std::ranges::count_if(inspection.steps, &StepReport::is_reference),
-               describe_bytes(inspection.arena_bytes), describe_milliseconds(inspection.plan_milliseconds));
+               describe_bytes(inspection.arena_bytes), describe_bytes(inspection.live_bytes),
+               describe_milliseconds(inspection.plan_milliseconds));
 }
 
 void print_tables(const InspectResult& result) {

@@ -30,6 +30,8 @@ Json member_of(const std::optional<Struct>& value, Member Struct::* member) {
   return value ? Json((*value).*member) : Json();
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json tensor_json(const NamedTensors::value_type& named) {
   const auto& [name, tensor] = named;
   return {{"name", name}, {"type", to_string(tensor.type())}, {"shape", tensor.shape()}};
@@ -87,18 +89,24 @@ Json step_json(const StepReport& step) {
           {"nodes", step.nodes},
           {"kernel", step.kernel},
           {"is_reference", step.is_reference},
-          {"output", step.output}};
+          {"output", step.output},
+          {"algorithm", text_or_null(step.algorithm)},
+          {"choice", text_or_null(step.choice)},
+          {"multiply_adds", step.multiply_adds},
+          {"remaining_multiply_adds", step.remaining_multiply_adds}};
 }
 
 Json timed_step_json(const StepReport& step) {
   Json json = step_json(step);
-  json["milliseconds"] = step.milliseconds;
+  json.update(
+      {{"milliseconds", step.milliseconds}, {"gflops", step.gflops}, {"peak_share", step.peak_share}});
   return json;
 }
 
 Json plan_json(const Inspection& inspection) {
   if (!inspection.has_plan) return nullptr;
   return {{"arena_bytes", inspection.arena_bytes},
+          {"live_bytes", inspection.live_bytes},
           {"milliseconds", inspection.plan_milliseconds},
           {"steps", list_of(inspection.steps, step_json)}};
 }
@@ -130,6 +138,7 @@ void print_json(const InspectResult& result) {
                {"opset", inspection.opset},
                {"weight_bytes", inspection.weight_bytes},
                {"import_ms", inspection.import_milliseconds},
+               {"cache", inspection.cache},
                {"inputs", list_of(result.inputs, info_json)},
                {"outputs", list_of(result.outputs, info_json)},
                {"ops_before", inspection.ops_before},
@@ -159,6 +168,8 @@ void print_json(const ProfileResult& result) {
   Json json = workload_json(result.workload);
   json.update({{"milliseconds", result.profile.milliseconds},
                {"reference_share", result.profile.reference_share},
+               {"peak_gflops", result.profile.peak_gflops},
+               {"bound_ms", result.profile.bound_milliseconds},
                {"steps", list_of(result.profile.steps, timed_step_json)},
                {"ops", list_of(result.ops, op_total_json)}});
   print(json);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <graphopt/error.h>
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -66,6 +68,15 @@ std::string parse_backend(std::string_view text) {
     reject(text, "one of cpu, reference, cuda[:N], opencl[:N]");
   }
   return std::string(text);
+}
+
+std::string parse_algorithm(std::string_view text) {
+  const auto lower_case = [](unsigned char letter) { return std::tolower(letter); };
+  const std::vector<std::string> names = available_algorithms();
+  for (const std::string& name : names) {
+    if (std::ranges::equal(name, text, {}, lower_case, lower_case)) return name;
+  }
+  reject(text, "one of " + join(names, ", "));
 }
 
 Precision parse_precision(std::string_view text) {

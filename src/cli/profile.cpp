@@ -39,6 +39,12 @@ void print_tables(const ProfileResult& result) {
   table.print();
   fmt::println("\n{} in {}; {} in reference kernels", describe_milliseconds(profile.milliseconds),
                counted(profile.steps.size(), "step"), describe_share(profile.reference_share, 1));
+  if (profile.peak_gflops > 0) {
+    fmt::println(
+        "At the measured peak of {:.1f} GFLOP/s the remaining multiplications take {}, {} of that time",
+        profile.peak_gflops, describe_milliseconds(profile.bound_milliseconds),
+        describe_share(profile.bound_milliseconds, profile.milliseconds));
+  }
 }
 
 }  // namespace

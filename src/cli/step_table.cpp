@@ -17,13 +17,16 @@ std::string describe_nodes(const std::vector<std::string>& nodes) {
 }  // namespace
 
 void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds) {
-  Table table({Table::right("Step"), Table::right("ms"), Table::right("Share"), Table::left("Op"),
-               Table::left("Output"), Table::left("Kernel"), Table::left("Nodes")});
+  Table table({Table::right("Step"), Table::right("ms"), Table::right("Share"), Table::right("GFLOP/s"),
+               Table::right("Of peak"), Table::left("Op"), Table::left("Output"), Table::left("Algorithm"),
+               Table::left("Choice"), Table::left("Kernel"), Table::left("Nodes")});
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepReport& step = steps[i];
     table.add_row({std::to_string(i), total_milliseconds ? fmt::format("{:.3f}", step.milliseconds) : "",
-                   total_milliseconds ? describe_share(step.milliseconds, *total_milliseconds) : "", step.op,
-                   step.output, step.kernel, describe_nodes(step.nodes)});
+                   total_milliseconds ? describe_share(step.milliseconds, *total_milliseconds) : "",
+                   step.gflops > 0 ? fmt::format("{:.1f}", step.gflops) : "",
+                   step.peak_share > 0 ? describe_share(step.peak_share, 1) : "", step.op, step.output,
+                   step.algorithm, step.choice, step.kernel, describe_nodes(step.nodes)});
   }
   table.print();
 }

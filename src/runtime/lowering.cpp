@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ops/products.h"
 #include "runtime/plan.h"
 #include "support/fail.h"
 
@@ -103,6 +104,13 @@ StepReport describe(const Step& step) {
                     .output = join(step.node->outputs(), ", ",
                                    [](const ir::Value* output) { return to_string(output->type()); })};
   for (const ir::Origin& origin : step.node->origins) report.nodes.push_back(origin.name);
+  if (step.kernel) {
+    const target::KernelInfo& info = step.kernel->info();
+    report.algorithm = info.algorithm;
+    report.choice = info.choice;
+    report.multiply_adds = ops::multiply_adds(*step.node);
+    report.remaining_multiply_adds = info.multiply_adds.value_or(report.multiply_adds);
+  }
   return report;
 }
 

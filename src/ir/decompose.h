@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace graphopt::ir {
+
+/// What a node means, in plain layouts: a chain of nodes, one for each part of a fused op. The graph shares
+/// the node's constants. Its inputs are the node's other inputs, in their order.
+Graph decompose(const Node& node);
+
+}  // namespace graphopt::ir

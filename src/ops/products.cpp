@@ -1,0 +1,80 @@
+#include "ops/products.h"
+
+#include <algorithm>
+
+#include "ir/decompose.h"
+#include "ir/fused.h"
+#include "ops/axes.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+
+namespace graphopt::ops {
+namespace {
+
+bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm>(); }
+
+ProductShape convolution_shape(const ir::Node& node, const Conv& conv) {
+  const Shape input = node.input(0)->type().shape();
+  const Shape weights = node.input(1)->type().shape();
+  ProductShape shape{std::string(conv.name()), input[0], input[1], weights[0], conv.group};
+  for (const WindowAxis& axis : conv.geometry(input, weights)) {
+    shape.input.push_back(axis.input);
+    shape.output.push_back(axis.output);
+    shape.kernel.push_back(axis.kernel);
+    shape.strides.push_back(axis.stride);
+    shape.dilations.push_back(axis.dilation);
+  }
+  return shape;
+}
+
+ProductShape matrix_shape(const ir::Node& node) {
+  const Shape left = node.input(0)->type().shape();
+  Shape result = node.output()->type().shape();
+  const auto take_last_if = [&](bool is_matrix) {
+    if (!is_matrix) return int64_t{1};
+    const int64_t size = result.back();
+    result.pop_back();
+    return size;
+  };
+  const int64_t columns = take_last_if(node.input(1)->type().rank() > 1);
+  const int64_t rows = take_last_if(left.size() > 1);
+  const auto* gemm = node.op().as<Gemm>();
+  return {.op = std::string(node.op().name()),
+          .batch = size_of(result),
+          .channels = gemm != nullptr && gemm->transpose_a ? left.front() : left.back(),
+          .filters = columns,
+          .input = {rows},
+          .output = {rows},
+          .kernel = {1},
+          .strides = {1},
+          .dilations = {1}};
+}
+
+}  // namespace
+
+std::vector<ProductShape> products_of(const ir::Node& node) {
+  if (!is_product(main_op(node.op())) &&
+      std::ranges::none_of(epilogue_of(node.op()), [](const auto& step) { return is_product(*step.op); })) {
+    return {};
+  }
+  std::vector<ProductShape> products;
+  const ir::Graph parts = ir::decompose(node);
+  for (const ir::Node& part : parts.nodes()) {
+    if (!is_product(part.op()) || !part.is_static()) continue;
+    const auto* conv = part.op().as<Conv>();
+    products.push_back(conv != nullptr ? convolution_shape(part, *conv) : matrix_shape(part));
+  }
+  return products;
+}
+
+double multiply_adds(const ir::Node& node) {
+  double total = 0;
+  for (const ProductShape& shape : products_of(node)) {
+    const int64_t results = shape.batch * shape.filters * size_of(shape.output);
+    const int64_t depth = shape.channels / shape.groups * size_of(shape.kernel);
+    total += static_cast<double>(results) * static_cast<double>(depth);
+  }
+  return total;
+}
+
+}  // namespace graphopt::ops

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <graphopt/tuning.h>
+
+#include <vector>
+
+#include "ir/graph.h"
+
+// Convolutions and matrix products, seen as one kind of work. Nodes must have static types.
+
+namespace graphopt::ops {
+
+/// Those among the parts of a node, in their order.
+std::vector<ProductShape> products_of(const ir::Node& node);
+
+/// What their definitions take, padding included.
+double multiply_adds(const ir::Node& node);
+
+}  // namespace graphopt::ops
