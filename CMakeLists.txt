@@ -43,6 +43,7 @@ graphopt_add_layer(passes FOLDER passes USES target)
 graphopt_add_layer(reference FOLDER backends/reference USES target)
 graphopt_add_layer(cpu FOLDER backends/cpu USES target reference
                    PRIVATE DNNL::dnnl hwy::hwy nlohmann_json::nlohmann_json graphopt_pocketfft)
+target_compile_definitions(graphopt_cpu PRIVATE GRAPHOPT_VERSION="${PROJECT_VERSION}")
 graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)

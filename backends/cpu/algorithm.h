@@ -29,11 +29,16 @@ struct Algorithm {
   bool has_blocks = true;
 };
 
+extern const Algorithm kDepthwise;
 extern const Algorithm kDirectConvolution;
 extern const Algorithm kDirectProduct;
 extern const Algorithm kFftConvolution;
+extern const Algorithm kLowering;
 extern const Algorithm kWinograd2x2;
+extern const Algorithm kWinograd3x3;
 extern const Algorithm kWinograd4x4;
+extern const Algorithm kWinograd5x5;
+extern const Algorithm kWinograd6x6;
 
 /// Every algorithm. Of two with equal costs, the earlier is taken.
 std::span<const Algorithm* const> algorithms();

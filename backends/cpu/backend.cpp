@@ -1,7 +1,10 @@
 #include "cpu/backend.h"
 
+#include <mutex>
+
 #include "cpu/chooser.h"
 #include "cpu/layouts.h"
+#include "cpu/tuning/tuner.h"
 #include "cpu/vector/peak.h"
 #include "ops/identity.h"
 #include "reference/backend.h"
@@ -9,15 +12,10 @@
 namespace graphopt::cpu {
 namespace {
 
-/// The layout of the region that the node has been put in.
-Layout region_of(const Node& node) {
-  const Layout result = node.output()->type().layout();
-  return result != Layout::Plain ? result : node.input(0)->type().layout();
-}
-
 class CpuBackend final : public target::Backend {
  public:
-  explicit CpuBackend(const SessionOptions& options) : chooser_(options), workers_(options.threads) {}
+  explicit CpuBackend(const SessionOptions& options)
+      : options_(options), timings_(options.cache_dir, options.threads), chooser_(options, &timings_), workers_(options.threads) {}
 
   bool runs_fused(const Node& node) const override { return offer(node, region_of(node)).has_value(); }
 
@@ -40,7 +38,21 @@ class CpuBackend final : public target::Backend {
 
   double measure_peak() const override { return cpu::measure_peak(workers_); }
 
+  TuningReport tune(target::Specializer specialize) const override {
+    TuningReport report{timings_.state()};
+    if (!options_.tune) return report;
+    const std::scoped_lock lock(tuning_);
+    const CpuBackend untuned({.threads = options_.threads, .forced_algorithm = options_.forced_algorithm, .forbidden_algorithms = options_.forbidden_algorithms});
+    Tuner tuner(specialize(untuned), untuned.chooser_);
+    tuner.measure(options_, timings_);
+    tuner.report(specialize(*this), chooser_, report);
+    return report;
+  }
+
  private:
+  SessionOptions options_;
+  mutable std::mutex tuning_;  // Two measurements at once would disturb each other.
+  mutable TimingStore timings_;
   KernelChooser chooser_;
   Workers workers_;
 };

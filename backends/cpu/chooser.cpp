@@ -1,9 +1,12 @@
 #include "cpu/chooser.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "cpu/layouts.h"
+#include "ir/fused.h"
+#include "ops/products.h"
 #include "support/fail.h"
 #include "support/spelling.h"
 
@@ -33,9 +36,27 @@ bool may_have_offers(const Node& node, Layout region) {
          (block_size(region) == 1 || region == native_blocked_layout());
 }
 
+/// The fastest that was timed within the error bound. The cost model's pick stays unless it clearly lost.
+std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choice> by_estimate, Layout region, std::span<const Timing> timings) {
+  constexpr double kNoise = 0.02;
+  std::optional<KernelChooser::Choice> best;
+  double to_beat = INFINITY;
+  for (const Timing& timing : timings) {
+    const auto found = std::ranges::find(by_estimate, timing.algorithm, [](const auto& choice) { return choice.algorithm->name; });
+    if (found == by_estimate.end() || timing.layout != to_string(region) || timing.is_dropped()) continue;
+    const bool is_default = found == by_estimate.begin() && timing.block_scale == 1;
+    if (const double time = timing.microseconds * (is_default ? 1 - kNoise : 1); time < to_beat) {
+      to_beat = time;
+      best = {found->algorithm, found->offer, timing.block_scale, "tuned"};
+      best->offer.cost = timing.microseconds;
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
-KernelChooser::KernelChooser(const SessionOptions& options) : workers_(options.threads) {
+KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* timings) : timings_(timings), workers_(options.threads) {
   if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
     if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
@@ -43,25 +64,37 @@ KernelChooser::KernelChooser(const SessionOptions& options) : workers_(options.t
   }
 }
 
-std::optional<KernelChooser::Choice> KernelChooser::choose(const Node& node, Layout region) const {
-  std::optional<Choice> best;
-  std::optional<Choice> last_resort;
+std::vector<KernelChooser::Choice> KernelChooser::candidates(const Node& node, Layout region) const {
+  if (!ops::is_product(main_op(node.op())) || !may_have_offers(node, region)) return {};
+  std::vector<Choice> allowed;
+  std::vector<Choice> last_resort;
   for (const Algorithm* algorithm : algorithms()) {
     auto offer = algorithm->offer(node, region, workers_);
     if (!offer) continue;
-    const bool is_direct = algorithm->name == kDirectConvolution.name;
-    if (algorithm->name == forced_) {
-      // However slow it is, its cost must not drive the region to a layout in which it cannot run.
-      if (!is_direct) offer->cost = 0;
-      return Choice{algorithm, *std::move(offer)};
-    }
-    if (std::ranges::count(forbidden_, algorithm->name) > 0) {
-      if (is_direct) last_resort = {algorithm, *std::move(offer)};
-    } else if (!best || offer->cost < best->offer.cost) {
-      best = {algorithm, *std::move(offer)};
+    if (algorithm->name == forced_) return {{algorithm, *std::move(offer)}};
+    if (std::ranges::count(forbidden_, algorithm->name) == 0) {
+      allowed.push_back({algorithm, *std::move(offer)});
+    } else if (algorithm->name == kDirectConvolution.name) {
+      last_resort.push_back({algorithm, *std::move(offer)});
     }
   }
-  return best ? best : last_resort;
+  return allowed.empty() ? last_resort : allowed;
+}
+
+std::optional<KernelChooser::Choice> KernelChooser::choose(const Node& node, Layout region) const {
+  std::vector<Choice> all = candidates(node, region);
+  if (all.empty()) return std::nullopt;
+  std::ranges::stable_sort(all, {}, [](const Choice& choice) { return choice.offer.cost; });
+  const std::vector<Timing> timings = timings_ != nullptr ? timings_->of(node) : std::vector<Timing>();
+  Choice best = fastest(all, region, timings).value_or(all.front());
+  // However slow a forced one is, or however fast a forbidden one, the region's layout must follow the options.
+  constexpr double kDeterrent = 1e6;
+  if (best.algorithm->name == forced_) {
+    best.reason = "forced";
+    if (forced_ != kDirectConvolution.name) best.offer.cost /= kDeterrent;
+  }
+  if (std::ranges::count(forbidden_, best.algorithm->name) > 0) best.offer.cost *= kDeterrent;
+  return best;
 }
 
 std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region) const {
@@ -76,8 +109,8 @@ std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region)
 KernelPtr KernelChooser::lower(const Node& node, Layout region) const {
   if (!may_have_offers(node, region)) return nullptr;
   if (const auto choice = choose(node, region)) {
-    KernelPtr kernel = choice->algorithm->lower(node, {workers_});
-    kernel->label(choice->algorithm->name, choice->algorithm->name == forced_ ? "forced" : "estimated");
+    KernelPtr kernel = choice->algorithm->lower(node, {workers_, choice->block_scale});
+    kernel->label(choice->algorithm->name, choice->reason);
     return kernel;
   }
   for (const KernelFamily* family : families()) {

@@ -7,14 +7,28 @@
 #include <vector>
 
 #include "cpu/algorithm.h"
+#include "cpu/tuning/timings.h"
 
 namespace graphopt::cpu {
 
-/// Decides which kernel runs a node: by cost, within what the options force and forbid.
+/// Decides which kernel runs a node: by measured or estimated cost, within what the options force and forbid.
 class KernelChooser {
  public:
-  /// Refuses an algorithm's name that it does not know.
-  explicit KernelChooser(const SessionOptions& options);
+  struct Choice {
+    const Algorithm* algorithm;
+    LayoutOffer offer;
+    double block_scale = 1;
+    std::string_view reason = "estimated";
+  };
+
+  /// Refuses an algorithm's name that it does not know. Without timings, it goes by the cost model.
+  KernelChooser(const SessionOptions& options, const TimingStore* timings);
+
+  /// The offers of the algorithms that the options allow.
+  std::vector<Choice> candidates(const Node& node, Layout region) const;
+
+  /// Nothing unless an algorithm takes the node.
+  std::optional<Choice> choose(const Node& node, Layout region) const;
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const;
 
@@ -22,13 +36,7 @@ class KernelChooser {
   KernelPtr lower(const Node& node, Layout region) const;
 
  private:
-  struct Choice {
-    const Algorithm* algorithm;
-    LayoutOffer offer;
-  };
-
-  std::optional<Choice> choose(const Node& node, Layout region) const;
-
+  const TimingStore* timings_;
   Workers workers_;
   std::string_view forced_;
   std::vector<std::string_view> forbidden_;

@@ -31,6 +31,7 @@ KernelPtr construct(const Node& node, Workers workers) {
 
 extern const KernelFamily kConcat;
 extern const KernelFamily kElementwise;
+extern const KernelFamily kLibraryPooling;
 extern const KernelFamily kPooling;
 extern const KernelFamily kRearrangement;
 extern const KernelFamily kSoftmax;

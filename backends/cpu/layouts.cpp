@@ -10,6 +10,11 @@ Layout native_blocked_layout() {
   return has_avx512 ? Layout::Blocked16 : Layout::Blocked8;
 }
 
+Layout region_of(const Node& node) {
+  const Layout result = node.output()->type().layout();
+  return result != Layout::Plain ? result : node.input(0)->type().layout();
+}
+
 bool fills_layout(const ir::Type& type, Layout layout) {
   if (layout == Layout::Plain) return true;
   return type.element() == ElementType::Float32 && type.rank() >= 3 && type.rank() <= 5 &&

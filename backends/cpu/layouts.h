@@ -12,6 +12,9 @@ namespace graphopt::cpu {
 /// The blocked layout whose block is one vector of this processor.
 Layout native_blocked_layout();
 
+/// The layout of the region that the node has been put in.
+Layout region_of(const Node& node);
+
 /// Whether our own kernels can work on the type in `layout`. They leave padded blocks to oneDNN, which
 /// relies on zeros in the padding.
 bool fills_layout(const ir::Type& type, Layout layout);
@@ -30,9 +33,6 @@ double traffic_cost(const ir::Type& type);
 
 /// What writing a convolution's result costs beyond the blocked layout, whose stores are contiguous.
 double writing_cost(const ir::Type& type, Layout layout);
-
-/// What a good kernel reaches on one core.
-inline constexpr double kMultiplyAddsPerMicrosecond = 45'000;
 
 /// Fewer elements than this are not worth another thread.
 inline constexpr size_t kElementsPerThread = 8192;

@@ -33,7 +33,6 @@ struct TuningCandidate {
 
   double microseconds = 0;            ///< The median time.
   double estimated_microseconds = 0;  ///< The cost model's, which is for a block scale of 1.
-  size_t runs = 0;                    ///< Clear losers get few.
 
   double error = 0;         ///< Relative L2, against float64.
   bool is_dropped = false;  ///< Whether that is beyond the bound.
@@ -52,7 +51,6 @@ struct TuningProblem {
   double multiply_adds = 0;            ///< By the ops' definitions.
 
   bool is_from_cache = false;
-  double noise = 0;  ///< The relative gain that it takes to overrule the cost model.
   std::vector<TuningCandidate> candidates;
 };
 

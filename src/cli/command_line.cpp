@@ -172,6 +172,11 @@ void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments
   add_model(command, arguments);
 }
 
+void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group.flag("--retune", "Also time what the cache folder already knows", [&] { arguments.model.session.retune = true; });
+  add_model(command, arguments);
+}
+
 struct Command {
   const char* name;
   const char* summary;
@@ -186,6 +191,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"passes", "List the passes", nullptr, passes_command},
     {"bench", "Measure load time, latency and peak memory", declare_bench, bench_command},
     {"profile", "Measure the time of each step", declare_profile, profile_command},
+    {"tune", "Time the algorithms for each convolution, and keep the winners", declare_tune, tune_command},
 });
 
 }  // namespace

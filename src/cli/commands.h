@@ -59,5 +59,6 @@ ExitStatus inspect_command(const Arguments& arguments);
 ExitStatus passes_command(const Arguments& arguments);
 ExitStatus bench_command(const Arguments& arguments);
 ExitStatus profile_command(const Arguments& arguments);
+ExitStatus tune_command(const Arguments& arguments);
 
 }  // namespace graphopt::cli

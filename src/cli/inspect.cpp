@@ -28,6 +28,7 @@ Table fact_table(const InspectResult& result) {
   table.add_row({"Weights", describe_bytes(inspection.weight_bytes)});
   table.add_row({"Import", describe_milliseconds(inspection.import_milliseconds)});
   table.add_row({"Cache", inspection.cache});
+  table.add_row({"Tuning", inspection.tuning.file});
   return table;
 }
 

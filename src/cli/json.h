@@ -18,6 +18,7 @@ void print_json(const InspectResult& result);
 void print_json(const std::vector<PassInfo>& passes);
 void print_json(const BenchResult& result);
 void print_json(const ProfileResult& result);
+void print_json(const TuneResult& result);
 
 /// The "rtol" and "atol" of a test's data.json, with the defaults for those that it lacks.
 Tolerance read_tolerance(const std::string& path);

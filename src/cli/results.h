@@ -78,6 +78,13 @@ struct BenchResult {
   size_t peak_memory_bytes = 0;
 };
 
+struct TuneResult {
+  std::string model;
+  int threads = 0;
+  std::string cache_dir;
+  TuningReport tuning;
+};
+
 struct OpTotal {
   std::string op;
   size_t steps = 0;

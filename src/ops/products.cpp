@@ -11,8 +11,6 @@
 namespace graphopt::ops {
 namespace {
 
-bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm>(); }
-
 ProductShape convolution_shape(const ir::Node& node, const Conv& conv) {
   const Shape input = node.input(0)->type().shape();
   const Shape weights = node.input(1)->type().shape();
@@ -51,6 +49,8 @@ ProductShape matrix_shape(const ir::Node& node) {
 }
 
 }  // namespace
+
+bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm>(); }
 
 std::vector<ProductShape> products_of(const ir::Node& node) {
   if (!is_product(main_op(node.op())) &&

@@ -10,6 +10,8 @@
 
 namespace graphopt::ops {
 
+bool is_product(const ir::Op& op);
+
 /// Those among the parts of a node, in their order.
 std::vector<ProductShape> products_of(const ir::Node& node);
 

@@ -83,13 +83,4 @@ ArenaLayout stack_arena(std::span<const Lifetime> lifetimes) {
   return layout;
 }
 
-std::byte* Arena::reserve(size_t bytes) {
-  if (!memory_ || bytes > capacity_) {
-    memory_.reset();  // The old and the new need not both fit.
-    memory_ = allocate_bytes(bytes);
-    capacity_ = bytes;
-  }
-  return memory_.get();
-}
-
 }  // namespace graphopt::runtime

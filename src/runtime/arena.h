@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -24,15 +23,5 @@ ArenaLayout pack_arena(std::span<const Lifetime> lifetimes);
 
 /// Places them one after the other.
 ArenaLayout stack_arena(std::span<const Lifetime> lifetimes);
-
-/// One run's working memory. It grows to the largest plan that it has served.
-class Arena {
- public:
-  std::byte* reserve(size_t bytes);
-
- private:
-  std::shared_ptr<std::byte> memory_;
-  size_t capacity_ = 0;
-};
 
 }  // namespace graphopt::runtime

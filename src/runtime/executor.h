@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/arena.h"
 #include "runtime/plan.h"
+#include "support/memory.h"
 #include "support/object_pool.h"
 
 namespace graphopt::runtime {

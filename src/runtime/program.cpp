@@ -81,6 +81,14 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   for (const TensorInfo& input : interface_.inputs())
     types.emplace_back(input.type, ir::to_dims(*shapes[types.size()]));
 
+  const TuningReport tuning = setup_.backend->tune([&](const target::Backend& backend) {
+    SessionOptions silent = setup_.options;
+    silent.dump = nullptr;
+    ir::Graph trial = ir::clone(optimized.graph, types);
+    passes::PassManager(trial, silent, backend).specialize();
+    return trial;
+  });
+
   ir::Graph graph = ir::clone(optimized.graph, types);
   passes::PassManager manager(graph, setup_.options, *setup_.backend, optimized.passes);
   manager.specialize();
@@ -95,8 +103,7 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   };
   run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? nest_buffers(plan) : 0; });
   run_memory_pass("MemoryReuse", [&](bool enabled) { return plan_memory(plan, enabled); });
-  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports),
-                                          total.milliseconds());
+  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports), tuning, total.milliseconds());
 }
 
 SpecializationPtr Program::specialization(ShapeKey shapes) const {
@@ -157,6 +164,7 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   for (const Step& step : compiled->executor.plan().steps) inspection.steps.push_back(describe(step));
   inspection.arena_bytes = compiled->executor.plan().arena_bytes;
   inspection.live_bytes = compiled->executor.plan().live_bytes;
+  inspection.tuning = compiled->tuning;
   inspection.plan_milliseconds = compiled->milliseconds;
   return inspection;
 }

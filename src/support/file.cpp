@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -103,6 +104,15 @@ void write_file(const std::string& path, std::span<const std::string_view> parts
     fail_to("write", path, error);
   }
 }
+
+FileLock::FileLock(const std::string& path) : descriptor_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)) {
+  if (descriptor_ < 0) fail_to("lock", path, errno);
+  // Where the file system has no locks, the work goes on without one.
+  while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+FileLock::~FileLock() { ::close(descriptor_); }
 
 void make_folder(const std::string& path) {
   std::error_code error;

@@ -46,6 +46,18 @@ inline void write_file(const std::string& path, std::initializer_list<std::strin
   write_file(path, std::span(parts));
 }
 
+/// Keeps other threads and processes that lock the same path waiting. The file is made if it is missing.
+class FileLock {
+ public:
+  explicit FileLock(const std::string& path);
+  ~FileLock();
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
 /// Makes a folder and its parents, where they are missing.
 void make_folder(const std::string& path);
 

@@ -1,5 +1,6 @@
 #include "support/memory.h"
 
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -20,15 +21,45 @@ uint64_t machine_memory() {
   return (uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
 }
 
+[[noreturn]] void fail_to_allocate(size_t count) {
+  fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count, machine_memory());
+}
+
+void check_size(size_t count) {
+  static const uint64_t limit = machine_memory();
+  if (count > limit) fail_to_allocate(count);
+}
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_bytes(size_t count) {
-  static const uint64_t limit = machine_memory();
+  check_size(count);
   void* memory = nullptr;
-  if (count > limit || ::posix_memalign(&memory, kAlignment, std::max<size_t>(count, 1)) != 0) {
-    fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count, limit);
-  }
+  if (::posix_memalign(&memory, kAlignment, std::max<size_t>(count, 1)) != 0) fail_to_allocate(count);
   return {static_cast<std::byte*>(memory), std::free};
+}
+
+std::shared_ptr<std::byte> allocate_lasting_bytes(size_t count) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (count < kHugePage) return allocate_bytes(count);
+  check_size(count);
+  const size_t mapped = count + kHugePage;  // What is never touched costs nothing.
+  void* pages = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) fail_to_allocate(count);
+  void* aligned = pages;
+  size_t room = mapped;
+  std::align(kHugePage, count, aligned, room);
+  ::madvise(aligned, count, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(aligned), [=](std::byte* /*aligned*/) { ::munmap(pages, mapped); }};
+}
+
+std::byte* Arena::reserve(size_t bytes) {
+  if (!memory_ || bytes > capacity_) {
+    memory_.reset();  // The old and the new need not both fit.
+    memory_ = allocate_lasting_bytes(bytes);
+    capacity_ = bytes;
+  }
+  return memory_.get();
 }
 
 std::string_view shape_fault(const Shape& shape) {

@@ -25,6 +25,20 @@ constexpr T round_up(T value, T multiple) {
 /// Uninitialized memory on a kAlignment boundary. Refuses more than the machine has.
 std::shared_ptr<std::byte> allocate_bytes(size_t count);
 
+/// The same for memory that lasts and is read again and again. Much of it comes straight from the system, and
+/// in huge pages where those are to be had.
+std::shared_ptr<std::byte> allocate_lasting_bytes(size_t count);
+
+/// Working memory that grows to the most that has been asked of it.
+class Arena {
+ public:
+  std::byte* reserve(size_t bytes);
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  size_t capacity_ = 0;
+};
+
 /// Why no tensor can have this shape; empty if one can.
 std::string_view shape_fault(const Shape& shape);
 

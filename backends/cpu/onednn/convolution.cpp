@@ -4,6 +4,7 @@
 
 #include "cpu/algorithm.h"
 #include "cpu/layouts.h"
+#include "cpu/onednn/cost.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
 #include "ir/fused.h"
@@ -32,19 +33,18 @@ std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout 
                                            : blocked;  // A network's stem reads the image as it is.
 }
 
-/// Fitted to per-layer profiles on AVX-512. Both fast layouts come close to the peak: blocked kernels lose on
-/// short rows, and channels-last ones on writing large results.
-double cost(const Shape& weights, const ir::Type& result, Layout layout) {
-  const ops::AxisSplit filter = ops::split_at(weights, 1);
-  const double at_peak = static_cast<double>(ops::size_of(result.shape())) *
-                         static_cast<double>(filter.length * filter.inner) / kMultiplyAddsPerMicrosecond;
-  if (layout == Layout::Plain) return 2 * at_peak + traffic_cost(result);
-  if (layout == Layout::ChannelsLast) return at_peak + writing_cost(result, layout);
-  const double lost_columns = filter.inner == 1 ? 0.3 : 1.2;
-  return at_peak * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
+/// Both fast layouts come close to the peak: blocked kernels lose on short rows, and channels-last ones on
+/// writing large results.
+double cost(const Node& node, Layout layout, Workers workers) {
+  const ir::Type& result = node.output()->type();
+  const double usual = onednn::cost_of(node, workers);
+  if (layout == Layout::Plain) return 2 * usual + traffic_cost(result);
+  if (layout == Layout::ChannelsLast) return usual + writing_cost(result, layout);
+  const double lost_columns = ops::split_at(node.input(1)->type().shape(), 1).inner == 1 ? 0.3 : 1.2;
+  return usual * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*workers*/) {
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
   if (conv == nullptr) return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*work
   if (!steps || !onednn::can_slide(conv->geometry(image.shape(), weights), image, result))
     return std::nullopt;
 
-  LayoutOffer offer = offer_through(node, region, cost(weights, result, region));
+  LayoutOffer offer = offer_through(node, region, cost(node, region, workers));
   if (block_size(region) > 1) {
     const auto input = blocked_input(weights, conv->group, region);
     if (!input) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "cpu/algorithm.h"
 #include "cpu/layouts.h"
+#include "cpu/onednn/cost.h"
 #include "cpu/onednn/post_ops.h"
 #include "ir/fused.h"
 #include "ops/matrix.h"
@@ -28,7 +29,7 @@ Descriptor describe_factor(const ir::Value& factor, size_t rank, bool transposed
   return transposed ? stored.permute_axes({1, 0}) : stored;
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*workers*/) {
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
   const ir::Op& op = main_op(node.op());
   const ir::Type& result = node.output()->type();
   if (!op.is<ops::MatMul, ops::Gemm>() || result.element() != ElementType::Float32 || region != Layout::Plain)
@@ -38,7 +39,7 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers /*work
   const auto channel_axis = primitive_rank(node) == 2 ? std::optional(result.rank() - 1) : std::nullopt;
   if (!onednn::fast_epilogue(node, channel_axis)) return std::nullopt;
   if (has_gemm_addend(node) && op.as<ops::Gemm>()->beta != 1) return std::nullopt;
-  return offer_through(node, region);
+  return offer_through(node, region, onednn::cost_of(node, workers));
 }
 
 KernelPtr lower(const Node& node, Schedule schedule) {

@@ -56,6 +56,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kPooling{offer, lower};
+const KernelFamily kLibraryPooling{offer, lower};
 
 }  // namespace graphopt::cpu

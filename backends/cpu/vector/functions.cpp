@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/vector/functions.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/vector/math-inl.h"
+#include "cpu/vector/formulas-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
@@ -53,43 +53,9 @@ void binary(const Tile& tile, const Formula formula) {
   fill<false, false>(tile, formula);
 }
 
-HWY_INLINE Vector by_sign(Vector x, Vector if_negative) {
-  return hn::IfThenElse(hn::Lt(x, splat(0)), if_negative, x);
-}
-
 void apply_function(Function function, Rows a, Rows b, float* result, size_t rows, size_t columns) {
   const Tile tile{a, b, result, rows, columns};
-  const Vector alpha = splat(function.alpha);
-  const Vector beta = splat(function.beta);
-  const auto hard_sigmoid = [=](Vector x) HWY_ATTR {
-    return hn::Clamp(hn::MulAdd(x, alpha, beta), splat(0), splat(1));
-  };
   switch (function.kind) {
-    case Function::Kind::Relu:
-      return unary(tile, [](Vector x) HWY_ATTR { return hn::Max(x, splat(0)); });
-    case Function::Kind::LeakyRelu:
-      return unary(tile, [=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(x, alpha)); });
-    case Function::Kind::Clip:
-      return unary(tile, [=](Vector x) HWY_ATTR { return hn::Clamp(x, alpha, beta); });
-    case Function::Kind::Elu:
-      return unary(tile, [=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(expm1_of_negative(x), alpha)); });
-    case Function::Kind::Sigmoid:
-      return unary(tile, [](Vector x) HWY_ATTR { return sigmoid(x); });
-    case Function::Kind::Swish:
-      return unary(tile, [=](Vector x) HWY_ATTR { return hn::Mul(x, sigmoid(hn::Mul(x, alpha))); });
-    case Function::Kind::HardSigmoid:
-      return unary(tile, hard_sigmoid);
-    case Function::Kind::HardSwish:
-      return unary(tile, [=](Vector x) HWY_ATTR { return hn::Mul(x, hard_sigmoid(x)); });
-    case Function::Kind::Tanh:
-      return unary(tile, [](Vector x) HWY_ATTR { return tanh(x); });
-    case Function::Kind::GeluErf:
-      return unary(tile, [](Vector x) HWY_ATTR { return hn::Mul(x, normal_cdf(x)); });
-    case Function::Kind::GeluTanh:
-      return unary(tile, [](Vector x) HWY_ATTR {
-        constexpr float kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-        return hn::Mul(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), kSlope, kSlope * 0.044715F))));
-      });
     case Function::Kind::Add:
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Add(x, y); });
     case Function::Kind::Sub:
@@ -102,6 +68,8 @@ void apply_function(Function function, Rows a, Rows b, float* result, size_t row
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Min(x, y); });
     case Function::Kind::Max:
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Max(x, y); });
+    default:
+      return with_formula(function, [&](const auto formula) HWY_ATTR { unary(tile, formula); });
   }
 }
 

@@ -77,9 +77,20 @@ HWY_INLINE Vector expm1_of_negative(Vector x) {
   return hn::MulAdd(e.scale, e.fraction, hn::Sub(e.scale, splat(1)));
 }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector e = exp_of_negative(hn::Neg(hn::Abs(x)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), e, splat(1)), hn::Add(e, splat(1)));
+/// factor * sigmoid(slope * x), as factor / (1 + 2^t).
+HWY_INLINE Vector times_sigmoid(Vector factor, Vector x, float slope = 1) {
+  // Adding this rounds to a whole number, and leaves it in the low bits as a float's biased exponent.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  // At the two bounds that exponent spells zero and infinity.
+  const Vector unbounded = hn::Mul(x, splat(-slope * std::numbers::log2e_v<float>));
+  const Vector t = hn::Min(splat(128), hn::Max(splat(-127), unbounded));
+  const Vector rounded = hn::Add(t, splat(kRounder));
+  const Vector scale =
+      hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), rounded)));
+  // The minimax polynomial for 2^r on [-1/2, 1/2]; its relative error is below 1e-7.
+  const Vector power = polynomial(hn::Sub(t, hn::Sub(rounded, splat(kRounder))), 1.0F, 0.693147F, 0.24022242F,
+                                  0.055507336F, 0.009671513F, 0.0013264727F);
+  return hn::Div(factor, hn::MulAdd(scale, power, splat(1)));
 }
 
 HWY_INLINE Vector tanh(Vector x) {

@@ -3,254 +3,214 @@
 #include <algorithm>
 
 #include "cpu/vector/targets.h"
+#include "cpu/vector/toom_cook.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/vector/gemm-inl.h"
+#include "cpu/vector/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-using winograd::Images;
-using winograd::Panel;
-using winograd::Problem;
-using winograd::Task;
+using winograd::kFewestPoints;
+using winograd::kMostPoints;
+using winograd::kMostTaps;
+using winograd::point_number;
+using winograd::Polynomial;
+using winograd::Tiling;
+using winograd::Transformed;
 
-/// The one-dimensional transforms, from read(i) to write(i, value). They match the filter transforms in
-/// cpu/winograd.cpp.
-template <size_t kSide>
-struct Transform;
+/// The transforms along one axis, from read(i) to write(i, value).
+template <size_t kSpan>
+struct Transform {
+  static constexpr winograd::Points kPoints = winograd::points_of(kSpan);
+  static constexpr size_t kPairs = kPoints.pair_count();
+  static constexpr std::array kWithoutPair{kPoints.vanishing(0, 2), kPoints.vanishing(2, 2), kPoints.vanishing(4, 2)};
+  static constexpr Polynomial kWithoutZero = kPoints.vanishing(2 * kPairs, 1);
+  static constexpr Polynomial kWithAll = kPoints.vanishing();
+  static constexpr auto kPowers = [] {
+    std::array<Polynomial, kSpan> powers{};
+    for (size_t i = 0; i < kSpan * kSpan; ++i) powers[i / kSpan][i % kSpan] = kPoints.power(i / kSpan, i % kSpan);
+    return powers;
+  }();
 
-/// At the points 0, 1, -1 and infinity.
-template <>
-struct Transform<2> {
-  static HWY_INLINE void input(const auto& read, const auto& write) {
-    const Vector d1 = read(1);
-    const Vector d2 = read(2);
-    write(0, hn::Sub(read(0), d2));
-    write(1, hn::Add(d1, d2));
-    write(2, hn::Sub(d2, d1));
-    write(3, hn::Sub(read(3), d1));
-  }
-
-  static HWY_INLINE void output(const auto& read, const auto& write) {
-    const Vector m1 = read(1);
-    const Vector m2 = read(2);
-    write(0, hn::Add(read(0), hn::Add(m1, m2)));
-    write(1, hn::Add(read(3), hn::Sub(m1, m2)));
-  }
-};
-
-/// At the points 0, 1, -1, 2, -2 and infinity.
-template <>
-struct Transform<4> {
-  static HWY_INLINE void input(const auto& read, const auto& write) {
-    const Vector d1 = read(1);
-    const Vector d2 = read(2);
-    const Vector d3 = read(3);
-    const Vector d4 = read(4);
-    const Vector even_at_one = hn::NegMulAdd(splat(4), d2, d4);
-    const Vector odd_at_one = hn::NegMulAdd(splat(4), d1, d3);
-    const Vector even_at_two = hn::Sub(d4, d2);
-    const Vector odd_at_two = hn::Sub(d3, d1);
-    write(0, hn::MulAdd(splat(4), hn::Sub(read(0), d2), even_at_two));
-    write(1, hn::Add(even_at_one, odd_at_one));
-    write(2, hn::Sub(even_at_one, odd_at_one));
-    write(3, hn::MulAdd(splat(2), odd_at_two, even_at_two));
-    write(4, hn::NegMulAdd(splat(2), odd_at_two, even_at_two));
-    write(5, hn::NegMulAdd(splat(4), odd_at_two, hn::Sub(read(5), d3)));
-  }
-
-  static HWY_INLINE void output(const auto& read, const auto& write) {
-    const Vector even_at_one = hn::Add(read(1), read(2));
-    const Vector odd_at_one = hn::Sub(read(1), read(2));
-    const Vector even_at_two = hn::Add(read(3), read(4));
-    const Vector odd_at_two = hn::Sub(read(3), read(4));
-    write(0, hn::Add(hn::Add(read(0), even_at_one), even_at_two));
-    write(1, hn::MulAdd(splat(2), odd_at_two, odd_at_one));
-    write(2, hn::MulAdd(splat(4), even_at_two, even_at_one));
-    write(3, hn::MulAdd(splat(8), odd_at_two, hn::Add(odd_at_one, read(5))));
-  }
-};
-
-/// A task's scratch memory: the transformed input as [point][tile][channel], then one panel's sums as
-/// [point][tile][filter]. Each point takes an odd number of cache lines, so that the points of one tile do
-/// not compete for a cache set.
-struct Workspace {
-  Workspace(const Problem& problem, size_t tiles)
-      : tile_step(hwy::RoundUpTo(problem.input.channels, kLanes)),
-        input_step(odd_lines(tiles * tile_step)),
-        sums_step(odd_lines(tiles * kPanelVectors * kLanes)) {}
-
-  static size_t odd_lines(size_t floats) { return (hwy::DivCeil(floats, size_t{16}) | 1U) * 16; }
-
-  size_t tile_step;
-  size_t input_step;
-  size_t sums_step;
-};
-
-struct Tile {
-  size_t image;
-  int64_t top;
-  int64_t left;
-};
-
-template <size_t kSide>
-class Kernel {
- public:
-  Kernel(const Problem& problem, const Task& task)
-      : problem_(problem),
-        task_(task),
-        space_(problem, task.tile_count),
-        sums_(task.scratch + kPoints * space_.input_step) {}
-
-  void run() const {
-    for (size_t channel = 0; channel < problem_.input.channels; channel += kLanes) transform_inputs(channel);
-    const size_t depth = problem_.input.channels;
-    for (const Panel& panel : task_.panels) {
-      const size_t width = panel.vectors * kLanes;
-      const float* weights = task_.weights + panel.first_filter * kPoints * depth;
-      for (size_t point = 0; point < kPoints; ++point) {
-        multiply_panel({task_.scratch + point * space_.input_step, space_.tile_step,
-                        weights + point * depth * width, sums_ + point * space_.sums_step, width,
-                        task_.tile_count, depth, panel.vectors});
-      }
-      for (size_t offset = 0; offset < width; offset += kLanes) {
-        transform_outputs(sums_ + offset, width, panel.first_filter + offset);
-      }
-    }
-  }
-
- private:
-  static constexpr int64_t kSpan = kSide + 2;
-  static constexpr size_t kPoints = kSpan * kSpan;
-
-  template <class Visit>
-  HWY_INLINE void for_each_tile(const Visit& visit) const {
-    const size_t within = task_.first_tile % problem_.tiles_per_image();
-    Tile tile{task_.first_tile / problem_.tiles_per_image(),
-              static_cast<int64_t>(within / problem_.tiles_across() * kSide),
-              static_cast<int64_t>(within % problem_.tiles_across() * kSide)};
-    for (size_t i = 0; i < task_.tile_count; ++i) {
-      visit(i, tile);
-      tile.left += kSide;
-      if (tile.left >= problem_.output.width) tile = {tile.image, tile.top + int64_t{kSide}, 0};
-      if (tile.top >= problem_.output.height) tile = {tile.image + 1, 0, 0};
-    }
-  }
-
-  /// Applies a one-dimensional transform from kSpan to kResults values down the columns, then along the rows.
-  template <int64_t kResults>
-  static HWY_INLINE void in_both_directions(const auto& transform, const auto& read, const auto& write) {
-    Vector half[kResults][kSpan];
-    HWY_UNROLL(8)
-    for (int64_t x = 0; x < kSpan; ++x) {
-      transform([&](int64_t y) HWY_ATTR { return read(y, x); },
-                [&](int64_t y, Vector value) HWY_ATTR { half[y][x] = value; });
-    }
-    HWY_UNROLL(8)
-    for (int64_t y = 0; y < kResults; ++y) {
-      transform([&](int64_t x) HWY_ATTR { return half[y][x]; },
-                [&](int64_t x, Vector value) HWY_ATTR { write(y, x, value); });
-    }
-  }
-
-  HWY_FLATTEN void transform_inputs(size_t channel) const {
-    const Images in = problem_.input;
-    const size_t count = std::min(kLanes, in.channels - channel);
-    const size_t point_step = space_.input_step;
-    const float* first_plane = task_.input + in.plane_offset(0, channel);
-    const size_t image_step = in.plane_offset(1, 0);
-    for_each_tile([&](size_t number, const Tile& tile) HWY_ATTR {
-      const float* plane = first_plane + tile.image * image_step;
-      const int64_t top = tile.top - problem_.pad_top;
-      const int64_t left = tile.left - problem_.pad_left;
-      float* points = task_.scratch + number * space_.tile_step + channel;
-      const auto pixel = [&](int64_t y, int64_t x) {
-        return plane + ((top + y) * in.width + left + x) * in.block;
-      };
-      const auto transform_from = [&](const auto& read) HWY_ATTR {
-        in_both_directions<kSpan>(
-            [](const auto& from, const auto& to) HWY_ATTR { Transform<kSide>::input(from, to); }, read,
-            [&](int64_t y, int64_t x, Vector value)
-                HWY_ATTR { hn::Store(value, kFloats, points + (y * kSpan + x) * point_step); });
-      };
-      if (count == kLanes && top >= 0 && left >= 0 && top + kSpan <= in.height && left + kSpan <= in.width) {
-        transform_from([&](int64_t y, int64_t x) HWY_ATTR { return hn::LoadU(kFloats, pixel(y, x)); });
-      } else {
-        transform_from([&](int64_t y, int64_t x) HWY_ATTR {
-          const bool is_inside = top + y >= 0 && top + y < in.height && left + x >= 0 && left + x < in.width;
-          return is_inside ? load(pixel(y, x), count) : splat(0);
-        });
-      }
+  /// The sum of coefficients[i] * values[i]. The highest coefficient is 1, and every second one is 0.
+  template <size_t kDegree>
+  static HWY_INLINE Vector combine(const Polynomial& coefficients, const Vector* values) {
+    Vector sum = values[kDegree];
+    unrolled<(kDegree + 1) / 2>([&](size_t step) HWY_ATTR {
+      const size_t i = kDegree - 2 * (step + 1);
+      if (i < kDegree && coefficients[i] != 0) sum = hn::MulAdd(splat(coefficients[i]), values[i], sum);
     });
+    return sum;
   }
 
-  /// Finishes one vector of filters. Lanes past the last filter are a block's padding, and stay zero.
-  HWY_FLATTEN void transform_outputs(const float* sums, size_t tile_step, size_t filter) const {
-    const Images out = problem_.output;
-    const size_t real = std::min(kLanes, out.channels - std::min(filter, out.channels));
-    const size_t stored = std::min(kLanes, out.stored_channels() - filter);
-    const Vector bias = task_.bias != nullptr && real > 0 ? load(task_.bias + filter, real) : splat(0);
-    const auto is_real = hn::FirstN(kFloats, real);
-    const size_t point_step = space_.sums_step;
-    const size_t first_plane = out.plane_offset(0, filter);
-    const size_t image_step = out.plane_offset(1, 0);
+  /// A point takes the polynomial that vanishes at all other finite ones.
+  static HWY_INLINE void input(const auto& read, const auto& write) {
+    Vector values[kSpan];
+    unrolled<kSpan>([&](size_t i) HWY_ATTR { values[i] = read(i); });
+    unrolled<kPairs>([&](size_t pair) HWY_ATTR {
+      const Vector shared = combine<kSpan - 3>(kWithoutPair[pair], values + 1);
+      const Vector mirrored = combine<kSpan - 3>(kWithoutPair[pair], values);
+      write(2 * pair, hn::MulAdd(splat(kPoints.pairs[pair]), mirrored, shared));
+      write(2 * pair + 1, hn::NegMulAdd(splat(kPoints.pairs[pair]), mirrored, shared));
+    });
+    if (kPoints.has_zero()) write(2 * kPairs, combine<kSpan - 2>(kWithoutZero, values));
+    write(kSpan - 1, combine<kSpan - 1>(kWithAll, values));
+  }
 
-    HWY_ALIGN float results[kSide * kSide * kLanes];
-    HWY_ALIGN float operands[kSide * kSide * kLanes] = {};
-    for_each_tile([&](size_t number, const Tile& tile) HWY_ATTR {
-      in_both_directions<kSide>(
-          [](const auto& from, const auto& to) HWY_ATTR { Transform<kSide>::output(from, to); },
-          [&](int64_t y, int64_t x) HWY_ATTR {
-            return hn::Load(kFloats, sums + number * tile_step + (y * kSpan + x) * point_step);
-          },
-          [&](int64_t y, int64_t x, Vector value)
-              HWY_ATTR { hn::Store(hn::Add(value, bias), kFloats, results + (y * kSide + x) * kLanes); });
-
-      const size_t corner =
-          first_plane + tile.image * image_step + (tile.top * out.width + tile.left) * out.block;
-      const size_t rows = std::min<int64_t>(kSide, out.height - tile.top);
-      const size_t columns = std::min<int64_t>(kSide, out.width - tile.left);
-      const auto for_each_pixel = [&](const auto& visit) HWY_ATTR {
-        for (size_t y = 0; y < rows; ++y) {
-          for (size_t x = 0; x < columns; ++x)
-            visit((y * kSide + x) * kLanes, corner + (y * out.width + x) * out.block);
-        }
-      };
-      for (const winograd::Step& step : task_.epilogue) {
-        if (step.operand != nullptr) {
-          for_each_pixel([&](size_t here, size_t there) HWY_ATTR {
-            hn::Store(load(step.operand + there, stored), kFloats, operands + here);
-          });
-        }
-        apply(step.function, {results, 0, 1}, {operands, 0, 1}, results, 1, rows * kSide * kLanes);
-      }
-      for_each_pixel([&](size_t here, size_t there) HWY_ATTR {
-        store(hn::IfThenElseZero(is_real, hn::Load(kFloats, results + here)), task_.output + there, stored);
+  /// Result i is the sum of each point's value times its i-th power.
+  template <size_t kSide>
+  static HWY_INLINE void output(const auto& read, const auto& write) {
+    Vector by_parity[2][kPairs];
+    unrolled<kPairs>([&](size_t pair) HWY_ATTR {
+      by_parity[0][pair] = hn::Add(read(2 * pair), read(2 * pair + 1));
+      by_parity[1][pair] = hn::Sub(read(2 * pair), read(2 * pair + 1));
+    });
+    unrolled<kSide>([&](size_t i) HWY_ATTR {
+      Vector sum = hn::Mul(splat(kPowers[0][i]), by_parity[i % 2][0]);
+      unrolled<kPairs - 1>([&](size_t pair) HWY_ATTR {
+        sum = hn::MulAdd(splat(kPowers[2 * pair + 2][i]), by_parity[i % 2][pair + 1], sum);
       });
+      if (i == 0 && kPoints.has_zero()) sum = hn::Add(sum, read(2 * kPairs));
+      write(i, i + 1 == kSide ? hn::Add(sum, read(kSpan - 1)) : sum);
     });
   }
-
-  const Problem& problem_;
-  const Task& task_;
-  Workspace space_;
-  float* sums_;
 };
 
-winograd::VectorShape shape_of_vectors() { return {kLanes, kPanelVectors, kTileRows}; }
-
-size_t floats_of_scratch(const Problem& problem, size_t tile_count) {
-  const Workspace space(problem, tile_count);
-  return problem.points() * (space.input_step + space.sums_step);
+/// Applies a transform from kSpan to kResults values down the columns, then along the rows.
+template <size_t kSpan, size_t kResults>
+HWY_INLINE void in_both_directions(const auto& transform, const auto& read, const auto& write) {
+  Vector half[kResults][kSpan];
+  unrolled<kSpan>([&](size_t x) HWY_ATTR {
+    transform([&](size_t y) HWY_ATTR { return read(y, x); }, [&](size_t y, Vector value) HWY_ATTR { half[y][x] = value; });
+  });
+  unrolled<kResults>([&](size_t y) HWY_ATTR {
+    transform([&](size_t x) HWY_ATTR { return half[y][x]; }, [&](size_t x, Vector value) HWY_ATTR { write(y, x, value); });
+  });
 }
 
-void run_task(const Problem& problem, const Task& task) {
-  if (problem.tile_side == 2) return Kernel<2>(problem, task).run();
-  Kernel<4>(problem, task).run();
+template <size_t kSpan>
+HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points, size_t point_step) {
+  in_both_directions<kSpan, kSpan>(
+      [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::input(read, write); },
+      [&](size_t y, size_t x) HWY_ATTR { return hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step); },
+      [&](size_t y, size_t x, Vector value) HWY_ATTR { hn::Store(value, kFloats, points + point_number(kSpan, y, x) * point_step); });
+}
+
+template <size_t kSpan, size_t kSide>
+HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Vector bias, Vector* results) {
+  in_both_directions<kSpan, kSide>(
+      [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::template output<kSide>(read, write); },
+      [&](size_t y, size_t x) HWY_ATTR { return hn::Load(kFloats, sums + point_number(kSpan, y, x) * point_step); },
+      [&](size_t y, size_t x, Vector value) HWY_ATTR { results[y * kSide + x] = hn::Add(value, bias); });
+}
+
+/// Calls visit(the tile's data, its image, its first row, its first column).
+template <class Visit>
+HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, const Visit& visit) {
+  const size_t within = tiles.first_tile % tiling.tiles_per_image();
+  size_t image = tiles.first_tile / tiling.tiles_per_image();
+  size_t top = within / tiling.tiles_across() * tiling.side;
+  size_t left = within % tiling.tiles_across() * tiling.side;
+  for (size_t i = 0; i < tiles.tiles; ++i) {
+    visit(tiles.data + i * kLanes, image, top, left);
+    if ((left += tiling.side) < tiling.sliding.output.width) continue;
+    left = 0;
+    if ((top += tiling.side) < tiling.sliding.output.height) continue;
+    top = 0;
+    ++image;
+  }
+}
+
+void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points) {
+  decltype(&transform_input<kFewestPoints>) transform = nullptr;
+  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) { transform = transform_input<span>; });
+
+  const Images in = tiling.sliding.input;
+  const size_t stride = tiling.stride();
+  const size_t span = tiling.span();
+  const size_t stored = Lanes::of(in, channel, kLanes).stored;
+  const size_t image_floats = in.image_floats();
+  input += in.offset(0, channel);
+  for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
+    // In the padding before the image these wrap around, and so compare as too large.
+    const size_t top = tiling.sliding.down.start(row) + phase / stride;
+    const size_t left = tiling.sliding.across.start(column) + phase % stride;
+    const auto is_inside = [&](size_t y, size_t x) { return top + y * stride < in.height && left + x * stride < in.width; };
+    const auto pixel = [&](size_t y, size_t x) {
+      return input + image * image_floats + ((top + y * stride) * in.width + left + x * stride) * in.block;
+    };
+    if (stored == kLanes && is_inside(0, 0) && is_inside(span - 1, span - 1)) {
+      return transform(pixel(0, 0), stride * in.row_floats(), stride * in.block, data, points.point_step);
+    }
+    HWY_ALIGN float padded[kMostPoints * kMostPoints * kLanes];
+    for (size_t y = 0; y < span; ++y) {
+      for (size_t x = 0; x < span; ++x)
+        hn::Store(is_inside(y, x) ? load(pixel(y, x), stored) : splat(0), kFloats, padded + (y * span + x) * kLanes);
+    }
+    transform(padded, span * kLanes, kLanes, data, points.point_step);
+  });
+}
+
+void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink) {
+  decltype(&transform_output<kFewestPoints, 2>) transform = nullptr;
+  with_constant<winograd::kSmallestTile, winograd::kLargestTile>(tiling.side, [&](auto side) {
+    constexpr size_t kSide = decltype(side)::value;
+    with_constant<std::max(kFewestPoints, kSide + 1), std::min(kMostPoints, kSide + kMostTaps - 1)>(
+        tiling.span(), [&](auto span) { transform = transform_output<span, kSide>; });
+  });
+
+  const Images out = tiling.sliding.output;
+  const size_t side = tiling.side;
+  const Lanes lanes = Lanes::of(out, filter, kLanes);
+  const size_t plane = out.offset(0, filter);
+  const size_t image_floats = out.image_floats();
+  for_each_tile(tiling, sums, [&](const float* data, size_t image, size_t top, size_t left) HWY_ATTR {
+    Vector results[winograd::kLargestTile * winograd::kLargestTile];
+    transform(data, sums.point_step, hn::LoadU(kFloats, bias), results);
+    drain(results, side, sink,
+          {plane + image * image_floats + (top * out.width + left) * out.block, std::min(side, out.height - top),
+           std::min(side, out.width - left), out.row_floats(), out.block},
+          lanes);
+  });
+}
+
+template <size_t kSpan, size_t kTaps>
+HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, float* const* points, size_t offset) {
+  static constexpr auto kFactors = [] {
+    std::array<std::array<float, kTaps>, kSpan> factors{};
+    for (size_t i = 0; i < kSpan * kTaps; ++i)
+      factors[i / kTaps][i % kTaps] = static_cast<float>(winograd::points_of(kSpan).filter_factor(i / kTaps, i % kTaps, kTaps));
+    return factors;
+  }();
+  const auto at_point = [](size_t point, const auto& read) HWY_ATTR {
+    Vector sum = splat(0);
+    unrolled<kTaps>([&](size_t tap) HWY_ATTR { sum = hn::MulAdd(splat(kFactors[point][tap]), read(tap), sum); });
+    return sum;
+  };
+  for (size_t filter = 0; filter < taps.filters; filter += kLanes) {
+    for (size_t y = 0; y < kSpan; ++y) {
+      Vector row[kTaps];
+      unrolled<kTaps>([&](size_t x) HWY_ATTR {
+        row[x] = at_point(y, [&](size_t tap) HWY_ATTR { return hn::LoadU(kFloats, taps.data + (tap * kTaps + x) * taps.filters + filter); });
+      });
+      for (size_t x = 0; x < kSpan; ++x) {
+        if (float* point = points[point_number(kSpan, y, x)])
+          hn::Store(at_point(x, [&](size_t tap) HWY_ATTR { return row[tap]; }), kFloats, point + offset + filter);
+      }
+    }
+  }
+}
+
+void transform_any_filters(const Tiling& tiling, const winograd::FilterTaps& taps, float* const* points, size_t offset) {
+  with_constant<2, kMostTaps>(tiling.taps(), [&](auto count) {
+    constexpr size_t kTaps = decltype(count)::value;
+    with_constant<std::max(kFewestPoints, kTaps + 1), kMostPoints>(tiling.span(), [&](auto span) { transform_filter<span, kTaps>(taps, points, offset); });
+  });
 }
 
 }  // namespace
@@ -260,18 +220,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphopt::cpu {
 
-HWY_EXPORT(shape_of_vectors);
-HWY_EXPORT(floats_of_scratch);
-HWY_EXPORT(run_task);
+HWY_EXPORT(transform_all_inputs);
+HWY_EXPORT(transform_all_outputs);
+HWY_EXPORT(transform_any_filters);
 
-winograd::VectorShape winograd::vector_shape() { return HWY_DYNAMIC_DISPATCH(shape_of_vectors)(); }
-
-size_t winograd::scratch_floats(const Problem& problem, size_t tile_count) {
-  return HWY_DYNAMIC_DISPATCH(floats_of_scratch)(problem, tile_count);
+void winograd::transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points) {
+  HWY_DYNAMIC_DISPATCH(transform_all_inputs)(tiling, input, channel, phase, points);
 }
 
-void winograd::run(const Problem& problem, const Task& task) {
-  HWY_DYNAMIC_DISPATCH(run_task)(problem, task);
+void winograd::transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink) {
+  HWY_DYNAMIC_DISPATCH(transform_all_outputs)(tiling, sums, filter, bias, sink);
+}
+
+void winograd::transform_filters(const Tiling& tiling, const FilterTaps& taps, float* const* points, size_t offset) {
+  HWY_DYNAMIC_DISPATCH(transform_any_filters)(tiling, taps, points, offset);
 }
 
 }  // namespace graphopt::cpu

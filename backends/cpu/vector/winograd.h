@@ -2,78 +2,63 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
-#include "cpu/vector/functions.h"
+#include "cpu/vector/images.h"
+#include "cpu/vector/sink.h"
 
-// 3x3 convolution with stride 1 by Winograd's F(m x m, 3 x 3), after Lavin and Gray. The image is cut into
-// tiles of m x m results. A tile's (m + 2)^2 input pixels and the filters are transformed into as many
-// points; for each point, one matrix product sums over the channels; and the sums are transformed back.
+// The transforms of Winograd's convolution, after Lavin and Gray. The output is cut into square tiles. A
+// tile's input pixels and the filters are transformed into points; for each point, one matrix product sums
+// over the channels; and the sums are transformed back.
+//
+// A stride splits input and filter into phases, by position modulo the stride. Each phase is a convolution
+// with stride 1 and fewer taps, so phases are summed over just as channels are.
 
 namespace graphopt::cpu::winograd {
 
-/// What the chosen instruction set's kernel is built around.
-struct VectorShape {
-  size_t lanes;
-  size_t panel_vectors;
-  size_t tile_rows;
-};
-VectorShape vector_shape();
+inline constexpr size_t kSmallestTile = 2;
+inline constexpr size_t kLargestTile = 6;
+inline constexpr size_t kMostTaps = 5;
 
-/// Images whose channels lie together in blocks. Channels-last is the case of a single block.
-struct Images {
-  int64_t height;
-  int64_t width;
-  size_t channels;
-  size_t block;
+/// Kernel and stride are the same on both axes.
+struct Tiling {
+  Sliding sliding;
+  size_t side;
 
-  size_t stored_channels() const { return (channels + block - 1) / block * block; }
+  size_t stride() const { return sliding.down.stride; }
+  size_t phases() const { return stride() * stride(); }
 
-  size_t plane_offset(size_t image, size_t channel) const {
-    return (image * stored_channels() + channel / block * block) * height * width + channel % block;
-  }
-};
+  /// Along one axis: the taps of the longest phase, and the points.
+  size_t taps() const { return (sliding.down.kernel + stride() - 1) / stride(); }
+  size_t span() const { return side + taps() - 1; }
 
-/// Neighbouring filters that are multiplied together. Their weights are packed as [point][channel][filter].
-struct Panel {
-  size_t first_filter;
-  size_t vectors;
+  size_t points() const { return span() * span(); }
+  size_t tiles_across() const { return (sliding.output.width + side - 1) / side; }
+  size_t tiles_per_image() const { return (sliding.output.height + side - 1) / side * tiles_across(); }
+  size_t tiles() const { return sliding.output.count * tiles_per_image(); }
 };
 
-struct Problem {
-  size_t tile_side;  ///< m: 2 or 4.
-  Images input;
-  Images output;
-  int64_t pad_top;
-  int64_t pad_left;
-
-  size_t points() const { return (tile_side + 2) * (tile_side + 2); }
-  size_t tiles_across() const { return (output.width + tile_side - 1) / tile_side; }
-  size_t tiles_per_image() const { return (output.height + tile_side - 1) / tile_side * tiles_across(); }
-};
-
-/// An epilogue step. The other value of a binary one lies as the output does.
-struct Step {
-  Function function;
-  const float* operand;
-};
-
-/// Some tiles times some panels, with the transformed data staying in the cache.
-struct Task {
-  const float* input;
-  const float* weights;
-  const float* bias;  ///< May be null.
-  std::span<const Step> epilogue;
-  float* output;
+/// One vector of channels of some neighbouring tiles, as [point][tile][lane].
+struct Transformed {
+  float* data;
+  size_t point_step;
   size_t first_tile;
-  size_t tile_count;
-  std::span<const Panel> panels;
-  float* scratch;
+  size_t tiles;
+
+  Transformed at(size_t offset) const { return {data + offset, point_step, first_tile, tiles}; }
 };
 
-/// What a task of so many tiles needs.
-size_t scratch_floats(const Problem& problem, size_t tile_count);
+void transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points);
 
-void run(const Problem& problem, const Task& task);
+/// `bias` is the vector's own.
+void transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink);
+
+/// One channel and phase of some filters.
+struct FilterTaps {
+  const float* data;  ///< [y][x][filter], with Tiling::taps() along both axes.
+  size_t filters;     ///< Whole vectors.
+};
+
+/// Writes point number i to points[i] + offset, unless points[i] is null.
+void transform_filters(const Tiling& tiling, const FilterTaps& taps, float* const* points, size_t offset);
 
 }  // namespace graphopt::cpu::winograd

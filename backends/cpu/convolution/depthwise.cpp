@@ -1,0 +1,60 @@
+#include "cpu/algorithm.h"
+#include "cpu/convolution/problem.h"
+#include "cpu/planes.h"
+
+// Depthwise convolution, with a vector of channels at each pixel.
+
+namespace graphopt::cpu {
+namespace {
+
+/// As [vector][tap][lane]. The originals are small, and stay.
+std::shared_ptr<const std::byte> pack(const Convolution& convolution) {
+  return convolution.weights->packed(convolution.key_for("depthwise"), [&](const Tensor& plain) {
+    const size_t lanes = machine().lanes;
+    const size_t taps = convolution.taps();
+    const size_t floats = round_up(convolution.output.channels, lanes) * taps;
+    const std::shared_ptr<std::byte> bytes = allocate_bytes(floats * sizeof(float));
+    auto* packed = reinterpret_cast<float*>(bytes.get());
+    const float* weights = plain.data<float>();
+    std::fill_n(packed, floats, 0);
+    for (size_t channel = 0; channel < convolution.output.channels; ++channel) {
+      for (size_t tap = 0; tap < taps; ++tap) packed[(channel / lanes * taps + tap) * lanes + channel % lanes] = *weights++;
+    }
+    return ir::PackedForm{bytes, floats * sizeof(float)};
+  });
+}
+
+class DepthwiseKernel final : public ConvolutionKernel {
+ public:
+  DepthwiseKernel(const Convolution& convolution, Schedule schedule)
+      : ConvolutionKernel(convolution, "vector:depthwise"), planes_(convolution, schedule.workers), weights_(pack(convolution)) {}
+
+  void run(const KernelCall& call) const override {
+    planes_.run({.fold = channelwise::Fold::Weighted,
+                 .input = call.input<float>(0),
+                 .sink = sink_of(call),
+                 .weights = reinterpret_cast<const float*>(weights_.get()),
+                 .bias = biases()});
+  }
+
+ private:
+  Planes planes_;
+  std::shared_ptr<const std::byte> weights_;
+};
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
+  const auto problem = convolution_of(node, region);
+  if (!problem || !problem->is_depthwise()) return std::nullopt;
+  const Planes planes(*problem, workers);
+  return problem->offer(node, region, microseconds(planes.work() += problem->common_work(), planes.tasks(), workers.threads()));
+}
+
+KernelPtr lower(const Node& node, Schedule schedule) {
+  return std::make_unique<DepthwiseKernel>(*convolution_of(node, node.output()->type().layout()), schedule);
+}
+
+}  // namespace
+
+const Algorithm kDepthwise{.name = "depthwise", .offer = offer, .lower = lower, .has_blocks = false};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,58 @@
+#include "cpu/convolution/panels.h"
+
+#include <algorithm>
+
+#include "cpu/tasks.h"
+#include "cpu/vector/gemm.h"
+
+namespace graphopt::cpu {
+namespace {
+
+bool come_in_chunks(const std::vector<uint32_t>& offsets) {
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    if (i % gemm::kChunk > 0 && offsets[i] != offsets[i - 1] + 1) return false;
+  }
+  return offsets.size() % gemm::kChunk == 0;
+}
+
+}  // namespace
+
+std::vector<Panel> cut_into_panels(const Convolution& convolution) {
+  const gemm::Registers registers = gemm::registers();
+  const auto channels_of = [&](size_t vector) { return convolution.channels_of(vector * registers.lanes, registers.lanes); };
+  const size_t all = divide_up(convolution.output.channels, registers.lanes);
+  std::vector<Panel> panels;
+  for (size_t first = 0, end = 0; first < all; first = end) {
+    const ChannelRange channels = channels_of(first);
+    while (end < all && channels_of(end) == channels) ++end;
+    const size_t vectors = end - first;
+    const size_t count = std::max(vectors / registers.panel_vectors, divide_up(vectors, registers.widest_panel));
+    for (size_t i = 0; i < count; ++i) {
+      panels.push_back({first * registers.lanes, vectors / count + (i < vectors % count ? 1 : 0), channels});
+      first += panels.back().vectors;
+    }
+  }
+  return panels;
+}
+
+Columns::Columns(std::vector<uint32_t> singles) : offsets(std::move(singles)), is_chunked(come_in_chunks(offsets)) {
+  const size_t count = offsets.size() / per_offset();
+  for (size_t i = 0; i < count; ++i) offsets[i] = offsets[i * per_offset()];
+  offsets.resize(count);
+  offsets.shrink_to_fit();
+}
+
+size_t Columns::per_offset() const { return is_chunked ? gemm::kChunk : 1; }
+
+double product_slots(size_t rows, size_t vectors, size_t depth) {
+  constexpr double kLatency = 8;  // A sum takes its next term only after so many slots.
+  constexpr double kSlotsPerCall = 150;
+  constexpr double kSlotsPerTile = 30;
+  const size_t tiles = divide_up(rows, gemm::registers().tile_rows(vectors));
+  const double height = times(rows) / times(tiles);
+  const double sums = height * times(vectors);
+  const double loads = height + times(vectors);
+  return kSlotsPerCall + times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kSlotsPerTile + 3 * sums);
+}
+
+}  // namespace graphopt::cpu

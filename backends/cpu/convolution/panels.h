@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "cpu/convolution/problem.h"
+
+namespace graphopt::cpu {
+
+/// Neighbouring filters that the matrix product takes together.
+struct Panel {
+  size_t first_filter;
+  size_t vectors;
+
+  /// Those of all groups that have a filter in it. For another group's channel, a filter gets zeros.
+  ChannelRange channels;
+};
+
+/// All filters, in panels of nearly equal width that mix groups only within a vector.
+std::vector<Panel> cut_into_panels(const Convolution& convolution);
+
+/// The columns of a left factor, for gemm::Left.
+struct Columns {
+  std::vector<uint32_t> offsets;
+  bool is_chunked;
+
+  /// From the offset of every single column.
+  explicit Columns(std::vector<uint32_t> singles);
+
+  size_t per_offset() const;
+};
+
+/// The slots of a product with one panel.
+double product_slots(size_t rows, size_t vectors, size_t depth);
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,135 @@
+#include "cpu/convolution/problem.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/layouts.h"
+#include "cpu/pointwise.h"
+#include "cpu/sliding.h"
+#include "ops/axes.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+#include "support/format.h"
+#include "support/memory.h"
+
+namespace graphopt::cpu {
+namespace {
+
+using Kind = Function::Kind;
+
+/// Returns whether the steps have the form that a Sink takes.
+bool take_epilogue(Convolution& convolution, const Node& node, std::span<const PointwiseStep> steps) {
+  const auto take_activation = [&]() -> std::optional<Function> {
+    if (steps.empty() || steps.front().function.is_binary()) return std::nullopt;
+    const Function function = steps.front().function;
+    steps = steps.subspan(1);
+    return function.kind == Kind::Relu ? Function{Kind::Clip, 0, INFINITY} : function;
+  };
+  auto& [early, late] = convolution.activations;
+  early = take_activation();
+  if (!steps.empty() && steps.front().function.kind == Kind::Add &&
+      node.input(steps.front().operand)->dims() == node.output()->dims()) {
+    convolution.addend = steps.front().operand;
+    steps = steps.subspan(1);
+  }
+  late = take_activation();
+  if (!late && !convolution.addend) std::swap(early, late);
+  return steps.empty();
+}
+
+void take_bias(Convolution& convolution, const Node& node, size_t input) {
+  convolution.bias = node.input(input)->constant();
+  convolution.held_inputs.push_back(input);
+}
+
+/// Whether it is a constant with one element for each column of a product.
+bool is_row_of(const ir::Value& value, size_t columns) {
+  return value.constant() && value.type().rank() > 0 && value.dims().back() == static_cast<int64_t>(columns) &&
+         element_count(value.type().shape()) == columns;
+}
+
+double slots_of(const std::optional<Function>& activation) {
+  if (!activation) return 0;
+  const bool is_cheap = activation->kind == Kind::Clip || activation->kind == Kind::LeakyRelu;
+  return is_cheap ? 1 : 16;
+}
+
+}  // namespace
+
+std::string Convolution::key_for(std::string_view form) const {
+  return text("{}:{}:{}:{}:{}", form, machine().lanes, groups, weight_steps.filter, weight_steps.channel);
+}
+
+Work Convolution::common_work() const {
+  const Machine core = machine();
+  const double vectors = times(output.count, output.pixels(), divide_up(output.channels, core.lanes));
+  const double floats = times(input.count, input.image_floats()) + times(addend ? 2 : 1, output.count, output.image_floats());
+  return {.slots = vectors * (slots_of(activations.early) + slots_of(activations.late)),
+          .shared_bytes = std::max(floats * sizeof(float) - times(core.cache_bytes), 0.0)};
+}
+
+LayoutOffer Convolution::offer(const Node& node, Layout region, double cost) const {
+  LayoutOffer offer = offer_through(node, region, cost + writing_cost(node.output()->type(), region));
+  if (addend) offer.inputs[*addend] = region;
+  return offer;
+}
+
+std::optional<Convolution> convolution_of(const Node& node, Layout region) {
+  const auto* conv = main_op(node.op()).as<ops::Conv>();
+  if (conv == nullptr || !suits_vectors(region) || !node.input(1)->constant()) return std::nullopt;
+  const ir::Type& image = node.input(0)->type();
+  const auto sliding =
+      sliding_of(image, node.output()->type(), conv->geometry(image.shape(), node.input(1)->type().shape()), region);
+  const auto steps = sliding ? epilogue_steps(node) : std::nullopt;
+  if (!steps) return std::nullopt;
+
+  Convolution convolution{{*sliding, static_cast<size_t>(conv->group)}, node.input(1)->constant()};
+  convolution.weight_steps = {convolution.group_channels() * sliding->taps(), sliding->taps()};
+  convolution.held_inputs = {1};
+  if (const ir::Value* bias = main_input(node, 2)) {
+    if (!bias->constant()) return std::nullopt;
+    take_bias(convolution, node, 2);
+  }
+  return take_epilogue(convolution, node, *steps) ? std::optional(convolution) : std::nullopt;
+}
+
+std::optional<Convolution> product_of(const Node& node, Layout region) {
+  const ir::Op& op = main_op(node.op());
+  if (!op.is<ops::MatMul, ops::Gemm>() || region != Layout::Plain) return std::nullopt;
+  const ops::Gemm gemm = op.is<ops::Gemm>() ? *op.as<ops::Gemm>() : ops::Gemm();
+  const ir::Value& right = *node.input(1);
+  if (gemm.alpha != 1 || gemm.transpose_a || !right.constant() || right.type().rank() != 2 ||
+      right.type().element() != ElementType::Float32) {
+    return std::nullopt;
+  }
+  auto steps = epilogue_steps(node);
+  const bool has_addend = main_input(node, 2) != nullptr;
+  if (!steps || (has_addend && gemm.beta != 1)) return std::nullopt;
+  if (has_addend) steps->insert(steps->begin(), {{Kind::Add}, 2});
+
+  const size_t depth = node.input(0)->dims().back().value();
+  const size_t columns = node.output()->dims().back().value();
+  const size_t rows = element_count(node.input(0)->type().shape()) / depth;
+  if (times(rows, depth) > INT32_MAX) return std::nullopt;
+  Convolution product{{{{1, depth, rows, 1, depth}, {1, columns, rows, 1, columns}}}};
+  product.weights = right.constant();
+  product.weight_steps = gemm.transpose_b ? WeightSteps{depth, 1} : WeightSteps{1, columns};
+  product.held_inputs = {1};
+  const bool has_bias = !steps->empty() && steps->front().function.kind == Kind::Add &&
+                        is_row_of(*node.input(steps->front().operand), columns);
+  if (has_bias) take_bias(product, node, steps->front().operand);
+  return take_epilogue(product, node, std::span(*steps).subspan(has_bias ? 1 : 0)) ? std::optional(product)
+                                                                                   : std::nullopt;
+}
+
+ConvolutionKernel::ConvolutionKernel(const Convolution& convolution, std::string name)
+    : activations_(convolution.activations),
+      addend_(convolution.addend),
+      biases_(round_up(convolution.output.channels, machine().lanes)) {
+  info_ = {.name = std::move(name), .held_inputs = convolution.held_inputs};
+  if (addend_) info_.overwritable_inputs = {*addend_};
+  if (convolution.bias)
+    std::copy_n(convolution.bias->pinned_tensor().data<float>(), convolution.output.channels, biases_.begin());
+}
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cpu/family.h"
+#include "cpu/machine.h"
+#include "cpu/vector/images.h"
+#include "cpu/vector/sink.h"
+
+namespace graphopt::cpu {
+
+/// Where a filter's taps for a channel begin in the plain weights.
+struct WeightSteps {
+  size_t filter;
+  size_t channel;
+};
+
+/// A convolution with constant weights and its epilogue, as our own algorithms take it. A product with a
+/// constant matrix is a pointwise convolution along the left factor's rows.
+struct Convolution : Grouped {
+  ir::ConstantPtr weights;
+  WeightSteps weight_steps;
+  ir::ConstantPtr bias;  ///< May be null.
+
+  Activations activations;
+  std::optional<size_t> addend;  ///< The node's input that the epilogue adds.
+
+  /// The node's inputs that the fields above stand for.
+  std::vector<size_t> held_inputs;
+
+  /// The offset in the plain weights; nothing if the filter does not exist or belongs to another group.
+  std::optional<size_t> taps_of(size_t filter, size_t channel) const {
+    if (filter >= output.channels || channel / group_channels() != filter / group_filters()) return std::nullopt;
+    return filter * weight_steps.filter + channel % group_channels() * weight_steps.channel;
+  }
+
+  /// A key for a packed form of the weights. It holds all that taps_of() depends on.
+  std::string key_for(std::string_view form) const;
+
+  /// The epilogue's slots for all results, and the traffic of the tensors that do not fit the cache.
+  Work common_work() const;
+
+  LayoutOffer offer(const Node& node, Layout region, double cost) const;
+};
+
+/// Nothing unless the node is such a convolution, and `region` suits the kernels.
+std::optional<Convolution> convolution_of(const Node& node, Layout region);
+
+/// The same for MatMul and Gemm, whose region is the plain one.
+std::optional<Convolution> product_of(const Node& node, Layout region);
+
+/// What the kernels of all our algorithms have in common.
+class ConvolutionKernel : public target::Kernel {
+ protected:
+  ConvolutionKernel(const Convolution& convolution, std::string name);
+
+  Sink sink_of(const KernelCall& call) const {
+    return {call.output<float>(), addend_ ? call.input<float>(*addend_) : nullptr, activations_};
+  }
+
+  /// One for each filter, and zeros up to a whole vector.
+  const float* biases() const { return biases_.data(); }
+
+ private:
+  Activations activations_;
+  std::optional<size_t> addend_;
+  std::vector<float> biases_;
+};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,61 @@
+#include "cpu/machine.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cpu/vector/gemm.h"
+#include "support/memory.h"
+
+namespace graphopt::cpu {
+namespace {
+
+// Of one core at 3 GHz with two multipliers. Only their ratios decide anything.
+constexpr double kSlotsPerMicrosecond = 6'000;
+constexpr double kColdBytesPerMicrosecond = 18'000;
+constexpr double kSharedBytesPerMicrosecond = 60'000;
+
+// So many cores use up the bandwidth of main memory.
+constexpr size_t kCoresThatSaturateMemory = 6;
+
+size_t second_level_cache_bytes() {
+  constexpr size_t kUsual = size_t{512} << 10;
+  static const int64_t reported = ::sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? reported : kUsual;
+}
+
+/// Zen 4 runs a 512-bit operation in two halves.
+bool has_half_rate([[maybe_unused]] size_t lanes) {
+#if defined(__x86_64__)
+  return lanes == 16 && __builtin_cpu_is("amdfam19h");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+Machine machine() {
+  const size_t lanes = gemm::registers().lanes;
+  return {lanes, second_level_cache_bytes(), kSlotsPerMicrosecond / (has_half_rate(lanes) ? 2 : 1)};
+}
+
+Work& Work::operator+=(const Work& other) {
+  slots += other.slots;
+  cold_bytes += other.cold_bytes;
+  shared_bytes += other.shared_bytes;
+  return *this;
+}
+
+double microseconds(const Work& work, size_t tasks, size_t threads) {
+  constexpr double kExposed = 0.3;  // Prefetching never hides all of the shorter time behind the longer.
+  const double share = times(divide_up(tasks, threads)) / times(tasks);
+  const double computing = share * work.slots / machine().slots_per_microsecond;
+  const double moving =
+      std::max(share, 1 / times(kCoresThatSaturateMemory)) * work.cold_bytes / kColdBytesPerMicrosecond +
+      share * work.shared_bytes / kSharedBytesPerMicrosecond;
+  return std::max(computing, moving) + kExposed * std::min(computing, moving);
+}
+
+}  // namespace graphopt::cpu

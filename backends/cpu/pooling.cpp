@@ -1,0 +1,81 @@
+#include "ops/pooling.h"
+
+#include <algorithm>
+
+#include "cpu/layouts.h"
+#include "cpu/planes.h"
+#include "cpu/sliding.h"
+
+// MaxPool and AveragePool, with a vector of channels at each pixel.
+
+namespace graphopt::cpu {
+namespace {
+
+/// For each window along an axis, the number of its taps from `begin` to `end`.
+std::vector<float> taps_within(const ops::WindowAxis& axis, int64_t begin, int64_t end) {
+  std::vector<float> counts;
+  for (int64_t start = -axis.pad_before; std::ssize(counts) < axis.output; start += axis.stride) {
+    const auto taps_before = [&](int64_t position) {
+      return std::min(divide_up(std::max<int64_t>(position - start, 0), axis.dilation), axis.kernel);
+    };
+    counts.push_back(static_cast<float>(taps_before(end) - taps_before(begin)));
+  }
+  return counts;
+}
+
+ops::WindowGeometry geometry_of(const Node& node) {
+  const auto* max = node.op().as<ops::MaxPool>();
+  const ops::Window& window = max != nullptr ? max->window : node.op().as<ops::AveragePool>()->window;
+  return window.geometry(node.input(0)->type().shape(), window.kernel_shape);
+}
+
+std::optional<Sliding> pooling_of(const Node& node, Layout region) {
+  if (!node.op().is<ops::MaxPool, ops::AveragePool>() || node.outputs().size() > 1 || !suits_vectors(region))
+    return std::nullopt;
+  const ops::WindowGeometry geometry = geometry_of(node);
+  const auto sliding = sliding_of(node.input(0)->type(), node.output()->type(), geometry, region);
+  const auto misses_input = [](const ops::WindowAxis& axis) { return std::ranges::min(taps_within(axis, 0, axis.input)) == 0; };
+  return sliding && std::ranges::none_of(geometry, misses_input) ? sliding : std::nullopt;
+}
+
+class PoolingKernel final : public target::Kernel {
+ public:
+  PoolingKernel(const Node& node, Workers workers) : planes_(*pooling_of(node, node.output()->type().layout()), workers) {
+    info_.name = "vector:pooling";
+    const auto* average = node.op().as<ops::AveragePool>();
+    if (average == nullptr) return;
+    const auto factors_of = [&](const ops::WindowAxis& axis) {
+      std::vector<float> factors = average->count_include_pad ? taps_within(axis, -axis.pad_before, axis.input + axis.pad_after)
+                                                              : taps_within(axis, 0, axis.input);
+      for (float& factor : factors) factor = 1 / factor;
+      factors.resize(round_up(factors.size(), channelwise::kTileWidth));
+      return factors;
+    };
+    const ops::WindowGeometry geometry = geometry_of(node);
+    row_factors_ = geometry.size() == 2 ? factors_of(geometry.front()) : std::vector<float>{1};
+    column_factors_ = factors_of(geometry.back());
+  }
+
+  void run(const KernelCall& call) const override {
+    planes_.run({.fold = row_factors_.empty() ? channelwise::Fold::Max : channelwise::Fold::Mean,
+                 .input = call.input<float>(0),
+                 .sink = {call.output<float>()},
+                 .row_factors = row_factors_.data(),
+                 .column_factors = column_factors_.data()});
+  }
+
+ private:
+  Planes planes_;
+  std::vector<float> row_factors_;
+  std::vector<float> column_factors_;
+};
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  return pooling_of(node, region) ? std::optional(offer_through(node, region)) : std::nullopt;
+}
+
+}  // namespace
+
+const KernelFamily kPooling{offer, construct<PoolingKernel>};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,42 @@
+#include "cpu/sliding.h"
+
+#include <algorithm>
+
+#include "cpu/machine.h"
+
+namespace graphopt::cpu {
+namespace {
+
+Slide slide_of(const ops::WindowAxis& axis) {
+  return {static_cast<size_t>(axis.kernel), static_cast<size_t>(axis.stride), static_cast<size_t>(axis.dilation),
+          static_cast<size_t>(axis.pad_before)};
+}
+
+}  // namespace
+
+bool suits_vectors(Layout layout) {
+  return layout == Layout::ChannelsLast || static_cast<size_t>(block_size(layout)) == machine().lanes;
+}
+
+Images images_of(const ir::Type& type, Layout layout) {
+  const auto size = [&](size_t axis) { return static_cast<size_t>(type.dims()[axis].value()); };
+  return {size(0), size(1), type.rank() == 4 ? size(2) : 1, size(type.rank() - 1),
+          layout == Layout::ChannelsLast ? size(1) : static_cast<size_t>(block_size(layout))};
+}
+
+std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output, const ops::WindowGeometry& window,
+                                  Layout layout) {
+  constexpr int64_t kLongestStep = 1 << 12;
+  const auto is_modest = [](const ops::WindowAxis& axis) {
+    return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kLongestStep;
+  };
+  if (output.element() != ElementType::Float32 || window.size() > 2 || !std::ranges::all_of(window, is_modest))
+    return std::nullopt;
+  const Sliding sliding{images_of(input, layout), images_of(output, layout),
+                        window.size() == 2 ? slide_of(window.front()) : Slide{}, slide_of(window.back())};
+  const double padded = times(sliding.input.stored_channels(), std::max(sliding.input.height, sliding.down.reach(sliding.output.height)),
+                              std::max(sliding.input.width, sliding.across.reach(sliding.output.width)));
+  return padded <= INT32_MAX ? std::optional(sliding) : std::nullopt;
+}
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "cpu/family.h"
+#include "cpu/vector/images.h"
+#include "ops/window.h"
+
+namespace graphopt::cpu {
+
+/// Whether the vectors of our window kernels find their channels side by side in this layout.
+bool suits_vectors(Layout layout);
+
+/// A static float32 tensor of rank 3 or 4; a signal is an image of one row.
+Images images_of(const ir::Type& type, Layout layout);
+
+/// Nothing for other ranks and element types, or beyond the sizes that the kernels' offsets can hold.
+std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output, const ops::WindowGeometry& window,
+                                  Layout layout);
+
+}  // namespace graphopt::cpu

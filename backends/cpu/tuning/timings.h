@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace graphopt::cpu {
+
+/// The relative L2 error that one float32 layer may have.
+inline constexpr double kErrorBound = 2e-5;
+
+/// How one candidate did on one problem.
+struct Timing {
+  std::string algorithm;
+  std::string layout;
+  double block_scale = 1;
+  double microseconds = 0;
+  double error = 0;
+
+  bool is_dropped() const { return error > kErrorBound; }
+};
+
+/// Equal for nodes that take equal times: their ops, attributes and input shapes.
+std::string problem_key(const ir::Node& node);
+
+/// The timings for this processor, thread count and version: those that the cache folder held at the start,
+/// and those measured since. docs/tuning.md has the file's format. Thread-safe.
+class TimingStore {
+ public:
+  /// With no folder, nothing is read or kept.
+  TimingStore(const std::string& cache_dir, int threads);
+
+  /// As TuningReport::file.
+  const std::string& state() const { return state_; }
+
+  /// Empty if there are none.
+  std::vector<Timing> of(const ir::Node& node) const;
+
+  /// Whether they were added, and not read.
+  bool is_fresh(const std::string& key) const;
+
+  /// Also merges them into the file, so that an interrupted tuning loses nothing.
+  void add(const std::string& key, const std::vector<Timing>& timings);
+
+ private:
+  std::string folder_;
+  int threads_;
+  std::string state_ = "off";
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::vector<Timing>> problems_;
+  std::set<std::string> fresh_;
+};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/vector/images.h"
+#include "cpu/vector/sink.h"
+
+// Windows that keep channels apart: depthwise convolution and pooling.
+
+namespace graphopt::cpu::channelwise {
+
+/// The results that the kernel holds in registers.
+inline constexpr size_t kTileWidth = 8;
+
+enum class Fold : uint8_t { Weighted, Max, Mean };
+
+/// Some output rows of one vector of channels of one image.
+struct Task {
+  Fold fold;
+  const float* input;  ///< At the start of the row `first_input_row`.
+  size_t first_input_row = 0;
+  Sink sink;  ///< At the start of the image.
+  size_t first_row;
+  size_t end_row;
+  Lanes lanes;
+
+  // For Fold::Weighted: a vector for each tap, and one more.
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+
+  // For Fold::Mean: one over the divisor, by axis. The columns' list has whole tiles.
+  const float* row_factors = nullptr;
+  const float* column_factors = nullptr;
+};
+
+void run(const Sliding& sliding, const Task& task);
+
+}  // namespace graphopt::cpu::channelwise

@@ -1,0 +1,47 @@
+#include "cpu/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector/formulas-inl.h"
+#include "cpu/vector/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphopt::cpu::HWY_NAMESPACE {
+
+HWY_FLATTEN void drain(Vector* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes) {
+  // Copies, as the store of a vector may alias anything.
+  const Placement place = placement;
+  float* data = sink.data;
+  const float* addend = sink.addend;
+  const auto for_each = [&](const auto& body) HWY_ATTR {
+    for (size_t line = 0; line < place.lines; ++line) {
+      size_t offset = place.offset + line * place.line_step;
+      for (size_t i = 0; i < place.length; ++i, offset += place.pixel_step) body(values[line * pitch + i], offset);
+    }
+  };
+  const auto in_place = [&](const auto formula) HWY_ATTR {
+    for_each([&](Vector& value, size_t /*offset*/) HWY_ATTR { value = formula(value); });
+  };
+  const auto out = [&](const auto formula) HWY_ATTR {
+    for_each([&](Vector value, size_t offset) HWY_ATTR {
+      if (addend != nullptr) value = hn::Add(value, hn::LoadU(kFloats, addend + offset));
+      hn::StoreU(formula(value), kFloats, data + offset);
+    });
+  };
+
+  const auto& [early, late] = sink.activations;
+  if (early) with_formula(*early, in_place);
+  if (lanes.real == kLanes) return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
+
+  if (addend != nullptr) {
+    for_each([&](Vector& value, size_t offset) HWY_ATTR { value = hn::Add(value, load(addend + offset, lanes.stored)); });
+  }
+  if (late) with_formula(*late, in_place);
+  const auto is_real = hn::FirstN(kFloats, lanes.real);
+  for_each([&](Vector value, size_t offset) HWY_ATTR { store(hn::IfThenElseZero(is_real, value), data + offset, lanes.stored); });
+}
+
+}  // namespace graphopt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

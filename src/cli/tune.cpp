@@ -1,0 +1,77 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "commands.h"
+#include "json.h"
+#include "table.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+void show_progress(const TuningProgress& progress) {
+  if (progress.done < progress.total)
+    fmt::println(stderr, "[{}/{}] {}", progress.done + 1, progress.total, printable(progress.problem));
+}
+
+/// "64>128 3x3/2 56x56"
+std::string describe_product(const ProductShape& product) {
+  const bool has_stride = std::ranges::max(product.strides) > 1;
+  return fmt::format("{}>{}{} {}{} {}", product.channels, product.filters,
+                     product.groups > 1 ? fmt::format(" in {} groups", product.groups) : "", fmt::join(product.kernel, "x"),
+                     has_stride ? fmt::format("/{}", product.strides.back()) : "", fmt::join(product.input, "x"));
+}
+
+/// The cells for the candidate that most of a problem's steps take.
+void add_choice(std::vector<std::string>& row, const TuningProblem& problem, size_t TuningCandidate::* steps) {
+  const auto chosen = std::ranges::max_element(problem.candidates, {}, steps);
+  if (chosen == problem.candidates.end() || (*chosen).*steps == 0) return row.resize(row.size() + 2);
+  row.push_back(fmt::format("{} {}{}", chosen->algorithm, chosen->layout,
+                            chosen->block_scale == 1 ? "" : fmt::format(" blocks x{}", chosen->block_scale)));
+  row.push_back(fmt::format("{:.1f}", chosen->microseconds));
+}
+
+void print_tables(const TuneResult& result) {
+  const TuningReport& tuning = result.tuning;
+  Table table({Table::left("Op"), Table::left("Problem"), Table::right("Steps"), Table::left("Default"), Table::right("us"),
+               Table::left("Tuned"), Table::right("us"), Table::right("Dropped")});
+  for (const TuningProblem& problem : tuning.problems) {
+    std::vector<std::string> products(problem.products.size());
+    std::ranges::transform(problem.products, products.begin(), describe_product);
+    std::vector row{problem.op, join(products, ", "), std::to_string(problem.nodes.size())};
+    add_choice(row, problem, &TuningCandidate::default_steps);
+    add_choice(row, problem, &TuningCandidate::tuned_steps);
+    const auto dropped = std::ranges::count_if(problem.candidates, &TuningCandidate::is_dropped);
+    row.push_back(dropped > 0 ? std::to_string(dropped) : "");
+    table.add_row(std::move(row));
+  }
+  if (table.empty()) return fmt::println("There is nothing to tune.");
+  table.print();
+  fmt::println("\n{}, {} of them known already; their steps take {} by default and {} tuned", counted(tuning.problems.size(), "problem"),
+               std::ranges::count_if(tuning.problems, &TuningProblem::is_from_cache),
+               describe_milliseconds(tuning.default_milliseconds), describe_milliseconds(tuning.tuned_milliseconds));
+  if (!result.cache_dir.empty())
+    fmt::println("Sessions on {} with --cache-dir {} take these choices", counted(result.threads, "thread"), printable(result.cache_dir));
+}
+
+}  // namespace
+
+ExitStatus tune_command(const Arguments& arguments) {
+  ModelOptions options = arguments.model;
+  options.session.tune = true;
+  options.session.tune_progress = show_progress;
+  if (options.session.cache_dir.empty()) print_error("without --cache-dir, the timings will not be kept");
+  const Model model(arguments.model_path, options);
+  for (const TensorInfo& input : model.inputs()) {
+    if (!has_fixed_shape(input)) fail_for_free_dimensions(input);
+  }
+  const TuneResult result{arguments.model_path, model.session().threads(), options.session.cache_dir,
+                          model.session().inspect(model.known_shapes()).tuning};
+  if (result.tuning.file.starts_with("unusable")) print_error("the earlier timings were " + result.tuning.file);
+  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  return ExitStatus::Done;
+}
+
+}  // namespace graphopt::cli
