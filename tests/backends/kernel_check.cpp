@@ -93,7 +93,13 @@ std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
   std::vector<Tensor> results;
   for (size_t i = 0; i < destinations.size(); ++i) {
     EXPECT_TRUE(destinations[i].is_fence_intact());
-    results.push_back(made_plain(destinations[i], node.output(i)->type()));
+    const ir::Type& type = node.output(i)->type();
+    results.push_back(made_plain(destinations[i], type));
+    if (block_size(type.layout()) == 1) continue;
+    const auto floats = [](const FencedMemory& memory) { return reinterpret_cast<const float*>(memory.data()); };
+    EXPECT_TRUE(std::ranges::equal(std::span(floats(destinations[i]), type.byte_size() / sizeof(float)),
+                                   std::span(floats(laid_out(results.back(), type)), type.byte_size() / sizeof(float))))
+        << "a block's padding is not zero";
   }
   return results;
 }
@@ -126,7 +132,8 @@ int KernelTest::check(const std::string& source, double input_scale) {
       .lower =
           [](const ir::Node& node, cpu::Schedule schedule) {
             return cpu::make_backend({.threads = schedule.workers.threads()})->lower(node);
-          }};
+          },
+      .has_blocks = false};
   return check(kBackendsChoice, source, input_scale);
 }
 
@@ -147,11 +154,17 @@ int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source
       if (arguments[i]) node.input(i)->set_layout(offer.inputs[i]);
     }
     for (size_t i = 0; i < expected.size(); ++i) node.output(i)->set_layout(offer.outputs[i]);
+    std::vector<Tensor> alone;
     for (const int threads : {1, 3}) {
       // Tiny blocks let a small problem cross many borders.
       const target::KernelPtr kernel = algorithm.lower(node, {Workers(threads), threads == 1 ? 1 : 0.01});
       SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
-      EXPECT_EQ(difference(call(*kernel, node, arguments, std::nullopt), expected, kLayerTolerance), "");
+      const std::vector<Tensor> results = call(*kernel, node, arguments, std::nullopt);
+      EXPECT_EQ(difference(results, expected, kLayerTolerance), "");
+      if (threads == 1) alone = results;
+      if (algorithm.has_blocks) {
+        EXPECT_EQ(difference(results, alone, 0), "") << "the schedule changes the result";
+      }
       for (const size_t input : kernel->info().overwritable_inputs) {
         EXPECT_EQ(difference(call(*kernel, node, arguments, input), expected, kLayerTolerance), "")
             << "in place";

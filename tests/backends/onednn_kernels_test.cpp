@@ -62,7 +62,7 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
     Shape per_channel(spatial + 1, 1);
     per_channel[0] = filters;
     const std::string epilogue = random_epilogue(result_of(inputs + conv), per_channel, inputs);
-    fast += check(text("{}{}{}", inputs, conv, epilogue));
+    fast += check(cpu::kDirectConvolution, text("{}{}{}", inputs, conv, epilogue));
   }
   EXPECT_GT(fast, 2 * kTrials);
 }
@@ -70,7 +70,7 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {
   for (const char* conv : {"float32[32,32,3,3]{...}) {pads=[1,1,1,1]}", "float32[32,32,1,1]{...})",
                            "float32[32,1,3,3]{...}) {group=32, pads=[1,1,1,1]}"}) {
-    EXPECT_EQ(check(text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
+    EXPECT_EQ(check(cpu::kDirectConvolution, text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
                          "%r) -> Relu(_)",
                          conv)),
               kAllLayouts);
@@ -88,7 +88,7 @@ TEST_F(OneDnnKernel, MatMulBroadcastsItsBatches) {
     const std::string product = text("%y = MatMul(%a, {})", chance(2) ? "%b" : text("float32{}{{...}}", b));
     const std::string epilogue =
         random_epilogue(result_of(inputs + product), b.size() == 2 ? Shape{b.back()} : Shape{}, inputs);
-    EXPECT_EQ(check(text("{}{}{}", inputs, product, epilogue)), 1);
+    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, product, epilogue)), 1);
   }
 }
 
@@ -107,7 +107,7 @@ TEST_F(OneDnnKernel, GemmTransposesScalesAndAdds) {
                                   chance(3) ? "%b" : text("float32{}{{...}}", b), chance(4) ? "" : ", %c",
                                   flip_a, flip_b, one_of({1.0, 0.5}));
     const std::string epilogue = random_epilogue({rows, columns}, {columns}, inputs);
-    EXPECT_EQ(check(text("{}{}{}", inputs, gemm, epilogue)), 1) << inputs << gemm << epilogue;
+    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, gemm, epilogue)), 1) << inputs << gemm << epilogue;
   }
 }
 

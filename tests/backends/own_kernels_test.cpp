@@ -82,6 +82,20 @@ TEST_F(OwnKernel, SoftmaxGivesMaskedElementsExactlyZero) {
   });
 }
 
+TEST_F(OwnKernel, PoolingOverRandomWindows) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 40; ++trial) {
+      const bool is_max = chance(2);
+      const bool is_usual = chance(2);
+      const Shape image{between(1, 2), one_of({3, 16, 20}), between(9, 19), between(9, 23)};
+      EXPECT_GE(check(text("input %x: float32{} %y = {}(%x) {{kernel_shape={}, strides={}, dilations={}, pads={}, ceil_mode={}{}}}",
+                           image, is_max ? "MaxPool" : "AveragePool", is_usual ? Shape(2, one_of({3, 5})) : list_of(2, 2, 4),
+                           list_of(2, 1, is_usual ? 2 : 3), list_of(2, 1, is_usual ? 1 : 2), list_of(4, 0, 1), between(0, 1),
+                           is_max ? "" : text(", count_include_pad={}", between(0, 1)))), 1);
+    }
+  });
+}
+
 TEST_F(OwnKernel, SumsAndMeans) {
   on_each_instruction_set([] {
     for (const char* shape : {"[2,32,1,1]", "[2,16,7,7]", "[1,48,31,23]"}) {

@@ -19,64 +19,101 @@ using channelwise::Fold;
 using channelwise::kTileWidth;
 using channelwise::Task;
 
-/// Folds kTaps neighbouring taps into a tile's results, and reads each pixel once. Pixels are `step` apart
-/// and begin at `first`; those that are not below `width` lie in the padding, before the row or behind it.
-template <Fold kFold, size_t kTaps, size_t kStride, bool kMayPad>
-HWY_INLINE void fold_taps(Vector (&results)[kTileWidth], const float* weights, size_t first, size_t step, size_t width, const auto& read) {
-  Vector factors[kTaps];
+/// Folds kTaps neighbouring taps into a tile's results, and reads each pixel once. Pixel number i exists if
+/// bit i of `inside` is set.
+template <Fold kFold, size_t kTaps, size_t kStride>
+HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights, uint32_t inside, const auto& read) {
+  Register factors[kTaps];
   if constexpr (kFold == Fold::Weighted) {
-    unrolled<kTaps>([&](size_t tap) HWY_ATTR { factors[tap] = hn::Load(kFloats, weights + tap * kLanes); });
+    unrolled<kTaps>([&](size_t tap) HWY_ATTR { factors[tap] = bare(hn::Load(kFloats, weights + tap * kLanes)); });
   }
   unrolled<(kTileWidth - 1) * kStride + kTaps>([&](size_t i) HWY_ATTR {
-    if (kMayPad && first + i * step >= width) return;
-    const Vector pixel = read(first + i * step);
+    if (HWY_UNLIKELY((inside >> i & 1) == 0)) return;
+    const Register pixel = bare(read(i));
     unrolled<kTaps>([&](size_t tap) HWY_ATTR {
       if (i < tap || (i - tap) % kStride != 0 || (i - tap) / kStride >= kTileWidth) return;
-      Vector& result = results[(i - tap) / kStride];
+      Register& result = results[(i - tap) / kStride];
       if constexpr (kFold == Fold::Weighted) {
-        result = hn::MulAdd(pixel, factors[tap], result);
+        result = accumulate(result, pixel, factors[tap]);
       } else {
-        result = kFold == Fold::Max ? hn::Max(result, pixel) : hn::Add(result, pixel);
+        result = kFold == Fold::Max ? bare(hn::Max(Vector{result}, Vector{pixel})) : result + pixel;
       }
     });
   });
 }
 
-/// With one tap at a time it takes any window, and vectors that are only partly in memory.
-template <Fold kFold, size_t kTaps, size_t kStride>
-HWY_FLATTEN void slide(const Sliding& problem, const Task& given) {
-  constexpr bool kIsGeneral = kTaps == 1;
-  const auto [in, out, down, across] = problem;
-  const Task task = given;
-  const size_t step = kIsGeneral ? across.stride : 1;
-  const Vector start = kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias) : splat(kFold == Fold::Max ? -INFINITY : 0);
+/// Bit i is set if first + i * step is below `width`. Before the row it wraps around, and so is not.
+HWY_INLINE uint32_t pixels_inside(size_t first, size_t step, size_t count, size_t width) {
+  uint32_t inside = 0;
+  for (size_t i = 0; i < count; ++i) inside |= (first + i * step < width ? 1U : 0U) << i;
+  return inside;
+}
 
-  for (size_t y = task.first_row; y < task.end_row; ++y) {
-    for (size_t x = 0; x < out.width; x += kTileWidth) {
-      Vector results[1][kTileWidth];
-      unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[0][i] = start; });
-      const size_t left = across.start(x);
-      const bool is_inside = !kIsGeneral && left < in.width && left + across.reach(kTileWidth) <= in.width;
-      for (size_t ky = 0; ky < down.kernel; ++ky) {
-        const size_t row = down.start(y) + ky * down.dilation;
-        if (row >= in.height) continue;
-        const float* pixels = task.input + (row - task.first_input_row) * in.row_floats();
-        const auto read = [&, block = in.block](size_t column) HWY_ATTR {
-          return load(pixels + column * block, kIsGeneral ? task.lanes.stored : kLanes);
+/// A strip of tiles, one below the other, with an epilogue that suits a DirectSink.
+struct Strip {
+  size_t x;
+  size_t first_row;
+  size_t end_row;
+  DirectSink sink;
+  size_t offset;
+  size_t row_step;
+  size_t pixel_step;
+};
+
+/// With one tap at a time it takes any window, and vectors that are only partly in memory. `kIsBlocked` says
+/// that pixels are a vector apart.
+template <Fold kFold, size_t kTaps, size_t kStride, bool kIsBlocked>
+HWY_FLATTEN void slide_strip(const Sliding& sliding, const Task& task, const Strip& strip) {
+  constexpr bool kIsGeneral = kTaps == 1;
+  constexpr size_t kReach = (kTileWidth - 1) * kStride + kTaps;
+  const auto [in, out, down, across] = sliding;
+  const size_t block = kIsBlocked ? kLanes : in.block;
+  const size_t step = kIsGeneral ? across.stride : 1;
+  const size_t left = across.start(strip.x);
+  const size_t count = std::min(kTileWidth, out.width - strip.x);
+  const uint32_t inside = pixels_inside(left, step, kReach, in.width);
+  const Register start = bare(kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias) : splat(kFold == Fold::Max ? -INFINITY : 0));
+
+  for (size_t y = strip.first_row, offset = strip.offset; y < strip.end_row; ++y, offset += strip.row_step) {
+    Register results[kTileWidth];
+    unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] = start; });
+    for (size_t ky = 0, row = down.start(y); ky < down.kernel; ++ky, row += down.dilation) {
+      if (row >= in.height) continue;
+      for (size_t kx = 0; kx < (kIsGeneral ? across.kernel : 1); ++kx) {
+        const size_t first = left + kx * across.dilation;
+        const auto address = reinterpret_cast<uintptr_t>(task.input) + ((row - task.first_input_row) * in.width + first) * block * sizeof(float);
+        const auto read = [&](size_t i) HWY_ATTR {
+          // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer to the first pixel could lie outside the tensor.
+          return load(reinterpret_cast<const float*>(address + i * step * block * sizeof(float)), kIsGeneral ? task.lanes.stored : kLanes);
         };
-        for (size_t kx = 0; kx < (kIsGeneral ? across.kernel : 1); ++kx) {
-          const float* weights = kFold == Fold::Weighted ? task.weights + (ky * across.kernel + kx) * kLanes : nullptr;
-          const size_t first = left + kx * across.dilation;
-          is_inside ? fold_taps<kFold, kTaps, kStride, false>(results[0], weights, first, step, in.width, read)
-                    : fold_taps<kFold, kTaps, kStride, true>(results[0], weights, first, step, in.width, read);
-        }
+        const float* weights = kFold == Fold::Weighted ? task.weights + (ky * across.kernel + kx) * kLanes : nullptr;
+        fold_taps<kFold, kTaps, kStride>(results, weights, kx == 0 ? inside : pixels_inside(first, step, kReach, in.width), read);
       }
-      if constexpr (kFold == Fold::Mean) {
-        unrolled<kTileWidth>([&](size_t i) HWY_ATTR {
-          results[0][i] = hn::Mul(results[0][i], splat(task.row_factors[y] * task.column_factors[x + i]));
-        });
+    }
+    if constexpr (kFold == Fold::Mean) {
+      unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[strip.x + i]; });
+    }
+    strip.sink.write(results, [&](size_t i) { return offset + i * (kIsBlocked ? kLanes : strip.pixel_step); }, count);
+  }
+}
+
+template <Fold kFold, size_t kTaps, size_t kStride>
+void slide(const Sliding& sliding, const Task& task) {
+  constexpr size_t kRows = 8;  // Few enough that their input stays in the first-level cache.
+  const Images& out = sliding.output;
+  const auto slide_one = out.block == kLanes ? slide_strip<kFold, kTaps, kStride, true> : slide_strip<kFold, kTaps, kStride, false>;
+  const bool is_direct = DirectSink::serves(task.sink, task.lanes);
+  for (size_t y = task.first_row; y < task.end_row; y += kRows) {
+    const size_t end = std::min(y + kRows, task.end_row);
+    for (size_t x = 0; x < out.width; x += kTileWidth) {
+      const size_t offset = (y * out.width + x) * out.block;
+      if (is_direct) {
+        slide_one(sliding, task, {x, y, end, DirectSink(task.sink), offset, out.row_floats(), out.block});
+        continue;
       }
-      finish(results, task.sink, {(y * out.width + x) * out.block, 1, std::min(kTileWidth, out.width - x), 0, out.block}, task.lanes);
+      Register buffer[kRows * kTileWidth];
+      slide_one(sliding, task, {x, y, end, DirectSink({reinterpret_cast<float*>(buffer)}), 0, kTileWidth * kLanes, kLanes});
+      drain(buffer, kTileWidth, task.sink, {offset, end - y, std::min(kTileWidth, out.width - x), out.row_floats(), out.block}, task.lanes);
     }
   }
 }

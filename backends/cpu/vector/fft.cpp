@@ -261,9 +261,9 @@ class VectorConvolver final : public fft::Convolver {
       for (size_t row = y; row <= partner; ++row) {
         const size_t start = out.offset(corner.image, vector * kLanes, (corner.top + row) * out.width + corner.left);
         const auto part = row == y ? &Complex::r : &Complex::i;
-        Vector results[fft::kLongest];
+        Register results[fft::kLongest];
         for (size_t x = 0; x < columns; ++x)
-          results[x] = hn::Add(line.values[x * problem_.across.stride].*part, hn::LoadU(kFloats, bias + vector * kLanes));
+          results[x] = bare(hn::Add(line.values[x * problem_.across.stride].*part, hn::LoadU(kFloats, bias + vector * kLanes)));
         drain(results, 0, sink, {start, 1, columns, 0, out.block}, Lanes::of(out, vector * kLanes, kLanes));
       }
     }

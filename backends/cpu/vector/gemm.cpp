@@ -20,56 +20,67 @@ constexpr gemm::Registers kRegisters =
 constexpr size_t kLineBytes = 64;
 constexpr float kZeros[kRegisters.widest_panel * kLanes] = {};
 
-/// The place within a series of products.
-struct Cursor {
+/// Tiles of one height, one below the other, times one panel.
+struct Stack {
   const float* left;
-  const float* right;
-  size_t result;
-  size_t row;
+  const uint32_t* rows;
+  std::span<const uint32_t> columns;
+  const float* panel;
+  gemm::Start start;
+  DirectSink sink;
+  size_t offset;
+  size_t row_step;
+  size_t vector_step;
 
   /// The next panel, which may be in main memory, is asked for evenly while this one is multiplied.
   uintptr_t ahead;
   size_t ahead_step;
 };
 
+/// Leaves `stack` at the rows that follow.
 template <size_t kRows, size_t kVectors, size_t kColumns>
-HWY_FLATTEN void multiply_tiles(const gemm::Product& product, Cursor& cursor, size_t tiles) {
+HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
   constexpr size_t kPrefetches = std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / 2);
-  const gemm::Result& result = product.result;
-  for (; tiles > 0; --tiles, cursor.row += kRows) {
-    const Placement place{cursor.result + cursor.row * result.row_step, kVectors, kRows, result.vector_step, result.row_step};
+  constexpr size_t kSums = kRows * kVectors;
+  for (; tiles > 0; --tiles) {
     const float* rows[kRows];
-    Vector sums[kVectors][kRows];
-    unrolled<kRows>([&](size_t i) HWY_ATTR {
-      rows[i] = cursor.left + product.left.rows[cursor.row + i];
-      const float* start = product.start.data != nullptr ? product.start.data + (cursor.row + i) * product.start.row_step : kZeros;
-      unrolled<kVectors>([&](size_t v) HWY_ATTR { sums[v][i] = hn::LoadU(kFloats, start + v * kLanes); });
-    });
+    unrolled<kRows>([&](size_t i) { rows[i] = stack.left + stack.rows[i]; });
+    Register sums[kSums];
+    const float* start = stack.start.data;
+    const size_t start_step = stack.start.row_step;
+    unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, start + i / kVectors * start_step + i % kVectors * kLanes)); });
 
-    const float* panel = cursor.right;
-    const uint32_t* column = product.left.columns.data();
-    const uint32_t* end = column + product.left.columns.size();
-    uintptr_t ahead = cursor.ahead;
+    const float* panel = stack.panel;
+    const uint32_t* column = stack.columns.data();
+    const uint32_t* end = column + stack.columns.size();
+    uintptr_t ahead = stack.ahead;
     do {
       const size_t first = *column;
       unrolled<kPrefetches>([&](size_t i) { prefetch(ahead + i * kLineBytes); });
-      ahead += cursor.ahead_step;
+      ahead += stack.ahead_step;
       unrolled<kColumns>([&](size_t k) HWY_ATTR {
-        Vector weights[kVectors];
-        unrolled<kVectors>([&](size_t v) HWY_ATTR { weights[v] = hn::Load(kFloats, panel + (k * kVectors + v) * kLanes); });
+        Register weights[kVectors];
+        unrolled<kVectors>([&](size_t v) HWY_ATTR { weights[v] = bare(hn::Load(kFloats, panel + (k * kVectors + v) * kLanes)); });
         unrolled<kRows>([&](size_t i) HWY_ATTR {
-          const Vector factor = splat(rows[i][first + k]);
-          unrolled<kVectors>([&](size_t v) HWY_ATTR { sums[v][i] = hn::MulAdd(factor, weights[v], sums[v][i]); });
+          const Register factor = bare(splat(rows[i][first + k]));
+          unrolled<kVectors>([&](size_t v) HWY_ATTR { sums[i * kVectors + v] = accumulate(sums[i * kVectors + v], factor, weights[v]); });
         });
       });
       panel += kColumns * kVectors * kLanes;
     } while (++column != end);
-    cursor.ahead = ahead;
-    finish(sums, result.sink, place, result.last);
+
+    const size_t offset = stack.offset;
+    const size_t row_step = stack.row_step;
+    const size_t vector_step = stack.vector_step;
+    stack.ahead = ahead;
+    stack.rows += kRows;
+    stack.start.data = start + kRows * start_step;
+    stack.offset += kRows * row_step;
+    stack.sink.write(sums, [&](size_t i) { return offset + i / kVectors * row_step + i % kVectors * vector_step; });
   }
 }
 
-using TileLoop = void (*)(const gemm::Product&, Cursor&, size_t);
+using TileLoop = void (*)(Stack&, size_t);
 
 TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   TileLoop loop = nullptr;
@@ -82,25 +93,63 @@ TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   return loop;
 }
 
+/// Tiles differ by one row at most, so that none is too short to keep the multipliers busy.
+struct Heights {
+  Heights(const gemm::Left& left, size_t vectors)
+      : tiles(hwy::DivCeil(left.rows.size(), kRegisters.tile_rows(vectors))),
+        taller(left.rows.size() % tiles),
+        usual(tile_loop(left.rows.size() / tiles, vectors, left.is_chunked)),
+        tall(taller > 0 ? tile_loop(left.rows.size() / tiles + 1, vectors, left.is_chunked) : nullptr) {}
+
+  void multiply(Stack& stack, size_t first, size_t end) const {
+    const size_t middle = std::clamp(taller, first, end);
+    if (middle > first) tall(stack, middle - first);
+    if (end > middle) usual(stack, end - middle);
+  }
+
+  size_t tiles;
+  size_t taller;
+  TileLoop usual;
+  TileLoop tall;
+};
+
+/// For an epilogue that needs the registers for itself: a few tiles at a time wait for it in a buffer.
+void multiply_and_drain(Stack& stack, const Heights& heights, const gemm::Result& result, size_t vectors) {
+  const Lanes last = result.last;
+  constexpr size_t kTiles = 4;
+  constexpr size_t kPitch = kTiles * kRegisters.tile_rows(1);
+  Register buffer[kRegisters.widest_panel * kPitch];
+  size_t offset = stack.offset;
+  stack.sink = DirectSink({reinterpret_cast<float*>(buffer)});
+  stack.row_step = kLanes;
+  stack.vector_step = kPitch * kLanes;
+  for (size_t tile = 0; tile < heights.tiles; tile += kTiles) {
+    stack.offset = 0;
+    heights.multiply(stack, tile, std::min(tile + kTiles, heights.tiles));
+    const size_t rows = stack.offset / kLanes;
+    const size_t whole = last.real == kLanes ? vectors : vectors - 1;
+    drain(buffer, kPitch, result.sink, {offset, whole, rows, result.vector_step, result.row_step}, {kLanes, kLanes});
+    if (whole < vectors)
+      drain(buffer + whole * kPitch, kPitch, result.sink, {offset + whole * result.vector_step, 1, rows, 0, result.row_step}, last);
+    offset += rows * result.row_step;
+  }
+}
+
 void multiply_series(const gemm::Product& product) {
   const auto& [left, right, start, result, series] = product;
-  // Tiles differ by one row at most, so that none is too short to keep the multipliers busy.
-  const size_t tiles = hwy::DivCeil(left.rows.size(), kRegisters.tile_rows(right.vectors));
-  const size_t height = left.rows.size() / tiles;
-  const size_t taller = left.rows.size() % tiles;
-  const TileLoop usual = tile_loop(height, right.vectors, left.is_chunked);
-  const TileLoop tall = taller > 0 ? tile_loop(height + 1, right.vectors, left.is_chunked) : nullptr;
-
+  const Heights heights(left, right.vectors);
   const size_t column_floats = (left.is_chunked ? gemm::kChunk : 1) * right.vectors * kLanes;
   const size_t panel_floats = left.columns.size() * column_floats;
-  const size_t ahead_step = hwy::DivCeil(column_floats * sizeof(float), std::max<size_t>(tiles, 2));
+  const size_t ahead_step = hwy::DivCeil(column_floats * sizeof(float), std::max<size_t>(heights.tiles, 2));
+  const bool is_direct = DirectSink::serves(result.sink, result.last);
   const float* panel = right.data;
   for (size_t i = 0; i < series.count; ++i) {
     for (size_t j = 0; j < series.panels; ++j, panel += panel_floats) {
-    Cursor cursor{left.data + i * series.left_step, panel, i * series.result_step + j * right.vectors * result.vector_step, 0,
+      Stack stack{left.data + i * series.left_step, left.rows.data(), left.columns, panel,
+                  start.data != nullptr ? start : gemm::Start{kZeros}, DirectSink(result.sink),
+                  i * series.result_step + j * right.vectors * result.vector_step, result.row_step, result.vector_step,
                   reinterpret_cast<uintptr_t>(panel + panel_floats), ahead_step};
-    if (taller > 0) tall(product, cursor, taller);
-    usual(product, cursor, tiles - taller);
+      is_direct ? heights.multiply(stack, 0, heights.tiles) : multiply_and_drain(stack, heights, result, right.vectors);
     }
   }
 }

@@ -33,6 +33,22 @@ HWY_INLINE void with_constant(size_t value, const Body& body) {
   body(std::integral_constant<size_t, kMost>());
 }
 
+/// A vector in an array that should live in registers. Highway's own type is a struct around a type that may
+/// alias, and GCC copies such arrays through memory, or keeps each element twice.
+using Register [[gnu::vector_size(sizeof(Vector))]] = float;
+
+HWY_INLINE Register bare(Vector value) { return value.raw; }
+
+/// With 16 registers, GCC would reorder and move a tile's sums until some spill, so there it has no say.
+HWY_INLINE Register accumulate(Register sum, Register a, Register b) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return bare(hn::MulAdd(Vector{a}, Vector{b}, Vector{sum}));
+#endif
+}
+
 /// Into the second-level cache. The address need not be valid.
 HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const char*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -48,40 +64,39 @@ struct Placement {
 };
 
 /// Takes vectors, `pitch` to a line, through a sink of any kind. They are overwritten.
-void drain(Vector* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes);
+void drain(Register* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes);
 
-/// The same from registers, and within them where the epilogue allows. `last` describes the last line.
-template <size_t kLines, size_t kLength>
-HWY_INLINE void finish(Vector (&values)[kLines][kLength], const Sink& sink, const Placement place, Lanes last) {
-  const auto for_each = [&](const auto& body) HWY_ATTR {
-    unrolled<kLength>([&](size_t i) HWY_ATTR {
-      if (i >= place.length) return;
-      unrolled<kLines>([&](size_t line) HWY_ATTR {
-        body(values[line][i], line, i, place.offset + line * place.line_step + i * place.pixel_step);
-      });
-    });
-  };
-  if (last.real < kLanes || !sink.activations.only_clip()) {
-    Vector spilled[kLines * kLength];
-    for_each([&](Vector value, size_t line, size_t i, size_t /*offset*/) HWY_ATTR { spilled[line * kLength + i] = value; });
-    const size_t whole = last.real < kLanes ? kLines - 1 : kLines;
-    if (whole > 0) drain(spilled, kLength, sink, {place.offset, whole, place.length, place.line_step, place.pixel_step}, {kLanes, kLanes});
-    if (whole < kLines) {
-      drain(spilled + whole * kLength, kLength, sink, {place.offset + whole * place.line_step, 1, place.length, 0, place.pixel_step}, last);
+/// A sink whose epilogue is cheap enough to be written into a kernel.
+struct DirectSink {
+  explicit DirectSink(const Sink& sink)
+      : data(sink.data),
+        addend(sink.addend),
+        clips(sink.activations.late.has_value()),
+        low(clips ? sink.activations.late->alpha : 0),
+        high(clips ? sink.activations.late->beta : 0) {}
+
+  static bool serves(const Sink& sink, Lanes lanes) { return lanes.real == kLanes && sink.activations.only_clip(); }
+
+  /// Value number i goes to offset_of(i), if it is below `count`.
+  template <size_t kCount>
+  HWY_INLINE void write(Register (&values)[kCount], const auto& offset_of, size_t count = kCount) const {
+    if (const float* from = addend)
+      unrolled<kCount>([&](size_t i) HWY_ATTR { if (i < count) values[i] += bare(hn::LoadU(kFloats, from + offset_of(i))); });
+    if (clips) {
+      const Vector least = splat(low);
+      const Vector most = splat(high);
+      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Clamp(Vector{values[i]}, least, most)); });
     }
-    return;
+    float* to = data;
+    unrolled<kCount>([&](size_t i) HWY_ATTR { if (i < count) hn::StoreU(Vector{values[i]}, kFloats, to + offset_of(i)); });
   }
-  if (const float* addend = sink.addend) {
-    for_each([&](Vector& value, size_t /*line*/, size_t /*i*/, size_t offset) HWY_ATTR { value = hn::Add(value, hn::LoadU(kFloats, addend + offset)); });
-  }
-  if (const auto& clip = sink.activations.late) {
-    const Vector low = splat(clip->alpha);
-    const Vector high = splat(clip->beta);
-    for_each([&](Vector& value, size_t /*line*/, size_t /*i*/, size_t /*offset*/) HWY_ATTR { value = hn::Clamp(value, low, high); });
-  }
-  float* data = sink.data;
-  for_each([&](Vector value, size_t /*line*/, size_t /*i*/, size_t offset) HWY_ATTR { hn::StoreU(value, kFloats, data + offset); });
-}
+
+  float* data;
+  const float* addend;
+  bool clips;
+  float low;
+  float high;
+};
 
 }  // namespace graphopt::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,7 +10,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 
-HWY_FLATTEN void drain(Vector* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes) {
+HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes) {
   // Copies, as the store of a vector may alias anything.
   const Placement place = placement;
   float* data = sink.data;
@@ -22,12 +22,12 @@ HWY_FLATTEN void drain(Vector* values, size_t pitch, const Sink& sink, const Pla
     }
   };
   const auto in_place = [&](const auto formula) HWY_ATTR {
-    for_each([&](Vector& value, size_t /*offset*/) HWY_ATTR { value = formula(value); });
+    for_each([&](Register& value, size_t /*offset*/) HWY_ATTR { value = bare(formula(Vector{value})); });
   };
   const auto out = [&](const auto formula) HWY_ATTR {
-    for_each([&](Vector value, size_t offset) HWY_ATTR {
-      if (addend != nullptr) value = hn::Add(value, hn::LoadU(kFloats, addend + offset));
-      hn::StoreU(formula(value), kFloats, data + offset);
+    for_each([&](Register value, size_t offset) HWY_ATTR {
+      if (addend != nullptr) value += bare(hn::LoadU(kFloats, addend + offset));
+      hn::StoreU(formula(Vector{value}), kFloats, data + offset);
     });
   };
 
@@ -36,11 +36,11 @@ HWY_FLATTEN void drain(Vector* values, size_t pitch, const Sink& sink, const Pla
   if (lanes.real == kLanes) return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
 
   if (addend != nullptr) {
-    for_each([&](Vector& value, size_t offset) HWY_ATTR { value = hn::Add(value, load(addend + offset, lanes.stored)); });
+    for_each([&](Register& value, size_t offset) HWY_ATTR { value += bare(load(addend + offset, lanes.stored)); });
   }
   if (late) with_formula(*late, in_place);
   const auto is_real = hn::FirstN(kFloats, lanes.real);
-  for_each([&](Vector value, size_t offset) HWY_ATTR { store(hn::IfThenElseZero(is_real, value), data + offset, lanes.stored); });
+  for_each([&](Register value, size_t offset) HWY_ATTR { store(hn::IfThenElseZero(is_real, Vector{value}), data + offset, lanes.stored); });
 }
 
 }  // namespace graphopt::cpu::HWY_NAMESPACE

@@ -32,31 +32,32 @@ struct Transform {
   static constexpr Polynomial kWithoutZero = kPoints.vanishing(2 * kPairs, 1);
   static constexpr Polynomial kWithAll = kPoints.vanishing();
   static constexpr auto kPowers = [] {
-    std::array<Polynomial, kSpan> powers{};
-    for (size_t i = 0; i < kSpan * kSpan; ++i) powers[i / kSpan][i % kSpan] = kPoints.power(i / kSpan, i % kSpan);
+    std::array<std::array<float, kSpan>, kSpan> powers{};
+    for (size_t i = 0; i < kSpan * kSpan; ++i) powers[i / kSpan][i % kSpan] = static_cast<float>(kPoints.power(i / kSpan, i % kSpan));
     return powers;
   }();
 
   /// The sum of coefficients[i] * values[i]. The highest coefficient is 1, and every second one is 0.
   template <size_t kDegree>
-  static HWY_INLINE Vector combine(const Polynomial& coefficients, const Vector* values) {
-    Vector sum = values[kDegree];
+  static HWY_INLINE Register combine(const Polynomial& coefficients, const Register* values) {
+    Register sum = values[kDegree];
     unrolled<(kDegree + 1) / 2>([&](size_t step) HWY_ATTR {
       const size_t i = kDegree - 2 * (step + 1);
-      if (i < kDegree && coefficients[i] != 0) sum = hn::MulAdd(splat(coefficients[i]), values[i], sum);
+      if (i < kDegree && coefficients[i] != 0) sum += static_cast<float>(coefficients[i]) * values[i];
     });
     return sum;
   }
 
   /// A point takes the polynomial that vanishes at all other finite ones.
   static HWY_INLINE void input(const auto& read, const auto& write) {
-    Vector values[kSpan];
+    Register values[kSpan];
     unrolled<kSpan>([&](size_t i) HWY_ATTR { values[i] = read(i); });
     unrolled<kPairs>([&](size_t pair) HWY_ATTR {
-      const Vector shared = combine<kSpan - 3>(kWithoutPair[pair], values + 1);
-      const Vector mirrored = combine<kSpan - 3>(kWithoutPair[pair], values);
-      write(2 * pair, hn::MulAdd(splat(kPoints.pairs[pair]), mirrored, shared));
-      write(2 * pair + 1, hn::NegMulAdd(splat(kPoints.pairs[pair]), mirrored, shared));
+      const Register shared = combine<kSpan - 3>(kWithoutPair[pair], values + 1);
+      const Register mirrored = combine<kSpan - 3>(kWithoutPair[pair], values);
+      const auto point = static_cast<float>(kPoints.pairs[pair]);
+write(2 * pair, shared + point * mirrored);
+      write(2 * pair + 1, shared - point * mirrored);
     });
     if (kPoints.has_zero()) write(2 * kPairs, combine<kSpan - 2>(kWithoutZero, values));
     write(kSpan - 1, combine<kSpan - 1>(kWithAll, values));
@@ -65,18 +66,18 @@ struct Transform {
   /// Result i is the sum of each point's value times its i-th power.
   template <size_t kSide>
   static HWY_INLINE void output(const auto& read, const auto& write) {
-    Vector by_parity[2][kPairs];
+    Register by_parity[2][kPairs];
     unrolled<kPairs>([&](size_t pair) HWY_ATTR {
-      by_parity[0][pair] = hn::Add(read(2 * pair), read(2 * pair + 1));
-      by_parity[1][pair] = hn::Sub(read(2 * pair), read(2 * pair + 1));
+      by_parity[0][pair] = read(2 * pair) + read(2 * pair + 1);
+      by_parity[1][pair] = read(2 * pair) - read(2 * pair + 1);
     });
     unrolled<kSide>([&](size_t i) HWY_ATTR {
-      Vector sum = hn::Mul(splat(kPowers[0][i]), by_parity[i % 2][0]);
+      Register sum = kPowers[0][i] * by_parity[i % 2][0];
       unrolled<kPairs - 1>([&](size_t pair) HWY_ATTR {
-        sum = hn::MulAdd(splat(kPowers[2 * pair + 2][i]), by_parity[i % 2][pair + 1], sum);
+        sum += kPowers[2 * pair + 2][i] * by_parity[i % 2][pair + 1];
       });
-      if (i == 0 && kPoints.has_zero()) sum = hn::Add(sum, read(2 * kPairs));
-      write(i, i + 1 == kSide ? hn::Add(sum, read(kSpan - 1)) : sum);
+      if (i == 0 && kPoints.has_zero()) sum += read(2 * kPairs);
+      write(i, i + 1 == kSide ? sum + read(kSpan - 1) : sum);
     });
   }
 };
@@ -84,12 +85,12 @@ struct Transform {
 /// Applies a transform from kSpan to kResults values down the columns, then along the rows.
 template <size_t kSpan, size_t kResults>
 HWY_INLINE void in_both_directions(const auto& transform, const auto& read, const auto& write) {
-  Vector half[kResults][kSpan];
+  Register half[kResults][kSpan];
   unrolled<kSpan>([&](size_t x) HWY_ATTR {
-    transform([&](size_t y) HWY_ATTR { return read(y, x); }, [&](size_t y, Vector value) HWY_ATTR { half[y][x] = value; });
+    transform([&](size_t y) HWY_ATTR { return read(y, x); }, [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
   });
   unrolled<kResults>([&](size_t y) HWY_ATTR {
-    transform([&](size_t x) HWY_ATTR { return half[y][x]; }, [&](size_t x, Vector value) HWY_ATTR { write(y, x, value); });
+    transform([&](size_t x) HWY_ATTR { return half[y][x]; }, [&](size_t x, Register value) HWY_ATTR { write(y, x, value); });
   });
 }
 
@@ -97,16 +98,16 @@ template <size_t kSpan>
 HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points, size_t point_step) {
   in_both_directions<kSpan, kSpan>(
       [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::input(read, write); },
-      [&](size_t y, size_t x) HWY_ATTR { return hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step); },
-      [&](size_t y, size_t x, Vector value) HWY_ATTR { hn::Store(value, kFloats, points + point_number(kSpan, y, x) * point_step); });
+      [&](size_t y, size_t x) HWY_ATTR { return bare(hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step)); },
+      [&](size_t y, size_t x, Register value) HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
 }
 
 template <size_t kSpan, size_t kSide>
-HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Vector bias, Vector* results) {
+HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Register bias, Register* results) {
   in_both_directions<kSpan, kSide>(
       [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::template output<kSide>(read, write); },
-      [&](size_t y, size_t x) HWY_ATTR { return hn::Load(kFloats, sums + point_number(kSpan, y, x) * point_step); },
-      [&](size_t y, size_t x, Vector value) HWY_ATTR { results[y * kSide + x] = hn::Add(value, bias); });
+      [&](size_t y, size_t x) HWY_ATTR { return bare(hn::Load(kFloats, sums + point_number(kSpan, y, x) * point_step)); },
+      [&](size_t y, size_t x, Register value) HWY_ATTR { results[y * kSide + x] = value + bias; });
 }
 
 /// Calls visit(the tile's data, its image, its first row, its first column).
@@ -170,8 +171,8 @@ void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t
   const size_t plane = out.offset(0, filter);
   const size_t image_floats = out.image_floats();
   for_each_tile(tiling, sums, [&](const float* data, size_t image, size_t top, size_t left) HWY_ATTR {
-    Vector results[winograd::kLargestTile * winograd::kLargestTile];
-    transform(data, sums.point_step, hn::LoadU(kFloats, bias), results);
+    Register results[winograd::kLargestTile * winograd::kLargestTile];
+    transform(data, sums.point_step, bare(hn::LoadU(kFloats, bias)), results);
     drain(results, side, sink,
           {plane + image * image_floats + (top * out.width + left) * out.block, std::min(side, out.height - top),
            std::min(side, out.width - left), out.row_floats(), out.block},
