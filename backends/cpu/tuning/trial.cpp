@@ -76,6 +76,7 @@ double Trial::time(const Entry& entry) {
   for (const ir::Value* constant : graph_.constants()) {
     for (const auto& [key, form] : constant->constant()->forms()) evict(form.bytes.get(), form.size);
   }
+  if (graph_.first()->input(1)->constant()) evict(arguments_[1].raw_data(), ir::Type::of(arguments_[1]).byte_size());
   const ScopedFloatMode mode(FloatMode::flushing_denormals());
   workers_.run(workers_.threads(), [](size_t /*thread*/) {});  // Within a model, they are awake.
   const Stopwatch stopwatch;

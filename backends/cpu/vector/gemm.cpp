@@ -50,6 +50,13 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
     const size_t start_step = stack.start.row_step;
     unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, start + i / kVectors * start_step + i % kVectors * kLanes)); });
 
+    if (stack.sink.addend != nullptr) {
+      unrolled<kSums>([&](size_t i) {
+        if (i / kVectors * sizeof(Vector) % kLineBytes == 0)
+          prefetch(stack.sink.addend + stack.offset + i / kVectors * stack.row_step + i % kVectors * stack.vector_step);
+      });
+    }
+
     const float* panel = stack.panel;
     const uint32_t* column = stack.columns.data();
     const uint32_t* end = column + stack.columns.size();
@@ -58,6 +65,11 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
       const size_t first = *column;
       unrolled<kPrefetches>([&](size_t i) { prefetch(ahead + i * kLineBytes); });
       ahead += stack.ahead_step;
+      if constexpr (kColumns > 1) {
+        // Where channels lie in blocks, each block is a stream of its own: too many for the processor to follow.
+        const auto below = reinterpret_cast<uintptr_t>(rows[0]) + (first + first % kLanes * (kRows - 1)) * sizeof(float);
+        unrolled<(kRows + 3) / 4>([&](size_t i) { prefetch(below + 2 * kRows * sizeof(Vector) + i * kLineBytes); });
+      }
       unrolled<kColumns>([&](size_t k) HWY_ATTR {
         Register weights[kVectors];
         unrolled<kVectors>([&](size_t v) HWY_ATTR { weights[v] = bare(hn::Load(kFloats, panel + (k * kVectors + v) * kLanes)); });

@@ -54,6 +54,8 @@ HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const char*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
+HWY_INLINE void prefetch(const float* address) { prefetch(reinterpret_cast<uintptr_t>(address)); }
+
 /// Where a tile's vectors belong in a sink: in lines, whose vectors are a pixel apart.
 struct Placement {
   size_t offset;

@@ -102,6 +102,44 @@ HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pi
       [&](size_t y, size_t x, Register value) HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
 }
 
+/// The pixels along one axis of a tile that lie within the image.
+struct Within {
+  Within(int64_t start, size_t stride, size_t span, size_t size) {
+    const auto count_before = [&](int64_t position) {
+      const auto distance = static_cast<size_t>(std::max<int64_t>(position - start, 0));
+      return std::min(stride == 1 ? distance : hwy::DivCeil(distance, stride), span);
+    };
+    begin = count_before(0);
+    end = count_before(static_cast<int64_t>(size));
+  }
+
+  bool has(size_t i) const { return i >= begin && i < end; }
+
+  size_t begin;
+  size_t end;
+};
+
+/// For a tile that overlaps the padding. `pixels` is its first that exists.
+template <size_t kSpan>
+HWY_FLATTEN void transform_edge(const float* pixels, size_t row_step, size_t pixel_step, Within rows, Within columns, float* points, size_t point_step) {
+  Register half[kSpan][kSpan];
+  for (size_t x = 0; x < kSpan; ++x) {
+    if (!columns.has(x)) {
+      unrolled<kSpan>([&](size_t y) HWY_ATTR { half[y][x] = Register{}; });
+      continue;
+    }
+    Transform<kSpan>::input(
+        [&](size_t y) HWY_ATTR {
+          return rows.has(y) ? bare(hn::LoadU(kFloats, pixels + (y - rows.begin) * row_step + (x - columns.begin) * pixel_step)) : Register{};
+        },
+        [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
+  }
+  unrolled<kSpan>([&](size_t y) HWY_ATTR {
+    Transform<kSpan>::input([&](size_t x) HWY_ATTR { return half[y][x]; },
+        [&](size_t x, Register value) HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
+  });
+}
+
 template <size_t kSpan, size_t kSide>
 HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Register bias, Register* results) {
   in_both_directions<kSpan, kSide>(
@@ -129,31 +167,39 @@ HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, co
 
 void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points) {
   decltype(&transform_input<kFewestPoints>) transform = nullptr;
-  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) { transform = transform_input<span>; });
+  decltype(&transform_edge<kFewestPoints>) edge = nullptr;
+  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) { transform = transform_input<span>; edge = transform_edge<span>; });
 
   const Images in = tiling.sliding.input;
   const size_t stride = tiling.stride();
   const size_t span = tiling.span();
   const size_t stored = Lanes::of(in, channel, kLanes).stored;
   const size_t image_floats = in.image_floats();
+  const size_t row_step = stride * in.row_floats();
+  const size_t pixel_step = stride * in.block;
+  const auto phase_down = static_cast<int64_t>(phase / stride);
+  const auto phase_across = static_cast<int64_t>(phase % stride);
   input += in.offset(0, channel);
   for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
-    // In the padding before the image these wrap around, and so compare as too large.
-    const size_t top = tiling.sliding.down.start(row) + phase / stride;
-    const size_t left = tiling.sliding.across.start(column) + phase % stride;
-    const auto is_inside = [&](size_t y, size_t x) { return top + y * stride < in.height && left + x * stride < in.width; };
-    const auto pixel = [&](size_t y, size_t x) {
-      return input + image * image_floats + ((top + y * stride) * in.width + left + x * stride) * in.block;
-    };
-    if (stored == kLanes && is_inside(0, 0) && is_inside(span - 1, span - 1)) {
-      return transform(pixel(0, 0), stride * in.row_floats(), stride * in.block, data, points.point_step);
+    const int64_t top = tiling.sliding.down.start(row) + phase_down;
+    const int64_t left = tiling.sliding.across.start(column) + phase_across;
+    const Within rows(top, stride, span, in.height);
+    const Within columns(left, stride, span, in.width);
+    const size_t height = rows.end - rows.begin;
+    const size_t width = columns.end - columns.begin;
+    if (height == 0 || width == 0) return edge(input, 0, 0, rows, Within(0, 1, span, 0), data, points.point_step);
+
+    const float* pixels = input + image * image_floats + ((top + rows.begin * stride) * in.width + left + columns.begin * stride) * in.block;
+    if (stored < kLanes) {
+      HWY_ALIGN float whole[kMostPoints * kMostPoints * kLanes];
+      for (size_t y = 0; y < height; ++y) {
+        for (size_t x = 0; x < width; ++x)
+          hn::Store(load(pixels + y * row_step + x * pixel_step, stored), kFloats, whole + (y * width + x) * kLanes);
+      }
+      return edge(whole, width * kLanes, kLanes, rows, columns, data, points.point_step);
     }
-    HWY_ALIGN float padded[kMostPoints * kMostPoints * kLanes];
-    for (size_t y = 0; y < span; ++y) {
-      for (size_t x = 0; x < span; ++x)
-        hn::Store(is_inside(y, x) ? load(pixel(y, x), stored) : splat(0), kFloats, padded + (y * span + x) * kLanes);
-    }
-    transform(padded, span * kLanes, kLanes, data, points.point_step);
+    if (height < span || width < span) return edge(pixels, row_step, pixel_step, rows, columns, data, points.point_step);
+    transform(pixels, row_step, pixel_step, data, points.point_step);
   });
 }
 
