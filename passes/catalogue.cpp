@@ -11,8 +11,12 @@ std::string_view to_string(Stage stage) {
       return "simplify";
     case Stage::Fuse:
       return "fuse";
+    case Stage::Combine:
+      return "combine";
     case Stage::Layout:
       return "layout";
+    case Stage::Chain:
+      return "chain";
     case Stage::Memory:
       break;
   }
@@ -40,6 +44,7 @@ std::span<const Pass> catalogue() {
        "Makes a computed target shape a constant, and merges chains of Reshape"},
       {"FuseReluClip", Simplify, fuse_relu_clip, "Merges Relu into a neighbouring Clip"},
 
+      {"PadFusion", Fuse, fuse_pad, "Makes a Pad the padding of the convolution or pooling that reads it"},
       {"QuickGeluFusion", Fuse, fuse_quick_gelu, "Makes x * sigmoid(a * x) one op; with a = 1, SiLU"},
       {"ConvBNFusion", Fuse, fuse_conv_batch_norm, "Folds BatchNormalization into a convolution's weights"},
       {"ConvMulFusion", Fuse, fuse_conv_mul, "Folds a per-channel factor into a convolution's weights"},
@@ -60,10 +65,16 @@ std::span<const Pass> catalogue() {
       {"GemmActivationFusion", Fuse, fuse_gemm_activation,
        "Makes an activation the epilogue of Gemm or of MatMul with a bias"},
 
+      {"SiblingFusion", Combine, fuse_siblings, "Makes convolutions or products of one input one, with a Split after it"},
+      {"ElementwiseFusion", Combine, fuse_elementwise, "Makes a chain of elementwise ops one loop"},
+
       {"NchwcTransformer", Layout, choose_blocked_regions,
        "Runs regions in a channel-blocked layout where that costs least"},
       {"NhwcTransformer", Layout, choose_channels_last_regions,
        "Runs regions channels-last where that costs least"},
+
+      {"ConvDepthwiseFusion", Chain, fuse_conv_depthwise, "Runs a convolution and the depthwise one after it together, in cache"},
+      {"GateConvFusion", Chain, fuse_gate_conv, "Applies a squeeze-excite gate to the next convolution's weights, not to the image"},
 
       {"ConcatInPlace", Memory, nullptr, "Makes Concat, Split and Slice views where the layout allows it"},
       {"MemoryReuse", Memory, nullptr, "Shares buffers between tensors, and updates them in place"},

@@ -29,6 +29,7 @@ void PassManager::optimize() {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
   run_stage(Stage::Simplify);
   run_stage(Stage::Fuse);
+  run_stage(Stage::Combine);
 }
 
 void PassManager::specialize() {
@@ -37,7 +38,7 @@ void PassManager::specialize() {
   while (run_step("Unfuse", unfuse_declined)) {
   }
   for (size_t i = 0; i < catalogue().size(); ++i) {
-    if (catalogue()[i].stage == Stage::Layout) run_pass(i);
+    if (catalogue()[i].stage == Stage::Layout || catalogue()[i].stage == Stage::Chain) run_pass(i);
   }
 }
 

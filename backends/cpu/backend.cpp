@@ -2,10 +2,12 @@
 
 #include <mutex>
 
+#include "cpu/chains.h"
 #include "cpu/chooser.h"
 #include "cpu/layouts.h"
 #include "cpu/tuning/tuner.h"
 #include "cpu/vector/peak.h"
+#include "ir/fused.h"
 #include "ops/identity.h"
 #include "reference/backend.h"
 
@@ -17,7 +19,7 @@ class CpuBackend final : public target::Backend {
   explicit CpuBackend(const SessionOptions& options)
       : options_(options), timings_(options.cache_dir, options.threads), chooser_(options, &timings_), workers_(options.threads) {}
 
-  bool runs_fused(const Node& node) const override { return offer(node, region_of(node)).has_value(); }
+  bool runs_fused(const Node& node) const override { return has_stages(node.op()) ? runs_chain(node, chooser_, workers_) : offer(node, region_of(node)).has_value(); }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
     return chooser_.offer(node, region);
@@ -29,6 +31,7 @@ class CpuBackend final : public target::Backend {
 
   KernelPtr lower(const Node& node) const override {
     if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
+    if (has_stages(node.op()) && region_of(node) != Layout::Plain) return lower_chain(node, chooser_, workers_);
     KernelPtr kernel = chooser_.lower(node, region_of(node));
     return kernel ? std::move(kernel) : reference::lower(node);
   }

@@ -168,25 +168,44 @@ KernelPtr lower_batch_norm(const Node& node, Workers workers) {
       std::vector<PointwiseStep>{{{Function::Kind::Mul}, 1}, {{Function::Kind::Add}, 2}}, workers);
 }
 
+std::optional<std::vector<PointwiseStep>> all_steps(const Node& node) {
+  const auto first = main_step(node);
+  auto steps = first ? epilogue_steps(node) : std::nullopt;
+  if (steps) steps->insert(steps->begin(), *first);
+  return steps;
+}
+
+/// The inputs that are read element by element.
+std::vector<size_t> operand_inputs(const std::vector<PointwiseStep>& steps) {
+  std::vector<size_t> inputs{0};
+  for (const PointwiseStep& step : steps) {
+    if (step.function.is_binary()) inputs.push_back(step.operand);
+  }
+  return inputs;
+}
+
 KernelPtr lower(const Node& node, Workers workers) {
   if (is_fixed_batch_norm(node)) return lower_batch_norm(node, workers);
-  const PointwiseStep step = *main_step(node);
+  std::vector<PointwiseStep> steps = *all_steps(node);
   std::vector<ElementwiseKernel::Operand> operands{{node.input(0)->type(), 0}};
-  if (step.function.is_binary()) operands.push_back({node.input(1)->type(), 1});
-  return std::make_unique<ElementwiseKernel>(node.output()->type(), std::move(operands), std::vector{step},
-                                             workers);
+  for (PointwiseStep& step : steps) {
+    if (!step.function.is_binary()) continue;
+    operands.push_back({node.input(step.operand)->type(), step.operand});
+    step.operand = operands.size() - 1;
+  }
+  return std::make_unique<ElementwiseKernel>(node.output()->type(), std::move(operands), std::move(steps), workers);
 }
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   const ir::Type& result = node.output()->type();
   if (result.element() != ElementType::Float32 || !fills_layout(result, region)) return std::nullopt;
   if (is_fixed_batch_norm(node)) return offer_through(node, region);
-  const auto step = main_step(node);
-  if (!step) return std::nullopt;
+  const auto steps = all_steps(node);
+  if (!steps) return std::nullopt;
 
   LayoutOffer offer = offer_through(node, region);
-  if (region == Layout::Plain || !step->function.is_binary()) return offer;
-  for (const size_t i : {0, 1}) {
+  if (region == Layout::Plain) return offer;
+  for (const size_t i : operand_inputs(*steps)) {
     const ir::Value& operand = *node.input(i);
     const bool can_join = operand.type().rank() == result.rank() && operand.dims()[1] == result.dims()[1];
     const bool stays = may_stay_plain(operand.type(), result) && (operand.constant() || !can_join);

@@ -31,11 +31,14 @@ KernelPtr construct(const Node& node, Workers workers) {
 
 extern const KernelFamily kConcat;
 extern const KernelFamily kElementwise;
+extern const KernelFamily kInterpolation;
 extern const KernelFamily kLibraryPooling;
+extern const KernelFamily kLrn;
 extern const KernelFamily kPooling;
 extern const KernelFamily kRearrangement;
 extern const KernelFamily kSoftmax;
 extern const KernelFamily kSum;
+extern const KernelFamily kTranspose;
 
 /// The first with an offer for a node runs it.
 std::span<const KernelFamily* const> families();

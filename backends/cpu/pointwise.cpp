@@ -72,7 +72,9 @@ const ir::Value* main_input(const ir::Node& node, size_t index) {
 }
 
 std::optional<PointwiseStep> main_step(const ir::Node& node) {
-  return step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
+  const auto* fused = node.op().as<ir::Fused>();
+  return fused != nullptr ? step_of(node, {fused->main(), 0, fused->main_input_count(), 0})
+                          : step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
 }
 
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {

@@ -26,7 +26,7 @@ std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueSte
 /// An input of the node's main op; null if it is absent, also where the epilogue's inputs follow.
 const ir::Value* main_input(const ir::Node& node, size_t index);
 
-/// The node's own op, applied to its first input. Nothing if there is no fast form.
+/// The node's main op, applied to its first input. Nothing if there is no fast form.
 std::optional<PointwiseStep> main_step(const ir::Node& node);
 
 /// The node's epilogue. Nothing if a step has no fast form, or widens the result.

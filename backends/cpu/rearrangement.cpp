@@ -5,10 +5,11 @@
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
+#include "cpu/parameters.h"
 #include "ops/axes.h"
 #include "support/memory.h"
 
-// One kernel for Transpose, Slice, Split, Gather, Expand, Tile and nearest Resize, driven by their index
+// One kernel for Transpose, Slice, Split, Gather, Expand, Tile, Pad and nearest Resize, driven by their index
 // maps.
 
 namespace graphopt::cpu {
@@ -21,15 +22,11 @@ using ops::SourceAxis;
 /// One map for each output, if they are known before the run.
 std::optional<std::vector<IndexMap>> index_maps(const Node& node) {
   const auto* op = dynamic_cast<const ops::Rearrangement*>(&node.op());
-  if (op == nullptr) return std::nullopt;
-  std::vector<Tensor> parameters(1);
-  for (const ir::Value* input : node.inputs().subspan(1)) {
-    if (input != nullptr && !input->fact().is_known()) return std::nullopt;
-    parameters.push_back(input != nullptr ? input->fact().known_tensor() : Tensor());
-  }
+  const auto parameters = op != nullptr ? known_parameters(node) : std::nullopt;
+  if (!parameters) return std::nullopt;
   std::vector<IndexMap> maps;
   for (const ir::Value* output : node.outputs()) {
-    auto map = op->index_map(node.input(0)->type().shape(), ir::Inputs(parameters), maps.size(),
+    auto map = op->index_map(node.input(0)->type().shape(), ir::Inputs(*parameters), maps.size(),
                              output->type().shape());
     if (!map) return std::nullopt;
     maps.push_back(*std::move(map));
@@ -61,12 +58,12 @@ std::optional<IndexMap> in_layout(IndexMap map, Layout layout) {
 /// One output as a series of equal runs, each of which is contiguous in the input too.
 class RunCopy {
  public:
-  RunCopy(const IndexMap& map, const ir::Type& input) : run_bytes_(bit_width(input.element()) / 8) {
+  RunCopy(const IndexMap& map, const ir::Type& input, const Tensor& fill) : run_bytes_(bit_width(input.element()) / 8) {
     const Ints strides = ops::strides_of(input.physical_shape());
     for (const SourceAxis& source : map) {
       const size_t stride = source.axis == SourceAxis::kNew ? 0 : strides[source.axis] * run_bytes_;
       std::vector<size_t>& offsets = axes_.emplace_back();
-      for (const int64_t position : source.positions) offsets.push_back(position * stride);
+      for (const int64_t position : source.positions) offsets.push_back(position == SourceAxis::kFill ? kFill : position * stride);
     }
     constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and leave fewer to share out.
     while (!axes_.empty() && run_bytes_ < kLongEnough && has_no_gaps(axes_.back(), run_bytes_)) {
@@ -77,12 +74,15 @@ class RunCopy {
     if (axes_.empty()) axes_.push_back({0});
     for (size_t axis = axes_.size(); axis-- > 0; runs_ *= axes_[axis].size()) {
       is_one_piece_ &= has_no_gaps(axes_[axis], runs_ * run_bytes_);
+      if (std::ranges::count(axes_[axis], kFill) > 0) filled_run_.resize(run_bytes_);
     }
+    for (size_t byte = 0; fill && byte < filled_run_.size(); byte += fill.byte_size())
+      std::memcpy(&filled_run_[byte], fill.raw_data(), fill.byte_size());
   }
 
   /// Where the output starts in the input, if it lies there in one piece.
   std::optional<size_t> offset_as_one_piece() const {
-    return is_one_piece_ ? std::optional(row_offset(0) + axes_.back()[0]) : std::nullopt;
+    return is_one_piece_ ? std::optional(*row_offset(0) + axes_.back()[0]) : std::nullopt;
   }
 
   void run(const std::byte* input, std::byte* output, Workers workers) const {
@@ -93,7 +93,8 @@ class RunCopy {
                     while (run < end) {
                       const size_t first = run % innermost.size();
                       const size_t count = std::min(end - run, innermost.size() - first);
-                      copy(input + row_offset(run / innermost.size()), {&innermost[first], count},
+const auto row = row_offset(run / innermost.size());
+copy(row ? input + *row : nullptr, {&innermost[first], count},
                            output + run * run_bytes_);
                       run += count;
                     }
@@ -101,22 +102,33 @@ class RunCopy {
   }
 
  private:
+  static constexpr size_t kFill = SIZE_MAX;
+
   static bool has_no_gaps(const std::vector<size_t>& offsets, size_t step) {
-    return std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b != a + step; }) ==
+    return std::ranges::count(offsets, kFill) == 0 && std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b != a + step; }) ==
            offsets.end();
   }
 
-  size_t row_offset(size_t row) const {
+  /// Nothing for a row that is all padding.
+  std::optional<size_t> row_offset(size_t row) const {
     size_t offset = start_;
-    for (size_t axis = axes_.size() - 1; axis-- > 0; row /= axes_[axis].size())
-      offset += axes_[axis][row % axes_[axis].size()];
+    for (size_t axis = axes_.size() - 1; axis-- > 0; row /= axes_[axis].size()) {
+      const size_t step = axes_[axis][row % axes_[axis].size()];
+      if (step == kFill) return std::nullopt;
+      offset += step;
+    }
     return offset;
   }
 
   void copy(const std::byte* row, std::span<const size_t> offsets, std::byte* to) const {
     // With a constant size, memcpy becomes a few moves.
     const auto copy_runs = [&](auto bytes) {
-      for (size_t i = 0; i < offsets.size(); ++i) std::memcpy(to + i * bytes, row + offsets[i], bytes);
+      if (const std::byte* filled = filled_run_.empty() ? nullptr : filled_run_.data()) {
+        for (size_t i = 0; i < offsets.size(); ++i)
+          std::memcpy(to + i * bytes, row == nullptr || offsets[i] == kFill ? filled : row + offsets[i], bytes);
+      } else {
+        for (size_t i = 0; i < offsets.size(); ++i) std::memcpy(to + i * bytes, row + offsets[i], bytes);
+      }
     };
     switch (run_bytes_) {
       case 4:
@@ -135,6 +147,7 @@ class RunCopy {
   size_t start_ = 0;
   bool is_one_piece_ = true;
   std::vector<std::vector<size_t>> axes_;  // Byte offsets into the input, outermost axis first.
+  std::vector<std::byte> filled_run_;  // Empty unless there is padding.
 };
 
 class RearrangementKernel final : public target::Kernel {
@@ -143,7 +156,8 @@ class RearrangementKernel final : public target::Kernel {
     info_.name = "copy:mapped";
     const ir::Type& input = node.input(0)->type();
     const std::vector<IndexMap> maps = *index_maps(node);
-    for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input);
+    const Tensor fill = static_cast<const ops::Rearrangement&>(node.op()).fill_value(ir::Inputs(*known_parameters(node)));
+    for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input, fill);
     for (const RunCopy& copy : copies_) {
       if (const auto offset = copy.offset_as_one_piece()) info_.output_offsets.push_back(*offset);
     }

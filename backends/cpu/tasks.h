@@ -12,6 +12,7 @@ namespace graphopt::cpu {
 
 /// One of `parts` nearly equal parts of a count.
 struct Share {
+  Share(size_t first, size_t past) : begin(first), end(past) {}
   Share(size_t total, size_t parts, size_t part) : begin(total * part / parts), end(total * (part + 1) / parts) {}
   size_t size() const { return end - begin; }
 

@@ -20,7 +20,7 @@ void time_loading(benchmark::State& state, const std::string& name, const Load& 
 }
 
 void import_only(benchmark::State& state, const char* name) {
-  time_loading(state, name, importer::import_file);
+  time_loading(state, name, [](const std::string& path) { return importer::import_file(InputFile(path)); });
 }
 
 void load_session(benchmark::State& state, const char* name) {

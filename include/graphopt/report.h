@@ -65,7 +65,7 @@ struct Inspection {
   bool has_plan = false;
   std::vector<StepReport> steps;
   size_t arena_bytes = 0;
-  size_t live_bytes = 0;  ///< The largest set of tensors that are needed at one time.
+  size_t live_bytes = 0;  ///< The largest set of tensors, with the kernel's scratch, that one step needs.
   double plan_milliseconds = 0;
   TuningReport tuning;
 };

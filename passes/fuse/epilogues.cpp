@@ -6,8 +6,8 @@
 #include "ops/axes.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
+#include "passes/fuse/append.h"
 #include "passes/fuse/fuse.h"
-#include "passes/rewrite.h"
 
 // Passes that append the root to its producer's epilogue. Any elementwise step would be right there, so
 // they differ only in which heads they serve; a backend that cannot run the result has it taken apart.
@@ -28,17 +28,6 @@ bool has_activation(const ir::Op& op) { return sums_in(op) < epilogue_of(op).siz
 /// Gemm, or MatMul that a bias has made one.
 bool is_linear_layer(const ir::Op& op) {
   return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul>() && sums_in(op) > 0);
-}
-
-Value* append_root(Match& match, const Node& head) {
-  const Node& step = match.root();
-  std::vector<Value*> inputs(head.inputs().begin(), head.inputs().end());
-  inputs.insert(inputs.end(), step.inputs().begin(), step.inputs().end());
-  const size_t running = std::ranges::find(step.inputs(), head.output()) - step.inputs().begin();
-  inputs[head.inputs().size() + running] = nullptr;
-  return match.add(
-      ir::Fused(head.shared_op(), head.inputs().size(), step.shared_op(), step.inputs().size(), running),
-      std::move(inputs));
 }
 
 auto activation_after(HeadTest is_head) {

@@ -4,6 +4,7 @@
 
 namespace graphopt::passes {
 
+void fuse_pad(PassRun& run);
 void fuse_quick_gelu(PassRun& run);
 void fuse_conv_batch_norm(PassRun& run);
 void fuse_conv_mul(PassRun& run);
@@ -13,6 +14,10 @@ void fuse_conv_residual(PassRun& run);
 void fuse_matmul_add(PassRun& run);
 void fuse_gemm_sum(PassRun& run);
 void fuse_gemm_activation(PassRun& run);
+void fuse_siblings(PassRun& run);
+void fuse_elementwise(PassRun& run);
+void fuse_conv_depthwise(PassRun& run);
+void fuse_gate_conv(PassRun& run);
 
 /// Splits the last step off each fused node that the backend declines. It has no switch.
 void unfuse_declined(PassRun& run);

@@ -60,16 +60,14 @@ void Constant::adopt(const std::string& key, PackedForm form) const {
   forms_.try_emplace(key, Form{std::move(form)});
 }
 
-void Constant::offload(Source source) const {
+void Constant::drop_unused_forms() const {
   const std::scoped_lock lock(mutex_);
-  source_ = std::move(source);
-  if (!pinned_) plain_ = {};
+  std::erase_if(forms_, [](const auto& entry) { return entry.second.lease.expired(); });
 }
 
 void Constant::settle() const {
   const std::scoped_lock lock(mutex_);
   if (!pinned_) plain_ = type_.byte_size() <= kSmallBytes ? fetch() : Tensor();
-  std::erase_if(forms_, [](const auto& entry) { return entry.second.lease.expired(); });
 }
 
 }  // namespace graphopt::ir

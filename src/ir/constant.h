@@ -54,11 +54,11 @@ class Constant {
   /// Takes a form that was packed elsewhere, unless there is one of that key.
   void adopt(const std::string& key, PackedForm form) const;
 
-  /// Lets `source` stand in for the plain tensor.
-  void offload(Source source) const;
+  /// Frees the forms that no kernel holds.
+  void drop_unused_forms() const;
 
-  /// Says that nothing more will be compiled from it. Frees the forms that no kernel holds, and the plain
-  /// tensor unless it is pinned or small enough for a report to show.
+  /// Says that nothing more will be compiled from it. Frees the plain tensor, unless it is pinned or small
+  /// enough for a report to show.
   void settle() const;
 
  private:
@@ -73,7 +73,7 @@ class Constant {
   mutable std::mutex mutex_;
   mutable Tensor plain_;
   mutable bool pinned_ = false;
-  mutable Source source_;
+  Source source_;
   mutable std::map<std::string, Form> forms_;
 };
 

@@ -1,10 +1,13 @@
 #include "ir/decompose.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "ir/fused.h"
 
 namespace graphopt::ir {
 
-Graph decompose(const Node& node) {
+Graph decompose(const Node& node, Parts parts) {
   Graph graph;
   std::vector<Value*> inputs;
   for (const Value* input : node.inputs()) {
@@ -13,13 +16,17 @@ Graph decompose(const Node& node) {
                                          : graph.add_input({}, input->type().with_layout(Layout::Plain)));
   }
   const auto* fused = node.op().as<Fused>();
-  if (fused == nullptr) {
-    graph.add_node({node.shared_op(), inputs, node.outputs().size()});
-  } else {
-    graph.add_node({fused->main(), {inputs.begin(), inputs.begin() + fused->main_input_count()}});
-    for (const EpilogueStep& step : fused->epilogue())
-      graph.add_node({step.op, step.inputs<Value*>(inputs, graph.last()->output())});
+  NodeSpec part{node.shared_op(), inputs, node.outputs().size()};
+  if (fused != nullptr) part = {fused->main(), {inputs.begin(), inputs.begin() + fused->main_input_count()}};
+  for (const EpilogueStep& step : epilogue_of(node.op())) {
+    if (parts == Parts::Stages && !step.op->traits().begins_stage) {
+      part.op = share(Fused(part.op, part.inputs.size(), step.op, step.input_count, step.running_input));
+      std::ranges::copy(step.inputs<Value*>(inputs, nullptr), std::back_inserter(part.inputs));
+    } else {
+      part = {step.op, step.inputs<Value*>(inputs, graph.add_node(std::move(part)).output())};
+    }
   }
+  graph.add_node(std::move(part));
   for (Value* output : graph.last()->outputs()) graph.add_output({}, output);
   return graph;
 }

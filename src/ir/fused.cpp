@@ -1,5 +1,7 @@
 #include "ir/fused.h"
 
+#include <algorithm>
+
 #include "ir/inference.h"
 #include "support/elements.h"
 #include "support/fail.h"
@@ -12,7 +14,7 @@ Fused::Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inpu
     main_ = fused->main_;
     epilogue_ = fused->epilogue_;
   }
-  if (!step->traits().elementwise) {
+  if (!step->traits().elementwise && !step->traits().begins_stage) {
     fail(ErrorCode::InvalidModel, "{} is not elementwise, so it cannot be an epilogue step", step->name());
   }
   for (size_t i = 0; i < head_inputs; ++i) signature_.inputs.push_back(head->signature().input(i));
@@ -43,6 +45,10 @@ void Fused::compute(Inputs inputs, Outputs outputs) const {
 const Op& main_op(const Op& op) {
   const auto* fused = op.as<Fused>();
   return fused != nullptr ? *fused->main() : op;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+
+bool has_stages(const Op& op) {
+  return std::ranges::any_of(epilogue_of(op), [](const EpilogueStep& step) { return step.op->traits().begins_stage; });
 }
 
 std::span<const EpilogueStep> epilogue_of(const Op& op) {

@@ -9,7 +9,7 @@
 
 namespace graphopt::ir {
 
-/// An ordinary elementwise op, applied to the result so far. Its inputs are a run of the node's inputs, in
+/// An ordinary op, as a rule an elementwise one, applied to the result so far. Its inputs are a run of the node's inputs, in
 /// which the place of that running result is left absent.
 struct EpilogueStep {
   OpPtr op;
@@ -61,5 +61,8 @@ class Fused final : public Op {
 // An op that is not fused is its own main op, with no epilogue.
 const Op& main_op(const Op& op);
 std::span<const EpilogueStep> epilogue_of(const Op& op);
+
+/// Whether a step is a main op in its own right, such as a convolution after a convolution.
+bool has_stages(const Op& op);
 
 }  // namespace graphopt::ir

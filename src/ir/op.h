@@ -52,6 +52,8 @@ struct Traits {
   bool moves_data = false;
   /// The input's elements are not read.
   bool reads_shape_only = false;
+  /// Though not elementwise, it may follow another op within a fused one.
+  bool begins_stage = false;
 };
 
 struct Signature {

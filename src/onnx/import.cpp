@@ -75,8 +75,8 @@ Model import_model(onnx::ModelProto& proto, const DataFolder& folder) {
 
 }  // namespace
 
-Model import_file(const std::string& path) {
-  const InputFile file(path);
+Model import_file(const InputFile& file, std::vector<ExternalData>* external) {
+  const std::string& path = file.path();
   try {
     check_size(file.size());
     // Streamed, so that the weights are in memory only once.
@@ -84,7 +84,7 @@ Model import_file(const std::string& path) {
     onnx::ModelProto proto;
     if (!proto.ParseFromZeroCopyStream(&stream) || !proto.has_graph())
       refuse_as_not_onnx(file.head(kSniffedBytes));
-    return import_model(proto, std::filesystem::path(path).parent_path());
+    return import_model(proto, {std::filesystem::path(path).parent_path(), external});
   } catch (...) {
     rethrow_as_error("cannot load " + quote(path));
   }
@@ -96,7 +96,7 @@ Model import_bytes(std::string_view bytes) {
     onnx::ModelProto proto;
     if (!proto.ParseFromString(bytes) || !proto.has_graph())
       refuse_as_not_onnx(bytes.substr(0, kSniffedBytes));
-    return import_model(proto, std::nullopt);
+    return import_model(proto, {});
   } catch (...) {
     rethrow_as_error("cannot load the model");
   }

@@ -37,7 +37,7 @@ uint64_t to_byte_count(const onnx::StringStringEntryProto& entry) {
 
 Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
                      const DataFolder& folder) {
-  if (!folder) fail(ErrorCode::Unsupported, "its data is in another file, so load the model by its path");
+  if (!folder.path) fail(ErrorCode::Unsupported, "its data is in another file, so load the model by its path");
   const size_t needed = storage_bytes(type, element_count(shape));
   std::filesystem::path location;
   uint64_t offset = 0;
@@ -51,13 +51,15 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
     fail(ErrorCode::InvalidModel, "its external location {} is not inside the model's folder",
          quote(location.native()));
   }
-  const InputFile file(*folder / location);
+  const InputFile file(*folder.path / location);
   if (offset > file.size() || needed > file.size() - offset) {
     fail(ErrorCode::InvalidModel, "it needs {} bytes from offset {} of {}, which has only {}", needed, offset,
          quote(file.path()), file.size());
   }
   Tensor tensor = Tensor::uninitialized(type, shape);
   file.read(offset, tensor.mutable_raw_data(), needed);
+  if (folder.log != nullptr)
+    folder.log->push_back({location, offset, needed, digest_of({static_cast<const char*>(tensor.raw_data()), needed})});
   return tensor;
 }
 
@@ -127,7 +129,7 @@ Tensor load_tensor_proto(const std::string& path) {
     if (!proto.ParseFromString(bytes) || !proto.has_data_type()) {
       fail(ErrorCode::InvalidInput, "it is not an ONNX tensor, or it is cut short");
     }
-    return importer::take_tensor(proto, std::filesystem::path(path).parent_path());
+    return importer::take_tensor(proto, {std::filesystem::path(path).parent_path()});
   } catch (...) {
     rethrow_blaming_input(quote(path));
   }

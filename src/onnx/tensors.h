@@ -5,11 +5,17 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
+
+#include "onnx/import.h"
 
 namespace graphopt::importer {
 
-/// Where a model's external data lies; nothing for a model that came from memory.
-using DataFolder = std::optional<std::filesystem::path>;
+/// Where a model's external data lies.
+struct DataFolder {
+  std::optional<std::filesystem::path> path;  ///< Nothing for a model that came from memory.
+  std::vector<ExternalData>* log = nullptr;   ///< Receives what is read, if given.
+};
 
 /// Refuses a number that stands for no type.
 ElementType checked_element_type(int64_t number);

@@ -1,7 +1,6 @@
 #include "ops/movement.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ops/axes.h"
 #include "ops/registry.h"
@@ -9,34 +8,6 @@
 
 namespace graphopt::ops {
 namespace {
-
-struct Transpose : Record<Transpose, Rearrangement> {
-  static constexpr std::string_view kName = "Transpose";
-  Ints perm;  // Empty reverses the axes.
-
-  Fields fields() { return {{"perm", perm}}; }
-  static Signature describe() { return {.inputs = {kData}, .traits = {.moves_data = true}}; }
-
-  std::vector<size_t> order(size_t rank) const {
-    Ints axes = perm.empty() ? first_integers(static_cast<int64_t>(rank)) : perm;
-    if (perm.empty()) std::ranges::reverse(axes);
-    if (axes.size() != rank) fail(ErrorCode::InvalidModel, "perm = {} does not fit rank {}", perm, rank);
-    return resolve_axes(axes, rank);
-  }
-
-  void infer(Inference& inference) const override {
-    Dims dims;
-    for (const size_t axis : order(inference.rank(0))) dims.push_back(inference.dims(0)[axis]);
-    inference.set_dims(std::move(dims));
-  }
-
-  std::optional<IndexMap> index_map(const Shape& input, Inputs /*parameters*/, size_t /*output*/,
-                                    const Shape& /*result*/) const override {
-    IndexMap map;
-    for (const size_t axis : order(input.size())) map.push_back({axis, first_integers(input[axis])});
-    return map;
-  }
-};
 
 struct Tile : Record<Tile, Rearrangement> {
   static constexpr std::string_view kName = "Tile";
@@ -61,70 +32,14 @@ struct Tile : Record<Tile, Rearrangement> {
   }
 };
 
-/// Negative pads crop, before the rest is padded.
-struct Pad : Record<Pad> {
-  static constexpr std::string_view kName = "Pad";
-  enum class Mode : uint8_t { Constant, Reflect, Edge, Wrap };
-  static constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "edge", "wrap"};
-  Mode mode = Mode::Constant;
-
-  Fields fields() { return {{"mode", mode, kModes}}; }
-  static Signature describe() { return {.inputs = {kData, kSizes, kData.optional(), kSizes.optional()}}; }
-
-  void infer(Inference& inference) const override {
-    Dims dims = inference.dims(0);
-    if (inference.has(2))
-      inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
-    const auto pads = inference.ints(1);
-    const auto named = inference.has(3) ? inference.ints(3) : first_integers(std::ssize(dims));
-    if (!pads || !named) return inference.set_unknown_dims(dims.size());
-
-    const std::vector<size_t> axes = resolve_axes(*named, dims.size());
-    if (pads->size() != 2 * axes.size())
-      inference.reject("it needs two pads for each of {} axes", axes.size());
-    for (size_t i = 0; i < axes.size(); ++i) {
-      const int64_t before = (*pads)[i];
-      const int64_t after = (*pads)[i + axes.size()];
-      const Dim kept = dims[axes[i]] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
-      const bool needs_source = mode != Mode::Constant && (before > 0 || after > 0);
-      if (kept.is_static() && kept.value() < (needs_source ? 1 : 0)) {
-        inference.reject("the pads {} leave nothing of axis {}", *pads, axes[i]);
-      }
-      dims[axes[i]] = dims[axes[i]] + before + after;
-    }
-    inference.set_dims(std::move(dims));
-  }
-
-  /// Brings a position outside [0, length) back inside.
-  int64_t fold(int64_t position, int64_t length) const {
-    const auto modulo = [](int64_t a, int64_t b) { return (a % b + b) % b; };
-    if (mode == Mode::Wrap) return modulo(position, length);
-    if (mode == Mode::Edge || length == 1) return std::clamp<int64_t>(position, 0, length - 1);
-    const int64_t phase = modulo(position, 2 * length - 2);
-    return std::min(phase, 2 * length - 2 - phase);
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape& input = inputs[0].shape();
-    const Ints pads = read_elements<int64_t>(inputs[1]);
-    const std::vector<size_t> axes = resolve_axes(
-        inputs[3] ? read_elements<int64_t>(inputs[3]) : first_integers(std::ssize(input)), input.size());
-    IndexMap map = identity_map(outputs[0].shape());
-    for (size_t i = 0; i < axes.size(); ++i) {
-      const int64_t first = std::max<int64_t>(-pads[i], 0);
-      const int64_t kept = input[axes[i]] - first + std::min<int64_t>(pads[i + axes.size()], 0);
-      for (int64_t& position : map[axes[i]].positions) {
-        const int64_t inner = position - std::max<int64_t>(pads[i], 0);
-        if (inner >= 0 && inner < kept) {
-          position = first + inner;
-        } else {
-          position = mode == Mode::Constant ? SourceAxis::kFill : first + fold(inner, kept);
-        }
-      }
-    }
-    copy_mapped(inputs[0], map, outputs[0], inputs[2]);
-  }
-};
+/// Brings a position outside [0, length) back inside.
+int64_t fold(int64_t position, int64_t length, Pad::Mode mode) {
+  const auto modulo = [](int64_t a, int64_t b) { return (a % b + b) % b; };
+  if (mode == Pad::Mode::Wrap) return modulo(position, length);
+  if (mode == Pad::Mode::Edge || length == 1) return std::clamp<int64_t>(position, 0, length - 1);
+  const int64_t phase = modulo(position, 2 * length - 2);
+  return std::min(phase, 2 * length - 2 - phase);
+}
 
 }  // namespace
 
@@ -137,6 +52,77 @@ std::optional<Dims> sizes_in(const Inference& inference, size_t input) {
   }
   if (!sizes && length) std::ranges::generate(sizes.emplace(*length), Dim::unknown);
   return sizes;
+}
+
+std::vector<size_t> Transpose::order(size_t rank) const {
+  Ints axes = perm.empty() ? first_integers(static_cast<int64_t>(rank)) : perm;
+  if (perm.empty()) std::ranges::reverse(axes);
+  if (axes.size() != rank) fail(ErrorCode::InvalidModel, "perm = {} does not fit rank {}", perm, rank);
+  return resolve_axes(axes, rank);
+}
+
+void Transpose::infer(Inference& inference) const {
+  Dims dims;
+  for (const size_t axis : order(inference.rank(0))) dims.push_back(inference.dims(0)[axis]);
+  inference.set_dims(std::move(dims));
+}
+
+std::optional<IndexMap> Transpose::index_map(const Shape& input, Inputs /*parameters*/, size_t /*output*/,
+                                             const Shape& /*result*/) const {
+  IndexMap map;
+  for (const size_t axis : order(input.size())) map.push_back({axis, first_integers(input[axis])});
+  return map;
+}
+
+std::vector<Pad::Margin> Pad::margins(size_t rank, const Ints& pads, const Ints& named_axes) {
+  const std::vector<size_t> axes = resolve_axes(named_axes, rank);
+  if (pads.size() != 2 * axes.size())
+    fail(ErrorCode::InvalidModel, "it needs two pads for each of {} axes", axes.size());
+  std::vector<Margin> all(rank);
+  for (size_t i = 0; i < axes.size(); ++i) all[axes[i]] = {pads[i], pads[i + axes.size()]};
+  return all;
+}
+
+void Pad::infer(Inference& inference) const {
+  Dims dims = inference.dims(0);
+  if (inference.has(2)) inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
+  const auto pads = inference.ints(1);
+  const auto named = inference.has(3) ? inference.ints(3) : first_integers(std::ssize(dims));
+  if (!pads || !named) return inference.set_unknown_dims(dims.size());
+
+  const std::vector<Margin> all = margins(dims.size(), *pads, *named);
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const auto [before, after] = all[axis];
+    const Dim kept = dims[axis] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
+    const bool needs_source = mode != Mode::Constant && (before > 0 || after > 0);
+    if (kept.is_static() && kept.value() < (needs_source ? 1 : 0)) {
+      inference.reject("the pads {} leave nothing of axis {}", *pads, axis);
+    }
+    dims[axis] = dims[axis] + before + after;
+  }
+  inference.set_dims(std::move(dims));
+}
+
+std::optional<IndexMap> Pad::index_map(const Shape& input, Inputs parameters, size_t /*output*/,
+                                       const Shape& result) const {
+  const std::vector<Margin> all =
+      margins(input.size(), read_elements<int64_t>(parameters[1]),
+              parameters[3] ? read_elements<int64_t>(parameters[3]) : first_integers(std::ssize(input)));
+  IndexMap map = identity_map(result);
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const auto [before, after] = all[axis];
+    const int64_t first = std::max<int64_t>(-before, 0);
+    const int64_t kept = input[axis] - first + std::min<int64_t>(after, 0);
+    for (int64_t& position : map[axis].positions) {
+      const int64_t inner = position - std::max<int64_t>(before, 0);
+      if (inner >= 0 && inner < kept) {
+        position = first + inner;
+      } else {
+        position = mode == Mode::Constant ? SourceAxis::kFill : first + fold(inner, kept, mode);
+      }
+    }
+  }
+  return map;
 }
 
 void Expand::infer(Inference& inference) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "ops/rearrangement.h"
@@ -11,6 +12,43 @@ namespace graphopt::ops {
 
 /// The shape that an input spells out, as far as it is known; nothing if even its length is not.
 std::optional<Dims> sizes_in(const Inference& inference, size_t input);
+
+struct Transpose : Record<Transpose, Rearrangement> {
+  static constexpr std::string_view kName = "Transpose";
+  Ints perm;  // Empty reverses the axes.
+
+  Fields fields() { return {{"perm", perm}}; }
+  static Signature describe() { return {.inputs = {kData}, .traits = {.moves_data = true}}; }
+
+  /// For each axis of the result, the input's.
+  std::vector<size_t> order(size_t rank) const;
+  void infer(Inference& inference) const override;
+  std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
+                                    const Shape& result) const override;
+};
+
+/// Inputs: x, pads, the value and the axes. Negative pads crop, before the rest is padded.
+struct Pad : Record<Pad, Rearrangement> {
+  static constexpr std::string_view kName = "Pad";
+  enum class Mode : uint8_t { Constant, Reflect, Edge, Wrap };
+  static constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "edge", "wrap"};
+  Mode mode = Mode::Constant;
+
+  struct Margin {
+    int64_t before = 0;
+    int64_t after = 0;
+  };
+
+  /// One for each axis.
+  static std::vector<Margin> margins(size_t rank, const Ints& pads, const Ints& named_axes);
+
+  Fields fields() { return {{"mode", mode, kModes}}; }
+  static Signature describe() { return {.inputs = {kData, kSizes, kData.optional(), kSizes.optional()}}; }
+  void infer(Inference& inference) const override;
+  std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
+                                    const Shape& result) const override;
+  Tensor fill_value(Inputs parameters) const override { return parameters[2]; }
+};
 
 struct Expand : Record<Expand, Rearrangement> {
   static constexpr std::string_view kName = "Expand";

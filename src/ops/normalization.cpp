@@ -41,38 +41,6 @@ struct LogSoftmax : Record<LogSoftmax> {
   }
 };
 
-/// Local response normalization. An even window has its longer side behind the channel.
-struct Lrn : Record<Lrn> {
-  static constexpr std::string_view kName = "LRN";
-  int64_t size = 0;
-  float alpha = 1e-4F;
-  float beta = 0.75F;
-  float bias = 1;
-
-  Fields fields() { return {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}; }
-  static Signature describe() { return {.inputs = {kReals}}; }
-
-  void infer(Inference& inference) const override {
-    if (size < 1) inference.reject("its size must be at least 1");
-    infer_along_axis(inference, 1);
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const AxisSplit split = split_at(inputs[0].shape(), 1);
-    const auto x = read_elements<double>(inputs[0]);
-    std::vector<double> y(x.size());
-    for (int64_t i = 0; i < std::ssize(x); ++i) {
-      const int64_t channel = i / split.inner % split.length;
-      const int64_t last = std::min(size / 2, split.length - 1 - channel);
-      double squares = 0;
-      for (int64_t k = -std::min((size - 1) / 2, channel); k <= last; ++k)
-        squares += std::pow(x[i + k * split.inner], 2);
-      y[i] = x[i] / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
-    }
-    write_elements(outputs[0], y);
-  }
-};
-
 }  // namespace
 
 void BatchNormalization::infer(Inference& inference) const {
@@ -113,6 +81,26 @@ void Softmax::compute(Inputs inputs, Outputs outputs) const {
   std::vector<double> values = log_softmax(inputs[0], axis);
   for (double& value : values) value = std::exp(value);
   write_elements(outputs[0], values);
+}
+
+void Lrn::infer(Inference& inference) const {
+  if (size < 1) inference.reject("its size must be at least 1");
+  infer_along_axis(inference, 1);
+}
+
+void Lrn::compute(Inputs inputs, Outputs outputs) const {
+  const AxisSplit split = split_at(inputs[0].shape(), 1);
+  const auto x = read_elements<double>(inputs[0]);
+  std::vector<double> y(x.size());
+  for (int64_t i = 0; i < std::ssize(x); ++i) {
+    const int64_t channel = i / split.inner % split.length;
+    const int64_t last = std::min(size / 2, split.length - 1 - channel);
+    double squares = 0;
+    for (int64_t k = -std::min((size - 1) / 2, channel); k <= last; ++k)
+      squares += std::pow(x[i + k * split.inner], 2);
+    y[i] = x[i] / std::pow(bias + alpha * squares / static_cast<double>(size), beta);
+  }
+  write_elements(outputs[0], y);
 }
 
 void add_normalization_ops(Registry& registry) {

@@ -36,4 +36,18 @@ struct Softmax : Record<Softmax> {
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
+/// Local response normalization. An even window has its longer side behind the channel.
+struct Lrn : Record<Lrn> {
+  static constexpr std::string_view kName = "LRN";
+  int64_t size = 0;
+  float alpha = 1e-4F;
+  float beta = 0.75F;
+  float bias = 1;
+
+  Fields fields() { return {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}; }
+  static Signature describe() { return {.inputs = {kReals}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
 }  // namespace graphopt::ops

@@ -52,7 +52,7 @@ void Rearrangement::compute(Inputs inputs, Outputs outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto map = index_map(inputs[0].shape(), inputs, i, outputs[i].shape());
     if (!map) fail(ErrorCode::Internal, "{} has no index map", name());
-    copy_mapped(inputs[0], *map, outputs[i]);
+    copy_mapped(inputs[0], *map, outputs[i], fill_value(inputs));
   }
 }
 

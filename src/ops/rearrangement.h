@@ -42,6 +42,9 @@ class Rearrangement : public ir::Op {
   virtual std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
                                             const Shape& result) const = 0;
 
+  /// What a position marked kFill receives; with an empty handle, zero.
+  virtual Tensor fill_value(Inputs /*parameters*/) const { return {}; }
+
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 

@@ -1,244 +1,191 @@
+#include "ops/resize.h"
+
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "ops/axes.h"
-#include "ops/rearrangement.h"
 #include "ops/registry.h"
 #include "support/elements.h"
 
 namespace graphopt::ops {
 namespace {
 
-/// Inputs: x, a region of interest that no supported mode reads, and either scales or sizes.
-struct Resize : Record<Resize, Rearrangement> {
-  static constexpr std::string_view kName = "Resize";
+Dim to_size(double length) {
+  if (!(length >= 0 && length < 0x1p62)) fail(ErrorCode::InvalidModel, "it would resize to {}", length);
+  return static_cast<int64_t>(length);
+}
 
-  enum class Mode : uint8_t { Nearest, Linear, Cubic };
-  static constexpr std::array<std::string_view, 3> kModes{"nearest", "linear", "cubic"};
+Dim scaled(const Dim& size, double scale) {
+  if (!(scale > 0)) fail(ErrorCode::InvalidModel, "a scale is {}", scale);
+  if (scale == std::floor(scale)) return size * to_size(scale);
+  // In float32, as ONNX's shape inference has it: 10 * 0.7f is 7 there, and 6.99... in double.
+  return size.is_static() ? to_size(static_cast<float>(size.value()) * static_cast<float>(scale))
+                          : Dim::unknown();
+}
 
-  enum class Coordinates : uint8_t {
-    HalfPixel,
-    HalfPixelSymmetric,
-    PytorchHalfPixel,
-    AlignCorners,
-    Asymmetric,
-    TfNearest
-  };
-  static constexpr std::array<std::string_view, 6> kCoordinates{"half_pixel",         "half_pixel_symmetric",
-                                                                "pytorch_half_pixel", "align_corners",
-                                                                "asymmetric",         "tf_half_pixel_for_nn"};
-
-  /// Legacy is what opsets before 11 did: down when enlarging, up when shrinking.
-  enum class Rounding : uint8_t { HalfDown, HalfUp, Down, Up, Legacy };
-  static constexpr std::array<std::string_view, 5> kRoundings{"round_prefer_floor", "round_prefer_ceil",
-                                                              "floor", "ceil", "legacy"};
-
-  enum class Fit : uint8_t { Stretch, NotLarger, NotSmaller };
-  static constexpr std::array<std::string_view, 3> kFits{"stretch", "not_larger", "not_smaller"};
-
-  Mode mode = Mode::Nearest;
-  Coordinates coordinates = Coordinates::HalfPixel;
-  Rounding rounding = Rounding::HalfDown;
-  Fit fit = Fit::Stretch;
-  Ints axes;
-  bool antialias = false;
-  bool exclude_outside = false;
-  float cubic_coefficient = -0.75F;
-  float extrapolation_value = 0;
-
-  Fields fields() {
-    return {{"mode", mode, kModes},
-            {"coordinate_transformation_mode", coordinates, kCoordinates},
-            {"nearest_mode", rounding, kRoundings},
-            {"keep_aspect_ratio_policy", fit, kFits},
-            {"axes", axes},
-            {"antialias", antialias},
-            {"exclude_outside", exclude_outside},
-            {"cubic_coeff_a", cubic_coefficient},
-            {"extrapolation_value", extrapolation_value}};
-  }
-
-  static Signature describe() {
-    return {
-        .inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()}};
-  }
-
-  std::vector<size_t> resized_axes(size_t rank) const {
-    return resolve_axes(axes.empty() ? first_integers(static_cast<int64_t>(rank)) : axes, rank);
-  }
-
-  /// The factor for each resized axis that gives these sizes.
-  std::vector<double> scales_for(const Shape& input, const Ints& sizes) const {
-    std::vector<double> scales;
-    for (const size_t axis : resized_axes(input.size())) {
-      scales.push_back(static_cast<double>(sizes[scales.size()]) /
-                       static_cast<double>(std::max<int64_t>(input[axis], 1)));
-    }
-    if (fit != Fit::Stretch && !scales.empty()) {
-      scales.assign(scales.size(),
-                    fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
-    }
-    return scales;
-  }
-
-  static Dim to_size(double length) {
-    if (!(length >= 0 && length < 0x1p62)) fail(ErrorCode::InvalidModel, "it would resize to {}", length);
-    return static_cast<int64_t>(length);
-  }
-
-  static Dim scaled(const Dim& size, double scale) {
-    if (!(scale > 0)) fail(ErrorCode::InvalidModel, "a scale is {}", scale);
-    if (scale == std::floor(scale)) return size * to_size(scale);
-    // In float32, as ONNX's shape inference has it: 10 * 0.7f is 7 there, and 6.99... in double.
-    return size.is_static() ? to_size(static_cast<float>(size.value()) * static_cast<float>(scale))
-                            : Dim::unknown();
-  }
-
-  void infer(Inference& inference) const override {
-    const auto is_given = [&](size_t input) {
-      return inference.has(input) && product(inference.dims(input)) != 0;
-    };
-    Dims dims = inference.dims(0);
-    if (is_given(2) == is_given(3)) inference.reject("it needs either scales or sizes");
-    const std::vector<size_t> resized = resized_axes(dims.size());
-    if (inference.list_length(is_given(2) ? 2 : 3).value_or(resized.size()) != resized.size()) {
-      inference.reject("it needs one scale or size for each of {} axes", resized.size());
-    }
-
-    const Tensor scales = is_given(2) ? inference.known_tensor(2) : Tensor();
-    const auto sizes = is_given(3) ? inference.contents(3) : std::nullopt;
-    const auto input = ir::static_values(dims);
-    const auto static_sizes = sizes ? ir::static_values(*sizes) : std::nullopt;
-    for (size_t i = 0; i < resized.size(); ++i) {
-      Dim& dim = dims[resized[i]];
-      const bool was_empty = dim == 0;
-      if (scales) {
-        dim = scaled(dim, read_elements<double>(scales)[i]);
-      } else if (sizes && fit == Fit::Stretch) {
-        dim = (*sizes)[i];
-      } else if (static_sizes && input) {
-        dim = to_size(scales_for(*input, *static_sizes)[i] * static_cast<double>(dim.value()) + 0.5);
-      } else {
-        dim = Dim::unknown();
+std::vector<double> interpolate(const Resize& op, const std::vector<double>& x, const AxisSplit& split,
+                                const Resize::Axis& axis) {
+  std::vector<double> y(split.outer * axis.output * split.inner);
+  for (int64_t position = 0; position < axis.output; ++position) {
+    for (const auto& [source, weight] : op.taps(position, axis)) {
+      for (int64_t outer = 0; outer < split.outer; ++outer) {
+        const double* from = x.data() + (outer * axis.input + source) * split.inner;
+        double* to = y.data() + (outer * axis.output + position) * split.inner;
+        for (int64_t i = 0; i < split.inner; ++i) to[i] += weight * from[i];
       }
-      if (was_empty && dim.at_least(1)) inference.reject("an empty axis cannot be enlarged");
     }
-    inference.set_dims(std::move(dims));
   }
-
-  struct Axis {
-    size_t index;
-    int64_t input;
-    int64_t output;
-    double scale;
-  };
-
-  /// The axes on which something changes.
-  std::vector<Axis> changed_axes(const Shape& input, Inputs parameters, const Shape& result) const {
-    const std::vector<double> scales = parameters[2].size() > 0
-                                           ? read_elements<double>(parameters[2])
-                                           : scales_for(input, read_elements<int64_t>(parameters[3]));
-    const std::vector<size_t> resized = resized_axes(input.size());
-    std::vector<Axis> changed;
-    for (size_t i = 0; i < resized.size(); ++i) {
-      if (scales[i] != 1) changed.push_back({resized[i], input[resized[i]], result[resized[i]], scales[i]});
-    }
-    return changed;
-  }
-
-  /// Where an output position lies in the input.
-  template <class Real>
-  Real locate(int64_t position, const Axis& axis) const {
-    const auto x = static_cast<Real>(position);
-    const auto scale = static_cast<Real>(axis.scale);
-    const auto input = static_cast<Real>(axis.input);
-    const auto output = static_cast<Real>(axis.output);
-    const Real half = 0.5;
-    const Real centred = (x + half) / scale - half;
-    switch (coordinates) {
-      case Coordinates::HalfPixelSymmetric:
-        return input / 2 * (1 - output / (scale * input)) + centred;
-      case Coordinates::PytorchHalfPixel:
-        return axis.output > 1 ? centred : 0;
-      case Coordinates::AlignCorners:
-        return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
-      case Coordinates::Asymmetric:
-        return x / scale;
-      case Coordinates::TfNearest:
-        return (x + half) / scale;
-      case Coordinates::HalfPixel:
-        break;
-    }
-    return centred;
-  }
-
-  /// In float32, because that decides the ties as the frameworks that train models do.
-  int64_t nearest(int64_t position, const Axis& axis) const {
-    const auto x = locate<float>(position, axis);
-    const bool up = rounding == Rounding::Up || (rounding == Rounding::Legacy && axis.scale < 1);
-    float rounded = up ? std::ceil(x) : std::floor(x);
-    if (rounding == Rounding::HalfDown) rounded = std::ceil(x - 0.5F);
-    if (rounding == Rounding::HalfUp) rounded = std::floor(x + 0.5F);
-    return std::clamp<int64_t>(static_cast<int64_t>(rounded), 0, axis.input - 1);
-  }
-
-  std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t /*output*/,
-                                    const Shape& result) const override {
-    if (mode != Mode::Nearest) return std::nullopt;
-    IndexMap map = identity_map(result);
-    for (const Axis& axis : changed_axes(input, parameters, result)) {
-      for (int64_t& position : map[axis.index].positions) position = nearest(position, axis);
-    }
-    return map;
-  }
-
-  double filter(double distance) const {
-    const double d = std::abs(distance);
-    if (mode == Mode::Linear) return std::max(1 - d, 0.0);
-    const double a = cubic_coefficient;
-    if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-    return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
-  }
-
-  std::vector<double> interpolate(const std::vector<double>& x, const AxisSplit& split,
-                                  const Axis& axis) const {
-    const double squeeze = antialias ? std::min(axis.scale, 1.0) : 1;
-    const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
-    std::vector<double> y(split.outer * axis.output * split.inner);
-    for (int64_t row = 0; row < split.outer * axis.output; ++row) {
-      const auto centre = locate<double>(row % axis.output, axis);
-      double* line = &y[row * split.inner];
-      double total = 0;
-      for (auto k = static_cast<int64_t>(std::ceil(centre - radius));
-           static_cast<double>(k) <= centre + radius; ++k) {
-        const int64_t source = std::clamp<int64_t>(k, 0, axis.input - 1);
-        const double weight = filter((static_cast<double>(k) - centre) * squeeze);
-        if (weight == 0 || (exclude_outside && source != k)) continue;
-        const double* from = &x[(row / axis.output * axis.input + source) * split.inner];
-        for (int64_t i = 0; i < split.inner; ++i) line[i] += weight * from[i];
-        total += weight;
-      }
-      for (int64_t i = 0; i < split.inner; ++i) line[i] /= total;
-    }
-    return y;
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    if (mode == Mode::Nearest) return Rearrangement::compute(inputs, outputs);
-    if (!is_floating(inputs[0].type()))
-      fail(ErrorCode::Unsupported, "integers can be resized in nearest mode only");
-    Shape shape = inputs[0].shape();
-    auto values = read_elements<double>(inputs[0]);
-    for (const Axis& axis : changed_axes(shape, inputs, outputs[0].shape())) {
-      values = interpolate(values, split_at(shape, axis.index), axis);
-      shape[axis.index] = axis.output;
-    }
-    write_elements(outputs[0], values);
-  }
-};
+  return y;
+}
 
 }  // namespace
+
+std::vector<size_t> Resize::resized_axes(size_t rank) const {
+  return resolve_axes(axes.empty() ? first_integers(static_cast<int64_t>(rank)) : axes, rank);
+}
+
+/// The factor for each resized axis that gives these sizes.
+std::vector<double> Resize::scales_for(const Shape& input, const Ints& sizes) const {
+  std::vector<double> scales;
+  for (const size_t axis : resized_axes(input.size())) {
+    scales.push_back(static_cast<double>(sizes[scales.size()]) /
+                     static_cast<double>(std::max<int64_t>(input[axis], 1)));
+  }
+  if (fit != Fit::Stretch && !scales.empty()) {
+    scales.assign(scales.size(),
+                  fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
+  }
+  return scales;
+}
+
+void Resize::infer(Inference& inference) const {
+  const auto is_given = [&](size_t input) {
+    return inference.has(input) && product(inference.dims(input)) != 0;
+  };
+  Dims dims = inference.dims(0);
+  if (is_given(2) == is_given(3)) inference.reject("it needs either scales or sizes");
+  const std::vector<size_t> resized = resized_axes(dims.size());
+  if (inference.list_length(is_given(2) ? 2 : 3).value_or(resized.size()) != resized.size()) {
+    inference.reject("it needs one scale or size for each of {} axes", resized.size());
+  }
+
+  const Tensor scales = is_given(2) ? inference.known_tensor(2) : Tensor();
+  const auto sizes = is_given(3) ? inference.contents(3) : std::nullopt;
+  const auto input = ir::static_values(dims);
+  const auto static_sizes = sizes ? ir::static_values(*sizes) : std::nullopt;
+  for (size_t i = 0; i < resized.size(); ++i) {
+    Dim& dim = dims[resized[i]];
+    const bool was_empty = dim == 0;
+    if (scales) {
+      dim = scaled(dim, read_elements<double>(scales)[i]);
+    } else if (sizes && fit == Fit::Stretch) {
+      dim = (*sizes)[i];
+    } else if (static_sizes && input) {
+      dim = to_size(scales_for(*input, *static_sizes)[i] * static_cast<double>(dim.value()) + 0.5);
+    } else {
+      dim = Dim::unknown();
+    }
+    if (was_empty && dim.at_least(1)) inference.reject("an empty axis cannot be enlarged");
+  }
+  inference.set_dims(std::move(dims));
+}
+
+std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters, const Shape& result) const {
+  const std::vector<double> scales = parameters[2].size() > 0
+                                         ? read_elements<double>(parameters[2])
+                                         : scales_for(input, read_elements<int64_t>(parameters[3]));
+  const std::vector<size_t> resized = resized_axes(input.size());
+  std::vector<Axis> changed;
+  for (size_t i = 0; i < resized.size(); ++i) {
+    if (scales[i] != 1) changed.push_back({resized[i], input[resized[i]], result[resized[i]], scales[i]});
+  }
+  return changed;
+}
+
+/// Where an output position lies in the input.
+template <class Real>
+Real Resize::locate(int64_t position, const Axis& axis) const {
+  const auto x = static_cast<Real>(position);
+  const auto scale = static_cast<Real>(axis.scale);
+  const auto input = static_cast<Real>(axis.input);
+  const auto output = static_cast<Real>(axis.output);
+  const Real half = 0.5;
+  const Real centred = (x + half) / scale - half;
+  switch (coordinates) {
+    case Coordinates::HalfPixelSymmetric:
+      return input / 2 * (1 - output / (scale * input)) + centred;
+    case Coordinates::PytorchHalfPixel:
+      return axis.output > 1 ? centred : 0;
+    case Coordinates::AlignCorners:
+      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
+    case Coordinates::Asymmetric:
+      return x / scale;
+    case Coordinates::TfNearest:
+      return (x + half) / scale;
+    case Coordinates::HalfPixel:
+      break;
+  }
+  return centred;
+}
+
+/// In float32, because that decides the ties as the frameworks that train models do.
+int64_t Resize::nearest(int64_t position, const Axis& axis) const {
+  const auto x = locate<float>(position, axis);
+  const bool up = rounding == Rounding::Up || (rounding == Rounding::Legacy && axis.scale < 1);
+  float rounded = up ? std::ceil(x) : std::floor(x);
+  if (rounding == Rounding::HalfDown) rounded = std::ceil(x - 0.5F);
+  if (rounding == Rounding::HalfUp) rounded = std::floor(x + 0.5F);
+  return std::clamp<int64_t>(static_cast<int64_t>(rounded), 0, axis.input - 1);
+}
+
+std::optional<IndexMap> Resize::index_map(const Shape& input, Inputs parameters, size_t /*output*/,
+                                  const Shape& result) const {
+  if (mode != Mode::Nearest) return std::nullopt;
+  IndexMap map = identity_map(result);
+  for (const Axis& axis : changed_axes(input, parameters, result)) {
+    for (int64_t& position : map[axis.index].positions) position = nearest(position, axis);
+  }
+  return map;
+}
+
+double Resize::filter(double distance) const {
+  const double d = std::abs(distance);
+  if (mode == Mode::Linear) return std::max(1 - d, 0.0);
+  const double a = cubic_coefficient;
+  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
+}
+
+std::vector<Resize::Tap> Resize::taps(int64_t position, const Axis& axis) const {
+  const double squeeze = antialias ? std::min(axis.scale, 1.0) : 1;
+  const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
+  const auto centre = locate<double>(position, axis);
+  std::vector<Tap> all;
+  double total = 0;
+  for (auto k = static_cast<int64_t>(std::ceil(centre - radius)); static_cast<double>(k) <= centre + radius;
+       ++k) {
+    const int64_t source = std::clamp<int64_t>(k, 0, axis.input - 1);
+    const double weight = filter((static_cast<double>(k) - centre) * squeeze);
+    if (weight == 0 || (exclude_outside && source != k)) continue;
+    all.push_back({source, weight});
+    total += weight;
+  }
+  for (Tap& tap : all) tap.weight /= total;
+  return all;
+}
+
+void Resize::compute(Inputs inputs, Outputs outputs) const {
+  if (mode == Mode::Nearest) return Rearrangement::compute(inputs, outputs);
+  if (!is_floating(inputs[0].type()))
+    fail(ErrorCode::Unsupported, "integers can be resized in nearest mode only");
+  Shape shape = inputs[0].shape();
+  auto values = read_elements<double>(inputs[0]);
+  for (const Axis& axis : changed_axes(shape, inputs, outputs[0].shape())) {
+    values = interpolate(*this, values, split_at(shape, axis.index), axis);
+    shape[axis.index] = axis.output;
+  }
+  write_elements(outputs[0], values);
+}
 
 void add_resize_ops(Registry& registry) { registry.add<Resize>(); }
 

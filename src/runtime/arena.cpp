@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <numeric>
 
 #include "support/fail.h"
@@ -72,6 +73,18 @@ ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
     layout.bytes = std::max(layout.bytes, end_of(offset, lifetimes[next]));
   }
   return layout;
+}
+
+size_t most_live_bytes(std::span<const Lifetime> lifetimes) {
+  std::map<size_t, int64_t> changes;
+  for (const auto& [bytes, first_step, last_step] : lifetimes) {
+    changes[first_step] += static_cast<int64_t>(bytes);
+    changes[last_step + 1] -= static_cast<int64_t>(bytes);
+  }
+  int64_t live = 0;
+  int64_t most = 0;
+  for (const auto& [step, change] : changes) most = std::max(most, live += change);
+  return most;
 }
 
 ArenaLayout stack_arena(std::span<const Lifetime> lifetimes) {

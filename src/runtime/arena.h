@@ -21,6 +21,9 @@ struct ArenaLayout {
 /// Places the largest first, each in the tightest gap among those that live at the same time.
 ArenaLayout pack_arena(std::span<const Lifetime> lifetimes);
 
+/// The most that is in use during one step.
+size_t most_live_bytes(std::span<const Lifetime> lifetimes);
+
 /// Places them one after the other.
 ArenaLayout stack_arena(std::span<const Lifetime> lifetimes);
 

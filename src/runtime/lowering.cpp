@@ -19,13 +19,17 @@ class EmptyResult final : public target::Kernel {
 
 class Lowering {
  public:
-  Lowering(ir::Graph graph, const target::Backend& backend) : plan_{std::move(graph)}, backend_(backend) {}
+  Lowering(ir::Graph graph, const target::Backend& backend, Originals originals) : plan_{std::move(graph)}, backend_(backend) {
+    if (originals == Originals::Keep) return;
+    for (const ir::Value* value : plan_.graph.constants()) readers_[value->constant().get()] += value->uses().size() + (value->is_output() ? 1 : 0);
+  }
 
   Plan run() && {
     for (size_t i = 0; i < plan_.graph.inputs().size(); ++i)
       assign(plan_.graph.inputs()[i], {Home::Input, i});
     for (const ir::Node& node : plan_.graph.nodes()) {
       guarded([&] { return describe(node); }, [&] { add_step(node); });
+      free_originals_of(node);
     }
     for (const ir::Output& output : plan_.graph.outputs()) add_result(output.value);
     return std::move(plan_);
@@ -74,6 +78,14 @@ class Lowering {
     plan_.steps.push_back(std::move(step));
   }
 
+  /// At once, so that the next packed form can take the memory. A deferred step has pinned what it reads.
+  void free_originals_of(const ir::Node& node) {
+    for (const ir::Value* input : node.inputs()) {
+      const auto found = input != nullptr ? readers_.find(input->constant().get()) : readers_.end();
+      if (found != readers_.end() && --found->second == 0) input->constant()->settle();
+    }
+  }
+
   /// A result is computed straight into the caller's tensor, unless it lives elsewhere already.
   void add_result(const ir::Value* value) {
     const size_t number = buffer_of(value);
@@ -87,12 +99,13 @@ class Lowering {
   Plan plan_;
   const target::Backend& backend_;
   std::unordered_map<const ir::Value*, size_t> buffers_;
+  std::unordered_map<const ir::Constant*, size_t> readers_;  // Those still to be lowered.
 };
 
 }  // namespace
 
-Plan lower(ir::Graph graph, const target::Backend& backend) {
-  return Lowering(std::move(graph), backend).run();
+Plan lower(ir::Graph graph, const target::Backend& backend, Originals originals) {
+  return Lowering(std::move(graph), backend, originals).run();
 }
 
 StepReport describe(const Step& step) {

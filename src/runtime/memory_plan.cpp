@@ -27,6 +27,7 @@ class MemoryPlanner {
     }
     const ArenaLayout layout = reuse ? pack_arena(lifetimes_) : stack_arena(lifetimes_);
     plan_.arena_bytes = layout.bytes;
+    plan_.live_bytes = most_live_bytes(lifetimes_);
     std::vector<std::pair<size_t, size_t>> extents;
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (!is_in_arena(i)) continue;

@@ -2,59 +2,90 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/clone.h"
 #include "passes/manager.h"
+#include "support/fail.h"
 
 namespace graphopt::runtime {
+namespace {
 
-OptimizedModel::OptimizedModel(ir::Graph imported, const SessionOptions& options,
-                               const target::Backend& backend)
-    : options_(options), backend_(backend) {
-  if (!find_guards(imported).empty()) imported_ = ir::clone(imported);
-  usual_ = optimize(std::move(imported));
-  guards_ = find_guards(usual_.graph);  // Pinned dimensions need none.
-  if (guards_.empty()) imported_.reset();
+void check_free_dimensions(const ir::Graph& graph, const SessionOptions& options) {
+  std::set<std::string> names;
+  for (const ir::Value* input : graph.inputs()) {
+    for (const ir::Dim& dim : input->dims()) names.insert(dim.name());
+  }
+  names.erase("");
+  for (const auto& [name, size] : options.free_dimensions) {
+    if (size < 0)
+      fail(ErrorCode::InvalidArgument, "the dimension {} cannot have the size {}", quote(name), size);
+    if (!names.contains(name)) {
+      fail(ErrorCode::InvalidArgument, "no input has a free dimension {}; the named ones are: {}",
+           quote(name), names.empty() ? "none" : join(names, ", ", quote));
+    }
+  }
 }
 
-std::vector<OptimizedModel::Guard> OptimizedModel::find_guards(const ir::Graph& graph) {
+std::vector<Guard> find_guards(const ir::Graph& graph) {
   std::vector<Guard> guards;
-  std::map<std::string, Axis> firsts;
+  std::map<std::string, Guard::Axis> firsts;
   for (size_t input = 0; input < graph.inputs().size(); ++input) {
     const ir::Dims& dims = graph.inputs()[input]->dims();
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       if (dims[axis].name().empty()) continue;
-      const auto [first, is_new] = firsts.try_emplace(dims[axis].name(), Axis{input, axis});
+      const auto [first, is_new] = firsts.try_emplace(dims[axis].name(), Guard::Axis{input, axis});
       if (!is_new) guards.push_back({first->second, {input, axis}});
     }
   }
   return guards;
 }
 
-OptimizedGraph OptimizedModel::optimize(ir::Graph graph) const {
-  passes::PassManager manager(graph, options_, backend_);
+OptimizedGraph optimize(ir::Graph graph, const SessionOptions& options, const target::Backend& backend) {
+  passes::PassManager manager(graph, options, backend);
   manager.optimize();
   std::vector<PassReport> reports = std::move(manager).take_reports();
   return {std::move(graph), std::move(reports)};
 }
 
+}  // namespace
+
+std::map<std::string, size_t> count_ops(const ir::Graph& graph) {
+  std::map<std::string, size_t> counts;
+  for (const ir::Node& node : graph.nodes()) ++counts[std::string(node.op().name())];
+  return counts;
+}
+
+PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options, const target::Backend& backend) {
+  check_free_dimensions(imported, options);
+  const ScopedFloatMode mode(FloatMode::standard());
+  PreparedModel model{{.ops_before = count_ops(imported)}};
+  for (const ir::Value* constant : imported.constants()) model.summary.weight_bytes += constant->type().byte_size();
+  if (!find_guards(imported).empty()) model.imported = ir::clone(imported);
+  model.usual = optimize(std::move(imported), options, backend);
+  if (find_guards(model.usual.graph).empty()) model.imported.reset();  // Pinned dimensions need none.
+  return model;
+}
+
+OptimizedModel::OptimizedModel(PreparedModel prepared, const SessionOptions& options, const target::Backend& backend)
+    : options_(options), backend_(backend), prepared_(std::move(prepared)), guards_(find_guards(usual().graph)) {}
+
 const OptimizedGraph& OptimizedModel::for_shapes(ShapeKey shapes) const {
-  const auto size = [&](Axis place) { return (*shapes[place.input])[place.axis]; };
+  const auto size = [&](Guard::Axis place) { return (*shapes[place.input])[place.axis]; };
   if (std::ranges::all_of(guards_,
                           [&](const Guard& guard) { return size(guard.first) == size(guard.again); })) {
-    return usual_;
+    return usual();
   }
   const std::scoped_lock lock(mutex_);
   if (!unguarded_) {
     std::vector<ir::Type> types;
-    for (const ir::Value* input : imported_->inputs()) types.push_back(input->type());
+    for (const ir::Value* input : prepared_.imported->inputs()) types.push_back(input->type());
     for (const auto& [first, again] : guards_) {
       ir::Dims dims = types[again.input].dims();
       dims[again.axis] = ir::Dim::unknown();
       types[again.input] = {types[again.input].element(), std::move(dims)};
     }
-    unguarded_ = optimize(ir::clone(*imported_, types));
-    imported_.reset();
+    unguarded_ = optimize(ir::clone(*prepared_.imported, types), options_, backend_);
   }
   return *unguarded_;
 }

@@ -19,39 +19,47 @@ struct OptimizedGraph {
   std::vector<PassReport> passes;
 };
 
-/// A model after the passes that do not depend on the input shapes.
-///
-/// The passes take input dimensions of one name to be equal, which real files do not always mean. That
-/// assumption is kept as a guard, and shapes that fail it get a graph that was optimized without it.
-class OptimizedModel {
- public:
-  OptimizedModel(ir::Graph imported, const SessionOptions& options, const target::Backend& backend);
+/// What the work that does not depend on the input shapes leaves. The compiled-model cache stores it.
+struct PreparedModel {
+  Inspection summary;  ///< What is known of the model as imported.
+  OptimizedGraph usual;
+  std::optional<ir::Graph> imported;  ///< Only a model with guards keeps it.
+};
 
-  const OptimizedGraph& usual() const { return usual_; }
-  const OptimizedGraph& for_shapes(ShapeKey shapes) const;
+std::map<std::string, size_t> count_ops(const ir::Graph& graph);
 
- private:
+PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options, const target::Backend& backend);
+
+/// Two input dimensions of one name.
+struct Guard {
   struct Axis {
     size_t input;
     size_t axis;
   };
 
-  struct Guard {
-    Axis first;
-    Axis again;
-  };
+  Axis first;
+  Axis again;
+};
 
-  static std::vector<Guard> find_guards(const ir::Graph& graph);
-  OptimizedGraph optimize(ir::Graph graph) const;
+/// Finds the optimized graph for a set of input shapes.
+///
+/// The passes take input dimensions of one name to be equal, which real files do not always mean. That
+/// assumption is kept as a guard, and shapes that fail it get a graph that was optimized without it.
+class OptimizedModel {
+ public:
+  OptimizedModel(PreparedModel prepared, const SessionOptions& options, const target::Backend& backend);
 
+  const PreparedModel& prepared() const { return prepared_; }
+  const OptimizedGraph& usual() const { return prepared_.usual; }
+  const OptimizedGraph& for_shapes(ShapeKey shapes) const;
+
+ private:
   const SessionOptions& options_;
   const target::Backend& backend_;
-  OptimizedGraph usual_;
+  PreparedModel prepared_;
   std::vector<Guard> guards_;
 
-  // Only a model with guards keeps its imported graph.
   mutable std::mutex mutex_;
-  mutable std::optional<ir::Graph> imported_;
   mutable std::optional<OptimizedGraph> unguarded_;
 };
 

@@ -68,8 +68,11 @@ struct Plan {
   size_t live_bytes = 0;  ///< The most that is in use during one step: no arena can be smaller.
 };
 
+/// Whether anything else will be compiled from a graph's constants.
+enum class Originals : uint8_t { Keep, Free };
+
 /// Chooses a kernel for each node of a specialized graph, and a buffer for each value. plan_memory() follows.
-Plan lower(ir::Graph graph, const target::Backend& backend);
+Plan lower(ir::Graph graph, const target::Backend& backend, Originals originals = Originals::Keep);
 
 /// Puts the inputs of Concat inside its output, and the outputs of Split and Slice inside their input, where
 /// the layout allows it. Returns the number of steps that have less or nothing left to copy.

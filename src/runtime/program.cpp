@@ -1,7 +1,6 @@
 #include "runtime/program.h"
 
 #include <algorithm>
-#include <set>
 
 #include "ir/clone.h"
 #include "ir/print.h"
@@ -15,34 +14,6 @@
 
 namespace graphopt::runtime {
 namespace {
-
-std::map<std::string, size_t> count_ops(const ir::Graph& graph) {
-  std::map<std::string, size_t> counts;
-  for (const ir::Node& node : graph.nodes()) ++counts[std::string(node.op().name())];
-  return counts;
-}
-
-Inspection summarize(const ir::Graph& imported) {
-  Inspection summary{.ops_before = count_ops(imported)};
-  for (const ir::Value* constant : imported.constants()) summary.weight_bytes += constant->type().byte_size();
-  return summary;
-}
-
-void check_free_dimensions(const ir::Graph& graph, const SessionOptions& options) {
-  std::set<std::string> names;
-  for (const ir::Value* input : graph.inputs()) {
-    for (const ir::Dim& dim : input->dims()) names.insert(dim.name());
-  }
-  names.erase("");
-  for (const auto& [name, size] : options.free_dimensions) {
-    if (size < 0)
-      fail(ErrorCode::InvalidArgument, "the dimension {} cannot have the size {}", quote(name), size);
-    if (!names.contains(name)) {
-      fail(ErrorCode::InvalidArgument, "no input has a free dimension {}; the named ones are: {}",
-           quote(name), names.empty() ? "none" : join(names, ", ", quote));
-    }
-  }
-}
 
 bool is_complete(const std::vector<const Shape*>& shapes) { return std::ranges::count(shapes, nullptr) == 0; }
 
@@ -58,19 +29,29 @@ Program::Setup::Setup(SessionOptions requested) : options(std::move(requested)) 
   backend = make_backend(options);
 }
 
-Program::Program(ir::Graph graph, Setup setup)
+Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry> entry)
     : setup_(std::move(setup)),
-      as_imported_(summarize(graph)),
-      model_(optimize(std::move(graph), setup_)),
+      entry_(std::move(entry)),
+      model_(std::move(model), setup_.options, *setup_.backend),
       interface_(model_.usual().graph),
       plans_(setup_.options.max_cached_plans) {
-  if (const auto shapes = interface_.bind(InputShapes{}); is_complete(shapes)) specialization(shapes);
+  if (has_one_plan()) {
+    specialization(interface_.bind(InputShapes{}));
+  } else if (entry_) {
+    entry_->update(model_.prepared());
+  }
 }
 
-OptimizedModel Program::optimize(ir::Graph graph, const Setup& setup) {
-  check_free_dimensions(graph, setup.options);
-  const ScopedFloatMode mode(FloatMode::standard());
-  return {std::move(graph), setup.options, *setup.backend};
+bool Program::has_one_plan() const { return is_complete(interface_.bind(InputShapes{})); }
+
+Plan Program::lower_and_store(ir::Graph graph) const {
+  if (!entry_) return lower(std::move(graph), *setup_.backend, has_one_plan() ? Originals::Free : Originals::Keep);
+  Plan plan = lower(std::move(graph), *setup_.backend);
+  const std::vector<ir::Value*> settled = has_one_plan() ? model_.usual().graph.constants() : std::vector<ir::Value*>();
+  for (const ir::Value* value : settled) value->constant()->drop_unused_forms();
+  entry_->update(model_.prepared());
+  for (const ir::Value* value : settled) value->constant()->settle();
+  return plan;
 }
 
 SpecializationPtr Program::compile(ShapeKey shapes) const {
@@ -93,7 +74,7 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   passes::PassManager manager(graph, setup_.options, *setup_.backend, optimized.passes);
   manager.specialize();
   std::vector<PassReport> reports = std::move(manager).take_reports();
-  Plan plan = lower(std::move(graph), *setup_.backend);
+  Plan plan = lower_and_store(std::move(graph));
 
   const auto run_memory_pass = [&](std::string_view name, FunctionRef<size_t(bool)> body) {
     PassReport& report = reports[passes::pass_index(name)];
@@ -111,7 +92,7 @@ SpecializationPtr Program::specialization(ShapeKey shapes) const {
     try {
       return compile(shapes);
     } catch (...) {
-      if (is_complete(interface_.bind(InputShapes{}))) throw;
+      if (has_one_plan()) throw;
       rethrow_blaming_input("with the input shapes " +
                             join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }));
     }
@@ -154,7 +135,8 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   const SpecializationPtr compiled = is_complete(ordered) ? specialization(ordered) : nullptr;
   const ir::Graph& graph = compiled ? compiled->executor.plan().graph : model_.usual().graph;
 
-  Inspection inspection = as_imported_;
+  Inspection inspection = model_.prepared().summary;
+  if (entry_) inspection.cache = entry_->state();
   inspection.ops_after = count_ops(graph);
   inspection.graph = ir::print(graph);
   inspection.passes = compiled ? compiled->passes : model_.usual().passes;

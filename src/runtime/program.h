@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "runtime/cache/entry.h"
 #include "runtime/interface.h"
 #include "runtime/optimized_model.h"
 #include "runtime/plan_cache.h"
@@ -24,7 +25,8 @@ class Program {
     std::unique_ptr<target::Backend> backend;
   };
 
-  Program(ir::Graph graph, Setup setup);
+  /// `entry` is where the model and its packed weights are kept, if anywhere.
+  Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry> entry = nullptr);
 
   const Interface& interface() const { return interface_; }
   int threads() const { return setup_.options.threads; }
@@ -34,7 +36,6 @@ class Program {
   std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   void prepare(const InputShapes& shapes) const;
 
-  /// Fills in all but what only the importer knows.
   Inspection inspect(const InputShapes& shapes = {}) const;
   Profile profile(const NamedTensors& inputs, int runs) const;
 
@@ -46,13 +47,14 @@ class Program {
     std::vector<const Shape*> shapes;
   };
 
-  static OptimizedModel optimize(ir::Graph graph, const Setup& setup);
+  bool has_one_plan() const;
+  Plan lower_and_store(ir::Graph graph) const;
   SpecializationPtr bind(const NamedTensors& inputs, Workspace& workspace) const;
   SpecializationPtr specialization(ShapeKey shapes) const;
   SpecializationPtr compile(ShapeKey shapes) const;
 
   Setup setup_;
-  Inspection as_imported_;
+  std::unique_ptr<cache::Entry> entry_;
   OptimizedModel model_;
   Interface interface_;
   mutable PlanCache plans_;

@@ -1,45 +1,36 @@
 #include <graphopt/session.h>
 
-#include "onnx/import.h"
+#include "runtime/load.h"
 #include "runtime/program.h"
 #include "support/fail.h"
-#include "support/stopwatch.h"
 
 namespace graphopt {
 
 struct __attribute__((visibility("hidden"))) Session::State {
-  State(importer::Model model, double milliseconds, runtime::Program::Setup setup)
-      : producer(std::move(model.producer)),
-        opset(model.opset),
-        import_milliseconds(milliseconds),
-        program(std::move(model.graph), std::move(setup)) {}
-
-  static std::shared_ptr<const State> load(const SessionOptions& options,
-                                           FunctionRef<importer::Model()> import_model) {
+  static std::shared_ptr<const State> load(const SessionOptions& options, const runtime::ModelSource& source) {
     return guarded([&] {
       const ScopedFloatMode mode(FloatMode::standard());
       runtime::Program::Setup setup(options);
-      const Stopwatch stopwatch;
-      importer::Model model = import_model();
-      return std::make_shared<const State>(std::move(model), stopwatch.milliseconds(), std::move(setup));
+      auto [model, entry] = runtime::load_model(source, setup.options, *setup.backend);
+      return std::make_shared<const State>(std::move(model), std::move(setup), std::move(entry));
     });
   }
 
-  std::string producer;
-  int64_t opset;
-  double import_milliseconds;
+  State(runtime::PreparedModel model, runtime::Program::Setup setup, std::unique_ptr<runtime::cache::Entry> entry)
+      : program(std::move(model), std::move(setup), std::move(entry)) {}
+
   runtime::Program program;
 };
 
 Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : Session(State::load(options, [&] { return importer::import_file(path); })) {}
+    : Session(State::load(options, {.path = path})) {}
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
   return Session(
-      State::load(options, [&] { return importer::import_bytes({static_cast<const char*>(bytes), size}); }));
+      State::load(options, {.bytes = {static_cast<const char*>(bytes), size}}));
 }
 
 const Session::State& Session::state() const {
@@ -66,13 +57,7 @@ void Session::prepare(const InputShapes& shapes) const {
 }
 
 Inspection Session::inspect(const InputShapes& shapes) const {
-  return guarded([&] {
-    Inspection inspection = state().program.inspect(shapes);
-    inspection.producer = state().producer;
-    inspection.opset = state().opset;
-    inspection.import_milliseconds = state().import_milliseconds;
-    return inspection;
-  });
+  return guarded([&] { return state().program.inspect(shapes); });
 }
 
 Profile Session::profile(const NamedTensors& inputs, int runs) const {

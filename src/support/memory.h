@@ -11,6 +11,7 @@ namespace graphopt {
 
 /// A cache line, and the widest vector.
 inline constexpr size_t kAlignment = 64;
+inline constexpr size_t kLineFloats = kAlignment / sizeof(float);
 
 template <class T>
 constexpr T divide_up(T value, T divisor) {

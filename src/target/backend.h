@@ -21,9 +21,6 @@ struct LayoutOffer {
 
   /// The estimated time, in microseconds. Only differences between offers matter.
   double cost = 0;
-
-  /// Whether any of these may as well be plain. A node that copies anyway needs no Reorder beside it.
-  bool converts = false;
 };
 
 class Backend;

@@ -55,7 +55,9 @@ SessionOptions plain_options() { return {.backend = "reference", .passes = PassS
 
 std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions options) {
   options.verify_passes = true;
-  return std::make_unique<runtime::Program>(ir::clone(graph), runtime::Program::Setup(std::move(options)));
+  runtime::Program::Setup setup(std::move(options));
+  runtime::PreparedModel model = runtime::prepare_model(ir::clone(graph), setup.options, *setup.backend);
+  return std::make_unique<runtime::Program>(std::move(model), std::move(setup));
 }
 
 double relative_error(const Tensor& actual, const Tensor& expected) {

@@ -1,14 +1,14 @@
+#include "cpu/convolution/depthwise.h"
+
 #include "cpu/algorithm.h"
-#include "cpu/convolution/problem.h"
+#include "cpu/convolution/epilogue.h"
 #include "cpu/planes.h"
 
 // Depthwise convolution, with a vector of channels at each pixel.
 
 namespace graphopt::cpu {
-namespace {
 
-/// As [vector][tap][lane]. The originals are small, and stay.
-std::shared_ptr<const std::byte> pack(const Convolution& convolution) {
+std::shared_ptr<const std::byte> pack_depthwise(const Convolution& convolution) {
   return convolution.weights->packed(convolution.key_for("depthwise"), [&](const Tensor& plain) {
     const size_t lanes = machine().lanes;
     const size_t taps = convolution.taps();
@@ -24,17 +24,19 @@ std::shared_ptr<const std::byte> pack(const Convolution& convolution) {
   });
 }
 
+namespace {
+
 class DepthwiseKernel final : public ConvolutionKernel {
  public:
   DepthwiseKernel(const Convolution& convolution, Schedule schedule)
-      : ConvolutionKernel(convolution, "vector:depthwise"), planes_(convolution, schedule.workers), weights_(pack(convolution)) {}
+      : ConvolutionKernel(convolution, "vector:depthwise"), planes_(convolution, schedule.workers), weights_(pack_depthwise(convolution)) {}
 
   void run(const KernelCall& call) const override {
     planes_.run({.fold = channelwise::Fold::Weighted,
                  .input = call.input<float>(0),
-                 .sink = sink_of(call),
+                 .sink = epilogue_.sink(call),
                  .weights = reinterpret_cast<const float*>(weights_.get()),
-                 .bias = biases()});
+                 .bias = epilogue_.biases()});
   }
 
  private:

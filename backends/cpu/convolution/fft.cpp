@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cpu/algorithm.h"
-#include "cpu/convolution/problem.h"
+#include "cpu/convolution/epilogue.h"
 #include "cpu/tasks.h"
 #include "support/format.h"
 #include "support/memory.h"
@@ -167,12 +167,12 @@ class FftKernel final : public ConvolutionKernel {
   }
 
   void run(const KernelCall& call) const override {
-    const Sink sink = sink_of(call);
+    const Sink sink = epilogue_.sink(call);
     if (problem_.is_depthwise()) {
       const size_t tiles = problem_.tiles();
       for_each_task(call, problem_.filter_vectors() * tiles, [&](size_t task, float* scratch) {
         const size_t vector = task / tiles;
-        convolver_->convolve_depthwise(call.input<float>(0), task % tiles, vector, weights_of(vector), biases(), sink, scratch);
+        convolver_->convolve_depthwise(call.input<float>(0), task % tiles, vector, weights_of(vector), epilogue_.biases(), sink, scratch);
       });
     }
     for (size_t first = 0; first < bundles_; first += bundles_per_round_)
@@ -229,7 +229,7 @@ class FftKernel final : public ConvolutionKernel {
     });
     for_each_task(call, problem_.filter_vectors() * bundles, [&](size_t task, float* scratch) {
       const size_t vector = task / bundles;
-      convolver_->convolve_bundle(bundle_at(task % bundles), vector, weights_of(vector), biases(), sink, scratch);
+      convolver_->convolve_bundle(bundle_at(task % bundles), vector, weights_of(vector), epilogue_.biases(), sink, scratch);
     });
   }
 

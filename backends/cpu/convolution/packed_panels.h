@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/convolution/panels.h"
+#include "support/memory.h"
 
 namespace graphopt::cpu {
 
@@ -19,10 +20,9 @@ class PackedPanels {
   /// next is begun, in any layout.
   template <class Visit>
   static void for_each_column(ChannelRange channels, size_t taps, const Visit& visit) {
-    constexpr size_t kLine = 16;
-    for (size_t first = channels.first; first < channels.end(); first += kLine) {
+    for (size_t first = channels.first; first < channels.end(); first += kLineFloats) {
       for (size_t tap = 0; tap < taps; ++tap) {
-        for (size_t channel = first; channel < std::min(first + kLine, channels.end()); ++channel) visit(channel, tap);
+        for (size_t channel = first; channel < std::min(first + kLineFloats, channels.end()); ++channel) visit(channel, tap);
       }
     }
   }

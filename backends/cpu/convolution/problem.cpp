@@ -122,14 +122,4 @@ std::optional<Convolution> product_of(const Node& node, Layout region) {
                                                                                    : std::nullopt;
 }
 
-ConvolutionKernel::ConvolutionKernel(const Convolution& convolution, std::string name)
-    : activations_(convolution.activations),
-      addend_(convolution.addend),
-      biases_(round_up(convolution.output.channels, machine().lanes)) {
-  info_ = {.name = std::move(name), .held_inputs = convolution.held_inputs};
-  if (addend_) info_.overwritable_inputs = {*addend_};
-  if (convolution.bias)
-    std::copy_n(convolution.bias->pinned_tensor().data<float>(), convolution.output.channels, biases_.begin());
-}
-
 }  // namespace graphopt::cpu

@@ -50,22 +50,4 @@ std::optional<Convolution> convolution_of(const Node& node, Layout region);
 /// The same for MatMul and Gemm, whose region is the plain one.
 std::optional<Convolution> product_of(const Node& node, Layout region);
 
-/// What the kernels of all our algorithms have in common.
-class ConvolutionKernel : public target::Kernel {
- protected:
-  ConvolutionKernel(const Convolution& convolution, std::string name);
-
-  Sink sink_of(const KernelCall& call) const {
-    return {call.output<float>(), addend_ ? call.input<float>(*addend_) : nullptr, activations_};
-  }
-
-  /// One for each filter, and zeros up to a whole vector.
-  const float* biases() const { return biases_.data(); }
-
- private:
-  Activations activations_;
-  std::optional<size_t> addend_;
-  std::vector<float> biases_;
-};
-
 }  // namespace graphopt::cpu

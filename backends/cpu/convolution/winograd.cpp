@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu/algorithm.h"
+#include "cpu/convolution/epilogue.h"
 #include "cpu/convolution/winograd_filters.h"
 #include "cpu/tasks.h"
 #include "cpu/vector/gemm.h"
@@ -54,8 +55,7 @@ struct Blocks {
 
   /// An odd number of cache lines, so that a tile's points do not compete for one set.
   size_t point_step(size_t vectors) const {
-    constexpr size_t kLine = kAlignment / sizeof(float);
-    return (divide_up(vectors * most_tiles() * lanes, kLine) | 1) * kLine;
+    return (divide_up(vectors * most_tiles() * lanes, kLineFloats) | 1) * kLineFloats;
   }
 
   Work work(size_t threads) const {
@@ -113,7 +113,7 @@ class WinogradKernel final : public ConvolutionKernel {
   }
 
   void run(const KernelCall& call) const override {
-    const Sink sink = sink_of(call);
+    const Sink sink = epilogue_.sink(call);
     Tasks tasks(blocks_.tasks(), workers_);
     tasks.start([&](size_t thread) {
       float* inputs = reinterpret_cast<float*>(call.scratch) + thread * thread_floats();
@@ -172,7 +172,7 @@ class WinogradKernel final : public ConvolutionKernel {
   void finish_strip(const winograd::Transformed& sums, const Strip& strip, const Sink& sink) const {
     for (size_t vector = 0; vector < strip.vectors(); ++vector) {
       const size_t filter = strip.first.first_filter + vector * blocks_.lanes;
-      transform_outputs(blocks_.tiling, sums.at(vector * vector_step_), filter, biases() + filter, sink);
+      transform_outputs(blocks_.tiling, sums.at(vector * vector_step_), filter, epilogue_.biases() + filter, sink);
     }
   }
 

@@ -30,20 +30,20 @@ Vector sum_of(size_t first, size_t count, const Term& term) {
   return sum;
 }
 
-/// The sum of term(offset, count) over the vectors of a contiguous line, and over their lanes.
+/// The sum of term(offset, count) over the vectors of a contiguous line.
 template <class Term>
-float sum_along(size_t length, const Term& term) {
+Vector sum_along(size_t length, const Term& term) {
   const auto term_of_vector = [&](size_t i) HWY_ATTR {
     return term(i * kLanes, std::min(kLanes, length - i * kLanes));
   };
-  return hn::ReduceSum(kFloats, sum_of(0, (length + kLanes - 1) / kLanes, term_of_vector));
+  return sum_of(0, (length + kLanes - 1) / kLanes, term_of_vector);
 }
 
 void sum(const float* x, Lines lines, float scale, float* sums) {
   if (lines.step == 1) {
     for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
-      sums[line] = scale * sum_along(lines.length,
-                                     [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); });
+      sums[line] = scale * hn::ReduceSum(kFloats, sum_along(lines.length,
+                                     [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); }));
     }
     return;
   }
@@ -54,20 +54,31 @@ void sum(const float* x, Lines lines, float scale, float* sums) {
   });
 }
 
-void softmax_along(const float* x, size_t length, float* y) {
+/// A line of `blocks` pieces.
+void softmax_along(const float* x, size_t length, size_t blocks, size_t block_step, float* y) {
   const auto read = [&](size_t i, size_t count) HWY_ATTR {
     return hn::IfThenElse(hn::FirstN(kFloats, count), load(x + i, count), splat(-INFINITY));
   };
+  const auto for_each = [&](const auto& body) HWY_ATTR {
+    for (size_t block = 0; block < blocks; ++block)
+      for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR { body(block * block_step + i, count); });
+  };
   Vector peak = splat(-INFINITY);
-  for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
+  for_each([&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
   peak = hn::MaxOfLanes(kFloats, peak);
-  const Vector scale = splat(1 / sum_along(length, [&](size_t i, size_t count) HWY_ATTR {
-                               const Vector weight = exp_of_negative(hn::Sub(read(i, count), peak));
-                               store(weight, y + i, count);
-                               return weight;
-                             }));
-  for_each_vector(length, [&](size_t i, size_t count)
-                              HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+  const Vector total = sum_of(0, blocks, [&](size_t block) HWY_ATTR {
+    return sum_along(length, [&](size_t i, size_t count) HWY_ATTR {
+      const Vector weight = exp_of_negative(hn::Sub(read(block * block_step + i, count), peak));
+      store(weight, y + block * block_step + i, count);
+      return weight;
+    });
+  });
+  const Vector scale = splat(1 / hn::ReduceSum(kFloats, total));
+  for_each([&](size_t i, size_t count) HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+}
+
+void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
+  for (size_t i = 0; i < lines.count * lines.length; i += lines.length) softmax_along(x + i, lines.length, blocks, block_step, y + i);
 }
 
 void softmax_across(const float* x, Lines lines, size_t count, float* y) {
@@ -85,8 +96,7 @@ void softmax_across(const float* x, Lines lines, size_t count, float* y) {
 
 void softmax(const float* x, Lines lines, float* y) {
   if (lines.step == 1) {
-    for (size_t i = 0; i < lines.count * lines.length; i += lines.length)
-      softmax_along(x + i, lines.length, y + i);
+    softmax_in_blocks(x, lines, 1, 0, y);
   } else {
     for_each_vector(lines.count, [&](size_t line, size_t count)
                                      HWY_ATTR { softmax_across(x + line, lines, count, y + line); });
@@ -102,12 +112,17 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(sum);
 HWY_EXPORT(softmax);
+HWY_EXPORT(softmax_in_blocks);
 
 void sum_lines(const float* x, Lines lines, float scale, float* sums) {
   HWY_DYNAMIC_DISPATCH(sum)(x, lines, scale, sums);
 }
 
 void softmax_lines(const float* x, Lines lines, float* y) { HWY_DYNAMIC_DISPATCH(softmax)(x, lines, y); }
+
+void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
+  HWY_DYNAMIC_DISPATCH(softmax_in_blocks)(x, lines, blocks, block_step, y);
+}
 
 }  // namespace graphopt::cpu
 #endif

@@ -20,4 +20,7 @@ void sum_lines(const float* x, Lines lines, float scale, float* sums);
 /// `y` may be `x`.
 void softmax_lines(const float* x, Lines lines, float* y);
 
+/// The same for lines that follow one another, and go on in `blocks` such arrays, `block_step` apart.
+void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y);
+
 }  // namespace graphopt::cpu

@@ -166,6 +166,16 @@ void multiply_series(const gemm::Product& product) {
   }
 }
 
+void scale_panel(const gemm::Right& right, std::span<const float> factors, float* scaled) {
+  const size_t width = right.vectors * kLanes;
+  const float* panel = right.data;
+  for (const float factor : factors) {
+    for (size_t i = 0; i < width; i += kLanes) hn::Store(hn::Mul(hn::Load(kFloats, panel + i), splat(factor)), kFloats, scaled + i);
+    panel += width;
+    scaled += width;
+  }
+}
+
 gemm::Registers registers_of_target() { return kRegisters; }
 
 }  // namespace
@@ -177,10 +187,15 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(registers_of_target);
 HWY_EXPORT(multiply_series);
+HWY_EXPORT(scale_panel);
 
 gemm::Registers gemm::registers() { return HWY_DYNAMIC_DISPATCH(registers_of_target)(); }
 
 void gemm::multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_series)(product); }
+
+void gemm::scale(const Right& right, std::span<const float> factors, float* scaled) {
+  HWY_DYNAMIC_DISPATCH(scale_panel)(right, factors, scaled);
+}
 
 }  // namespace graphopt::cpu
 #endif

@@ -73,4 +73,7 @@ struct Product {
 
 void multiply(const Product& product);
 
+/// Copies a panel, each column times its own factor.
+void scale(const Right& right, std::span<const float> factors, float* scaled);
+
 }  // namespace graphopt::cpu::gemm

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "cpu/convolution/problem.h"
+
+namespace graphopt::cpu {
+
+/// A depthwise convolution's weights as [vector][tap][lane]. The originals are small, and stay.
+std::shared_ptr<const std::byte> pack_depthwise(const Convolution& convolution);
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cpu/algorithm.h"
+#include "cpu/convolution/problem.h"
+
+namespace graphopt::cpu {
+
+/// The lowered convolution of the node's input `image` times its input `gate`, which has one factor for each
+/// channel of each image. The factors go into a copy of each panel, so the image is not touched.
+KernelPtr lower_gated(const Convolution& convolution, size_t image, size_t gate, Schedule schedule);
+
+}  // namespace graphopt::cpu

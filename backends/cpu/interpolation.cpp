@@ -1,0 +1,104 @@
+#include <algorithm>
+
+#include "cpu/layouts.h"
+#include "cpu/parameters.h"
+#include "cpu/sliding.h"
+#include "cpu/vector/neighbours.h"
+#include "ops/resize.h"
+#include "support/memory.h"
+
+// Linear and cubic Resize of images: down the columns into one line, and then along that line.
+
+namespace graphopt::cpu {
+namespace {
+
+using Axes = std::vector<ops::Resize::Axis>;
+
+std::optional<Axes> interpolated_axes(const Node& node) {
+  const auto* resize = node.op().as<ops::Resize>();
+  const ir::Type& result = node.output()->type();
+  if (resize == nullptr || resize->mode == ops::Resize::Mode::Nearest || result.element() != ElementType::Float32 ||
+      result.rank() < 3 || result.rank() > 4) {
+    return std::nullopt;
+  }
+  const auto parameters = known_parameters(node);
+  if (!parameters) return std::nullopt;
+  const Axes axes = resize->changed_axes(node.input(0)->type().shape(), ir::Inputs(*parameters), result.shape());
+  return std::ranges::all_of(axes, [](const auto& axis) { return axis.index >= 2; }) ? std::optional(axes) : std::nullopt;
+}
+
+/// Equally many taps for each position along an axis, whose elements are `step` apart.
+class TapTable {
+ public:
+  TapTable(const Node& node, size_t axis, size_t positions, size_t step) {
+    const Axes axes = *interpolated_axes(node);
+    const auto changed = std::ranges::find(axes, axis, &ops::Resize::Axis::index);
+    std::vector<std::vector<ops::Resize::Tap>> lists;
+    for (int64_t position = 0; lists.size() < positions; ++position) {
+      lists.push_back(changed != axes.end() ? node.op().as<ops::Resize>()->taps(position, *changed)
+                                            : std::vector<ops::Resize::Tap>{{position, 1}});
+      per_position_ = std::max(per_position_, lists.back().size());
+    }
+    for (const auto& list : lists) {
+      const size_t end = taps_.size() + per_position_;
+      for (const auto& [source, weight] : list) taps_.push_back({source * step, static_cast<float>(weight)});
+      taps_.resize(end, {list.empty() ? 0 : taps_.back().offset, 0});
+    }
+  }
+
+  void apply(const float* x, size_t first, size_t count, size_t length, float* y) const {
+    blend(x, &taps_[first * per_position_], per_position_, count, length, y);
+  }
+
+ private:
+  size_t per_position_ = 1;
+  std::vector<Tap> taps_;
+};
+
+class InterpolationKernel final : public target::Kernel {
+ public:
+  InterpolationKernel(const Node& node, Workers workers)
+      : input_(images_of(node.input(0)->type(), region_of(node))),
+        output_(images_of(node.output()->type(), region_of(node))),
+        down_(node, node.output()->type().rank() - 2, output_.height, input_.row_floats()),
+        across_(node, node.output()->type().rank() - 1, output_.width, input_.block),
+        rows_(output_.count * output_.image_floats() / output_.row_floats()),
+        parts_(std::clamp<size_t>(rows_ * output_.row_floats() / kElementsPerThread, 1, workers.threads())),
+        workers_(workers) {
+    info_ = {.name = "vector:interpolation", .scratch_bytes = parts_ * line_floats() * sizeof(float)};
+  }
+
+  void run(const KernelCall& call) const override {
+    workers_.run(parts_, [&](size_t part) {
+      float* line = reinterpret_cast<float*>(call.scratch) + part * line_floats();
+      for (size_t row = rows_ * part / parts_; row < rows_ * (part + 1) / parts_; ++row) {
+        const float* plane = call.input<float>(0) + row / output_.height * input_.height * input_.row_floats();
+        down_.apply(plane, row % output_.height, 1, input_.row_floats(), line);
+        across_.apply(line, 0, output_.width, output_.block, call.output<float>() + row * output_.row_floats());
+      }
+    });
+  }
+
+ private:
+  size_t line_floats() const { return round_up(input_.row_floats(), kLineFloats); }
+
+  Images input_;
+  Images output_;
+  TapTable down_;
+  TapTable across_;
+  size_t rows_;
+  size_t parts_;
+  Workers workers_;
+};
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  if (!interpolated_axes(node)) return std::nullopt;
+  // Plain rows are blended one element at a time.
+  return offer_through(node, region, region == Layout::Plain ? 3 * traffic_cost(node.output()->type()) : 0);
+}
+
+}  // namespace
+
+const KernelFamily kInterpolation{offer, construct<InterpolationKernel>};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,46 @@
+#include "cpu/layouts.h"
+#include "cpu/onednn/kernel.h"
+#include "ops/movement.h"
+
+// Transpose as a reorder, which reads or writes a region's layout directly.
+
+namespace graphopt::cpu {
+namespace {
+
+std::vector<size_t> order_of(const Node& node) { return node.op().as<ops::Transpose>()->order(node.input(0)->type().rank()); }
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  constexpr size_t kHighestRank = 6;
+  const ir::Type& result = node.output()->type();
+  if (!node.op().is<ops::Transpose>() || result.element() != ElementType::Float32 || result.rank() < 2 ||
+      result.rank() > kHighestRank || result.byte_size() > INT32_MAX) {
+    return std::nullopt;
+  }
+  const std::vector<size_t> order = order_of(node);
+  const size_t last = order.size() - 1;
+  // Whole rows are plain copies.
+  if (region == Layout::Plain) return order[last] != last ? std::optional(offer_through(node, region)) : std::nullopt;
+
+  // One that brings the last axis to the channels begins a region, and one that takes the channels away ends it.
+  const LayoutOffer offer{{order[1] == last ? Layout::Plain : region}, {order[1] == last || order[1] == 1 ? region : Layout::Plain}};
+  return fills_layout(node.input(0)->type(), offer.inputs[0]) && fills_layout(result, offer.outputs[0]) ? std::optional(offer) : std::nullopt;
+}
+
+KernelPtr lower(const Node& node, Workers workers) {
+  const std::vector<size_t> order = order_of(node);
+  std::vector<int> destinations(order.size());
+  for (size_t axis = 0; axis < order.size(); ++axis) destinations[order[axis]] = static_cast<int>(axis);
+  const onednn::Descriptor source = onednn::describe(node.input(0)->type()).permute_axes(destinations);
+  const onednn::Descriptor destination = onednn::describe(node.output()->type());
+  if (source == destination) return target::make_view_kernel();
+
+  auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
+  kernel->append_reorder(onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination));
+  return kernel;
+}
+
+}  // namespace
+
+const KernelFamily kTranspose{offer, lower};
+
+}  // namespace graphopt::cpu

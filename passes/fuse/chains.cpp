@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "ir/fused.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/convolution.h"
+#include "passes/fuse/append.h"
+#include "passes/fuse/fuse.h"
+
+// Passes that make a convolution the second stage of the node before it. They run once shapes and layouts are
+// settled, and only where the backend gains by it.
+
+namespace graphopt::passes {
+namespace {
+
+const ops::Conv* single_convolution(const Node& node) {
+  return node.is_static() && !ir::has_stages(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
+}
+
+/// From 0 to 1, so that it cannot make the weights overflow.
+bool is_gate(const Value* value) {
+  const Node* node = value->producer();
+  if (node == nullptr) return false;
+  const auto epilogue = epilogue_of(node->op());
+  return (epilogue.empty() ? node->op() : *epilogue.back().op).is<ops::Sigmoid, ops::HardSigmoid>();
+}
+
+Proposal chain(Match& match, const Node& head, const target::Backend& backend) {
+  if (std::ranges::count(match.root().inputs(), head.output()) > 1) return decline("the first result is read twice");
+  Value* result = append_root(match, head);
+  result->set_layout(match.root().output()->type().layout());
+  return backend.runs_fused(*result->producer()) ? Proposal(result) : decline("the backend is as fast with two steps");
+}
+
+}  // namespace
+
+void fuse_conv_depthwise(PassRun& run) {
+  apply_rules(run, {[&](Match& match) -> Proposal {
+    const Node& root = match.root();
+    const ops::Conv* conv = single_convolution(root);
+    if (conv == nullptr || conv->group == 1 || root.input(1)->dims()[1] != 1) return no_match();
+    const Node* head = match.absorb(root.input(0));
+    return head != nullptr && single_convolution(*head) != nullptr ? chain(match, *head, run.backend) : no_match();
+  }});
+}
+
+void fuse_gate_conv(PassRun& run) {
+  apply_rules(run, {[&](Match& match) -> Proposal {
+    const Node* head = single_convolution(match.root()) != nullptr ? match.absorb<ops::Mul>(match.root().input(0)) : nullptr;
+    if (head == nullptr || !head->is_static()) return no_match();
+    const auto [image, gate] = match.operands(*head);
+    if (!is_gate(gate) || gate->dims() == head->output()->dims()) return no_match();
+    return chain(match, *head, run.backend);
+  }});
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx/import.h"
+#include "runtime/cache/slot.h"
+#include "runtime/optimized_model.h"
+#include "support/workers.h"
+
+namespace graphopt::runtime::cache {
+
+/// One model with one set of options in the compiled-model cache: its optimized graph, its constants and their
+/// packed forms. Plans are not stored, as they are quick to make from those. No failure here fails a session;
+/// state() tells of it. Thread-safe once it is read.
+class Entry {
+ public:
+  Entry(const SessionOptions& options, const std::optional<std::string>& model_path, Digest contents);
+
+  /// Nothing unless the entry is whole, and was made by this build from these very files.
+  std::optional<PreparedModel> read();
+
+  /// After a miss: the model's digest now that it has been imported, and what else the importer read.
+  void note_import(Digest contents, std::vector<importer::ExternalData> external);
+
+  /// Writes the entry, unless it already has the model's packed forms.
+  void update(const PreparedModel& model);
+
+  /// As Inspection::cache.
+  std::string state() const;
+
+ private:
+  /// Packed forms by their constant's number and their key.
+  using FormNames = std::vector<std::pair<size_t, std::string>>;
+
+  PreparedModel read_or_fail();
+  void write_or_fail(const PreparedModel& model);
+
+  std::string key_;
+  Slot slot_;
+  std::string model_folder_;
+  Digest contents_;
+  std::vector<importer::ExternalData> external_;
+  Workers workers_;
+  bool must_run_passes_;
+
+  mutable std::mutex mutex_;
+  std::optional<FormNames> stored_;
+  std::string outcome_;
+  std::string write_fault_;  // After one, no other write is tried.
+};
+
+}  // namespace graphopt::runtime::cache
