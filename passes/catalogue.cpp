@@ -68,6 +68,7 @@ std::span<const Pass> catalogue() {
       {"SiblingFusion", Combine, fuse_siblings, "Makes convolutions or products of one input one, with a Split after it"},
       {"ElementwiseFusion", Combine, fuse_elementwise, "Makes a chain of elementwise ops one loop"},
 
+      {"BatchSplitting", Layout, split_batch, "Runs the front of a network image by image, where a batch would not fit the cache"},
       {"NchwcTransformer", Layout, choose_blocked_regions,
        "Runs regions in a channel-blocked layout where that costs least"},
       {"NhwcTransformer", Layout, choose_channels_last_regions,

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cpu/layouts.h"
-#include "cpu/parameters.h"
+#include "ops/parameters.h"
 #include "cpu/sliding.h"
 #include "cpu/vector/neighbours.h"
 #include "ops/resize.h"
@@ -21,7 +21,7 @@ std::optional<Axes> interpolated_axes(const Node& node) {
       result.rank() < 3 || result.rank() > 4) {
     return std::nullopt;
   }
-  const auto parameters = known_parameters(node);
+  const auto parameters = ops::known_parameters(node);
   if (!parameters) return std::nullopt;
   const Axes axes = resize->changed_axes(node.input(0)->type().shape(), ir::Inputs(*parameters), result.shape());
   return std::ranges::all_of(axes, [](const auto& axis) { return axis.index >= 2; }) ? std::optional(axes) : std::nullopt;

@@ -6,6 +6,7 @@
 
 namespace graphopt::passes {
 
+void split_batch(PassRun& run);
 void choose_blocked_regions(PassRun& run);
 void choose_channels_last_regions(PassRun& run);
 

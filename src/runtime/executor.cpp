@@ -95,6 +95,11 @@ void Executor::bind(const RunRequest& request, Frame& frame) const {
       if (!is_aligned(given)) frame.own(i, given.clone());
     }
   }
+  for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+    if (plan_.buffers[i].parent == kNoBuffer) continue;
+    const Place place = outermost(plan_.buffers, i);
+    frame.addresses[i] = frame.addresses[place.buffer] + place.offset;
+  }
 }
 
 void Executor::call_kernel(const Step& step, target::KernelState* state, Frame& frame) {

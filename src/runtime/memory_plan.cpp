@@ -42,7 +42,7 @@ class MemoryPlanner {
 
  private:
   bool is_in_arena(size_t buffer) const {
-    return buffer != kNoBuffer && plan_.buffers[buffer].home == Buffer::Home::Arena;
+    return buffer != kNoBuffer && plan_.buffers[root(buffer)].home == Buffer::Home::Arena;
   }
 
   size_t root(size_t buffer) const {

@@ -11,7 +11,7 @@ class Nesting {
 
   /// Returns how many pieces are now in place.
   size_t split(const Step& step, const std::vector<size_t>& offsets) {
-    if (!is_in_arena(step.inputs[0])) return 0;
+    if (!is_in_arena(step.inputs[0]) && buffers_[step.inputs[0]].home != Buffer::Home::Input) return 0;
     const Place whole = outermost(buffers_, step.inputs[0]);
     size_t placed = 0;
     for (size_t i = 0; i < offsets.size(); ++i) {
@@ -26,7 +26,7 @@ class Nesting {
   /// on another piece. That lets the parts of a Split be joined again for nothing.
   size_t join(const Step& step, const std::vector<size_t>& offsets) {
     const size_t result = step.outputs[0];
-    if (!is_in_arena(result)) return 0;
+    if (!is_in_arena(result) && buffers_[result].home != Buffer::Home::Output) return 0;
     size_t placed = 0;
     for (size_t first = 0; first < offsets.size(); ++first) {
       const size_t source = outermost(buffers_, step.inputs[first]).buffer;

@@ -28,7 +28,7 @@ struct Buffer {
   size_t bytes = 0;
   Tensor constant;
 
-  /// An arena buffer may lie inside another.
+  /// An arena buffer may lie inside another one, or inside an input or an output instead.
   size_t parent = kNoBuffer;
   size_t offset_in_parent = 0;
 };

@@ -67,8 +67,9 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
       ahead += stack.ahead_step;
       if constexpr (kColumns > 1) {
         // Where channels lie in blocks, each block is a stream of its own: too many for the processor to follow.
-        const auto below = reinterpret_cast<uintptr_t>(rows[0]) + (first + first % kLanes * (kRows - 1)) * sizeof(float);
-        unrolled<(kRows + 3) / 4>([&](size_t i) { prefetch(below + 2 * kRows * sizeof(Vector) + i * kLineBytes); });
+        const size_t spread = kLanes > kColumns ? first % kLanes * (kRows - 1) : 0;
+        const auto below = reinterpret_cast<uintptr_t>(rows[0]) + (first + spread) * sizeof(float);
+        unrolled<(kRows + 1) / 2>([&](size_t i) { prefetch(below + 2 * kRows * sizeof(Vector) + i * kLineBytes); });
       }
       unrolled<kColumns>([&](size_t k) HWY_ATTR {
         Register weights[kVectors];

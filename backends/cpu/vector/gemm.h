@@ -23,7 +23,7 @@ struct Registers {
 };
 Registers registers();
 
-inline constexpr size_t kChunk = 4;
+inline constexpr size_t kChunk = 8;
 
 /// The left factor is never gathered: its element (i, k) is data[rows[i] + columns[k]]. That covers any
 /// leading dimension, channels in blocks, and the patches of a convolution.

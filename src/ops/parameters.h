@@ -5,7 +5,7 @@
 
 #include "ir/graph.h"
 
-namespace graphopt::cpu {
+namespace graphopt::ops {
 
 /// The node's inputs, with an empty handle for the first, if all the others are known before the run.
 inline std::optional<std::vector<Tensor>> known_parameters(const ir::Node& node) {
@@ -17,4 +17,4 @@ inline std::optional<std::vector<Tensor>> known_parameters(const ir::Node& node)
   return parameters;
 }
 
-}  // namespace graphopt::cpu
+}  // namespace graphopt::ops
