@@ -18,7 +18,7 @@ Planes::Planes(const Sliding& sliding, Workers workers)
 }
 
 Work Planes::work() const {
-  constexpr double kSlotsPerResult = 4;
+  constexpr double kSlotsPerResult = 6;
   constexpr double kSlotsPerTap = 1.3;
   const Images& output = sliding_.output;
   const double results = times(output.count, vectors_, output.height, round_up(output.width, channelwise::kTileWidth));

@@ -56,6 +56,11 @@ ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
 
 }  // namespace
 
+double slots_of(const Function& function) {
+  constexpr Kind kExponential[] = {Kind::Elu, Kind::Sigmoid, Kind::Swish, Kind::Tanh, Kind::GeluErf, Kind::GeluTanh};
+  return std::ranges::count(kExponential, function.kind) > 0 ? 18 : 2;
+}
+
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step) {
   const auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
   if (!function) return std::nullopt;

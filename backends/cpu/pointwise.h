@@ -20,6 +20,9 @@ struct PointwiseStep {
   bool operand_first = false;
 };
 
+/// The cost of one vector, in the slots of cpu/machine.h.
+double slots_of(const Function& function);
+
 /// Nothing if there is no fast form.
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
 

@@ -90,8 +90,9 @@ double cost(const Problem& problem, size_t depth, size_t threads) {
   constexpr double kCopyWork = 4;     // For each value of a line.
   constexpr double kProductWork = 4;  // For each complex product.
   constexpr double kColdBytesPerMicrosecond = 25'000;
+  constexpr double kEfficiency = 0.75;
   constexpr double kRoundMicroseconds = 1;
-  const double rate = machine().slots_per_microsecond;
+  const double rate = kEfficiency * machine().slots_per_microsecond;
   const auto transforms = [&](size_t rows) {
     const double row = work_of(problem.horizontal) + kCopyWork * times(problem.horizontal.length);
     const double column = work_of(problem.vertical) + kCopyWork * times(problem.vertical.length);

@@ -20,7 +20,7 @@ struct Bands : Lowering {
       input.height = output.height = input.pixels();
       input.width = output.width = 1;
     }
-    constexpr double kFewestPixels = 48;
+    constexpr double kFewestPixels = 64;
     const double fitting = times(slice_floats) / times(down.stride, input.width, input.stored_channels());
     const double rows = std::max({fitting, schedule.block_scale * kFewestPixels / times(output.width), 1.0});
     count = divide_up(output.height, static_cast<size_t>(rows));

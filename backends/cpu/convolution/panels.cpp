@@ -26,7 +26,7 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution) {
     const ChannelRange channels = channels_of(first);
     while (end < all && channels_of(end) == channels) ++end;
     const size_t vectors = end - first;
-    const size_t count = std::max(vectors / registers.panel_vectors, divide_up(vectors, registers.widest_panel));
+    const size_t count = divide_up(vectors, registers.panel_vectors);
     for (size_t i = 0; i < count; ++i) {
       panels.push_back({first * registers.lanes, vectors / count + (i < vectors % count ? 1 : 0), channels});
       first += panels.back().vectors;

@@ -48,12 +48,6 @@ bool is_row_of(const ir::Value& value, size_t columns) {
          element_count(value.type().shape()) == columns;
 }
 
-double slots_of(const std::optional<Function>& activation) {
-  if (!activation) return 0;
-  const bool is_cheap = activation->kind == Kind::Clip || activation->kind == Kind::LeakyRelu;
-  return is_cheap ? 1 : 16;
-}
-
 }  // namespace
 
 std::string Convolution::key_for(std::string_view form) const {
@@ -64,7 +58,7 @@ Work Convolution::common_work() const {
   const Machine core = machine();
   const double vectors = times(output.count, output.pixels(), divide_up(output.channels, core.lanes));
   const double floats = times(input.count, input.image_floats()) + times(addend ? 2 : 1, output.count, output.image_floats());
-  return {.slots = vectors * (slots_of(activations.early) + slots_of(activations.late)),
+  return {.slots = vectors * ((activations.early ? slots_of(*activations.early) : 0) + (activations.late ? slots_of(*activations.late) : 0)),
           .shared_bytes = std::max(floats * sizeof(float) - times(core.cache_bytes), 0.0)};
 }
 

@@ -35,8 +35,8 @@ struct Blocks {
     const size_t tile_bytes = tiling.points() * (tiling.phases() * input_vectors + strip_vectors) * lanes * sizeof(float);
     const size_t weight_bytes = weight_floats * sizeof(float);
     const size_t cache = machine().cache_bytes;
-    const size_t fewest = weight_bytes < cache / 2 ? 2 : weight_bytes < 4 * cache ? 3 : 6;
-    const double fitting = schedule.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes / rows, fewest, 8));
+    const size_t fewest = weight_bytes < cache / 2 ? 12 : weight_bytes < 4 * cache ? 20 : 36;
+    const double fitting = schedule.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
     const size_t register_tiles = divide_up(tiling.tiles(), rows);
     count = divide_up(register_tiles, std::max<size_t>(std::lround(fitting), 1));
     const size_t threads = schedule.workers.threads();
@@ -59,7 +59,7 @@ struct Blocks {
   }
 
   Work work(size_t threads) const {
-    const double transform = times(tiling.points()) * (3 + 0.6 * times(tiling.span()));
+    const double transform = times(tiling.points()) * (5 + 0.3 * times(tiling.span()));
     const size_t repeats = std::min(divide_up(threads, count), strips.size());
     Work work{.slots = times(tiling.tiles(), repeats, tiling.phases(), input_vectors) * transform,
               .cold_bytes = times(weight_floats, sizeof(float))};

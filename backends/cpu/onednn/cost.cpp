@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/machine.h"
-#include "ir/fused.h"
+#include "cpu/pointwise.h"
 #include "ops/axes.h"
 #include "ops/products.h"
 #include "support/memory.h"
@@ -11,9 +11,8 @@
 namespace graphopt::cpu::onednn {
 
 double cost_of(const Node& node, Workers workers) {
-  constexpr double kSlotsPerMultiplyAdd = 1.15;
+  constexpr double kSlotsPerMultiplyAdd = 1.1;
   constexpr double kSlotsPerResult = 14;
-  constexpr double kSlotsPerEpilogueStep = 16;
   constexpr double kMicrosecondsPerCall = 2;
   const Machine core = machine();
   const ProductShape shape = ops::products_of(node).front();
@@ -22,8 +21,9 @@ double cost_of(const Node& node, Workers workers) {
   const bool is_depthwise = group_filters == 1 && groups > 1;
   const size_t vectors = is_depthwise ? divide_up(groups, core.lanes) : groups * divide_up(group_filters, core.lanes);
   const double depth = times(shape.channels / shape.groups, ops::size_of(shape.kernel));
-  const double per_result = kSlotsPerMultiplyAdd * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult +
-                            kSlotsPerEpilogueStep * times(epilogue_of(node.op()).size());
+  double epilogue = 0;
+  for (const PointwiseStep& step : epilogue_steps(node).value_or(std::vector<PointwiseStep>())) epilogue += 1.5 * slots_of(step.function);
+  const double per_result = kSlotsPerMultiplyAdd * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
   const double tensor_bytes = times(node.input(0)->type().byte_size() + node.output()->type().byte_size());
   const size_t threads = workers.threads();
   // It prefetches no weights, so their arrival adds to the time.

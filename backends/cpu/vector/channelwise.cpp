@@ -44,18 +44,20 @@ HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights,
 
 /// Bit i is set if first + i * step is below `width`. Before the row it wraps around, and so is not.
 HWY_INLINE uint32_t pixels_inside(size_t first, size_t step, size_t count, size_t width) {
-  uint32_t inside = 0;
-  for (size_t i = 0; i < count; ++i) inside |= (first + i * step < width ? 1U : 0U) << i;
-  return inside;
+  const auto below = [&](size_t position) {
+    const auto distance = static_cast<size_t>(std::max<int64_t>(static_cast<int64_t>(position - first), 0));
+    return (uint32_t{1} << std::min(hwy::DivCeil(distance, step), count)) - 1;
+  };
+  return below(width) & ~below(0);
 }
 
-/// A strip of tiles, one below the other, with an epilogue that suits a DirectSink.
-struct Strip {
-  size_t x;
-  size_t first_row;
-  size_t end_row;
+/// Some whole tiles of neighbouring rows, for a sink that begins at their first result.
+struct Patch {
+  size_t top;
+  size_t bottom;
+  size_t left;
+  size_t right;
   DirectSink sink;
-  size_t offset;
   size_t row_step;
   size_t pixel_step;
 };
@@ -63,57 +65,69 @@ struct Strip {
 /// With one tap at a time it takes any window, and vectors that are only partly in memory. `kIsBlocked` says
 /// that pixels are a vector apart.
 template <Fold kFold, size_t kTaps, size_t kStride, bool kIsBlocked>
-HWY_FLATTEN void slide_strip(const Sliding& sliding, const Task& task, const Strip& strip) {
+HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patch& patch) {
   constexpr bool kIsGeneral = kTaps == 1;
   constexpr size_t kReach = (kTileWidth - 1) * kStride + kTaps;
+  constexpr uint32_t kAll = (uint32_t{1} << kReach) - 1;
   const auto [in, out, down, across] = sliding;
-  const size_t block = kIsBlocked ? kLanes : in.block;
+  const size_t pixel_bytes = (kIsBlocked ? kLanes : in.block) * sizeof(float);
+  const size_t row_bytes = down.dilation * in.width * pixel_bytes;
   const size_t step = kIsGeneral ? across.stride : 1;
-  const size_t left = across.start(strip.x);
-  const size_t count = std::min(kTileWidth, out.width - strip.x);
-  const uint32_t inside = pixels_inside(left, step, kReach, in.width);
   const Register start = bare(kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias) : splat(kFold == Fold::Max ? -INFINITY : 0));
 
-  for (size_t y = strip.first_row, offset = strip.offset; y < strip.end_row; ++y, offset += strip.row_step) {
-    Register results[kTileWidth];
-    unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] = start; });
-    for (size_t ky = 0, row = down.start(y); ky < down.kernel; ++ky, row += down.dilation) {
-      if (row >= in.height) continue;
+  for (size_t y = patch.top; y < patch.bottom; ++y) {
+    size_t first_tap = 0;
+    size_t end_tap = down.kernel;
+    while (first_tap < end_tap && down.start(y) + first_tap * down.dilation >= in.height) ++first_tap;
+    while (first_tap < end_tap && down.start(y) + (end_tap - 1) * down.dilation >= in.height) --end_tap;
+    // A number, as a tile may begin before the tensor does.
+    const uintptr_t top = reinterpret_cast<uintptr_t>(task.input) + (down.start(y) + first_tap * down.dilation - task.first_input_row) * in.width * pixel_bytes;
+
+    for (size_t x = patch.left; x < patch.right; x += kTileWidth) {
+      Register results[kTileWidth];
+      unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] = start; });
       for (size_t kx = 0; kx < (kIsGeneral ? across.kernel : 1); ++kx) {
-        const size_t first = left + kx * across.dilation;
-        const auto address = reinterpret_cast<uintptr_t>(task.input) + ((row - task.first_input_row) * in.width + first) * block * sizeof(float);
-        const auto read = [&](size_t i) HWY_ATTR {
-          // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer to the first pixel could lie outside the tensor.
-          return load(reinterpret_cast<const float*>(address + i * step * block * sizeof(float)), kIsGeneral ? task.lanes.stored : kLanes);
+        const size_t first = across.start(x) + kx * across.dilation;
+        const auto fold_rows = [&](uint32_t inside) HWY_ATTR {
+          uintptr_t row = top + first * pixel_bytes;
+          for (size_t ky = first_tap; ky < end_tap; ++ky, row += row_bytes) {
+            const float* weights = kFold == Fold::Weighted ? task.weights + (ky * (kIsGeneral ? across.kernel : kTaps) + kx) * kLanes : nullptr;
+            fold_taps<kFold, kTaps, kStride>(results, weights, inside, [&](size_t i) HWY_ATTR {
+              // NOLINTNEXTLINE(performance-no-int-to-ptr)
+              return load(reinterpret_cast<const float*>(row + i * step * pixel_bytes), kIsGeneral ? task.lanes.stored : kLanes);
+            });
+          }
         };
-        const float* weights = kFold == Fold::Weighted ? task.weights + (ky * across.kernel + kx) * kLanes : nullptr;
-        fold_taps<kFold, kTaps, kStride>(results, weights, kx == 0 ? inside : pixels_inside(first, step, kReach, in.width), read);
+        const bool is_inside = !kIsGeneral && first < in.width && first + kReach <= in.width;
+        is_inside ? fold_rows(kAll) : fold_rows(pixels_inside(first, step, kReach, in.width));
       }
+      if constexpr (kFold == Fold::Mean) {
+        unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[x + i]; });
+      }
+      const size_t pixel_step = kIsBlocked ? kLanes : patch.pixel_step;
+      const size_t offset = (y - patch.top) * patch.row_step + (x - patch.left) * pixel_step;
+      x + kTileWidth <= patch.right ? patch.sink.write<1>(results, offset, pixel_step, 0) : patch.sink.write<1>(results, offset, pixel_step, 0, patch.right - x);
     }
-    if constexpr (kFold == Fold::Mean) {
-      unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[strip.x + i]; });
-    }
-    strip.sink.write(results, [&](size_t i) { return offset + i * (kIsBlocked ? kLanes : strip.pixel_step); }, count);
   }
 }
 
 template <Fold kFold, size_t kTaps, size_t kStride>
 void slide(const Sliding& sliding, const Task& task) {
-  constexpr size_t kRows = 8;  // Few enough that their input stays in the first-level cache.
   const Images& out = sliding.output;
-  const auto slide_one = out.block == kLanes ? slide_strip<kFold, kTaps, kStride, true> : slide_strip<kFold, kTaps, kStride, false>;
-  const bool is_direct = DirectSink::serves(task.sink, task.lanes);
-  for (size_t y = task.first_row; y < task.end_row; y += kRows) {
-    const size_t end = std::min(y + kRows, task.end_row);
-    for (size_t x = 0; x < out.width; x += kTileWidth) {
-      const size_t offset = (y * out.width + x) * out.block;
-      if (is_direct) {
-        slide_one(sliding, task, {x, y, end, DirectSink(task.sink), offset, out.row_floats(), out.block});
-        continue;
-      }
-      Register buffer[kRows * kTileWidth];
-      slide_one(sliding, task, {x, y, end, DirectSink({reinterpret_cast<float*>(buffer)}), 0, kTileWidth * kLanes, kLanes});
-      drain(buffer, kTileWidth, task.sink, {offset, end - y, std::min(kTileWidth, out.width - x), out.row_floats(), out.block}, task.lanes);
+  const bool is_blocked = sliding.input.block == kLanes && out.block == kLanes;
+  const auto over = is_blocked ? slide_over<kFold, kTaps, kStride, true> : slide_over<kFold, kTaps, kStride, false>;
+  if (DirectSink::serves(task.sink, task.lanes)) {
+    return over(sliding, task, {task.first_row, task.end_row, 0, out.width, DirectSink(task.sink.at(task.first_row * out.row_floats())), out.row_floats(), out.block});
+  }
+  constexpr size_t kBuffered = 16 * kTileWidth;
+  Register buffer[kBuffered];
+  const size_t rows = std::max<size_t>(kBuffered / out.width, 1);
+  for (size_t top = task.first_row; top < task.end_row; top += rows) {
+    const size_t height = std::min(rows, task.end_row - top);
+    for (size_t left = 0; left < out.width; left += kBuffered) {
+      const size_t width = std::min(kBuffered, out.width - left);
+      over(sliding, task, {top, top + height, left, left + width, DirectSink({reinterpret_cast<float*>(buffer)}), width * kLanes, kLanes});
+      drain(buffer, 0, task.sink, {(top * out.width + left) * out.block, 1, height * width, 0, out.block}, task.lanes);
     }
   }
 }

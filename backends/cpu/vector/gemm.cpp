@@ -1,6 +1,7 @@
 #include "cpu/vector/gemm.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/vector/targets.h"
 
@@ -16,9 +17,9 @@ namespace {
 
 // The sums, a row of the panel and one broadcast must fit the registers: 32 with AVX-512 and NEON, else 16.
 constexpr gemm::Registers kRegisters =
-    kLanes == 16 || HWY_ARCH_ARM_A64 ? gemm::Registers{kLanes, 24, 4, 4} : gemm::Registers{kLanes, 12, 2, 3};
+    kLanes == 16 || HWY_ARCH_ARM_A64 ? gemm::Registers{kLanes, 24, 4} : gemm::Registers{kLanes, 12, 3};
 constexpr size_t kLineBytes = 64;
-constexpr float kZeros[kRegisters.widest_panel * kLanes] = {};
+constexpr float kZeros[kRegisters.panel_vectors * kLanes] = {};
 
 /// Tiles of one height, one below the other, times one panel.
 struct Stack {
@@ -40,16 +41,18 @@ struct Stack {
 /// Leaves `stack` at the rows that follow.
 template <size_t kRows, size_t kVectors, size_t kColumns>
 HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
-  constexpr size_t kPrefetches = std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / 2);
+  constexpr size_t kPrefetches = std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / 3);
   constexpr size_t kSums = kRows * kVectors;
   for (; tiles > 0; --tiles) {
     const float* rows[kRows];
     unrolled<kRows>([&](size_t i) { rows[i] = stack.left + stack.rows[i]; });
     Register sums[kSums];
-    const float* start = stack.start.data;
-    const size_t start_step = stack.start.row_step;
-    unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, start + i / kVectors * start_step + i % kVectors * kLanes)); });
-
+    if (const size_t step = stack.start.row_step; HWY_UNLIKELY(step > 0)) {
+      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i / kVectors * step + i % kVectors * kLanes)); });
+      stack.start.data += kRows * step;
+    } else {
+      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i % kVectors * kLanes)); });
+    }
     if (stack.sink.addend != nullptr) {
       unrolled<kSums>([&](size_t i) {
         if (i / kVectors * sizeof(Vector) % kLineBytes == 0)
@@ -82,14 +85,10 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
       panel += kColumns * kVectors * kLanes;
     } while (++column != end);
 
-    const size_t offset = stack.offset;
-    const size_t row_step = stack.row_step;
-    const size_t vector_step = stack.vector_step;
     stack.ahead = ahead;
     stack.rows += kRows;
-    stack.start.data = start + kRows * start_step;
-    stack.offset += kRows * row_step;
-    stack.sink.write(sums, [&](size_t i) { return offset + i / kVectors * row_step + i % kVectors * vector_step; });
+    const size_t offset = std::exchange(stack.offset, stack.offset + kRows * stack.row_step);
+    stack.sink.write<kVectors>(sums, offset, stack.row_step, stack.vector_step);
   }
 }
 
@@ -97,7 +96,7 @@ using TileLoop = void (*)(Stack&, size_t);
 
 TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   TileLoop loop = nullptr;
-  with_constant<1, kRegisters.widest_panel>(vectors, [&](auto width) {
+  with_constant<1, kRegisters.panel_vectors>(vectors, [&](auto width) {
     constexpr size_t kVectors = decltype(width)::value;
     with_constant<1, kRegisters.tile_rows(kVectors)>(rows, [&](auto height) {
       loop = is_chunked ? multiply_tiles<height, kVectors, gemm::kChunk> : multiply_tiles<height, kVectors, 1>;
@@ -129,9 +128,9 @@ struct Heights {
 /// For an epilogue that needs the registers for itself: a few tiles at a time wait for it in a buffer.
 void multiply_and_drain(Stack& stack, const Heights& heights, const gemm::Result& result, size_t vectors) {
   const Lanes last = result.last;
-  constexpr size_t kTiles = 4;
+  constexpr size_t kTiles = 6;
   constexpr size_t kPitch = kTiles * kRegisters.tile_rows(1);
-  Register buffer[kRegisters.widest_panel * kPitch];
+  Register buffer[kRegisters.panel_vectors * kPitch];
   size_t offset = stack.offset;
   stack.sink = DirectSink({reinterpret_cast<float*>(buffer)});
   stack.row_step = kLanes;

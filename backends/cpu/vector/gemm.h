@@ -16,8 +16,7 @@ namespace graphopt::cpu::gemm {
 struct Registers {
   size_t lanes;
   size_t sums;           ///< The vectors of a tile.
-  size_t panel_vectors;  ///< The best width of a panel,
-  size_t widest_panel;   ///< and one that avoids a narrow remainder.
+  size_t panel_vectors;  ///< The widest panel, which is also the fastest.
 
   constexpr size_t tile_rows(size_t vectors) const { return std::min<size_t>(8, sums / vectors); }
 };

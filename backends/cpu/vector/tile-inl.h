@@ -6,6 +6,7 @@
 #define GRAPHOPT_CPU_VECTOR_TILE_INL_H
 #endif
 
+#include <cmath>
 #include <type_traits>
 
 #include "cpu/vector/images.h"
@@ -73,31 +74,42 @@ struct DirectSink {
   explicit DirectSink(const Sink& sink)
       : data(sink.data),
         addend(sink.addend),
-        clips(sink.activations.late.has_value()),
-        low(clips ? sink.activations.late->alpha : 0),
-        high(clips ? sink.activations.late->beta : 0) {}
+        low(sink.activations.late ? sink.activations.late->alpha : -INFINITY),
+        high(sink.activations.late ? sink.activations.late->beta : INFINITY),
+        has_low(low > -INFINITY),
+        has_high(high < INFINITY) {}
 
   static bool serves(const Sink& sink, Lanes lanes) { return lanes.real == kLanes && sink.activations.only_clip(); }
 
-  /// Value number i goes to offset_of(i), if it is below `count`.
-  template <size_t kCount>
-  HWY_INLINE void write(Register (&values)[kCount], const auto& offset_of, size_t count = kCount) const {
-    if (const float* from = addend)
-      unrolled<kCount>([&](size_t i) HWY_ATTR { if (i < count) values[i] += bare(hn::LoadU(kFloats, from + offset_of(i))); });
-    if (clips) {
-      const Vector least = splat(low);
-      const Vector most = splat(high);
-      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Clamp(Vector{values[i]}, least, most)); });
+  /// The values are `rows` pixels, at most all, of kVectors vectors each.
+  template <size_t kVectors, size_t kCount>
+  HWY_INLINE void write(Register (&values)[kCount], size_t offset, size_t row_step, size_t vector_step, size_t rows = kCount / kVectors) const {
+    const auto for_each = [&](auto* row, const auto& body) HWY_ATTR {
+      unrolled<kCount / kVectors>([&](size_t i) HWY_ATTR {
+        if (i >= rows) return;
+        if (i > 0) row += row_step;
+        unrolled<kVectors>([&](size_t v) HWY_ATTR { body(values[i * kVectors + v], row + v * vector_step); });
+      });
+    };
+    if (addend != nullptr)
+      for_each(addend + offset, [](Register& value, const float* from) HWY_ATTR { value += bare(hn::LoadU(kFloats, from)); });
+    if (has_low) {
+      const Vector bound = splat(low);
+      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Max(Vector{values[i]}, bound)); });
     }
-    float* to = data;
-    unrolled<kCount>([&](size_t i) HWY_ATTR { if (i < count) hn::StoreU(Vector{values[i]}, kFloats, to + offset_of(i)); });
+    if (has_high) {
+      const Vector bound = splat(high);
+      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Min(Vector{values[i]}, bound)); });
+    }
+    for_each(data + offset, [](Register value, float* to) HWY_ATTR { hn::StoreU(Vector{value}, kFloats, to); });
   }
 
   float* data;
   const float* addend;
-  bool clips;
   float low;
   float high;
+  bool has_low;
+  bool has_high;
 };
 
 }  // namespace graphopt::cpu::HWY_NAMESPACE
