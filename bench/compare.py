@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import EXPORTERS, MODELS, ROOT, Export, export_missing
+from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT, Export, export_missing
 from peers import PEERS
 from race import run_race
 from report import Conditions, as_json, as_markdown
@@ -34,8 +34,21 @@ def thread_count(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", choices=MODELS, default=list(MODELS), help="default: all")
-    add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="default: all")
+    add(
+        "--models",
+        nargs="+",
+        choices=MODELS | HELD_OUT,
+        default=list(MODELS),
+        help="default: all but the held-out",
+    )
+    add(
+        "--variants",
+        nargs="*",
+        choices=contestants.VARIANTS,
+        default=contestants.VARIANTS,
+        help="default: all",
+    )
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all")
     add("--exporter", choices=EXPORTERS, default="torchscript", help="default: %(default)s")
     add("--threads", nargs="+", type=thread_count, default=[1, _ALL_THREADS], help="default: 1 all")
     add("--rounds", type=at_least(2), default=12, help="turns for each contestant (default: %(default)s)")
@@ -57,11 +70,13 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     disabled_passes = [name for names in arguments.disable for name in names.split(",")]
+    ours = contestants.graphopt(arguments.bin_dir, disabled_passes)
     field = [
-        contestants.graphopt(arguments.bin_dir, disabled_passes),
+        ours,
+        *(contestants.variant(name, ours) for name in arguments.variants),
         *map(contestants.peer, arguments.peers),
     ]
-    exports = [Export(MODELS[name], arguments.exporter) for name in arguments.models]
+    exports = [Export((MODELS | HELD_OUT)[name], arguments.exporter) for name in arguments.models]
     export_missing(exports)
 
     races = []
@@ -71,7 +86,7 @@ def main() -> None:
                 race = run_race(export, field, threads, arguments.rounds, arguments.loads)
             except ContestantError as error:
                 sys.exit(f"{export.name}: {error}")
-            print(f"{race.model}, threads {race.threads}: {race.ratio.median:.2f}x", file=sys.stderr)
+            print(f"{race.model}, threads {race.threads}: {race.ours.median_ms:.2f} ms", file=sys.stderr)
             races.append(race)
 
     conditions = Conditions(arguments.exporter, arguments.rounds, arguments.loads, disabled_passes)

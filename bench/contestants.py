@@ -1,10 +1,14 @@
 """How each contestant's worker is started."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from conversions import CONVERSIONS
+
 GRAPHOPT_WORKER = "graphopt_bench_worker"
+VARIANTS = ("cached", "tuned", "batch-8")
 
 
 @dataclass(frozen=True)
@@ -12,14 +16,26 @@ class Contestant:
     name: str
     program: tuple[str | Path, ...]
     options: tuple[str, ...] = ()
+    batch: int = 1
+    # The options of an untimed start that fills a cache folder, if it has one.
+    rehearsal: tuple[str, ...] | None = None
+    # For a peer that reads no ONNX. Such a one may fail on a model without ending the race.
+    convert: Callable[[Path, tuple[int, ...], Path], Path] | None = None
 
-    def command(self, model: Path, images: Path, threads: int) -> list[str]:
-        return [str(word) for word in (*self.program, model, images, threads, *self.options)]
+    def command(self, model: Path, images: Path, threads: int, *options: str) -> list[str]:
+        return [str(word) for word in (*self.program, model, images, threads, *self.options, *options)]
 
 
 def graphopt(bin_dir: Path, disabled_passes: list[str]) -> Contestant:
     return Contestant("graphopt", (bin_dir.absolute() / GRAPHOPT_WORKER,), tuple(disabled_passes))
 
 
+def variant(name: str, default: Contestant) -> Contestant:
+    if name == "batch-8":
+        return replace(default, name=name, batch=8)
+    return replace(default, name=name, rehearsal=("--tune",) if name == "tuned" else ())
+
+
 def peer(name: str) -> Contestant:
-    return Contestant(name, (sys.executable, Path(__file__).with_name("peer_worker.py"), name))
+    program = (sys.executable, Path(__file__).with_name("peer_worker.py"), name)
+    return Contestant(name, program, convert=CONVERSIONS.get(name))

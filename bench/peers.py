@@ -1,8 +1,11 @@
 """The other engines, each in float32 and set up for latency. A new one is a class and an entry in PEERS."""
 
+import importlib.metadata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
+
+import numpy as np
 
 from images import Array
 from telemetry import import_without_telemetry
@@ -53,4 +56,52 @@ class OpenVino:
         return lambda images: list(request.infer(images, share_inputs=True, share_outputs=True).to_tuple())
 
 
-PEERS: dict[str, Callable[[], Peer]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
+class Ncnn:
+    def __init__(self) -> None:
+        self.ncnn = import_without_telemetry("ncnn")
+        self.version = importlib.metadata.version("ncnn")
+
+    def load(self, model: Path, threads: int) -> Run:
+        net = self.ncnn.Net()
+        net.opt.num_threads = threads
+        for shortcut in ("vulkan_compute", "bf16_storage", "fp16_packed", "fp16_storage", "fp16_arithmetic"):
+            setattr(net.opt, f"use_{shortcut}", False)
+        if net.load_param(str(model)) or net.load_model(str(model.with_suffix(".bin"))):
+            raise ValueError(f"ncnn cannot load {model}")
+
+        def run(images: Array) -> list[Array]:
+            with net.create_extractor() as extractor:
+                extractor.input("in0", self.ncnn.Mat(images[0]))
+                return [np.array(extractor.extract("out0")[1])[np.newaxis]]
+
+        return run
+
+
+class Mnn:
+    def __init__(self) -> None:
+        self.mnn = import_without_telemetry("MNN")
+        self.version = importlib.metadata.version("mnn")
+
+    def load(self, model: Path, threads: int) -> Run:
+        mnn = self.mnn
+        interpreter = mnn.Interpreter(str(model))
+        session = interpreter.createSession({"backend": "CPU", "numThread": threads, "precision": "high"})
+        source, result = interpreter.getSessionInput(session), interpreter.getSessionOutput(session)
+        plain = mnn.Tensor_DimensionType_Caffe
+        host = mnn.Tensor(result.getShape(), mnn.Halide_Type_Float, plain)
+
+        def run(images: Array) -> list[Array]:
+            source.copyFrom(mnn.Tensor(images.shape, mnn.Halide_Type_Float, images, plain))
+            interpreter.runSession(session)
+            result.copyToHostTensor(host)
+            return [host.getNumpyData()]
+
+        return run
+
+
+PEERS: dict[str, Callable[[], Peer]] = {
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "ncnn": Ncnn,
+    "mnn": Mnn,
+}

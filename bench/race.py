@@ -1,15 +1,16 @@
 """Measures all contestants on one model, in turns, so that a drifting machine slows them alike."""
 
 import math
+import random
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from catalog import Export
+from catalog import Export, export_missing
 from contestants import Contestant
 from images import seeded_images
 from oracle import Expectation, ask_oracle
@@ -17,7 +18,7 @@ from results import Race, Result
 from worker_process import ContestantError, WorkerProcess, start_worker
 
 _TURN_MILLISECONDS = 100
-_FEWEST_RUNS = 3
+_FEWEST_IMAGES = 3
 _PROFILE_RUNS = 10
 
 
@@ -26,62 +27,78 @@ class _Entrant:
 
     def __init__(self, worker: WorkerProcess, expectation: Expectation) -> None:
         self.worker = worker
+        self.expectation = expectation
         self.load_ms, self.threads = worker.load()
         (self.first_run_ms,) = worker.time(1)
         self.round_ms: list[float] = []
-        self.check(expectation)
+        self.check()
 
-    def check(self, expectation: Expectation) -> None:
-        if mismatches := expectation.mismatches(self.worker.outputs()):
+    def check(self) -> None:
+        if mismatches := self.expectation.mismatches(self.worker.outputs()):
             raise ContestantError(f"{self.worker.name} is wrong: {'; '.join(mismatches)}")
 
     def take_turn(self) -> None:
         """The first run wakes the threads and wins the caches back, and does not count."""
-        expected_ms = self.round_ms[-1] if self.round_ms else self.first_run_ms
-        runs = max(_FEWEST_RUNS, math.ceil(_TURN_MILLISECONDS / expected_ms))
-        self.round_ms.append(median(self.worker.time(1 + runs)[1:]))
+        batch = len(self.expectation.outputs[0])
+        expected_ms = self.round_ms[-1] * batch if self.round_ms else self.first_run_ms
+        runs = max(math.ceil(_FEWEST_IMAGES / batch), math.ceil(_TURN_MILLISECONDS / expected_ms))
+        self.round_ms.append(median(self.worker.time(1 + runs)[1:]) / batch)
 
 
-@dataclass(frozen=True)
-class _Course:
-    model: Path
-    images: Path
-    expectation: Expectation
+class _Lane:
+    """A contestant's own files, from which it can be started again and again."""
 
-    def enter(self, contestants: list[Contestant], threads: int, workers: ExitStack) -> list[_Entrant]:
-        entrants = []
-        for contestant in contestants:
-            command = contestant.command(self.model, self.images, threads)
-            worker = workers.enter_context(start_worker(contestant.name, command))
-            entrants.append(_Entrant(worker, self.expectation))
-            threads = entrants[0].threads  # graphopt goes first, and says how many "all" are.
-        return entrants
+    def __init__(self, contestant: Contestant, export: Export, threads: int, folder: Path) -> None:
+        folder.mkdir()
+        export = replace(export, is_dynamic=contestant.batch > 1)
+        export_missing([export])
+        images = seeded_images(export.model.input_shape(contestant.batch), seed=1)
+        np.save(folder / "images.npy", images)
+        self.name = contestant.name
+        self.expectation = ask_oracle(export, images)
+
+        model = contestant.convert(export.path, images.shape, folder) if contestant.convert else export.path
+        cache = () if contestant.rehearsal is None else ("--cache-dir", str(folder))
+        self.command = contestant.command(model, folder / "images.npy", threads, *cache)
+        with start_worker(self.name, [*self.command, *(contestant.rehearsal or ())]) as worker:
+            self.threads = _Entrant(worker, self.expectation).threads
+
+    def enter(self, workers: ExitStack) -> _Entrant:
+        return _Entrant(workers.enter_context(start_worker(self.name, self.command)), self.expectation)
 
 
 def run_race(export: Export, contestants: list[Contestant], threads: int, rounds: int, loads: int) -> Race:
     """The first contestant is graphopt. With `threads` 0, all get as many as it takes by default."""
-    images = seeded_images(export.model.input_shape(), seed=1)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as workers:
-        course = _Course(export.path, Path(folder) / "images.npy", ask_oracle(export, images))
-        np.save(course.images, images)
+        lanes = []
+        withdrawn = {}
+        for contestant in contestants:
+            try:
+                lanes.append(_Lane(contestant, export, threads, Path(folder) / contestant.name))
+                threads = lanes[0].threads
+            except ContestantError as error:
+                if not contestant.convert:
+                    raise
+                withdrawn[contestant.name] = str(error)
 
         # Only a new process loads as a user's does. The last ones stay for the rounds.
         starts = []
         for _ in range(loads):
             workers.close()
-            starts.append(course.enter(contestants, threads, workers))
+            starts.append([lane.enter(workers) for lane in lanes])
         entrants = starts[-1]
 
-        for round_number in range(rounds):
-            first = round_number % len(entrants)
-            for entrant in entrants[first:] + entrants[:first]:
+        # Shuffled, so that nobody always follows the same one.
+        order = random.Random(1)
+        for _ in range(rounds):
+            for entrant in order.sample(entrants, len(entrants)):
                 entrant.take_turn()
 
-        ours, *peers = map(_result_of, zip(*starts, strict=True))
+        ours, *others = map(_result_of, zip(*starts, strict=True))
         for entrant in entrants:
-            entrant.check(course.expectation)
-        reference_share = entrants[0].worker.reference_share(_PROFILE_RUNS)
-    return Race(export.model.name, entrants[0].threads, ours, peers, reference_share)
+            entrant.check()
+        profile = entrants[0].worker.profile(_PROFILE_RUNS)
+    return Race(export.model.name, threads, ours, others, profile, withdrawn)
 
 
 def _result_of(starts: tuple[_Entrant, ...]) -> Result:

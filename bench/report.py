@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from contestants import VARIANTS
 from results import Race, Result
 
 
@@ -23,8 +24,10 @@ def as_json(races: list[Race], conditions: Conditions) -> str:
         return {
             "model": race.model,
             "threads": race.threads,
-            "ratio": asdict(race.ratio),
-            "reference_share": race.reference_share,
+            "ratio": asdict(race.ratio) if race.ratio else None,
+            "ratios": {name: asdict(ratio) for name, ratio in race.ratios.items()},
+            **asdict(race.profile),
+            "withdrawn": race.withdrawn,
             "contestants": [asdict(result) | {"median_ms": result.median_ms} for result in race.results],
         }
 
@@ -33,61 +36,69 @@ def as_json(races: list[Race], conditions: Conditions) -> str:
 
 
 def as_markdown(races: list[Race], conditions: Conditions) -> str:
-    versions = ", ".join(f"{result.name} {result.version}" for result in races[0].results)
+    engines = {result.name: result.version for race in races for result in race.results}
+    versions = ", ".join(f"{name} {version}" for name, version in engines.items() if name not in VARIANTS)
     facts = [
         f"- Processor: {_processor()}",
         f"- Versions: {versions}",
-        f"- Models: float32, batch 1, {conditions.exporter} exporter",
+        f"- Models: float32, batch 1 unless stated, {conditions.exporter} exporter",
         f"- Rounds: {conditions.rounds}; loads: {conditions.loads}",
     ]
     if conditions.disabled_passes:
         facts.append(f"- Disabled passes: {', '.join(conditions.disabled_passes)}")
+    facts += [f"- No {name} on {race.model}: {why}" for race in races for name, why in race.withdrawn.items()]
+
+    def each(figure: Callable[[Result], str], *left_out: str) -> Callable[[Race], dict[str, str]]:
+        return lambda race: {
+            result.name: figure(result) for result in race.results if result.name not in left_out
+        }
 
     sections = [
         "\n".join(facts),
         "### Latency (ms)",
-        "The ratio is the faster peer's time over graphopt's: the rounds' median and middle half.",
-        _table(races, lambda result: f"{result.median_ms:.2f}", _verdict),
+        "The bound is the time of graphopt's remaining multiplications at the measured peak. The ratio is the "
+        "time of the faster of ONNX Runtime and OpenVINO over graphopt's: the rounds' median and middle half.",
+        _table(races, each(lambda result: f"{result.median_ms:.2f}", *VARIANTS), _verdict),
+        "### Time for each image over graphopt's",
+        _table(races, lambda race: {name: f"{ratio.median:.2f}" for name, ratio in race.ratios.items()}),
         "### Load (ms)",
-        _table(races, lambda result: f"{result.load_ms:.0f}"),
+        _table(races, each(lambda result: f"{result.load_ms:.0f}", "tuned", "batch-8")),
         "### Load and first run (ms)",
-        _table(races, lambda result: f"{result.load_and_first_run_ms:.0f}"),
+        _table(races, each(lambda result: f"{result.load_and_first_run_ms:.0f}", "tuned", "batch-8")),
         "### Peak memory added by loading and running (MB)",
-        _table(races, lambda result: f"{result.added_peak_bytes / 1e6:.0f}"),
+        _table(races, each(lambda result: f"{result.added_peak_bytes / 1e6:.0f}", "batch-8"), _arena),
     ]
     return "\n\n".join(sections)
 
 
 def _verdict(race: Race) -> dict[str, str]:
-    ratio = race.ratio
-    return {
-        "ratio": f"{ratio.median:.2f}x",
-        "spread": f"{ratio.lower_quartile:.2f}-{ratio.upper_quartile:.2f}",
-        "in reference kernels": f"{race.reference_share:.1%}",
-    }
+    cells = {"bound": f"{race.profile.bound_ms:.2f}"}
+    if ratio := race.ratio:
+        cells["ratio"] = f"{ratio.median:.2f}x"
+        cells["spread"] = f"{ratio.lower_quartile:.2f}-{ratio.upper_quartile:.2f}"
+    return cells | {"in reference kernels": f"{race.profile.reference_share:.1%}"}
 
 
-def _table(
-    races: list[Race],
-    figure: Callable[[Result], str],
-    further_columns: Callable[[Race], dict[str, str]] = lambda _: {},
-) -> str:
-    """A row for each race and a column for each contestant, padded to be read in a terminal too."""
-    rows = [
-        {"model": race.model, "threads": str(race.threads)}
-        | {result.name: figure(result) for result in race.results}
-        | further_columns(race)
-        for race in races
-    ]
-    headings = list(rows[0])
-    widths = [max(len(heading), *(len(row[heading]) for row in rows)) for heading in headings]
+def _arena(race: Race) -> dict[str, str]:
+    arena, live = race.profile.arena_bytes, race.profile.live_bytes
+    return {"arena": f"{arena / 1e6:.1f}", "arena over live": f"{arena / live:.2f}"}
+
+
+def _table(races: list[Race], *column_groups: Callable[[Race], dict[str, str]]) -> str:
+    """A row for each race, padded to be read in a terminal too."""
+    columns = {"model": [race.model for race in races], "threads": [str(race.threads) for race in races]}
+    for group in column_groups:
+        cells = [group(race) for race in races]
+        columns |= {heading: [row.get(heading, "-") for row in cells] for own in cells for heading in own}
+    headings = list(columns)
+    widths = [max(map(len, [heading, *cells])) for heading, cells in columns.items()]
 
     def line(cells: list[str]) -> str:
         padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
         return f"| {' | '.join(padded)} |"
 
     rule = ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])]
-    return "\n".join(map(line, [headings, rule, *(list(row.values()) for row in rows)]))
+    return "\n".join(map(line, [headings, rule, *map(list, zip(*columns.values(), strict=True))]))
 
 
 def _processor() -> str:

@@ -1,7 +1,10 @@
 """What a race measured, and the figures that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median, quantiles
+
+# The speed targets are set against these.
+RIVALS = ("onnxruntime", "openvino")
 
 
 @dataclass(frozen=True)
@@ -10,7 +13,7 @@ class Result:
 
     name: str
     version: str
-    round_ms: list[float]
+    round_ms: list[float]  # For each image.
     load_ms: float
     load_and_first_run_ms: float
     added_peak_bytes: int
@@ -21,8 +24,18 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """What graphopt says of its own plan."""
+
+    reference_share: float
+    bound_ms: float
+    arena_bytes: int
+    live_bytes: int
+
+
+@dataclass(frozen=True)
 class Ratio:
-    """A peer's time over ours, round by round. Above 1, graphopt is faster."""
+    """Another's time over ours, round by round. Above 1, graphopt is faster."""
 
     peer: str
     lower_quartile: float
@@ -37,18 +50,24 @@ class Race:
     model: str
     threads: int
     ours: Result
-    peers: list[Result]
-    reference_share: float
+    others: list[Result]
+    profile: Profile
+    withdrawn: dict[str, str] = field(default_factory=dict)  # Why an optional peer has no result.
 
     @property
     def results(self) -> list[Result]:
-        return [self.ours, *self.peers]
+        return [self.ours, *self.others]
 
     @property
-    def ratio(self) -> Ratio:
-        """Against one peer throughout: taking the faster of each round would credit the peers with noise."""
-        return min(map(self._ratio_to, self.peers), key=lambda ratio: ratio.median)
+    def ratios(self) -> dict[str, Ratio]:
+        return {other.name: self._ratio_to(other) for other in self.others}
 
-    def _ratio_to(self, peer: Result) -> Ratio:
-        pairs = zip(peer.round_ms, self.ours.round_ms, strict=True)
-        return Ratio(peer.name, *quantiles((theirs / ours for theirs, ours in pairs), method="inclusive"))
+    @property
+    def ratio(self) -> Ratio | None:
+        """Against one rival throughout: taking the faster of each round would credit them with noise."""
+        rivals = [ratio for name, ratio in self.ratios.items() if name in RIVALS]
+        return min(rivals, key=lambda ratio: ratio.median, default=None)
+
+    def _ratio_to(self, other: Result) -> Ratio:
+        pairs = zip(other.round_ms, self.ours.round_ms, strict=True)
+        return Ratio(other.name, *quantiles((theirs / ours for theirs, ours in pairs), method="inclusive"))

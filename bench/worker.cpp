@@ -33,7 +33,7 @@ class Worker {
     } else if (request == "save") {
       save(argument);
     } else if (request == "profile") {
-      std::cout << session().profile(inputs_, std::stoi(argument)).reference_share;
+      profile(std::stoi(argument));
     } else {
       throw std::invalid_argument("unknown request '" + request + "'");
     }
@@ -55,6 +55,13 @@ class Worker {
     for (int run = 0; run < runs; ++run) {
       std::cout << milliseconds_of([&] { outputs_ = session().run(inputs_); }) << ' ';
     }
+  }
+
+  void profile(int runs) const {
+    const graphopt::Profile profile = session().profile(inputs_, runs);
+    const graphopt::Inspection plan = session().inspect({{inputs_[0].first, input_.shape()}});
+    std::cout << profile.reference_share << ' ' << profile.bound_milliseconds << ' ' << plan.arena_bytes
+              << ' ' << plan.live_bytes;
   }
 
   void save(const std::string& folder) const {
@@ -85,12 +92,22 @@ void serve(Worker& worker) {
 
 int main(int argc, char** argv) try {
   if (argc < 4) {
-    std::cerr << "usage: graphopt_bench_worker MODEL INPUT.npy THREADS [DISABLED_PASS...]\n";
+    std::cerr << "usage: graphopt_bench_worker MODEL INPUT.npy THREADS [--cache-dir DIR] [--tune] "
+                 "[DISABLED_PASS...]\n";
     return 2;
   }
   graphopt::SessionOptions options;
   options.threads = std::stoi(argv[3]);
-  for (int index = 4; index < argc; ++index) options.passes.disable(argv[index]);
+  for (int index = 4; index < argc; ++index) {
+    const std::string word = argv[index];
+    if (word == "--cache-dir" && index + 1 < argc) {
+      options.cache_dir = argv[++index];
+    } else if (word == "--tune") {
+      options.tune = true;
+    } else {
+      options.passes.disable(word);
+    }
+  }
 
   Worker worker(argv[1], graphopt::load_npy(argv[2]), std::move(options));
   serve(worker);

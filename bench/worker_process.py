@@ -5,7 +5,7 @@ A worker reads its input, prints its version as one line, and then answers each 
     load        the milliseconds that loading the model took, and the number of threads
     time N      the milliseconds of each of N runs
     save DIR    how many outputs of the last run it wrote to DIR, as output_0.npy, ...
-    profile N   the share of N runs spent in reference kernels; only graphopt is asked
+    profile N   the fields of results.Profile, from N runs; only graphopt is asked
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from images import Array
+from results import Profile
 
 _PAUSE_SECONDS = 0.02
 _LONGEST_SPIN_SECONDS = 5
@@ -47,8 +48,9 @@ class WorkerProcess:
             (count,) = self._ask(f"save {folder}")
             return [np.load(Path(folder) / f"output_{index}.npy") for index in range(int(count))]
 
-    def reference_share(self, runs: int) -> float:
-        return self._ask(f"profile {runs}")[0]
+    def profile(self, runs: int) -> Profile:
+        reference_share, bound_ms, arena_bytes, live_bytes = self._ask(f"profile {runs}")
+        return Profile(reference_share, bound_ms, int(arena_bytes), int(live_bytes))
 
     def added_peak_bytes(self) -> int:
         """How far the resident size has ever been above what it was before the model was loaded."""

@@ -38,6 +38,12 @@ MODELS = {
     )
 }
 
+# The cost model was not fitted on these, so they show how far its choices carry. Keep it that way.
+HELD_OUT = {
+    model.name: model
+    for model in (Model("yolov8s", side=416, is_detector=True), Model("regnet_y_800mf", side=288))
+}
+
 
 @dataclass(frozen=True)
 class Export:
@@ -56,12 +62,16 @@ class Export:
         return EXPORT_DIR / f"{self.name}.onnx"
 
 
-EXPORTS = [
-    Export(model, exporter, is_dynamic)
-    for model in MODELS.values()
-    for is_dynamic in (False, True)
-    for exporter in EXPORTERS
-]
+def exports_of(models: Iterable[Model]) -> list[Export]:
+    return [
+        Export(model, exporter, is_dynamic)
+        for model in models
+        for is_dynamic in (False, True)
+        for exporter in EXPORTERS
+    ]
+
+
+EXPORTS = exports_of(MODELS.values())
 
 
 def export_missing(exports: Iterable[Export]) -> None:

@@ -21,3 +21,6 @@ dependencies:
       # The peers, as their users get them.
       - onnxruntime==1.32.0
       - openvino==2026.5.1
+      - ncnn==1.0.20261020
+      - pnnx==20261020
+      - mnn==3.6.1

@@ -11,7 +11,7 @@ import onnx
 import torch
 from torch import nn
 
-from catalog import EXPORT_DIR, EXPORTS, INPUT_NAME, WEIGHTS_KEY, Export
+from catalog import EXPORT_DIR, EXPORTS, HELD_OUT, INPUT_NAME, WEIGHTS_KEY, Export, exports_of
 from images import seeded_images
 from networks import build_network
 
@@ -85,10 +85,11 @@ def main() -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="a model, or one file, as in resnet18.dynamic.dynamo (default: all)",
+        help="a model, or one file, as in resnet18.dynamic.dynamo (default: all but the held-out)",
     )
     names = set(parser.parse_args().names)
-    known = {name for export in EXPORTS for name in (export.name, export.model.name)}
+    exports = [*EXPORTS, *exports_of(HELD_OUT.values())] if names else EXPORTS
+    known = {name for export in exports for name in (export.name, export.model.name)}
     if unknown := names - known:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(sorted(known))}")
 
@@ -97,7 +98,7 @@ def main() -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
 
     EXPORT_DIR.mkdir(parents=True, exist_ok=True)
-    for export in EXPORTS:
+    for export in exports:
         is_wanted = not names or names & {export.name, export.model.name}
         if is_wanted and not export.path.exists():
             export_one(export)

@@ -60,6 +60,8 @@ _BUILDERS: dict[str, Callable[[Export], Network]] = {
     "resnet18": partial(_from_timm, repository="timm/resnet18.a1_in1k"),
     "efficientnet_b0": _from_torchvision,
     "mobilenet_v2": _from_torchvision,
+    "yolov8s": _from_ultralytics,
+    "regnet_y_800mf": _from_torchvision,
 }
 
 

@@ -65,17 +65,21 @@ std::span<const Pass> catalogue() {
       {"GemmActivationFusion", Fuse, fuse_gemm_activation,
        "Makes an activation the epilogue of Gemm or of MatMul with a bias"},
 
-      {"SiblingFusion", Combine, fuse_siblings, "Makes convolutions or products of one input one, with a Split after it"},
+      {"SiblingFusion", Combine, fuse_siblings,
+       "Makes convolutions or products of one input one, with a Split after it"},
       {"ElementwiseFusion", Combine, fuse_elementwise, "Makes a chain of elementwise ops one loop"},
 
-      {"BatchSplitting", Layout, split_batch, "Runs the front of a network image by image, where a batch would not fit the cache"},
+      {"BatchSplitting", Layout, split_batch,
+       "Runs the front of a network image by image, where a batch would not fit the cache"},
       {"NchwcTransformer", Layout, choose_blocked_regions,
        "Runs regions in a channel-blocked layout where that costs least"},
       {"NhwcTransformer", Layout, choose_channels_last_regions,
        "Runs regions channels-last where that costs least"},
 
-      {"ConvDepthwiseFusion", Chain, fuse_conv_depthwise, "Runs a convolution and the depthwise one after it together, in cache"},
-      {"GateConvFusion", Chain, fuse_gate_conv, "Applies a squeeze-excite gate to the next convolution's weights, not to the image"},
+      {"ConvDepthwiseFusion", Chain, fuse_conv_depthwise,
+       "Runs a convolution and the depthwise one after it together, in cache"},
+      {"GateConvFusion", Chain, fuse_gate_conv,
+       "Applies a squeeze-excite gate to the next convolution's weights, not to the image"},
 
       {"ConcatInPlace", Memory, nullptr, "Makes Concat, Split and Slice views where the layout allows it"},
       {"MemoryReuse", Memory, nullptr, "Shares buffers between tensors, and updates them in place"},

@@ -17,9 +17,15 @@ namespace {
 class CpuBackend final : public target::Backend {
  public:
   explicit CpuBackend(const SessionOptions& options)
-      : options_(options), timings_(options.cache_dir, options.threads), chooser_(options, &timings_), workers_(options.threads) {}
+      : options_(options),
+        timings_(options.cache_dir, options.threads),
+        chooser_(options, &timings_),
+        workers_(options.threads) {}
 
-  bool runs_fused(const Node& node) const override { return has_stages(node.op()) ? runs_chain(node, chooser_, workers_) : offer(node, region_of(node)).has_value(); }
+  bool runs_fused(const Node& node) const override {
+    return has_stages(node.op()) ? runs_chain(node, chooser_, workers_)
+                                 : offer(node, region_of(node)).has_value();
+  }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
     return chooser_.offer(node, region);
@@ -31,7 +37,8 @@ class CpuBackend final : public target::Backend {
 
   KernelPtr lower(const Node& node) const override {
     if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
-    if (has_stages(node.op()) && region_of(node) != Layout::Plain) return lower_chain(node, chooser_, workers_);
+    if (has_stages(node.op()) && region_of(node) != Layout::Plain)
+      return lower_chain(node, chooser_, workers_);
     KernelPtr kernel = chooser_.lower(node, region_of(node));
     return kernel ? std::move(kernel) : reference::lower(node);
   }
@@ -45,7 +52,9 @@ class CpuBackend final : public target::Backend {
     TuningReport report{timings_.state()};
     if (!options_.tune) return report;
     const std::scoped_lock lock(tuning_);
-    const CpuBackend untuned({.threads = options_.threads, .forced_algorithm = options_.forced_algorithm, .forbidden_algorithms = options_.forbidden_algorithms});
+    const CpuBackend untuned({.threads = options_.threads,
+                              .forced_algorithm = options_.forced_algorithm,
+                              .forbidden_algorithms = options_.forbidden_algorithms});
     Tuner tuner(specialize(untuned), untuned.chooser_);
     tuner.measure(options_, timings_);
     tuner.report(specialize(*this), chooser_, report);

@@ -20,8 +20,10 @@ bool is_gate_for(const ir::Value& gate, const ir::Value& image, Layout region) {
 
 /// A node's two stages, as convolutions that count their inputs as the node does.
 struct Chain {
-  explicit Chain(const Node& node) : region(node.output()->type().layout()), stages(ir::decompose(node, ir::Parts::Stages)) {
-    if (region == Layout::Plain || stages.nodes().size() != 2 || !(second = convolution_of(tail(), region))) return;
+  explicit Chain(const Node& node)
+      : region(node.output()->type().layout()), stages(ir::decompose(node, ir::Parts::Stages)) {
+    if (region == Layout::Plain || stages.nodes().size() != 2 || !(second = convolution_of(tail(), region)))
+      return;
     for (size_t& input : second->held_inputs) input += head().inputs().size();
     if (second->addend) *second->addend += head().inputs().size();
     first = lowerable(head(), region);
@@ -54,15 +56,18 @@ bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers)
     return second->taps() == 1 && second->groups == 1 && second->input.block > 1 &&
            second->output.pixels() >= 3 * second->output.channels / 2 && gets(chain.tail(), kLowering);
   }
-  return first && !first->addend && !second->addend && gets(chain.head(), kLowering) && gets(chain.tail(), kDepthwise) &&
-         node.input(0)->type().layout() == (first->input.block == 1 ? Layout::Plain : region) && expansion_pays(*first, *second, workers);
+  return first && !first->addend && !second->addend && gets(chain.head(), kLowering) &&
+         gets(chain.tail(), kDepthwise) &&
+         node.input(0)->type().layout() == (first->input.block == 1 ? Layout::Plain : region) &&
+         expansion_pays(*first, *second, workers);
 }
 
 KernelPtr lower_chain(const Node& node, const KernelChooser& chooser, Workers workers) {
   const Chain chain(node);
   KernelPtr kernel = chain.gate ? lower_gated(*chain.second, 1 - *chain.gate, *chain.gate, {workers})
                                 : lower_expansion(*chain.first, *chain.second, {workers});
-  kernel->label(kLowering.name, chooser.choose(chain.gate ? chain.tail() : chain.head(), chain.region)->reason);
+  kernel->label(kLowering.name,
+                chooser.choose(chain.gate ? chain.tail() : chain.head(), chain.region)->reason);
   return kernel;
 }
 

@@ -37,12 +37,14 @@ bool may_have_offers(const Node& node, Layout region) {
 }
 
 /// The fastest that was timed within the error bound. The cost model's pick stays unless it clearly lost.
-std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choice> by_estimate, Layout region, std::span<const Timing> timings) {
+std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choice> by_estimate,
+                                             Layout region, std::span<const Timing> timings) {
   constexpr double kNoise = 0.02;
   std::optional<KernelChooser::Choice> best;
   double to_beat = INFINITY;
   for (const Timing& timing : timings) {
-    const auto found = std::ranges::find(by_estimate, timing.algorithm, [](const auto& choice) { return choice.algorithm->name; });
+    const auto found = std::ranges::find(by_estimate, timing.algorithm,
+                                         [](const auto& choice) { return choice.algorithm->name; });
     if (found == by_estimate.end() || timing.layout != to_string(region) || timing.is_dropped()) continue;
     const bool is_default = found == by_estimate.begin() && timing.block_scale == 1;
     if (const double time = timing.microseconds * (is_default ? 1 - kNoise : 1); time < to_beat) {
@@ -56,7 +58,8 @@ std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choi
 
 }  // namespace
 
-KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* timings) : timings_(timings), workers_(options.threads) {
+KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* timings)
+    : timings_(timings), workers_(options.threads) {
   if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
     if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
@@ -87,7 +90,8 @@ std::optional<KernelChooser::Choice> KernelChooser::choose(const Node& node, Lay
   std::ranges::stable_sort(all, {}, [](const Choice& choice) { return choice.offer.cost; });
   const std::vector<Timing> timings = timings_ != nullptr ? timings_->of(node) : std::vector<Timing>();
   Choice best = fastest(all, region, timings).value_or(all.front());
-  // However slow a forced one is, or however fast a forbidden one, the region's layout must follow the options.
+  // However slow a forced one is, or however fast a forbidden one, the region's layout must follow the
+  // options.
   constexpr double kDeterrent = 1e6;
   if (best.algorithm->name == forced_) {
     best.reason = "forced";

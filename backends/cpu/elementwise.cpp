@@ -193,7 +193,8 @@ KernelPtr lower(const Node& node, Workers workers) {
     operands.push_back({node.input(step.operand)->type(), step.operand});
     step.operand = operands.size() - 1;
   }
-  return std::make_unique<ElementwiseKernel>(node.output()->type(), std::move(operands), std::move(steps), workers);
+  return std::make_unique<ElementwiseKernel>(node.output()->type(), std::move(operands), std::move(steps),
+                                             workers);
 }
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {

@@ -5,7 +5,8 @@
 namespace graphopt::cpu {
 
 std::span<const KernelFamily* const> families() {
-  static constexpr std::array kAll{&kElementwise, &kPooling, &kLibraryPooling, &kSum, &kSoftmax, &kLrn, &kConcat, &kInterpolation, &kTranspose, &kRearrangement};
+  static constexpr std::array kAll{&kElementwise, &kPooling, &kLibraryPooling, &kSum,       &kSoftmax,
+                                   &kLrn,         &kConcat,  &kInterpolation,  &kTranspose, &kRearrangement};
   return kAll;
 }
 

@@ -52,18 +52,22 @@ class SoftmaxKernel final : public target::Kernel {
 class BlockedSoftmaxKernel final : public target::Kernel {
  public:
   BlockedSoftmaxKernel(const Node& node, Workers workers)
-      : workers_(workers), split_(ops::split_at(node.output()->type().shape(), 1)), block_(block_size(node.output()->type().layout())) {
+      : workers_(workers),
+        split_(ops::split_at(node.output()->type().shape(), 1)),
+        block_(block_size(node.output()->type().layout())) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
   }
 
   void run(const KernelCall& call) const override {
     const size_t pixels = split_.inner;
-    workers_.split(pixels, divide_up<size_t>(kElementsPerThread, split_.outer * split_.length), [&](size_t begin, size_t end) {
-      for (int64_t image = 0; image < split_.outer; ++image) {
-        const size_t offset = image * split_.length * pixels + begin * block_;
-        softmax_blocks(call.input<float>(0) + offset, {end - begin, block_, 1}, split_.length / block_, pixels * block_, call.output<float>() + offset);
-      }
-    });
+    workers_.split(pixels, divide_up<size_t>(kElementsPerThread, split_.outer * split_.length),
+                   [&](size_t begin, size_t end) {
+                     for (int64_t image = 0; image < split_.outer; ++image) {
+                       const size_t offset = image * split_.length * pixels + begin * block_;
+                       softmax_blocks(call.input<float>(0) + offset, {end - begin, block_, 1},
+                                      split_.length / block_, pixels * block_, call.output<float>() + offset);
+                     }
+                   });
   }
 
  private:
@@ -74,8 +78,10 @@ class BlockedSoftmaxKernel final : public target::Kernel {
 
 KernelPtr lower_softmax(const Node& node, Workers workers) {
   const ir::Type& type = node.output()->type();
-  const bool crosses_blocks = block_size(type.layout()) > 1 && ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()) == 1;
-  return crosses_blocks ? construct<BlockedSoftmaxKernel>(node, workers) : construct<SoftmaxKernel>(node, workers);
+  const bool crosses_blocks = block_size(type.layout()) > 1 &&
+                              ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()) == 1;
+  return crosses_blocks ? construct<BlockedSoftmaxKernel>(node, workers)
+                        : construct<SoftmaxKernel>(node, workers);
 }
 
 std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region) {

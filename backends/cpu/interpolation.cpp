@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "cpu/layouts.h"
-#include "ops/parameters.h"
 #include "cpu/sliding.h"
 #include "cpu/vector/neighbours.h"
+#include "ops/parameters.h"
 #include "ops/resize.h"
 #include "support/memory.h"
 
@@ -17,14 +17,16 @@ using Axes = std::vector<ops::Resize::Axis>;
 std::optional<Axes> interpolated_axes(const Node& node) {
   const auto* resize = node.op().as<ops::Resize>();
   const ir::Type& result = node.output()->type();
-  if (resize == nullptr || resize->mode == ops::Resize::Mode::Nearest || result.element() != ElementType::Float32 ||
-      result.rank() < 3 || result.rank() > 4) {
+  if (resize == nullptr || resize->mode == ops::Resize::Mode::Nearest ||
+      result.element() != ElementType::Float32 || result.rank() < 3 || result.rank() > 4) {
     return std::nullopt;
   }
   const auto parameters = ops::known_parameters(node);
   if (!parameters) return std::nullopt;
-  const Axes axes = resize->changed_axes(node.input(0)->type().shape(), ir::Inputs(*parameters), result.shape());
-  return std::ranges::all_of(axes, [](const auto& axis) { return axis.index >= 2; }) ? std::optional(axes) : std::nullopt;
+  const Axes axes =
+      resize->changed_axes(node.input(0)->type().shape(), ir::Inputs(*parameters), result.shape());
+  return std::ranges::all_of(axes, [](const auto& axis) { return axis.index >= 2; }) ? std::optional(axes)
+                                                                                     : std::nullopt;
 }
 
 /// Equally many taps for each position along an axis, whose elements are `step` apart.
@@ -72,9 +74,11 @@ class InterpolationKernel final : public target::Kernel {
     workers_.run(parts_, [&](size_t part) {
       float* line = reinterpret_cast<float*>(call.scratch) + part * line_floats();
       for (size_t row = rows_ * part / parts_; row < rows_ * (part + 1) / parts_; ++row) {
-        const float* plane = call.input<float>(0) + row / output_.height * input_.height * input_.row_floats();
+        const float* plane =
+            call.input<float>(0) + row / output_.height * input_.height * input_.row_floats();
         down_.apply(plane, row % output_.height, 1, input_.row_floats(), line);
-        across_.apply(line, 0, output_.width, output_.block, call.output<float>() + row * output_.row_floats());
+        across_.apply(line, 0, output_.width, output_.block,
+                      call.output<float>() + row * output_.row_floats());
       }
     });
   }

@@ -20,16 +20,19 @@ class LrnKernel final : public target::Kernel {
     const ir::Type& type = node.output()->type();
     const auto [count, channels, pixels] = ops::split_at(type.shape(), 1);
     const int64_t block = type.layout() == Layout::ChannelsLast ? channels : block_size(type.layout());
-    images_ = {static_cast<size_t>(count), static_cast<size_t>(channels), 1, static_cast<size_t>(pixels), static_cast<size_t>(block)};
+    images_ = {static_cast<size_t>(count), static_cast<size_t>(channels), 1, static_cast<size_t>(pixels),
+               static_cast<size_t>(block)};
     const size_t padded = channels + lrn.size - 1;
     tile_pixels_ = std::min(std::max(kTileFloats / padded, kLineFloats), images_.width);
     pixel_step_ = block == 1 ? 1 : padded;
-    response_ = {static_cast<size_t>(lrn.size), block == 1 ? tile_pixels_ : 1, lrn.alpha / static_cast<float>(lrn.size), lrn.bias, lrn.beta};
+    response_ = {static_cast<size_t>(lrn.size), block == 1 ? tile_pixels_ : 1,
+                 lrn.alpha / static_cast<float>(lrn.size), lrn.bias, lrn.beta};
     results_ = tile_pixels_ * padded - (response_.window - 1) * response_.step;
     buffer_floats_ = round_up(tile_pixels_ * padded, kLineFloats) + kLineFloats;
     tiles_ = divide_up(images_.width, tile_pixels_);
     info_ = {.name = "vector:lrn",
-             .scratch_bytes = Tasks::threads_for(images_.count * tiles_, workers) * 2 * buffer_floats_ * sizeof(float),
+             .scratch_bytes =
+                 Tasks::threads_for(images_.count * tiles_, workers) * 2 * buffer_floats_ * sizeof(float),
              .overwritable_inputs = {0}};
   }
 
@@ -41,7 +44,8 @@ class LrnKernel final : public target::Kernel {
       std::fill_n(padded, buffer_floats_, 0);
       tasks.drain(thread, [&](size_t task) {
         for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
-          std::copy_n(call.input<float>(0) + in_tensor, length, padded + (response_.window - 1) / 2 * response_.step + in_tile);
+          std::copy_n(call.input<float>(0) + in_tensor, length,
+                      padded + (response_.window - 1) / 2 * response_.step + in_tile);
         });
         normalize_response(padded, response_, results_, results);
         for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
@@ -62,7 +66,8 @@ class LrnKernel final : public target::Kernel {
       if (block == 1) {
         visit(start, channel * response_.step, pixels);
       } else {
-        for (size_t pixel = 0; pixel < pixels; ++pixel) visit(start + pixel * block, pixel * pixel_step_ + channel, block);
+        for (size_t pixel = 0; pixel < pixels; ++pixel)
+          visit(start + pixel * block, pixel * pixel_step_ + channel, block);
       }
     }
   }

@@ -5,7 +5,10 @@
 namespace graphopt::cpu {
 
 Planes::Planes(const Sliding& sliding, Workers workers)
-    : sliding_(sliding), workers_(workers), lanes_(machine().lanes), vectors_(divide_up(sliding.input.channels, lanes_)) {
+    : sliding_(sliding),
+      workers_(workers),
+      lanes_(machine().lanes),
+      vectors_(divide_up(sliding.input.channels, lanes_)) {
   constexpr size_t kTaskFloats = 16384;
   constexpr size_t kFewestRows = 8;
   const Images& input = sliding.input;
@@ -13,7 +16,8 @@ Planes::Planes(const Sliding& sliding, Workers workers)
   // channels lie together, a band must stay in cache from one vector to the next.
   bands_ = std::min<size_t>(workers.threads(), divide_up(sliding.output.height, kFewestRows));
   if (input.block > lanes_)
-    bands_ = std::clamp(8 * input.image_floats() * sizeof(float) / machine().cache_bytes, bands_, sliding.output.height);
+    bands_ = std::clamp(8 * input.image_floats() * sizeof(float) / machine().cache_bytes, bands_,
+                        sliding.output.height);
   parts_ = std::clamp<size_t>(input.image_floats() / bands_ / kTaskFloats, 1, vectors_);
 }
 
@@ -21,7 +25,8 @@ Work Planes::work() const {
   constexpr double kSlotsPerResult = 6;
   constexpr double kSlotsPerTap = 1.3;
   const Images& output = sliding_.output;
-  const double results = times(output.count, vectors_, output.height, round_up(output.width, channelwise::kTileWidth));
+  const double results =
+      times(output.count, vectors_, output.height, round_up(output.width, channelwise::kTileWidth));
   return {results * (kSlotsPerResult + kSlotsPerTap * times(sliding_.taps()))};
 }
 

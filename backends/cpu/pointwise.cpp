@@ -57,7 +57,8 @@ ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
 }  // namespace
 
 double slots_of(const Function& function) {
-  constexpr Kind kExponential[] = {Kind::Elu, Kind::Sigmoid, Kind::Swish, Kind::Tanh, Kind::GeluErf, Kind::GeluTanh};
+  constexpr Kind kExponential[] = {Kind::Elu,  Kind::Sigmoid, Kind::Swish,
+                                   Kind::Tanh, Kind::GeluErf, Kind::GeluTanh};
   return std::ranges::count(kExponential, function.kind) > 0 ? 18 : 2;
 }
 

@@ -34,19 +34,23 @@ std::optional<Sliding> pooling_of(const Node& node, Layout region) {
     return std::nullopt;
   const ops::WindowGeometry geometry = geometry_of(node);
   const auto sliding = sliding_of(node.input(0)->type(), node.output()->type(), geometry, region);
-  const auto misses_input = [](const ops::WindowAxis& axis) { return std::ranges::min(taps_within(axis, 0, axis.input)) == 0; };
+  const auto misses_input = [](const ops::WindowAxis& axis) {
+    return std::ranges::min(taps_within(axis, 0, axis.input)) == 0;
+  };
   return sliding && std::ranges::none_of(geometry, misses_input) ? sliding : std::nullopt;
 }
 
 class PoolingKernel final : public target::Kernel {
  public:
-  PoolingKernel(const Node& node, Workers workers) : planes_(*pooling_of(node, node.output()->type().layout()), workers) {
+  PoolingKernel(const Node& node, Workers workers)
+      : planes_(*pooling_of(node, node.output()->type().layout()), workers) {
     info_.name = "vector:pooling";
     const auto* average = node.op().as<ops::AveragePool>();
     if (average == nullptr) return;
     const auto factors_of = [&](const ops::WindowAxis& axis) {
-      std::vector<float> factors = average->count_include_pad ? taps_within(axis, -axis.pad_before, axis.input + axis.pad_after)
-                                                              : taps_within(axis, 0, axis.input);
+      std::vector<float> factors = average->count_include_pad
+                                       ? taps_within(axis, -axis.pad_before, axis.input + axis.pad_after)
+                                       : taps_within(axis, 0, axis.input);
       for (float& factor : factors) factor = 1 / factor;
       factors.resize(round_up(factors.size(), channelwise::kTileWidth));
       return factors;

@@ -5,8 +5,8 @@
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
-#include "ops/parameters.h"
 #include "ops/axes.h"
+#include "ops/parameters.h"
 #include "support/memory.h"
 
 // One kernel for Transpose, Slice, Split, Gather, Expand, Tile, Pad and nearest Resize, driven by their index
@@ -58,12 +58,14 @@ std::optional<IndexMap> in_layout(IndexMap map, Layout layout) {
 /// One output as a series of equal runs, each of which is contiguous in the input too.
 class RunCopy {
  public:
-  RunCopy(const IndexMap& map, const ir::Type& input, const Tensor& fill) : run_bytes_(bit_width(input.element()) / 8) {
+  RunCopy(const IndexMap& map, const ir::Type& input, const Tensor& fill)
+      : run_bytes_(bit_width(input.element()) / 8) {
     const Ints strides = ops::strides_of(input.physical_shape());
     for (const SourceAxis& source : map) {
       const size_t stride = source.axis == SourceAxis::kNew ? 0 : strides[source.axis] * run_bytes_;
       std::vector<size_t>& offsets = axes_.emplace_back();
-      for (const int64_t position : source.positions) offsets.push_back(position == SourceAxis::kFill ? kFill : position * stride);
+      for (const int64_t position : source.positions)
+        offsets.push_back(position == SourceAxis::kFill ? kFill : position * stride);
     }
     constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and leave fewer to share out.
     while (!axes_.empty() && run_bytes_ < kLongEnough && has_no_gaps(axes_.back(), run_bytes_)) {
@@ -88,25 +90,25 @@ class RunCopy {
   void run(const std::byte* input, std::byte* output, Workers workers) const {
     if (is_one_piece_ && output == input + *offset_as_one_piece()) return;
     const std::vector<size_t>& innermost = axes_.back();
-    workers.split(runs_, divide_up(kElementsPerThread * sizeof(float), run_bytes_),
-                  [&](size_t run, size_t end) {
-                    while (run < end) {
-                      const size_t first = run % innermost.size();
-                      const size_t count = std::min(end - run, innermost.size() - first);
-const auto row = row_offset(run / innermost.size());
-copy(row ? input + *row : nullptr, {&innermost[first], count},
-                           output + run * run_bytes_);
-                      run += count;
-                    }
-                  });
+    workers.split(
+        runs_, divide_up(kElementsPerThread * sizeof(float), run_bytes_), [&](size_t run, size_t end) {
+          while (run < end) {
+            const size_t first = run % innermost.size();
+            const size_t count = std::min(end - run, innermost.size() - first);
+            const auto row = row_offset(run / innermost.size());
+            copy(row ? input + *row : nullptr, {&innermost[first], count}, output + run * run_bytes_);
+            run += count;
+          }
+        });
   }
 
  private:
   static constexpr size_t kFill = SIZE_MAX;
 
   static bool has_no_gaps(const std::vector<size_t>& offsets, size_t step) {
-    return std::ranges::count(offsets, kFill) == 0 && std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b != a + step; }) ==
-           offsets.end();
+    return std::ranges::count(offsets, kFill) == 0 &&
+           std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b != a + step; }) ==
+               offsets.end();
   }
 
   /// Nothing for a row that is all padding.
@@ -125,7 +127,8 @@ copy(row ? input + *row : nullptr, {&innermost[first], count},
     const auto copy_runs = [&](auto bytes) {
       if (const std::byte* filled = filled_run_.empty() ? nullptr : filled_run_.data()) {
         for (size_t i = 0; i < offsets.size(); ++i)
-          std::memcpy(to + i * bytes, row == nullptr || offsets[i] == kFill ? filled : row + offsets[i], bytes);
+          std::memcpy(to + i * bytes, row == nullptr || offsets[i] == kFill ? filled : row + offsets[i],
+                      bytes);
       } else {
         for (size_t i = 0; i < offsets.size(); ++i) std::memcpy(to + i * bytes, row + offsets[i], bytes);
       }
@@ -147,7 +150,7 @@ copy(row ? input + *row : nullptr, {&innermost[first], count},
   size_t start_ = 0;
   bool is_one_piece_ = true;
   std::vector<std::vector<size_t>> axes_;  // Byte offsets into the input, outermost axis first.
-  std::vector<std::byte> filled_run_;  // Empty unless there is padding.
+  std::vector<std::byte> filled_run_;      // Empty unless there is padding.
 };
 
 class RearrangementKernel final : public target::Kernel {
@@ -156,7 +159,8 @@ class RearrangementKernel final : public target::Kernel {
     info_.name = "copy:mapped";
     const ir::Type& input = node.input(0)->type();
     const std::vector<IndexMap> maps = *index_maps(node);
-    const Tensor fill = static_cast<const ops::Rearrangement&>(node.op()).fill_value(ir::Inputs(*ops::known_parameters(node)));
+    const Tensor fill = static_cast<const ops::Rearrangement&>(node.op()).fill_value(
+        ir::Inputs(*ops::known_parameters(node)));
     for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input, fill);
     for (const RunCopy& copy : copies_) {
       if (const auto offset = copy.offset_as_one_piece()) info_.output_offsets.push_back(*offset);

@@ -8,8 +8,8 @@ namespace graphopt::cpu {
 namespace {
 
 Slide slide_of(const ops::WindowAxis& axis) {
-  return {static_cast<size_t>(axis.kernel), static_cast<size_t>(axis.stride), static_cast<size_t>(axis.dilation),
-          static_cast<size_t>(axis.pad_before)};
+  return {static_cast<size_t>(axis.kernel), static_cast<size_t>(axis.stride),
+          static_cast<size_t>(axis.dilation), static_cast<size_t>(axis.pad_before)};
 }
 
 }  // namespace
@@ -24,17 +24,19 @@ Images images_of(const ir::Type& type, Layout layout) {
           layout == Layout::ChannelsLast ? size(1) : static_cast<size_t>(block_size(layout))};
 }
 
-std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output, const ops::WindowGeometry& window,
-                                  Layout layout) {
+std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output,
+                                  const ops::WindowGeometry& window, Layout layout) {
   constexpr int64_t kLongestStep = 1 << 12;
   const auto is_modest = [](const ops::WindowAxis& axis) {
     return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kLongestStep;
   };
-  if (output.element() != ElementType::Float32 || window.size() > 2 || !std::ranges::all_of(window, is_modest))
+  if (output.element() != ElementType::Float32 || window.size() > 2 ||
+      !std::ranges::all_of(window, is_modest))
     return std::nullopt;
   const Sliding sliding{images_of(input, layout), images_of(output, layout),
                         window.size() == 2 ? slide_of(window.front()) : Slide{}, slide_of(window.back())};
-  const double padded = times(sliding.input.stored_channels(), std::max(sliding.input.height, sliding.down.reach(sliding.output.height)),
+  const double padded = times(sliding.input.stored_channels(),
+                              std::max(sliding.input.height, sliding.down.reach(sliding.output.height)),
                               std::max(sliding.input.width, sliding.across.reach(sliding.output.width)));
   return padded <= INT32_MAX ? std::optional(sliding) : std::nullopt;
 }

@@ -15,7 +15,7 @@ bool suits_vectors(Layout layout);
 Images images_of(const ir::Type& type, Layout layout);
 
 /// Nothing for other ranks and element types, or beyond the sizes that the kernels' offsets can hold.
-std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output, const ops::WindowGeometry& window,
-                                  Layout layout);
+std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output,
+                                  const ops::WindowGeometry& window, Layout layout);
 
 }  // namespace graphopt::cpu

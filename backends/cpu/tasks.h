@@ -13,7 +13,8 @@ namespace graphopt::cpu {
 /// One of `parts` nearly equal parts of a count.
 struct Share {
   Share(size_t first, size_t past) : begin(first), end(past) {}
-  Share(size_t total, size_t parts, size_t part) : begin(total * part / parts), end(total * (part + 1) / parts) {}
+  Share(size_t total, size_t parts, size_t part)
+      : begin(total * part / parts), end(total * (part + 1) / parts) {}
   size_t size() const { return end - begin; }
 
   size_t begin;
@@ -25,11 +26,16 @@ struct Share {
 class Tasks {
  public:
   Tasks(size_t count, Workers workers)
-      : count_(count), threads_(threads_for(count, workers)), shares_(std::min(threads_, kMostShares)), workers_(workers) {
+      : count_(count),
+        threads_(threads_for(count, workers)),
+        shares_(std::min(threads_, kMostShares)),
+        workers_(workers) {
     for (size_t i = 0; i < shares_; ++i) cursors_[i].next = Share(count, shares_, i).begin;
   }
 
-  static size_t threads_for(size_t count, Workers workers) { return std::min<size_t>(count, workers.threads()); }
+  static size_t threads_for(size_t count, Workers workers) {
+    return std::min<size_t>(count, workers.threads());
+  }
 
   /// Calls body(thread) on each thread, which then calls drain().
   void start(FunctionRef<void(size_t)> body) { workers_.run(threads_, body); }
@@ -39,7 +45,9 @@ class Tasks {
     for (size_t turn = 0; turn < shares_; ++turn) {
       const size_t share = (thread + turn) % shares_;
       const size_t end = Share(count_, shares_, share).end;
-      const auto take = [&] { return std::atomic_ref(cursors_[share].next).fetch_add(1, std::memory_order_relaxed); };
+      const auto take = [&] {
+        return std::atomic_ref(cursors_[share].next).fetch_add(1, std::memory_order_relaxed);
+      };
       for (size_t task = take(); task < end; task = take()) body(task);
     }
   }

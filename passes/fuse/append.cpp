@@ -15,8 +15,10 @@ Value* append_root(Match& match, const Node& head) {
   inputs[offset + running] = nullptr;
 
   const auto* fused = root.op().as<ir::Fused>();
-  ir::OpPtr op = ir::share(fused != nullptr ? ir::Fused(head.shared_op(), offset, fused->main(), fused->main_input_count(), running)
-                                            : ir::Fused(head.shared_op(), offset, root.shared_op(), root.inputs().size(), running));
+  ir::OpPtr op =
+      ir::share(fused != nullptr
+                    ? ir::Fused(head.shared_op(), offset, fused->main(), fused->main_input_count(), running)
+                    : ir::Fused(head.shared_op(), offset, root.shared_op(), root.inputs().size(), running));
   for (const ir::EpilogueStep& step : epilogue_of(root.op()))
     op = ir::share(ir::Fused(op, offset + step.first_input, step.op, step.input_count, step.running_input));
   return match.add(op, std::move(inputs));

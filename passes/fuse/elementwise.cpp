@@ -14,15 +14,21 @@ void fuse_elementwise(PassRun& run) {
       const Node& root = match.root();
       const Value* running = root.op().traits().elementwise ? root.input(index) : nullptr;
       const Node* head = running != nullptr ? match.absorb(running) : nullptr;
-      if (head == nullptr || !main_op(head->op()).traits().elementwise || ir::has_stages(head->op())) return no_match();
+      if (head == nullptr || !main_op(head->op()).traits().elementwise || ir::has_stages(head->op()))
+        return no_match();
       const ElementType type = running->type().element();
       // A fused op's data operands share one type.
-      const auto has_other_type = [&](const Value* input) { return input != nullptr && input->type().element() != type; };
-      if (!is_floating(type) || std::ranges::any_of(head->inputs(), has_other_type) || root.output()->type().element() != type || !root.op().signature().input(index).is_data)
+      const auto has_other_type = [&](const Value* input) {
+        return input != nullptr && input->type().element() != type;
+      };
+      if (!is_floating(type) || std::ranges::any_of(head->inputs(), has_other_type) ||
+          root.output()->type().element() != type || !root.op().signature().input(index).is_data)
         return no_match();
-      if (!running->type().same_dims(root.output()->type())) return decline("the first result may be broadcast");
+      if (!running->type().same_dims(root.output()->type()))
+        return decline("the first result may be broadcast");
       if (std::ranges::count(root.inputs(), running) > 1) return decline("the first result is read twice");
-      if (epilogue_of(head->op()).size() == kMostSteps) return decline("a chain has at most {} steps", kMostSteps + 1);
+      if (epilogue_of(head->op()).size() == kMostSteps)
+        return decline("a chain has at most {} steps", kMostSteps + 1);
       return append_root(match, *head);
     };
   };

@@ -19,12 +19,15 @@ namespace {
 // With fewer, the parts would not lie on the borders of a blocked layout.
 constexpr int64_t kFiltersPerBlock = 16;
 
-/// For each of a node's inputs, the axis along which siblings' constants are joined; nothing if they share it.
+/// For each of a node's inputs, the axis along which siblings' constants are joined; nothing if they share
+/// it.
 using JoinedAxes = std::vector<std::optional<int64_t>>;
 
 int64_t result_axis(const Node& node) { return main_op(node.op()).is<ops::Conv>() ? 1 : -1; }
 
-int64_t width_of(const Node& node) { return (result_axis(node) == 1 ? node.output()->dims()[1] : node.output()->dims().back()).value(); }
+int64_t width_of(const Node& node) {
+  return (result_axis(node) == 1 ? node.output()->dims()[1] : node.output()->dims().back()).value();
+}
 
 /// Nothing unless the node is a convolution or a product that reads only constants beside its first input.
 std::optional<JoinedAxes> joined_axes(const Node& node) {
@@ -80,8 +83,10 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!axes[i]) continue;
     std::vector<Tensor> parts(siblings.size());
-    std::ranges::transform(siblings, parts.begin(), [&](const Node* sibling) { return sibling->input(i)->constant()->tensor(); });
-    whole.inputs[i] = graph.add_constant(ir::evaluate(*registry.make("Concat", {{"axis", *axes[i]}}), parts, 1)[0]);
+    std::ranges::transform(siblings, parts.begin(),
+                           [&](const Node* sibling) { return sibling->input(i)->constant()->tensor(); });
+    whole.inputs[i] =
+        graph.add_constant(ir::evaluate(*registry.make("Concat", {{"axis", *axes[i]}}), parts, 1)[0]);
   }
   ir::Ints widths;
   for (const Node* sibling : siblings) {
@@ -90,7 +95,9 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
   }
   const Node& merged = graph.add_node(std::move(whole), first);
   const Node& split = graph.add_node({registry.make("Split", {{"axis", result_axis(*first)}}),
-                                      {merged.output(), graph.add_constant(make_list(widths))}, siblings.size()}, first);
+                                      {merged.output(), graph.add_constant(make_list(widths))},
+                                      siblings.size()},
+                                     first);
   for (size_t i = 0; i < siblings.size(); ++i) {
     split.output(i)->name = siblings[i]->output()->name;
     graph.replace_uses(siblings[i]->output(), split.output(i));
@@ -107,7 +114,8 @@ void fuse_siblings(PassRun& run) {
     const bool has_company = node->input(0) != nullptr && node->input(0)->uses().size() > 1;
     const auto axes = has_company ? joined_axes(*node) : std::nullopt;
     if (!axes) continue;
-    const auto [number, is_new] = numbers.try_emplace({node->input(0), kinship(*node, *axes)}, families.size());
+    const auto [number, is_new] =
+        numbers.try_emplace({node->input(0), kinship(*node, *axes)}, families.size());
     if (is_new) families.emplace_back();
     families[number->second].push_back(node);
   }
@@ -115,7 +123,8 @@ void fuse_siblings(PassRun& run) {
     if (family.size() < 2) continue;
     std::erase_if(family, [&](const Node* node) {
       if (result_axis(*node) != 1 || width_of(*node) % kFiltersPerBlock == 0) return false;
-      run.declined.push_back({node->origins.empty() ? "" : node->origins[0].name, text("its filters are no multiple of {}", kFiltersPerBlock)});
+      run.declined.push_back({node->origins.empty() ? "" : node->origins[0].name,
+                              text("its filters are no multiple of {}", kFiltersPerBlock)});
       return true;
     });
     if (family.size() < 2) continue;

@@ -13,9 +13,9 @@
 #include "passes/layout/layout.h"
 #include "support/elements.h"
 
-// A batch of large images falls out of the cache between one layer and the next, and its Concats are no views.
-// So the front of a network runs for one image after another. The back stays whole, where small images gain
-// by sharing the weights.
+// A batch of large images falls out of the cache between one layer and the next, and its Concats are no
+// views. So the front of a network runs for one image after another. The back stays whole, where small images
+// gain by sharing the weights.
 
 namespace graphopt::passes {
 namespace {
@@ -53,10 +53,13 @@ bool rearranges_within_images(const Node& node, const ops::Rearrangement& op, in
 /// Whether the node keeps the images apart, given that its inputs are batches or constants.
 bool keeps_images_apart(const Node& node, int64_t batch) {
   const size_t rank = node.output()->type().rank();
-  const auto is_batch = [&](const Value* value) { return !value->constant() && value->type().rank() > 1 && value->dims()[0] == batch; };
+  const auto is_batch = [&](const Value* value) {
+    return !value->constant() && value->type().rank() > 1 && value->dims()[0] == batch;
+  };
   const auto broadcasts = [&](const Value* input) {
     if (input == nullptr) return true;
-    return input->constant() ? input->type().rank() < rank || input->dims()[0] == 1 : input->type().rank() == rank;
+    return input->constant() ? input->type().rank() < rank || input->dims()[0] == 1
+                             : input->type().rank() == rank;
   };
   const auto is_fixed = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
   if (!std::ranges::all_of(node.outputs(), is_batch) || ir::has_stages(node.op())) return false;
@@ -66,13 +69,16 @@ bool keeps_images_apart(const Node& node, int64_t batch) {
   const auto own = epilogue.empty() ? node.inputs() : node.inputs().first(epilogue[0].first_input);
   if (!std::ranges::all_of(node.inputs().subspan(own.size()), broadcasts)) return false;
   if (op.traits().elementwise) return std::ranges::all_of(own, broadcasts);
-  if (const auto* concat = op.as<ops::Concat>()) return concat->resolved_axis(rank) > 0 && std::ranges::all_of(own, is_batch);
+  if (const auto* concat = op.as<ops::Concat>())
+    return concat->resolved_axis(rank) > 0 && std::ranges::all_of(own, is_batch);
   if (own.empty() || !is_batch(own[0]) || !std::ranges::all_of(own.subspan(1), is_fixed)) return false;
   if (!epilogue.empty()) return op.is<ops::Conv>() && own[0]->type().rank() == rank;
   if (const auto* softmax = op.as<ops::Softmax>()) return ops::resolve_axis(softmax->axis, rank) > 0;
-  if (const auto* moving = dynamic_cast<const ops::Rearrangement*>(&op)) return rearranges_within_images(node, *moving, batch);
+  if (const auto* moving = dynamic_cast<const ops::Rearrangement*>(&op))
+    return rearranges_within_images(node, *moving, batch);
   return op.traits().view || op.name() == "GlobalAveragePool" ||
-         (op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Lrn, ops::BatchNormalization>() && node.outputs().size() == 1);
+         (op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Lrn, ops::BatchNormalization>() &&
+          node.outputs().size() == 1);
 }
 
 /// Whether its tensors are small, or an image's are smaller than the weights.
@@ -91,15 +97,20 @@ class BatchSplitter {
   BatchSplitter(ir::Graph& graph, int64_t batch) : graph_(graph), batch_(batch) {
     const auto is_ready = [&](const Value* input) {
       if (input == nullptr || input->constant()) return true;
-      return input->producer() != nullptr ? inside_.contains(input->producer()) : input->type().rank() > 1 && input->dims()[0] == batch;
+      return input->producer() != nullptr ? inside_.contains(input->producer())
+                                          : input->type().rank() > 1 && input->dims()[0] == batch;
     };
     for (const Node& node : graph.nodes()) {
-      const bool has_image = std::ranges::any_of(node.inputs(), [](const Value* input) { return input != nullptr && !input->constant(); });
-      if (node.is_static() && has_image && std::ranges::all_of(node.inputs(), is_ready) && keeps_images_apart(node, batch)) inside_.insert(&node);
+      const bool has_image = std::ranges::any_of(
+          node.inputs(), [](const Value* input) { return input != nullptr && !input->constant(); });
+      if (node.is_static() && has_image && std::ranges::all_of(node.inputs(), is_ready) &&
+          keeps_images_apart(node, batch))
+        inside_.insert(&node);
     }
     for (Node* node = graph.last(); node != nullptr; node = graph.before(*node)) {
       const bool feeds_front = std::ranges::any_of(node->outputs(), [&](const Value* output) {
-        return std::ranges::any_of(output->uses(), [&](const ir::Use& use) { return inside_.contains(use.node); });
+        return std::ranges::any_of(output->uses(),
+                                   [&](const ir::Use& use) { return inside_.contains(use.node); });
       });
       if (inside_.contains(node) && !feeds_front && is_better_whole(*node, batch)) inside_.erase(node);
       if (inside_.contains(node)) front_.push_back(node);
@@ -109,7 +120,8 @@ class BatchSplitter {
 
   /// Returns the number of nodes that now run in parts.
   size_t split() {
-    if (std::ranges::none_of(front_, [](const Node* node) { return main_op(node->op()).is<ops::Conv>(); })) return 0;
+    if (std::ranges::none_of(front_, [](const Node* node) { return main_op(node->op()).is<ops::Conv>(); }))
+      return 0;
     start_ = graph_.first();
     const int64_t parts = std::min(batch_, kMostParts);
     for (int64_t part = 0; part < parts; ++part) {
@@ -130,17 +142,22 @@ class BatchSplitter {
   Value* list(const ir::Ints& values) { return graph_.add_constant(make_list(values)); }
 
   void copy(const Node& node, size_t part, int64_t begin, int64_t end) {
-    ir::NodeSpec spec{node.shared_op(), {node.inputs().begin(), node.inputs().end()}, node.outputs().size(), node.origins};
+    ir::NodeSpec spec{
+        node.shared_op(), {node.inputs().begin(), node.inputs().end()}, node.outputs().size(), node.origins};
     for (Value*& input : spec.inputs) {
       if (input == nullptr || input->constant()) continue;
       std::vector<Value*>& parts = parts_[input];
-      if (parts.size() == part) parts.push_back(add("Slice", {}, {input, list({begin}), list({end})}).output());
+      if (parts.size() == part)
+        parts.push_back(add("Slice", {}, {input, list({begin}), list({end})}).output());
       input = parts[part];
     }
     if (node.op().traits().view) {
       Shape shape = node.output()->type().shape();
       shape[0] = end - begin;
-      spec = {ops::Registry::instance().make("Reshape", {{"allowzero", 1}}), {spec.inputs[0], list(shape)}, 1, node.origins};
+      spec = {ops::Registry::instance().make("Reshape", {{"allowzero", 1}}),
+              {spec.inputs[0], list(shape)},
+              1,
+              node.origins};
     }
     const Node& added = graph_.add_node(std::move(spec), start_);
     for (size_t i = 0; i < node.outputs().size(); ++i) {
@@ -168,7 +185,9 @@ class BatchSplitter {
 }  // namespace
 
 void split_batch(PassRun& run) {
-  const auto image = std::ranges::find_if(run.graph.inputs(), [](const Value* input) { return input->type().is_static() && input->type().rank() > 2; });
+  const auto image = std::ranges::find_if(run.graph.inputs(), [](const Value* input) {
+    return input->type().is_static() && input->type().rank() > 2;
+  });
   if (image != run.graph.inputs().end() && (*image)->dims()[0].value() > 1)
     run.rewrites = BatchSplitter(run.graph, (*image)->dims()[0].value()).split();
 }

@@ -173,7 +173,8 @@ void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments
 }
 
 void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
-  group.flag("--retune", "Also time what the cache folder already knows", [&] { arguments.model.session.retune = true; });
+  group.flag("--retune", "Also time what the cache folder already knows",
+             [&] { arguments.model.session.retune = true; });
   add_model(command, arguments);
 }
 

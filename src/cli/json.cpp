@@ -116,20 +116,37 @@ Json op_total_json(const OpTotal& total) {
 }
 
 Json product_json(const ProductShape& product) {
-  return {{"op", product.op}, {"batch", product.batch}, {"channels", product.channels}, {"filters", product.filters}, {"groups", product.groups},
-          {"input", product.input}, {"output", product.output}, {"kernel", product.kernel}, {"strides", product.strides}, {"dilations", product.dilations}};
+  return {{"op", product.op},
+          {"batch", product.batch},
+          {"channels", product.channels},
+          {"filters", product.filters},
+          {"groups", product.groups},
+          {"input", product.input},
+          {"output", product.output},
+          {"kernel", product.kernel},
+          {"strides", product.strides},
+          {"dilations", product.dilations}};
 }
 
 Json candidate_json(const TuningCandidate& candidate) {
-  return {{"algorithm", candidate.algorithm}, {"layout", candidate.layout}, {"block_scale", candidate.block_scale},
-          {"microseconds", candidate.microseconds}, {"estimated_microseconds", candidate.estimated_microseconds},
-          {"error", candidate.error}, {"dropped", candidate.is_dropped}, {"default_steps", candidate.default_steps},
+  return {{"algorithm", candidate.algorithm},
+          {"layout", candidate.layout},
+          {"block_scale", candidate.block_scale},
+          {"microseconds", candidate.microseconds},
+          {"estimated_microseconds", candidate.estimated_microseconds},
+          {"error", candidate.error},
+          {"dropped", candidate.is_dropped},
+          {"default_steps", candidate.default_steps},
           {"tuned_steps", candidate.tuned_steps}};
 }
 
 Json problem_json(const TuningProblem& problem) {
-  return {{"key", problem.key}, {"op", problem.op}, {"nodes", problem.nodes}, {"products", list_of(problem.products, product_json)},
-          {"multiply_adds", problem.multiply_adds}, {"from_cache", problem.is_from_cache},
+  return {{"key", problem.key},
+          {"op", problem.op},
+          {"nodes", problem.nodes},
+          {"products", list_of(problem.products, product_json)},
+          {"multiply_adds", problem.multiply_adds},
+          {"from_cache", problem.is_from_cache},
           {"candidates", list_of(problem.candidates, candidate_json)}};
 }
 
@@ -157,7 +174,7 @@ void print_json(const InspectResult& result) {
                {"weight_bytes", inspection.weight_bytes},
                {"import_ms", inspection.import_milliseconds},
                {"cache", inspection.cache},
-{"tuning", inspection.tuning.file},
+               {"tuning", inspection.tuning.file},
                {"inputs", list_of(result.inputs, info_json)},
                {"outputs", list_of(result.outputs, info_json)},
                {"ops_before", inspection.ops_before},
@@ -195,8 +212,12 @@ void print_json(const ProfileResult& result) {
 }
 
 void print_json(const TuneResult& result) {
-  print({{"model", result.model}, {"threads", result.threads}, {"cache_dir", text_or_null(result.cache_dir)}, {"file", result.tuning.file},
-         {"default_ms", result.tuning.default_milliseconds}, {"tuned_ms", result.tuning.tuned_milliseconds},
+  print({{"model", result.model},
+         {"threads", result.threads},
+         {"cache_dir", text_or_null(result.cache_dir)},
+         {"file", result.tuning.file},
+         {"default_ms", result.tuning.default_milliseconds},
+         {"tuned_ms", result.tuning.tuned_milliseconds},
          {"problems", list_of(result.tuning.problems, problem_json)}});
 }
 

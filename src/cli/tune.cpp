@@ -19,13 +19,15 @@ void show_progress(const TuningProgress& progress) {
 /// "64>128 3x3/2 56x56"
 std::string describe_product(const ProductShape& product) {
   const bool has_stride = std::ranges::max(product.strides) > 1;
-  return fmt::format("{}>{}{} {}{} {}", product.channels, product.filters,
-                     product.groups > 1 ? fmt::format(" in {} groups", product.groups) : "", fmt::join(product.kernel, "x"),
-                     has_stride ? fmt::format("/{}", product.strides.back()) : "", fmt::join(product.input, "x"));
+  return fmt::format(
+      "{}>{}{} {}{} {}", product.channels, product.filters,
+      product.groups > 1 ? fmt::format(" in {} groups", product.groups) : "", fmt::join(product.kernel, "x"),
+      has_stride ? fmt::format("/{}", product.strides.back()) : "", fmt::join(product.input, "x"));
 }
 
 /// The cells for the candidate that most of a problem's steps take.
-void add_choice(std::vector<std::string>& row, const TuningProblem& problem, size_t TuningCandidate::* steps) {
+void add_choice(std::vector<std::string>& row, const TuningProblem& problem,
+                size_t TuningCandidate::* steps) {
   const auto chosen = std::ranges::max_element(problem.candidates, {}, steps);
   if (chosen == problem.candidates.end() || (*chosen).*steps == 0) return row.resize(row.size() + 2);
   row.push_back(fmt::format("{} {}{}", chosen->algorithm, chosen->layout,
@@ -35,8 +37,8 @@ void add_choice(std::vector<std::string>& row, const TuningProblem& problem, siz
 
 void print_tables(const TuneResult& result) {
   const TuningReport& tuning = result.tuning;
-  Table table({Table::left("Op"), Table::left("Problem"), Table::right("Steps"), Table::left("Default"), Table::right("us"),
-               Table::left("Tuned"), Table::right("us"), Table::right("Dropped")});
+  Table table({Table::left("Op"), Table::left("Problem"), Table::right("Steps"), Table::left("Default"),
+               Table::right("us"), Table::left("Tuned"), Table::right("us"), Table::right("Dropped")});
   for (const TuningProblem& problem : tuning.problems) {
     std::vector<std::string> products(problem.products.size());
     std::ranges::transform(problem.products, products.begin(), describe_product);
@@ -49,11 +51,14 @@ void print_tables(const TuneResult& result) {
   }
   if (table.empty()) return fmt::println("There is nothing to tune.");
   table.print();
-  fmt::println("\n{}, {} of them known already; their steps take {} by default and {} tuned", counted(tuning.problems.size(), "problem"),
+  fmt::println("\n{}, {} of them known already; their steps take {} by default and {} tuned",
+               counted(tuning.problems.size(), "problem"),
                std::ranges::count_if(tuning.problems, &TuningProblem::is_from_cache),
-               describe_milliseconds(tuning.default_milliseconds), describe_milliseconds(tuning.tuned_milliseconds));
+               describe_milliseconds(tuning.default_milliseconds),
+               describe_milliseconds(tuning.tuned_milliseconds));
   if (!result.cache_dir.empty())
-    fmt::println("Sessions on {} with --cache-dir {} take these choices", counted(result.threads, "thread"), printable(result.cache_dir));
+    fmt::println("Sessions on {} with --cache-dir {} take these choices", counted(result.threads, "thread"),
+                 printable(result.cache_dir));
 }
 
 }  // namespace
@@ -69,7 +74,8 @@ ExitStatus tune_command(const Arguments& arguments) {
   }
   const TuneResult result{arguments.model_path, model.session().threads(), options.session.cache_dir,
                           model.session().inspect(model.known_shapes()).tuning};
-  if (result.tuning.file.starts_with("unusable")) print_error("the earlier timings were " + result.tuning.file);
+  if (result.tuning.file.starts_with("unusable"))
+    print_error("the earlier timings were " + result.tuning.file);
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

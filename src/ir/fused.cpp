@@ -48,7 +48,8 @@ const Op& main_op(const Op& op) {
 }
 
 bool has_stages(const Op& op) {
-  return std::ranges::any_of(epilogue_of(op), [](const EpilogueStep& step) { return step.op->traits().begins_stage; });
+  return std::ranges::any_of(epilogue_of(op),
+                             [](const EpilogueStep& step) { return step.op->traits().begins_stage; });
 }
 
 std::span<const EpilogueStep> epilogue_of(const Op& op) {

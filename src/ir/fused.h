@@ -9,8 +9,8 @@
 
 namespace graphopt::ir {
 
-/// An ordinary op, as a rule an elementwise one, applied to the result so far. Its inputs are a run of the node's inputs, in
-/// which the place of that running result is left absent.
+/// An ordinary op, as a rule an elementwise one, applied to the result so far. Its inputs are a run of the
+/// node's inputs, in which the place of that running result is left absent.
 struct EpilogueStep {
   OpPtr op;
   size_t first_input;

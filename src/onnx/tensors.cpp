@@ -37,7 +37,8 @@ uint64_t to_byte_count(const onnx::StringStringEntryProto& entry) {
 
 Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
                      const DataFolder& folder) {
-  if (!folder.path) fail(ErrorCode::Unsupported, "its data is in another file, so load the model by its path");
+  if (!folder.path)
+    fail(ErrorCode::Unsupported, "its data is in another file, so load the model by its path");
   const size_t needed = storage_bytes(type, element_count(shape));
   std::filesystem::path location;
   uint64_t offset = 0;
@@ -59,7 +60,8 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
   Tensor tensor = Tensor::uninitialized(type, shape);
   file.read(offset, tensor.mutable_raw_data(), needed);
   if (folder.log != nullptr)
-    folder.log->push_back({location, offset, needed, digest_of({static_cast<const char*>(tensor.raw_data()), needed})});
+    folder.log->push_back(
+        {location, offset, needed, digest_of({static_cast<const char*>(tensor.raw_data()), needed})});
   return tensor;
 }
 

@@ -12,7 +12,9 @@ struct Conv : Record<Conv> {
   int64_t group = 1;
 
   Fields fields();
-  static Signature describe() { return {.inputs = {kReals, kReals, kReals.optional()}, .traits = {.begins_stage = true}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kReals, kReals.optional()}, .traits = {.begins_stage = true}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 

@@ -52,8 +52,7 @@ std::vector<double> Resize::scales_for(const Shape& input, const Ints& sizes) co
                      static_cast<double>(std::max<int64_t>(input[axis], 1)));
   }
   if (fit != Fit::Stretch && !scales.empty()) {
-    scales.assign(scales.size(),
-                  fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
+    scales.assign(scales.size(), fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
   }
   return scales;
 }
@@ -90,7 +89,8 @@ void Resize::infer(Inference& inference) const {
   inference.set_dims(std::move(dims));
 }
 
-std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters, const Shape& result) const {
+std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters,
+                                               const Shape& result) const {
   const std::vector<double> scales = parameters[2].size() > 0
                                          ? read_elements<double>(parameters[2])
                                          : scales_for(input, read_elements<int64_t>(parameters[3]));
@@ -139,7 +139,7 @@ int64_t Resize::nearest(int64_t position, const Axis& axis) const {
 }
 
 std::optional<IndexMap> Resize::index_map(const Shape& input, Inputs parameters, size_t /*output*/,
-                                  const Shape& result) const {
+                                          const Shape& result) const {
   if (mode != Mode::Nearest) return std::nullopt;
   IndexMap map = identity_map(result);
   for (const Axis& axis : changed_axes(input, parameters, result)) {

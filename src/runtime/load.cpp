@@ -5,19 +5,22 @@
 
 namespace graphopt::runtime {
 
-LoadedModel load_model(const ModelSource& source, const SessionOptions& options, const target::Backend& backend) {
+LoadedModel load_model(const ModelSource& source, const SessionOptions& options,
+                       const target::Backend& backend) {
   const Stopwatch stopwatch;
   // Opened once, so that the digest and the import see one file even if another takes its name.
   const auto file = source.path ? std::make_unique<InputFile>(*source.path) : nullptr;
   const auto digest = [&] { return file ? digest_of(*file, 0, file->size()) : digest_of(source.bytes); };
-  auto entry = options.cache_dir.empty() ? nullptr : std::make_unique<cache::Entry>(options, source.path, digest());
+  auto entry =
+      options.cache_dir.empty() ? nullptr : std::make_unique<cache::Entry>(options, source.path, digest());
   if (auto stored = entry ? entry->read() : std::nullopt) {
     stored->summary.import_milliseconds = stopwatch.milliseconds();
     return {*std::move(stored), std::move(entry)};
   }
 
   std::vector<importer::ExternalData> external;
-  importer::Model imported = file ? importer::import_file(*file, entry ? &external : nullptr) : importer::import_bytes(source.bytes);
+  importer::Model imported =
+      file ? importer::import_file(*file, entry ? &external : nullptr) : importer::import_bytes(source.bytes);
   if (entry) entry->note_import(digest(), std::move(external));
   const double milliseconds = stopwatch.milliseconds();
 

@@ -22,6 +22,7 @@ struct LoadedModel {
 };
 
 /// Takes the model from the cache, or imports and optimizes it.
-LoadedModel load_model(const ModelSource& source, const SessionOptions& options, const target::Backend& backend);
+LoadedModel load_model(const ModelSource& source, const SessionOptions& options,
+                       const target::Backend& backend);
 
 }  // namespace graphopt::runtime

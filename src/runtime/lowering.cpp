@@ -19,9 +19,11 @@ class EmptyResult final : public target::Kernel {
 
 class Lowering {
  public:
-  Lowering(ir::Graph graph, const target::Backend& backend, Originals originals) : plan_{std::move(graph)}, backend_(backend) {
+  Lowering(ir::Graph graph, const target::Backend& backend, Originals originals)
+      : plan_{std::move(graph)}, backend_(backend) {
     if (originals == Originals::Keep) return;
-    for (const ir::Value* value : plan_.graph.constants()) readers_[value->constant().get()] += value->uses().size() + (value->is_output() ? 1 : 0);
+    for (const ir::Value* value : plan_.graph.constants())
+      readers_[value->constant().get()] += value->uses().size() + (value->is_output() ? 1 : 0);
   }
 
   Plan run() && {

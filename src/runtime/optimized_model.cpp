@@ -56,19 +56,25 @@ std::map<std::string, size_t> count_ops(const ir::Graph& graph) {
   return counts;
 }
 
-PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options, const target::Backend& backend) {
+PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
+                            const target::Backend& backend) {
   check_free_dimensions(imported, options);
   const ScopedFloatMode mode(FloatMode::standard());
   PreparedModel model{{.ops_before = count_ops(imported)}};
-  for (const ir::Value* constant : imported.constants()) model.summary.weight_bytes += constant->type().byte_size();
+  for (const ir::Value* constant : imported.constants())
+    model.summary.weight_bytes += constant->type().byte_size();
   if (!find_guards(imported).empty()) model.imported = ir::clone(imported);
   model.usual = optimize(std::move(imported), options, backend);
   if (find_guards(model.usual.graph).empty()) model.imported.reset();  // Pinned dimensions need none.
   return model;
 }
 
-OptimizedModel::OptimizedModel(PreparedModel prepared, const SessionOptions& options, const target::Backend& backend)
-    : options_(options), backend_(backend), prepared_(std::move(prepared)), guards_(find_guards(usual().graph)) {}
+OptimizedModel::OptimizedModel(PreparedModel prepared, const SessionOptions& options,
+                               const target::Backend& backend)
+    : options_(options),
+      backend_(backend),
+      prepared_(std::move(prepared)),
+      guards_(find_guards(usual().graph)) {}
 
 const OptimizedGraph& OptimizedModel::for_shapes(ShapeKey shapes) const {
   const auto size = [&](Guard::Axis place) { return (*shapes[place.input])[place.axis]; };

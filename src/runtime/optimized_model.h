@@ -28,7 +28,8 @@ struct PreparedModel {
 
 std::map<std::string, size_t> count_ops(const ir::Graph& graph);
 
-PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options, const target::Backend& backend);
+PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
+                            const target::Backend& backend);
 
 /// Two input dimensions of one name.
 struct Guard {

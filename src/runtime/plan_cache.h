@@ -17,8 +17,12 @@ namespace graphopt::runtime {
 
 /// A model compiled for one set of input shapes, with the record of how it came about.
 struct Specialization {
-  Specialization(Plan plan, const target::Backend& backend, std::vector<PassReport> reports, TuningReport timed, double time)
-      : executor(std::move(plan), backend), passes(std::move(reports)), tuning(std::move(timed)), milliseconds(time) {}
+  Specialization(Plan plan, const target::Backend& backend, std::vector<PassReport> reports,
+                 TuningReport timed, double time)
+      : executor(std::move(plan), backend),
+        passes(std::move(reports)),
+        tuning(std::move(timed)),
+        milliseconds(time) {}
 
   Executor executor;
   std::vector<PassReport> passes;

@@ -45,9 +45,11 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry>
 bool Program::has_one_plan() const { return is_complete(interface_.bind(InputShapes{})); }
 
 Plan Program::lower_and_store(ir::Graph graph) const {
-  if (!entry_) return lower(std::move(graph), *setup_.backend, has_one_plan() ? Originals::Free : Originals::Keep);
+  if (!entry_)
+    return lower(std::move(graph), *setup_.backend, has_one_plan() ? Originals::Free : Originals::Keep);
   Plan plan = lower(std::move(graph), *setup_.backend);
-  const std::vector<ir::Value*> settled = has_one_plan() ? model_.usual().graph.constants() : std::vector<ir::Value*>();
+  const std::vector<ir::Value*> settled =
+      has_one_plan() ? model_.usual().graph.constants() : std::vector<ir::Value*>();
   for (const ir::Value* value : settled) value->constant()->drop_unused_forms();
   entry_->update(model_.prepared());
   for (const ir::Value* value : settled) value->constant()->settle();
@@ -84,7 +86,8 @@ SpecializationPtr Program::compile(ShapeKey shapes) const {
   };
   run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? nest_buffers(plan) : 0; });
   run_memory_pass("MemoryReuse", [&](bool enabled) { return plan_memory(plan, enabled); });
-  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports), tuning, total.milliseconds());
+  return std::make_shared<Specialization>(std::move(plan), *setup_.backend, std::move(reports), tuning,
+                                          total.milliseconds());
 }
 
 SpecializationPtr Program::specialization(ShapeKey shapes) const {

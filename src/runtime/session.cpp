@@ -7,7 +7,8 @@
 namespace graphopt {
 
 struct __attribute__((visibility("hidden"))) Session::State {
-  static std::shared_ptr<const State> load(const SessionOptions& options, const runtime::ModelSource& source) {
+  static std::shared_ptr<const State> load(const SessionOptions& options,
+                                           const runtime::ModelSource& source) {
     return guarded([&] {
       const ScopedFloatMode mode(FloatMode::standard());
       runtime::Program::Setup setup(options);
@@ -16,7 +17,8 @@ struct __attribute__((visibility("hidden"))) Session::State {
     });
   }
 
-  State(runtime::PreparedModel model, runtime::Program::Setup setup, std::unique_ptr<runtime::cache::Entry> entry)
+  State(runtime::PreparedModel model, runtime::Program::Setup setup,
+        std::unique_ptr<runtime::cache::Entry> entry)
       : program(std::move(model), std::move(setup), std::move(entry)) {}
 
   runtime::Program program;
@@ -29,8 +31,7 @@ Session::Session(const std::string& path, const SessionOptions& options)
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
-  return Session(
-      State::load(options, {.bytes = {static_cast<const char*>(bytes), size}}));
+  return Session(State::load(options, {.bytes = {static_cast<const char*>(bytes), size}}));
 }
 
 const Session::State& Session::state() const {

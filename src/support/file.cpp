@@ -105,7 +105,8 @@ void write_file(const std::string& path, std::span<const std::string_view> parts
   }
 }
 
-FileLock::FileLock(const std::string& path) : descriptor_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)) {
+FileLock::FileLock(const std::string& path)
+    : descriptor_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)) {
   if (descriptor_ < 0) fail_to("lock", path, errno);
   // Where the file system has no locks, the work goes on without one.
   while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {

@@ -16,7 +16,8 @@ StepReport step_for(int channels, int side, int kernel, const SessionOptions& op
   const ir::Graph graph = parse_graph(text(R"(
     input %x: float32[1,{0},{1},{1}]
     %y = Conv(%x, float32[{0},{2},{3},{3}]{{...}}) {{auto_pad="SAME_UPPER", group={4}}}
-    output %y)", channels, side, channels / groups, kernel, groups));
+    output %y)",
+                                           channels, side, channels / groups, kernel, groups));
   const std::vector<StepReport> steps = compile(graph, options)->inspect().steps;
   return *std::ranges::find(steps, "Conv", &StepReport::op);
 }
@@ -46,16 +47,19 @@ TEST(Chooser, AvoidsForbiddenAlgorithmsButAlwaysHasTheDirectOne) {
   SessionOptions options;
   for (size_t left = available_algorithms().size(); left > 1; --left) {
     options.forbidden_algorithms.push_back(step_for(16, 12, 3, options, 16).algorithm);
-    EXPECT_THAT(options.forbidden_algorithms, Not(testing::Contains(step_for(16, 12, 3, options, 16).algorithm)));
+    EXPECT_THAT(options.forbidden_algorithms,
+                Not(testing::Contains(step_for(16, 12, 3, options, 16).algorithm)));
   }
   EXPECT_EQ(step_for(16, 12, 3, {.forbidden_algorithms = available_algorithms()}).algorithm, "direct");
 }
 
 TEST(Chooser, RefusesAWrongAlgorithm) {
-  EXPECT_THAT([] { step_for(4, 4, 3, {.forced_algorithm = "winograd"}); },
-              fails_with(ErrorCode::InvalidArgument, "there are depthwise, direct, fft, lowering, winograd_2x2"));
+  EXPECT_THAT(
+      [] { step_for(4, 4, 3, {.forced_algorithm = "winograd"}); },
+      fails_with(ErrorCode::InvalidArgument, "there are depthwise, direct, fft, lowering, winograd_2x2"));
   const SessionOptions contradiction{.forced_algorithm = "direct", .forbidden_algorithms = {"direct"}};
-  EXPECT_THAT([&] { step_for(4, 4, 3, contradiction); }, fails_with(ErrorCode::InvalidArgument, "both forced and forbidden"));
+  EXPECT_THAT([&] { step_for(4, 4, 3, contradiction); },
+              fails_with(ErrorCode::InvalidArgument, "both forced and forbidden"));
 }
 
 }  // namespace

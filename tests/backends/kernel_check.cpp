@@ -83,11 +83,12 @@ std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
   std::vector<FencedMemory> destinations;
   std::vector<std::byte*> outputs;
   for (const ir::Value* output : node.outputs()) {
+    if (kernel.info().is_view) overwritten = 0;
     destinations.push_back(overwritten ? sources[*overwritten] : FencedMemory(output->type().byte_size()));
     outputs.push_back(destinations.back().data());
   }
   const FencedMemory scratch(kernel.info().scratch_bytes);
-  kernel.run({inputs, outputs, scratch.data(), kernel.make_state().get()});
+  if (!kernel.info().is_view) kernel.run({inputs, outputs, scratch.data(), kernel.make_state().get()});
 
   EXPECT_TRUE(scratch.is_fence_intact());
   std::vector<Tensor> results;
@@ -96,9 +97,12 @@ std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
     const ir::Type& type = node.output(i)->type();
     results.push_back(made_plain(destinations[i], type));
     if (block_size(type.layout()) == 1) continue;
-    const auto floats = [](const FencedMemory& memory) { return reinterpret_cast<const float*>(memory.data()); };
-    EXPECT_TRUE(std::ranges::equal(std::span(floats(destinations[i]), type.byte_size() / sizeof(float)),
-                                   std::span(floats(laid_out(results.back(), type)), type.byte_size() / sizeof(float))))
+    const auto floats = [](const FencedMemory& memory) {
+      return reinterpret_cast<const float*>(memory.data());
+    };
+    EXPECT_TRUE(std::ranges::equal(
+        std::span(floats(destinations[i]), type.byte_size() / sizeof(float)),
+        std::span(floats(laid_out(results.back(), type)), type.byte_size() / sizeof(float))))
         << "a block's padding is not zero";
   }
   return results;

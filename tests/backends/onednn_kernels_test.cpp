@@ -70,7 +70,8 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {
   for (const char* conv : {"float32[32,32,3,3]{...}) {pads=[1,1,1,1]}", "float32[32,32,1,1]{...})",
                            "float32[32,1,3,3]{...}) {group=32, pads=[1,1,1,1]}"}) {
-    EXPECT_EQ(check(cpu::kDirectConvolution, text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
+    EXPECT_EQ(check(cpu::kDirectConvolution,
+                    text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
                          "%r) -> Relu(_)",
                          conv)),
               kAllLayouts);
@@ -107,7 +108,8 @@ TEST_F(OneDnnKernel, GemmTransposesScalesAndAdds) {
                                   chance(3) ? "%b" : text("float32{}{{...}}", b), chance(4) ? "" : ", %c",
                                   flip_a, flip_b, one_of({1.0, 0.5}));
     const std::string epilogue = random_epilogue({rows, columns}, {columns}, inputs);
-    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, gemm, epilogue)), 1) << inputs << gemm << epilogue;
+    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, gemm, epilogue)), 1)
+        << inputs << gemm << epilogue;
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "backends/kernel_check.h"
@@ -50,6 +51,56 @@ TEST_F(OwnKernel, ElementwiseWorkIsSharedOutAcrossRowsAndTiles) {
   }
 }
 
+TEST_F(OwnKernel, ElementwiseChains) {
+  on_each_instruction_set([] {
+    EXPECT_EQ(check(R"(input %a: float32[2,16,19,23] input %b: float32[2,16,1,1] input %c: float32[2,16,19,23]
+      %y = Sub(%b, %a) -> Clip(_, float32[1]{-1}) -> Mul(_, float32[16,1,1]{...}) -> Sub(%c, _) -> Tanh(_))"),
+              kAllLayouts);
+    EXPECT_EQ(check("input %a: float32[5] %y = Relu(%a) -> Sqrt(_)"), 0);
+  });
+}
+
+TEST_F(OwnKernel, LocalResponseNormalization) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 12; ++trial) {
+      const int64_t channels = one_of({1, 5, 16, 160});
+      EXPECT_GE(check(text("input %x: float32{} %y = LRN(%x) {{size={}, alpha=0.5, beta={}, bias=2}}",
+                           Shape{between(1, 2), channels, between(1, 6), between(1, 13)}, between(1, 6),
+                           one_of({0.75, 0.6})),
+                      3),
+                channels % 16 == 0 ? kAllLayouts : 2);
+    }
+  });
+}
+
+TEST_F(OwnKernel, InterpolationInEveryLayout) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 20; ++trial) {
+      const int64_t channels = one_of({1, 5, 16});
+      EXPECT_EQ(check(text(
+                    R"(input %x: float32[2,{0},{1},{2}] %y = Resize(%x, none, none, int64[4]{{2,{0},{3},{4}}})
+                              {{mode="{5}", coordinate_transformation_mode="{6}", antialias={7}, exclude_outside={8}}})",
+                    channels, between(1, 9), between(1, 19), between(1, 19), between(1, 39),
+                    one_of({"linear", "cubic"}), one_of({"half_pixel", "align_corners", "asymmetric"}),
+                    between(0, 1), between(0, 1))),
+                kAllLayouts);
+    }
+    EXPECT_EQ(
+        check(R"(input %x: float32[2,16,9] %y = Resize(%x, none, float32[3]{1,1,2.5}) {mode="linear"})"),
+        kAllLayouts);
+    EXPECT_EQ(check(R"(input %x: float32[2,16,9] %y = Resize(%x, none, float32[3]{1,2,1}) {mode="linear"})"),
+              0);
+  });
+}
+
+TEST_F(OwnKernel, TransposeReadsAndWritesEveryLayout) {
+  Shape order{0, 1, 2, 3};
+  do {
+    EXPECT_EQ(check(text("input %x: float32[2,16,3,32] %y = Transpose(%x) {{perm={}}}", order)), kAllLayouts)
+        << to_string(order);
+  } while (std::ranges::next_permutation(order).found);
+}
+
 TEST_F(OwnKernel, BatchNormalization) {
   const auto source = [](const char* shape) {
     return text(
@@ -69,6 +120,7 @@ TEST_F(OwnKernel, SoftmaxAlongEveryAxis) {
                       one_of({1, 150})),
                 2);
     }
+    EXPECT_EQ(check("input %x: float32[2,48,19,21] %y = Softmax(%x) {axis=1}"), kAllLayouts);
     EXPECT_EQ(check("input %x: float32[7,5000] %y = Softmax(%x)"), 1);
     EXPECT_EQ(check("input %x: float32[300,101] %y = Softmax(%x) {axis=0}"), 1);
   });
@@ -88,10 +140,13 @@ TEST_F(OwnKernel, PoolingOverRandomWindows) {
       const bool is_max = chance(2);
       const bool is_usual = chance(2);
       const Shape image{between(1, 2), one_of({3, 16, 20}), between(9, 19), between(9, 23)};
-      EXPECT_GE(check(text("input %x: float32{} %y = {}(%x) {{kernel_shape={}, strides={}, dilations={}, pads={}, ceil_mode={}{}}}",
-                           image, is_max ? "MaxPool" : "AveragePool", is_usual ? Shape(2, one_of({3, 5})) : list_of(2, 2, 4),
-                           list_of(2, 1, is_usual ? 2 : 3), list_of(2, 1, is_usual ? 1 : 2), list_of(4, 0, 1), between(0, 1),
-                           is_max ? "" : text(", count_include_pad={}", between(0, 1)))), 1);
+      EXPECT_GE(check(text("input %x: float32{} %y = {}(%x) {{kernel_shape={}, strides={}, dilations={}, "
+                           "pads={}, ceil_mode={}{}}}",
+                           image, is_max ? "MaxPool" : "AveragePool",
+                           is_usual ? Shape(2, one_of({3, 5})) : list_of(2, 2, 4),
+                           list_of(2, 1, is_usual ? 2 : 3), list_of(2, 1, is_usual ? 1 : 2), list_of(4, 0, 1),
+                           between(0, 1), is_max ? "" : text(", count_include_pad={}", between(0, 1)))),
+                1);
     }
   });
 }
@@ -135,14 +190,16 @@ TEST_F(OwnKernel, RearrangementsThatKeepTheirAxesRunInAnyLayout) {
        {"%y, %z = Split(%x, int64[2]{16,32}) {axis=1}", "%y, %z = Split(%x) {axis=3, num_outputs=2}",
         "%y = Resize(%x, none, float32[4]{1,1,2,2})", "%y = Resize(%x, none, none, int64[4]{2,48,7,30})",
         "%y = Slice(%x, int64[2]{16,-1}, int64[2]{48,0}, int64[2]{1,3}, int64[2]{1,-2})",
-        "%y = Tile(%x, int64[4]{1,2,1,2})", "%y = Gather(%x, int64[3]{4,0,-1}) {axis=2}"}) {
+        "%y = Tile(%x, int64[4]{1,2,1,2})", "%y = Gather(%x, int64[3]{4,0,-1}) {axis=2}",
+        "%y = Pad(%x, int64[8]{1,0,2,-1,0,0,0,3}, float32[]{1.5})", "%y = Pad(%x, int64[8]{0,0,1,0,0,0,1,0})",
+        R"(%y = Pad(%x, int64[8]{0,0,2,1,0,0,0,3}) {mode="reflect"})"}) {
     EXPECT_EQ(check(text("input %x: float32[2,48,17,19] {}", node)), kAllLayouts) << node;
   }
   EXPECT_EQ(check("input %x: float32[2,48,5,5] %y = Slice(%x, int64[1]{3}, int64[1]{19}, int64[1]{1})"), 2);
 }
 
 TEST_F(OwnKernel, OtherRearrangementsRunPlain) {
-  for (const char* type : {"float32", "uint8", "int64"}) {
+  for (const char* type : {"float16", "uint8", "int64"}) {
     for (const char* node :
          {"Transpose(%x)", "Transpose(%x) {perm=[0,2,1,3]}", "Gather(%x, int64[]{2}) {axis=1}",
           "Gather(%x, int32[2,2]{1,0,0,2}) {axis=3}", "Expand(%x, int64[5]{2,3,16,1,1})"}) {

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "common/graphs.h"
 #include "support/format.h"
 
@@ -32,7 +34,7 @@ std::vector<std::string> steps_of(std::string_view source, const PassSet& passes
 constexpr std::string_view kBlock = R"(
   input %x: float32[1,32,12,12]
   %a = Conv(%x, float32[32,32,3,3]{...}) {pads=[1,1,1,1]}
-  %b = Conv(%x, float32[32,32,3,3]{...}) {pads=[1,1,1,1]}
+  %b = Conv(%x, float32[32,32,5,5]{...}) {pads=[2,2,2,2]}
   %c = Concat(%a, %b) {axis=1}
   %y = MaxPool(%c) {kernel_shape=[2,2]}
   output %y)";
@@ -53,17 +55,31 @@ TEST_P(Regions, EndAtAnOpWithoutAnOffer) {
   EXPECT_THAT(steps_of(R"(
     input %x: float32[1,36,12,12]
     %a = Conv(%x, float32[36,36,3,3]{...})
-    %b = LRN(%a) {size=3}
+    %b = LogSoftmax(%a)
     %y = Conv(%b, float32[36,36,3,3]{...})
     output %y)",
                        only_layout(GetParam())),
-              ElementsAre("Reorder@", "Conv@", "Reorder", "LRN", "Reorder@", "Conv@", "Reorder"));
+              ElementsAre("Reorder@", "Conv@", "Reorder", "LogSoftmax", "Reorder@", "Conv@", "Reorder"));
+}
+
+TEST_P(Regions, NeedNoReorderBesideATranspose) {
+  EXPECT_THAT(steps_of(R"(
+    input %x: float32[1,12,12,32]
+    %a = Transpose(%x) {perm=[0,3,1,2]}
+    %b = Conv(%a, float32[32,32,3,3]{...})
+    %c = LRN(%b) {size=3}
+    %d = Resize(%c, none, float32[4]{1,1,2,2}) {mode="linear"}
+    %e = Softmax(%d) {axis=1}
+    %y = Transpose(%e) {perm=[0,2,3,1]}
+    output %y)",
+                       only_layout(GetParam())),
+              ElementsAre("Transpose@", "Conv@", "LRN@", "Resize@", "Softmax@", "Transpose"));
 }
 
 TEST_P(Regions, StayPlainWhereNothingPaysForTheReorders) {
   EXPECT_THAT(steps_of("input %x: float32[1,32,8,8] %a = Sigmoid(%x) %y = Add(%a, %x) output %y",
                        only_layout(GetParam())),
-              ElementsAre("Sigmoid", "Add"));
+              ElementsAre("Sigmoid+Add"));
 }
 
 INSTANTIATE_TEST_SUITE_P(EachLayout, Regions, testing::Values("NhwcTransformer", "NchwcTransformer"));
@@ -71,6 +87,18 @@ INSTANTIATE_TEST_SUITE_P(EachLayout, Regions, testing::Values("NhwcTransformer",
 TEST(NoRegions, WithBothPassesOffEverythingIsPlain) {
   EXPECT_THAT(steps_of(kBlock, PassSet::defaults().disable("NhwcTransformer").disable("NchwcTransformer")),
               ElementsAre("Conv", "Conv", "Concat", "MaxPool"));
+}
+
+TEST(Denormals, AreFlushedOnEveryWorkerAndOnlyDuringARun) {
+  constexpr int64_t kLength = 1 << 20;
+  const std::vector<float> tiny(kLength, 1e-30F);
+  const auto program =
+      compile(parse_graph(text("input %x: float32[{}] %y = Mul(%x, float32[]{{1e-10}}) output %y", kLength)),
+              {.threads = 4});
+  const Tensor result = program->run({{"x", Tensor::view(tiny, {kLength})}})[0];
+  EXPECT_EQ(std::count(result.data<float>(), result.data<float>() + kLength, 0), kLength);
+  const volatile float factor = 1e-10F;
+  EXPECT_GT(tiny[0] * factor, 0);
 }
 
 TEST(DeclinedFusion, LosesOnlyTheStepsFromTheOneThatTheBackendLacks) {

@@ -71,6 +71,12 @@ TEST_P(Network, RunsFusedOnFastKernels) {
   EXPECT_LE(reorders, 7) << "reorders belong at the edges, of which YOLO has most: its input and six heads";
 }
 
+TEST_P(Network, HasAnArenaWithinATenthOfItsLiveTensors) {
+  const Inspection inspection = compile(load(), {.threads = 1})->inspect({{"images", {1, 3, 224, 224}}});
+  EXPECT_GE(inspection.arena_bytes, inspection.live_bytes);
+  EXPECT_LE(inspection.arena_bytes, inspection.live_bytes + inspection.live_bytes / 10);
+}
+
 INSTANTIATE_TEST_SUITE_P(Vision, Network,
                          testing::Values("yolov8n", "googlenet", "resnet18", "resnet50", "mobilenet_v2",
                                          "efficientnet_b0"),

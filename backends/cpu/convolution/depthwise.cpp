@@ -18,7 +18,8 @@ std::shared_ptr<const std::byte> pack_depthwise(const Convolution& convolution) 
     const float* weights = plain.data<float>();
     std::fill_n(packed, floats, 0);
     for (size_t channel = 0; channel < convolution.output.channels; ++channel) {
-      for (size_t tap = 0; tap < taps; ++tap) packed[(channel / lanes * taps + tap) * lanes + channel % lanes] = *weights++;
+      for (size_t tap = 0; tap < taps; ++tap)
+        packed[(channel / lanes * taps + tap) * lanes + channel % lanes] = *weights++;
     }
     return ir::PackedForm{bytes, floats * sizeof(float)};
   });
@@ -29,7 +30,9 @@ namespace {
 class DepthwiseKernel final : public ConvolutionKernel {
  public:
   DepthwiseKernel(const Convolution& convolution, Schedule schedule)
-      : ConvolutionKernel(convolution, "vector:depthwise"), planes_(convolution, schedule.workers), weights_(pack_depthwise(convolution)) {}
+      : ConvolutionKernel(convolution, "vector:depthwise"),
+        planes_(convolution, schedule.workers),
+        weights_(pack_depthwise(convolution)) {}
 
   void run(const KernelCall& call) const override {
     planes_.run({.fold = channelwise::Fold::Weighted,
@@ -48,7 +51,8 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
   const auto problem = convolution_of(node, region);
   if (!problem || !problem->is_depthwise()) return std::nullopt;
   const Planes planes(*problem, workers);
-  return problem->offer(node, region, microseconds(planes.work() += problem->common_work(), planes.tasks(), workers.threads()));
+  return problem->offer(
+      node, region, microseconds(planes.work() += problem->common_work(), planes.tasks(), workers.threads()));
 }
 
 KernelPtr lower(const Node& node, Schedule schedule) {

@@ -13,9 +13,12 @@ namespace graphopt::cpu {
 class Epilogue {
  public:
   explicit Epilogue(const Convolution& convolution)
-      : activations_(convolution.activations), addend_(convolution.addend), biases_(round_up(convolution.output.channels, machine().lanes)) {
+      : activations_(convolution.activations),
+        addend_(convolution.addend),
+        biases_(round_up(convolution.output.channels, machine().lanes)) {
     if (convolution.bias)
-      std::copy_n(convolution.bias->pinned_tensor().data<float>(), convolution.output.channels, biases_.begin());
+      std::copy_n(convolution.bias->pinned_tensor().data<float>(), convolution.output.channels,
+                  biases_.begin());
   }
 
   Sink sink(const KernelCall& call) const { return sink(call, call.output<float>()); }

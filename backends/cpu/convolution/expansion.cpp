@@ -12,12 +12,17 @@ namespace {
 
 /// A task is one band of the depthwise results times one panel.
 struct Bands : Lowering {
-  Bands(const Convolution& first, const Convolution& second, Schedule schedule) : Lowering(first, schedule.block_scale), depthwise(second) {
+  Bands(const Convolution& first, const Convolution& second, Schedule schedule)
+      : Lowering(first, schedule.block_scale), depthwise(second) {
     const Images& middle = first.output;
-    const size_t row_floats = first.down.stride * first.input.width * first.input.stored_channels() + middle.width * widest_panel();
+    const size_t row_floats =
+        first.down.stride * first.input.width * first.input.stored_channels() + middle.width * widest_panel();
     const size_t fitting = 2 * slice_floats / row_floats;
     const size_t rows = second.output.height;
-    count = fitting >= middle.height ? 1 : divide_up(rows, (fitting - std::min(fitting, second.down.reach(1))) / second.down.stride + 1);
+    count =
+        fitting >= middle.height
+            ? 1
+            : divide_up(rows, (fitting - std::min(fitting, second.down.reach(1))) / second.down.stride + 1);
     const size_t threads = schedule.workers.threads();
     if (middle.count * panels.size() < 4 * threads) count = std::min(round_up(count, threads), rows);
     height = std::min(second.down.reach(divide_up(rows, count)), middle.height);
@@ -71,9 +76,11 @@ class ExpansionKernel final : public ConvolutionKernel {
         const Share middle = bands_.middle_rows(rows);
         if (middle.size() > 0) {
           if (std::exchange(current, number) != number)
-            band = product_.band(call.input<float>(0) + image * bands_.sliding.input.image_floats(), middle, scratch);
+            band = product_.band(call.input<float>(0) + image * bands_.sliding.input.image_floats(), middle,
+                                 scratch);
           product_.multiply({band, middle.size(), panel, product_.weights(panel), first_epilogue_.biases(),
-                             first_epilogue_.sink(call, planes), lanes_, plane_floats_}, scratch);
+                             first_epilogue_.sink(call, planes), lanes_, plane_floats_},
+                            scratch);
         }
         for (size_t vector = 0; vector < bands_.panels[panel].vectors; ++vector) {
           const size_t channel = bands_.panels[panel].first_filter + vector * lanes_;
@@ -84,7 +91,8 @@ class ExpansionKernel final : public ConvolutionKernel {
                                               .first_row = rows.begin,
                                               .end_row = rows.end,
                                               .lanes = Lanes::of(output, channel, lanes_),
-                                              .weights = reinterpret_cast<const float*>(weights_.get()) + channel * bands_.depthwise.taps(),
+                                              .weights = reinterpret_cast<const float*>(weights_.get()) +
+                                                         channel * bands_.depthwise.taps(),
                                               .bias = epilogue_.biases() + channel});
         }
       });
@@ -111,11 +119,14 @@ KernelPtr lower_expansion(const Convolution& first, const Convolution& depthwise
 bool expansion_pays(const Convolution& first, const Convolution& depthwise, Workers workers) {
   const Bands bands(first, depthwise, {workers});
   size_t rows = 0;
-  for (size_t band = 0; band < bands.count; ++band) rows += bands.middle_rows({depthwise.output.height, bands.count, band}).size();
+  for (size_t band = 0; band < bands.count; ++band)
+    rows += bands.middle_rows({depthwise.output.height, bands.count, band}).size();
   const Images& middle = first.output;
   const double repeated = std::max(times(rows) / times(middle.height) - 1, 0.0);
-  const double slots = times(bands.weight_floats(), middle.pixels()) / times(machine().lanes) + first.common_work().slots / times(middle.count);
-  return microseconds({.slots = repeated * slots}, 1, 1) <= microseconds({.shared_bytes = times(2, middle.image_floats(), sizeof(float))}, 1, 1);
+  const double slots = times(bands.weight_floats(), middle.pixels()) / times(machine().lanes) +
+                       first.common_work().slots / times(middle.count);
+  return microseconds({.slots = repeated * slots}, 1, 1) <=
+         microseconds({.shared_bytes = times(2, middle.image_floats(), sizeof(float))}, 1, 1);
 }
 
 }  // namespace graphopt::cpu

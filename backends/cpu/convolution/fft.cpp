@@ -12,8 +12,8 @@
 #include "support/format.h"
 #include "support/memory.h"
 
-// FFT convolution as a candidate: when it applies, how large its tiles are, what it costs, and how its work is
-// cut up.
+// FFT convolution as a candidate: when it applies, how large its tiles are, what it costs, and how its work
+// is cut up.
 
 namespace graphopt::cpu {
 namespace {
@@ -76,16 +76,19 @@ size_t total_depth(const Problem& problem) {
   return depth;
 }
 
-size_t packed_floats(const Problem& problem, size_t depth) { return problem.points() * depth * 2 * problem.lanes; }
-
-/// Every bundle reads all weights, so bundles are as large as the registers allow, and still keep the threads busy.
-size_t bundle_count(const Problem& problem, size_t threads) {
-  return std::clamp(divide_up(threads, problem.filter_vectors()), divide_up(problem.tiles(), fft::registers().tiles),
-                    problem.tiles());
+size_t packed_floats(const Problem& problem, size_t depth) {
+  return problem.points() * depth * 2 * problem.lanes;
 }
 
-/// Microseconds: the transforms and the copies between them, and the products or the arrival of their weights,
-/// whichever takes longer.
+/// Every bundle reads all weights, so bundles are as large as the registers allow, and still keep the threads
+/// busy.
+size_t bundle_count(const Problem& problem, size_t threads) {
+  return std::clamp(divide_up(threads, problem.filter_vectors()),
+                    divide_up(problem.tiles(), fft::registers().tiles), problem.tiles());
+}
+
+/// Microseconds: the transforms and the copies between them, and the products or the arrival of their
+/// weights, whichever takes longer.
 double cost(const Problem& problem, size_t depth, size_t threads) {
   constexpr double kCopyWork = 4;     // For each value of a line.
   constexpr double kProductWork = 4;  // For each complex product.
@@ -96,7 +99,8 @@ double cost(const Problem& problem, size_t depth, size_t threads) {
   const auto transforms = [&](size_t rows) {
     const double row = work_of(problem.horizontal) + kCopyWork * times(problem.horizontal.length);
     const double column = work_of(problem.vertical) + kCopyWork * times(problem.vertical.length);
-    return times(problem.tiles()) * (times(divide_up<size_t>(rows, 2)) * row + times(problem.columns()) * column) / rate;
+    return times(problem.tiles()) *
+           (times(divide_up<size_t>(rows, 2)) * row + times(problem.columns()) * column) / rate;
   };
   const auto shared = [&](double time, size_t tasks) {
     return time * times(divide_up(tasks, threads)) / times(tasks) + kRoundMicroseconds;
@@ -116,7 +120,8 @@ double cost(const Problem& problem, size_t depth, size_t threads) {
 
 ops::WindowAxis window_of(const Slide& slide, size_t input, size_t output) {
   const auto size = [](size_t value) { return static_cast<int64_t>(value); };
-  return {size(input), size(output), size(slide.kernel), size(slide.stride), size(slide.dilation), size(slide.pad)};
+  return {size(input),        size(output),         size(slide.kernel),
+          size(slide.stride), size(slide.dilation), size(slide.pad)};
 }
 
 /// The convolution with its cheapest tiles. They decide how the results round, so the threads have no say.
@@ -129,7 +134,8 @@ std::optional<Problem> problem_of(const Convolution& convolution) {
   Problem problem{convolution, fft::registers().lanes};
   const auto& [input, output, height, width] = static_cast<const Sliding&>(convolution);
   const size_t depth = total_depth(problem);
-  const size_t most_bytes = std::max(kPackedBytesAlwaysAllowed, kLargestGrowth * convolution.weights->type().byte_size());
+  const size_t most_bytes =
+      std::max(kPackedBytesAlwaysAllowed, kLargestGrowth * convolution.weights->type().byte_size());
   const std::vector<Axis> rows = tilings_of(window_of(width, input.width, output.width), 2);
   std::optional<Problem> best;
   double best_cost = INFINITY;
@@ -150,15 +156,17 @@ std::optional<Problem> problem_of(const Convolution& convolution) {
 class FftKernel final : public ConvolutionKernel {
  public:
   FftKernel(const Convolution& convolution, const Problem& problem, Schedule schedule)
-      : ConvolutionKernel(convolution, text("vector:fft_{}x{}", problem.vertical.length, problem.horizontal.length)),
- problem_(problem),
+      : ConvolutionKernel(convolution,
+                          text("vector:fft_{}x{}", problem.vertical.length, problem.horizontal.length)),
+        problem_(problem),
         convolver_(fft::make_convolver(problem)),
         workers_(schedule.workers) {
     size_t tasks = problem.tiles() * problem.filter_vectors();
     thread_floats_ = problem.spectrum_floats();
     if (!problem.is_depthwise()) {
       plan_bundles(schedule.block_scale);
-      tasks = bundles_per_round_ * std::max(problem.filter_vectors(), bundle_tiles() * problem.channel_vectors());
+      tasks =
+          bundles_per_round_ * std::max(problem.filter_vectors(), bundle_tiles() * problem.channel_vectors());
       thread_floats_ *= bundle_tiles();
     }
     const size_t threads = std::min<size_t>(workers_.threads(), tasks);
@@ -173,7 +181,8 @@ class FftKernel final : public ConvolutionKernel {
       const size_t tiles = problem_.tiles();
       for_each_task(call, problem_.filter_vectors() * tiles, [&](size_t task, float* scratch) {
         const size_t vector = task / tiles;
-        convolver_->convolve_depthwise(call.input<float>(0), task % tiles, vector, weights_of(vector), epilogue_.biases(), sink, scratch);
+        convolver_->convolve_depthwise(call.input<float>(0), task % tiles, vector, weights_of(vector),
+                                       epilogue_.biases(), sink, scratch);
       });
     }
     for (size_t first = 0; first < bundles_; first += bundles_per_round_)
@@ -181,31 +190,37 @@ class FftKernel final : public ConvolutionKernel {
   }
 
  private:
-  /// A round takes as many bundles as leave their spectra in the last-level cache, and a task for each thread.
+  /// A round takes as many bundles as leave their spectra in the last-level cache, and a task for each
+  /// thread.
   void plan_bundles(double block_scale) {
     constexpr double kRoundBytes = 4 << 20;
     const size_t threads = workers_.threads();
     bundles_ = bundle_count(problem_, threads);
     const auto fitting = static_cast<size_t>(block_scale * kRoundBytes) / (bundle_floats() * sizeof(float));
-    bundles_per_round_ = std::min(std::max(fitting, threads / std::gcd(threads, problem_.filter_vectors())), bundles_);
+    bundles_per_round_ =
+        std::min(std::max(fitting, threads / std::gcd(threads, problem_.filter_vectors())), bundles_);
   }
 
   size_t bundle_tiles() const { return divide_up(problem_.tiles(), bundles_); }
-  size_t bundle_floats() const { return packed_floats(problem_, bundle_tiles() * problem_.channel_vectors()); }
+  size_t bundle_floats() const {
+    return packed_floats(problem_, bundle_tiles() * problem_.channel_vectors());
+  }
   size_t round_floats() const { return bundles_ == 0 ? 0 : bundles_per_round_ * bundle_floats(); }
 
   void pack(const ir::Constant& weights) {
     weight_offsets_ = {0};
     for (size_t vector = 0; vector < problem_.filter_vectors(); ++vector)
       weight_offsets_.push_back(weight_offsets_.back() + packed_floats(problem_, problem_.depth_of(vector)));
-    const std::string key = text("{}:{}x{}:{}:{}x{}", info_.name, problem_.vertical.window.dilation,
-                                 problem_.horizontal.window.dilation, problem_.groups, problem_.filter_vectors(), problem_.lanes);
+    const std::string key =
+        text("{}:{}x{}:{}:{}x{}", info_.name, problem_.vertical.window.dilation,
+             problem_.horizontal.window.dilation, problem_.groups, problem_.filter_vectors(), problem_.lanes);
     // The transform rounds, so the original cannot be rebuilt from this form.
     weights_ = weights.packed(key, [&](const Tensor& plain) {
       const size_t size = weight_offsets_.back() * sizeof(float);
       const auto bytes = allocate_lasting_bytes(size);
       workers_.run(problem_.filter_vectors(), [&](size_t vector) {
-        convolver_->transform_filters(plain.data<float>(), vector, reinterpret_cast<float*>(bytes.get()) + weight_offsets_[vector]);
+        convolver_->transform_filters(plain.data<float>(), vector,
+                                      reinterpret_cast<float*>(bytes.get()) + weight_offsets_[vector]);
       });
       return ir::PackedForm{bytes, size};
     });
@@ -219,18 +234,21 @@ class FftKernel final : public ConvolutionKernel {
     const auto bundle_at = [&](size_t place) {
       const size_t begin = problem_.tiles() * (first_bundle + place) / bundles_;
       const size_t end = problem_.tiles() * (first_bundle + place + 1) / bundles_;
-      return fft::Bundle{begin, end - begin, reinterpret_cast<float*>(call.scratch) + place * bundle_floats()};
+      return fft::Bundle{begin, end - begin,
+                         reinterpret_cast<float*>(call.scratch) + place * bundle_floats()};
     };
     const size_t tiles = bundle_tiles();
     const size_t vectors = problem_.channel_vectors();
     for_each_task(call, bundles * vectors * tiles, [&](size_t task, float* scratch) {
       const fft::Bundle bundle = bundle_at(task / tiles / vectors);
       if (task % tiles < bundle.tiles)
-        convolver_->transform_tile(call.input<float>(0), bundle, task % tiles, task / tiles % vectors, scratch);
+        convolver_->transform_tile(call.input<float>(0), bundle, task % tiles, task / tiles % vectors,
+                                   scratch);
     });
     for_each_task(call, problem_.filter_vectors() * bundles, [&](size_t task, float* scratch) {
       const size_t vector = task / bundles;
-      convolver_->convolve_bundle(bundle_at(task % bundles), vector, weights_of(vector), epilogue_.biases(), sink, scratch);
+      convolver_->convolve_bundle(bundle_at(task % bundles), vector, weights_of(vector), epilogue_.biases(),
+                                  sink, scratch);
     });
   }
 
@@ -255,7 +273,9 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
   const auto problem = convolution ? problem_of(*convolution) : std::nullopt;
   if (!problem) return std::nullopt;
   const size_t threads = workers.threads();
-  return convolution->offer(node, region, cost(*problem, total_depth(*problem), threads) + microseconds(convolution->common_work(), threads, threads));
+  return convolution->offer(node, region,
+                            cost(*problem, total_depth(*problem), threads) +
+                                microseconds(convolution->common_work(), threads, threads));
 }
 
 KernelPtr lower(const Node& node, Schedule schedule) {

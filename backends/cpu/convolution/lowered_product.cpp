@@ -14,7 +14,8 @@ Lowering::Lowering(const Convolution& convolution, double block_scale)
 
 bool Lowering::is_staged() const {
   const auto& [input, output, down, across] = sliding;
-  return down.pad > 0 || across.pad > 0 || down.reach(output.height) > input.height || across.reach(output.width) > input.width;
+  return down.pad > 0 || across.pad > 0 || down.reach(output.height) > input.height ||
+         across.reach(output.width) > input.width;
 }
 
 size_t Lowering::weight_floats() const {
@@ -23,18 +24,23 @@ size_t Lowering::weight_floats() const {
   return vectors * machine().lanes;
 }
 
-size_t Lowering::widest_panel() const { return std::ranges::max(panels, {}, &Panel::vectors).vectors * machine().lanes; }
+size_t Lowering::widest_panel() const {
+  return std::ranges::max(panels, {}, &Panel::vectors).vectors * machine().lanes;
+}
 
 Images Lowering::source() const {
   const auto& [input, output, down, across] = sliding;
-  return is_staged() ? Images{1, input.channels, down.reach(height), across.reach(output.width), input.block} : input;
+  return is_staged() ? Images{1, input.channels, down.reach(height), across.reach(output.width), input.block}
+                     : input;
 }
 
 std::optional<Convolution> lowerable(const Node& node, Layout region) {
-  constexpr size_t kLongestSum = size_t{1} << 17;  // Summed in one run, more terms could pass the error bound.
+  constexpr size_t kLongestSum = size_t{1}
+                                 << 17;  // Summed in one run, more terms could pass the error bound.
   auto problem = region == Layout::Plain ? product_of(node, region) : convolution_of(node, region);
   if (!problem || problem->group_channels() * problem->taps() > kLongestSum) return std::nullopt;
-  if (region != Layout::Plain && problem->input.channels < gemm::kChunk && problem->taps() > 1) problem->input.block = 1;
+  if (region != Layout::Plain && problem->input.channels < gemm::kChunk && problem->taps() > 1)
+    problem->input.block = 1;
   return problem;
 }
 
@@ -46,11 +52,13 @@ LoweredProduct::LoweredProduct(const Convolution& convolution, Lowering lowering
       staged_floats_(lowering_.is_staged() ? round_up(source_.image_floats(), kLineFloats) : 0) {
   const auto& [input, output, down, across] = lowering_.sliding;
   for (size_t y = 0; y < lowering_.height; ++y) {
-    for (size_t x = 0; x < output.width; ++x) rows_.push_back((y * down.stride * source_.width + x * across.stride) * source_.block);
+    for (size_t x = 0; x < output.width; ++x)
+      rows_.push_back((y * down.stride * source_.width + x * across.stride) * source_.block);
   }
   for (size_t i = 0; i < lowering_.panels.size(); ++i) {
     const Panel& panel = lowering_.panels[i];
-    if (i == 0 || panel.channels != lowering_.panels[i - 1].channels) columns_.push_back(columns_for(panel.channels));
+    if (i == 0 || panel.channels != lowering_.panels[i - 1].channels)
+      columns_.push_back(columns_for(panel.channels));
     columns_of_panel_.push_back(columns_.size() - 1);
     if (lowering_.floats_of(panel) > lowering_.slice_floats)
       carried_floats_ = round_up(rows_.size() * lowering_.widest_panel(), kLineFloats);
@@ -62,7 +70,8 @@ Columns LoweredProduct::columns_for(ChannelRange channels) const {
   const Slide& across = lowering_.sliding.across;
   std::vector<uint32_t> offsets;
   PackedPanels::for_each_column(channels, lowering_.sliding.taps(), [&](size_t channel, size_t tap) {
-    const size_t pixel = tap / across.kernel * down.dilation * source_.width + tap % across.kernel * across.dilation;
+    const size_t pixel =
+        tap / across.kernel * down.dilation * source_.width + tap % across.kernel * across.dilation;
     offsets.push_back(source_.offset(0, channel, pixel));
   });
   return Columns(std::move(offsets));
@@ -94,13 +103,16 @@ void LoweredProduct::multiply(const Part& part, float* scratch) const {
   const Panel& panel = lowering_.panels[part.panel];
   const Columns& columns = columns_[columns_of_panel_[part.panel]];
   const size_t width = panel.vectors * lanes_;
-  const size_t slices = std::min(divide_up(lowering_.depth_of(panel) * width, lowering_.slice_floats), columns.offsets.size());
-  const gemm::Result finished{part.sink, part.pixel_step, part.vector_step, Lanes::of(output, panel.first_filter + width - lanes_, lanes_)};
+  const size_t slices =
+      std::min(divide_up(lowering_.depth_of(panel) * width, lowering_.slice_floats), columns.offsets.size());
+  const gemm::Result finished{part.sink, part.pixel_step, part.vector_step,
+                              Lanes::of(output, panel.first_filter + width - lanes_, lanes_)};
   float* carried = scratch + staged_floats_;
   for (size_t i = 0; i < slices; ++i) {
     const Share slice(columns.offsets.size(), slices, i);
     gemm::multiply({
-        .left = {part.band, std::span(rows_).first(part.rows * output.width), std::span(columns.offsets).subspan(slice.begin, slice.size()), columns.is_chunked},
+        .left = {part.band, std::span(rows_).first(part.rows * output.width),
+                 std::span(columns.offsets).subspan(slice.begin, slice.size()), columns.is_chunked},
         .right = {part.weights + slice.begin * columns.per_offset() * width, panel.vectors},
         .start = i == 0 ? gemm::Start{part.biases + panel.first_filter} : gemm::Start{carried, width},
         .result = i + 1 == slices ? finished : gemm::Result{{carried}, width, lanes_, {lanes_, lanes_}},

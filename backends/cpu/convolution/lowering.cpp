@@ -49,7 +49,8 @@ struct Bands : Lowering {
 
 class LoweredKernel final : public ConvolutionKernel {
  public:
-  LoweredKernel(const Convolution& convolution, const Bands& bands, Workers workers, size_t image = 0, std::optional<size_t> gate = {})
+  LoweredKernel(const Convolution& convolution, const Bands& bands, Workers workers, size_t image = 0,
+                std::optional<size_t> gate = {})
       : ConvolutionKernel(convolution, gate ? "vector:gate+lowering" : "vector:lowering"),
         product_(convolution, bands, workers),
         bands_(bands.count),
@@ -57,7 +58,8 @@ class LoweredKernel final : public ConvolutionKernel {
         image_(image),
         gate_(gate),
         lanes_(machine().lanes),
-        thread_floats_(product_.scratch_floats() + (gate ? round_up(convolution.input.channels * bands.widest_panel(), kLineFloats) : 0)),
+        thread_floats_(product_.scratch_floats() +
+                       (gate ? round_up(convolution.input.channels * bands.widest_panel(), kLineFloats) : 0)),
         workers_(workers) {
     info_.scratch_bytes = Tasks::threads_for(tasks_, workers) * thread_floats_ * sizeof(float);
   }
@@ -82,12 +84,15 @@ class LoweredKernel final : public ConvolutionKernel {
         const float* weights = product_.weights(panel);
         if (gate_) {
           float* scaled = scratch + product_.scratch_floats();
-          gemm::scale({weights, panels[panel].vectors}, {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
+          gemm::scale({weights, panels[panel].vectors},
+                      {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
           weights = scaled;
         }
-        product_.multiply({band, rows.size(), panel, weights, epilogue_.biases(),
-                           sink.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width)), output.block,
-                           output.offset(0, lanes_)}, scratch);
+        product_.multiply(
+            {band, rows.size(), panel, weights, epilogue_.biases(),
+             sink.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width)),
+             output.block, output.offset(0, lanes_)},
+            scratch);
       });
     });
   }
@@ -107,8 +112,8 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
   const auto problem = lowerable(node, region);
   if (!problem) return std::nullopt;
   const Bands bands(*problem, {workers});
-  LayoutOffer offer =
-      problem->offer(node, region, microseconds(bands.work() += problem->common_work(), bands.tasks(), workers.threads()));
+  LayoutOffer offer = problem->offer(
+      node, region, microseconds(bands.work() += problem->common_work(), bands.tasks(), workers.threads()));
   if (problem->input.block == 1) offer.inputs[0] = Layout::Plain;
   return offer;
 }
@@ -123,7 +128,8 @@ KernelPtr lower(const Node& node, Schedule schedule) {
 const Algorithm kLowering{"lowering", offer, lower};
 
 KernelPtr lower_gated(const Convolution& convolution, size_t image, size_t gate, Schedule schedule) {
-  return std::make_unique<LoweredKernel>(convolution, Bands(convolution, schedule), schedule.workers, image, gate);
+  return std::make_unique<LoweredKernel>(convolution, Bands(convolution, schedule), schedule.workers, image,
+                                         gate);
 }
 
 }  // namespace graphopt::cpu

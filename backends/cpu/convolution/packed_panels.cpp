@@ -19,14 +19,16 @@ void for_each_weight(const Convolution& convolution, const Panel& panel, size_t 
     const size_t first = std::max(panel.first_filter, group * convolution.group_filters());
     const size_t end = std::min(panel_end, (group + 1) * convolution.group_filters());
     const size_t start = (channel - group * convolution.group_channels()) * channel_step + tap;
-    for (size_t filter = first; filter < end; ++filter) visit(row + filter - panel.first_filter, filter * filter_step + start);
+    for (size_t filter = first; filter < end; ++filter)
+      visit(row + filter - panel.first_filter, filter * filter_step + start);
     row += width;
   });
 }
 
 }  // namespace
 
-PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Panel>& panels, Workers workers) {
+PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Panel>& panels,
+                           Workers workers) {
   const size_t lanes = machine().lanes;
   for (const Panel& panel : panels)
     starts_.push_back(starts_.back() + panel.vectors * lanes * panel.channels.count * convolution.taps());
@@ -38,20 +40,23 @@ PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Pan
     workers.run(panels.size(), [&, from = plain.data<float>()](size_t i) {
       float* to = packed + starts_[i];
       std::fill(to, packed + starts_[i + 1], 0);
-      for_each_weight(convolution, panels[i], lanes, [=](size_t here, size_t there) { to[here] = from[there]; });
+      for_each_weight(convolution, panels[i], lanes,
+                      [=](size_t here, size_t there) { to[here] = from[there]; });
     });
 
     Convolution sizes = convolution;
     sizes.weights = sizes.bias = nullptr;  // The constant will own this function.
     return ir::PackedForm{bytes, size, [=, starts = starts_, shape = plain.shape()] {
-      Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
-      for (size_t i = 0; i < panels.size(); ++i) {
-        const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
-        for_each_weight(sizes, panels[i], lanes,
-                        [from, to = restored.data<float>()](size_t here, size_t there) { to[there] = from[here]; });
-      }
-      return restored;
-    }};
+                            Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
+                            for (size_t i = 0; i < panels.size(); ++i) {
+                              const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
+                              for_each_weight(sizes, panels[i], lanes,
+                                              [from, to = restored.data<float>()](size_t here, size_t there) {
+                                                to[there] = from[here];
+                                              });
+                            }
+                            return restored;
+                          }};
   });
 }
 

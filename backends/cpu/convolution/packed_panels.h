@@ -14,7 +14,9 @@ class PackedPanels {
  public:
   PackedPanels(const Convolution& convolution, const std::vector<Panel>& panels, Workers workers);
 
-  const float* of(size_t panel) const { return reinterpret_cast<const float*>(bytes_.get()) + starts_[panel]; }
+  const float* of(size_t panel) const {
+    return reinterpret_cast<const float*>(bytes_.get()) + starts_[panel];
+  }
 
   /// Calls visit(channel, tap) in the order of the columns. A cache line of channels is finished before the
   /// next is begun, in any layout.
@@ -22,7 +24,8 @@ class PackedPanels {
   static void for_each_column(ChannelRange channels, size_t taps, const Visit& visit) {
     for (size_t first = channels.first; first < channels.end(); first += kLineFloats) {
       for (size_t tap = 0; tap < taps; ++tap) {
-        for (size_t channel = first; channel < std::min(first + kLineFloats, channels.end()); ++channel) visit(channel, tap);
+        for (size_t channel = first; channel < std::min(first + kLineFloats, channels.end()); ++channel)
+          visit(channel, tap);
       }
     }
   }

@@ -19,7 +19,9 @@ bool come_in_chunks(const std::vector<uint32_t>& offsets) {
 
 std::vector<Panel> cut_into_panels(const Convolution& convolution) {
   const gemm::Registers registers = gemm::registers();
-  const auto channels_of = [&](size_t vector) { return convolution.channels_of(vector * registers.lanes, registers.lanes); };
+  const auto channels_of = [&](size_t vector) {
+    return convolution.channels_of(vector * registers.lanes, registers.lanes);
+  };
   const size_t all = divide_up(convolution.output.channels, registers.lanes);
   std::vector<Panel> panels;
   for (size_t first = 0, end = 0; first < all; first = end) {
@@ -35,7 +37,8 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution) {
   return panels;
 }
 
-Columns::Columns(std::vector<uint32_t> singles) : offsets(std::move(singles)), is_chunked(come_in_chunks(offsets)) {
+Columns::Columns(std::vector<uint32_t> singles)
+    : offsets(std::move(singles)), is_chunked(come_in_chunks(offsets)) {
   const size_t count = offsets.size() / per_offset();
   for (size_t i = 0; i < count; ++i) offsets[i] = offsets[i * per_offset()];
   offsets.resize(count);
@@ -52,7 +55,8 @@ double product_slots(size_t rows, size_t vectors, size_t depth) {
   const double height = times(rows) / times(tiles);
   const double sums = height * times(vectors);
   const double loads = height + times(vectors);
-  return kSlotsPerCall + times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kSlotsPerTile + 3 * sums);
+  return kSlotsPerCall +
+         times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kSlotsPerTile + 3 * sums);
 }
 
 }  // namespace graphopt::cpu

@@ -44,7 +44,8 @@ void take_bias(Convolution& convolution, const Node& node, size_t input) {
 
 /// Whether it is a constant with one element for each column of a product.
 bool is_row_of(const ir::Value& value, size_t columns) {
-  return value.constant() && value.type().rank() > 0 && value.dims().back() == static_cast<int64_t>(columns) &&
+  return value.constant() && value.type().rank() > 0 &&
+         value.dims().back() == static_cast<int64_t>(columns) &&
          element_count(value.type().shape()) == columns;
 }
 
@@ -57,9 +58,19 @@ std::string Convolution::key_for(std::string_view form) const {
 Work Convolution::common_work() const {
   const Machine core = machine();
   const double vectors = times(output.count, output.pixels(), divide_up(output.channels, core.lanes));
-  const double floats = times(input.count, input.image_floats()) + times(addend ? 2 : 1, output.count, output.image_floats());
-  return {.slots = vectors * ((activations.early ? slots_of(*activations.early) : 0) + (activations.late ? slots_of(*activations.late) : 0)),
+  const double floats =
+      times(input.count, input.image_floats()) + times(addend ? 2 : 1, output.count, output.image_floats());
+  return {.slots = vectors * ((activations.early ? slots_of(*activations.early) : 0) +
+                              (activations.late ? slots_of(*activations.late) : 0)),
           .shared_bytes = std::max(floats * sizeof(float) - times(core.cache_bytes), 0.0)};
+}
+
+// Larger tiles save ever less for ever more memory, and push the other layers' weights out of the shared
+// cache.
+double Convolution::memory_price(size_t transformed_floats) const {
+  constexpr double kProductsPerWeight = 16;
+  const double growth = times(transformed_floats) - times(weights->type().byte_size()) / sizeof(float);
+  return kProductsPerWeight * std::max(growth, 0.0) / times(machine().lanes);
 }
 
 LayoutOffer Convolution::offer(const Node& node, Layout region, double cost) const {
@@ -72,8 +83,8 @@ std::optional<Convolution> convolution_of(const Node& node, Layout region) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   if (conv == nullptr || !suits_vectors(region) || !node.input(1)->constant()) return std::nullopt;
   const ir::Type& image = node.input(0)->type();
-  const auto sliding =
-      sliding_of(image, node.output()->type(), conv->geometry(image.shape(), node.input(1)->type().shape()), region);
+  const auto sliding = sliding_of(image, node.output()->type(),
+                                  conv->geometry(image.shape(), node.input(1)->type().shape()), region);
   const auto steps = sliding ? epilogue_steps(node) : std::nullopt;
   if (!steps) return std::nullopt;
 

@@ -31,7 +31,8 @@ struct Convolution : Grouped {
 
   /// The offset in the plain weights; nothing if the filter does not exist or belongs to another group.
   std::optional<size_t> taps_of(size_t filter, size_t channel) const {
-    if (filter >= output.channels || channel / group_channels() != filter / group_filters()) return std::nullopt;
+    if (filter >= output.channels || channel / group_channels() != filter / group_filters())
+      return std::nullopt;
     return filter * weight_steps.filter + channel % group_channels() * weight_steps.channel;
   }
 
@@ -40,6 +41,9 @@ struct Convolution : Grouped {
 
   /// The epilogue's slots for all results, and the traffic of the tensors that do not fit the cache.
   Work common_work() const;
+
+  /// What a transformed copy of the weights is charged for its size, in slots.
+  double memory_price(size_t transformed_floats) const;
 
   LayoutOffer offer(const Node& node, Layout region, double cost) const;
 };

@@ -32,11 +32,13 @@ struct Blocks {
     }
     // Each block reads all weights, so it is never very small, even if it must leave the cache.
     const size_t rows = gemm::registers().tile_rows(strips.front().first.vectors);
-    const size_t tile_bytes = tiling.points() * (tiling.phases() * input_vectors + strip_vectors) * lanes * sizeof(float);
+    const size_t tile_bytes =
+        tiling.points() * (tiling.phases() * input_vectors + strip_vectors) * lanes * sizeof(float);
     const size_t weight_bytes = weight_floats * sizeof(float);
     const size_t cache = machine().cache_bytes;
     const size_t fewest = weight_bytes < cache / 2 ? 12 : weight_bytes < 4 * cache ? 20 : 36;
-    const double fitting = schedule.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
+    const double fitting =
+        schedule.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
     const size_t register_tiles = divide_up(tiling.tiles(), rows);
     count = divide_up(register_tiles, std::max<size_t>(std::lround(fitting), 1));
     const size_t threads = schedule.workers.threads();
@@ -67,11 +69,13 @@ struct Blocks {
       work.slots += times(tiling.tiles(), strip.vectors()) * transform;
       for (const PointKind& kind : kinds) {
         work.slots += times(count, kind.count, strip.panels) *
-                      product_slots(divide_up(tiling.tiles(), count), strip.first.vectors, kind.phases.size() * strip.first.channels.count);
+                      product_slots(divide_up(tiling.tiles(), count), strip.first.vectors,
+                                    kind.phases.size() * strip.first.channels.count);
       }
     }
     const double room = times(machine().cache_bytes) / 2;
-    const double block_bytes = times(tiling.points(), point_step(tiling.phases() * input_vectors), sizeof(float));
+    const double block_bytes =
+        times(tiling.points(), point_step(tiling.phases() * input_vectors), sizeof(float));
     if (work.cold_bytes > room) work.shared_bytes += times(count - 1) * work.cold_bytes;
     if (block_bytes > room) work.shared_bytes += times(count, strips.size() + 1) * block_bytes;
     return work;
@@ -108,8 +112,8 @@ class WinogradKernel final : public ConvolutionKernel {
       columns_of_strip_.push_back(columns_.size() - blocks_.kinds.size());
     }
     info_.scratch_bytes = Tasks::threads_for(blocks_.tasks(), workers_) * thread_floats() * sizeof(float);
-    info_.multiply_adds = times(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds), convolution.group_channels(),
-                                convolution.output.channels);
+    info_.multiply_adds = times(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds),
+                                convolution.group_channels(), convolution.output.channels);
   }
 
   void run(const KernelCall& call) const override {
@@ -138,7 +142,8 @@ class WinogradKernel final : public ConvolutionKernel {
     std::vector<uint32_t> offsets;
     for (const size_t phase : kind.phases) {
       for (size_t channel = channels.first; channel < channels.end(); ++channel)
-        offsets.push_back((phase * blocks_.input_vectors + channel / blocks_.lanes) * vector_step_ + channel % blocks_.lanes);
+        offsets.push_back((phase * blocks_.input_vectors + channel / blocks_.lanes) * vector_step_ +
+                          channel % blocks_.lanes);
     }
     return Columns(std::move(offsets));
   }
@@ -159,7 +164,8 @@ class WinogradKernel final : public ConvolutionKernel {
     const Columns* columns = &columns_[columns_of_strip_[number]];
     for (const PointKind& kind : blocks_.kinds) {
       gemm::multiply({
-          .left = {inputs + kind.first * input_step_, std::span(rows_).first(tiles), columns->offsets, columns->is_chunked},
+          .left = {inputs + kind.first * input_step_, std::span(rows_).first(tiles), columns->offsets,
+                   columns->is_chunked},
           .right = {filters, strip.first.vectors},
           .result = {{sums + kind.first * sums_step_}, lanes, vector_step_, {lanes, lanes}},
           .series = {kind.count, input_step_, sums_step_, strip.panels},
@@ -172,7 +178,8 @@ class WinogradKernel final : public ConvolutionKernel {
   void finish_strip(const winograd::Transformed& sums, const Strip& strip, const Sink& sink) const {
     for (size_t vector = 0; vector < strip.vectors(); ++vector) {
       const size_t filter = strip.first.first_filter + vector * blocks_.lanes;
-      transform_outputs(blocks_.tiling, sums.at(vector * vector_step_), filter, epilogue_.biases() + filter, sink);
+      transform_outputs(blocks_.tiling, sums.at(vector * vector_step_), filter, epilogue_.biases() + filter,
+                        sink);
     }
   }
 
@@ -191,8 +198,9 @@ bool has_transforms(const Tiling& tiling) {
   constexpr size_t kLongestStride = 4;
   const auto& [input, output, down, across] = tiling.sliding;
   return down.kernel == across.kernel && down.stride == across.stride && down.stride <= kLongestStride &&
-         down.dilation == 1 && across.dilation == 1 && tiling.taps() >= 2 && tiling.taps() <= winograd::kMostTaps &&
-         tiling.span() >= winograd::kFewestPoints && tiling.span() <= winograd::kMostPoints;
+         down.dilation == 1 && across.dilation == 1 && tiling.taps() >= 2 &&
+         tiling.taps() <= winograd::kMostTaps && tiling.span() >= winograd::kFewestPoints &&
+         tiling.span() <= winograd::kMostPoints;
 }
 
 /// The relative error grows with the root of the number of terms. It is held to half of a layer's bound.
@@ -207,15 +215,19 @@ bool is_precise_enough(const Convolution& convolution, const Tiling& tiling) {
 template <size_t kSide>
 std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
   const auto problem = convolution_of(node, region);
-  if (!problem || !has_transforms({*problem, kSide}) || !is_precise_enough(*problem, {*problem, kSide})) return std::nullopt;
+  if (!problem || !has_transforms({*problem, kSide}) || !is_precise_enough(*problem, {*problem, kSide}))
+    return std::nullopt;
   const Blocks blocks(*problem, kSide, {workers});
   const size_t threads = workers.threads();
-  return problem->offer(node, region, microseconds(blocks.work(threads) += problem->common_work(), blocks.tasks(), threads));
+  Work work = blocks.work(threads) += problem->common_work();
+  work.slots += problem->memory_price(blocks.weight_floats);
+  return problem->offer(node, region, microseconds(work, blocks.tasks(), threads));
 }
 
 template <size_t kSide>
 KernelPtr lower(const Node& node, Schedule schedule) {
-  return std::make_unique<WinogradKernel>(*convolution_of(node, node.output()->type().layout()), kSide, schedule);
+  return std::make_unique<WinogradKernel>(*convolution_of(node, node.output()->type().layout()), kSide,
+                                          schedule);
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace graphopt::cpu::winograd {
 namespace {
 
 /// One phase and channel of a strip's filters as [y][x][filter], with zeros where they have no tap.
-void gather_taps(const Convolution& convolution, const Tiling& tiling, const float* weights, size_t first_filter,
-                 size_t channel, size_t phase, std::span<float> taps) {
+void gather_taps(const Convolution& convolution, const Tiling& tiling, const float* weights,
+                 size_t first_filter, size_t channel, size_t phase, std::span<float> taps) {
   const size_t kernel = convolution.down.kernel;
   const size_t stride = tiling.stride();
   const size_t side = tiling.taps();
@@ -23,12 +23,14 @@ void gather_taps(const Convolution& convolution, const Tiling& tiling, const flo
   for (size_t y = 0, row = phase / stride; row < kernel; ++y, row += stride) {
     for (size_t x = 0, column = phase % stride; column < kernel; ++x, column += stride) {
       float* to = &taps[(y * side + x) * width + first - first_filter];
-      for (size_t i = 0; i < end - first; ++i) to[i] = start[i * convolution.weight_steps.filter + row * kernel + column];
+      for (size_t i = 0; i < end - first; ++i)
+        to[i] = start[i * convolution.weight_steps.filter + row * kernel + column];
     }
   }
 }
 
-void transform_strip(const Convolution& convolution, const Tiling& tiling, const Strip& strip, const float* weights, float* packed) {
+void transform_strip(const Convolution& convolution, const Tiling& tiling, const Strip& strip,
+                     const float* weights, float* packed) {
   const std::vector<PointKind> kinds = kinds_of_points(tiling);
   const ChannelRange channels = strip.first.channels;
   const size_t width = strip.first.vectors * machine().lanes;
@@ -46,7 +48,8 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
         }
       }
       for (size_t i = 0; i < channels.count; ++i) {
-        gather_taps(convolution, tiling, weights, strip.first.first_filter + panel * width, channels.first + i, phase, taps);
+        gather_taps(convolution, tiling, weights, strip.first.first_filter + panel * width,
+                    channels.first + i, phase, taps);
         transform_filters(tiling, {taps.data(), width}, points.data(), i * width);
       }
     }
@@ -57,7 +60,8 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
 
 std::vector<PointKind> kinds_of_points(const Tiling& tiling) {
   const size_t stride = tiling.stride();
-  const size_t longest = tiling.sliding.down.kernel - (tiling.taps() - 1) * stride;  // Phases, along one axis.
+  const size_t longest =
+      tiling.sliding.down.kernel - (tiling.taps() - 1) * stride;  // Phases, along one axis.
   const auto phases_within = [&](size_t down, size_t across) {
     std::vector<size_t> phases;
     for (size_t phase = 0; phase < tiling.phases(); ++phase) {
@@ -97,9 +101,11 @@ std::vector<Strip> cut_into_strips(const Convolution& convolution) {
   return strips;
 }
 
-Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std::vector<Strip>& strips, Workers workers) {
+Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std::vector<Strip>& strips,
+                 Workers workers) {
   const size_t per_vector = products_per_tile(kinds_of_points(tiling)) * machine().lanes;
-  for (const Strip& strip : strips) starts_.push_back(starts_.back() + strip.vectors() * strip.first.channels.count * per_vector);
+  for (const Strip& strip : strips)
+    starts_.push_back(starts_.back() + strip.vectors() * strip.first.channels.count * per_vector);
 
   // The transform rounds, so the original cannot be rebuilt from this form.
   const std::string key = convolution.key_for(text("winograd:{}:{}", tiling.side, tiling.stride()));
@@ -107,7 +113,8 @@ Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std
     const size_t size = starts_.back() * sizeof(float);
     const std::shared_ptr<std::byte> bytes = allocate_lasting_bytes(size);
     workers.run(strips.size(), [&](size_t i) {
-      transform_strip(convolution, tiling, strips[i], plain.data<float>(), reinterpret_cast<float*>(bytes.get()) + starts_[i]);
+      transform_strip(convolution, tiling, strips[i], plain.data<float>(),
+                      reinterpret_cast<float*>(bytes.get()) + starts_[i]);
     });
     return ir::PackedForm{bytes, size};
   });

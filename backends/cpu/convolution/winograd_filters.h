@@ -35,9 +35,12 @@ size_t products_per_tile(const std::vector<PointKind>& kinds);
 /// The transformed filters: strip after strip, each as [point][panel][phase][channel][filter].
 class Filters {
  public:
-  Filters(const Convolution& convolution, const Tiling& tiling, const std::vector<Strip>& strips, Workers workers);
+  Filters(const Convolution& convolution, const Tiling& tiling, const std::vector<Strip>& strips,
+          Workers workers);
 
-  const float* of(size_t strip) const { return reinterpret_cast<const float*>(bytes_.get()) + starts_[strip]; }
+  const float* of(size_t strip) const {
+    return reinterpret_cast<const float*>(bytes_.get()) + starts_[strip];
+  }
 
  private:
   std::vector<size_t> starts_{0};

@@ -38,7 +38,8 @@ std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout 
 double cost(const Node& node, Layout layout, Workers workers) {
   const ir::Type& result = node.output()->type();
   const double usual = onednn::cost_of(node, workers);
-  if (layout == Layout::Plain) return 1.5 * usual + 2 * (traffic_cost(node.input(0)->type()) + traffic_cost(result));
+  if (layout == Layout::Plain)
+    return 1.5 * usual + 2 * (traffic_cost(node.input(0)->type()) + traffic_cost(result));
   if (layout == Layout::ChannelsLast) return usual + writing_cost(result, layout);
   const double lost_columns = ops::split_at(node.input(1)->type().shape(), 1).inner == 1 ? 0.3 : 1.2;
   return usual * (1 + lost_columns / static_cast<double>(result.dims().back().value()));

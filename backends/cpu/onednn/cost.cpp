@@ -19,17 +19,21 @@ double cost_of(const Node& node, Workers workers) {
   const size_t groups = shape.groups;
   const size_t group_filters = shape.filters / shape.groups;
   const bool is_depthwise = group_filters == 1 && groups > 1;
-  const size_t vectors = is_depthwise ? divide_up(groups, core.lanes) : groups * divide_up(group_filters, core.lanes);
+  const size_t vectors =
+      is_depthwise ? divide_up(groups, core.lanes) : groups * divide_up(group_filters, core.lanes);
   const double depth = times(shape.channels / shape.groups, ops::size_of(shape.kernel));
   double epilogue = 0;
-  for (const PointwiseStep& step : epilogue_steps(node).value_or(std::vector<PointwiseStep>())) epilogue += 1.5 * slots_of(step.function);
-  const double per_result = kSlotsPerMultiplyAdd * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
+  for (const PointwiseStep& step : epilogue_steps(node).value_or(std::vector<PointwiseStep>()))
+    epilogue += 1.5 * slots_of(step.function);
+  const double per_result =
+      kSlotsPerMultiplyAdd * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
   const double tensor_bytes = times(node.input(0)->type().byte_size() + node.output()->type().byte_size());
   const size_t threads = workers.threads();
   // It prefetches no weights, so their arrival adds to the time.
   return kMicrosecondsPerCall +
          microseconds({.slots = times(shape.batch, ops::size_of(shape.output), vectors) * per_result,
-                       .shared_bytes = std::max(tensor_bytes - times(core.cache_bytes), 0.0)}, threads, threads) +
+                       .shared_bytes = std::max(tensor_bytes - times(core.cache_bytes), 0.0)},
+                      threads, threads) +
          microseconds({.cold_bytes = times(node.input(1)->type().byte_size())}, threads, threads);
 }
 

@@ -7,7 +7,9 @@
 namespace graphopt::cpu {
 namespace {
 
-std::vector<size_t> order_of(const Node& node) { return node.op().as<ops::Transpose>()->order(node.input(0)->type().rank()); }
+std::vector<size_t> order_of(const Node& node) {
+  return node.op().as<ops::Transpose>()->order(node.input(0)->type().rank());
+}
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   constexpr size_t kHighestRank = 6;
@@ -19,11 +21,16 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   const std::vector<size_t> order = order_of(node);
   const size_t last = order.size() - 1;
   // Whole rows are plain copies.
-  if (region == Layout::Plain) return order[last] != last ? std::optional(offer_through(node, region)) : std::nullopt;
+  if (region == Layout::Plain)
+    return order[last] != last ? std::optional(offer_through(node, region)) : std::nullopt;
 
-  // One that brings the last axis to the channels begins a region, and one that takes the channels away ends it.
-  const LayoutOffer offer{{order[1] == last ? Layout::Plain : region}, {order[1] == last || order[1] == 1 ? region : Layout::Plain}};
-  return fills_layout(node.input(0)->type(), offer.inputs[0]) && fills_layout(result, offer.outputs[0]) ? std::optional(offer) : std::nullopt;
+  // One that brings the last axis to the channels begins a region, and one that takes the channels away ends
+  // it.
+  const LayoutOffer offer{{order[1] == last ? Layout::Plain : region},
+                          {order[1] == last || order[1] == 1 ? region : Layout::Plain}};
+  return fills_layout(node.input(0)->type(), offer.inputs[0]) && fills_layout(result, offer.outputs[0])
+             ? std::optional(offer)
+             : std::nullopt;
 }
 
 KernelPtr lower(const Node& node, Workers workers) {
@@ -35,7 +42,8 @@ KernelPtr lower(const Node& node, Workers workers) {
   if (source == destination) return target::make_view_kernel();
 
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
-  kernel->append_reorder(onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination));
+  kernel->append_reorder(onednn::Argument::input(DNNL_ARG_SRC, source, 0),
+                         onednn::Argument::output(destination));
   return kernel;
 }
 

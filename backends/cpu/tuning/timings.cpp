@@ -22,12 +22,14 @@ using Problems = std::map<std::string, std::vector<Timing>>;
 constexpr int kFormat = 1;
 
 std::string describe_processor() {
-  static constexpr std::string_view kFields[] = {"model name", "cpu family", "model", "CPU implementer", "CPU part"};
+  static constexpr std::string_view kFields[] = {"model name", "cpu family", "model", "CPU implementer",
+                                                 "CPU part"};
   std::ifstream info("/proc/cpuinfo");
   std::string description;
   for (std::string line; std::getline(info, line) && !line.empty();) {
     const std::string field = line.substr(0, line.find_first_of("\t:"));
-    if (const size_t colon = line.find(": "); colon != std::string::npos && std::ranges::count(kFields, field) > 0)
+    if (const size_t colon = line.find(": ");
+        colon != std::string::npos && std::ranges::count(kFields, field) > 0)
       description += text("{} {}, ", field, line.substr(colon + 2));
   }
   return text("{}{} lanes, {} KiB", description, machine().lanes, machine().cache_bytes >> 10);
@@ -56,7 +58,8 @@ Problems read(const std::string& path, int threads) {
   auto problems = contents.at("problems").get<Problems>();
   for (const auto& [key, timings] : problems) {
     for (const Timing& timing : timings) {
-      if (timing.block_scale <= 0 || timing.block_scale > kLargestScale || timing.microseconds < 0 || timing.error < 0)
+      if (timing.block_scale <= 0 || timing.block_scale > kLargestScale || timing.microseconds < 0 ||
+          timing.error < 0)
         fail(ErrorCode::FileError, "a timing of {} is out of range", quote(key));
     }
   }
@@ -76,7 +79,8 @@ std::string problem_key(const ir::Node& node) {
   for (const ir::EpilogueStep& step : epilogue_of(node.op())) key += "+" + spell(*step.op);
   return text("{}({})", key, join(node.inputs(), ", ", [](const ir::Value* input) -> std::string {
                 if (input == nullptr) return "_";
-                return (input->constant() ? "const " : "") + to_string(input->type().with_layout(ir::Layout::Plain));
+                return (input->constant() ? "const " : "") +
+                       to_string(input->type().with_layout(ir::Layout::Plain));
               }));
 }
 

@@ -21,7 +21,8 @@ Tensor seeded(const ir::Type& type, std::mt19937& random) {
 }
 
 void evict(const void* memory, size_t bytes) {
-  for (size_t line = 0; line < bytes; line += kAlignment) hwy::FlushCacheline(static_cast<const std::byte*>(memory) + line);
+  for (size_t line = 0; line < bytes; line += kAlignment)
+    hwy::FlushCacheline(static_cast<const std::byte*>(memory) + line);
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ Trial::Trial(const Node& node, Workers workers) : workers_(workers) {
       // A constant of its own, so that the losers' packed forms go with it.
       spec.inputs.push_back(graph_.add_constant(arguments_.emplace_back(input->constant()->tensor())));
     } else {
-      spec.inputs.push_back(graph_.add_input({}, ir::Type::of(arguments_.emplace_back(seeded(input->type(), random)))));
+      spec.inputs.push_back(
+          graph_.add_input({}, ir::Type::of(arguments_.emplace_back(seeded(input->type(), random)))));
     }
   }
   graph_.add_node(std::move(spec));
@@ -51,7 +53,8 @@ const std::byte* Trial::input_in(size_t index, Layout layout) {
   if (!bytes) {
     const ir::Type type = ir::Type::of(plain).with_layout(layout);
     bytes = allocate_bytes(type.byte_size());
-    onednn::reorder(onednn::describe_plain(plain.shape()), plain.raw_data(), onednn::describe(type), bytes.get(), workers_);
+    onednn::reorder(onednn::describe_plain(plain.shape()), plain.raw_data(), onednn::describe(type),
+                    bytes.get(), workers_);
   }
   return bytes.get();
 }
@@ -76,7 +79,8 @@ double Trial::time(const Entry& entry) {
   for (const ir::Value* constant : graph_.constants()) {
     for (const auto& [key, form] : constant->constant()->forms()) evict(form.bytes.get(), form.size);
   }
-  if (graph_.first()->input(1)->constant()) evict(arguments_[1].raw_data(), ir::Type::of(arguments_[1]).byte_size());
+  if (graph_.first()->input(1)->constant())
+    evict(arguments_[1].raw_data(), ir::Type::of(arguments_[1]).byte_size());
   const ScopedFloatMode mode(FloatMode::flushing_denormals());
   workers_.run(workers_.threads(), [](size_t /*thread*/) {});  // Within a model, they are awake.
   const Stopwatch stopwatch;
@@ -91,7 +95,8 @@ double Trial::error(const Entry& entry) {
   std::fill_n(output, entry.result.byte_size(), std::byte{0});
   time(entry);
   std::vector<float> plain(expected_.size());
-  onednn::reorder(onednn::describe(entry.result), output, onednn::describe_plain(expected_.shape()), plain.data(), workers_);
+  onednn::reorder(onednn::describe(entry.result), output, onednn::describe_plain(expected_.shape()),
+                  plain.data(), workers_);
 
   double squared_error = 0;
   double squared_norm = kFloor;

@@ -22,18 +22,21 @@ struct Runner {
   std::vector<double> samples;
 };
 
-/// The candidates take turns, so that a busy spell hits all alike. With each round, a candidate must be closer
-/// to the best in its layout to stay in.
+/// The candidates take turns, so that a busy spell hits all alike. With each round, a candidate must be
+/// closer to the best in its layout to stay in.
 void race(Trial& trial, std::vector<Runner>& runners) {
   constexpr size_t kFewestRounds = 9;
   constexpr size_t kMostRounds = 41;
   constexpr double kMilliseconds = 150;
   const Stopwatch stopwatch;
   std::map<std::string, double> best;
-  for (size_t round = 0; round < kMostRounds && (round < kFewestRounds || stopwatch.milliseconds() < kMilliseconds); ++round) {
+  for (size_t round = 0;
+       round < kMostRounds && (round < kFewestRounds || stopwatch.milliseconds() < kMilliseconds); ++round) {
     const double margin = 1.1 + 2 / std::pow(std::max<double>(static_cast<double>(round), 1), 2);
     for (Runner& runner : runners) {
-      if (round > 0 && (runner.timing.is_dropped() || std::ranges::min(runner.samples) > margin * best[runner.timing.layout])) continue;
+      if (round > 0 && (runner.timing.is_dropped() ||
+                        std::ranges::min(runner.samples) > margin * best[runner.timing.layout]))
+        continue;
       runner.samples.push_back(trial.time(runner.entry));
       runner.timing.microseconds = median(runner.samples);
     }
@@ -55,7 +58,8 @@ std::vector<Timing> time_candidates(const Node& node, const KernelChooser& estim
       for (const double scale : std::span(kBlockScales, algorithm.has_blocks ? std::size(kBlockScales) : 1)) {
         Trial::Entry entry = trial.enter(algorithm, candidate.offer, scale);
         const double error = scale == 1 ? trial.error(entry) : runners.back().timing.error;
-        runners.push_back({{std::string(algorithm.name), std::string(to_string(layout)), scale, 0, error}, std::move(entry)});
+        runners.push_back({{std::string(algorithm.name), std::string(to_string(layout)), scale, 0, error},
+                           std::move(entry)});
       }
     }
   }
@@ -68,17 +72,19 @@ std::vector<Timing> time_candidates(const Node& node, const KernelChooser& estim
 /// Whether a candidate is missing, as when the options that they were timed under forbade it.
 bool are_incomplete(const std::vector<Timing>& timings, const Node& node, const KernelChooser& estimator) {
   return std::ranges::any_of(ir::kLayouts, [&](Layout layout) {
-    return std::ranges::any_of(estimator.candidates(node, layout), [&](const KernelChooser::Choice& candidate) {
-      return std::ranges::none_of(timings, [&](const Timing& timing) {
-        return timing.algorithm == candidate.algorithm->name && timing.layout == to_string(layout);
-      });
-    });
+    return std::ranges::any_of(
+        estimator.candidates(node, layout), [&](const KernelChooser::Choice& candidate) {
+          return std::ranges::none_of(timings, [&](const Timing& timing) {
+            return timing.algorithm == candidate.algorithm->name && timing.layout == to_string(layout);
+          });
+        });
   });
 }
 
 }  // namespace
 
-Tuner::Tuner(ir::Graph graph, const KernelChooser& estimator) : graph_(std::move(graph)), estimator_(estimator) {
+Tuner::Tuner(ir::Graph graph, const KernelChooser& estimator)
+    : graph_(std::move(graph)), estimator_(estimator) {
   for (const Node& node : graph_.nodes()) {
     if (!node.is_static() || !estimator.choose(node, region_of(node))) continue;
     const auto [place, is_new] = numbers_.try_emplace(problem_key(node), problems_.size());
@@ -92,7 +98,8 @@ void Tuner::measure(const SessionOptions& options, TimingStore& store) {
   for (Problem& problem : problems_) {
     problem.timings = store.of(*problem.steps[0]);
     if (store.is_fresh(problem.key)) continue;
-    problem.is_from_cache = !options.retune && !are_incomplete(problem.timings, *problem.steps[0], estimator_);
+    problem.is_from_cache =
+        !options.retune && !are_incomplete(problem.timings, *problem.steps[0], estimator_);
     if (!problem.is_from_cache) open.push_back(&problem);
   }
   for (size_t done = 0; done < open.size(); ++done) {
@@ -111,13 +118,15 @@ TuningProblem Tuner::describe(const Problem& problem) const {
                           .products = ops::products_of(node),
                           .multiply_adds = ops::multiply_adds(node),
                           .is_from_cache = problem.is_from_cache};
-  for (const Node* step : problem.steps) described.nodes.push_back(step->origins.empty() ? "" : step->origins[0].name);
+  for (const Node* step : problem.steps)
+    described.nodes.push_back(step->origins.empty() ? "" : step->origins[0].name);
   for (const Layout layout : ir::kLayouts) {
     for (const KernelChooser::Choice& candidate : estimator_.candidates(node, layout)) {
       for (const Timing& timing : problem.timings) {
         if (timing.algorithm != candidate.algorithm->name || timing.layout != to_string(layout)) continue;
-        described.candidates.push_back({timing.algorithm, timing.layout, timing.block_scale, timing.microseconds,
-                                        candidate.offer.cost, timing.error, timing.is_dropped()});
+        described.candidates.push_back({timing.algorithm, timing.layout, timing.block_scale,
+                                        timing.microseconds, candidate.offer.cost, timing.error,
+                                        timing.is_dropped()});
       }
     }
   }
@@ -133,8 +142,9 @@ void Tuner::report(const ir::Graph& tuned, const KernelChooser& chooser, TuningR
       const auto choice = number != numbers_.end() ? by.choose(node, region_of(node)) : std::nullopt;
       if (!choice) continue;
       for (TuningCandidate& candidate : report.problems[number->second].candidates) {
-        if (candidate.algorithm != choice->algorithm->name || candidate.layout != to_string(region_of(node)) ||
-            candidate.block_scale != choice->block_scale) continue;
+        if (candidate.algorithm != choice->algorithm->name ||
+            candidate.layout != to_string(region_of(node)) || candidate.block_scale != choice->block_scale)
+          continue;
         ++(candidate.*steps);
         milliseconds += candidate.microseconds / 1000;
       }

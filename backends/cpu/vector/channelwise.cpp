@@ -22,10 +22,12 @@ using channelwise::Task;
 /// Folds kTaps neighbouring taps into a tile's results, and reads each pixel once. Pixel number i exists if
 /// bit i of `inside` is set.
 template <Fold kFold, size_t kTaps, size_t kStride>
-HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights, uint32_t inside, const auto& read) {
+HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights, uint32_t inside,
+                          const auto& read) {
   Register factors[kTaps];
   if constexpr (kFold == Fold::Weighted) {
-    unrolled<kTaps>([&](size_t tap) HWY_ATTR { factors[tap] = bare(hn::Load(kFloats, weights + tap * kLanes)); });
+    unrolled<kTaps>([&](size_t tap)
+                        HWY_ATTR { factors[tap] = bare(hn::Load(kFloats, weights + tap * kLanes)); });
   }
   unrolled<(kTileWidth - 1) * kStride + kTaps>([&](size_t i) HWY_ATTR {
     if (HWY_UNLIKELY((inside >> i & 1) == 0)) return;
@@ -73,7 +75,8 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
   const size_t pixel_bytes = (kIsBlocked ? kLanes : in.block) * sizeof(float);
   const size_t row_bytes = down.dilation * in.width * pixel_bytes;
   const size_t step = kIsGeneral ? across.stride : 1;
-  const Register start = bare(kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias) : splat(kFold == Fold::Max ? -INFINITY : 0));
+  const Register start = bare(kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias)
+                                                      : splat(kFold == Fold::Max ? -INFINITY : 0));
 
   for (size_t y = patch.top; y < patch.bottom; ++y) {
     size_t first_tap = 0;
@@ -81,7 +84,9 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
     while (first_tap < end_tap && down.start(y) + first_tap * down.dilation >= in.height) ++first_tap;
     while (first_tap < end_tap && down.start(y) + (end_tap - 1) * down.dilation >= in.height) --end_tap;
     // A number, as a tile may begin before the tensor does.
-    const uintptr_t top = reinterpret_cast<uintptr_t>(task.input) + (down.start(y) + first_tap * down.dilation - task.first_input_row) * in.width * pixel_bytes;
+    const uintptr_t top =
+        reinterpret_cast<uintptr_t>(task.input) +
+        (down.start(y) + first_tap * down.dilation - task.first_input_row) * in.width * pixel_bytes;
 
     for (size_t x = patch.left; x < patch.right; x += kTileWidth) {
       Register results[kTileWidth];
@@ -91,10 +96,14 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
         const auto fold_rows = [&](uint32_t inside) HWY_ATTR {
           uintptr_t row = top + first * pixel_bytes;
           for (size_t ky = first_tap; ky < end_tap; ++ky, row += row_bytes) {
-            const float* weights = kFold == Fold::Weighted ? task.weights + (ky * (kIsGeneral ? across.kernel : kTaps) + kx) * kLanes : nullptr;
+            const float* weights =
+                kFold == Fold::Weighted
+                    ? task.weights + (ky * (kIsGeneral ? across.kernel : kTaps) + kx) * kLanes
+                    : nullptr;
             fold_taps<kFold, kTaps, kStride>(results, weights, inside, [&](size_t i) HWY_ATTR {
               // NOLINTNEXTLINE(performance-no-int-to-ptr)
-              return load(reinterpret_cast<const float*>(row + i * step * pixel_bytes), kIsGeneral ? task.lanes.stored : kLanes);
+              return load(reinterpret_cast<const float*>(row + i * step * pixel_bytes),
+                          kIsGeneral ? task.lanes.stored : kLanes);
             });
           }
         };
@@ -102,11 +111,13 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
         is_inside ? fold_rows(kAll) : fold_rows(pixels_inside(first, step, kReach, in.width));
       }
       if constexpr (kFold == Fold::Mean) {
-        unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[x + i]; });
+        unrolled<kTileWidth>(
+            [&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[x + i]; });
       }
       const size_t pixel_step = kIsBlocked ? kLanes : patch.pixel_step;
       const size_t offset = (y - patch.top) * patch.row_step + (x - patch.left) * pixel_step;
-      x + kTileWidth <= patch.right ? patch.sink.write<1>(results, offset, pixel_step, 0) : patch.sink.write<1>(results, offset, pixel_step, 0, patch.right - x);
+      x + kTileWidth <= patch.right ? patch.sink.write<1>(results, offset, pixel_step, 0)
+                                    : patch.sink.write<1>(results, offset, pixel_step, 0, patch.right - x);
     }
   }
 }
@@ -115,9 +126,12 @@ template <Fold kFold, size_t kTaps, size_t kStride>
 void slide(const Sliding& sliding, const Task& task) {
   const Images& out = sliding.output;
   const bool is_blocked = sliding.input.block == kLanes && out.block == kLanes;
-  const auto over = is_blocked ? slide_over<kFold, kTaps, kStride, true> : slide_over<kFold, kTaps, kStride, false>;
+  const auto over =
+      is_blocked ? slide_over<kFold, kTaps, kStride, true> : slide_over<kFold, kTaps, kStride, false>;
   if (DirectSink::serves(task.sink, task.lanes)) {
-    return over(sliding, task, {task.first_row, task.end_row, 0, out.width, DirectSink(task.sink.at(task.first_row * out.row_floats())), out.row_floats(), out.block});
+    return over(sliding, task,
+                {task.first_row, task.end_row, 0, out.width,
+                 DirectSink(task.sink.at(task.first_row * out.row_floats())), out.row_floats(), out.block});
   }
   constexpr size_t kBuffered = 16 * kTileWidth;
   Register buffer[kBuffered];
@@ -126,8 +140,11 @@ void slide(const Sliding& sliding, const Task& task) {
     const size_t height = std::min(rows, task.end_row - top);
     for (size_t left = 0; left < out.width; left += kBuffered) {
       const size_t width = std::min(kBuffered, out.width - left);
-      over(sliding, task, {top, top + height, left, left + width, DirectSink({reinterpret_cast<float*>(buffer)}), width * kLanes, kLanes});
-      drain(buffer, 0, task.sink, {(top * out.width + left) * out.block, 1, height * width, 0, out.block}, task.lanes);
+      over(sliding, task,
+           {top, top + height, left, left + width, DirectSink({reinterpret_cast<float*>(buffer)}),
+            width * kLanes, kLanes});
+      drain(buffer, 0, task.sink, {(top * out.width + left) * out.block, 1, height * width, 0, out.block},
+            task.lanes);
     }
   }
 }
@@ -135,8 +152,8 @@ void slide(const Sliding& sliding, const Task& task) {
 template <Fold kFold>
 void slide_any(const Sliding& sliding, const Task& task) {
   const auto has = [&](size_t kernel, size_t stride) {
-    return sliding.across.kernel == kernel && sliding.across.stride == stride && sliding.across.dilation == 1 &&
-           task.lanes.stored == kLanes;
+    return sliding.across.kernel == kernel && sliding.across.stride == stride &&
+           sliding.across.dilation == 1 && task.lanes.stored == kLanes;
   };
   if (has(3, 1)) return slide<kFold, 3, 1>(sliding, task);
   if (has(3, 2)) return slide<kFold, 3, 2>(sliding, task);
@@ -168,7 +185,9 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(run_task);
 
-void channelwise::run(const Sliding& sliding, const Task& task) { HWY_DYNAMIC_DISPATCH(run_task)(sliding, task); }
+void channelwise::run(const Sliding& sliding, const Task& task) {
+  HWY_DYNAMIC_DISPATCH(run_task)(sliding, task);
+}
 
 }  // namespace graphopt::cpu
 #endif

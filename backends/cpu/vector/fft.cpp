@@ -91,7 +91,8 @@ HWY_NOINLINE HWY_FLATTEN void multiply_column(const ColumnProduct product) {
       const Complex weight{weights->r, weights->i};
       prefetch_after(weights);
       unrolled<kTiles>([&](size_t tile) HWY_ATTR {
-        sums[tile] = add_product(sums[tile], splat(x[2 * tile * kLanes]), splat(x[(2 * tile + 1) * kLanes]), weight);
+        sums[tile] =
+            add_product(sums[tile], splat(x[2 * tile * kLanes]), splat(x[(2 * tile + 1) * kLanes]), weight);
       });
     }
     unrolled<kTiles>([&](size_t tile) HWY_ATTR {
@@ -157,12 +158,13 @@ class VectorConvolver final : public fft::Convolver {
     for (size_t column = 0; column < problem_.columns(); ++column) {
       Complex* values = spectrum + column * column_step_;
       transform_column_(values);
-      for (size_t y = 0; y < height_; ++y) points[(column * height_ + y) * point_step] = {values[y].r, values[y].i};
+      for (size_t y = 0; y < height_; ++y)
+        points[(column * height_ + y) * point_step] = {values[y].r, values[y].i};
     }
   }
 
-  void convolve_bundle(const Bundle& bundle, size_t filter_vector, const float* packed,
-                       const float* bias, const Sink& sink, float* scratch) const override {
+  void convolve_bundle(const Bundle& bundle, size_t filter_vector, const float* packed, const float* bias,
+                       const Sink& sink, float* scratch) const override {
     auto* sums = reinterpret_cast<Complex*>(scratch);
     const size_t sums_step = problem_.columns() * column_step_;
     const size_t point_step = problem_.channel_vectors() * bundle.tiles;
@@ -184,7 +186,8 @@ class VectorConvolver final : public fft::Convolver {
   }
 
  private:
-  /// The dilated filters' taps for one of their products, as [y][x][filter]. A filter of another group has zeros.
+  /// The dilated filters' taps for one of their products, as [y][x][filter]. A filter of another group has
+  /// zeros.
   void gather_taps(const float* weights, size_t filter_vector, size_t product, std::span<float> taps) const {
     const ops::WindowAxis& down = problem_.vertical.window;
     const ops::WindowAxis& across = problem_.horizontal.window;
@@ -196,7 +199,8 @@ class VectorConvolver final : public fft::Convolver {
       const size_t filter = filter_vector * kLanes + lane;
       const size_t channel = problem_.is_depthwise() ? filter : first_channel + product;
       if (filter >= problem_.output.channels || channel / group_channels != filter / group_filters) continue;
-      const float* tap = weights + (filter * group_channels + channel % group_channels) * down.kernel * across.kernel;
+      const float* tap =
+          weights + (filter * group_channels + channel % group_channels) * down.kernel * across.kernel;
       for (int64_t y = 0; y < down.kernel; ++y) {
         for (int64_t x = 0; x < across.kernel; ++x)
           taps[(y * down.dilation * across.extent() + x * across.dilation) * kLanes + lane] = *tap++;
@@ -224,7 +228,8 @@ class VectorConvolver final : public fft::Convolver {
             .left = static_cast<int64_t>(corner.left) * across.stride - across.pad_before};
   }
 
-  /// Two real rows go through one transform as its real and imaginary parts, and their symmetry untangles them.
+  /// Two real rows go through one transform as its real and imaginary parts, and their symmetry untangles
+  /// them.
   void transform_rows(const Patch patch, Complex* spectrum) const {
     Line line;
     for (size_t y = 0; y < height_; y += 2) {
@@ -242,7 +247,8 @@ class VectorConvolver final : public fft::Convolver {
   }
 
   /// Transforms the rows that are wanted, again two at a time, from a spectrum whose columns are done.
-  void finish_tile(const Complex* spectrum, size_t tile, size_t vector, const float* bias, const Sink& sink) const {
+  void finish_tile(const Complex* spectrum, size_t tile, size_t vector, const float* bias,
+                   const Sink& sink) const {
     const Images& out = problem_.output;
     const Corner corner = corner_of(tile);
     const size_t rows = std::min(problem_.vertical.results, out.height - corner.top);
@@ -259,11 +265,13 @@ class VectorConvolver final : public fft::Convolver {
       }
       transform_row_(line.values);
       for (size_t row = y; row <= partner; ++row) {
-        const size_t start = out.offset(corner.image, vector * kLanes, (corner.top + row) * out.width + corner.left);
+        const size_t start =
+            out.offset(corner.image, vector * kLanes, (corner.top + row) * out.width + corner.left);
         const auto part = row == y ? &Complex::r : &Complex::i;
         Register results[fft::kLongest];
         for (size_t x = 0; x < columns; ++x)
-          results[x] = bare(hn::Add(line.values[x * problem_.across.stride].*part, hn::LoadU(kFloats, bias + vector * kLanes)));
+          results[x] = bare(hn::Add(line.values[x * problem_.across.stride].*part,
+                                    hn::LoadU(kFloats, bias + vector * kLanes)));
         drain(results, 0, sink, {start, 1, columns, 0, out.block}, Lanes::of(out, vector * kLanes, kLanes));
       }
     }

@@ -7,9 +7,9 @@
 #include "cpu/vector/sink.h"
 #include "ops/window.h"
 
-// Convolution by overlap-save. The image is cut into overlapping tiles. A tile's spectrum times a filter's is the
-// spectrum of their circular convolution, of which the results that did not wrap around are kept. Each lane of
-// a vector is a channel, from the first transform to the last.
+// Convolution by overlap-save. The image is cut into overlapping tiles. A tile's spectrum times a filter's is
+// the spectrum of their circular convolution, of which the results that did not wrap around are kept. Each
+// lane of a vector is a channel, from the first transform to the last.
 
 namespace graphopt::cpu::fft {
 
@@ -52,7 +52,9 @@ struct Problem : Grouped {
   ChannelRange channels_for(size_t filter_vector) const { return channels_of(filter_vector * lanes, lanes); }
 
   /// The products in each of a filter vector's sums.
-  size_t depth_of(size_t filter_vector) const { return is_depthwise() ? 1 : channels_for(filter_vector).count; }
+  size_t depth_of(size_t filter_vector) const {
+    return is_depthwise() ? 1 : channels_for(filter_vector).count;
+  }
 };
 
 /// Neighbouring tiles that are multiplied together, with their spectra as [point][channel vector][tile].
@@ -62,8 +64,8 @@ struct Bundle {
   float* spectra;
 };
 
-/// A problem's parts, each for one thread. Complex values are a vector of real parts and one of imaginary parts.
-/// `scratch` is room for a spectrum, or for one of each tile of a bundle.
+/// A problem's parts, each for one thread. Complex values are a vector of real parts and one of imaginary
+/// parts. `scratch` is room for a spectrum, or for one of each tile of a bundle.
 class Convolver {
  public:
   virtual ~Convolver() = default;

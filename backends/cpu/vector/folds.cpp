@@ -42,8 +42,10 @@ Vector sum_along(size_t length, const Term& term) {
 void sum(const float* x, Lines lines, float scale, float* sums) {
   if (lines.step == 1) {
     for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
-      sums[line] = scale * hn::ReduceSum(kFloats, sum_along(lines.length,
-                                     [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); }));
+      sums[line] =
+          scale * hn::ReduceSum(kFloats, sum_along(lines.length, [&](size_t i, size_t count) HWY_ATTR {
+                                  return load(x + i, count);
+                                }));
     }
     return;
   }
@@ -78,7 +80,8 @@ void softmax_along(const float* x, size_t length, size_t blocks, size_t block_st
 }
 
 void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
-  for (size_t i = 0; i < lines.count * lines.length; i += lines.length) softmax_along(x + i, lines.length, blocks, block_step, y + i);
+  for (size_t i = 0; i < lines.count * lines.length; i += lines.length)
+    softmax_along(x + i, lines.length, blocks, block_step, y + i);
 }
 
 void softmax_across(const float* x, Lines lines, size_t count, float* y) {

@@ -48,15 +48,20 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
     unrolled<kRows>([&](size_t i) { rows[i] = stack.left + stack.rows[i]; });
     Register sums[kSums];
     if (const size_t step = stack.start.row_step; HWY_UNLIKELY(step > 0)) {
-      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i / kVectors * step + i % kVectors * kLanes)); });
+      unrolled<kSums>([&](size_t i) HWY_ATTR {
+        sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i / kVectors * step + i % kVectors * kLanes));
+      });
       stack.start.data += kRows * step;
     } else {
-      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i % kVectors * kLanes)); });
+      unrolled<kSums>([&](size_t i) HWY_ATTR {
+        sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i % kVectors * kLanes));
+      });
     }
     if (stack.sink.addend != nullptr) {
       unrolled<kSums>([&](size_t i) {
         if (i / kVectors * sizeof(Vector) % kLineBytes == 0)
-          prefetch(stack.sink.addend + stack.offset + i / kVectors * stack.row_step + i % kVectors * stack.vector_step);
+          prefetch(stack.sink.addend + stack.offset + i / kVectors * stack.row_step +
+                   i % kVectors * stack.vector_step);
       });
     }
 
@@ -69,17 +74,23 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
       unrolled<kPrefetches>([&](size_t i) { prefetch(ahead + i * kLineBytes); });
       ahead += stack.ahead_step;
       if constexpr (kColumns > 1) {
-        // Where channels lie in blocks, each block is a stream of its own: too many for the processor to follow.
+        // Where channels lie in blocks, each block is a stream of its own: too many for the processor to
+        // follow.
         const size_t spread = kLanes > kColumns ? first % kLanes * (kRows - 1) : 0;
         const auto below = reinterpret_cast<uintptr_t>(rows[0]) + (first + spread) * sizeof(float);
-        unrolled<(kRows + 1) / 2>([&](size_t i) { prefetch(below + 2 * kRows * sizeof(Vector) + i * kLineBytes); });
+        unrolled<(kRows + 1) / 2>(
+            [&](size_t i) { prefetch(below + 2 * kRows * sizeof(Vector) + i * kLineBytes); });
       }
       unrolled<kColumns>([&](size_t k) HWY_ATTR {
         Register weights[kVectors];
-        unrolled<kVectors>([&](size_t v) HWY_ATTR { weights[v] = bare(hn::Load(kFloats, panel + (k * kVectors + v) * kLanes)); });
+        unrolled<kVectors>([&](size_t v) HWY_ATTR {
+          weights[v] = bare(hn::Load(kFloats, panel + (k * kVectors + v) * kLanes));
+        });
         unrolled<kRows>([&](size_t i) HWY_ATTR {
           const Register factor = bare(splat(rows[i][first + k]));
-          unrolled<kVectors>([&](size_t v) HWY_ATTR { sums[i * kVectors + v] = accumulate(sums[i * kVectors + v], factor, weights[v]); });
+          unrolled<kVectors>([&](size_t v) HWY_ATTR {
+            sums[i * kVectors + v] = accumulate(sums[i * kVectors + v], factor, weights[v]);
+          });
         });
       });
       panel += kColumns * kVectors * kLanes;
@@ -99,7 +110,8 @@ TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   with_constant<1, kRegisters.panel_vectors>(vectors, [&](auto width) {
     constexpr size_t kVectors = decltype(width)::value;
     with_constant<1, kRegisters.tile_rows(kVectors)>(rows, [&](auto height) {
-      loop = is_chunked ? multiply_tiles<height, kVectors, gemm::kChunk> : multiply_tiles<height, kVectors, 1>;
+      loop =
+          is_chunked ? multiply_tiles<height, kVectors, gemm::kChunk> : multiply_tiles<height, kVectors, 1>;
     });
   });
   return loop;
@@ -140,9 +152,11 @@ void multiply_and_drain(Stack& stack, const Heights& heights, const gemm::Result
     heights.multiply(stack, tile, std::min(tile + kTiles, heights.tiles));
     const size_t rows = stack.offset / kLanes;
     const size_t whole = last.real == kLanes ? vectors : vectors - 1;
-    drain(buffer, kPitch, result.sink, {offset, whole, rows, result.vector_step, result.row_step}, {kLanes, kLanes});
+    drain(buffer, kPitch, result.sink, {offset, whole, rows, result.vector_step, result.row_step},
+          {kLanes, kLanes});
     if (whole < vectors)
-      drain(buffer + whole * kPitch, kPitch, result.sink, {offset + whole * result.vector_step, 1, rows, 0, result.row_step}, last);
+      drain(buffer + whole * kPitch, kPitch, result.sink,
+            {offset + whole * result.vector_step, 1, rows, 0, result.row_step}, last);
     offset += rows * result.row_step;
   }
 }
@@ -157,11 +171,19 @@ void multiply_series(const gemm::Product& product) {
   const float* panel = right.data;
   for (size_t i = 0; i < series.count; ++i) {
     for (size_t j = 0; j < series.panels; ++j, panel += panel_floats) {
-      Stack stack{left.data + i * series.left_step, left.rows.data(), left.columns, panel,
-                  start.data != nullptr ? start : gemm::Start{kZeros}, DirectSink(result.sink),
-                  i * series.result_step + j * right.vectors * result.vector_step, result.row_step, result.vector_step,
-                  reinterpret_cast<uintptr_t>(panel + panel_floats), ahead_step};
-      is_direct ? heights.multiply(stack, 0, heights.tiles) : multiply_and_drain(stack, heights, result, right.vectors);
+      Stack stack{left.data + i * series.left_step,
+                  left.rows.data(),
+                  left.columns,
+                  panel,
+                  start.data != nullptr ? start : gemm::Start{kZeros},
+                  DirectSink(result.sink),
+                  i * series.result_step + j * right.vectors * result.vector_step,
+                  result.row_step,
+                  result.vector_step,
+                  reinterpret_cast<uintptr_t>(panel + panel_floats),
+                  ahead_step};
+      is_direct ? heights.multiply(stack, 0, heights.tiles)
+                : multiply_and_drain(stack, heights, result, right.vectors);
     }
   }
 }
@@ -170,7 +192,8 @@ void scale_panel(const gemm::Right& right, std::span<const float> factors, float
   const size_t width = right.vectors * kLanes;
   const float* panel = right.data;
   for (const float factor : factors) {
-    for (size_t i = 0; i < width; i += kLanes) hn::Store(hn::Mul(hn::Load(kFloats, panel + i), splat(factor)), kFloats, scaled + i);
+    for (size_t i = 0; i < width; i += kLanes)
+      hn::Store(hn::Mul(hn::Load(kFloats, panel + i), splat(factor)), kFloats, scaled + i);
     panel += width;
     scaled += width;
   }

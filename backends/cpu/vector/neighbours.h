@@ -12,7 +12,8 @@ struct Tap {
   float weight;
 };
 
-/// Makes `count` runs of `length` results, each the weighted sum of the runs that its `taps_per_run` taps name.
+/// Makes `count` runs of `length` results, each the weighted sum of the runs that its `taps_per_run` taps
+/// name.
 void blend(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y);
 
 /// x * (bias + factor * the sum of the squares in a window) ^ -beta

@@ -6,9 +6,9 @@
 #define GRAPHOPT_CPU_VECTOR_POCKETFFT_INL_H
 #endif
 
-// pocketfft with a Highway vector as its scalar, so that each lane is a transform of its own. Its templates get
-// the instruction set under which they are declared, so the header is read again inside each target's namespace.
-// This first reading keeps the standard headers out of there.
+// pocketfft with a Highway vector as its scalar, so that each lane is a transform of its own. Its templates
+// get the instruction set under which they are declared, so the header is read again inside each target's
+// namespace. This first reading keeps the standard headers out of there.
 #define POCKETFFT_NO_MULTITHREADING
 #include <pocketfft_hdronly.h>
 

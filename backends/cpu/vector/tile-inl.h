@@ -79,11 +79,14 @@ struct DirectSink {
         has_low(low > -INFINITY),
         has_high(high < INFINITY) {}
 
-  static bool serves(const Sink& sink, Lanes lanes) { return lanes.real == kLanes && sink.activations.only_clip(); }
+  static bool serves(const Sink& sink, Lanes lanes) {
+    return lanes.real == kLanes && sink.activations.only_clip();
+  }
 
   /// The values are `rows` pixels, at most all, of kVectors vectors each.
   template <size_t kVectors, size_t kCount>
-  HWY_INLINE void write(Register (&values)[kCount], size_t offset, size_t row_step, size_t vector_step, size_t rows = kCount / kVectors) const {
+  HWY_INLINE void write(Register (&values)[kCount], size_t offset, size_t row_step, size_t vector_step,
+                        size_t rows = kCount / kVectors) const {
     const auto for_each = [&](auto* row, const auto& body) HWY_ATTR {
       unrolled<kCount / kVectors>([&](size_t i) HWY_ATTR {
         if (i >= rows) return;
@@ -92,7 +95,8 @@ struct DirectSink {
       });
     };
     if (addend != nullptr)
-      for_each(addend + offset, [](Register& value, const float* from) HWY_ATTR { value += bare(hn::LoadU(kFloats, from)); });
+      for_each(addend + offset,
+               [](Register& value, const float* from) HWY_ATTR { value += bare(hn::LoadU(kFloats, from)); });
     if (has_low) {
       const Vector bound = splat(low);
       unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Max(Vector{values[i]}, bound)); });
@@ -101,7 +105,8 @@ struct DirectSink {
       const Vector bound = splat(high);
       unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Min(Vector{values[i]}, bound)); });
     }
-    for_each(data + offset, [](Register value, float* to) HWY_ATTR { hn::StoreU(Vector{value}, kFloats, to); });
+    for_each(data + offset,
+             [](Register value, float* to) HWY_ATTR { hn::StoreU(Vector{value}, kFloats, to); });
   }
 
   float* data;

@@ -10,7 +10,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 
-HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const Placement& placement, Lanes lanes) {
+HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const Placement& placement,
+                       Lanes lanes) {
   // Copies, as the store of a vector may alias anything.
   const Placement place = placement;
   float* data = sink.data;
@@ -18,7 +19,8 @@ HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const P
   const auto for_each = [&](const auto& body) HWY_ATTR {
     for (size_t line = 0; line < place.lines; ++line) {
       size_t offset = place.offset + line * place.line_step;
-      for (size_t i = 0; i < place.length; ++i, offset += place.pixel_step) body(values[line * pitch + i], offset);
+      for (size_t i = 0; i < place.length; ++i, offset += place.pixel_step)
+        body(values[line * pitch + i], offset);
     }
   };
   const auto in_place = [&](const auto formula) HWY_ATTR {
@@ -36,11 +38,13 @@ HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const P
   if (lanes.real == kLanes) return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
 
   if (addend != nullptr) {
-    for_each([&](Register& value, size_t offset) HWY_ATTR { value += bare(load(addend + offset, lanes.stored)); });
+    for_each([&](Register& value, size_t offset)
+                 HWY_ATTR { value += bare(load(addend + offset, lanes.stored)); });
   }
   if (late) with_formula(*late, in_place);
   const auto is_real = hn::FirstN(kFloats, lanes.real);
-  for_each([&](Register value, size_t offset) HWY_ATTR { store(hn::IfThenElseZero(is_real, Vector{value}), data + offset, lanes.stored); });
+  for_each([&](Register value, size_t offset)
+               HWY_ATTR { store(hn::IfThenElseZero(is_real, Vector{value}), data + offset, lanes.stored); });
 }
 
 }  // namespace graphopt::cpu::HWY_NAMESPACE

@@ -36,7 +36,8 @@ struct Points {
     Polynomial product{1};
     for (size_t point = 0; point < infinity(); ++point) {
       if (point >= first_skipped && point < first_skipped + skipped) continue;
-      for (size_t i = kMostPoints; i-- > 0;) product[i] = (i > 0 ? product[i - 1] : 0) - (*this)[point] * product[i];
+      for (size_t i = kMostPoints; i-- > 0;)
+        product[i] = (i > 0 ? product[i - 1] : 0) - (*this)[point] * product[i];
     }
     return product;
   }
@@ -49,7 +50,8 @@ struct Points {
   constexpr double filter_factor(size_t point, size_t tap, size_t taps) const {
     if (point == infinity()) return tap + 1 == taps ? 1 : 0;
     double divisor = 1;
-    for (size_t other = 0; other < infinity(); ++other) divisor *= other == point ? 1 : (*this)[point] - (*this)[other];
+    for (size_t other = 0; other < infinity(); ++other)
+      divisor *= other == point ? 1 : (*this)[point] - (*this)[other];
     return power(point, tap) / divisor;
   }
 };

@@ -28,12 +28,14 @@ template <size_t kSpan>
 struct Transform {
   static constexpr winograd::Points kPoints = winograd::points_of(kSpan);
   static constexpr size_t kPairs = kPoints.pair_count();
-  static constexpr std::array kWithoutPair{kPoints.vanishing(0, 2), kPoints.vanishing(2, 2), kPoints.vanishing(4, 2)};
+  static constexpr std::array kWithoutPair{kPoints.vanishing(0, 2), kPoints.vanishing(2, 2),
+                                           kPoints.vanishing(4, 2)};
   static constexpr Polynomial kWithoutZero = kPoints.vanishing(2 * kPairs, 1);
   static constexpr Polynomial kWithAll = kPoints.vanishing();
   static constexpr auto kPowers = [] {
     std::array<std::array<float, kSpan>, kSpan> powers{};
-    for (size_t i = 0; i < kSpan * kSpan; ++i) powers[i / kSpan][i % kSpan] = static_cast<float>(kPoints.power(i / kSpan, i % kSpan));
+    for (size_t i = 0; i < kSpan * kSpan; ++i)
+      powers[i / kSpan][i % kSpan] = static_cast<float>(kPoints.power(i / kSpan, i % kSpan));
     return powers;
   }();
 
@@ -56,7 +58,7 @@ struct Transform {
       const Register shared = combine<kSpan - 3>(kWithoutPair[pair], values + 1);
       const Register mirrored = combine<kSpan - 3>(kWithoutPair[pair], values);
       const auto point = static_cast<float>(kPoints.pairs[pair]);
-write(2 * pair, shared + point * mirrored);
+      write(2 * pair, shared + point * mirrored);
       write(2 * pair + 1, shared - point * mirrored);
     });
     if (kPoints.has_zero()) write(2 * kPairs, combine<kSpan - 2>(kWithoutZero, values));
@@ -73,9 +75,8 @@ write(2 * pair, shared + point * mirrored);
     });
     unrolled<kSide>([&](size_t i) HWY_ATTR {
       Register sum = kPowers[0][i] * by_parity[i % 2][0];
-      unrolled<kPairs - 1>([&](size_t pair) HWY_ATTR {
-        sum += kPowers[2 * pair + 2][i] * by_parity[i % 2][pair + 1];
-      });
+      unrolled<kPairs - 1>([&](size_t pair)
+                               HWY_ATTR { sum += kPowers[2 * pair + 2][i] * by_parity[i % 2][pair + 1]; });
       if (i == 0 && kPoints.has_zero()) sum += read(2 * kPairs);
       write(i, i + 1 == kSide ? sum + read(kSpan - 1) : sum);
     });
@@ -87,19 +88,24 @@ template <size_t kSpan, size_t kResults>
 HWY_INLINE void in_both_directions(const auto& transform, const auto& read, const auto& write) {
   Register half[kResults][kSpan];
   unrolled<kSpan>([&](size_t x) HWY_ATTR {
-    transform([&](size_t y) HWY_ATTR { return read(y, x); }, [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
+    transform([&](size_t y) HWY_ATTR { return read(y, x); },
+              [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
   });
   unrolled<kResults>([&](size_t y) HWY_ATTR {
-    transform([&](size_t x) HWY_ATTR { return half[y][x]; }, [&](size_t x, Register value) HWY_ATTR { write(y, x, value); });
+    transform([&](size_t x) HWY_ATTR { return half[y][x]; },
+              [&](size_t x, Register value) HWY_ATTR { write(y, x, value); });
   });
 }
 
 template <size_t kSpan>
-HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points, size_t point_step) {
+HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points,
+                                 size_t point_step) {
   in_both_directions<kSpan, kSpan>(
       [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::input(read, write); },
-      [&](size_t y, size_t x) HWY_ATTR { return bare(hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step)); },
-      [&](size_t y, size_t x, Register value) HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
+      [&](size_t y, size_t x)
+          HWY_ATTR { return bare(hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step)); },
+      [&](size_t y, size_t x, Register value)
+          HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
 }
 
 /// The pixels along one axis of a tile that lie within the image.
@@ -121,7 +127,8 @@ struct Within {
 
 /// For a tile that overlaps the padding. `pixels` is its first that exists.
 template <size_t kSpan>
-HWY_FLATTEN void transform_edge(const float* pixels, size_t row_step, size_t pixel_step, Within rows, Within columns, float* points, size_t point_step) {
+HWY_FLATTEN void transform_edge(const float* pixels, size_t row_step, size_t pixel_step, Within rows,
+                                Within columns, float* points, size_t point_step) {
   Register half[kSpan][kSpan];
   for (size_t x = 0; x < kSpan; ++x) {
     if (!columns.has(x)) {
@@ -130,21 +137,27 @@ HWY_FLATTEN void transform_edge(const float* pixels, size_t row_step, size_t pix
     }
     Transform<kSpan>::input(
         [&](size_t y) HWY_ATTR {
-          return rows.has(y) ? bare(hn::LoadU(kFloats, pixels + (y - rows.begin) * row_step + (x - columns.begin) * pixel_step)) : Register{};
+          return rows.has(y) ? bare(hn::LoadU(kFloats, pixels + (y - rows.begin) * row_step +
+                                                           (x - columns.begin) * pixel_step))
+                             : Register{};
         },
         [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
   }
   unrolled<kSpan>([&](size_t y) HWY_ATTR {
-    Transform<kSpan>::input([&](size_t x) HWY_ATTR { return half[y][x]; },
-        [&](size_t x, Register value) HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
+    Transform<kSpan>::input(
+        [&](size_t x) HWY_ATTR { return half[y][x]; },
+        [&](size_t x, Register value)
+            HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
   });
 }
 
 template <size_t kSpan, size_t kSide>
 HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Register bias, Register* results) {
   in_both_directions<kSpan, kSide>(
-      [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::template output<kSide>(read, write); },
-      [&](size_t y, size_t x) HWY_ATTR { return bare(hn::Load(kFloats, sums + point_number(kSpan, y, x) * point_step)); },
+      [](const auto& read, const auto& write)
+          HWY_ATTR { Transform<kSpan>::template output<kSide>(read, write); },
+      [&](size_t y, size_t x)
+          HWY_ATTR { return bare(hn::Load(kFloats, sums + point_number(kSpan, y, x) * point_step)); },
       [&](size_t y, size_t x, Register value) HWY_ATTR { results[y * kSide + x] = value + bias; });
 }
 
@@ -165,10 +178,14 @@ HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, co
   }
 }
 
-void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points) {
+void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                          const Transformed& points) {
   decltype(&transform_input<kFewestPoints>) transform = nullptr;
   decltype(&transform_edge<kFewestPoints>) edge = nullptr;
-  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) { transform = transform_input<span>; edge = transform_edge<span>; });
+  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) {
+    transform = transform_input<span>;
+    edge = transform_edge<span>;
+  });
 
   const Images in = tiling.sliding.input;
   const size_t stride = tiling.stride();
@@ -187,23 +204,28 @@ void transform_all_inputs(const Tiling& tiling, const float* input, size_t chann
     const Within columns(left, stride, span, in.width);
     const size_t height = rows.end - rows.begin;
     const size_t width = columns.end - columns.begin;
-    if (height == 0 || width == 0) return edge(input, 0, 0, rows, Within(0, 1, span, 0), data, points.point_step);
+    if (height == 0 || width == 0)
+      return edge(input, 0, 0, rows, Within(0, 1, span, 0), data, points.point_step);
 
-    const float* pixels = input + image * image_floats + ((top + rows.begin * stride) * in.width + left + columns.begin * stride) * in.block;
+    const float* pixels = input + image * image_floats +
+                          ((top + rows.begin * stride) * in.width + left + columns.begin * stride) * in.block;
     if (stored < kLanes) {
       HWY_ALIGN float whole[kMostPoints * kMostPoints * kLanes];
       for (size_t y = 0; y < height; ++y) {
         for (size_t x = 0; x < width; ++x)
-          hn::Store(load(pixels + y * row_step + x * pixel_step, stored), kFloats, whole + (y * width + x) * kLanes);
+          hn::Store(load(pixels + y * row_step + x * pixel_step, stored), kFloats,
+                    whole + (y * width + x) * kLanes);
       }
       return edge(whole, width * kLanes, kLanes, rows, columns, data, points.point_step);
     }
-    if (height < span || width < span) return edge(pixels, row_step, pixel_step, rows, columns, data, points.point_step);
+    if (height < span || width < span)
+      return edge(pixels, row_step, pixel_step, rows, columns, data, points.point_step);
     transform(pixels, row_step, pixel_step, data, points.point_step);
   });
 }
 
-void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink) {
+void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
+                           const Sink& sink) {
   decltype(&transform_output<kFewestPoints, 2>) transform = nullptr;
   with_constant<winograd::kSmallestTile, winograd::kLargestTile>(tiling.side, [&](auto side) {
     constexpr size_t kSide = decltype(side)::value;
@@ -220,8 +242,8 @@ void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t
     Register results[winograd::kLargestTile * winograd::kLargestTile];
     transform(data, sums.point_step, bare(hn::LoadU(kFloats, bias)), results);
     drain(results, side, sink,
-          {plane + image * image_floats + (top * out.width + left) * out.block, std::min(side, out.height - top),
-           std::min(side, out.width - left), out.row_floats(), out.block},
+          {plane + image * image_floats + (top * out.width + left) * out.block,
+           std::min(side, out.height - top), std::min(side, out.width - left), out.row_floats(), out.block},
           lanes);
   });
 }
@@ -231,32 +253,39 @@ HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, float* const
   static constexpr auto kFactors = [] {
     std::array<std::array<float, kTaps>, kSpan> factors{};
     for (size_t i = 0; i < kSpan * kTaps; ++i)
-      factors[i / kTaps][i % kTaps] = static_cast<float>(winograd::points_of(kSpan).filter_factor(i / kTaps, i % kTaps, kTaps));
+      factors[i / kTaps][i % kTaps] =
+          static_cast<float>(winograd::points_of(kSpan).filter_factor(i / kTaps, i % kTaps, kTaps));
     return factors;
   }();
   const auto at_point = [](size_t point, const auto& read) HWY_ATTR {
     Vector sum = splat(0);
-    unrolled<kTaps>([&](size_t tap) HWY_ATTR { sum = hn::MulAdd(splat(kFactors[point][tap]), read(tap), sum); });
+    unrolled<kTaps>([&](size_t tap)
+                        HWY_ATTR { sum = hn::MulAdd(splat(kFactors[point][tap]), read(tap), sum); });
     return sum;
   };
   for (size_t filter = 0; filter < taps.filters; filter += kLanes) {
     for (size_t y = 0; y < kSpan; ++y) {
       Vector row[kTaps];
       unrolled<kTaps>([&](size_t x) HWY_ATTR {
-        row[x] = at_point(y, [&](size_t tap) HWY_ATTR { return hn::LoadU(kFloats, taps.data + (tap * kTaps + x) * taps.filters + filter); });
+        row[x] = at_point(y, [&](size_t tap) HWY_ATTR {
+          return hn::LoadU(kFloats, taps.data + (tap * kTaps + x) * taps.filters + filter);
+        });
       });
       for (size_t x = 0; x < kSpan; ++x) {
         if (float* point = points[point_number(kSpan, y, x)])
-          hn::Store(at_point(x, [&](size_t tap) HWY_ATTR { return row[tap]; }), kFloats, point + offset + filter);
+          hn::Store(at_point(x, [&](size_t tap) HWY_ATTR { return row[tap]; }), kFloats,
+                    point + offset + filter);
       }
     }
   }
 }
 
-void transform_any_filters(const Tiling& tiling, const winograd::FilterTaps& taps, float* const* points, size_t offset) {
+void transform_any_filters(const Tiling& tiling, const winograd::FilterTaps& taps, float* const* points,
+                           size_t offset) {
   with_constant<2, kMostTaps>(tiling.taps(), [&](auto count) {
     constexpr size_t kTaps = decltype(count)::value;
-    with_constant<std::max(kFewestPoints, kTaps + 1), kMostPoints>(tiling.span(), [&](auto span) { transform_filter<span, kTaps>(taps, points, offset); });
+    with_constant<std::max(kFewestPoints, kTaps + 1), kMostPoints>(
+        tiling.span(), [&](auto span) { transform_filter<span, kTaps>(taps, points, offset); });
   });
 }
 
@@ -271,15 +300,18 @@ HWY_EXPORT(transform_all_inputs);
 HWY_EXPORT(transform_all_outputs);
 HWY_EXPORT(transform_any_filters);
 
-void winograd::transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points) {
+void winograd::transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                                const Transformed& points) {
   HWY_DYNAMIC_DISPATCH(transform_all_inputs)(tiling, input, channel, phase, points);
 }
 
-void winograd::transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink) {
+void winograd::transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter,
+                                 const float* bias, const Sink& sink) {
   HWY_DYNAMIC_DISPATCH(transform_all_outputs)(tiling, sums, filter, bias, sink);
 }
 
-void winograd::transform_filters(const Tiling& tiling, const FilterTaps& taps, float* const* points, size_t offset) {
+void winograd::transform_filters(const Tiling& tiling, const FilterTaps& taps, float* const* points,
+                                 size_t offset) {
   HWY_DYNAMIC_DISPATCH(transform_any_filters)(tiling, taps, points, offset);
 }
 

@@ -47,10 +47,12 @@ struct Transformed {
   Transformed at(size_t offset) const { return {data + offset, point_step, first_tile, tiles}; }
 };
 
-void transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase, const Transformed& points);
+void transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                      const Transformed& points);
 
 /// `bias` is the vector's own.
-void transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias, const Sink& sink);
+void transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
+                       const Sink& sink);
 
 /// One channel and phase of some filters.
 struct FilterTaps {

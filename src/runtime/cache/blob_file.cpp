@@ -50,7 +50,7 @@ Digest padded_digest(std::string_view bytes) {
 }  // namespace
 
 void BlobFile::write(const std::string& path, std::string_view index, std::span<const std::string_view> blobs,
-                       Workers workers) {
+                     Workers workers) {
   std::vector<Listing> listings(blobs.size());
   workers.run(blobs.size(), [&](size_t i) { listings[i] = {blobs[i].size(), padded_digest(blobs[i])}; });
   const std::string table = encode(Table{listings, index});
@@ -82,7 +82,9 @@ BlobFile::BlobFile(const std::string& path) : path_(path), file_(InputFile(path)
   if (!rest.empty()) refuse("is damaged");
 }
 
-void BlobFile::refuse(std::string_view fault) const { fail(ErrorCode::FileError, "{} {}", quote(path_), fault); }
+void BlobFile::refuse(std::string_view fault) const {
+  fail(ErrorCode::FileError, "{} {}", quote(path_), fault);
+}
 
 void BlobFile::check_blobs(Workers workers, FunctionRef<bool(size_t)> is_wanted_soon) const {
   workers.run(blobs_.size(), [&](size_t i) {

@@ -18,7 +18,7 @@ namespace graphopt::runtime::cache {
 class BlobFile : public std::enable_shared_from_this<BlobFile> {
  public:
   static void write(const std::string& path, std::string_view index, std::span<const std::string_view> blobs,
-                      Workers workers);
+                    Workers workers);
 
   /// Checks all but the blobs' contents, which is enough to tell whether they are wanted.
   explicit BlobFile(const std::string& path);

@@ -11,16 +11,22 @@
 namespace graphopt::runtime::cache {
 
 template <>
-inline constexpr auto kMembers<importer::ExternalData> = std::tuple(&importer::ExternalData::location, &importer::ExternalData::offset, &importer::ExternalData::size, &importer::ExternalData::digest);
+inline constexpr auto kMembers<importer::ExternalData> =
+    std::tuple(&importer::ExternalData::location, &importer::ExternalData::offset,
+               &importer::ExternalData::size, &importer::ExternalData::digest);
 
 template <>
-inline constexpr auto kMembers<DeclinedRewrite> = std::tuple(&DeclinedRewrite::node, &DeclinedRewrite::reason);
+inline constexpr auto kMembers<DeclinedRewrite> =
+    std::tuple(&DeclinedRewrite::node, &DeclinedRewrite::reason);
 
 template <>
-inline constexpr auto kMembers<PassReport> = std::tuple(&PassReport::name, &PassReport::stage, &PassReport::enabled, &PassReport::rewrites, &PassReport::milliseconds, &PassReport::declined);
+inline constexpr auto kMembers<PassReport> =
+    std::tuple(&PassReport::name, &PassReport::stage, &PassReport::enabled, &PassReport::rewrites,
+               &PassReport::milliseconds, &PassReport::declined);
 
 template <>
-inline constexpr auto kMembers<Inspection> = std::tuple(&Inspection::producer, &Inspection::opset, &Inspection::weight_bytes, &Inspection::ops_before);
+inline constexpr auto kMembers<Inspection> =
+    std::tuple(&Inspection::producer, &Inspection::opset, &Inspection::weight_bytes, &Inspection::ops_before);
 
 namespace {
 
@@ -37,14 +43,15 @@ struct Index {
   std::vector<std::pair<size_t, std::string>> forms;
 
   static constexpr auto members() {
-    return std::tuple(&Index::key, &Index::contents, &Index::external, &Index::summary, &Index::passes, &Index::usual, &Index::imported, &Index::constants, &Index::forms);
+    return std::tuple(&Index::key, &Index::contents, &Index::external, &Index::summary, &Index::passes,
+                      &Index::usual, &Index::imported, &Index::constants, &Index::forms);
   }
 };
 
 /// All that decides the optimized graph, or which forms its plans want.
 std::string key_of(const SessionOptions& options) {
-  return encode(options.backend, options.threads, options.passes.names(), options.precision, options.free_dimensions,
-                options.forced_algorithm, options.forbidden_algorithms);
+  return encode(options.backend, options.threads, options.passes.names(), options.precision,
+                options.free_dimensions, options.forced_algorithm, options.forbidden_algorithms);
 }
 
 template <class... Args>
@@ -52,15 +59,19 @@ template <class... Args>
   fail<Args...>(ErrorCode::FileError, reason, arguments...);
 }
 
-void check_unchanged(const std::filesystem::path& folder, const std::vector<importer::ExternalData>& external) {
+void check_unchanged(const std::filesystem::path& folder,
+                     const std::vector<importer::ExternalData>& external) {
   for (const auto& [location, offset, size, digest] : external) {
     const InputFile file(folder / location);
-    if (offset + size > file.size() || digest_of(file, offset, size) != digest) miss("{} has changed", quote(file.path()));
+    if (offset + size > file.size() || digest_of(file, offset, size) != digest)
+      miss("{} has changed", quote(file.path()));
   }
 }
 
-ir::ConstantPtr constant_in(const std::shared_ptr<const BlobFile>& file, size_t blob, ElementType type, const Shape& shape) {
-  constexpr size_t kLargestCopy = size_t{16} << 10;  // Pages come and go as a whole, so small ones are not worth it.
+ir::ConstantPtr constant_in(const std::shared_ptr<const BlobFile>& file, size_t blob, ElementType type,
+                            const Shape& shape) {
+  constexpr size_t kLargestCopy = size_t{16}
+                                  << 10;  // Pages come and go as a whole, so small ones are not worth it.
   const auto mapped = [=] {
     const std::shared_ptr<const std::byte> bytes = file->share(blob);
     return Tensor::view(type, static_cast<const void*>(bytes.get()), shape, bytes);
@@ -104,7 +115,8 @@ PreparedModel Entry::read_or_fail() {
   file->check_blobs(workers_, [&](size_t blob) { return blob >= index.constants.size(); });
 
   std::vector<ir::ConstantPtr> constants;
-  for (const auto& [type, shape] : index.constants) constants.push_back(constant_in(file, constants.size(), type, shape));
+  for (const auto& [type, shape] : index.constants)
+    constants.push_back(constant_in(file, constants.size(), type, shape));
   for (size_t blob = constants.size(); const auto& [constant, key] : index.forms) {
     constants.at(constant)->adopt(key, {file->share(blob), file->size_of(blob)});
     ++blob;
@@ -154,7 +166,8 @@ void Entry::write_or_fail(const PreparedModel& model) {
     index.constants.emplace_back(tensor.type(), tensor.shape());
     blobs.push_back(bytes_of(tensor));
   }
-  for (const ir::PackedForm& form : forms) blobs.emplace_back(reinterpret_cast<const char*>(form.bytes.get()), form.size);
+  for (const ir::PackedForm& form : forms)
+    blobs.emplace_back(reinterpret_cast<const char*>(form.bytes.get()), form.size);
   slot_.make_room();
   BlobFile::write(slot_.file(), encode(build_id(), index), blobs, workers_);
   stored_ = std::move(index.forms);

@@ -12,9 +12,9 @@
 
 namespace graphopt::runtime::cache {
 
-/// One model with one set of options in the compiled-model cache: its optimized graph, its constants and their
-/// packed forms. Plans are not stored, as they are quick to make from those. No failure here fails a session;
-/// state() tells of it. Thread-safe once it is read.
+/// One model with one set of options in the compiled-model cache: its optimized graph, its constants and
+/// their packed forms. Plans are not stored, as they are quick to make from those. No failure here fails a
+/// session; state() tells of it. Thread-safe once it is read.
 class Entry {
  public:
   Entry(const SessionOptions& options, const std::optional<std::string>& model_path, Digest contents);

@@ -22,7 +22,9 @@ struct FlatInput {
   ElementType element;
   std::optional<std::vector<FlatDim>> dims;
 
-  static constexpr auto members() { return std::tuple(&FlatInput::name, &FlatInput::element, &FlatInput::dims); }
+  static constexpr auto members() {
+    return std::tuple(&FlatInput::name, &FlatInput::element, &FlatInput::dims);
+  }
 };
 
 /// A main op, or an epilogue step with its place among the node's inputs.
@@ -106,7 +108,8 @@ std::vector<FlatOp> flatten_op(const ir::Op& op) {
 
 void ConstantTable::add(const ir::Graph& graph) {
   for (const ir::Value* value : graph.constants()) {
-    if (numbers_.try_emplace(value->constant().get(), constants_.size()).second) constants_.push_back(value->constant());
+    if (numbers_.try_emplace(value->constant().get(), constants_.size()).second)
+      constants_.push_back(value->constant());
   }
 }
 
@@ -123,7 +126,8 @@ std::string flatten(const ir::Graph& graph, const ConstantTable& table) {
     define(constant);
   }
   for (const ir::Node& node : graph.nodes()) {
-    FlatNode& added = flat.nodes.emplace_back(FlatNode{.ops = flatten_op(node.op()), .origins = node.origins});
+    FlatNode& added =
+        flat.nodes.emplace_back(FlatNode{.ops = flatten_op(node.op()), .origins = node.origins});
     for (const ir::Value* input : node.inputs()) added.inputs.push_back(numbers.at(input));
     for (const ir::Value* output : node.outputs()) {
       added.outputs.push_back(output->name);
@@ -139,12 +143,14 @@ ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& 
   ir::Graph graph;
   std::vector<ir::Value*> values{nullptr};
   for (const FlatInput& input : flat.inputs) values.push_back(graph.add_input(input.name, type_of(input)));
-  for (const auto& [name, number] : flat.constants) values.push_back(graph.add_constant(constants.at(number), name));
+  for (const auto& [name, number] : flat.constants)
+    values.push_back(graph.add_constant(constants.at(number), name));
   for (FlatNode& node : flat.nodes) {
     ir::NodeSpec spec{unflatten_op(node.ops), {}, node.outputs.size(), std::move(node.origins)};
     for (const size_t input : node.inputs) spec.inputs.push_back(values.at(input));
     const ir::Node& added = graph.add_node(std::move(spec));
-    for (size_t i = 0; i < node.outputs.size(); ++i) values.emplace_back(added.output(i))->name = node.outputs[i];
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      values.emplace_back(added.output(i))->name = node.outputs[i];
   }
   for (const auto& [name, number] : flat.outputs) graph.add_output(name, values.at(number));
   return graph;

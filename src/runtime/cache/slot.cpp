@@ -30,7 +30,9 @@ fs::path anchored(const std::string& path) {
 std::string prefix_for(const std::string& model_path) {
   const fs::path path = anchored(model_path).lexically_normal();
   std::string name = path.stem().string().substr(0, kMaxNameLength);
-  const auto is_plain = [](char c) { return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z'); };
+  const auto is_plain = [](char c) {
+    return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z');
+  };
   std::ranges::replace_if(name, std::not_fn(is_plain), '_');
   return text("{}-{:016x}-", name, digest_of(path.native()).low);
 }
@@ -46,7 +48,8 @@ Time last_use(const fs::path& file) {
 
 }  // namespace
 
-Slot::Slot(const std::string& folder, const std::optional<std::string>& model_path, Digest contents, Digest key)
+Slot::Slot(const std::string& folder, const std::optional<std::string>& model_path, Digest contents,
+           Digest key)
     : folder_(anchored(folder)),
       model_prefix_(model_path ? prefix_for(*model_path) : text("memory-{:016x}-", contents.low)),
       name_(text("{}{:016x}.model", model_prefix_, key.low)) {}
@@ -65,7 +68,9 @@ void Slot::make_room() const {
     const std::string name = next->path().filename();
     if (!name.starts_with(model_prefix_) || name == name_) continue;
     if (name.ends_with(".model")) others.emplace_back(last_use(*next), *next);
-    if (name.ends_with(kUnfinishedSuffix) && last_use(*next) + kLongestWrite < std::chrono::system_clock::now()) fs::remove(*next, ignored);
+    if (name.ends_with(kUnfinishedSuffix) &&
+        last_use(*next) + kLongestWrite < std::chrono::system_clock::now())
+      fs::remove(*next, ignored);
   }
   std::ranges::sort(others);
   for (size_t i = 0; i + kMaxEntries <= others.size(); ++i) fs::remove(others[i].second, ignored);

@@ -12,8 +12,8 @@ namespace graphopt::runtime::cache {
 /// For one model, the least recently used entries beyond these are removed.
 inline constexpr size_t kMaxEntries = 8;
 
-/// An entry's place in the cache folder: the file NAME-MODEL-KEY.model, where MODEL stands for the model's path
-/// and KEY for the options that it is compiled with. So a changed model takes its predecessor's place.
+/// An entry's place in the cache folder: the file NAME-MODEL-KEY.model, where MODEL stands for the model's
+/// path and KEY for the options that it is compiled with. So a changed model takes its predecessor's place.
 class Slot {
  public:
   /// A model from memory has no path, and goes by its `contents`.

@@ -1,0 +1,181 @@
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "common/graphs.h"
+#include "onnx/text_models.h"
+#include "runtime/cache/slot.h"
+#include "support/file.h"
+#include "support/test_helpers.h"
+
+// The compiled-model cache, through the public API.
+
+namespace graphopt::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class Cache : public TestWithFolder {
+ protected:
+  Cache() { save(1); }
+
+  /// A Winograd layer, whose packed form cannot be undone, and a lowered one. The first has external weights.
+  void save(uint32_t seed, const char* batch = "1", uint32_t external_seed = 7) const {
+    onnx::ModelProto model = onnx_model(text(R"((float[{0},32,12,12] x, float[{0},32,12,12] z) => (y) {{
+      a = Conv <pads=[1,1,1,1]> (x, w) b = Relu(a) c = Conv(b, v) y = Add(c, z) }})",
+                                             batch));
+    const auto add = [&](const char* name, const Shape& shape, Random random) {
+      onnx::TensorProto& proto = *model.mutable_graph()->add_initializer();
+      proto.set_name(name);
+      proto.set_data_type(onnx::TensorProto::FLOAT);
+      proto.mutable_dims()->Add(shape.begin(), shape.end());
+      const Tensor tensor = random_tensor(ElementType::Float32, shape, random);
+      proto.set_raw_data(tensor.raw_data(), tensor.byte_size());
+      return &proto;
+    };
+    add("v", {32, 32, 1, 1}, Random(seed));
+    onnx::TensorProto& outside = *add("w", {32, 32, 3, 3}, Random(external_seed));
+    std::ofstream(path("weights.bin")) << outside.raw_data();
+    outside.clear_raw_data();
+    outside.set_data_location(onnx::TensorProto::EXTERNAL);
+    outside.add_external_data()->set_key("location");
+    outside.mutable_external_data(0)->set_value("weights.bin");
+    std::ofstream(path("model.onnx")) << model.SerializeAsString();
+  }
+
+  Session open(SessionOptions options = {}) const {
+    if (options.cache_dir.empty()) options.cache_dir = path("cache/inner");
+    return Session(path("model.onnx"), options);
+  }
+
+  static std::vector<float> result_of(const Session& session, int64_t batch = 1, int64_t other_batch = 1) {
+    Random random(2);
+    return elements_of<float>(
+        session.run({{"x", random_tensor(ElementType::Float32, {batch, 32, 12, 12}, random)},
+                     {"z", random_tensor(ElementType::Float32, {other_batch, 32, 12, 12}, random)}})[0]);
+  }
+
+  /// What the cache did, for a session that gives the very bits of one without it.
+  std::string outcome() const {
+    const Session session = open();
+    EXPECT_EQ(result_of(session), result_of(Session(path("model.onnx"))));
+    return session.inspect().cache;
+  }
+
+  std::vector<fs::path> entries() const {
+    return {fs::directory_iterator(path("cache/inner")), fs::directory_iterator()};
+  }
+};
+
+TEST_F(Cache, MissesOnceAndThenReportsTheSameModel) {
+  const Inspection cold = open().inspect();
+  const fs::file_time_type written = fs::last_write_time(entries().at(0));
+  const Inspection warm = open().inspect();
+  EXPECT_EQ(cold.cache, "miss: there is no entry");
+  EXPECT_EQ(outcome(), "hit");
+  EXPECT_EQ(std::tie(warm.graph, warm.ops_before, warm.weight_bytes, warm.opset),
+            std::tie(cold.graph, cold.ops_before, cold.weight_bytes, cold.opset));
+  for (size_t i = 0; i < cold.passes.size(); ++i) EXPECT_EQ(warm.passes[i].rewrites, cold.passes[i].rewrites);
+  EXPECT_EQ(fs::last_write_time(entries().at(0)), written);
+}
+
+TEST_F(Cache, NoticesAChangeThatKeepsSizeAndTime) {
+  for (const auto& [file, seed, external_seed] : {std::tuple{"model.onnx", 2, 7}, {"weights.bin", 2, 8}}) {
+    open();
+    const fs::file_time_type time = fs::last_write_time(path(file));
+    save(seed, "1", external_seed);
+    fs::last_write_time(path(file), time);
+    EXPECT_THAT(outcome(), HasSubstr("has changed"));
+    EXPECT_EQ(outcome(), "hit");
+  }
+  EXPECT_EQ(entries().size(), 1);
+}
+
+TEST_F(Cache, RebuildsAnEntryWhereverItIsCutOrDamaged) {
+  open();
+  const std::string whole = read_file(entries().at(0));
+  std::vector<std::string> faulty{"", whole + "x"};
+  for (size_t place = 1; place < whole.size(); place = 3 * place + 1) {
+    faulty.push_back(whole.substr(0, whole.size() - place));
+    faulty.emplace_back(whole)[place] ^= 1;
+    faulty.emplace_back(whole)[whole.size() - place] ^= 1;
+  }
+  for (const std::string& bytes : faulty) {
+    write_file(entries().at(0), {bytes});
+    EXPECT_THAT(open().inspect().cache, StartsWith("miss: "));
+  }
+  EXPECT_EQ(outcome(), "hit");
+}
+
+TEST_F(Cache, ALoadedSessionOutlastsAllItsFiles) {
+  save(1, "N");
+  const std::vector<float> expected = result_of(Session(path("model.onnx")), 2, 2);
+  open();
+  const Session session = open();
+  ASSERT_EQ(session.inspect().cache, "hit");
+  save(3, "1", 9);
+  open();
+  EXPECT_EQ(result_of(session, 2, 2), expected);
+  EXPECT_THAT(outcome(), HasSubstr("has changed"));
+}
+
+TEST_F(Cache, GainsPackedWeightsAsShapesArriveAndKeepsItsGuards) {
+  save(1, "N");
+  const Session first = open();
+  const uintmax_t bare = fs::file_size(entries().at(0));
+  const std::vector<float> expected = result_of(first, 3, 1);
+  result_of(first);
+  EXPECT_GT(fs::file_size(entries().at(0)), bare);
+  EXPECT_EQ(result_of(open(), 3, 1), expected);
+  EXPECT_EQ(outcome(), "hit");
+}
+
+TEST_F(Cache, KeepsAFewSetsOfOptionsApart) {
+  open();
+  EXPECT_THAT(open({.passes = PassSet::none()}).inspect().cache, StartsWith("miss"));
+  EXPECT_EQ(outcome(), "hit");
+  for (const PassInfo& pass : available_passes()) {
+    if (pass.stage == "simplify") open({.passes = PassSet::defaults().disable(pass.name)});
+  }
+  EXPECT_EQ(entries().size(), runtime::cache::kMaxEntries);
+}
+
+TEST_F(Cache, IsPassedOverForADump) {
+  open();
+  std::vector<std::string> dumped;
+  open({.dump = [&](const std::string& pass, const std::string&) { dumped.push_back(pass); }});
+  EXPECT_THAT(dumped, testing::Contains("ConvActivationFusion"));
+}
+
+TEST_F(Cache, AFolderThatCannotBeWrittenFailsNoSession) {
+  const Session session = open({.cache_dir = path("model.onnx/cache")});
+  EXPECT_THAT(session.inspect().cache, HasSubstr("not stored: cannot make the folder"));
+  EXPECT_EQ(result_of(session), result_of(open()));
+}
+
+TEST_F(Cache, SurvivesWritersThatRace) {
+  std::vector<std::vector<float>> results(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(results.size());
+    for (auto& result : results) threads.emplace_back([&] { result = result_of(open()); });
+  }
+  EXPECT_THAT(results, testing::Each(result_of(Session(path("model.onnx")))));
+  EXPECT_EQ(entries().size(), 1);
+  EXPECT_EQ(outcome(), "hit");
+}
+
+TEST_F(Cache, KnowsAModelFromMemoryByItsBytes) {
+  const SessionOptions options{.cache_dir = path("cache")};
+  const auto outcome_for = [&](const char* op) {
+    return load(onnx_model(text("(float[2] x) => (y) {{ y = {}(x) }}", op)), options).inspect().cache;
+  };
+  outcome_for("Neg");
+  EXPECT_THAT(outcome_for("Abs"), StartsWith("miss"));
+  EXPECT_EQ(outcome_for("Neg"), "hit");
+}
+
+}  // namespace
+}  // namespace graphopt::test
