@@ -40,10 +40,10 @@ using Register [[gnu::vector_size(sizeof(Vector))]] = float;
 
 HWY_INLINE Register bare(Vector value) { return value.raw; }
 
-/// With 16 registers, GCC would reorder and move a tile's sums until some spill, so there it has no say.
+/// Left to itself, GCC reorders and moves a tile's sums until some spill.
 HWY_INLINE Register accumulate(Register sum, Register a, Register b) {
-#if HWY_TARGET == HWY_AVX2
-  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 #else
   return bare(hn::MulAdd(Vector{a}, Vector{b}, Vector{sum}));
