@@ -89,7 +89,13 @@ std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region) {
   const ir::Type& type = node.output()->type();
   if (softmax == nullptr || type.element() != ElementType::Float32 || !fills_layout(type, region))
     return std::nullopt;
-  return offer_through(node, region);
+  // Lines that lie along the vectors each cost two reductions across the lanes.
+  constexpr double kMicrosecondsPerLine = 0.01;
+  const size_t axis = ops::resolve_axis(softmax->axis, type.rank());
+  const ops::AxisSplit split = ops::split_at(type.shape(), axis);
+  const bool lies_along = region == Layout::Plain ? split.inner == 1 : axis == 1;
+  return offer_through(
+      node, region, lies_along ? kMicrosecondsPerLine * static_cast<double>(split.outer * split.inner) : 0);
 }
 
 /// The first and the last folded axis of a float32 sum or mean, if it folds all between them.

@@ -47,11 +47,9 @@ std::vector<std::vector<size_t>> find_obstacles(std::span<const Lifetime> lifeti
   return obstacles;
 }
 
-}  // namespace
-
-ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
+ArenaLayout pack_by_priority(std::span<const Lifetime> lifetimes, const std::vector<double>& priorities) {
   const auto precedes = [&](size_t a, size_t b) {
-    return lifetimes[a].bytes != lifetimes[b].bytes ? lifetimes[a].bytes > lifetimes[b].bytes : a < b;
+    return priorities[a] != priorities[b] ? priorities[a] > priorities[b] : a < b;
   };
   std::vector<std::vector<size_t>> obstacles = find_obstacles(lifetimes, precedes);
 
@@ -73,6 +71,30 @@ ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
     layout.bytes = std::max(layout.bytes, end_of(offset, lifetimes[next]));
   }
   return layout;
+}
+
+}  // namespace
+
+ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
+  constexpr size_t kMostTries = 32;
+  constexpr size_t kMostPlacements = 20'000;
+  constexpr double kPromotion = 1.5;
+  const size_t live = most_live_bytes(lifetimes);
+  const size_t good_enough = live + live / 50;
+  std::vector<double> priorities;
+  for (const Lifetime& lifetime : lifetimes) priorities.push_back(static_cast<double>(lifetime.bytes));
+  ArenaLayout best = pack_by_priority(lifetimes, priorities);
+  ArenaLayout last = best;
+  for (size_t tries = 1;
+       best.bytes > good_enough && tries < std::min(kMostTries, kMostPlacements / lifetimes.size());
+       ++tries) {
+    for (size_t i = 0; i < lifetimes.size(); ++i) {
+      if (last.offsets[i] + lifetimes[i].bytes > good_enough) priorities[i] *= kPromotion;
+    }
+    last = pack_by_priority(lifetimes, priorities);
+    if (last.bytes < best.bytes) best = last;
+  }
+  return best;
 }
 
 size_t most_live_bytes(std::span<const Lifetime> lifetimes) {

@@ -18,7 +18,8 @@ struct ArenaLayout {
   size_t bytes = 0;
 };
 
-/// Places the largest first, each in the tightest gap among those that live at the same time.
+/// Places the largest first, each in the tightest gap among those that live at the same time. While that
+/// wastes memory, it tries again with those first that stuck out.
 ArenaLayout pack_arena(std::span<const Lifetime> lifetimes);
 
 /// The most that is in use during one step.

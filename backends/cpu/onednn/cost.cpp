@@ -25,8 +25,11 @@ double cost_of(const Node& node, Workers workers) {
   double epilogue = 0;
   for (const PointwiseStep& step : epilogue_steps(node).value_or(std::vector<PointwiseStep>()))
     epilogue += 1.5 * slots_of(step.function);
+  // With few pixels there are too few sums to keep the multipliers busy.
+  const double waiting =
+      std::max(8 / times(shape.batch, ops::size_of(shape.output), std::min<size_t>(vectors, 3)), 1.0);
   const double per_result =
-      kSlotsPerMultiplyAdd * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
+      kSlotsPerMultiplyAdd * waiting * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
   const double tensor_bytes = times(node.input(0)->type().byte_size() + node.output()->type().byte_size());
   const size_t threads = workers.threads();
   // It prefetches no weights, so their arrival adds to the time.

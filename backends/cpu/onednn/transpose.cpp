@@ -24,11 +24,12 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   if (region == Layout::Plain)
     return order[last] != last ? std::optional(offer_through(node, region)) : std::nullopt;
 
-  // It begins a region if it brings the last axis to the channels or reads a view, which is always plain. Else
-  // it ends one, unless the channels stay where they are.
+  // It begins a region if it brings the last axis to the channels or reads a view, which is always plain.
+  // Else it ends one, unless the channels stay where they are.
   const Node* producer = node.input(0)->producer();
   const bool begins = order[1] == last || (producer != nullptr && producer->op().traits().view);
-  const LayoutOffer offer{{begins ? Layout::Plain : region}, {begins || order[1] == 1 ? region : Layout::Plain}};
+  const LayoutOffer offer{{begins ? Layout::Plain : region},
+                          {begins || order[1] == 1 ? region : Layout::Plain}};
   return fills_layout(node.input(0)->type(), offer.inputs[0]) && fills_layout(result, offer.outputs[0])
              ? std::optional(offer)
              : std::nullopt;

@@ -15,16 +15,24 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr size_t kShortRun = 64;
+
+template <class Term>
+Vector long_sum_of(size_t first, size_t count, const Term& term);
+
 /// term(0) + ... + term(count - 1), in levels of short runs, so that long sums keep their precision.
 template <class Term>
-Vector sum_of(size_t first, size_t count, const Term& term) {
-  constexpr size_t kRun = 64;
+HWY_INLINE Vector sum_of(size_t first, size_t count, const Term& term) {
+  if (count > kShortRun) return long_sum_of(first, count, term);
   Vector sum = splat(0);
-  if (count <= kRun) {
-    for (size_t i = first; i < first + count; ++i) sum = hn::Add(sum, term(i));
-    return sum;
-  }
-  const size_t part = std::max(kRun, count / kRun);
+  for (size_t i = first; i < first + count; ++i) sum = hn::Add(sum, term(i));
+  return sum;
+}
+
+template <class Term>
+HWY_NOINLINE HWY_FLATTEN Vector long_sum_of(size_t first, size_t count, const Term& term) {
+  const size_t part = std::max(kShortRun, count / kShortRun);
+  Vector sum = splat(0);
   for (size_t done = 0; done < count; done += part)
     sum = hn::Add(sum, sum_of(first + done, std::min(part, count - done), term));
   return sum;
@@ -32,14 +40,14 @@ Vector sum_of(size_t first, size_t count, const Term& term) {
 
 /// The sum of term(offset, count) over the vectors of a contiguous line.
 template <class Term>
-Vector sum_along(size_t length, const Term& term) {
-  const auto term_of_vector = [&](size_t i) HWY_ATTR {
-    return term(i * kLanes, std::min(kLanes, length - i * kLanes));
-  };
-  return sum_of(0, (length + kLanes - 1) / kLanes, term_of_vector);
+HWY_INLINE Vector sum_along(size_t length, const Term& term) {
+  const Vector whole =
+      sum_of(0, length / kLanes, [=](size_t i) HWY_ATTR { return term(i * kLanes, kLanes); });
+  const size_t rest = length % kLanes;
+  return rest == 0 ? whole : hn::Add(whole, term(length - rest, rest));
 }
 
-void sum(const float* x, Lines lines, float scale, float* sums) {
+HWY_FLATTEN void sum(const float* x, Lines lines, float scale, float* sums) {
   if (lines.step == 1) {
     for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
       sums[line] =
@@ -56,35 +64,51 @@ void sum(const float* x, Lines lines, float scale, float* sums) {
   });
 }
 
-/// A line of `blocks` pieces.
-void softmax_along(const float* x, size_t length, size_t blocks, size_t block_step, float* y) {
-  const auto read = [&](size_t i, size_t count) HWY_ATTR {
-    return hn::IfThenElse(hn::FirstN(kFloats, count), load(x + i, count), splat(-INFINITY));
+/// Each pass over a line waits for the one before, so several lines take each pass together.
+HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
+  constexpr size_t kMostLines = 16;
+  constexpr size_t kCachedFloats = 2048;
+  const size_t length = lines.length;
+  const size_t group = std::clamp<size_t>(kCachedFloats / (blocks * length), 1, kMostLines);
+  const auto read = [=](size_t i, size_t count) HWY_ATTR {
+    return count == kLanes ? hn::LoadU(kFloats, x + i)
+                           : hn::IfThenElse(hn::FirstN(kFloats, count), load(x + i, count), splat(-INFINITY));
   };
-  const auto for_each = [&](const auto& body) HWY_ATTR {
+  const auto for_each = [=](size_t line, const auto& body) HWY_ATTR {
     for (size_t block = 0; block < blocks; ++block)
-      for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR { body(block * block_step + i, count); });
+      for_each_vector(length, [&](size_t i, size_t count)
+                                  HWY_ATTR { body(line * length + block * block_step + i, count); });
   };
-  Vector peak = splat(-INFINITY);
-  for_each([&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
-  peak = hn::MaxOfLanes(kFloats, peak);
-  const Vector total = sum_of(0, blocks, [&](size_t block) HWY_ATTR {
-    return sum_along(length, [&](size_t i, size_t count) HWY_ATTR {
-      const Vector weight = exp_of_negative(hn::Sub(read(block * block_step + i, count), peak));
-      store(weight, y + block * block_step + i, count);
-      return weight;
-    });
-  });
-  const Vector scale = splat(1 / hn::ReduceSum(kFloats, total));
-  for_each([&](size_t i, size_t count) HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+  for (size_t first = 0; first < lines.count; first += group) {
+    const size_t end = std::min(first + group, lines.count);
+    float peaks[kMostLines];
+    float scales[kMostLines];
+    for (size_t line = first; line < end; ++line) {
+      Vector peak = splat(-INFINITY);
+      for_each(line, [&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
+      peaks[line - first] = hn::ReduceMax(kFloats, peak);
+    }
+    for (size_t line = first; line < end; ++line) {
+      const Vector peak = splat(peaks[line - first]);
+      for_each(line, [&](size_t i, size_t count)
+                         HWY_ATTR { store(exp_of_negative(hn::Sub(read(i, count), peak)), y + i, count); });
+    }
+    for (size_t line = first; line < end; ++line) {
+      const auto sum_block = [=](size_t block) HWY_ATTR {
+        return sum_along(length, [from = y + line * length + block * block_step](size_t i, size_t count)
+                                     HWY_ATTR { return load(from + i, count); });
+      };
+      scales[line - first] = 1 / hn::ReduceSum(kFloats, sum_of(0, blocks, sum_block));
+    }
+    for (size_t line = first; line < end; ++line) {
+      const Vector scale = splat(scales[line - first]);
+      for_each(line, [&](size_t i, size_t count)
+                         HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+    }
+  }
 }
 
-void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
-  for (size_t i = 0; i < lines.count * lines.length; i += lines.length)
-    softmax_along(x + i, lines.length, blocks, block_step, y + i);
-}
-
-void softmax_across(const float* x, Lines lines, size_t count, float* y) {
+HWY_FLATTEN void softmax_across(const float* x, Lines lines, size_t count, float* y) {
   const size_t end = lines.length * lines.step;
   Vector peak = splat(-INFINITY);
   for (size_t i = 0; i < end; i += lines.step) peak = hn::Max(peak, load(x + i, count));
