@@ -56,8 +56,9 @@ def as_markdown(races: list[Race], conditions: Conditions) -> str:
     sections = [
         "\n".join(facts),
         "### Latency (ms)",
-        "The bound is the time of graphopt's remaining multiplications at the measured peak. The ratio is the "
-        "time of the faster of ONNX Runtime and OpenVINO over graphopt's: the rounds' median and middle half.",
+        "The bound is the time of graphopt's remaining multiplications at the measured peak. The ratio is "
+        "the time of the faster of ONNX Runtime and OpenVINO over graphopt's: the rounds' median and middle "
+        "half.",
         _table(races, each(lambda result: f"{result.median_ms:.2f}", *VARIANTS), _verdict),
         "### Time for each image over graphopt's",
         _table(races, lambda race: {name: f"{ratio.median:.2f}" for name, ratio in race.ratios.items()}),

@@ -22,8 +22,8 @@ bool is_gate_for(const ir::Value& gate, const ir::Value& image, Layout region) {
 struct Chain {
   explicit Chain(const Node& node)
       : region(node.output()->type().layout()), stages(ir::decompose(node, ir::Parts::Stages)) {
-    if (region == Layout::Plain || stages.nodes().size() != 2 || !(second = convolution_of(tail(), region)))
-      return;
+    if (region != Layout::Plain && stages.nodes().size() == 2) second = convolution_of(tail(), region);
+    if (!second) return;
     for (size_t& input : second->held_inputs) input += head().inputs().size();
     if (second->addend) *second->addend += head().inputs().size();
     first = lowerable(head(), region);

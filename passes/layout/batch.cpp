@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -130,7 +131,7 @@ class BatchSplitter {
     for (Node* node : front_) {
       for (Value* output : node->outputs()) join(output);
     }
-    for (auto node = front_.rbegin(); node != front_.rend(); ++node) graph_.erase(**node);
+    for (Node* node : std::views::reverse(front_)) graph_.erase(*node);
     return front_.size();
   }
 

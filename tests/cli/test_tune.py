@@ -88,7 +88,7 @@ def test_later_sessions_take_the_fastest_on_the_same_threads_only():
 
 
 def test_a_candidate_beyond_the_error_bound_is_dropped():
-    # The huge taps meet only padding. A transform mixes them into every point, where they drown the middle one.
+    # The huge taps meet only padding. A transform mixes them into every point, and drowns the middle one.
     weights = np.full((16, 16, 3, 3), 1e6, np.float32)
     weights[:, :, 1, 1] = tiny_models.random(16, 16)
     nodes = [helper.make_node("Conv", ["x", "w"], ["y"], pads=[1] * 4)]

@@ -58,7 +58,8 @@ std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions
   runtime::Program::Setup setup(std::move(options));
   // A program frees the weights that it has packed, so it gets constants of its own.
   ir::Graph copy = ir::clone(graph);
-  for (ir::Value* shared : copy.constants()) copy.replace_uses(shared, copy.add_constant(shared->constant()->tensor(), shared->name));
+  for (ir::Value* shared : copy.constants())
+    copy.replace_uses(shared, copy.add_constant(shared->constant()->tensor(), shared->name));
   runtime::PreparedModel model = runtime::prepare_model(std::move(copy), setup.options, *setup.backend);
   return std::make_unique<runtime::Program>(std::move(model), std::move(setup));
 }

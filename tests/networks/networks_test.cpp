@@ -72,7 +72,8 @@ TEST_P(Network, RunsFusedOnFastKernels) {
 }
 
 TEST_P(Network, HasAnArenaWithinATenthOfItsLiveTensors) {
-  const Inspection inspection = compile(load_network(GetParam(), {1, 3, 224, 224}), {.threads = 1})->inspect();
+  const Inspection inspection =
+      compile(load_network(GetParam(), {1, 3, 224, 224}), {.threads = 1})->inspect();
   EXPECT_GE(inspection.arena_bytes, inspection.live_bytes);
   EXPECT_LE(inspection.arena_bytes, inspection.live_bytes + inspection.live_bytes / 10);
 }

@@ -248,7 +248,8 @@ TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
     cache.get(std::array{&shape}, [&] {
       if (size < 0) fail(ErrorCode::InvalidInput, "planted");
       compiled.push_back(size);
-      return std::make_shared<Specialization>(Plan{}, *setup.backend, std::vector<PassReport>{}, TuningReport(), 0);
+      return std::make_shared<Specialization>(Plan{}, *setup.backend, std::vector<PassReport>{},
+                                              TuningReport(), 0);
     });
   };
   for (const int64_t size : {1, 2, 1, 3}) get(size);

@@ -170,9 +170,11 @@ HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, co
   size_t left = within % tiling.tiles_across() * tiling.side;
   for (size_t i = 0; i < tiles.tiles; ++i) {
     visit(tiles.data + i * kLanes, image, top, left);
-    if ((left += tiling.side) < tiling.sliding.output.width) continue;
+    left += tiling.side;
+    if (left < tiling.sliding.output.width) continue;
     left = 0;
-    if ((top += tiling.side) < tiling.sliding.output.height) continue;
+    top += tiling.side;
+    if (top < tiling.sliding.output.height) continue;
     top = 0;
     ++image;
   }

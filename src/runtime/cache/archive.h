@@ -99,7 +99,7 @@ class Decoder {
   template <class T>
   void get(T& value) {
     if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
-      std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+      take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       value = take(next<size_t>());
     } else {

@@ -88,7 +88,8 @@ void BlobFile::refuse(std::string_view fault) const {
 
 void BlobFile::check_blobs(Workers workers, FunctionRef<bool(size_t)> is_wanted_soon) const {
   workers.run(blobs_.size(), [&](size_t i) {
-    const std::string_view padded(blobs_[i].bytes.data(), round_up(blobs_[i].bytes.size(), kAlignment));
+    const std::string_view bytes = blobs_[i].bytes;
+    const std::string_view padded(bytes.begin(), bytes.begin() + round_up(bytes.size(), kAlignment));
     if (digest_of(padded) != blobs_[i].digest) refuse("is damaged");
     if (!is_wanted_soon(i)) file_.evict(padded);
   });

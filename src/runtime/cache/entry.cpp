@@ -115,6 +115,7 @@ PreparedModel Entry::read_or_fail() {
   file->check_blobs(workers_, [&](size_t blob) { return blob >= index.constants.size(); });
 
   std::vector<ir::ConstantPtr> constants;
+  constants.reserve(index.constants.size());
   for (const auto& [type, shape] : index.constants)
     constants.push_back(constant_in(file, constants.size(), type, shape));
   for (size_t blob = constants.size(); const auto& [constant, key] : index.forms) {
