@@ -79,12 +79,12 @@ ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
   constexpr size_t kMostTries = 32;
   constexpr size_t kMostPlacements = 20'000;
   constexpr double kPromotion = 1.5;
-  const size_t live = most_live_bytes(lifetimes);
-  const size_t good_enough = live + live / 50;
   std::vector<double> priorities;
   for (const Lifetime& lifetime : lifetimes) priorities.push_back(static_cast<double>(lifetime.bytes));
   ArenaLayout best = pack_by_priority(lifetimes, priorities);
   ArenaLayout last = best;
+  const size_t live = most_live_bytes(lifetimes);
+  const size_t good_enough = live + live / 50;
   for (size_t tries = 1;
        best.bytes > good_enough && tries < std::min(kMostTries, kMostPlacements / lifetimes.size());
        ++tries) {
