@@ -67,6 +67,13 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
   EXPECT_GT(fast, 2 * kTrials);
 }
 
+TEST_F(OneDnnKernel, WidePaddingIsFastInEveryLayout) {
+  EXPECT_EQ(check(cpu::kDirectConvolution, R"(
+    input %x: float32[1,16,4,40]
+    %y = Conv(%x, float32[16,16,1,31]{...}) {pads=[0,15,0,15]} -> Relu(_) -> Add(_, %x))"),
+            kAllLayouts);
+}
+
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {
   for (const char* conv : {"float32[32,32,3,3]{...}) {pads=[1,1,1,1]}", "float32[32,32,1,1]{...})",
                            "float32[32,1,3,3]{...}) {group=32, pads=[1,1,1,1]}"}) {

@@ -124,13 +124,14 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
 
   Description direct(node, input, result, steps, workers);
-  if (result.layout() != Layout::Plain || !onednn::is_reference(direct.primitive)) {
+  if (result.layout() == Layout::ChannelsLast || !onednn::is_reference(direct.primitive)) {
     direct.append_to(*kernel, node, source, destination);
     return kernel;
   }
 
-  // Without AVX-512, oneDNN's threadpool build has only reference code for plain tensors, which is a thousand
-  // times slower. So they pass through channels-last, and steps with plain operands come afterwards.
+  // oneDNN has only reference code, a thousand times slower, for blocked tensors with wide padding, and in
+  // its threadpool build for plain ones without AVX-512. So they pass through channels-last, and steps with
+  // operands in their own layout come afterwards.
   const auto cut =
       std::ranges::find_if(steps, [](const PointwiseStep& step) { return step.function.is_binary(); });
   Description staged(node, input.with_layout(Layout::ChannelsLast), result.with_layout(Layout::ChannelsLast),

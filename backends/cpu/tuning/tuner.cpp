@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "cpu/layouts.h"
 #include "cpu/tuning/trial.h"
@@ -23,20 +24,24 @@ struct Runner {
 };
 
 /// The candidates take turns, so that a busy spell hits all alike. With each round, a candidate must be
-/// closer to the best in its layout to stay in.
+/// closer to the best in its layout to stay in. A layout's best also leaves, if no region could want it.
 void race(Trial& trial, std::vector<Runner>& runners) {
   constexpr size_t kFewestRounds = 9;
   constexpr size_t kMostRounds = 41;
   constexpr double kMilliseconds = 150;
+  constexpr double kHopeless = 8;
   const Stopwatch stopwatch;
   std::map<std::string, double> best;
   for (size_t round = 0;
        round < kMostRounds && (round < kFewestRounds || stopwatch.milliseconds() < kMilliseconds); ++round) {
     const double margin = 1.1 + 2 / std::pow(std::max<double>(static_cast<double>(round), 1), 2);
+    const auto is_out = [&](const Runner& runner) {
+      const double bar =
+          std::min(best[runner.timing.layout], kHopeless * std::ranges::min(std::views::values(best)));
+      return runner.timing.is_dropped() || std::ranges::min(runner.samples) > margin * bar;
+    };
     for (Runner& runner : runners) {
-      if (round > 0 && (runner.timing.is_dropped() ||
-                        std::ranges::min(runner.samples) > margin * best[runner.timing.layout]))
-        continue;
+      if (round > 0 && is_out(runner)) continue;
       runner.samples.push_back(trial.time(runner.entry));
       runner.timing.microseconds = median(runner.samples);
     }
