@@ -20,6 +20,7 @@ constexpr size_t kChannelAxis = 1;
 
 /// The layout in which a blocked kernel reads its input, if there is a fast one.
 std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout blocked) {
+  if (blocked != native_blocked_layout()) return std::nullopt;
   const int64_t block = block_size(blocked);
   const int64_t channels = weights[1];
   const int64_t filters = weights[0] / group;
