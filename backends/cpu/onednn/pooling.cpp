@@ -33,11 +33,19 @@ std::optional<Pooling> pooling_of(const Node& node) {
   return pooling;
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
-  if (!pooling_of(node)) return std::nullopt;
-  // On plain tensors oneDNN transposes to blocks and back.
+/// On plain tensors oneDNN either transposes to blocks and back, or takes one tap at a time.
+double plain_cost(const Node& node, const ops::WindowGeometry& geometry) {
+  constexpr double kTapsPerMicrosecond = 400;
+  auto taps = static_cast<double>(node.output()->type().byte_size()) / sizeof(float);
+  for (const ops::WindowAxis& axis : geometry) taps *= static_cast<double>(axis.kernel);
   const double transposing = 2 * (traffic_cost(node.input(0)->type()) + traffic_cost(node.output()->type()));
-  return offer_through(node, region, region == Layout::Plain ? transposing : 0);
+  return std::max(transposing, taps / kTapsPerMicrosecond);
+}
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  const auto pooling = pooling_of(node);
+  if (!pooling) return std::nullopt;
+  return offer_through(node, region, region == Layout::Plain ? plain_cost(node, pooling->geometry) : 0);
 }
 
 KernelPtr lower(const Node& node, Workers workers) {
