@@ -66,10 +66,12 @@ Work Convolution::common_work() const {
 }
 
 // Larger tiles save ever less for ever more memory, and push the other layers' weights out of the shared
-// cache.
+// cache. The smallest tile saves the most, so its growth is nearly free.
 double Convolution::memory_price(size_t transformed_floats) const {
   constexpr double kProductsPerWeight = 16;
-  const double growth = times(transformed_floats) - times(weights->type().byte_size()) / sizeof(float);
+  constexpr double kFreeGrowth = 1.5;
+  const double growth =
+      times(transformed_floats) - times(kFreeGrowth, weights->type().byte_size()) / sizeof(float);
   return kProductsPerWeight * std::max(growth, 0.0) / times(machine().lanes);
 }
 
