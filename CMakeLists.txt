@@ -31,7 +31,7 @@ endif()
 add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
 
-graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt
+graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt absl::inlined_vector
                    PRIVATE Threads::Threads JPEG::JPEG PNG::PNG graphopt_xxhash)
 # What is kept on disk is tied to the build that made it.
 target_link_options(graphopt_support INTERFACE LINKER:--build-id)

@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)

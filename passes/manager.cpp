@@ -17,10 +17,17 @@ namespace {
 // Real models settle in two or three rounds. Stopping early leaves a graph that is right, if not as small.
 constexpr size_t kMaxRounds = 32;
 
+void count_rule(PassReport& report, std::string_view rule, size_t rewrites) {
+  auto found = std::ranges::find(report.rules, rule, &RuleReport::name);
+  if (found == report.rules.end()) found = report.rules.insert(found, {std::string(rule)});
+  found->rewrites += rewrites;
+}
+
 }  // namespace
 
 PassManager::PassManager(ir::Graph& graph, const SessionOptions& options, const target::Backend& backend)
     : graph_(graph), options_(options), backend_(backend) {
+  reports_.reserve(catalogue().size());
   for (const Pass& pass : catalogue()) {
     reports_.push_back(
         {std::string(pass.name), std::string(to_string(pass.stage)), options.passes.contains(pass.name)});
@@ -102,6 +109,7 @@ bool PassManager::run_step(std::string_view name, void (*step)(PassRun&), PassRe
     report->milliseconds += stopwatch.milliseconds();
     report->rewrites += run.rewrites;
     report->declined = std::move(run.declined);  // Only the last run speaks of the graph as it is.
+    for (const auto& [rule, rewrites] : run.rules) count_rule(*report, rule, rewrites);
   }
   if (run.rewrites == 0) return false;
   if (options_.verify_passes) guarded([&] { return text("after {}", name); }, [&] { ir::verify(graph_); });
@@ -114,6 +122,7 @@ void add_reports(std::vector<PassReport>& total, const std::vector<PassReport>& 
   for (size_t i = 0; i < more.size(); ++i) {
     total[i].rewrites += more[i].rewrites;
     total[i].milliseconds += more[i].milliseconds;
+    for (const auto& [rule, rewrites] : more[i].rules) count_rule(total[i], rule, rewrites);
     std::set<std::pair<std::string, std::string>> listed;
     for (const auto& [node, reason] : total[i].declined) listed.emplace(node, reason);
     for (const DeclinedRewrite& declined : more[i].declined) {

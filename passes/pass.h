@@ -26,6 +26,7 @@ struct PassRun {
 
   size_t rewrites = 0;
   std::vector<DeclinedRewrite> declined;
+  std::vector<std::pair<std::string_view, size_t>> rules;  ///< With their shares of the rewrites.
 };
 
 struct Pass {

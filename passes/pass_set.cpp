@@ -9,6 +9,8 @@
 namespace graphopt {
 
 size_t passes::pass_index(std::string_view name) {
+  const auto exact = std::ranges::find(catalogue(), name, &Pass::name);
+  if (exact != catalogue().end()) return exact - catalogue().begin();
   const auto matches = [&](std::string_view spelling) { return equal_ignoring_case(name, spelling); };
   for (size_t i = 0; i < catalogue().size(); ++i) {
     if (matches(catalogue()[i].name) || std::ranges::any_of(catalogue()[i].aliases, matches)) return i;

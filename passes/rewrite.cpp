@@ -38,30 +38,47 @@ Value* Match::add_node(ir::OpPtr op, std::vector<Value*> inputs) {
 
 class Driver {
  public:
-  Driver(PassRun& run, std::initializer_list<Rule> rules) : run_(run), graph_(run.graph), rules_(rules) {}
+  Driver(PassRun& run, std::span<const Rule> rules)
+      : run_(run), graph_(run.graph), rules_(rules), first_count_(run.rules.size()) {
+    for (const Rule& rule : rules) run.rules.emplace_back(rule.name, 0);
+  }
 
   void sweep() {
-    // A rewrite erases only the root and nodes before it, so the next node is safe to hold.
-    for (Node* node = graph_.first(); node != nullptr;) {
-      Node* next = graph_.after(*node);
-      if (stale_.erase(node) > 0 && ir::Graph::refine(*node)) mark_readers_stale(*node);
-      if (!node->is_dead()) visit(*node);
-      node = next;
+    // A rewrite erases only the root and nodes before it, so the later entries stay true.
+    const auto index = graph_.index();
+    const auto is_wanted = [&](ir::OpKind kind) {
+      return std::ranges::any_of(rules_, [&](const Rule& rule) { return has_root(rule, kind); });
+    };
+    for (size_t i = 0; i < index.size(); ++i) {
+      constexpr size_t kLookAhead = 12;
+      if (i + kLookAhead < index.size() && is_wanted(index[i + kLookAhead].kind))
+        index[i + kLookAhead].node->prefetch();
+      const auto [kind, node] = index[i];
+      if (!stale_.empty() && stale_.erase(node) > 0 && ir::Graph::refine(*node)) mark_readers_stale(*node);
+      if (is_wanted(kind) && !node->is_dead()) visit(*node);
     }
   }
 
  private:
+  static bool has_root(const Rule& rule, ir::OpKind kind) {
+    return rule.roots.empty() || std::ranges::find(rule.roots, kind) != rule.roots.end();
+  }
+
   void visit(Node& root) {
     std::string first_objection;
     for (const Rule& rule : rules_) {
+      if (!has_root(rule, root.op().kind_of())) continue;
       std::vector<bool> swaps;
       do {
         Match match(graph_, root, swaps);
-        Proposal proposal = rule(match);
+        Proposal proposal = rule.propose(match);
         if (!proposal.replacements.empty()) {
           proposal.replacements.resize(root.outputs().size());
           proposal.objection = find_objection(match, proposal);
-          if (proposal.objection.empty()) return commit(match, proposal);
+          if (proposal.objection.empty()) {
+            ++run_.rules[first_count_ + (&rule - rules_.data())].second;
+            return commit(match, proposal);
+          }
         }
         discard(match);
         if (first_objection.empty()) first_objection = std::move(proposal.objection);
@@ -143,7 +160,8 @@ class Driver {
 
   PassRun& run_;
   ir::Graph& graph_;
-  std::initializer_list<Rule> rules_;
+  std::span<const Rule> rules_;
+  size_t first_count_;
   std::unordered_set<const Node*> stale_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <utility>
@@ -92,7 +94,18 @@ class Match {
   std::vector<Value*> constants_;
 };
 
-using Rule = FunctionRef<Proposal(Match&)>;
+struct Rule {
+  std::string_view name;
+  std::span<const ir::OpKind> roots;  ///< Empty for any.
+  std::function<Proposal(Match&)> propose;
+};
+
+/// A rule for roots whose op is one of these; with none named, for all.
+template <class... Roots>
+Rule rule(std::string_view name, std::function<Proposal(Match&)> propose) {
+  static constexpr std::array<ir::OpKind, sizeof...(Roots)> kRoots{&typeid(Roots)...};
+  return {name, kRoots, std::move(propose)};
+}
 
 /// Visits each node once, producers first, and applies the first rule that fires on it. Readers of a
 /// replaced value have their types inferred again before they are visited.

@@ -73,7 +73,7 @@ class StackedProductKernel final : public target::Kernel {
       : stack_(node, schedule),
         factors_(nest_of(node)),
         rows_(multiples(divide_up(stack_.rows, stack_.bands), stack_.depth)),
-        columns_(multiples(stack_.depth, 1)),
+        columns_(Columns::in_a_row(0, stack_.depth)),
         epilogue_(*sink_steps(node)),
         lanes_(machine().lanes),
         thread_floats_(stack_.group_floats()),

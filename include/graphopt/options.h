@@ -96,6 +96,8 @@ struct SessionOptions {
   std::string data_folder;
 
   Limits limits;
+  /// Tensors of the model, by name, that follow its own outputs. No pass merges them away.
+  std::vector<std::string> extra_outputs;
 };
 
 /// `cancel` and `deadline` are looked at before each step and iteration, or on a GPU before each replay. A

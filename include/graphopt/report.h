@@ -16,6 +16,12 @@ struct DeclinedRewrite {
   std::string reason;
 };
 
+/// How often one of a pass's rules fired.
+struct RuleReport {
+  std::string name;
+  size_t rewrites = 0;
+};
+
 struct PassReport {
   std::string name;
   std::string stage;
@@ -23,6 +29,7 @@ struct PassReport {
   size_t rewrites = 0;
   double milliseconds = 0;
   std::vector<DeclinedRewrite> declined;
+  std::vector<RuleReport> rules;  ///< Empty for a pass that did not run, or is not made of rules.
 };
 
 /// One kernel call of a plan.

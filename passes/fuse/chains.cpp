@@ -37,27 +37,27 @@ Proposal chain(Match& match, const Node& head, const target::Backend& backend) {
 }  // namespace
 
 void fuse_conv_depthwise(PassRun& run) {
-  apply_rules(run, {[&](Match& match) -> Proposal {
-                const Node& root = match.root();
-                const ops::Conv* conv = single_convolution(root);
-                if (conv == nullptr || conv->group == 1 || root.input(1)->dims()[1] != 1) return no_match();
-                const Node* head = match.absorb(root.input(0));
-                return head != nullptr && single_convolution(*head) != nullptr
-                           ? chain(match, *head, run.backend)
-                           : no_match();
-              }});
+  const auto join = [&](Match& match) -> Proposal {
+    const Node& root = match.root();
+    const ops::Conv* conv = single_convolution(root);
+    if (conv == nullptr || conv->group == 1 || root.input(1)->dims()[1] != 1) return no_match();
+    const Node* head = match.absorb(root.input(0));
+    return head != nullptr && single_convolution(*head) != nullptr ? chain(match, *head, run.backend)
+                                                                   : no_match();
+  };
+  apply_rules(run, {rule<ops::Conv, ir::Fused>("second stage", join)});
 }
 
 void fuse_gate_conv(PassRun& run) {
-  apply_rules(run, {[&](Match& match) -> Proposal {
-                const Node* head = single_convolution(match.root()) != nullptr
-                                       ? match.absorb<ops::Mul>(match.root().input(0))
-                                       : nullptr;
-                if (head == nullptr || !head->is_static()) return no_match();
-                const auto [image, gate] = match.operands(*head);
-                if (!is_gate(gate) || gate->dims() == head->output()->dims()) return no_match();
-                return chain(match, *head, run.backend);
-              }});
+  const auto join = [&](Match& match) -> Proposal {
+    const Node* head =
+        single_convolution(match.root()) != nullptr ? match.absorb<ops::Mul>(match.root().input(0)) : nullptr;
+    if (head == nullptr || !head->is_static()) return no_match();
+    const auto [image, gate] = match.operands(*head);
+    if (!is_gate(gate) || gate->dims() == head->output()->dims()) return no_match();
+    return chain(match, *head, run.backend);
+  };
+  apply_rules(run, {rule<ops::Conv, ir::Fused>("second stage", join)});
 }
 
 }  // namespace graphopt::passes

@@ -149,9 +149,8 @@ bool reads_conv(const Node& node) {
                              [](const Value* input) { return Match::producer<ops::Conv>(input) != nullptr; });
 }
 
-template <class Affine>
 Proposal fold_after_conv(Match& match) {
-  if (!match.root().op().is<Affine>() || !reads_conv(match.root())) return no_match();
+  if (!reads_conv(match.root())) return no_match();
   const auto affine = read_affine(match, match.root());
   const Node* conv = affine ? match.absorb<ops::Conv>(affine->input) : nullptr;
   if (conv == nullptr) return no_match();
@@ -165,7 +164,7 @@ Proposal fold_after_conv(Match& match) {
 template <class Affine>
 Proposal fold_before_conv(Match& match) {
   const Node& conv = match.root();
-  const Node* node = conv.op().is<ops::Conv>() ? match.absorb<Affine>(conv.input(0)) : nullptr;
+  const Node* node = match.absorb<Affine>(conv.input(0));
   const auto affine = node != nullptr ? read_affine(match, *node) : std::nullopt;
   if (!affine) return no_match();
   if (const auto objection = objection_to(conv, *affine); !objection.empty()) return decline("{}", objection);
@@ -180,7 +179,8 @@ Proposal fold_before_conv(Match& match) {
 
 template <class Affine>
 void fold_into_conv(PassRun& run) {
-  apply_rules(run, {&fold_after_conv<Affine>, &fold_before_conv<Affine>});
+  apply_rules(run,
+              {rule<Affine>("after", fold_after_conv), rule<ops::Conv>("before", fold_before_conv<Affine>)});
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ void fuse_elementwise(PassRun& run) {
       return append_root(match, *head);
     };
   };
-  apply_rules(run, {after_input(0), after_input(1)});
+  apply_rules(run, {rule("first operand", after_input(0)), rule("second operand", after_input(1))});
 }
 
 }  // namespace graphopt::passes

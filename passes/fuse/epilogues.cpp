@@ -30,18 +30,17 @@ bool is_linear_layer(const ir::Op& op) {
   return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul>() && sums_in(op) > 0);
 }
 
-auto activation_after(HeadTest is_head) {
-  return [is_head](Match& match) -> Proposal {
+Rule activation_after(HeadTest is_head) {
+  return rule("activation", [is_head](Match& match) -> Proposal {
     const Node* head = ops::is_activation(match.root().op()) ? match.absorb(match.root().input(0)) : nullptr;
     return head != nullptr && is_head(head->op()) ? append_root(match, *head) : no_match();
-  };
+  });
 }
 
 enum class Addend : uint8_t { SameShape, Broadcast };
 
-auto sum_after(HeadTest is_head, Addend allowed) {
-  return [is_head, allowed](Match& match) -> Proposal {
-    if (!match.root().op().is<ops::Add>()) return no_match();
+Rule sum_after(HeadTest is_head, Addend allowed) {
+  return rule<ops::Add>("sum", [is_head, allowed](Match& match) -> Proposal {
     const auto [result, addend] = match.operands(match.root());
     const Node* head = match.absorb(result);
     if (head == nullptr || !is_head(head->op())) return no_match();
@@ -52,7 +51,7 @@ auto sum_after(HeadTest is_head, Addend allowed) {
     if (allowed == Addend::SameShape && addend->dims() != result->dims())
       return decline("the residual is broadcast");
     return append_root(match, *head);
-  };
+  });
 }
 
 }  // namespace
@@ -89,13 +88,13 @@ void unfuse_declined(PassRun& run) {
   const auto split_last_step = [&](Match& match) -> Proposal {
     const Node& node = match.root();
     const auto* fused = node.op().as<ir::Fused>();
-    if (fused == nullptr || run.backend.runs_fused(node)) return no_match();
+    if (run.backend.runs_fused(node)) return no_match();
     const ir::EpilogueStep& last = fused->epilogue().back();
     const auto head_inputs = node.inputs().first(last.first_input);
     Value* head = match.add(fused->head(), {head_inputs.begin(), head_inputs.end()});
     return match.add(last.op, last.inputs(node.inputs(), head));
   };
-  apply_rules(run, {split_last_step});
+  apply_rules(run, {rule<ir::Fused>("last step", split_last_step)});
 }
 
 }  // namespace graphopt::passes

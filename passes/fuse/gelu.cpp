@@ -55,10 +55,9 @@ Value* argument_of_tanh(Match& match, const Value* gate) {
   return power != nullptr && power->input(0) == x && scalar_beside(power->input(1), x) == 3 ? x : nullptr;
 }
 
-auto gelu_in(Form form) {
-  return [form](Match& match) -> Proposal {
+Rule gelu_in(Form form) {
+  return rule<ops::Mul>("spelled out", [form](Match& match) -> Proposal {
     const Node& root = match.root();
-    if (!root.op().is<ops::Mul>()) return no_match();
     const auto [pair, third] = match.operands(root);
     const Node* inner = match.absorb<ops::Mul>(pair);
     if (inner == nullptr) return no_match();
@@ -83,7 +82,7 @@ auto gelu_in(Form form) {
       return match.add(gelu, {x});
     }
     return no_match();
-  };
+  });
 }
 
 }  // namespace

@@ -37,7 +37,6 @@ bool is_square_of(Match& match, const Value* square, const Value* base) {
 /// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
 Proposal normalize(Match& match) {
   const Node& root = match.root();
-  if (!root.op().is<ops::Div>()) return no_match();
   const Node* deviation = match.absorb<ops::Sqrt>(root.input(1));
   const Node* padded = deviation != nullptr ? match.absorb<ops::Add>(deviation->input(0)) : nullptr;
   if (padded == nullptr) return no_match();
@@ -61,7 +60,6 @@ Proposal normalize(Match& match) {
 /// Takes a constant factor as the scale, or a constant term as the bias.
 Proposal take_parameter(Match& match) {
   const Node& root = match.root();
-  if (!root.op().is<ops::Mul, ops::Add>()) return no_match();
   const auto [result, parameter] = match.operands(root);
   const Node* norm = match.absorb<LayerNormalization>(result);
   if (norm == nullptr || result != norm->output() || norm->input(2) != nullptr || !parameter->constant())
@@ -77,6 +75,9 @@ Proposal take_parameter(Match& match) {
 
 }  // namespace
 
-void fuse_layer_norm(PassRun& run) { apply_rules(run, {&normalize, &take_parameter}); }
+void fuse_layer_norm(PassRun& run) {
+  apply_rules(
+      run, {rule<ops::Div>("spelled out", normalize), rule<ops::Mul, ops::Add>("parameter", take_parameter)});
+}
 
 }  // namespace graphopt::passes

@@ -33,8 +33,7 @@ template <class Op>
 Proposal fuse_into(Match& match) {
   constexpr int64_t kWidestMargin = 1 << 12;
   const Node& root = match.root();
-  const Node* pad =
-      root.op().is<Op>() && root.outputs().size() == 1 ? match.absorb<ops::Pad>(root.input(0)) : nullptr;
+  const Node* pad = root.outputs().size() == 1 ? match.absorb<ops::Pad>(root.input(0)) : nullptr;
   if (pad == nullptr) return no_match();
   if (pad->op().as<ops::Pad>()->mode != ops::Pad::Mode::Constant)
     return decline("it pads with the input's own elements");
@@ -78,7 +77,9 @@ Proposal fuse_into(Match& match) {
 }  // namespace
 
 void fuse_pad(PassRun& run) {
-  apply_rules(run, {&fuse_into<ops::Conv>, &fuse_into<ops::AveragePool>, &fuse_into<ops::MaxPool>});
+  apply_rules(run, {rule<ops::Conv>("convolution", fuse_into<ops::Conv>),
+                    rule<ops::AveragePool>("average", fuse_into<ops::AveragePool>),
+                    rule<ops::MaxPool>("maximum", fuse_into<ops::MaxPool>)});
 }
 
 }  // namespace graphopt::passes

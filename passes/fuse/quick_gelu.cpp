@@ -8,7 +8,6 @@ namespace {
 
 /// x * sigmoid(x), or x * sigmoid(x * alpha).
 Proposal gated_by_sigmoid(Match& match) {
-  if (!match.root().op().is<ops::Mul>()) return no_match();
   const auto [x, gate] = match.operands(match.root());
   const Node* sigmoid = match.absorb<ops::Sigmoid>(gate);
   if (sigmoid == nullptr) return no_match();
@@ -27,6 +26,6 @@ Proposal gated_by_sigmoid(Match& match) {
 
 }  // namespace
 
-void fuse_quick_gelu(PassRun& run) { apply_rules(run, {&gated_by_sigmoid}); }
+void fuse_quick_gelu(PassRun& run) { apply_rules(run, {rule<ops::Mul>("sigmoid gate", gated_by_sigmoid)}); }
 
 }  // namespace graphopt::passes

@@ -5,7 +5,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/fused.h"
+#include "ops/convolution.h"
 #include "ops/identity.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/resize.h"
 
 namespace graphopt::passes {
 namespace {
@@ -20,12 +25,20 @@ using Region = std::vector<Node*>;
 
 bool is_plain(const Value* value) { return value == nullptr || value->type().layout() == Layout::Plain; }
 
+/// Only what slides over an image, or stretches one, gains enough by a layout to pay for the reorders.
+bool has_images(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
+    const ir::Op& op = main_op(node.op());
+    return op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Lrn, ops::Resize>();
+  });
+}
+
 class RegionPlanner {
  public:
   RegionPlanner(PassRun& run, std::vector<Layout> candidates)
       : run_(run), candidates_(std::move(candidates)) {
-    for (Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node))
-      collect_offers(*node);
+    if (!has_images(run.graph)) return;
+    for (const auto& [kind, node] : run.graph.index()) collect_offers(*node);
   }
 
   /// Converts the regions whose cheapest layout is one of `mine`.
@@ -39,7 +52,7 @@ class RegionPlanner {
       }
       if (std::ranges::count(mine, best) > 0) assign(region, best);
     }
-    insert_reorders();
+    if (!wishes_.empty()) insert_reorders();
   }
 
  private:

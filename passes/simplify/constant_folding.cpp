@@ -92,14 +92,17 @@ std::unordered_set<const Node*> nodes_deciding_shapes(ir::Graph& graph) {
 
 }  // namespace
 
-void fold_constants(PassRun& run) { apply_rules(run, {&fold, &take_branch}); }
+void fold_constants(PassRun& run) {
+  apply_rules(run, {rule("known result", fold), rule("certain branch", take_branch)});
+}
 
 void settle_shapes(PassRun& run) {
   const auto deciding = nodes_deciding_shapes(run.graph);
-  apply_rules(run, {[&](Match& match) {
-                if (!deciding.contains(&match.root())) return no_match();
-                return guarded([&] { return describe(match.root()); }, [&] { return evaluate(match); });
-              }});
+  const auto settle = [&](Match& match) {
+    if (!deciding.contains(&match.root())) return no_match();
+    return guarded([&] { return describe(match.root()); }, [&] { return evaluate(match); });
+  };
+  if (!deciding.empty()) apply_rules(run, {rule("size", settle)});
 }
 
 }  // namespace graphopt::passes

@@ -81,7 +81,7 @@ Proposal lower(Match& match) {
   constexpr double kMostGrowth = 16;
   const Node& node = match.root();
   const auto* op = node.op().as<ops::ConvTranspose>();
-  if (op == nullptr || !node.input(0)->type().has_rank()) return no_match();
+  if (!node.input(0)->type().has_rank()) return no_match();
   const Value* bias = node.input(2);
   if (!node.input(1)->constant() || (bias != nullptr && !bias->constant()))
     return decline("its weights are not constant");
@@ -108,6 +108,6 @@ Proposal lower(Match& match) {
 
 }  // namespace
 
-void lower_conv_transpose(PassRun& run) { apply_rules(run, {&lower}); }
+void lower_conv_transpose(PassRun& run) { apply_rules(run, {rule<ops::ConvTranspose>("phases", lower)}); }
 
 }  // namespace graphopt::passes

@@ -75,7 +75,7 @@ class Builder {
 Proposal lower(Match& match) {
   const Node& node = match.root();
   const auto* einsum = node.op().as<ops::Einsum>();
-  if (einsum == nullptr || !node.output()->type().has_rank()) return no_match();
+  if (!node.output()->type().has_rank()) return no_match();
   if (node.inputs().size() != 2) return decline("it has not two operands");
   const ops::Einsum::Labels labels =
       einsum->labels({node.input(0)->type().rank(), node.input(1)->type().rank()});
@@ -110,6 +110,6 @@ Proposal lower(Match& match) {
 
 }  // namespace
 
-void lower_einsum(PassRun& run) { apply_rules(run, {&lower}); }
+void lower_einsum(PassRun& run) { apply_rules(run, {rule<ops::Einsum>("product", lower)}); }
 
 }  // namespace graphopt::passes

@@ -7,19 +7,13 @@
 namespace graphopt::passes {
 namespace {
 
-Proposal drop_identity(Match& match) {
-  return match.root().op().is<ops::Identity>() ? match.root().input(0) : no_match();
-}
-
-Proposal drop_dropout(Match& match) {
-  return match.root().op().is<ops::Dropout>() ? match.root().input(0) : no_match();
-}
+Proposal pass_through(Match& match) { return match.root().input(0); }
 
 }  // namespace
 
-void eliminate_identity(PassRun& run) { apply_rules(run, {&drop_identity}); }
+void eliminate_identity(PassRun& run) { apply_rules(run, {rule<ops::Identity>("identity", pass_through)}); }
 
-void eliminate_dropout(PassRun& run) { apply_rules(run, {&drop_dropout}); }
+void eliminate_dropout(PassRun& run) { apply_rules(run, {rule<ops::Dropout>("dropout", pass_through)}); }
 
 void eliminate_dead_code(PassRun& run) {
   for (Node* node = run.graph.last(); node != nullptr;) {

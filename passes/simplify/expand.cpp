@@ -7,8 +7,7 @@ namespace {
 
 Proposal drop_idle_expand(Match& match) {
   const Node& expand = match.root();
-  if (!expand.op().is<ops::Expand>() || !expand.input(0)->type().same_dims(expand.output()->type()))
-    return no_match();
+  if (!expand.input(0)->type().same_dims(expand.output()->type())) return no_match();
   return expand.input(0);
 }
 
@@ -38,6 +37,9 @@ Proposal read_past_expand(Match& match) {
 
 }  // namespace
 
-void eliminate_expand(PassRun& run) { apply_rules(run, {&drop_idle_expand, &read_past_expand}); }
+void eliminate_expand(PassRun& run) {
+  apply_rules(run,
+              {rule<ops::Expand>("idle", drop_idle_expand), rule("broadcasting reader", read_past_expand)});
+}
 
 }  // namespace graphopt::passes

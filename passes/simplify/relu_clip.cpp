@@ -19,15 +19,14 @@ Value* add_clip(Match& match, Value* x, Value* low, Value* high) {
 
 Proposal clip_after_relu(Match& match) {
   const Node& clip = match.root();
-  const Node* relu = clip.op().is<ops::Clip>() ? match.absorb<ops::Relu>(clip.input(0)) : nullptr;
+  const Node* relu = match.absorb<ops::Relu>(clip.input(0));
   if (relu == nullptr) return no_match();
   if (!is_fixed(clip.input(1))) return decline("the lower bound is not a constant");
   return add_clip(match, relu->input(0), rectified(match, clip.input(1)), clip.input(2));
 }
 
 Proposal relu_after_clip(Match& match) {
-  const Node* clip =
-      match.root().op().is<ops::Relu>() ? match.absorb<ops::Clip>(match.root().input(0)) : nullptr;
+  const Node* clip = match.absorb<ops::Clip>(match.root().input(0));
   if (clip == nullptr) return no_match();
   if (!is_fixed(clip->input(1)) || !is_fixed(clip->input(2))) return decline("a bound is not a constant");
   Value* high = clip->input(2) != nullptr ? rectified(match, clip->input(2)) : nullptr;
@@ -36,6 +35,9 @@ Proposal relu_after_clip(Match& match) {
 
 }  // namespace
 
-void fuse_relu_clip(PassRun& run) { apply_rules(run, {&clip_after_relu, &relu_after_clip}); }
+void fuse_relu_clip(PassRun& run) {
+  apply_rules(
+      run, {rule<ops::Clip>("relu before", clip_after_relu), rule<ops::Relu>("relu after", relu_after_clip)});
+}
 
 }  // namespace graphopt::passes

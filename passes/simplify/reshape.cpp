@@ -64,12 +64,11 @@ Proposal reshape_with_constant(Match& match, Value* source) {
 
 Proposal drop_idle_reshape(Match& match) {
   const Node& node = match.root();
-  return is_reshaping(node) && node.input(0)->type().same_dims(node.output()->type()) ? node.input(0)
-                                                                                      : no_match();
+  return node.input(0)->type().same_dims(node.output()->type()) ? node.input(0) : no_match();
 }
 
 Proposal merge_chain(Match& match) {
-  const Node* inner = is_reshaping(match.root()) ? match.absorb(match.root().input(0)) : nullptr;
+  const Node* inner = match.absorb(match.root().input(0));
   if (inner == nullptr || !is_reshaping(*inner) || may_copy_unawares(match.root())) return no_match();
   if (inner->input(0)->type().same_dims(match.root().output()->type())) return inner->input(0);
   return reshape_with_constant(match, inner->input(0));
@@ -77,7 +76,7 @@ Proposal merge_chain(Match& match) {
 
 Proposal fix_computed_target(Match& match) {
   const Node& node = match.root();
-  if (!node.op().is<ops::Reshape>() || node.input(1)->constant()) return no_match();
+  if (node.input(1)->constant()) return no_match();
   if (!node.input(1)->fact().contents) return decline("its target depends on more than shapes");
   if (may_copy_unawares(node)) return decline("a computed size would copy a dimension if it were 0");
   return reshape_with_constant(match, node.input(0));
@@ -86,7 +85,9 @@ Proposal fix_computed_target(Match& match) {
 }  // namespace
 
 void fuse_reshapes(PassRun& run) {
-  apply_rules(run, {&drop_idle_reshape, &merge_chain, &fix_computed_target});
+  const auto on_reshaping = rule<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>;
+  apply_rules(run, {on_reshaping("idle", drop_idle_reshape), on_reshaping("chain", merge_chain),
+                    rule<ops::Reshape>("computed target", fix_computed_target)});
 }
 
 }  // namespace graphopt::passes

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <unordered_map>
 
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
@@ -22,6 +23,20 @@ struct TensorOrder {
   bool operator()(const Tensor& a, const Tensor& b) const { return key(a) < key(b); }
 };
 
+/// The order of the inputs does not count.
+size_t hash_of(const Node& node) {
+  size_t hash = std::hash<ir::OpKind>()(node.op().kind_of());
+  for (const Value* input : node.inputs()) hash += ir::NearbyHash()(input);
+  return hash;
+}
+
+bool are_twins(const Node& a, const Node& b) {
+  const bool read_the_same = a.op().traits().commutative ? std::ranges::is_permutation(a.inputs(), b.inputs())
+                                                         : std::ranges::equal(a.inputs(), b.inputs());
+  return read_the_same && a.outputs().size() == b.outputs().size() &&
+         identity_of(a.op()) == identity_of(b.op());
+}
+
 }  // namespace
 
 void share_constants(PassRun& run) {
@@ -37,18 +52,19 @@ void share_constants(PassRun& run) {
 
 void eliminate_common_subexpressions(PassRun& run) {
   // A merged node's twin reads the same inputs, so no merge erases a node that is listed here.
-  std::map<std::tuple<std::vector<Value*>, size_t, std::string>, const Node*> firsts;
+  std::unordered_multimap<size_t, const Node*> firsts;
   const auto merge = [&](Match& match) -> Proposal {
     const Node& node = match.root();
     if (node.op().traits().is_impure) return no_match();
-    std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
-    if (node.op().traits().commutative) std::ranges::sort(inputs);
-    const auto [first, is_new] =
-        firsts.try_emplace({inputs, node.outputs().size(), identity_of(node.op())}, &node);
-    if (is_new) return no_match();
-    return std::vector<Value*>(first->second->outputs().begin(), first->second->outputs().end());
+    const size_t hash = hash_of(node);
+    for (auto [other, end] = firsts.equal_range(hash); other != end; ++other) {
+      const auto outputs = other->second->outputs();
+      if (are_twins(node, *other->second)) return std::vector<Value*>(outputs.begin(), outputs.end());
+    }
+    firsts.emplace(hash, &node);
+    return no_match();
   };
-  apply_rules(run, {merge});
+  apply_rules(run, {rule("twin", merge)});
 }
 
 }  // namespace graphopt::passes

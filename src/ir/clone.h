@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "ir/graph.h"
 
 namespace graphopt::ir {
@@ -24,7 +22,7 @@ class Copier {
  private:
   Graph& target_;
   Node* next_;
-  std::unordered_map<const Value*, Value*> copies_{{nullptr, nullptr}};
+  ValueMap<Value*> copies_{{nullptr, nullptr}};
 };
 
 /// A copy whose inputs have `input_types`, if those are given. Where `known` has a constant for an input, the

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/small_vector.h"
+
 namespace graphopt::ir {
 
 /// An integer that may depend on the input shapes: a polynomial over sizes, which are never negative.
@@ -64,7 +66,7 @@ class Dim {
   std::shared_ptr<const Terms> terms_;  // Sorted, and null if there are none.
 };
 
-using Dims = std::vector<Dim>;
+using Dims = SmallVector<Dim, 4>;
 
 std::string to_string(const Dims& dims);
 Dims to_dims(const std::vector<int64_t>& values);

@@ -50,11 +50,22 @@ Node* Graph::before(const Node& node) {
   return node.position_ == nodes_.begin() ? nullptr : &*std::prev(node.position_);
 }
 
+std::span<const Graph::Entry> Graph::index() {
+  if (!std::exchange(is_indexed_, true)) {
+    index_.clear();
+    index_.reserve(nodes_.size());
+    for (Node& node : nodes_) index_.push_back({node.op().kind_of(), &node});
+  }
+  return index_;
+}
+
 std::vector<Value*> Graph::constants() const {
   std::vector<Value*> constants;
-  std::unordered_set<const Value*> seen;
+  std::unordered_set<const Value*> shared;
   const auto note = [&](Value* value) {
-    if (value != nullptr && value->constant() && seen.insert(value).second) constants.push_back(value);
+    if (value == nullptr || !value->constant()) return;
+    if (value->uses_.size() + value->times_output_ == 1 || shared.insert(value).second)
+      constants.push_back(value);
   };
   for (const Node& node : nodes_) std::ranges::for_each(node.inputs_, note);
   for (const Output& output : outputs_) note(output.value);
@@ -68,22 +79,20 @@ void Graph::for_each_graph(FunctionRef<void(const Graph&)> visit) const {
   }
 }
 
+Value& Graph::add_source(std::string name, Fact fact) {
+  const auto position = sources_.emplace(sources_.end());
+  position->position_ = position;
+  position->name = std::move(name);
+  position->fact_ = std::move(fact);
+  return *position;
+}
+
 Value* Graph::add_input(std::string name, Type type) {
-  auto value = std::make_unique<Value>();
-  value->name = std::move(name);
-  value->fact_.type = std::move(type);
-  inputs_.push_back(value.get());
-  sources_[inputs_.back()] = std::move(value);
-  return inputs_.back();
+  return inputs_.emplace_back(&add_source(std::move(name), {std::move(type)}));
 }
 
 Value* Graph::add_constant(ConstantPtr constant, std::string name) {
-  auto value = std::make_unique<Value>();
-  Value* added = value.get();
-  added->name = std::move(name);
-  added->fact_ = Fact::of(std::move(constant));
-  sources_[added] = std::move(value);
-  return added;
+  return &add_source(std::move(name), Fact::of(std::move(constant)));
 }
 
 Value* Graph::add_constant(Tensor tensor, std::string name) {
@@ -102,6 +111,7 @@ Node& Graph::add_node(NodeSpec spec, Node* next) {
 
   const auto position = nodes_.emplace(next != nullptr ? next->position_ : nodes_.end());
   Node& node = *position;
+  is_indexed_ = false;
   node.position_ = position;
   node.op_ = std::move(spec.op);
   node.origins = std::move(spec.origins);
@@ -109,14 +119,19 @@ Node& Graph::add_node(NodeSpec spec, Node* next) {
   node.use_slots_.resize(spec.inputs.size());
   for (size_t i = 0; i < spec.inputs.size(); ++i) link(node, i, spec.inputs[i]);
 
-  node.output_storage_ = std::make_unique<Value[]>(facts.size());
+  if (facts.size() > 1) node.further_outputs_ = std::make_unique<Value[]>(facts.size() - 1);
   for (size_t i = 0; i < facts.size(); ++i) {
-    Value& output = node.output_storage_[i];
+    Value& output = i == 0 ? node.first_output_ : node.further_outputs_[i - 1];
     output.fact_ = std::move(facts[i]);
     output.producer_ = &node;
     node.outputs_.push_back(&output);
   }
   return node;
+}
+
+void Graph::move_to_end(Node& node) {
+  nodes_.splice(nodes_.end(), nodes_, node.position_);
+  is_indexed_ = false;
 }
 
 void Graph::set_input_type(Value& input, Type type) { input.fact_.type = std::move(type); }
@@ -172,7 +187,8 @@ void Graph::set_output(size_t index, Value* value) {
 
 void Graph::replace_uses(Value* old, Value* replacement) {
   if (old == replacement) return;
-  for (const Use& use : std::exchange(old->uses_, {})) link(*use.node, use.input, replacement);
+  for (const Use& use : old->uses_) link(*use.node, use.input, replacement);
+  old->uses_.clear();
   if (old->is_output()) {
     for (Output& output : outputs_) {
       if (output.value == old) output.value = replacement;
@@ -186,6 +202,7 @@ void Graph::erase(Node& node) {
   if (!node.is_dead()) fail(ErrorCode::Internal, "{} was erased while it had readers", describe(node));
   for (size_t i = 0; i < node.inputs_.size(); ++i) release_if_dead(unlink(node, i));
   nodes_.erase(node.position_);
+  is_indexed_ = false;
 }
 
 void Graph::erase_with_producers(Node& node) {
@@ -205,12 +222,11 @@ void Graph::erase_with_producers(Node& node) {
 }
 
 void Graph::release_if_dead(Value* value) {
-  if (value != nullptr && value->constant() && value->is_dead()) sources_.erase(value);
+  if (value != nullptr && value->constant() && value->is_dead()) sources_.erase(value->position_);
 }
 
 void Graph::release_dead_constants() {
-  std::erase_if(sources_,
-                [](const auto& entry) { return entry.first->constant() && entry.first->is_dead(); });
+  sources_.remove_if([](const Value& value) { return value.constant() && value.is_dead(); });
 }
 
 }  // namespace graphopt::ir

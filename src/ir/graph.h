@@ -10,10 +10,14 @@
 
 #include "ir/inference.h"
 #include "ir/op.h"
+#include "support/slab.h"
 
 namespace graphopt::ir {
 
 class Node;
+
+template <class T>
+using List = std::list<T, SlabAllocator<T>>;
 
 struct Use {
   Node* node;
@@ -45,12 +49,24 @@ class Value {
 
  private:
   friend class Graph;
+  friend class Node;
 
-  Fact fact_;
   Node* producer_ = nullptr;
-  std::vector<Use> uses_;
   size_t times_output_ = 0;
+  SmallVector<Use, 2> uses_;
+  Fact fact_;
+  List<Value>::iterator position_;  // Of an input or a constant.
 };
+
+/// Values that lie side by side get buckets that do, so that a walk along a long graph stays in cache.
+struct NearbyHash {
+  size_t operator()(const Value* value) const noexcept {
+    return reinterpret_cast<uintptr_t>(value) / sizeof(Value);
+  }
+};
+
+template <class T>
+using ValueMap = std::unordered_map<const Value*, T, NearbyHash>;
 
 /// A node of the user's model.
 struct Origin {
@@ -86,15 +102,23 @@ class Node {
 
   std::vector<const Fact*> input_facts() const;
 
+  /// Asks the processor for what a rule reads first.
+  void prefetch() const {
+    for (const void* part :
+         std::initializer_list<const void*>{&op_, &use_slots_, &outputs_, &first_output_.uses_})
+      __builtin_prefetch(part);
+  }
+
  private:
   friend class Graph;
 
   OpPtr op_;
-  std::vector<Value*> inputs_;
-  std::vector<size_t> use_slots_;  // Where each input lists this node, so that unlinking takes no search.
-  std::vector<Value*> outputs_;
-  std::unique_ptr<Value[]> output_storage_;
-  std::list<Node>::iterator position_;
+  SmallVector<Value*, 3> inputs_;
+  SmallVector<size_t, 3> use_slots_;  // Where each input lists this node, so that unlinking takes no search.
+  SmallVector<Value*, 1> outputs_;
+  List<Node>::iterator position_;
+  std::unique_ptr<Value[]> further_outputs_;
+  Value first_output_;
 };
 
 /// For messages: `node "conv1" (Conv), fused with "relu1" (Relu), on float32[1,3,8,8], ...`.
@@ -122,13 +146,21 @@ class Graph {
 
   std::span<Value* const> inputs() const { return inputs_; }
   std::span<const Output> outputs() const { return outputs_; }
-  const std::list<Node>& nodes() const { return nodes_; }
+  const List<Node>& nodes() const { return nodes_; }
 
   /// For walks that change the graph; null stands for the end.
   Node* first() { return nodes_.empty() ? nullptr : &nodes_.front(); }
   Node* last() { return nodes_.empty() ? nullptr : &nodes_.back(); }
   Node* after(const Node& node);
   Node* before(const Node& node);
+
+  struct Entry {
+    OpKind kind;
+    Node* node;
+  };
+  /// The nodes as they now stand, in a list that later changes leave alone. Most passes seek a few kinds of
+  /// op, and this way touch no other node. It lasts until the next call.
+  std::span<const Entry> index();
 
   /// The constants that something reads, in the order of their first readers.
   std::vector<Value*> constants() const;
@@ -145,7 +177,7 @@ class Graph {
   Node& add_node(NodeSpec spec, Node* next = nullptr);
 
   /// Makes the node the last one. The caller sees to it that values end up defined before they are read.
-  void move_to_end(Node& node) { nodes_.splice(nodes_.end(), nodes_, node.position_); }
+  void move_to_end(Node& node);
 
   /// Narrows a graph input's type, after which the nodes want refine().
   static void set_input_type(Value& input, Type type);
@@ -153,7 +185,7 @@ class Graph {
   /// Infers the node's outputs again. Returns whether more is now known of them.
   static bool refine(Node& node);
 
-  /// Puts an op that means the same in the place of the node's.
+  /// Puts an op of the same kind, which means the same, in the place of the node's.
   static void set_op(Node& node, OpPtr op) { node.op_ = std::move(op); }
 
   void set_input(Node& node, size_t index, Value* value);
@@ -173,13 +205,16 @@ class Graph {
   void release_dead_constants();
 
  private:
+  Value& add_source(std::string name, Fact fact);
   static void link(Node& node, size_t index, Value* value);
   static Value* unlink(Node& node, size_t index);
 
-  std::list<Node> nodes_;
+  List<Node> nodes_;
+  std::vector<Entry> index_;
+  bool is_indexed_ = false;
   std::vector<Value*> inputs_;
   std::vector<Output> outputs_;
-  std::unordered_map<const Value*, std::unique_ptr<Value>> sources_;  // Owns inputs and constants.
+  List<Value> sources_;  // Inputs and constants.
 };
 
 }  // namespace graphopt::ir

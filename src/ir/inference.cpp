@@ -15,7 +15,7 @@ constexpr size_t kMaxContents = 2 * kMaxRank;
 
 bool can_have_contents(const Type& type) {
   return type.element() == ElementType::Int64 && type.is_static() &&
-         element_count(type.shape()) <= kMaxContents;
+         type.byte_size() <= kMaxContents * sizeof(int64_t);
 }
 
 /// What the class demands, if `type` is not in it.

@@ -103,6 +103,8 @@ class Inputs {
 /// Allocated by the caller, as the shape rule said.
 using Outputs = std::span<Tensor>;
 
+using OpKind = const std::type_info*;
+
 /// An operation with its attributes. Immutable, and shared between nodes and graphs.
 class Op {
  public:
@@ -126,9 +128,12 @@ class Op {
 
   const Traits& traits() const { return signature().traits; }
 
+  /// Ops never leave the library, so a class has one address, which is quicker to compare than its name.
+  OpKind kind_of() const { return &typeid(*this); }
+
   template <class T>
   const T* as() const {
-    return typeid(*this) == typeid(T) ? static_cast<const T*>(this) : nullptr;
+    return kind_of() == &typeid(T) ? static_cast<const T*>(this) : nullptr;
   }
 
   template <class... T>

@@ -13,7 +13,7 @@ void check_rank(size_t rank) {
 
 void check_dims(const Dims& dims) {
   check_rank(dims.size());
-  Shape known;
+  SmallVector<int64_t, 8> known;
   for (const Dim& dim : dims) known.push_back(dim.is_static() ? dim.value() : 1);
   if (const std::string_view fault = shape_fault(known); !fault.empty()) {
     fail(ErrorCode::InvalidModel, "the shape {} {}", dims, fault);
@@ -63,7 +63,13 @@ Shape Type::physical_shape() const {
   return physical;
 }
 
-size_t Type::byte_size() const { return storage_bytes(stored_element(), element_count(physical_shape())); }
+size_t Type::byte_size() const {
+  if (!is_static()) fail(ErrorCode::Internal, "the type {} is not static", *this);
+  size_t count = 1;
+  for (size_t axis = 0; axis < rank(); ++axis)
+    count *= round_up(dims_[axis].value(), axis == 1 ? block_size(layout_) : 1);
+  return storage_bytes(stored_element(), count);
+}
 
 Type Type::with_layout(Layout layout) const {
   Type type = *this;

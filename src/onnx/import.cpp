@@ -72,7 +72,9 @@ Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionR
   constexpr int kMessagesInAType = 32;
   google::protobuf::io::CodedInputStream coded(&stream);
   coded.SetRecursionLimit(kMessagesPerGraph * (kDeepestNesting + 1) + kMessagesInAType);
-  onnx::ModelProto proto;
+  // Freed in one piece, its many small messages leave no holes for the graph to be scattered into.
+  google::protobuf::Arena arena;
+  onnx::ModelProto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   if (!proto.ParseFromCodedStream(&coded) || !coded.ConsumedEntireMessage() || !proto.has_graph())
     refuse_as_not_onnx(head());
   if (!options.data_folder.empty()) folder.path = options.data_folder;

@@ -1,6 +1,7 @@
 #include "onnx/import_graph.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "onnx/attributes.h"
@@ -118,6 +119,7 @@ class Scope {
   }
 
   void import_nodes(Nodes& nodes) {
+    values_.reserve(values_.size() + nodes.size());
     for (const int index : execution_order(nodes)) import_node(nodes[index]);
   }
 
@@ -262,8 +264,9 @@ class Scope {
   Import& import_;
   ir::Graph& graph_;
   Setting setting_;
-  std::unordered_map<std::string, Value*> values_;
-  std::unordered_map<std::string, Value*> captures_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string, Value*> values_{&memory_};
+  std::pmr::unordered_map<std::string, Value*> captures_{&memory_};
 };
 
 }  // namespace

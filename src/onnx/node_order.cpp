@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
@@ -61,7 +62,8 @@ std::vector<std::string> captured_names(const onnx::NodeProto& node) {
 
 // A depth-first search with a stack of its own, as chains can be far deeper than a thread's.
 std::vector<int> execution_order(const Nodes& nodes) {
-  std::unordered_map<std::string_view, int> producers;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& output : nodes[i].output()) {
       if (!output.empty()) producers.emplace(output, i);

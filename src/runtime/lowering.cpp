@@ -112,7 +112,7 @@ class Lowering {
 
   Plan plan_;
   const target::Backend& backend_;
-  std::unordered_map<const ir::Value*, size_t> buffers_;
+  ir::ValueMap<size_t> buffers_;
   std::unordered_map<const ir::Constant*, size_t> readers_;  // Those still to be lowered.
 };
 

@@ -74,7 +74,7 @@ std::byte* Arena::reserve(size_t bytes) {
   return memory_.get();
 }
 
-std::string_view shape_fault(const Shape& shape) {
+std::string_view shape_fault(std::span<const int64_t> shape) {
   // Zeros are passed over, so that the strides of an empty tensor cannot overflow either.
   int64_t product = 1;
   for (const int64_t size : shape) {

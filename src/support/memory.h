@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
 namespace graphopt {
@@ -57,7 +58,7 @@ class Arena {
 };
 
 /// Why no tensor can have this shape; empty if one can.
-std::string_view shape_fault(const Shape& shape);
+std::string_view shape_fault(std::span<const int64_t> shape);
 
 /// The product of the dimensions. Refuses a faulty shape.
 size_t element_count(const Shape& shape);

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 
 template <Proposal (*kRule)(Match&)>
 void planted(passes::PassRun& run) {
-  apply_rules(run, {kRule});
+  apply_rules(run, {passes::rule("planted", kRule)});
 }
 
 bool is(const ir::Node* node, std::string_view op) { return node != nullptr && node->op().name() == op; }

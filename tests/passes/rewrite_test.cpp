@@ -1,4 +1,5 @@
 #include "passes/rewrite.h"
+#include "ops/arithmetic.h"
 
 #include <gmock/gmock.h>
 
@@ -39,7 +40,7 @@ TEST(Driver, TriesEveryOrderOfCommutativeOperandsOnly) {
     %y = Mul(%sum, %c)  %z = Sub(%difference, %c)
     output %y  output %z)");
   std::vector<std::string> seen;
-  apply_rules(sweep.run, {[&](Match& match) {
+  apply_rules(sweep.run, {rule("test", [&](Match& match) {
                 const auto [left, right] = match.operands(match.root());
                 if (const Node* inner = Match::producer(left)) {
                   const auto [first, second] = match.operands(*inner);
@@ -48,21 +49,21 @@ TEST(Driver, TriesEveryOrderOfCommutativeOperandsOnly) {
                   seen.push_back(left->name);
                 }
                 return no_match();
-              }});
+              })});
   EXPECT_THAT(seen, ElementsAre("sum(a,b)", "sum(b,a)", "c", "difference(a,b)"));
 }
 
 TEST(Driver, TakesBackWhatADeclinedAttemptAdded) {
   Sweep sweep("input %x: float32[2]  %y = Sub(%x, float32[]{1})  output %y");
   const std::string before = sweep.listing();
-  apply_rules(sweep.run, {[](Match& match) {
+  apply_rules(sweep.run, {rule("test", [](Match& match) {
                 const Node& root = match.root();
                 match.constant(make_list({1}));
                 Value* inner = match.add(
                     root.shared_op(), {match.constant(make_scalar(ElementType::Float32, 2)), root.input(1)});
                 match.add(root.shared_op(), {inner, root.input(0)});
                 return decline("{} is not enough", 2);
-              }});
+              })});
   EXPECT_EQ(sweep.listing(), before);
   EXPECT_EQ(sweep.run.rewrites, 0);
   EXPECT_THAT(sweep.run.declined, ElementsAre(FieldsAre("y", "2 is not enough")));
@@ -70,9 +71,12 @@ TEST(Driver, TakesBackWhatADeclinedAttemptAdded) {
 
 TEST(Driver, AppliesTheFirstRuleThatFires) {
   Sweep sweep("input %a: int32[]  input %b: int32[]  %y = Sub(%a, %b)  output %y");
-  apply_rules(sweep.run, {[](Match& /*match*/) { return decline("no"); },
-                          [](Match& match) -> Proposal { return match.root().input(1); },
-                          [](Match& match) -> Proposal { return match.root().input(0); }});
+  apply_rules(sweep.run, {rule("a", [](Match& /*match*/) { return decline("no"); }),
+                          rule<ops::Add>("b", [](Match& match) -> Proposal { return match.root().input(0); }),
+                          rule<ops::Sub>("c", [](Match& match) -> Proposal { return match.root().input(1); }),
+                          rule("d", [](Match& match) -> Proposal { return match.root().input(0); })});
+  using testing::Pair;
+  EXPECT_THAT(sweep.run.rules, testing::ElementsAre(Pair("a", 0), Pair("b", 0), Pair("c", 1), Pair("d", 0)));
   EXPECT_EQ(sweep.graph.outputs()[0].value->name, "b");
   EXPECT_EQ(sweep.run.rewrites, 1);
   EXPECT_THAT(sweep.run.declined, testing::IsEmpty());
@@ -93,7 +97,10 @@ TEST(Driver, RefusesAnotherTypeOrShape) {
   for (const auto* node : {R"(Cast(%x) {to="int32"})", "Transpose(%x)", "Unsqueeze(%x, int64[1]{0})"}) {
     Sweep sweep(text("input %x: float32[2,3]  %y = {}  output %y", node));
     EXPECT_THAT(
-        [&] { apply_rules(sweep.run, {[](Match& match) -> Proposal { return match.root().input(0); }}); },
+        [&] {
+          apply_rules(sweep.run,
+                      {rule("test", [](Match& match) -> Proposal { return match.root().input(0); })});
+        },
         fails_with(ErrorCode::Internal, "into float32[2,3]"))
         << node;
   }

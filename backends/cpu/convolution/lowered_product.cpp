@@ -86,6 +86,8 @@ LoweredProduct::LoweredProduct(const Convolution& convolution, Lowering lowering
 Columns LoweredProduct::columns_for(ChannelRange channels) const {
   const Slide& down = lowering_.sliding.down;
   const Slide& across = lowering_.sliding.across;
+  if (lowering_.sliding.taps() == 1 && source_.block >= source_.channels)
+    return Columns::in_a_row(channels.first, channels.count);
   std::vector<uint32_t> offsets;
   PackedPanels::for_each_column(channels, lowering_.sliding.taps(), [&](size_t channel, size_t tap) {
     const size_t pixel =

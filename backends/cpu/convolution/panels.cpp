@@ -26,6 +26,7 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution) {
   std::vector<Panel> panels;
   for (size_t first = 0, end = 0; first < all; first = end) {
     const ChannelRange channels = channels_of(first);
+    if (convolution.groups == 1) end = all;
     while (end < all && channels_of(end) == channels) ++end;
     const size_t vectors = end - first;
     const size_t count = divide_up(vectors, registers.panel_vectors);
@@ -43,6 +44,14 @@ Columns::Columns(std::vector<uint32_t> singles)
   for (size_t i = 0; i < count; ++i) offsets[i] = offsets[i * per_offset()];
   offsets.resize(count);
   offsets.shrink_to_fit();
+}
+
+Columns Columns::in_a_row(size_t first, size_t count) {
+  Columns columns;
+  columns.is_chunked = count % gemm::kChunk == 0;
+  columns.offsets.resize(count / columns.per_offset());
+  for (size_t i = 0; i < columns.offsets.size(); ++i) columns.offsets[i] = first + i * columns.per_offset();
+  return columns;
 }
 
 size_t Columns::per_offset() const { return is_chunked ? gemm::kChunk : 1; }

@@ -25,12 +25,17 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution);
 /// The columns of a left factor, for gemm::Left.
 struct Columns {
   std::vector<uint32_t> offsets;
-  bool is_chunked;
+  bool is_chunked = false;
 
   /// From the offset of every single column.
   explicit Columns(std::vector<uint32_t> singles);
 
+  static Columns in_a_row(size_t first, size_t count);
+
   size_t per_offset() const;
+
+ private:
+  Columns() = default;
 };
 
 /// The slots of a product with one panel.

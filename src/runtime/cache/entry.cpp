@@ -21,9 +21,11 @@ inline constexpr auto kMembers<DeclinedRewrite> =
     std::tuple(&DeclinedRewrite::node, &DeclinedRewrite::reason);
 
 template <>
+inline constexpr auto kMembers<RuleReport> = std::tuple(&RuleReport::name, &RuleReport::rewrites);
+template <>
 inline constexpr auto kMembers<PassReport> =
     std::tuple(&PassReport::name, &PassReport::stage, &PassReport::enabled, &PassReport::rewrites,
-               &PassReport::milliseconds, &PassReport::declined);
+               &PassReport::milliseconds, &PassReport::declined, &PassReport::rules);
 
 template <>
 inline constexpr auto kMembers<Inspection> =
