@@ -70,10 +70,15 @@ bool PassManager::optimize_bodies() {
   return has_bodies;
 }
 
-void PassManager::specialize() {
+std::vector<UnfusedNode> PassManager::specialize() {
   run_pass(pass_index("ConstantFolding"));
   run_step("SettleShapes", settle_shapes);
   while (run_step("Unfuse", unfuse_declined)) {
+  }
+  for (size_t i = 0; i < catalogue().size(); ++i) {
+    const Pass& pass = catalogue()[i];
+    if (pass.details.finish != nullptr && reports_[i].enabled)
+      run_step(pass.name, pass.details.finish, &reports_[i]);
   }
   const size_t copies = pass_index("MemcpyTransformer");
   const bool shares_copies = reports_[copies].enabled;
@@ -83,6 +88,7 @@ void PassManager::specialize() {
   }
   run_step("ChooseStorage", choose_storage);
   if (shares_copies) run_step("GroupBySide", group_by_side);
+  return std::move(unfused_);
 }
 
 void PassManager::run_stage(Stage stage) {
@@ -105,6 +111,7 @@ bool PassManager::run_step(std::string_view name, void (*step)(PassRun&), PassRe
   const Stopwatch stopwatch;
   PassRun run{graph_, options_, backend_};
   step(run);
+  if (unfused_.empty()) unfused_ = std::move(run.unfused);  // Later rounds see only the pieces of these.
   if (report != nullptr) {
     report->milliseconds += stopwatch.milliseconds();
     report->rewrites += run.rewrites;

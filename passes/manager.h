@@ -17,7 +17,7 @@ class PassManager {
 
   /// Readies an optimized graph, now with static inputs, for the backend: settles its shapes, takes apart
   /// the fusions that the backend declines, places the nodes and chooses layouts.
-  void specialize();
+  std::vector<UnfusedNode> specialize();
 
   /// One for each pass in the catalogue.
   std::vector<PassReport> take_reports() && { return std::move(reports_); }
@@ -35,6 +35,7 @@ class PassManager {
   const target::Backend& backend_;
   std::vector<PassReport> reports_;
   std::vector<PassReport> body_reports_;
+  std::vector<UnfusedNode> unfused_;
 };
 
 /// Adds what the passes did elsewhere, or later. Each list has one report for each pass.

@@ -14,7 +14,7 @@
 namespace graphopt::passes {
 
 /// The first three run once for a session, on symbolic shapes; the others once for each set of input shapes.
-enum class Stage : uint8_t { Simplify, Fuse, Combine, Place, Layout, Chain, Memory };
+enum class Stage : uint8_t { Simplify, Fuse, Combine, Quantize, Place, Layout, Chain, Memory };
 
 std::string_view to_string(Stage stage);
 
@@ -26,16 +26,26 @@ struct PassRun {
 
   size_t rewrites = 0;
   std::vector<DeclinedRewrite> declined;
+  std::vector<UnfusedNode> unfused;
   std::vector<std::pair<std::string_view, size_t>> rules;  ///< With their shares of the rewrites.
 };
 
 struct Pass {
   std::string_view name;
   Stage stage;
-  /// Null for a pass that the memory planner carries out.
+  /// Null for a pass that the memory planner carries out, or that has nothing to do.
   void (*run)(PassRun&);
   std::string_view description;
-  std::vector<std::string_view> aliases;
+
+  struct Details {
+    std::vector<std::string_view> aliases;
+    /// Whether its result is as good on any runtime, once it is written as standard ONNX.
+    bool is_portable = false;
+    bool is_on_by_default = true;
+    /// The part of its work that needs static shapes.
+    void (*finish)(PassRun&) = nullptr;
+  };
+  Details details;
 };
 
 /// Every pass, in the order in which they run.

@@ -13,12 +13,13 @@ size_t passes::pass_index(std::string_view name) {
   if (exact != catalogue().end()) return exact - catalogue().begin();
   const auto matches = [&](std::string_view spelling) { return equal_ignoring_case(name, spelling); };
   for (size_t i = 0; i < catalogue().size(); ++i) {
-    if (matches(catalogue()[i].name) || std::ranges::any_of(catalogue()[i].aliases, matches)) return i;
+    if (matches(catalogue()[i].name) || std::ranges::any_of(catalogue()[i].details.aliases, matches))
+      return i;
   }
   std::vector<std::string> spellings;
   for (const Pass& pass : catalogue()) {
     spellings.emplace_back(pass.name);
-    spellings.insert(spellings.end(), pass.aliases.begin(), pass.aliases.end());
+    spellings.insert(spellings.end(), pass.details.aliases.begin(), pass.details.aliases.end());
   }
   fail(ErrorCode::InvalidArgument, "unknown pass {}; did you mean {}? `graphopt passes` lists them all",
        quote(name), nearest(name, spellings));
@@ -28,14 +29,18 @@ std::vector<PassInfo> available_passes() {
   std::vector<PassInfo> infos;
   for (const passes::Pass& pass : passes::catalogue()) {
     infos.push_back({.name = std::string(pass.name),
-                     .aliases = {pass.aliases.begin(), pass.aliases.end()},
+                     .aliases = {pass.details.aliases.begin(), pass.details.aliases.end()},
                      .stage = std::string(to_string(pass.stage)),
-                     .description = std::string(pass.description)});
+                     .on_by_default = pass.details.is_on_by_default,
+                     .description = std::string(pass.description),
+                     .is_portable = pass.details.is_portable});
   }
   return infos;
 }
 
-PassSet::PassSet() : enabled_(passes::catalogue().size(), true) {}
+PassSet::PassSet() {
+  for (const passes::Pass& pass : passes::catalogue()) enabled_.push_back(pass.details.is_on_by_default);
+}
 
 PassSet PassSet::defaults() { return {}; }
 

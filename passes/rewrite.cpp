@@ -31,9 +31,14 @@ std::vector<Value*> Match::add_copy_of(const ir::Graph& body, std::span<Value* c
   return outputs;
 }
 
-Value* Match::add_node(ir::OpPtr op, std::vector<Value*> inputs) {
-  return added_.emplace_back(&graph_.add_node({std::move(op), std::move(inputs), 1, root_.origins}, &root_))
-      ->output();
+Node& Match::add_node(ir::OpPtr op, Values inputs, size_t output_count) {
+  return *added_.emplace_back(
+      &graph_.add_node({std::move(op), std::move(inputs), output_count, root_.origins}, &root_));
+}
+
+void Match::withdraw(Node& node) {
+  std::erase(added_, &node);
+  graph_.erase(node);
 }
 
 class Driver {

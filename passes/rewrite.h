@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/builder.h"
 #include "ir/graph.h"
 #include "passes/pass.h"
 #include "support/format.h"
@@ -20,6 +21,7 @@ namespace graphopt::passes {
 
 using ir::Node;
 using ir::Value;
+using ir::Values;
 
 struct Proposal {
   Proposal() = default;
@@ -45,7 +47,7 @@ Proposal decline(Pattern<Args...> reason, const Args&... arguments) {
 }
 
 /// A rule's view of the graph during one attempt.
-class Match {
+class Match final : public ir::Builder {
  public:
   const Node& root() const { return root_; }
 
@@ -67,13 +69,12 @@ class Match {
     return value->producer();
   }
 
-  /// Adds a node with one output before the root.
-  template <class Op>
-  Value* add(Op op, std::vector<Value*> inputs) {
-    return add_node(ir::share(std::move(op)), std::move(inputs));
-  }
+  /// Adds it before the root.
+  Node& add_node(ir::OpPtr op, Values inputs, size_t output_count) override;
+  Value* constant(Tensor tensor) override;
 
-  Value* constant(Tensor tensor);
+  /// Takes back a node that was added, and that nothing reads.
+  void withdraw(Node& node);
 
   /// Adds the nodes of `body`, which keep their own origins, and returns its outputs. The match must then
   /// fire.
@@ -83,7 +84,6 @@ class Match {
   friend class Driver;
 
   Match(ir::Graph& graph, Node& root, std::vector<bool>& swaps) : graph_(graph), root_(root), swaps_(swaps) {}
-  Value* add_node(ir::OpPtr op, std::vector<Value*> inputs);
 
   ir::Graph& graph_;
   Node& root_;

@@ -24,8 +24,7 @@ class CpuBackend final : public target::Backend {
         workers_(options.threads) {}
 
   bool runs_fused(const Node& node) const override {
-    return has_stages(node.op()) ? runs_chain(node, chooser_, workers_)
-                                 : offer(node, region_of(node)).has_value();
+    return is_chain(node) ? runs_chain(node, chooser_, workers_) : offer(node, region_of(node)).has_value();
   }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
@@ -38,9 +37,8 @@ class CpuBackend final : public target::Backend {
 
   KernelPtr lower(const Node& node) const override {
     if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
-    if (has_stages(node.op()) && region_of(node) != Layout::Plain)
-      return lower_chain(node, chooser_, workers_);
-    KernelPtr kernel = chooser_.lower(node, region_of(node));
+    KernelPtr kernel =
+        is_chain(node) ? lower_chain(node, chooser_, workers_) : chooser_.lower(node, region_of(node));
     return kernel ? std::move(kernel) : reference::lower(node);
   }
 

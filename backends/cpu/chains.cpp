@@ -3,9 +3,13 @@
 #include "cpu/convolution/expansion.h"
 #include "cpu/convolution/lowered_product.h"
 #include "cpu/convolution/lowering.h"
+#include "cpu/layouts.h"
 #include "ir/decompose.h"
 #include "ir/fused.h"
 #include "ops/arithmetic.h"
+#include "ops/axes.h"
+#include "ops/convolution.h"
+#include "ops/slicing.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -42,9 +46,40 @@ struct Chain {
   std::optional<Convolution> second;
 };
 
+/// A product with constant weights, then a Split of its columns.
+struct SplitProduct {
+  SplitProduct(const Node& node, const KernelChooser& chooser) {
+    const ir::Graph stages = ir::decompose(node, ir::Parts::Stages);
+    const Node& head = stages.nodes().front();
+    const size_t rank = head.output()->type().rank();
+    const auto choice = chooser.choose(head, Layout::Plain);
+    if (stages.nodes().size() != 2 || !choice || choice->algorithm != &kLowering ||
+        ops::resolve_axis(stages.nodes().back().op().as<ops::Split>()->axis, rank) != rank - 1)
+      return;
+    schedule_scale = choice->block_scale;
+    reason = choice->reason;
+    product = lowerable(head, Layout::Plain);
+    for (const ir::Value* output : node.outputs()) product->parts.push_back(output->dims().back().value());
+    if (product->addend || product->slopes || std::ranges::count(product->parts, 0) > 0) product.reset();
+  }
+
+  std::optional<Convolution> product;
+  double schedule_scale = 1;
+  std::string_view reason;
+};
+
+bool ends_in_split(const Node& node) { return epilogue_of(node.op()).back().op->is<ops::Split>(); }
+
 }  // namespace
 
+bool is_chain(const Node& node) {
+  return std::ranges::any_of(epilogue_of(node.op()), [](const ir::EpilogueStep& step) {
+    return step.op->is<ops::Conv, ops::Split>();
+  });
+}
+
 bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers) {
+  if (ends_in_split(node)) return SplitProduct(node, chooser).product.has_value();
   const Chain chain(node);
   const auto gets = [&](const Node& stage, const Algorithm& algorithm) {
     const auto choice = chooser.choose(stage, chain.region);
@@ -56,13 +91,22 @@ bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers)
     return second->taps() == 1 && second->groups == 1 && second->input.block > 1 &&
            second->output.pixels() >= 3 * second->output.channels / 2 && gets(chain.tail(), kLowering);
   }
-  return first && !first->addend && !second->addend && gets(chain.head(), kLowering) &&
-         gets(chain.tail(), kDepthwise) &&
+  // A signal of one row stands upright for the first stage, but not for the second.
+  return first && first->output.height == second->input.height && !first->addend && !first->slopes &&
+         !second->addend && gets(chain.head(), kLowering) && gets(chain.tail(), kDepthwise) &&
          node.input(0)->type().layout() == (first->input.block == 1 ? Layout::Plain : region) &&
          expansion_pays(*first, *second, workers);
 }
 
 KernelPtr lower_chain(const Node& node, const KernelChooser& chooser, Workers workers) {
+  if (ends_in_split(node)) {
+    const SplitProduct split(node, chooser);
+    if (!split.product) return nullptr;
+    KernelPtr kernel = lower_in_parts(*split.product, {workers, split.schedule_scale});
+    kernel->label(kLowering.name, split.reason);
+    return kernel;
+  }
+  if (region_of(node) == Layout::Plain) return nullptr;
   const Chain chain(node);
   KernelPtr kernel = chain.gate ? lower_gated(*chain.second, 1 - *chain.gate, *chain.gate, {workers})
                                 : lower_expansion(*chain.first, *chain.second, {workers});

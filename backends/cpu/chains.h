@@ -7,9 +7,13 @@
 namespace graphopt::cpu {
 
 /// Whether one kernel does what the chooser would pick for each stage, and is faster than those two.
+/// Whether a convolution, or a Split, is a later stage of it.
+bool is_chain(const Node& node);
+
 bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers);
 
 /// For a node of which runs_chain() held.
+/// Null if it has no fast kernel.
 KernelPtr lower_chain(const Node& node, const KernelChooser& chooser, Workers workers);
 
 }  // namespace graphopt::cpu

@@ -29,8 +29,11 @@ KernelPtr construct(const Node& node, Workers workers) {
   return std::make_unique<Kernel>(node, workers);
 }
 
+extern const KernelFamily kAnyInf;
+extern const KernelFamily kAttention;
 extern const KernelFamily kConcat;
 extern const KernelFamily kElementwise;
+extern const KernelFamily kEmbedding;
 extern const KernelFamily kExtremes;
 extern const KernelFamily kInterleave;
 extern const KernelFamily kInterpolation;

@@ -5,6 +5,7 @@
 #include "cpu/family.h"
 #include "cpu/folded_axes.h"
 #include "cpu/layouts.h"
+#include "cpu/line_stage.h"
 #include "ops/axes.h"
 #include "ops/normalization.h"
 #include "ops/reductions.h"
@@ -77,7 +78,38 @@ class BlockedSoftmaxKernel final : public target::Kernel {
   size_t block_;
 };
 
+/// Along the last axis, after elementwise steps.
+class FusedSoftmaxKernel final : public target::Kernel {
+ public:
+  FusedSoftmaxKernel(const Node& node, Workers workers)
+      : stage_(*LineStage::of<ops::Softmax>(node)),
+        length_(node.output()->dims().back().value()),
+        count_(element_count(node.output()->type().shape()) / length_),
+        workers_(workers) {
+    info_ = {.name = "vector:softmax", .overwritable_inputs = stage_.overwritable_inputs()};
+  }
+
+  static bool serves(const Node& node) {
+    const auto stage = LineStage::of<ops::Softmax>(node);
+    const size_t rank = node.output()->type().rank();
+    return stage && ops::resolve_axis(stage->op->as<ops::Softmax>()->axis, rank) == rank - 1;
+  }
+
+  void run(const KernelCall& call) const override {
+    stage_.run(call, count_, length_, workers_, [&](const float* x, size_t line, size_t lines) {
+      softmax_lines(x, {lines, length_, 1}, call.output<float>() + line * length_);
+    });
+  }
+
+ private:
+  LineStage stage_;
+  size_t length_;
+  size_t count_;
+  Workers workers_;
+};
+
 KernelPtr lower_softmax(const Node& node, Workers workers) {
+  if (!node.op().is<ops::Softmax>()) return construct<FusedSoftmaxKernel>(node, workers);
   const ir::Type& type = node.output()->type();
   const bool crosses_blocks = block_size(type.layout()) > 1 &&
                               ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()) == 1;
@@ -88,6 +120,8 @@ KernelPtr lower_softmax(const Node& node, Workers workers) {
 std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region) {
   const auto* softmax = node.op().as<ops::Softmax>();
   const ir::Type& type = node.output()->type();
+  if (softmax == nullptr && region == Layout::Plain && FusedSoftmaxKernel::serves(node))
+    return offer_through(node, region);
   if (softmax == nullptr || type.element() != ElementType::Float32 || !fills_layout(type, region))
     return std::nullopt;
   // Lines that lie along the vectors each cost two reductions across the lanes.

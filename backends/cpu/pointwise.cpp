@@ -54,6 +54,10 @@ std::optional<Function> function_of(const ir::Op& op, Operands inputs) {
   if (op.is<ops::Exp>()) return Function{Kind::Exp};
   if (op.is<ops::Erf>()) return Function{Kind::Erf};
   if (op.is<ops::Pow>()) return power_of(inputs[1]);
+  if (op.is<ops::PRelu>()) {
+    const auto slope = number_in(inputs[1]);
+    return slope ? Function{Kind::LeakyRelu, *slope} : Function{Kind::PRelu};
+  }
   if (op.is<ops::Add>()) return Function{Kind::Add};
   if (op.is<ops::Sub>()) return Function{Kind::Sub};
   if (op.is<ops::Mul>()) return Function{Kind::Mul};
@@ -70,6 +74,11 @@ ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
 }
 
 }  // namespace
+
+std::optional<float> number_in(const ir::Value* value) {
+  if (value == nullptr || !value->constant() || product(value->dims()) != 1) return std::nullopt;
+  return static_cast<float>(read_scalar<double>(value->constant()->tensor()));
+}
 
 double slots_of(const Function& function) {
   constexpr Kind kExponential[] = {Kind::Elu,     Kind::Sigmoid,  Kind::Swish, Kind::Tanh,
@@ -102,12 +111,21 @@ std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
   std::vector<PointwiseStep> steps;
   const auto* fused = node.op().as<ir::Fused>();
   if (fused == nullptr) return steps;
-  if (!head_type(node, *fused).same_dims(node.output()->type())) return std::nullopt;
+  const bool may_widen =
+      std::ranges::any_of(fused->epilogue(), [](const auto& step) { return step.input_count > 1; });
+  if (may_widen && !head_type(node, *fused).same_dims(node.output()->type())) return std::nullopt;
   for (const ir::EpilogueStep& step : fused->epilogue()) {
     const auto fast = step_of(node, step);
     if (!fast) return std::nullopt;
     steps.push_back(*fast);
   }
+  return steps;
+}
+
+std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node) {
+  const auto first = main_step(node);
+  auto steps = first ? epilogue_steps(node) : std::nullopt;
+  if (steps) steps->insert(steps->begin(), *first);
   return steps;
 }
 

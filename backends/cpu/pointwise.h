@@ -20,6 +20,9 @@ struct PointwiseStep {
   bool operand_first = false;
 };
 
+/// That of a constant with one element.
+std::optional<float> number_in(const ir::Value* value);
+
 /// The cost of one vector, in the slots of cpu/machine.h.
 double slots_of(const Function& function);
 
@@ -34,5 +37,8 @@ std::optional<PointwiseStep> main_step(const ir::Node& node);
 
 /// The node's epilogue. Nothing if a step has no fast form, or widens the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
+
+/// Both together.
+std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node);
 
 }  // namespace graphopt::cpu

@@ -4,10 +4,12 @@
 #include "cpu/convolution/panels.h"
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
+#include "cpu/matrix_copy.h"
 #include "cpu/tasks.h"
 #include "cpu/vector/gemm.h"
 #include "ops/axes.h"
-#include "ops/matrix.h"
+#include "ops/compounds.h"
+#include "ops/products.h"
 
 // MatMul whose right factor comes with the run, as in attention. Each thread packs the panels that it needs.
 // Nothing is generated for a shape, so a stream of new ones costs neither time nor memory.
@@ -20,12 +22,14 @@ Shape leading(const ir::Value* matrices) {
   return {shape.begin(), shape.end() - 2};
 }
 
+ops::Gemm flags_of(const Node& node) { return ops::as_gemm(main_op(node.op())); }
+
 /// A task is one band of rows of one product, times one group of panels.
 struct Stack {
   Stack(const Node& node, Schedule schedule)
       : count(ops::size_of(leading(node.output()))),
         rows(node.output()->dims().rbegin()[1].value()),
-        depth(node.input(0)->dims().back().value()),
+        depth(node.input(0)->dims().rbegin()[flags_of(node).transpose_a ? 1 : 0].value()),
         columns(node.output()->dims().back().value()),
         vectors(divide_up(columns, machine().lanes)),
         panels(divide_up(vectors, gemm::registers().panel_vectors)) {
@@ -72,8 +76,11 @@ class StackedProductKernel final : public target::Kernel {
   StackedProductKernel(const Node& node, Schedule schedule)
       : stack_(node, schedule),
         factors_(nest_of(node)),
-        rows_(multiples(divide_up(stack_.rows, stack_.bands), stack_.depth)),
-        columns_(Columns::in_a_row(0, stack_.depth)),
+        flags_(flags_of(node)),
+        row_step_(flags_.transpose_a ? 1 : stack_.depth),
+        rows_(multiples(divide_up(stack_.rows, stack_.bands), row_step_)),
+        columns_(flags_.transpose_a ? Columns(multiples(stack_.depth, stack_.rows))
+                                    : Columns::in_a_row(0, stack_.depth)),
         epilogue_(*sink_steps(node)),
         lanes_(machine().lanes),
         thread_floats_(stack_.group_floats()),
@@ -111,16 +118,21 @@ class StackedProductKernel final : public target::Kernel {
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
       const Share vectors = stack_.vectors_of(panel);
       const size_t first = vectors.begin * lanes_;
-      gemm::pack({right + first, stack_.columns, stack_.depth,
-                  std::min(vectors.size() * lanes_, stack_.columns - first)},
-                 packed);
-      packed += stack_.depth * vectors.size() * lanes_;
+      const size_t width = vectors.size() * lanes_;
+      const size_t columns = std::min(width, stack_.columns - first);
+      if (flags_.transpose_b) {
+        copy_matrix({right + first * stack_.depth, 1, static_cast<int64_t>(stack_.depth)},
+                    {packed, static_cast<int64_t>(width), 1}, stack_.depth, columns);
+      } else {
+        gemm::pack({right + first, stack_.columns, stack_.depth, columns}, packed);
+      }
+      packed += stack_.depth * width;
     }
   }
 
   void multiply(const KernelCall& call, size_t product, Share rows, Share panels, const float* packed) const {
-    const float* left =
-        call.input<float>(0) + (factors_.offset(0, product) * stack_.rows + rows.begin) * stack_.depth;
+    const float* left = call.input<float>(0) + factors_.offset(0, product) * stack_.rows * stack_.depth +
+                        rows.begin * row_step_;
     const Sink sink{call.output<float>(), epilogue_.addend ? call.input<float>(*epilogue_.addend) : nullptr,
                     epilogue_.activations};
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
@@ -140,6 +152,8 @@ class StackedProductKernel final : public target::Kernel {
 
   Stack stack_;
   LoopNest factors_;
+  ops::Gemm flags_;
+  size_t row_step_;
   std::vector<uint32_t> rows_;
   Columns columns_;
   SinkSteps epilogue_;
@@ -149,14 +163,14 @@ class StackedProductKernel final : public target::Kernel {
 };
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
-  if (!main_op(node.op()).is<ops::MatMul>() || region != Layout::Plain ||
+  if (!main_op(node.op()).is<ops::MatMul, ops::TransposedMatMul>() || region != Layout::Plain ||
       node.output()->type().element() != ElementType::Float32 ||
       std::min(node.input(0)->type().rank(), node.input(1)->type().rank()) < 2 || !sink_steps(node) ||
       product_of(node, region)) {
     return std::nullopt;
   }
   const Stack stack(node, {workers});
-  if (stack.depth > kLongestSum) return std::nullopt;
+  if (stack.depth > kLongestSum || times(stack.rows, stack.depth) > INT32_MAX) return std::nullopt;
   Work work{.slots = times(stack.count, stack.vectors, stack.depth)};
   for (size_t panel = 0; panel < stack.panels; ++panel)
     work.slots += times(stack.count) * product_slots(stack.rows, stack.vectors_of(panel).size(), stack.depth);

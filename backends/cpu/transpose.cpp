@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
+#include "cpu/matrix_copy.h"
 #include "ops/axes.h"
 #include "ops/movement.h"
 #include "support/memory.h"
@@ -12,32 +12,6 @@
 
 namespace graphopt::cpu {
 namespace {
-
-using Quad [[gnu::vector_size(16)]] = float;
-constexpr size_t kSide = 4;
-
-void transpose_square(const float* from, size_t from_step, float* to, size_t to_step) {
-  Quad rows[kSide];
-  for (size_t i = 0; i < kSide; ++i) std::memcpy(&rows[i], from + i * from_step, sizeof(Quad));
-  for (size_t i = 0; i < kSide; ++i) {
-    const Quad column{rows[0][i], rows[1][i], rows[2][i], rows[3][i]};
-    std::memcpy(to + i * to_step, &column, sizeof(Quad));
-  }
-}
-
-/// to[row][column] = from[column][row]
-void transpose(const float* from, size_t from_step, float* to, size_t to_step, size_t rows, size_t columns) {
-  const size_t square_rows = rows - rows % kSide;
-  const size_t square_columns = columns - columns % kSide;
-  for (size_t column = 0; column < square_columns; column += kSide) {
-    for (size_t row = 0; row < square_rows; row += kSide)
-      transpose_square(from + column * from_step + row, from_step, to + row * to_step + column, to_step);
-  }
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t column = row < square_rows ? square_columns : 0; column < columns; ++column)
-      to[row * to_step + column] = from[column * from_step + row];
-  }
-}
 
 /// The result's axes, merged where they are neighbours in the input too.
 struct Axes {
@@ -80,15 +54,16 @@ class TransposeKernel final : public target::Kernel {
 
   void run(const KernelCall& call) const override {
     const size_t bands = divide_up(rows_, kLineFloats);
-    workers_.split(count_ * bands, divide_up(kElementsPerThread, kLineFloats * columns_),
-                   [&](size_t task, size_t end) {
-                     for (; task < end; ++task) {
-                       const size_t row = task % bands * kLineFloats;
-                       transpose(call.input<float>(0) + matrices_->offset(0, task / bands) + row, from_step_,
-                                 call.output<float>() + matrices_->offset(1, task / bands) + row * to_step_,
-                                 to_step_, std::min(kLineFloats, rows_ - row), columns_);
-                     }
-                   });
+    workers_.split(
+        count_ * bands, divide_up(kElementsPerThread, kLineFloats * columns_), [&](size_t task, size_t end) {
+          for (; task < end; ++task) {
+            const size_t row = task % bands * kLineFloats;
+            copy_matrix(
+                {call.input<float>(0) + matrices_->offset(0, task / bands) + row, 1, from_step_},
+                {call.output<float>() + matrices_->offset(1, task / bands) + row * to_step_, to_step_, 1},
+                std::min(kLineFloats, rows_ - row), columns_);
+          }
+        });
   }
 
  private:
@@ -96,8 +71,8 @@ class TransposeKernel final : public target::Kernel {
   size_t count_;
   size_t rows_;
   size_t columns_;
-  size_t from_step_;
-  size_t to_step_;
+  int64_t from_step_;
+  int64_t to_step_;
   Workers workers_;
 };
 

@@ -11,9 +11,10 @@ namespace graphopt {
 struct PassInfo {
   std::string name;
   std::vector<std::string> aliases;
-  std::string stage;  ///< "simplify", "fuse", "combine", "place", "layout", "chain" or "memory".
+  std::string stage;  ///< "simplify", "fuse", "combine", "quantize", "place", "layout", "chain" or "memory".
   bool on_by_default = true;
   std::string description;
+  bool is_portable = false;  ///< Whether optimize_model() runs it.
 };
 
 /// Every pass, in the order in which they run.

@@ -32,6 +32,12 @@ struct PassReport {
   std::vector<RuleReport> rules;  ///< Empty for a pass that did not run, or is not made of rules.
 };
 
+/// A fusion that the backend does not run as one step, and that was taken apart again.
+struct UnfusedNode {
+  std::string node;
+  std::string op;
+};
+
 /// One kernel call of a plan.
 struct StepReport {
   std::string op;                  ///< With its epilogue, as in "Conv+Add+Relu".
@@ -96,6 +102,7 @@ struct Inspection {
   TuningReport tuning;
 
   DeviceReport device;
+  std::vector<UnfusedNode> unfused;
 };
 
 struct Profile {

@@ -4,11 +4,13 @@
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/convolution.h"
-#include "passes/fuse/append.h"
+#include "ops/matrix.h"
+#include "ops/slicing.h"
 #include "passes/fuse/fuse.h"
+#include "passes/fuse/fusion.h"
 
-// Passes that make a convolution the second stage of the node before it. They run once shapes and layouts are
-// settled, and only where the backend gains by it.
+// Passes that make a convolution, or a Split, the second stage of the node before it. They run once shapes
+// and layouts are settled, and only where the backend gains by it.
 
 namespace graphopt::passes {
 namespace {
@@ -46,6 +48,19 @@ void fuse_conv_depthwise(PassRun& run) {
                                                                    : no_match();
   };
   apply_rules(run, {rule<ops::Conv, ir::Fused>("second stage", join)});
+}
+
+void fuse_product_split(PassRun& run) {
+  const auto join = [&](Match& match) -> Proposal {
+    const Node& split = match.root();
+    const Node* head = match.absorb(split.input(0));
+    if (head == nullptr || !main_op(head->op()).is<ops::MatMul, ops::Gemm>() || ir::has_stages(head->op()))
+      return no_match();
+    const Node& whole = Fusion(*head).then(split, head->output()).add_to(match, split.outputs().size());
+    return run.backend.runs_fused(whole) ? Values(whole.outputs().begin(), whole.outputs().end())
+                                         : decline("the backend copies the parts out");
+  };
+  apply_rules(run, {rule<ops::Split>("parts in place", join)});
 }
 
 void fuse_gate_conv(PassRun& run) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "passes/fuse/append.h"
 #include "passes/fuse/fuse.h"
+#include "passes/fuse/fusion.h"
 #include "support/elements.h"
 
 namespace graphopt::passes {

@@ -3,11 +3,11 @@
 #include "ir/fused.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
-#include "ops/axes.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
-#include "passes/fuse/append.h"
+#include "passes/constants.h"
 #include "passes/fuse/fuse.h"
+#include "passes/fuse/fusion.h"
 
 // Passes that append the root to its producer's epilogue. Any elementwise step would be right there, so
 // they differ only in which heads they serve; a backend that cannot run the result has it taken apart.
@@ -23,7 +23,15 @@ size_t sums_in(const ir::Op& op) {
                                [](const ir::EpilogueStep& step) { return step.op->is<ops::Add>(); });
 }
 
-bool has_activation(const ir::Op& op) { return sums_in(op) < epilogue_of(op).size(); }
+bool has_activation(const ir::Op& op) {
+  return std::ranges::any_of(epilogue_of(op),
+                             [](const ir::EpilogueStep& step) { return ops::is_activation(*step.op); });
+}
+
+/// MatMul, with at most a scale.
+bool is_bare_product(const ir::Op& op) {
+  return main_op(op).is<ops::MatMul>() && sums_in(op) == 0 && !has_activation(op);
+}
 
 /// Gemm, or MatMul that a bias has made one.
 bool is_linear_layer(const ir::Op& op) {
@@ -33,7 +41,12 @@ bool is_linear_layer(const ir::Op& op) {
 Rule activation_after(HeadTest is_head) {
   return rule("activation", [is_head](Match& match) -> Proposal {
     const Node* head = ops::is_activation(match.root().op()) ? match.absorb(match.root().input(0)) : nullptr;
-    return head != nullptr && is_head(head->op()) ? append_root(match, *head) : no_match();
+    if (head == nullptr || !is_head(head->op())) return no_match();
+    if (match.root().op().is<ops::PRelu>() && !fits_into(match.root().input(1), head->output()))
+      return decline("the slopes may widen the result");
+    if (std::ranges::count(match.root().inputs(), head->output()) > 1)
+      return decline("the result is read twice");
+    return append_root(match, *head);
   });
 }
 
@@ -44,8 +57,8 @@ Rule sum_after(HeadTest is_head, Addend allowed) {
     const auto [result, addend] = match.operands(match.root());
     const Node* head = match.absorb(result);
     if (head == nullptr || !is_head(head->op())) return no_match();
-    if (!result->type().has_rank() || !addend->type().has_rank() ||
-        !ops::broadcasts_into(addend->dims(), result->dims())) {
+    if (result == addend) return decline("the result is read twice");
+    if (!result->type().has_rank() || !fits_into(addend, result)) {
       return decline("the sum may be wider than {}'s result", main_op(head->op()).name());
     }
     if (allowed == Addend::SameShape && addend->dims() != result->dims())
@@ -70,9 +83,7 @@ void fuse_conv_residual(PassRun& run) {
   apply_rules(run, {sum_after(lacks_residual, Addend::SameShape), activation_after(ends_in_residual)});
 }
 
-void fuse_matmul_add(PassRun& run) {
-  apply_rules(run, {sum_after([](const ir::Op& op) { return op.is<ops::MatMul>(); }, Addend::Broadcast)});
-}
+void fuse_matmul_add(PassRun& run) { apply_rules(run, {sum_after(is_bare_product, Addend::Broadcast)}); }
 
 void fuse_gemm_sum(PassRun& run) {
   apply_rules(run, {sum_after([](const ir::Op& op) { return is_linear_layer(op) && sums_in(op) < 2; },
@@ -84,17 +95,6 @@ void fuse_gemm_activation(PassRun& run) {
       run, {activation_after([](const ir::Op& op) { return is_linear_layer(op) && !has_activation(op); })});
 }
 
-void unfuse_declined(PassRun& run) {
-  const auto split_last_step = [&](Match& match) -> Proposal {
-    const Node& node = match.root();
-    const auto* fused = node.op().as<ir::Fused>();
-    if (run.backend.runs_fused(node)) return no_match();
-    const ir::EpilogueStep& last = fused->epilogue().back();
-    const auto head_inputs = node.inputs().first(last.first_input);
-    Value* head = match.add(fused->head(), {head_inputs.begin(), head_inputs.end()});
-    return match.add(last.op, last.inputs(node.inputs(), head));
-  };
-  apply_rules(run, {rule<ir::Fused>("last step", split_last_step)});
-}
+void fuse_matmul_activation(PassRun& run) { apply_rules(run, {activation_after(is_bare_product)}); }
 
 }  // namespace graphopt::passes

@@ -1,94 +1,140 @@
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/math.h"
+#include "passes/constants.h"
 #include "passes/fuse/fuse.h"
-#include "passes/fuse/scalars.h"
 #include "passes/rewrite.h"
 
-// x * 0.5 * (1 + gate(x)), with its factors in any order.
+// GELU is x / 2 + x * g / 2, where g is Erf or Tanh of a polynomial in x. Exporters spell both in every
+// order, so they are multiplied out, and their coefficients compared.
 
 namespace graphopt::passes {
 namespace {
 
 using Form = ops::Gelu::Form;
 
-/// Exporters write these constants to six digits or more.
-bool is_about(const Value* constant, const Value* other, double wanted) {
-  const auto number = scalar_beside(constant, other);
-  return number && std::abs(*number - wanted) <= 5e-6 * wanted;
-}
+/// In x, up to its cube, and g: the coefficient of x^i * g^j is at 4 * j + i.
+using Polynomial = std::array<double, 8>;
 
-/// The other operand, if `value` is an `Op` of something and this number.
-template <class Op>
-Value* without(Match& match, const Value* value, double number) {
-  const Node* node = value != nullptr ? Match::producer<Op>(value) : nullptr;
-  if (node == nullptr) return nullptr;
-  for (size_t i = 0; i < (node->op().traits().commutative ? 2 : 1); ++i) {
-    if (!is_about(node->input(1 - i), node->input(i), number)) continue;
-    match.absorb(value);
-    return node->input(i);
+std::optional<Polynomial> times(const Polynomial& a, const Polynomial& b) {
+  Polynomial product{};
+  for (size_t i = 0; i < a.size(); ++i) {
+    for (size_t j = 0; j < b.size(); ++j) {
+      if (a[i] == 0 || b[j] == 0) continue;
+      if (i % 4 + j % 4 > 3 || i / 4 + j / 4 > 1) return std::nullopt;
+      product[i + j] += a[i] * b[j];
+    }
   }
-  return nullptr;
+  return product;
 }
 
-/// The x in erf(x / sqrt(2)).
-Value* argument_of_erf(Match& match, const Value* gate) {
-  const Node* erf = match.absorb<ops::Erf>(gate);
-  if (erf == nullptr) return nullptr;
-  Value* divided = without<ops::Div>(match, erf->input(0), std::numbers::sqrt2);
-  return divided != nullptr ? divided : without<ops::Mul>(match, erf->input(0), 1 / std::numbers::sqrt2);
+/// Exporters write the constants to six digits or more.
+bool is_about(const std::optional<Polynomial>& found, const Polynomial& wanted) {
+  return found &&
+         std::ranges::equal(*found, wanted, [](double a, double b) { return std::abs(a - b) <= 1e-5 * b; });
 }
 
-/// The x in tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)).
-Value* argument_of_tanh(Match& match, const Value* gate) {
-  const Node* tanh = match.absorb<ops::Tanh>(gate);
-  const Value* sum =
-      tanh != nullptr ? without<ops::Mul>(match, tanh->input(0), std::sqrt(2 / std::numbers::pi)) : nullptr;
-  const Node* add = sum != nullptr ? match.absorb<ops::Add>(sum) : nullptr;
-  if (add == nullptr) return nullptr;
-  const auto [x, term] = match.operands(*add);
-  const Value* cube = without<ops::Mul>(match, term, 0.044715);
-  const Node* power = cube != nullptr ? match.absorb<ops::Pow>(cube) : nullptr;
-  return power != nullptr && power->input(0) == x && scalar_beside(power->input(1), x) == 3 ? x : nullptr;
+bool is_arithmetic(const Node* node) {
+  return node != nullptr && node->op().is<ops::Add, ops::Mul, ops::Div, ops::Pow>();
 }
 
-Rule gelu_in(Form form) {
-  return rule<ops::Mul>("spelled out", [form](Match& match) -> Proposal {
-    const Node& root = match.root();
-    const auto [pair, third] = match.operands(root);
-    const Node* inner = match.absorb<ops::Mul>(pair);
-    if (inner == nullptr) return no_match();
-    std::vector<Value*> factors{inner->input(0), inner->input(1), third};
-    const auto is_half = [](const Value* factor) {
-      return factor->type().rank() == 0 && scalar_beside(factor, factor) == 0.5;
-    };
-    if (std::erase_if(factors, is_half) != 1) return no_match();
-    for (const size_t i : {0, 1}) {
-      const Node* sum = Match::producer<ops::Add>(factors[i]);
-      if (sum == nullptr) continue;
-      const size_t one = scalar_beside(sum->input(0), sum->input(1)) == 1 ? 0 : 1;
-      const Value* gate = sum->input(1 - one);
-      if (scalar_beside(sum->input(one), gate) != 1 || Match::producer<ops::Erf, ops::Tanh>(gate) == nullptr)
+struct Expansion {
+  const Value* x;
+  const Value* gate;
+  std::vector<const Value*> inner;
+
+  std::optional<Polynomial> of(const Value* value) {
+    if (value == x) return Polynomial{0, 1};
+    if (value == gate) return Polynomial{0, 0, 0, 0, 1};
+    if (const auto number = scalar_beside(value, x)) return Polynomial{*number};
+    constexpr size_t kMostNodes = 16;
+    if (!is_arithmetic(value->producer()) || inner.size() == kMostNodes) return std::nullopt;
+    inner.push_back(value);
+    return of(*value->producer());
+  }
+
+  std::optional<Polynomial> of(const Node& node) {
+    auto a = of(node.input(0));
+    if (!a) return a;
+    if (node.op().is<ops::Div, ops::Pow>()) {
+      const auto number = scalar_beside(node.input(1), x);
+      if (node.op().is<ops::Div>()) return number ? times(*a, {1 / *number}) : std::nullopt;
+      const auto square = number == 2 || number == 3 ? times(*a, *a) : std::nullopt;
+      return square && number == 3 ? times(*square, *a) : square;
+    }
+    const auto b = of(node.input(1));
+    if (!b || node.op().is<ops::Mul>()) return b ? times(*a, *b) : b;
+    std::ranges::transform(*a, *b, a->begin(), std::plus{});
+    return a;
+  }
+};
+
+/// The values that `start` is computed from by a few steps of arithmetic, nearest first.
+Values sources_of(const Node& start) {
+  constexpr size_t kMost = 12;
+  Values sources;
+  const auto add_inputs = [&](const Node& node) {
+    std::ranges::copy_if(node.inputs(), std::back_inserter(sources),
+                         [](const Value* input) { return !input->constant(); });
+  };
+  add_inputs(start);
+  for (size_t i = 0; i < sources.size() && sources.size() < kMost; ++i) {
+    if (is_arithmetic(sources[i]->producer())) add_inputs(*sources[i]->producer());
+  }
+  return sources;
+}
+
+template <class Gate>
+Proposal gated_by(Match& match) {
+  constexpr bool kIsErf = std::is_same_v<Gate, ops::Erf>;
+  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr Polynomial kArgument =
+      kIsErf ? Polynomial{0, 1 / std::numbers::sqrt2} : Polynomial{0, kSlope, 0, 0.044715 * kSlope};
+  Proposal outcome = no_match();
+  for (const Value* gate : sources_of(match.root())) {
+    const Node* function = Match::producer<Gate>(gate);
+    for (Value* x : function != nullptr ? sources_of(*function) : Values()) {
+      Expansion expansion{x, gate, {gate}};
+      if (!is_about(expansion.of(match.root()), {0, 0.5, 0, 0, 0, 0.5})) continue;
+      if (!is_about(expansion.of(function->input(0)), kArgument)) {
+        outcome = decline("the argument of {} is not GELU's", Gate::kName);
         continue;
-      match.absorb(factors[i]);
-      Value* x = form == Form::Erf ? argument_of_erf(match, gate) : argument_of_tanh(match, gate);
-      if (x != factors[1 - i]) return no_match();
+      }
       if (x->type().element() == ElementType::Float64) return decline("its constants may differ in float64");
+      if (!is_floating(x->type().element())) return no_match();
+      for (const Value* value : expansion.inner) match.absorb(value);
       ops::Gelu gelu;
-      gelu.approximate = form;
+      gelu.approximate = kIsErf ? Form::Erf : Form::Tanh;
       return match.add(gelu, {x});
     }
-    return no_match();
-  });
+  }
+  return outcome;
+}
+
+template <class Gate>
+void fuse_gated_by(PassRun& run) {
+  const auto index = run.graph.index();
+  const bool has_gate = std::ranges::find(index, &typeid(Gate), &ir::Graph::Entry::kind) != index.end();
+  if (has_gate) apply_rules(run, {rule<ops::Mul, ops::Div, ops::Add>("spelled out", gated_by<Gate>)});
+}
+
+Proposal with_tanh(Match& match) {
+  ops::Gelu gelu = *match.root().op().as<ops::Gelu>();
+  return std::exchange(gelu.approximate, Form::Tanh) == Form::Erf ? match.add(gelu, {match.root().input(0)})
+                                                                  : no_match();
 }
 
 }  // namespace
 
-void fuse_gelu(PassRun& run) { apply_rules(run, {gelu_in(Form::Erf)}); }
+void fuse_gelu(PassRun& run) { fuse_gated_by<ops::Erf>(run); }
 
-void fuse_fast_gelu(PassRun& run) { apply_rules(run, {gelu_in(Form::Tanh)}); }
+void fuse_fast_gelu(PassRun& run) { fuse_gated_by<ops::Tanh>(run); }
+
+void approximate_gelu(PassRun& run) { apply_rules(run, {rule<ops::Gelu>("tanh for erf", with_tanh)}); }
 
 }  // namespace graphopt::passes

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "ops/arithmetic.h"
-#include "ops/axes.h"
+#include "ops/compounds.h"
 #include "ops/math.h"
 #include "ops/normalization.h"
 #include "ops/reductions.h"
+#include "passes/constants.h"
 #include "passes/fuse/fuse.h"
-#include "passes/fuse/scalars.h"
 #include "passes/rewrite.h"
 
 namespace graphopt::passes {
@@ -34,41 +34,64 @@ bool is_square_of(Match& match, const Value* square, const Value* base) {
   return node->op().is<ops::Mul>() ? node->input(1) == base : scalar_beside(node->input(1), base) == 2;
 }
 
-/// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
-Proposal normalize(Match& match) {
-  const Node& root = match.root();
-  const Node* deviation = match.absorb<ops::Sqrt>(root.input(1));
-  const Node* padded = deviation != nullptr ? match.absorb<ops::Add>(deviation->input(0)) : nullptr;
-  if (padded == nullptr) return no_match();
-  const auto [variance, epsilon] = match.operands(*padded);
-  const Node* spread = match.absorb(variance);
-  const auto axis = first_mean_axis(spread);
-  if (!axis || !is_square_of(match, spread->input(0), root.input(0))) return no_match();
-  const Node* centred = match.absorb<ops::Sub>(root.input(0));
-  const Node* mean = centred != nullptr ? match.absorb(centred->input(1)) : nullptr;
-  if (first_mean_axis(mean) != axis || mean->input(0) != centred->input(0)) return no_match();
-  const auto number = scalar_beside(epsilon, variance);
-  if (!number || static_cast<float>(*number) != *number)
-    return decline("epsilon is not one float32 constant");
+/// The root as x / sqrt(mean(x^2) + epsilon).
+struct RootMeanSquare {
+  int64_t axis;
+  const Value* epsilon;
+  const Value* mean;
 
-  LayerNormalization norm;
-  norm.axis = *axis;
-  norm.epsilon = static_cast<float>(*number);
-  return match.add(norm, {mean->input(0), match.constant(make_scalar(root.output()->type().element(), 1))});
+  static std::optional<RootMeanSquare> find(Match& match) {
+    const Node* root = match.absorb<ops::Sqrt>(match.root().input(1));
+    const Node* padded = root != nullptr ? match.absorb<ops::Add>(root->input(0)) : nullptr;
+    if (padded == nullptr) return std::nullopt;
+    const auto [mean, epsilon] = match.operands(*padded);
+    const Node* spread = match.absorb(mean);
+    const auto axis = first_mean_axis(spread);
+    if (!axis || !is_square_of(match, spread->input(0), match.root().input(0))) return std::nullopt;
+    return RootMeanSquare{*axis, epsilon, mean};
+  }
+
+  template <class Norm>
+  Proposal as(Match& match, Value* x) const {
+    const auto number = scalar_beside(epsilon, mean);
+    if (!number || static_cast<float>(*number) != *number)
+      return decline("epsilon is not one float32 constant");
+    Norm norm;
+    norm.axis = axis;
+    norm.epsilon = static_cast<float>(*number);
+    return match.add(norm, {x, match.scalar_like(x, 1)});
+  }
+};
+
+Proposal rms_norm(Match& match) {
+  const auto found = RootMeanSquare::find(match);
+  return found ? found->as<ops::RmsNormalization>(match, match.root().input(0)) : no_match();
+}
+
+/// The same of x - mean(x).
+Proposal layer_norm(Match& match) {
+  const auto found = RootMeanSquare::find(match);
+  const Node* centred = found ? match.absorb<ops::Sub>(match.root().input(0)) : nullptr;
+  const Node* mean = centred != nullptr ? match.absorb(centred->input(1)) : nullptr;
+  if (!first_mean_axis(mean) || mean->input(0) != centred->input(0)) return no_match();
+  if (first_mean_axis(mean) != found->axis)
+    return decline("the mean and the variance are over different axes");
+  return found->as<LayerNormalization>(match, mean->input(0));
 }
 
 /// Takes a constant factor as the scale, or a constant term as the bias.
+template <class Norm>
 Proposal take_parameter(Match& match) {
   const Node& root = match.root();
   const auto [result, parameter] = match.operands(root);
-  const Node* norm = match.absorb<LayerNormalization>(result);
+  const Node* norm = match.absorb<Norm>(result);
   if (norm == nullptr || result != norm->output() || norm->input(2) != nullptr || !parameter->constant())
     return no_match();
-  if (!result->type().has_rank() || !ops::broadcasts_into(parameter->dims(), result->dims()))
+  if (!result->type().has_rank() || !fits_into(parameter, result))
     return decline("the parameter may widen the result");
   if (root.op().is<ops::Add>())
     return match.add(norm->shared_op(), {norm->input(0), norm->input(1), parameter});
-  return scalar_beside(norm->input(1), result) == 1
+  return scalar_beside(norm->input(1), norm->input(0)) == 1
              ? match.add(norm->shared_op(), {norm->input(0), parameter})
              : no_match();
 }
@@ -76,8 +99,13 @@ Proposal take_parameter(Match& match) {
 }  // namespace
 
 void fuse_layer_norm(PassRun& run) {
-  apply_rules(
-      run, {rule<ops::Div>("spelled out", normalize), rule<ops::Mul, ops::Add>("parameter", take_parameter)});
+  apply_rules(run, {rule<ops::Div>("spelled out", layer_norm),
+                    rule<ops::Mul, ops::Add>("parameter", take_parameter<LayerNormalization>)});
+}
+
+void fuse_rms_norm(PassRun& run) {
+  apply_rules(run, {rule<ops::Div>("spelled out", rms_norm),
+                    rule<ops::Mul>("scale", take_parameter<ops::RmsNormalization>)});
 }
 
 }  // namespace graphopt::passes

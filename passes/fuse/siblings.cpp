@@ -6,6 +6,7 @@
 #include "ops/convolution.h"
 #include "ops/matrix.h"
 #include "ops/registry.h"
+#include "ops/slicing.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 #include "support/elements.h"
@@ -76,7 +77,6 @@ std::string kinship(const Node& node, const JoinedAxes& axes) {
 
 /// `siblings` are in the graph's order.
 void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
-  const ops::Registry& registry = ops::Registry::instance();
   Node* first = siblings.front();
   const JoinedAxes axes = *joined_axes(*first);
   ir::NodeSpec whole{first->shared_op(), {first->inputs().begin(), first->inputs().end()}};
@@ -86,7 +86,7 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
     std::ranges::transform(siblings, parts.begin(),
                            [&](const Node* sibling) { return sibling->input(i)->constant()->tensor(); });
     whole.inputs[i] =
-        graph.add_constant(ir::evaluate(*registry.make("Concat", {{"axis", *axes[i]}}), parts, 1)[0]);
+        graph.add_constant(ir::evaluate(*ops::named("Concat", {{"axis", *axes[i]}}), parts, 1)[0]);
   }
   ir::Ints widths;
   for (const Node* sibling : siblings) {
@@ -94,7 +94,7 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
     whole.origins.insert(whole.origins.end(), sibling->origins.begin(), sibling->origins.end());
   }
   const Node& merged = graph.add_node(std::move(whole), first);
-  const Node& split = graph.add_node({registry.make("Split", {{"axis", result_axis(*first)}}),
+  const Node& split = graph.add_node({ir::share(ops::Split(result_axis(*first))),
                                       {merged.output(), graph.add_constant(make_list(widths))},
                                       siblings.size()},
                                      first);
@@ -110,7 +110,7 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
 void fuse_siblings(PassRun& run) {
   std::vector<std::vector<Node*>> families;
   std::map<std::pair<const Value*, std::string>, size_t> numbers;
-  for (Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node)) {
+  for (const auto& [kind, node] : run.graph.index()) {
     const bool has_company = node->input(0) != nullptr && node->input(0)->uses().size() > 1;
     const auto axes = has_company ? joined_axes(*node) : std::nullopt;
     if (!axes) continue;
@@ -131,6 +131,7 @@ void fuse_siblings(PassRun& run) {
     merge(run.graph, family);
     ++run.rewrites;
   }
+  run.rules.emplace_back("one input", run.rewrites);
 }
 
 }  // namespace graphopt::passes

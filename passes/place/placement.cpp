@@ -87,6 +87,9 @@ class Placer {
   /// `value` on `side`, for a reader that stands at `next`.
   Value* fetch(Value* value, Storage side, Node* next, const std::string& why) {
     if (value == nullptr || value->constant() || value->type().storage() == side) return value;
+    // The device has accepted its reader on the strength of these elements, which a copy would hide.
+    if (side == Storage::Device && value->fact().is_known())
+      return graph_.add_constant(value->fact().known_tensor());
     if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
     Node& copy = has_twin(value->producer()) ? add_twin(*value->producer(), side, next, why)
                                              : add_copy(value, side, next, why);

@@ -57,6 +57,9 @@ Proposal fold(Match& match) {
       total_bytes(node.outputs()) > kFreeGrowthBytes + kMaxGrowthFactor * total_bytes(node.inputs())) {
     return decline("its result is far larger than its inputs");
   }
+  if (node.op().name() == "DequantizeLinear" && is_computable_now(node) &&
+      product(node.input(0)->dims()) != 1)
+    return decline("it keeps weights quantized");
   try {
     return evaluate(match);
   } catch (const Error& error) {

@@ -66,7 +66,7 @@ class Builder {
 
  private:
   Value* add(std::string_view op, std::vector<Value*> inputs, const ir::Attributes& attributes = {}) {
-    return match_.add(ops::Registry::instance().make(op, attributes), std::move(inputs));
+    return match_.add(ops::named(op, attributes), std::move(inputs));
   }
 
   Match& match_;

@@ -37,6 +37,31 @@ bool are_twins(const Node& a, const Node& b) {
          identity_of(a.op()) == identity_of(b.op());
 }
 
+/// Lists of sizes are equal if their elements are, however those were computed.
+void merge_equal_sizes(PassRun& run) {
+  std::unordered_multimap<std::string, Value*> firsts;
+  std::vector<Node*> replaced;
+  for (const auto& [kind, node] : run.graph.index()) {
+    Value* value = node->output();
+    if (!value->fact().contents || node->outputs().size() > 1 || node->is_dead()) continue;
+    std::string spelling = to_string(*value->fact().contents);
+    const auto [begin, end] = firsts.equal_range(spelling);
+    const auto twin = std::find_if(begin, end, [&](const auto& entry) {
+      return entry.second->type() == value->type() && entry.second->fact().contents == value->fact().contents;
+    });
+    if (twin == end) {
+      firsts.emplace(std::move(spelling), value);
+    } else {
+      run.graph.replace_uses(value, twin->second);
+      replaced.push_back(node);
+    }
+  }
+  // Nothing reads any of them, so none is erased as another's producer.
+  for (Node* node : replaced) run.graph.erase_with_producers(*node);
+  run.rewrites += replaced.size();
+  run.rules.emplace_back("equal sizes", replaced.size());
+}
+
 }  // namespace
 
 void share_constants(PassRun& run) {
@@ -65,6 +90,7 @@ void eliminate_common_subexpressions(PassRun& run) {
     return no_match();
   };
   apply_rules(run, {rule("twin", merge)});
+  merge_equal_sizes(run);
 }
 
 }  // namespace graphopt::passes

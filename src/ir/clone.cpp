@@ -17,8 +17,10 @@ void Copier::copy(const Node& node) {
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     const Value* original = node.output(i);
     added.output(i)->name = original->name;
-    added.output(i)->set_layout(original->type().layout());
-    added.output(i)->set_storage(original->type().storage());
+    if (const Type& type = original->type(); type.layout() != Layout::Plain || type.is_on_device()) {
+      added.output(i)->set_layout(type.layout());
+      added.output(i)->set_storage(type.storage());
+    }
     map(original, added.output(i));
   }
 }

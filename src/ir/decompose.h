@@ -1,16 +1,19 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/builder.h"
 
 namespace graphopt::ir {
 
 enum class Parts : uint8_t {
   Ops,
-  Stages,  ///< Elementwise steps stay with the op before them.
+  Stages,  ///< Elementwise steps stay with the op before them, and composites stay whole.
 };
 
-/// What a node means, plain and on the host: a chain of nodes, one for each part of a fused op. The graph
-/// shares the node's constants. Its inputs are the node's other inputs, in their order.
+/// A graph that gives what `body` makes of the node's inputs, plain and on the host. It shares the node's
+/// constants. Its inputs are the node's other inputs, in their order.
+Graph on_inputs_of(const Node& node, FunctionRef<Values(Builder&, const Values&)> body);
+
+/// Such a graph of what the node means, with a node for each part of a fused or composite op.
 Graph decompose(const Node& node, Parts parts = Parts::Ops);
 
 }  // namespace graphopt::ir

@@ -10,14 +10,15 @@
 
 namespace graphopt::ir {
 
-/// A symbol, an unknown, or the rounded-down quotient of an expression that is never negative.
+/// A symbol, an unknown, or an expression that is never negative, divided and rounded down or capped.
 struct Dim::Size {
   std::string key;   // Identifies and orders it.
   std::string text;  // How it is printed.
   std::string name;
   bool mentions_unknown = false;
-  Dim numerator;
+  Dim operand;
   int64_t divisor = 0;  // Zero unless it is a quotient.
+  int64_t cap = 0;
 };
 
 struct Dim::Term {
@@ -166,7 +167,7 @@ Dim Dim::floor_divide(int64_t divisor) const {
   const Size* inner = rest.as_size();
   if (inner != nullptr && inner->divisor > 0 && inner->divisor <= INT32_MAX / divisor) {
     return outside +
-           (inner->numerator + rest.constant_ * inner->divisor).floor_divide(inner->divisor * divisor);
+           (inner->operand + rest.constant_ * inner->divisor).floor_divide(inner->divisor * divisor);
   }
 
   const Terms terms = rest.all_terms();
@@ -177,8 +178,25 @@ Dim Dim::floor_divide(int64_t divisor) const {
   return outside + Dim(Size{.key = key,
                             .text = text("{}/{}", top, divisor),
                             .mentions_unknown = rest.mentions_unknown(),
-                            .numerator = rest,
+                            .operand = rest,
                             .divisor = divisor});
+}
+
+Dim Dim::capped(int64_t bound) const {
+  if (is_static() || at_least(bound)) return is_static() ? std::min(constant_, bound) : bound;
+  const std::string key =
+      text("min({},{})", write_sum(all_terms(), [](const Size& size) { return size.key; }), bound);
+  if (key.size() > kMaxKeyLength) return unknown();
+  return Dim(Size{.key = key,
+                  .text = text("min({},{})", *this, bound),
+                  .mentions_unknown = mentions_unknown(),
+                  .operand = *this,
+                  .cap = bound});
+}
+
+bool Dim::is_capped(const Dim& whole) const {
+  const Size* size = as_size();
+  return size != nullptr && constant_ == 0 && size->cap > 1 && size->operand == whole;
 }
 
 std::optional<Dim> Dim::exact_divide(const Dim& divisor) const {

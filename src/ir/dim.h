@@ -43,6 +43,12 @@ class Dim {
   Dim floor_divide(int64_t divisor) const;
   Dim ceil_divide(int64_t divisor) const { return (*this + (divisor - 1)).floor_divide(divisor); }
 
+  /// The lesser of this, which is never negative, and `bound`.
+  Dim capped(int64_t bound) const;
+
+  /// Whether it is `whole`, capped at more than 1. The two then broadcast to `whole`, or not at all.
+  bool is_capped(const Dim& whole) const;
+
   /// The quotient, if `divisor` provably leaves no remainder.
   std::optional<Dim> exact_divide(const Dim& divisor) const;
 

@@ -19,15 +19,20 @@ Fused::Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inpu
   }
   for (size_t i = 0; i < head_inputs; ++i) signature_.inputs.push_back(head->signature().input(i));
   for (size_t i = 0; i < step_inputs; ++i) signature_.inputs.push_back(step->signature().input(i).optional());
+  signature_.max_outputs = step->signature().max_outputs;
   epilogue_.push_back({std::move(step), head_inputs, step_inputs, running_input});
 }
 
 void Fused::infer(Inference& inference) const {
   const EpilogueStep& last = epilogue_.back();
   const Fact running = ir::infer(*head_, inference.inputs().first(last.first_input), 1).front();
-  const Type result = ir::infer(*last.op, last.inputs(inference.inputs(), &running), 1).front().type;
-  if (result.element() != running.type.element()) inference.reject("an epilogue cannot change the type");
-  if (result.has_rank()) inference.set_dims(result.dims());
+  const std::vector<Fact> results =
+      ir::infer(*last.op, last.inputs(inference.inputs(), &running), inference.output_count());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Type& result = results[i].type;
+    if (result.element() != running.type.element()) inference.reject("an epilogue cannot change the type");
+    if (result.has_rank()) inference.set_dims(result.dims(), i);
+  }
 }
 
 void Fused::compute(Inputs inputs, Outputs outputs) const {
@@ -35,11 +40,11 @@ void Fused::compute(Inputs inputs, Outputs outputs) const {
   tensors.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) tensors.push_back(inputs[i]);
   const std::span<const Tensor> all = tensors;
-
-  Tensor running = evaluate(*main_, all.first(main_input_count()), 1).front();
+  std::vector<Tensor> results = evaluate(*main_, all.first(main_input_count()), 1);
   for (const EpilogueStep& step : epilogue_)
-    running = evaluate(*step.op, step.inputs(all, running), 1).front();
-  copy_elements(running, outputs[0]);
+    results =
+        evaluate(*step.op, step.inputs(all, results[0]), &step == &epilogue_.back() ? outputs.size() : 1);
+  for (size_t i = 0; i < outputs.size(); ++i) copy_elements(results[i], outputs[i]);
 }
 
 const Op& main_op(const Op& op) {

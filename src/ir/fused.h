@@ -27,7 +27,7 @@ struct EpilogueStep {
 };
 
 /// A main op followed by epilogue steps. It means exactly what its parts mean, one after the other.
-/// Being an op of its own, it is never mistaken for its main op by a rule.
+/// Its results are those of the last. Being an op of its own, it is never mistaken for its main op by a rule.
 class Fused final : public Op {
  public:
   /// `head`, which may be fused itself and has `head_inputs` inputs, then `step`.

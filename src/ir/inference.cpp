@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMaxContents = 2 * kMaxRank;
 
 bool can_have_contents(const Type& type) {
-  return type.element() == ElementType::Int64 && type.is_static() &&
-         type.byte_size() <= kMaxContents * sizeof(int64_t);
+  return (type.element() == ElementType::Int64 || type.element() == ElementType::Bool) && type.is_static() &&
+         type.byte_size() <= storage_bytes(type.element(), kMaxContents);
 }
 
 /// What the class demands, if `type` is not in it.
@@ -124,7 +124,7 @@ bool Fact::is_known() const {
 Tensor Fact::known_tensor() const {
   if (constant != nullptr) return constant->tensor();
   const auto values = contents ? static_values(*contents) : std::nullopt;
-  return values ? make_tensor(ElementType::Int64, type.shape(), *values) : Tensor();
+  return values ? make_tensor(type.element(), type.shape(), *values) : Tensor();
 }
 
 std::optional<Dims> Inference::contents(size_t input) const {

@@ -16,7 +16,7 @@ namespace graphopt::ir {
 struct Fact {
   Type type;
 
-  /// The elements of a small int64 tensor, which is how shape arithmetic is followed.
+  /// The elements of a small int64 or bool tensor, which is how shape arithmetic is followed.
   std::optional<Dims> contents;
 
   ConstantPtr constant;
@@ -67,7 +67,8 @@ class Inference {
   void set_dims(Dims dims, size_t output = 0);
   void set_unknown_dims(size_t rank, size_t output = 0);
 
-  /// States the elements of output 0, whose dimensions are set. Ignored unless it is small and int64.
+  /// States the elements of output 0, whose dimensions are set. Ignored unless it is small, and int64 or
+  /// bool.
   void set_contents(Dims contents);
 
   template <class... Args>

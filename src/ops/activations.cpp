@@ -56,14 +56,6 @@ struct Shrink : Unary<Shrink> {
   }
 };
 
-struct PRelu : Binary<PRelu> {
-  static constexpr std::string_view kName = "PRelu";
-  template <class T>
-  static T apply(T x, T slope) {
-    return x > 0 ? x : wrapping(x, slope, std::multiplies{});
-  }
-};
-
 }  // namespace
 
 Signature Clip::describe() {

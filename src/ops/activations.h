@@ -77,6 +77,14 @@ struct Gelu : Unary<Gelu> {
   }
 };
 
+struct PRelu : Binary<PRelu> {
+  static constexpr std::string_view kName = "PRelu";
+  template <class T>
+  static T apply(T x, T slope) {
+    return x > 0 ? x : wrapping(x, slope, std::multiplies{});
+  }
+};
+
 /// min(max(x, low), high): where the bounds cross, the upper one wins.
 struct Clip : Record<Clip> {
   static constexpr std::string_view kName = "Clip";
@@ -85,9 +93,9 @@ struct Clip : Record<Clip> {
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
-/// Whether the op is one of those above: a function of its first input, with at most scalar parameters.
+/// Whether the op is one of those above: a function of its first input, of which the others are parameters.
 inline bool is_activation(const ir::Op& op) {
-  return op.is<Relu, LeakyRelu, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, QuickGelu, Gelu, Clip>();
+  return op.is<Relu, LeakyRelu, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, QuickGelu, Gelu, PRelu, Clip>();
 }
 
 }  // namespace graphopt::ops

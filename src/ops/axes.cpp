@@ -51,6 +51,12 @@ Ints first_integers(int64_t count) {
   return integers;
 }
 
+Ints axes_from(int64_t axis, size_t rank) {
+  Ints axes(rank - resolve_axis(axis, rank));
+  std::iota(axes.begin(), axes.end(), -std::ssize(axes));
+  return axes;
+}
+
 int64_t size_of(std::span<const int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
 }
@@ -89,6 +95,8 @@ Dims broadcast(const Dims& a, const Dims& b) {
     Dim& dim = result[result.size() - back];
     if (x == y || x == 1 || y == 1) {
       dim = x == 1 ? y : x;
+    } else if (x.is_capped(y) || y.is_capped(x)) {
+      dim = x.is_capped(y) ? y : x;
     } else if (x.is_static() && y.is_static()) {
       fail(ErrorCode::InvalidModel, "the shapes {} and {} cannot be broadcast", a, b);
     } else {

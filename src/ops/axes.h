@@ -28,6 +28,9 @@ int64_t checked_length(int64_t length, int64_t most);
 /// 0 to count - 1.
 Ints first_integers(int64_t count);
 
+/// That axis and all after it.
+Ints axes_from(int64_t axis, size_t rank);
+
 int64_t size_of(std::span<const int64_t> shape);
 Ints strides_of(const Shape& shape);
 int64_t offset_of(const Ints& index, const Ints& strides);

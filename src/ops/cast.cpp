@@ -49,7 +49,8 @@ void Cast::infer(Inference& inference) const {
   if (inference.element(0) != to && (is_complex(inference.element(0)) || is_complex(to)))
     inference.reject("complex numbers cannot be cast");
   inference.set_dims(inference.dims(0));
-  if (const auto& contents = inference.inputs()[0]->contents) inference.set_contents(*contents);
+  const auto& contents = inference.inputs()[0]->contents;
+  if (contents && to == ElementType::Int64) inference.set_contents(*contents);
 }
 
 void Cast::compute(Inputs inputs, Outputs outputs) const {

@@ -121,7 +121,7 @@ class Custom final : public ir::SelfSizingOp {
 }  // namespace
 
 std::string custom_op_name(std::string_view domain, std::string_view name) {
-  return text("{}::{}", domain, name);
+  return text("{}{}{}", domain, kDomainSeparator, name);
 }
 
 std::vector<std::string> custom_op_names() { return Factories::instance().names(); }

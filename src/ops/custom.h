@@ -10,6 +10,8 @@
 
 namespace graphopt::ops {
 
+inline constexpr std::string_view kDomainSeparator = "::";
+
 /// What such an op is called in the IR.
 std::string custom_op_name(std::string_view domain, std::string_view name);
 

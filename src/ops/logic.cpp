@@ -1,8 +1,32 @@
 #include "ops/logic.h"
 
+#include "ops/arithmetic.h"
 #include "ops/registry.h"
 
 namespace graphopt::ops {
+
+// PyTorch spells out what a -1 means to expand() with these two, so they are followed symbolically.
+
+void Equal::infer(Inference& inference) const {
+  infer_broadcast(inference);
+  combine_contents(inference, [](const Dim& a, const Dim& b) -> std::optional<Dim> {
+    return a == b ? 1 : a.differs_from(b) ? std::optional<Dim>(0) : std::nullopt;
+  });
+}
+
+void Where::infer(Inference& inference) const {
+  infer_broadcast(inference);
+  const auto is_like_condition = [&](const ir::Fact* input) {
+    return input->contents && input->type.dims() == inference.dims(0);
+  };
+  if (!std::ranges::all_of(inference.inputs(), is_like_condition)) return;
+  const auto conditions = inference.ints(0);
+  if (!conditions) return;
+  Dims chosen;
+  for (const int64_t condition : *conditions)
+    chosen.push_back((*inference.inputs()[condition != 0 ? 1 : 2]->contents)[chosen.size()]);
+  inference.set_contents(std::move(chosen));
+}
 
 void Equal::compute(Inputs inputs, Outputs outputs) const {
   if (inputs[0].type() != ElementType::String) return Comparison::compute(inputs, outputs);

@@ -25,6 +25,7 @@ struct Connective : Comparison<Self, Relation> {
 struct Equal : Comparison<Equal, std::equal_to<>> {
   static constexpr std::string_view kName = "Equal";
   static constexpr ir::Operand kInput = kData;
+  void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
@@ -101,7 +102,7 @@ struct Where : Record<Where> {
     return {.inputs = {kCondition, kData, kData}, .traits = {.elementwise = true}};
   }
 
-  void infer(Inference& inference) const override { infer_broadcast(inference); }
+  void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 

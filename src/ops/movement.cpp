@@ -54,6 +54,13 @@ std::optional<Dims> sizes_in(const Inference& inference, size_t input) {
   return sizes;
 }
 
+Transpose Transpose::of_matrices(size_t rank) {
+  if (rank < 2) fail(ErrorCode::InvalidModel, "only matrices can be transposed");
+  Ints axes = first_integers(static_cast<int64_t>(rank));
+  std::swap(axes[rank - 2], axes[rank - 1]);
+  return Transpose(std::move(axes));
+}
+
 std::vector<size_t> Transpose::order(size_t rank) const {
   Ints axes = perm.empty() ? first_integers(static_cast<int64_t>(rank)) : perm;
   if (perm.empty()) std::ranges::reverse(axes);

@@ -17,6 +17,11 @@ struct Transpose : Record<Transpose, Rearrangement> {
   static constexpr std::string_view kName = "Transpose";
   Ints perm;  // Empty reverses the axes.
 
+  explicit Transpose(Ints axes = {}) : perm(std::move(axes)) {}
+
+  /// The one that swaps the last two axes.
+  static Transpose of_matrices(size_t rank);
+
   Fields fields() { return {{"perm", perm}}; }
   static Signature describe() { return {.inputs = {kData}, .traits = {.moves_data = true}}; }
 

@@ -31,7 +31,7 @@ struct Softmax : Record<Softmax> {
   int64_t axis = -1;
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kReals}}; }
+  static Signature describe() { return {.inputs = {kReals}, .traits = {.begins_stage = true}}; }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
@@ -41,7 +41,7 @@ struct LogSoftmax : Record<LogSoftmax> {
   int64_t axis = -1;
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return Softmax::describe(); }
+  static Signature describe() { return {.inputs = {kReals}}; }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
@@ -55,7 +55,10 @@ struct LayerNormalization : Record<LayerNormalization> {
   ElementType stash_type = ElementType::Float32;
 
   Fields fields() { return {{"axis", axis}, {"epsilon", epsilon}, {"stash_type", stash_type}}; }
-  static Signature describe() { return {.inputs = {kReals, kReals, kReals.optional()}, .max_outputs = 3}; }
+  static Signature describe() {
+    return {
+        .inputs = {kReals, kReals, kReals.optional()}, .max_outputs = 3, .traits = {.begins_stage = true}};
+  }
   ElementType result_type(size_t output, ElementType data) const override {
     return output == 0 ? data : stash_type;
   }

@@ -4,6 +4,7 @@
 
 #include "ir/decompose.h"
 #include "ir/fused.h"
+#include "ops/attention.h"
 #include "ops/axes.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
@@ -50,13 +51,26 @@ ProductShape matrix_shape(const ir::Node& node) {
 
 }  // namespace
 
-bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm>(); }
+bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm, TransposedMatMul>(); }
+
+Gemm as_gemm(const ir::Op& op) {
+  Gemm gemm = op.is<Gemm>() ? *op.as<Gemm>() : Gemm();
+  if (const auto* flagged = op.as<TransposedMatMul>()) {
+    gemm.transpose_a = flagged->transpose_a;
+    gemm.transpose_b = flagged->transpose_b;
+  }
+  return gemm;
+}
 
 std::vector<ProductShape> products_of(const ir::Node& node) {
-  if (!is_product(main_op(node.op())) &&
+  if (!is_product(main_op(node.op())) && !node.op().is<Attention>() &&
       std::ranges::none_of(epilogue_of(node.op()), [](const auto& step) { return is_product(*step.op); })) {
     return {};
   }
+  // The layout passes ask this of every convolution, several times over.
+  if (const auto* conv = main_op(node.op()).as<Conv>();
+      conv != nullptr && !has_stages(node.op()) && node.is_static())
+    return {convolution_shape(node, *conv)};
   std::vector<ProductShape> products;
   const ir::Graph parts = ir::decompose(node);
   for (const ir::Node& part : parts.nodes()) {

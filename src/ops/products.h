@@ -5,12 +5,16 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ops/matrix.h"
 
 // Convolutions and matrix products, seen as one kind of work. Nodes must have static types.
 
 namespace graphopt::ops {
 
 bool is_product(const ir::Op& op);
+
+/// The flags and factors of any matrix product.
+Gemm as_gemm(const ir::Op& op);
 
 /// Those among the parts of a node, in their order.
 std::vector<ProductShape> products_of(const ir::Node& node);

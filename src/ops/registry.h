@@ -34,10 +34,17 @@ class Registry {
   std::set<std::string_view> standard_;
 };
 
+/// For an op that has no header.
+inline ir::OpPtr named(std::string_view name, const ir::Attributes& attributes = {}) {
+  return Registry::instance().make(name, attributes);
+}
+
 // Each family's file lists its own ops.
 void add_activation_ops(Registry& registry);
 void add_arithmetic_ops(Registry& registry);
+void add_attention_ops(Registry& registry);
 void add_bit_ops(Registry& registry);
+void add_compound_ops(Registry& registry);
 void add_container_ops(Registry& registry);
 void add_control_flow_ops(Registry& registry);
 void add_convolution_ops(Registry& registry);

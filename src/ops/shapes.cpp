@@ -35,8 +35,10 @@ List between(const List& list, int64_t start, int64_t end) {
 /// What a symbolic element of Reshape's target comes to. At run time it might turn out as -1 or 0, which do
 /// not mean themselves.
 Dim symbolic_target(const Dim& target, size_t axis, const Dims& input, bool allow_zero) {
-  const bool is_what_zero_copies = axis < input.size() && target == input[axis];
-  return is_what_zero_copies || target.at_least(allow_zero ? 0 : 1) ? target : Dim::unknown();
+  if (axis < input.size() && target == input[axis]) return target;
+  // A 0 does no harm if it has nothing to copy, or can only copy a 0.
+  const bool may_be_zero = allow_zero || axis >= input.size() || input[axis].exact_divide(target).has_value();
+  return target.at_least(may_be_zero ? 0 : 1) ? target : Dim::unknown();
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ AnyValue transformed(const AnyValue& value, FunctionRef<Tensor(const Tensor&)> t
 void add_to(Inspection& inspection, const Specialization& compiled) {
   const Plan& plan = compiled.executor.plan();
   passes::add_reports(inspection.passes, compiled.passes);
+  std::ranges::copy(plan.unfused, std::back_inserter(inspection.unfused));
   inspection.arena_bytes = std::max(inspection.arena_bytes, plan.arena_bytes);
   inspection.live_bytes = std::max(inspection.live_bytes, plan.live_bytes);
   inspection.plan_milliseconds += compiled.milliseconds;

@@ -64,9 +64,10 @@ SpecializationPtr Segment::compile(ShapeKey shapes, std::span<const Tensor> boun
 
   ir::Graph graph = ir::clone(graph_, types, known);
   passes::PassManager manager(graph, compiler_.options, compiler_.backend);
-  manager.specialize();
+  std::vector<UnfusedNode> unfused = manager.specialize();
   std::vector<PassReport> reports = std::move(manager).take_reports();
   Plan plan = compiler_.lower(std::move(graph));
+  plan.unfused = std::move(unfused);
 
   const auto run_memory_pass = [&](std::string_view name, FunctionRef<size_t(bool)> body) {
     PassReport& report = reports[passes::pass_index(name)];

@@ -45,7 +45,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Whether it runs a fused node as one step, in the layout that it has. If not, the node is taken apart.
+  /// Whether it runs a fused or composite node as one step, in the layout that it has. If not, the node is
+  /// taken apart.
   virtual bool runs_fused(const ir::Node& node) const = 0;
 
   /// Nothing if the node cannot join such a region. Every node can run plain, with an offer or without.

@@ -83,6 +83,13 @@ TEST_F(Chains, ADepthwiseConvolutionJoinsTheOneBeforeIt) {
               Contains("Conv+Relu"));
 }
 
+TEST_F(Chains, ASignalOfOneRowKeepsItsTwoSteps) {
+  EXPECT_THAT(ops_of("input %x: float32[1,8,6] %a = Conv(%x, float32[8,8,2]{...}) "
+                     "%y = Conv(%a, float32[8,1,3]{...}) {group=8, pads=[1,1]} output %y",
+                     {.passes = PassSet::defaults().disable("NchwcTransformer")}),
+              Not(Contains("Conv+Conv")));
+}
+
 std::string excitation(const char* gate, const char* product, int filters = 24) {
   return text(R"(
     input %image: float32[2,16,7,9]

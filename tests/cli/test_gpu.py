@@ -23,7 +23,8 @@ def host_op_in_the_middle():
     nodes = [
         helper.make_node("Relu", ["x"], ["a"], name="first"),
         helper.make_node("Cast", ["a"], ["b"], name="widen", to=TensorProto.DOUBLE),
-        helper.make_node("Cast", ["b"], ["c"], name="narrow", to=TensorProto.FLOAT),
+        helper.make_node("Sqrt", ["b"], ["r"]),
+        helper.make_node("Cast", ["r"], ["c"], name="narrow", to=TensorProto.FLOAT),
         helper.make_node("Softmax", ["c"], ["y"], name="last"),
     ]
     return save_model(nodes, [value("x", [4, 30])], [value("y", [4, 30])])

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/clone.h"
 #include "ir/parse.h"
 #include "ops/registry.h"
 #include "support/elements.h"
 #include "support/memory.h"
+#include "tools/comparison.h"
+#include "tools/trial.h"
 
 namespace graphopt::test {
 
@@ -54,7 +55,7 @@ NamedTensors random_inputs(const ir::Graph& graph, const std::map<std::string, i
 PassSet random_passes(Random& random) {
   PassSet passes = PassSet::none();
   for (const PassInfo& pass : available_passes()) {
-    if (random() % 2 == 0) passes.enable(pass.name);
+    if (random() % 2 == 0 && pass.on_by_default) passes.enable(pass.name);
   }
   return passes;
 }
@@ -64,26 +65,15 @@ SessionOptions plain_options() { return {.backend = "reference", .passes = PassS
 std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions options,
                                           std::unique_ptr<target::Backend> backend) {
   options.verify_passes = true;
-  runtime::Program::Setup setup(std::move(options), std::move(backend));
-  // A program frees the weights that it has packed, so it gets constants of its own.
-  ir::Graph copy = ir::clone(graph);
-  for (ir::Value* shared : copy.constants())
-    copy.replace_uses(shared, copy.add_constant(shared->constant()->tensor(), shared->name));
-  runtime::PreparedModel model = runtime::prepare_model(std::move(copy), setup.options, *setup.backend);
-  return std::make_unique<runtime::Program>(std::move(model), std::move(setup));
+  return tools::compile(graph, std::move(options), {.make_backend = [&](const SessionOptions& /*options*/) {
+                          return std::move(backend);
+                        }});
 }
 
 double relative_error(const Tensor& actual, const Tensor& expected) {
-  const auto got = read_elements<double>(actual);
-  const auto wanted = read_elements<double>(expected);
-  double distance = 0;
-  double norm = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    if (got.at(i) != wanted[i]) distance += std::pow(got[i] - wanted[i], 2);
-    if (std::isfinite(wanted[i])) norm += wanted[i] * wanted[i];
-  }
-  if (std::isnan(distance)) return INFINITY;
-  return distance == 0 ? 0 : std::sqrt(distance / std::max(norm, 1e-6 * static_cast<double>(wanted.size())));
+  const bool has_nan =
+      std::ranges::any_of(read_elements<double>(actual), [](double x) { return std::isnan(x); });
+  return has_nan ? INFINITY : tools::relative_error(actual, expected);
 }
 
 std::string difference(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,

@@ -28,7 +28,7 @@ ir::Graph parse_graph(std::string_view source);
 NamedTensors random_inputs(const ir::Graph& graph, const std::map<std::string, int64_t>& sizes = {},
                            uint32_t seed = 1);
 
-/// Each pass is in it with even odds.
+/// Each of the default passes is in it with even odds.
 PassSet random_passes(Random& random);
 
 /// Options for the oracle: the reference backend with no pass.

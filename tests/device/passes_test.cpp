@@ -47,6 +47,34 @@ TEST_P(PassSets, AllGiveTheRightAnswer) {
   }
 }
 
+TEST_P(PassSets, IndicesThatFollowFromShapesNeedNoFolding) {
+  const ir::Graph graph = parse_graph(R"(
+    input %x: float32[2,5]  %s = Shape(%x)  %i = Sub(%s, int64[]{1})  %y = Gather(%x, %i) {axis=1}  output %y)");
+  const NamedTensors inputs = random_inputs(graph);
+  EXPECT_EQ(difference(compile(graph, {.backend = GetParam(), .passes = PassSet::none()})->run(inputs),
+                       compile(graph, plain_options())->run(inputs), 0),
+            "");
+}
+
+TEST_P(PassSets, AGpuSaysWhichFusionsItTakesApart) {
+  const ir::Graph graph = parse_graph(R"(
+    input %x: float32[2,6,8]
+    %t = Transpose(%x) {perm=[0,2,1]}  %s = MatMul(%x, %t)  %w = Softmax(%s)  %a = MatMul(%w, %x)
+    %b = Add(%a, %x)  %n = LayerNormalization(%b, float32[8]{...})
+    %u = Transpose(%n) {perm=[0,2,1]}  %p = MatMul(%x, %u)  %y = Relu(%p)
+    output %y)");
+  const NamedTensors inputs = random_inputs(graph);
+  const auto program = compile(graph, {.backend = GetParam()});
+  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
+            "");
+  const Inspection inspection = program->inspect();
+  const bool has_gpu = !inspection.device.name.empty();
+  EXPECT_EQ(join(inspection.unfused, " ", std::mem_fn(&UnfusedNode::op)),
+            has_gpu ? "Attention Add+LayerNormalization TransposedMatMul+Relu" : "");
+  EXPECT_EQ(inspection.ops_after.contains("MatMul+Relu"), has_gpu);
+  EXPECT_EQ(inspection.device.downloads, has_gpu ? 1 : 0);
+}
+
 GRAPHOPT_TEST_ON_ALL_BACKENDS(PassSets);
 
 }  // namespace

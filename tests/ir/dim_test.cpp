@@ -110,5 +110,17 @@ TEST(Dim, RefusesOverflow) {
               fails_with(ErrorCode::InvalidModel, "overflows"));
 }
 
+TEST(Dim, KnowsWhatItIsCappedFrom) {
+  const Dim length = Dim::symbol("S");
+  EXPECT_EQ(to_string(length.capped(512)), "min(S,512)");
+  EXPECT_EQ(length.capped(512), length.capped(512));
+  EXPECT_EQ(Dim(7).capped(5), 5);
+  EXPECT_EQ((length + 9).capped(5), 5);
+  EXPECT_TRUE(length.capped(2).is_capped(length));
+  EXPECT_FALSE(length.capped(1).is_capped(length));
+  EXPECT_FALSE((length.capped(2) + 1).is_capped(length));
+  EXPECT_FALSE(length.capped(2).is_capped(Dim::symbol("T")));
+}
+
 }  // namespace
 }  // namespace graphopt::ir

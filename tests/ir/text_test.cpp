@@ -119,7 +119,7 @@ TEST(TextForm, AnErrorNamesItsLine) {
            {"%y = Elu(%x) {alpha=[1]}", R"(the attribute "alpha" must be a number)"},
            {"%y = Relu(_)", "only an epilogue step can read _"},
            {"%y = Neg(%x) -> Relu(%x)", "an epilogue step must read _"},
-           {"%y = Neg(%x) -> Softmax(_)", "Softmax is not elementwise"},
+           {"%y = Neg(%x) -> Flatten(_)", "Flatten is not elementwise"},
            {"%y = Add(%x, float32[3]{...})", R"(node "y" (Add) on float32[2], float32[3]: the shapes)"}}) {
     const std::string source = "input %x: float32[2]  # a comment\n\n" + statement;
     EXPECT_THAT([&] { parse_graph(source); }, fails_with(ErrorCode::InvalidModel, "line 3: " + cause));

@@ -311,8 +311,7 @@ TEST(ConvAddActivationFusion, LeavesAResidualOfAnotherShape) {
 }
 
 TEST(ConvAddActivationFusion, LeavesNearMisses) {
-  expect_untouched("ConvAddActivationFusion", on_image("%c = Conv(%x, %w)  %y = Add(%c, %c)"),
-                   "another reader");
+  expect_untouched("ConvAddActivationFusion", on_image("%c = Conv(%x, %w)  %y = Add(%c, %c)"), "read twice");
   expect_untouched("ConvAddActivationFusion",
                    on_image("%c = Conv(%x, %w) {pads=[1,1,1,1]} -> Add(_, %x)  %y = Add(%c, %x)"));
   expect_untouched("ConvAddActivationFusion", on_image("%c = Conv(%x, %w)  %y = Relu(%c)"));

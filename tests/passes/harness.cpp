@@ -10,7 +10,7 @@
 
 #include "common/graphs.h"
 #include "ir/clone.h"
-#include "ir/fused.h"
+#include "ir/decompose.h"
 #include "ir/parse.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -139,15 +139,15 @@ std::map<std::string, int> work_of(const ir::Graph& graph) {
     if (op.name() == "QuickGelu") {
       ++work["Sigmoid"];
       ++work["Mul"];
-    } else if (op.name() == "LayerNormalization" || op.name() == "Gelu") {
-      ++work[op.name() == "Gelu" ? "Mul" : "Div"];  // Its last step when it is spelled out.
+    } else if (op.name() == "LayerNormalization" || op.name() == "Gelu" || op.name() == "Div") {
+      ++work["Mul"];  // A last step that divides counts as one that multiplies.
     } else if (!op.traits().view) {
       ++work[std::string(op.name())];
     }
   };
   for (const ir::Node& node : graph.nodes()) {
-    count(main_op(node.op()));
-    for (const ir::EpilogueStep& step : epilogue_of(node.op())) count(*step.op);
+    const ir::Graph parts = ir::decompose(node);
+    for (const ir::Node& part : parts.nodes()) count(part.op());
   }
   return work;
 }
@@ -165,12 +165,14 @@ ir::Node& node_at(ir::Graph& graph, size_t position) {
   return *node;
 }
 
-void check_as_output(const PassUnderTest& pass, const ir::Graph& before, size_t position, size_t output) {
+void check_as_output(const PassUnderTest& pass, const ir::Graph& before, size_t position, size_t output,
+                     const ir::Graph& usual) {
   ir::Graph variant = ir::clone(before);
   variant.add_output("inner", node_at(variant, position).output(output));
   const ir::Graph after = run_to_fixed_point(pass, variant).graph;
   require_equal_numbers(variant, after);
   auto allowed = work_of(variant);
+  for (const auto& [op, runs] : work_of(usual)) allowed.try_emplace(op, runs);  // What the pass brings in.
   for (const auto& [op, runs] : work_of(after)) {
     require(runs <= allowed[op], "{} is duplicated in\n{}", op, ir::print(after));
   }
@@ -195,7 +197,7 @@ void check_variants(const PassUnderTest& pass, const ir::Graph& before, const ir
     for (size_t i = 0; i < node.outputs().size(); ++i) {
       if (node.output(i)->is_output()) continue;
       check_variant(text("with %{} as an output", node.output(i)->name),
-                    [&] { check_as_output(pass, before, position, i); });
+                    [&] { check_as_output(pass, before, position, i, after); });
     }
     if (node.op().traits().commutative) {
       check_variant(text("with the operands of %{} swapped", node.output()->name),

@@ -85,7 +85,7 @@ Optimized optimize(std::string_view source, SessionOptions options = {}) {
 TEST(PassManager, RunsEachStageToItsFixedPoint) {
   EXPECT_THAT(optimize(kLayer).ops, ElementsAre("Conv+QuickGelu"));
   EXPECT_THAT(optimize(kResidualBlock).ops, ElementsAre("Conv+Clip", "Conv+Add+QuickGelu"));
-  EXPECT_THAT(optimize(kClassifier).ops, ElementsAre("Reshape", "MatMul+Add+Relu", "Gemm+Add+Tanh", "Mul"));
+  EXPECT_THAT(optimize(kClassifier).ops, ElementsAre("Reshape", "MatMul+Add+Relu", "Gemm+Add+Tanh"));
 }
 
 TEST(PassManager, CountsTheRewritesOfEachPass) {
@@ -170,7 +170,7 @@ TEST(PassManager, GivesTheRightAnswerWithAnySubsetOfPasses) {
 }
 
 TEST(PassSet, StartsFromAllOrNone) {
-  EXPECT_EQ(PassSet::defaults().names().size(), available_passes().size());
+  EXPECT_EQ(PassSet::defaults().names().size(), available_passes().size() - 1);
   EXPECT_THAT(PassSet::none().names(), IsEmpty());
   EXPECT_THAT(PassSet::none().enable("ConvBNFusion").enable("ConstantFolding").names(),
               ElementsAre("ConstantFolding", "ConvBNFusion"));

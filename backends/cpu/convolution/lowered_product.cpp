@@ -129,8 +129,9 @@ void LoweredProduct::multiply(const Part& part, float* scratch) const {
   const size_t width = panel.vectors * lanes_;
   const size_t slices =
       std::min(divide_up(lowering_.depth_of(panel) * width, lowering_.slice_floats), columns.offsets.size());
-  const gemm::Result finished{part.sink, part.pixel_step, part.vector_step,
-                              Lanes::of(output, panel.first_filter + width - lanes_, lanes_)};
+  const gemm::Result finished{
+      part.sink, part.pixel_step, part.vector_step,
+      part.last ? *part.last : Lanes::of(output, panel.first_filter + width - lanes_, lanes_)};
   float* carried = scratch + staged_floats_;
   for (size_t i = 0; i < slices; ++i) {
     const Share slice(columns.offsets.size(), slices, i);

@@ -57,6 +57,7 @@ class LoweredProduct {
     Sink sink;            ///< At the panel's first filter and the band's first pixel.
     size_t pixel_step;
     size_t vector_step;
+    std::optional<Lanes> last;  ///< Of its last vector, if the output ends before the filters do.
   };
 
   void multiply(const Part& part, float* scratch) const;

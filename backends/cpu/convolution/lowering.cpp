@@ -61,6 +61,8 @@ class LoweredKernel final : public ConvolutionKernel {
         thread_floats_(product_.scratch_floats() +
                        (gate ? round_up(convolution.input.channels * bands.widest_panel(), kLineFloats) : 0)),
         workers_(workers) {
+    if (!convolution.parts.empty()) part_starts_ = {0};
+    for (const size_t width : convolution.parts) part_starts_.push_back(part_starts_.back() + width);
     info_.scratch_bytes = Tasks::threads_for(tasks_, workers) * thread_floats_ * sizeof(float);
   }
 
@@ -88,17 +90,38 @@ class LoweredKernel final : public ConvolutionKernel {
                       {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
           weights = scaled;
         }
-        product_.multiply(
-            {band, rows.size(), panel, weights, epilogue_.biases(),
-             sink.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width)),
-             output.block, output.offset(0, lanes_)},
-            scratch);
+        LoweredProduct::Part part{band,
+                                  rows.size(),
+                                  panel,
+                                  weights,
+                                  epilogue_.biases(),
+                                  sink,
+                                  output.block,
+                                  output.offset(0, lanes_)};
+        if (part_starts_.empty()) {
+          part.sink = sink.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width));
+        } else {
+          aim_at_own_output(part, call, image * output.pixels() + rows.begin);
+        }
+        product_.multiply(part, scratch);
       });
     });
   }
 
  private:
+  void aim_at_own_output(LoweredProduct::Part& part, const KernelCall& call, size_t row) const {
+    const Panel& panel = product_.sizes().panels[part.panel];
+    const size_t width = part_starts_[panel.part + 1] - part_starts_[panel.part];
+    const size_t column = panel.first_filter - part_starts_[panel.part];
+    const size_t last = std::min(lanes_, width - column - (panel.vectors - 1) * lanes_);
+    part.sink.data = call.output<float>(panel.part) + row * width + column;
+    part.pixel_step = width;
+    part.vector_step = lanes_;
+    part.last = {last, last};
+  }
+
   LoweredProduct product_;
+  std::vector<size_t> part_starts_;
   size_t bands_;
   size_t tasks_;
   size_t image_;
@@ -126,6 +149,10 @@ KernelPtr lower(const Node& node, Schedule schedule) {
 }  // namespace
 
 const Algorithm kLowering{"lowering", offer, lower};
+
+KernelPtr lower_in_parts(const Convolution& product, Schedule schedule) {
+  return std::make_unique<LoweredKernel>(product, Bands(product, schedule), schedule.workers);
+}
 
 KernelPtr lower_gated(const Convolution& convolution, size_t image, size_t gate, Schedule schedule) {
   return std::make_unique<LoweredKernel>(convolution, Bands(convolution, schedule), schedule.workers, image,

@@ -9,4 +9,7 @@ namespace graphopt::cpu {
 /// channel of each image. The factors go into a copy of each panel, so the image is not touched.
 KernelPtr lower_gated(const Convolution& convolution, size_t image, size_t gate, Schedule schedule);
 
+/// A product with an output for each of its parts. It has neither an addend nor slopes.
+KernelPtr lower_in_parts(const Convolution& product, Schedule schedule);
+
 }  // namespace graphopt::cpu

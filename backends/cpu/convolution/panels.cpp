@@ -22,18 +22,24 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution) {
   const auto channels_of = [&](size_t vector) {
     return convolution.channels_of(vector * registers.lanes, registers.lanes);
   };
-  const size_t all = divide_up(convolution.output.channels, registers.lanes);
   std::vector<Panel> panels;
+  const auto cut = [&](size_t first_filter, size_t vectors, ChannelRange channels, size_t part) {
+    const size_t count = divide_up(vectors, registers.panel_vectors);
+    for (size_t i = 0; i < count; ++i) {
+      panels.push_back({first_filter, vectors / count + (i < vectors % count ? 1 : 0), channels, part});
+      first_filter += panels.back().vectors * registers.lanes;
+    }
+  };
+  for (size_t part = 0, first = 0; part < convolution.parts.size(); first += convolution.parts[part++])
+    cut(first, divide_up(convolution.parts[part], registers.lanes), channels_of(0), part);
+  if (!panels.empty()) return panels;
+
+  const size_t all = divide_up(convolution.output.channels, registers.lanes);
   for (size_t first = 0, end = 0; first < all; first = end) {
     const ChannelRange channels = channels_of(first);
     if (convolution.groups == 1) end = all;
     while (end < all && channels_of(end) == channels) ++end;
-    const size_t vectors = end - first;
-    const size_t count = divide_up(vectors, registers.panel_vectors);
-    for (size_t i = 0; i < count; ++i) {
-      panels.push_back({first * registers.lanes, vectors / count + (i < vectors % count ? 1 : 0), channels});
-      first += panels.back().vectors;
-    }
+    cut(first * registers.lanes, end - first, channels, 0);
   }
   return panels;
 }

@@ -17,9 +17,10 @@ struct Panel {
 
   /// Those of all groups that have a filter in it. For another group's channel, a filter gets zeros.
   ChannelRange channels;
+  size_t part = 0;
 };
 
-/// All filters, in panels of nearly equal width that mix groups only within a vector.
+/// All filters, in panels of nearly equal width that mix groups only within a vector, and parts never.
 std::vector<Panel> cut_into_panels(const Convolution& convolution);
 
 /// The columns of a left factor, for gemm::Left.

@@ -7,8 +7,10 @@
 #include "cpu/pointwise.h"
 #include "cpu/sliding.h"
 #include "ops/axes.h"
+#include "ops/compounds.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
+#include "ops/products.h"
 #include "support/format.h"
 #include "support/memory.h"
 
@@ -22,21 +24,36 @@ void take_bias(Convolution& convolution, const Node& node, size_t input) {
   convolution.held_inputs.push_back(input);
 }
 
-/// Whether it is a constant with one element for each column of a product.
-bool is_row_of(const ir::Value& value, size_t columns) {
-  return value.constant() && value.type().rank() > 0 &&
-         value.dims().back() == static_cast<int64_t>(columns) &&
-         element_count(value.type().shape()) == columns;
+/// Whether it is a constant that broadcasts to `result` with one element for each position on an axis.
+bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis) {
+  const size_t from_end = result.type().rank() - axis;
+  const ir::Dims& dims = value.dims();
+  return value.constant() && dims.size() >= from_end && dims[dims.size() - from_end] == result.dims()[axis] &&
+         product(dims) == result.dims()[axis];
 }
 
 }  // namespace
 
-bool SinkSteps::take(const Node& node, std::span<const PointwiseStep> steps) {
-  const auto take_activation = [&]() -> std::optional<Function> {
-    if (steps.empty() || steps.front().function.is_binary()) return std::nullopt;
-    const Function function = steps.front().function;
-    steps = steps.subspan(1);
-    return function.kind == Kind::Relu ? Function{Kind::Clip, 0, INFINITY} : function;
+bool SinkSteps::take(const Node& node, std::span<const PointwiseStep> steps,
+                     std::optional<size_t> channel_axis) {
+  const auto as_activation = [&](const PointwiseStep& step) -> std::optional<Function> {
+    const Kind kind = step.function.kind;
+    if (!step.function.is_binary())
+      return kind == Kind::Relu ? Function{Kind::Clip, 0, INFINITY} : step.function;
+    if (step.operand_first) return std::nullopt;
+    const ir::Value& operand = *node.input(step.operand);
+    if (const auto number = kind == Kind::Mul ? number_in(&operand) : std::nullopt)
+      return Function{Kind::Scale, *number};
+    if (kind != Kind::PRelu || slopes || !channel_axis ||
+        !is_per_channel(operand, *node.output(), *channel_axis))
+      return std::nullopt;
+    slopes = operand.constant();
+    return step.function;
+  };
+  const auto take_activation = [&] {
+    const auto function = steps.empty() ? std::nullopt : as_activation(steps.front());
+    if (function) steps = steps.subspan(1);
+    return function;
   };
   auto& [early, late] = activations;
   early = take_activation();
@@ -51,7 +68,8 @@ bool SinkSteps::take(const Node& node, std::span<const PointwiseStep> steps) {
 }
 
 std::string Convolution::key_for(std::string_view form) const {
-  return text("{}:{}:{}:{}:{}", form, machine().lanes, groups, weight_steps.filter, weight_steps.channel);
+  return text("{}:{}:{}:{}:{}:{}", form, machine().lanes, groups, weight_steps.filter, weight_steps.channel,
+              join(parts, ","));
 }
 
 Work Convolution::common_work() const {
@@ -96,15 +114,15 @@ std::optional<Convolution> convolution_of(const Node& node, Layout region) {
     if (!bias->constant()) return std::nullopt;
     take_bias(convolution, node, 2);
   }
-  return convolution.take(node, *steps) ? std::optional(convolution) : std::nullopt;
+  return convolution.take(node, *steps, 1) ? std::optional(convolution) : std::nullopt;
 }
 
 std::optional<Convolution> product_of(const Node& node, Layout region) {
   const ir::Op& op = main_op(node.op());
-  if (!op.is<ops::MatMul, ops::Gemm>() || region != Layout::Plain) return std::nullopt;
-  const ops::Gemm gemm = op.is<ops::Gemm>() ? *op.as<ops::Gemm>() : ops::Gemm();
+  if (!op.is<ops::MatMul, ops::Gemm, ops::TransposedMatMul>() || region != Layout::Plain) return std::nullopt;
+  const ops::Gemm gemm = ops::as_gemm(op);
   const ir::Value& right = *node.input(1);
-  if (gemm.alpha != 1 || gemm.transpose_a || !right.constant() || right.type().rank() != 2 ||
+  if (gemm.alpha != 1 || !right.constant() || right.type().rank() != 2 ||
       right.type().element() != ElementType::Float32) {
     return std::nullopt;
   }
@@ -113,19 +131,25 @@ std::optional<Convolution> product_of(const Node& node, Layout region) {
   if (!steps || (has_addend && gemm.beta != 1)) return std::nullopt;
   if (has_addend) steps->insert(steps->begin(), {{Kind::Add}, 2});
 
-  const size_t depth = node.input(0)->dims().back().value();
+  const size_t last_axis = node.output()->type().rank() - 1;
+  const size_t depth = right.dims()[gemm.transpose_b ? 1 : 0].value();
   const size_t columns = node.output()->dims().back().value();
   const size_t rows = element_count(node.input(0)->type().shape()) / depth;
   if (times(rows, depth) > INT32_MAX) return std::nullopt;
   Convolution product{{{{1, depth, rows, 1, depth}, {1, columns, rows, 1, columns}}}};
+  if (gemm.transpose_a) {  // Each of its matrices is a plain image.
+    const size_t height = node.input(0)->dims().back().value();
+    product.input = {rows / height, depth, height, 1, 1};
+    product.output = {rows / height, columns, height, 1, columns};
+  }
   product.weights = right.constant();
   product.weight_steps = gemm.transpose_b ? WeightSteps{depth, 1} : WeightSteps{1, columns};
   product.held_inputs = {1};
   const bool has_bias = !steps->empty() && steps->front().function.kind == Kind::Add &&
-                        is_row_of(*node.input(steps->front().operand), columns);
+                        is_per_channel(*node.input(steps->front().operand), *node.output(), last_axis);
   if (has_bias) take_bias(product, node, steps->front().operand);
-  return product.take(node, std::span(*steps).subspan(has_bias ? 1 : 0)) ? std::optional(product)
-                                                                         : std::nullopt;
+  return product.take(node, std::span(*steps).subspan(has_bias ? 1 : 0), last_axis) ? std::optional(product)
+                                                                                    : std::nullopt;
 }
 
 }  // namespace graphopt::cpu

@@ -21,9 +21,10 @@ struct WeightSteps {
 struct SinkSteps {
   Activations activations;
   std::optional<size_t> addend;  ///< The node's input that it adds.
+  ir::ConstantPtr slopes;        ///< Of a PRelu.
 
-  /// Returns whether the steps have that form.
-  bool take(const Node& node, std::span<const PointwiseStep> steps);
+  /// Returns whether the steps have that form. A PRelu needs a channel axis.
+  bool take(const Node& node, std::span<const PointwiseStep> steps, std::optional<size_t> channel_axis = {});
 };
 
 /// A convolution with constant weights and its epilogue, as our own algorithms take it. A product with a
@@ -35,6 +36,8 @@ struct Convolution : Grouped, SinkSteps {
 
   /// The node's inputs that the fields above stand for.
   std::vector<size_t> held_inputs;
+  /// For a product whose columns go to several outputs, the width of each.
+  std::vector<size_t> parts;
 
   /// The offset in the plain weights; nothing if the filter does not exist or belongs to another group.
   std::optional<size_t> taps_of(size_t filter, size_t channel) const {

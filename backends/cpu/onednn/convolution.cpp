@@ -63,7 +63,8 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
     offer.inputs[0] = *input;
   }
   for (const PointwiseStep& step : *steps) {
-    if (step.function.is_binary() && node.input(step.operand)->dims() == result.dims())
+    if (step.function.is_binary() && step.function.kind != Function::Kind::PRelu &&
+        node.input(step.operand)->dims() == result.dims())
       offer.inputs[step.operand] = region;
   }
   return offer;
@@ -133,8 +134,9 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   // oneDNN has only reference code, a thousand times slower, for blocked tensors with wide padding, and in
   // its threadpool build for plain ones without AVX-512. So they pass through channels-last, and steps with
   // operands in their own layout come afterwards.
-  const auto cut =
-      std::ranges::find_if(steps, [](const PointwiseStep& step) { return step.function.is_binary(); });
+  const auto cut = std::ranges::find_if(steps, [](const PointwiseStep& step) {
+    return step.function.is_binary() && step.function.kind != Function::Kind::PRelu;
+  });
   Description staged(node, input.with_layout(Layout::ChannelsLast), result.with_layout(Layout::ChannelsLast),
                      {steps.begin(), cut}, workers);
   const Argument staged_source = kernel->scratch(DNNL_ARG_SRC, staged.primitive.src_desc());

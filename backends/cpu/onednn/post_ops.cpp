@@ -62,9 +62,16 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
   const auto is_fast = [&](const PointwiseStep& step) {
     if (!step.function.is_binary()) return !step.function.is_ours_alone();
     const ir::Dims& operand = node.input(step.operand)->dims();
-    return !step.operand_first && (operand == result || ops::broadcasts_into(operand, per_channel));
+    const bool may_be_whole = step.function.kind != Function::Kind::PRelu;
+    return !step.operand_first &&
+           ((may_be_whole && operand == result) || ops::broadcasts_into(operand, per_channel));
   };
   auto steps = epilogue_steps(node);
+  // What follows a step with an operand may have to run in a binary primitive, which has no PRelu.
+  for (bool has_operand = false; const PointwiseStep& step : steps.value_or(std::vector<PointwiseStep>())) {
+    if (has_operand && step.function.kind == Function::Kind::PRelu) return std::nullopt;
+    has_operand |= step.function.is_binary();
+  }
   return steps && steps->size() <= kMaxSteps && std::ranges::all_of(*steps, is_fast) ? steps : std::nullopt;
 }
 
@@ -76,9 +83,13 @@ void append_post_ops(const Node& node, std::span<const PointwiseStep> steps, siz
       continue;
     }
     const Descriptor operand = describe(at_rank(node.input(index)->type(), rank));
-    arguments.push_back(
-        Argument::input(DNNL_ARG_ATTR_MULTIPLE_POST_OP(chain.len()) | DNNL_ARG_SRC_1, operand, index));
-    chain.append_binary(algorithm_for(function.kind), operand);
+    const bool is_slope = function.kind == Function::Kind::PRelu;
+    arguments.push_back(Argument::input(
+        DNNL_ARG_ATTR_MULTIPLE_POST_OP(chain.len()) | (is_slope ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1), operand,
+        index));
+    constexpr int kAlongChannels = 1 << 1;
+    is_slope ? chain.append_prelu(product(node.input(index)->dims()) == 1 ? 0 : kAlongChannels)
+             : chain.append_binary(algorithm_for(function.kind), operand);
   }
 }
 

@@ -64,31 +64,69 @@ HWY_FLATTEN void sum(const float* x, Lines lines, float scale, float* sums) {
   });
 }
 
-HWY_FLATTEN void normalize(const float* x, Lines lines, float epsilon, Rows scale, Rows shift, float* y) {
-  const size_t length = lines.length;
-  const auto mean_of = [=](const auto& term) HWY_ATTR {
-    return hn::ReduceSum(kFloats, sum_along(length, term)) / static_cast<float>(length);
-  };
-  for (size_t line = 0; line < lines.count; ++line, x += length, y += length) {
-    const Vector mean = splat(mean_of([=](size_t i, size_t count) HWY_ATTR { return load(x + i, count); }));
-    // What rounding left of the mean matters where the elements lie close together, far from zero.
-    const auto near = [=](size_t i, size_t count) HWY_ATTR {
-      const Vector difference = hn::Sub(load(x + i, count), mean);
-      return count == kLanes ? difference : hn::IfThenElseZero(hn::FirstN(kFloats, count), difference);
+/// Of a line's differences from a pivot.
+struct Moments {
+  float mean;
+  float mean_square;
+};
+
+/// In one pass, and in short runs, so that long sums keep their precision.
+template <class Difference>
+HWY_INLINE Moments moments_of(size_t length, const Difference& difference) {
+  double sum = 0;
+  double squares = 0;
+  for (size_t first = 0; first < length; first += 2 * kShortRun * kLanes) {
+    const size_t end = std::min(length, first + 2 * kShortRun * kLanes);
+    Vector even = splat(0);
+    Vector odd = even;
+    Vector even_squares = even;
+    Vector odd_squares = even;
+    const auto add = [](Vector term, Vector& total, Vector& total_squares) HWY_ATTR {
+      total = hn::Add(total, term);
+      total_squares = hn::MulAdd(term, term, total_squares);
     };
-    const float rest = mean_of(near);
-    const float square =
-        mean_of([=](size_t i, size_t count) HWY_ATTR { return hn::Mul(near(i, count), near(i, count)); });
-    const float variance = std::max(square - rest * rest, 0.0F);
-    const Vector factor = splat(1 / std::sqrt(variance + epsilon));
-    for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
-      const auto read = [&](const Rows& rows) HWY_ATTR {
-        const float* row = rows.data + line * rows.row_step;
-        return rows.column_step == 0 ? splat(*row) : load(row + i, count);
-      };
-      store(hn::MulAdd(hn::Mul(hn::Sub(near(i, count), splat(rest)), factor), read(scale), read(shift)),
-            y + i, count);
-    });
+    size_t i = first;
+    for (; i + 2 * kLanes <= end; i += 2 * kLanes) {
+      add(difference(i, kLanes), even, even_squares);
+      add(difference(i + kLanes, kLanes), odd, odd_squares);
+    }
+    for (; i < end; i += kLanes) add(difference(i, std::min(kLanes, end - i)), even, even_squares);
+    sum += hn::ReduceSum(kFloats, hn::Add(even, odd));
+    squares += hn::ReduceSum(kFloats, hn::Add(even_squares, odd_squares));
+  }
+  return {static_cast<float>(sum / static_cast<double>(length)),
+          static_cast<float>(squares / static_cast<double>(length))};
+}
+
+HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y) {
+  const size_t length = lines.length;
+  for (size_t line = 0; line < lines.count; ++line, x += length, y += length) {
+    float pivot = 0;
+    const auto difference = [&](size_t i, size_t count) HWY_ATTR {
+      const Vector all = hn::Sub(load(x + i, count), splat(pivot));
+      return count == kLanes ? all : hn::IfThenElseZero(hn::FirstN(kFloats, count), all);
+    };
+    Moments moments = moments_of(length, difference);
+    if (!how.centres) moments.mean = 0;
+    // A line that lies far from zero would lose its variance to cancellation, so it is measured again.
+    if (2 * moments.mean * moments.mean >= moments.mean_square) {
+      pivot = moments.mean;
+      moments = moments_of(length, difference);
+    }
+    const float rest = how.centres ? moments.mean : 0;
+    const Vector factor =
+        splat(1 / std::sqrt(std::max(moments.mean_square - rest * rest, 0.0F) + how.epsilon));
+    const auto write = [&, centre = splat(pivot)](const auto& scale_at, const auto& shift_at) HWY_ATTR {
+      for_each_vector(length, [=](size_t i, size_t count) HWY_ATTR {
+        const Vector centred = hn::Sub(hn::Sub(load(x + i, count), centre), splat(rest));
+        store(hn::MulAdd(hn::Mul(centred, factor), scale_at(i, count), shift_at(i, count)), y + i, count);
+      });
+    };
+    const auto reader = [&](const Rows& rows) {
+      return [row = rows.data + line * rows.row_step, repeats = rows.column_step == 0](size_t i, size_t count)
+                 HWY_ATTR { return repeats ? splat(*row) : load(row + i, count); };
+    };
+    write(reader(scale), reader(shift));
   }
 }
 
@@ -174,8 +212,8 @@ void sum_lines(const float* x, Lines lines, float scale, float* sums) {
   HWY_DYNAMIC_DISPATCH(sum)(x, lines, scale, sums);
 }
 
-void normalize_lines(const float* x, Lines lines, float epsilon, Rows scale, Rows shift, float* y) {
-  HWY_DYNAMIC_DISPATCH(normalize)(x, lines, epsilon, scale, shift, y);
+void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y) {
+  HWY_DYNAMIC_DISPATCH(normalize)(x, lines, how, scale, shift, y);
 }
 
 void softmax_lines(const float* x, Lines lines, float* y) { HWY_DYNAMIC_DISPATCH(softmax)(x, lines, y); }

@@ -19,9 +19,14 @@ struct Lines {
 /// Writes scale times the sum of each line.
 void sum_lines(const float* x, Lines lines, float scale, float* sums);
 
-/// Gives each of the lines, which follow one another, a mean of 0 and a variance of 1, and then scales and
-/// shifts it. `y` may be `x`.
-void normalize_lines(const float* x, Lines lines, float epsilon, Rows scale, Rows shift, float* y);
+struct Normalization {
+  float epsilon = 0;
+  bool centres = true;
+};
+
+/// Gives each of the lines, which follow one another, a mean of 0 if it is to be centred, and a mean square
+/// of 1. Then it scales and shifts it. `y` may be `x`.
+void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y);
 
 /// `y` may be `x`.
 void softmax_lines(const float* x, Lines lines, float* y);

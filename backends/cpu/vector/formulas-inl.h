@@ -44,12 +44,14 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
     case Function::Kind::Tanh:
       return use([](Vector x) HWY_ATTR { return tanh(x); });
     case Function::Kind::GeluErf:
-      return use([](Vector x) HWY_ATTR { return hn::Mul(x, normal_cdf(x)); });
+      return use([](Vector x) HWY_ATTR { return gelu(x); });
     case Function::Kind::GeluTanh:
       return use([](Vector x) HWY_ATTR {
         constexpr float kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
         return times_sigmoid(x, hn::Mul(x, polynomial(hn::Mul(x, x), kSlope, kSlope * 0.044715F)));
       });
+    case Function::Kind::Scale:
+      return use([=](Vector x) HWY_ATTR { return hn::Mul(x, alpha); });
     case Function::Kind::Abs:
       return use([](Vector x) HWY_ATTR { return hn::Abs(x); });
     case Function::Kind::Neg:

@@ -68,6 +68,8 @@ void apply_function(Function function, Rows a, Rows b, float* result, size_t row
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Min(x, y); });
     case Function::Kind::Max:
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Max(x, y); });
+    case Function::Kind::PRelu:
+      return binary(tile, [](Vector x, Vector y) HWY_ATTR { return by_sign(x, hn::Mul(x, y)); });
     default:
       return with_formula(function, [&](const auto formula) HWY_ATTR { unary(tile, formula); });
   }

@@ -20,6 +20,7 @@ struct Function {
     GeluErf,
     GeluTanh,
     // oneDNN is not given these.
+    Scale,  ///< By alpha.
     Abs,
     Neg,
     Square,
@@ -35,13 +36,14 @@ struct Function {
     Div,
     Min,
     Max,
+    PRelu,  ///< The second is the slope.
   };
 
   Kind kind;
   float alpha = 0;
   float beta = 0;
 
-  bool is_ours_alone() const { return kind >= Kind::Abs && !is_binary(); }
+  bool is_ours_alone() const { return kind >= Kind::Scale && !is_binary(); }
   bool is_binary() const { return kind >= Kind::Add; }
 };
 

@@ -15,9 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-// The sums, a row of the panel and one broadcast must fit the registers: 32 with AVX-512 and NEON, else 16.
-constexpr gemm::Registers kRegisters =
-    kLanes == 16 || HWY_ARCH_ARM_A64 ? gemm::Registers{kLanes, 24, 4} : gemm::Registers{kLanes, 12, 3};
 constexpr size_t kLineBytes = 64;
 constexpr float kZeros[kRegisters.panel_vectors * kLanes] = {};
 

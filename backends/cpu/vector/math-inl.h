@@ -84,20 +84,33 @@ HWY_INLINE Vector expm1_of_negative(Vector x) {
   return hn::MulAdd(e.scale, e.fraction, hn::Sub(e.scale, splat(1)));
 }
 
-/// factor * sigmoid(slope * x), as factor / (1 + 2^t).
-HWY_INLINE Vector times_sigmoid(Vector factor, Vector x, float slope = 1) {
+/// 2^t as scale * power. At -127 the scale is zero, and at 128 infinite; t must not pass those.
+struct PowerOfTwo {
+  Vector scale;
+  Vector power;
+};
+
+HWY_INLINE PowerOfTwo power_of_two(Vector t) {
   // Adding this rounds to a whole number, and leaves it in the low bits as a float's biased exponent.
   constexpr float kRounder = 0x1.8p23F + 127;
-  // At the two bounds that exponent spells zero and infinity.
-  const Vector unbounded = hn::Mul(x, splat(-slope * std::numbers::log2e_v<float>));
-  const Vector t = hn::Min(splat(128), hn::Max(splat(-127), unbounded));
   const Vector rounded = hn::Add(t, splat(kRounder));
-  const Vector scale =
-      hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), rounded)));
   // The minimax polynomial for 2^r on [-1/2, 1/2]; its relative error is below 1e-7.
-  const Vector power = polynomial(hn::Sub(t, hn::Sub(rounded, splat(kRounder))), 1.0F, 0.693147F, 0.24022242F,
-                                  0.055507336F, 0.009671513F, 0.0013264727F);
-  return hn::Div(factor, hn::MulAdd(scale, power, splat(1)));
+  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), rounded))),
+          polynomial(hn::Sub(t, hn::Sub(rounded, splat(kRounder))), 1.0F, 0.693147F, 0.24022242F,
+                     0.055507336F, 0.009671513F, 0.0013264727F)};
+}
+
+/// e^x for x up to 0. It is quicker than exp_of_negative(), and as exact relative to 1.
+HWY_INLINE Vector decay(Vector x) {
+  const PowerOfTwo two = power_of_two(hn::Max(splat(-127), hn::Mul(x, splat(std::numbers::log2e_v<float>))));
+  return hn::Mul(two.scale, two.power);
+}
+
+/// factor * sigmoid(slope * x), as factor / (1 + 2^t).
+HWY_INLINE Vector times_sigmoid(Vector factor, Vector x, float slope = 1) {
+  const Vector unbounded = hn::Mul(x, splat(-slope * std::numbers::log2e_v<float>));
+  const PowerOfTwo two = power_of_two(hn::Min(splat(128), hn::Max(splat(-127), unbounded)));
+  return hn::Div(factor, hn::MulAdd(two.scale, two.power, splat(1)));
 }
 
 HWY_INLINE Vector tanh(Vector x) {
@@ -105,22 +118,28 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
 }
 
-/// The normal distribution function, by Abramowitz and Stegun's formula 7.1.26; the error is below 1e-7.
-HWY_INLINE Vector normal_cdf(Vector x) {
-  const Vector z = hn::Mul(hn::Abs(x), splat(1 / std::numbers::sqrt2_v<float>));
-  const Vector t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
-  const Vector series = polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  const Vector tail =
-      hn::Mul(hn::Mul(hn::Mul(t, splat(0.5F)), series), exp_of_negative(hn::Neg(hn::Mul(z, z))));
-  return hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail));
+inline constexpr float kFarTail = 6;
+
+/// The chance that a normal variable exceeds t, for t from 0 to kFarTail. Its logarithm is a minimax
+/// polynomial, weighted so that the error, also times t, is below 1e-7.
+HWY_INLINE Vector normal_tail(Vector t) {
+  const PowerOfTwo two =
+      power_of_two(polynomial(t, -1.0F, -1.1511102F, -0.45915386F, -0.05268692F, 0.0073648253F,
+                              -3.8016515e-4F, -8.2736515e-5F, 1.7449807e-5F, -1.0209861e-6F));
+  return hn::Mul(two.scale, two.power);
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector t = hn::Min(splat(kFarTail), hn::Abs(x));
+  return hn::NegMulAdd(t, normal_tail(t), hn::Max(splat(0), x));
 }
 
 /// Near zero by its series, which keeps the relative error small.
 HWY_INLINE Vector erf(Vector x) {
   const Vector series =
       polynomial(hn::Mul(x, x), 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  const Vector far =
-      hn::MulSub(normal_cdf(hn::Mul(x, splat(std::numbers::sqrt2_v<float>))), splat(2), splat(1));
+  const Vector t = hn::Min(splat(kFarTail), hn::Mul(hn::Abs(x), splat(std::numbers::sqrt2_v<float>)));
+  const Vector far = hn::CopySign(hn::NegMulAdd(normal_tail(t), splat(2), splat(1)), x);
   return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0.5F)),
                         hn::Mul(hn::Mul(x, splat(2 * std::numbers::inv_sqrtpi_v<float>)), series), far);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cpu/vector/functions.h"
+#include "cpu/vector/images.h"
 
 namespace graphopt::cpu {
 
@@ -16,14 +17,28 @@ struct Activations {
   bool only_clip() const { return !early && (!late || late->kind == Function::Kind::Clip); }
 };
 
+/// Those of a PRelu, one for each channel. A result's address tells its channel.
+struct Slopes {
+  const float* data = nullptr;
+  const float* first_result = nullptr;
+  Images results{};
+
+  /// From that result's channel on.
+  const float* of(const float* result) const {
+    const size_t offset = (result - first_result) % results.image_floats();
+    return data + offset / (results.pixels() * results.block) * results.block + offset % results.block;
+  }
+};
+
 /// Where results go, and through which epilogue.
 struct Sink {
   float* data;
   const float* addend = nullptr;  ///< Lies as the results do, and may be their memory.
   Activations activations;
+  Slopes slopes;
 
   Sink at(size_t offset) const {
-    return {data + offset, addend != nullptr ? addend + offset : nullptr, activations};
+    return {data + offset, addend != nullptr ? addend + offset : nullptr, activations, slopes};
   }
 };
 

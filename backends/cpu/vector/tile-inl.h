@@ -9,6 +9,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "cpu/vector/gemm.h"
 #include "cpu/vector/images.h"
 #include "cpu/vector/math-inl.h"
 #include "cpu/vector/sink.h"
@@ -17,6 +18,10 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
+
+// The sums, a row of the panel and one broadcast must fit the registers: 32 with AVX-512 and NEON, else 16.
+inline constexpr gemm::Registers kRegisters =
+    kLanes == 16 || HWY_ARCH_ARM_A64 ? gemm::Registers{kLanes, 24, 4} : gemm::Registers{kLanes, 12, 3};
 
 /// body(0) to body(kCount - 1), with no loop left, so that an array which it indexes can live in registers.
 template <size_t kCount, class Body>

@@ -33,15 +33,25 @@ HWY_FLATTEN void drain(Register* values, size_t pitch, const Sink& sink, const P
     });
   };
 
+  const auto activate = [&](const Function& function) HWY_ATTR {
+    if (!function.is_binary()) return with_formula(function, in_place);
+    for (size_t line = 0; line < place.lines; ++line) {
+      const Vector slopes = hn::LoadU(kFloats, sink.slopes.of(data + place.offset + line * place.line_step));
+      for (Register& value : std::span(values + line * pitch, place.length))
+        value = bare(by_sign(Vector{value}, hn::Mul(Vector{value}, slopes)));
+    }
+  };
+
   const auto& [early, late] = sink.activations;
-  if (early) with_formula(*early, in_place);
-  if (lanes.real == kLanes) return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
+  if (early) activate(*early);
+  if (lanes.real == kLanes && !(late && late->is_binary()))
+    return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
 
   if (addend != nullptr) {
     for_each([&](Register& value, size_t offset)
                  HWY_ATTR { value += bare(load(addend + offset, lanes.stored)); });
   }
-  if (late) with_formula(*late, in_place);
+  if (late) activate(*late);
   const auto is_real = hn::FirstN(kFloats, lanes.real);
   for_each([&](Register value, size_t offset)
                HWY_ATTR { store(hn::IfThenElseZero(is_real, Vector{value}), data + offset, lanes.stored); });

@@ -63,7 +63,7 @@ std::string key_of(const SessionOptions& options) {
   return encode(options.backend, options.threads, options.passes.names(), options.precision,
                 options.free_dimensions, options.forced_algorithm, options.forbidden_algorithms,
                 options.limits.max_nodes, options.limits.max_nesting, options.limits.max_memory_bytes,
-                ops::custom_op_names());
+                options.extra_outputs, ops::custom_op_names());
 }
 
 template <class... Args>

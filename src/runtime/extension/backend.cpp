@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/composite.h"
 #include "ir/decompose.h"
-#include "ir/fused.h"
 #include "runtime/extension/parts.h"
 #include "support/fail.h"
 
@@ -36,7 +36,7 @@ class Overlay : public target::Backend {
   // passes.
   target::KernelPtr lower(const ir::Node& node) const override {
     if (!is_plain(node) || !claims_any_part(node)) return host_.lower(node);
-    return node.op().is<ir::Fused>() ? lower_in_parts(node, *this) : plugin_.lower(node);
+    return has_parts(node.op()) ? lower_in_parts(node, *this) : plugin_.lower(node);
   }
 
   FloatMode float_mode() const override { return host_.float_mode(); }
@@ -52,7 +52,7 @@ class Overlay : public target::Backend {
  private:
   bool claims_any_part(const ir::Node& node) const {
     if (node.op().traits().view) return false;
-    if (!node.op().is<ir::Fused>()) return plugin_.claims(node);
+    if (!has_parts(node.op())) return plugin_.claims(node);
     const ir::Graph parts = ir::decompose(node);
     return std::ranges::any_of(parts.nodes(), [&](const ir::Node& part) { return plugin_.claims(part); });
   }

@@ -16,7 +16,7 @@ Plan plan_parts(const ir::Node& node, const target::Backend& backend) {
 class PartsKernel final : public target::Kernel {
  public:
   PartsKernel(const ir::Node& node, const target::Backend& backend)
-      : executor_(plan_parts(node, backend), backend), result_(node.output()->type()) {
+      : executor_(plan_parts(node, backend), backend) {
     info_.name = join(executor_.plan().steps, " + ", [](const Step& step) { return describe(step).kernel; });
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) != nullptr)
@@ -33,8 +33,11 @@ class PartsKernel final : public target::Kernel {
       const ir::Type& type = executor_.plan().graph.inputs()[i]->type();
       inputs[i] = &(tensors[i] = Tensor::view(type.element(), call.inputs[passed_inputs_[i]], type.shape()));
     }
-    Tensor output = Tensor::view(result_.element(), call.outputs[0], result_.shape());
-    executor_.run({inputs, {&output, 1}, static_cast<State*>(call.state)->arena, {}});
+    std::vector<Tensor> outputs;
+    for (const auto& [name, result] : executor_.plan().graph.outputs())
+      outputs.push_back(
+          Tensor::view(result->type().element(), call.outputs[outputs.size()], result->type().shape()));
+    executor_.run({inputs, outputs, static_cast<State*>(call.state)->arena, {}});
   }
 
  private:
@@ -43,7 +46,6 @@ class PartsKernel final : public target::Kernel {
   };
 
   Executor executor_;
-  ir::Type result_;
   std::vector<size_t> passed_inputs_;
 };
 

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "ops/attention.h"
+#include "ops/axes.h"
+#include "ops/movement.h"
+#include "ops/parameters.h"
+#include "passes/fuse/fuse.h"
+#include "passes/rewrite.h"
+#include "target/backend.h"
+
+// Once shapes are static, whatever cuts the heads out of a tensor, or puts them back, comes down to offsets
+// and steps. So there is no pattern here, and no exporter's spelling to know.
+
+namespace graphopt::passes {
+namespace {
+
+using ops::Attention;
+using ops::ElementMap;
+
+constexpr size_t kMostMoves = 8;
+
+bool is_private(const Value* value) {
+  return value->uses().size() == 1 && !value->is_output() && value->producer()->outputs().size() == 1;
+}
+
+/// Where the elements of `result` lie, given those of its producer's input.
+std::optional<ElementMap> follow(const ElementMap& input, const Value& result) {
+  const Node& node = *result.producer();
+  const Shape shape = result.type().shape();
+  if (node.op().traits().view) return input.reshaped(shape);
+  const size_t output = std::ranges::find(node.outputs(), &result) - node.outputs().begin();
+  const auto map = static_cast<const ops::Rearrangement&>(node.op()).index_map(
+      node.input(0)->type().shape(), ir::Inputs(*ops::known_parameters(node)), output, shape);
+  const auto moved = map ? input.rearranged(*map) : std::nullopt;
+  return moved ? moved->reshaped(shape) : std::nullopt;
+}
+
+bool only_moves(const Node* node) {
+  return node != nullptr && node->input(0) != nullptr && node->input(0)->type().byte_size() > 0 &&
+         (node->op().traits().view ||
+          (dynamic_cast<const ops::Rearrangement*>(&node->op()) != nullptr && ops::known_parameters(*node)));
+}
+
+/// Moves an operand back to the earliest tensor within which its matrices can be found. Returns whether that
+/// saves a copy.
+bool trace_operand(Match& match, Value*& operand, const Shape& stack, ops::MatrixStack& matrices) {
+  Values trail{operand};
+  while (trail.size() <= kMostMoves && only_moves(trail.back()->producer()))
+    trail.push_back(trail.back()->producer()->input(0));
+  for (; trail.size() > 1; trail.pop_back()) {
+    std::optional<ElementMap> map(trail.back()->type().shape());
+    for (size_t i = trail.size() - 1; map && i-- > 0;) map = follow(*map, *trail[i]);
+    auto found = map ? map->matrices(stack) : std::nullopt;
+    if (!found) continue;
+    matrices = *std::move(found);
+    operand = trail.back();
+    trail.pop_back();
+    for (size_t i = 0; i < trail.size() && is_private(trail[i]); ++i) match.absorb(trail[i]);
+    return std::ranges::any_of(trail,
+                               [](const Value* value) { return !value->producer()->op().traits().view; });
+  }
+  return false;
+}
+
+Proposal placed(Match& match, const Node& node, const Attention::Placement& placement, Values inputs,
+                const target::Backend& backend) {
+  Attention attention = *node.op().as<Attention>();
+  attention.place(placement);
+  Value* result = match.add(std::move(attention), std::move(inputs));
+  return backend.runs_fused(*result->producer()) ? result : no_match();
+}
+
+Proposal read_in_place(Match& match, const target::Backend& backend) {
+  const Node& node = match.root();
+  auto placement = node.op().as<Attention>()->is_placed() ? std::nullopt : Attention::placement_of(node);
+  if (!placement) return no_match();
+  Values inputs(node.inputs().begin(), node.inputs().end());
+  bool saves_a_copy = false;
+  for (size_t i = 0; i < Attention::kMask; ++i)
+    saves_a_copy |= trace_operand(match, inputs[i], placement->stack, placement->operands[i]);
+  return saves_a_copy ? placed(match, node, *placement, std::move(inputs), backend) : no_match();
+}
+
+/// Attention, views, and the root, a Transpose.
+Proposal write_in_place(Match& match, const target::Backend& backend) {
+  const Node& transpose = match.root();
+  const Node* node = match.absorb(transpose.input(0));
+  for (size_t i = 0; i < kMostMoves && node != nullptr && node->op().traits().view; ++i)
+    node = match.absorb(node->input(0));
+  auto placement =
+      node != nullptr && node->op().is<Attention>() ? Attention::placement_of(*node) : std::nullopt;
+  if (!placement) return no_match();
+  Shape natural = placement->stack;
+  natural.insert(natural.end(), {placement->result.rows, placement->result.columns});
+  if (ElementMap(natural).matrices(placement->stack)->flattened() != placement->result.flattened())
+    return no_match();
+
+  placement->result_shape = transpose.output()->type().shape();
+  const std::vector<size_t> order =
+      transpose.op().as<ops::Transpose>()->order(placement->result_shape.size());
+  ops::IndexMap back(order.size());
+  for (size_t axis = 0; axis < order.size(); ++axis)
+    back[order[axis]] = {axis, ops::first_integers(placement->result_shape[axis])};
+  const auto map = ElementMap(placement->result_shape).rearranged(back)->reshaped(natural);
+  auto matrices = map ? map->matrices(placement->stack) : std::nullopt;
+  if (!matrices) return decline("the Transpose cuts through the rows or the columns of the result");
+  placement->result = *std::move(matrices);
+  return placed(match, *node, *placement, {node->inputs().begin(), node->inputs().end()}, backend);
+}
+
+}  // namespace
+
+void place_attention(PassRun& run) {
+  apply_rules(
+      run,
+      {rule<Attention>("heads in", [&](Match& match) { return read_in_place(match, run.backend); }),
+       rule<ops::Transpose>("heads out", [&](Match& match) { return write_in_place(match, run.backend); })});
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,44 @@
+#include "ir/composite.h"
+#include "ir/fused.h"
+#include "passes/fuse/fuse.h"
+#include "passes/fuse/fusion.h"
+#include "passes/rewrite.h"
+#include "target/backend.h"
+
+namespace graphopt::passes {
+namespace {
+
+/// Spells out a composite main op, whose last part takes over the epilogue.
+Proposal spell_out(Match& match, const ir::OpPtr& main) {
+  Value* result = ir::add_spelled_out(match, main, main_inputs(match.root()))[0];
+  if (epilogue_of(match.root().op()).empty()) return result;
+  Node& whole = Fusion(*result->producer()).then_epilogue_of(match.root()).add_to(match);
+  match.withdraw(*result->producer());
+  return whole.output();
+}
+
+Proposal split_last_step(Match& match, const ir::Fused& fused) {
+  const Node& node = match.root();
+  const ir::EpilogueStep& last = fused.epilogue().back();
+  const auto head_inputs = node.inputs().first(last.first_input);
+  Value* head = match.add(fused.head(), {head_inputs.begin(), head_inputs.end()});
+  const auto outputs =
+      match.add_node(last.op, last.inputs(node.inputs(), head), node.outputs().size()).outputs();
+  return Values(outputs.begin(), outputs.end());
+}
+
+}  // namespace
+
+void unfuse_declined(PassRun& run) {
+  const auto take_apart = [&](Match& match) {
+    const Node& node = match.root();
+    if (!has_parts(node.op()) || run.backend.runs_fused(node)) return no_match();
+    run.unfused.push_back({node.origins.empty() ? "" : node.origins[0].name, std::string(node.op().name())});
+    const auto* fused = node.op().as<ir::Fused>();
+    if (fused == nullptr) return spell_out(match, node.shared_op());
+    return has_parts(*fused->main()) ? spell_out(match, fused->main()) : split_last_step(match, *fused);
+  };
+  apply_rules(run, {rule("declined", take_apart)});
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,53 @@
+#include "ir/composite.h"
+
+#include <algorithm>
+
+#include "ir/fused.h"
+#include "support/elements.h"
+
+namespace graphopt::ir {
+namespace {
+
+Value* spell_out_on(Builder& build, const Composite& op, Values inputs) {
+  inputs.resize(std::max(inputs.size(), op.signature().inputs.size()));
+  return op.spell_out(build, inputs);
+}
+
+}  // namespace
+
+void Composite::infer(Inference& inference) const {
+  Graph graph;
+  GraphBuilder build(graph);
+  Values inputs;
+  for (const Fact* input : inference.inputs())
+    inputs.push_back(input != nullptr ? graph.add_input({}, input->type.logical()) : nullptr);
+  inference.set_dims(spell_out_on(build, *this, std::move(inputs))->dims());
+}
+
+void Composite::compute(Inputs inputs, Outputs outputs) const {
+  Graph graph;
+  GraphBuilder build(graph);
+  Values operands(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) operands[i] = inputs[i] ? build.constant(inputs[i]) : nullptr;
+  const Value* result = spell_out_on(build, *this, std::move(operands));
+
+  ValueMap<Tensor> tensors{{nullptr, {}}};
+  for (const Value* constant : graph.constants()) tensors[constant] = constant->constant()->tensor();
+  for (const Node& node : graph.nodes()) {
+    std::vector<Tensor> arguments;
+    for (const Value* input : node.inputs()) arguments.push_back(tensors.at(input));
+    tensors[node.output()] = evaluate(node.op(), arguments, 1)[0];
+  }
+  copy_elements(tensors.at(result), outputs[0]);
+}
+
+Values add_spelled_out(Builder& build, const OpPtr& op, Values inputs, size_t output_count) {
+  if (const auto* composite = dynamic_cast<const Composite*>(op.get()))
+    return {spell_out_on(build, *composite, std::move(inputs))};
+  const auto outputs = build.add_node(op, std::move(inputs), output_count).outputs();
+  return {outputs.begin(), outputs.end()};
+}
+
+bool has_parts(const Op& op) { return op.is<Fused>() || dynamic_cast<const Composite*>(&op) != nullptr; }
+
+}  // namespace graphopt::ir

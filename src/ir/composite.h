@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace graphopt::ir {
+
+/// An op with one result that means what a few simpler ones do. Spelling it out gives its shape rule, its
+/// reference kernel, its export, and a way on for a backend that declines it.
+class Composite : public Op {
+ public:
+  /// `inputs` has an entry, which may be null, for each operand in the signature. All have ranks.
+  virtual Value* spell_out(Builder& build, const Values& inputs) const = 0;
+
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const final;
+};
+
+/// Adds a node for `op`, or if that is a composite, for each of its parts. Returns the results.
+Values add_spelled_out(Builder& build, const OpPtr& op, Values inputs, size_t output_count = 1);
+
+/// Whether it is fused or composite.
+bool has_parts(const Op& op);
+
+}  // namespace graphopt::ir
