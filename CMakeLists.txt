@@ -56,6 +56,8 @@ foreach(backend IN ITEMS cuda opencl)
   endif()
 endforeach()
 
+graphopt_add_layer(tools FOLDER src/tools USES runtime)
+
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE layer_objects)
 add_library(graphopt SHARED src/version.cpp ${layer_objects})

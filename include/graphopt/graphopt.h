@@ -5,6 +5,7 @@
 #include <graphopt/error.h>
 #include <graphopt/image.h>
 #include <graphopt/metadata.h>
+#include <graphopt/optimize.h>
 #include <graphopt/options.h>
 #include <graphopt/passes.h>
 #include <graphopt/report.h>
@@ -12,4 +13,5 @@
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>
 #include <graphopt/tuning.h>
+#include <graphopt/verify.h>
 #include <graphopt/version.h>

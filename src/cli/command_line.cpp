@@ -79,6 +79,8 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
     const auto [name, size] = parse_named_size(text);
     session.free_dimensions[name] = size;
   });
+  group.values("--extra-output", "NAME", "Also give this tensor of the model",
+               [&](Text text) { session.extra_outputs.push_back(text); });
   group.value("--force-algorithm", "NAME",
               "Take this algorithm wherever it applies: " + join(available_algorithms(), ", "),
               [&](Text text) { session.forced_algorithm = parse_algorithm(text); });
@@ -182,6 +184,27 @@ void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   add_model(command, arguments);
 }
 
+void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  OptimizeArguments& optimize = arguments.optimize;
+  group.value("-o,--output", "FILE", "The model to write", [&](Text text) { optimize.output = text; })
+      ->required();
+  group.value("--opset", "N", "Write at least this opset (default: the model's, from 13 on)",
+              [&](Text text) { optimize.opset = parse_count(text, 1); });
+  group.flag("--external-data", "Put the weights into a second file, also below 2 GB",
+             [&] { optimize.external_data = true; });
+  add_model(command, arguments);
+}
+
+void declare_verify(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group.value("--baseline", "NAME", "The backend for the expected values (default reference; cpu is quicker)",
+              [&](Text text) { arguments.verify.baseline = parse_backend(text); });
+  group.value("--tolerance", "X", "The relative L2 error allowed (default 1e-3 in float32)",
+              [&](Text text) { arguments.verify.tolerance = parse_amount(text); });
+  add_seed(group, arguments.inputs);
+  add_input_options(command, arguments.inputs);
+  add_model(command, arguments);
+}
+
 struct Command {
   const char* name;
   const char* summary;
@@ -197,6 +220,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"bench", "Measure load time, latency and peak memory", declare_bench, bench_command},
     {"profile", "Measure the time of each step", declare_profile, profile_command},
     {"tune", "Time the algorithms for each convolution, and keep the winners", declare_tune, tune_command},
+    {"optimize", "Write the result of the portable passes as standard ONNX", declare_optimize,
+     optimize_command},
+    {"verify", "Compare with an unoptimized run, and find the pass or kernel that differs", declare_verify,
+     verify_command},
 });
 
 }  // namespace

@@ -40,6 +40,17 @@ struct ProfileArguments {
   int runs = 20;
 };
 
+struct OptimizeArguments {
+  std::string output;
+  int opset = 0;
+  bool external_data = false;
+};
+
+struct VerifyArguments {
+  std::string baseline = "reference";
+  std::optional<double> tolerance;
+};
+
 /// Everything that a command line can say. Each command reads its part.
 struct Arguments {
   Format format = Format::Tables;
@@ -52,6 +63,8 @@ struct Arguments {
   InspectArguments inspect;
   BenchArguments bench;
   ProfileArguments profile;
+  OptimizeArguments optimize;
+  VerifyArguments verify;
 };
 
 ExitStatus run_command(const Arguments& arguments);
@@ -61,5 +74,7 @@ ExitStatus passes_command(const Arguments& arguments);
 ExitStatus bench_command(const Arguments& arguments);
 ExitStatus profile_command(const Arguments& arguments);
 ExitStatus tune_command(const Arguments& arguments);
+ExitStatus optimize_command(const Arguments& arguments);
+ExitStatus verify_command(const Arguments& arguments);
 
 }  // namespace graphopt::cli

@@ -106,6 +106,15 @@ Table reason_table(const std::vector<StepReport>& steps) {
   return table;
 }
 
+Table unfused_table(const std::vector<UnfusedNode>& unfused) {
+  std::map<std::string, std::vector<std::string>> nodes_by_op;
+  for (const auto& [node, op] : unfused) nodes_by_op[op].push_back(node);
+  Table table({Table::left("Unfused for this backend"), Table::right("Nodes"), Table::left("First")});
+  for (const auto& [op, nodes] : nodes_by_op)
+    table.add_row({op, std::to_string(nodes.size()), nodes.front()});
+  return table;
+}
+
 void print_device_summary(const DeviceReport& device) {
   if (device.name.empty()) return;
   fmt::println("On the device: {} in {}, {} and {}; {} of tensors and {} of weights",
@@ -122,6 +131,7 @@ void print_plan(const Inspection& inspection) {
   if (!inspection.steps.empty()) fmt::println("");
   print_step_table(inspection.steps);
   print_section(reason_table(inspection.steps));
+  print_section(unfused_table(inspection.unfused));
   fmt::println("\n{}, {} in reference kernels; an arena of {} for {} of live tensors; planned in {}",
                counted(inspection.steps.size(), "step"),
                std::ranges::count_if(inspection.steps, &StepReport::is_reference),

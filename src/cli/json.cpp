@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <graphopt/error.h>
 
+#include <array>
 #include <exception>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -67,13 +68,22 @@ Json declined_json(const DeclinedRewrite& declined) {
   return {{"node", declined.node}, {"reason", declined.reason}};
 }
 
+Json rule_json(const RuleReport& rule) { return {{"name", rule.name}, {"rewrites", rule.rewrites}}; }
+
+Json unfused_json(const UnfusedNode& unfused) { return {{"node", unfused.node}, {"op", unfused.op}}; }
+
+Json check_json(const TensorCheck& check) {
+  return {{"name", check.name}, {"error", check.error}, {"difference", text_or_null(check.difference)}};
+}
+
 Json pass_report_json(const PassReport& pass) {
   return {{"name", pass.name},
           {"stage", pass.stage},
           {"enabled", pass.enabled},
           {"rewrites", pass.rewrites},
           {"milliseconds", pass.milliseconds},
-          {"declined", list_of(pass.declined, declined_json)}};
+          {"declined", list_of(pass.declined, declined_json)},
+          {"rules", list_of(pass.rules, rule_json)}};
 }
 
 Json pass_info_json(const PassInfo& pass) {
@@ -110,7 +120,8 @@ Json plan_json(const Inspection& inspection) {
   return {{"arena_bytes", inspection.arena_bytes},
           {"live_bytes", inspection.live_bytes},
           {"milliseconds", inspection.plan_milliseconds},
-          {"steps", list_of(inspection.steps, step_json)}};
+          {"steps", list_of(inspection.steps, step_json)},
+          {"unfused", list_of(inspection.unfused, unfused_json)}};
 }
 
 Json device_json(const Inspection& inspection) {
@@ -237,6 +248,31 @@ void print_json(const TuneResult& result) {
          {"default_ms", result.tuning.default_milliseconds},
          {"tuned_ms", result.tuning.tuned_milliseconds},
          {"problems", list_of(result.tuning.problems, problem_json)}});
+}
+
+void print_json(const OptimizeResult& result) {
+  const OptimizeReport& report = result.report;
+  print({{"model", result.model},
+         {"output", result.output},
+         {"data_file", text_or_null(report.data_file)},
+         {"opset", report.opset},
+         {"nodes_before", report.nodes_before},
+         {"nodes_after", report.nodes_after},
+         {"assumed_equal", report.assumed_equal},
+         {"passes", list_of(report.passes, pass_report_json)}});
+}
+
+void print_json(const Verification& result) {
+  constexpr std::array kCulprits{"", "pass", "kernel", "randomness"};
+  const bool has_cause = result.culprit == Culprit::Pass || result.culprit == Culprit::Kernel;
+  print({{"agrees", result.culprit == Culprit::None},
+         {"outputs", list_of(result.outputs, check_json)},
+         {"culprit", text_or_null(kCulprits.at(static_cast<size_t>(result.culprit)))},
+         {"passes", result.passes},
+         {"first", has_cause ? check_json(result.first) : Json()},
+         {"node", text_or_null(result.node)},
+         {"op", text_or_null(result.op)},
+         {"kernel", text_or_null(result.kernel)}});
 }
 
 Tolerance read_tolerance(const std::string& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graphopt/passes.h>
+#include <graphopt/verify.h>
 
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ void print_json(const std::vector<PassInfo>& passes);
 void print_json(const BenchResult& result);
 void print_json(const ProfileResult& result);
 void print_json(const TuneResult& result);
+void print_json(const OptimizeResult& result);
+void print_json(const Verification& result);
 
 /// The "rtol" and "atol" of a test's data.json, with the defaults for those that it lacks.
 Tolerance read_tolerance(const std::string& path);

@@ -12,6 +12,13 @@
 namespace graphopt::cli {
 namespace {
 
+bool fits(const TensorInfo& input, const Shape& shape) {
+  const auto admits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
+  return !input.has_rank || std::ranges::equal(input.shape, shape, admits);
+}
+
+}  // namespace
+
 SessionOptions session_options(const ModelOptions& options) {
   SessionOptions result = options.session;
   if (!options.dump_dir.empty()) {
@@ -25,12 +32,13 @@ SessionOptions session_options(const ModelOptions& options) {
   return result;
 }
 
-bool fits(const TensorInfo& input, const Shape& shape) {
-  const auto admits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
-  return !input.has_rank || std::ranges::equal(input.shape, shape, admits);
+Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
+  return {path,
+          {{.backend = "reference",
+            .passes = PassSet::none(),
+            .free_dimensions = options.session.free_dimensions},
+           options.shapes}};
 }
-
-}  // namespace
 
 Model::Model(const std::string& path, const ModelOptions& options)
     : session_(path, session_options(options)), inputs_(session_.inputs()) {

@@ -20,6 +20,9 @@ class Model {
  public:
   Model(const std::string& path, const ModelOptions& options);
 
+  /// One that is only asked about its inputs, and that no pass or kernel can keep from loading.
+  static Model unoptimized(const std::string& path, const ModelOptions& options);
+
   const Session& session() const { return session_; }
 
   /// The session's inputs, with the sizes that the options gave filled in.
@@ -37,6 +40,9 @@ class Model {
   Session session_;
   std::vector<TensorInfo> inputs_;
 };
+
+/// With --dump-dir carried out.
+SessionOptions session_options(const ModelOptions& options);
 
 bool has_fixed_shape(const TensorInfo& input);
 

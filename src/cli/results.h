@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graphopt/optimize.h>
 #include <graphopt/report.h>
 #include <graphopt/session.h>
 
@@ -83,6 +84,12 @@ struct TuneResult {
   int threads = 0;
   std::string cache_dir;
   TuningReport tuning;
+};
+
+struct OptimizeResult {
+  std::string model;
+  std::string output;
+  OptimizeReport report;
 };
 
 struct OpTotal {

@@ -66,6 +66,19 @@ ModelMetadata metadata_of(const onnx::ModelProto& proto) {
   return metadata;
 }
 
+std::string shell_of(onnx::ModelProto& proto) {
+  proto.clear_functions();
+  proto.clear_training_info();
+  proto.clear_configuration();
+  onnx::GraphProto& graph = *proto.mutable_graph();
+  graph.clear_node();
+  graph.clear_initializer();
+  graph.clear_sparse_initializer();
+  graph.clear_value_info();
+  graph.clear_quantization_annotation();
+  return proto.SerializeAsString();
+}
+
 Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionRef<std::string()> head,
                     DataFolder folder, const SessionOptions& options) {
   constexpr int kMessagesPerGraph = 3;
@@ -79,7 +92,7 @@ Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionR
     refuse_as_not_onnx(head());
   if (!options.data_folder.empty()) folder.path = options.data_folder;
   const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
-  return {import_graph(proto, folder, options.limits), metadata_of(proto)};
+  return {import_graph(proto, folder, options), metadata_of(proto), shell_of(proto)};
 }
 
 }  // namespace

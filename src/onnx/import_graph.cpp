@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory_resource>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "onnx/attributes.h"
 #include "onnx/node_order.h"
@@ -10,6 +11,7 @@
 #include "onnx/translate.h"
 #include "ops/containers.h"
 #include "support/fail.h"
+#include "support/spelling.h"
 
 namespace graphopt::importer {
 namespace {
@@ -60,7 +62,7 @@ class Scope {
     check_nesting(setting_.depth, import.limits);
   }
 
-  void import_model(onnx::GraphProto& proto) {
+  void import_model(onnx::GraphProto& proto, std::span<const std::string> extra_outputs) {
     if (proto.output_size() == 0) fail(ErrorCode::InvalidModel, "the graph has no outputs");
     import_initializers(proto);
     for (const auto& input : proto.input()) {
@@ -68,7 +70,7 @@ class Scope {
       about("input", input.name(),
             [&] { define(input.name(), graph_.add_input(input.name(), import_type(input.type()))); });
     }
-    finish(proto);
+    finish(proto, extra_outputs);
   }
 
  private:
@@ -92,9 +94,10 @@ class Scope {
     return found != values_.end() && found->second->constant();
   }
 
-  void finish(onnx::GraphProto& proto) {
+  void finish(onnx::GraphProto& proto, std::span<const std::string> extra_outputs = {}) {
     import_nodes(*proto.mutable_node());
     for (const auto& output : proto.output()) about("output", output.name(), [&] { import_output(output); });
+    for (const std::string& name : extra_outputs) add_extra_output(name);
     drop_unread_sequences();
     graph_.release_dead_constants();
   }
@@ -108,6 +111,20 @@ class Scope {
            checked_element_type(declared), value->type().element());
     }
     graph_.add_output(output.name(), value);
+    output_names_.insert(output.name());
+  }
+
+  void add_extra_output(const std::string& name) {
+    if (const auto found = values_.find(name); found != values_.end()) {
+      if (!output_names_.insert(name).second) return;
+      return graph_.add_output(name, found->second);
+    }
+    std::vector<std::string> names;
+    for (const auto& [known, value] : values_) names.push_back(known);
+    std::ranges::sort(names);
+    fail(ErrorCode::InvalidArgument,
+         "the extra output {} is no tensor of the model, outside its bodies and functions; did you mean {}?",
+         quote(name), quote(nearest(name, names)));
   }
 
   /// Their readers have taken their tensors directly.
@@ -264,6 +281,7 @@ class Scope {
   Import& import_;
   ir::Graph& graph_;
   Setting setting_;
+  std::unordered_set<std::string> output_names_;
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<std::string, Value*> values_{&memory_};
   std::pmr::unordered_map<std::string, Value*> captures_{&memory_};
@@ -271,12 +289,13 @@ class Scope {
 
 }  // namespace
 
-ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const Limits& limits) {
+ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options) {
   const LocalFunctions functions(model);
-  survey(model, functions, limits);
-  Import import{functions, folder, limits};
+  survey(model, functions, options.limits);
+  Import import{functions, folder, options.limits};
   ir::Graph graph;
-  Scope(import, graph, {read_opsets(model.opset_import())}).import_model(*model.mutable_graph());
+  Scope(import, graph, {read_opsets(model.opset_import())})
+      .import_model(*model.mutable_graph(), options.extra_outputs);
   return graph;
 }
 

@@ -9,6 +9,6 @@
 namespace graphopt::importer {
 
 /// Takes the weights out of `model`, and inlines every function.
-ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const Limits& limits);
+ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options);
 
 }  // namespace graphopt::importer

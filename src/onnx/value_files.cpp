@@ -3,6 +3,7 @@
 // It needs the one above first.
 #include <onnx/onnx-data.pb.h>
 
+#include "onnx/export_node.h"
 #include "onnx/tensors.h"
 #include "support/fail.h"
 #include "support/file.h"
@@ -64,13 +65,9 @@ void save_tensor_proto(const std::string& path, const Tensor& tensor, const std:
     require_on_host(tensor);
     onnx::TensorProto proto;
     proto.set_name(name);
-    proto.set_data_type(static_cast<int32_t>(tensor.type()));
-    for (const int64_t size : tensor.shape()) proto.add_dims(size);
-    if (tensor.type() == ElementType::String) {
-      for (size_t i = 0; i < tensor.size(); ++i) proto.add_string_data(tensor.data<std::string>()[i]);
-    } else if (tensor.size() > 0) {
+    exporter::write_header(tensor, proto);
+    if (tensor.type() != ElementType::String && tensor.size() > 0)
       proto.set_raw_data(tensor.raw_data(), tensor.byte_size());
-    }
     if (proto.ByteSizeLong() > INT32_MAX) {
       fail(ErrorCode::Unsupported, "cannot write {}: a .pb file holds at most 2 GB; use .npy", quote(path));
     }

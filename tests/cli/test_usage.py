@@ -6,7 +6,7 @@ import pytest
 
 from command import PROGRAM, failure, graphopt, graphopt_json, row_of
 
-COMMANDS = ["run", "test", "inspect", "passes", "bench", "profile"]
+COMMANDS = ["run", "test", "inspect", "passes", "bench", "profile", "tune", "optimize", "verify"]
 
 
 def test_version():

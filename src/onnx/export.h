@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/graph.h"
+
+namespace graphopt::exporter {
+
+/// Older ones mean something else by ops that almost every model has.
+inline constexpr int64_t kOldestOpset = 13;
+inline constexpr int64_t kOpsetOfLayerNorm = 17;
+inline constexpr int64_t kOpsetOfGelu = 20;
+
+struct Settings {
+  /// The first to try. A later one is taken if this cannot state the graph.
+  int64_t opset = kOldestOpset;
+  /// If the file would be larger, the weights go into a second one.
+  uint64_t max_file_bytes = INT32_MAX;
+};
+
+struct Written {
+  int64_t opset = 0;
+  size_t nodes = 0;
+  std::string data_file;  ///< Empty if there is none.
+};
+
+/// Writes standard ONNX, in the shell that the graph's import left. A failure leaves all files as they were.
+Written export_file(const ir::Graph& graph, const std::string& shell, const std::string& path,
+                    const Settings& settings);
+
+}  // namespace graphopt::exporter
