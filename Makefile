@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 configure = $(TOOLS)/cmake --preset $(1) --log-level=WARNING
 build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--target $(2))
 
-.PHONY: build demo test test-sanitize test-models bench bundle lint format install clean
+.PHONY: build demo test test-sanitize test-models fuzz bench bundle lint format install clean
 .PHONY: setup setup-models configure program
 # The targets share one build folder; Ninja does the parallel work.
 .NOTPARALLEL:
@@ -31,9 +31,14 @@ test-sanitize: setup
 test-models: program setup-models
 	$(MODEL_TOOLS)/python -m pytest tests/models $(PYTEST_ARGS)
 
+fuzz: build
+	$(BIN)/graphopt_fuzz cpu 0 100000 100
+	$(BIN)/graphopt_fuzz opencl 0 1000
+
 bench: build setup-models
 	$(MODEL_TOOLS)/python bench/compare.py $(BENCH_ARGS)
 	$(MODEL_TOOLS)/python bench/shapes.py $(SHAPES_ARGS)
+	$(MODEL_TOOLS)/python bench/chains.py
 	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
 
 bundle: build setup-models

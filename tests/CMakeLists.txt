@@ -20,6 +20,8 @@ endforeach()
 graphopt_add_tests(onnx graphopt_test_common ONNX::onnx protobuf::libprotobuf)
 set_property(SOURCE onnx/operator_table_test.cpp PROPERTY COMPILE_DEFINITIONS
                                                          GRAPHOPT_OPERATOR_TABLE="${PROJECT_SOURCE_DIR}/docs/operator-table.md")
+set_property(SOURCE passes/pass_table_test.cpp PROPERTY COMPILE_DEFINITIONS GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(backends graphopt_test_common hwy::hwy)
 
 # Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".
@@ -36,5 +38,6 @@ add_subdirectory(device)
 if(TARGET graphopt_cuda)
   add_subdirectory(cuda)
 endif()
+add_subdirectory(fuzz)
 add_subdirectory(install)
 add_subdirectory(setup)

@@ -1,0 +1,144 @@
+#include "fuzz/check.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <unordered_set>
+
+#include "common/graphs.h"
+#include "ir/clone.h"
+#include "ir/print.h"
+#include "passes/pass.h"
+#include "tools/comparison.h"
+
+namespace graphopt::fuzz {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+std::vector<Tensor> expected_of(const ir::Graph& graph, const NamedTensors& inputs) {
+  return tools::compile(graph, test::plain_options())->run(inputs);
+}
+
+void count(const runtime::Program& program, const NamedTensors& inputs, Tally& tally) {
+  InputShapes shapes;
+  for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
+  for (const PassReport& pass : program.inspect(shapes).passes) {
+    for (const auto& [rule, rewrites] : pass.rules) tally[text("{}: {}", pass.name, rule)] += rewrites;
+    const passes::Pass& entry = passes::catalogue()[passes::pass_index(pass.name)];
+    if (entry.run != nullptr || entry.stage == passes::Stage::Memory) tally[pass.name] += pass.rewrites;
+  }
+}
+
+/// Only what `results` need, with each of `known` as an input. Nothing if that is no valid graph.
+std::optional<Case> excerpt(const Case& whole, const std::vector<const Value*>& results,
+                            const ir::ValueMap<Tensor>& known) {
+  std::unordered_set<const Value*> needed(results.begin(), results.end());
+  std::vector<const Node*> nodes;
+  for (const Node& node : std::views::reverse(whole.graph.nodes())) {
+    const auto is_computed = [&](const Value* value) {
+      return needed.contains(value) && !known.contains(value);
+    };
+    if (std::ranges::none_of(node.outputs(), is_computed)) continue;
+    nodes.push_back(&node);
+    needed.insert(node.inputs().begin(), node.inputs().end());
+  }
+  Case part{.options = whole.options, .tolerance = whole.tolerance};
+  ir::Copier copier(part.graph);
+  const auto add_input = [&](const Value* value, const ir::Type& type, const Tensor& tensor) {
+    if (!needed.contains(value)) return;
+    copier.map(value, part.graph.add_input(value->name, type));
+    part.inputs.emplace_back(value->name, tensor);
+  };
+  for (const Value* input : whole.graph.inputs())
+    add_input(input, input->type(),
+              std::ranges::find(whole.inputs, input->name, &NamedTensors::value_type::first)->second);
+  for (const auto& [value, tensor] : known) add_input(value, ir::Type::of(tensor), tensor);
+  std::erase_if(part.options.free_dimensions, [&](const auto& pinned) {
+    return std::ranges::none_of(part.graph.inputs(), [&](const Value* input) {
+      return std::ranges::count(input->dims(), pinned.first, &ir::Dim::name) > 0;
+    });
+  });
+  try {
+    for (const Node* node : std::views::reverse(nodes)) copier.copy(*node);
+    for (const Value* result : results) part.graph.add_output(result->name, copier.copy_of(result));
+    expected_of(part.graph, part.inputs);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return part;
+}
+
+/// Tries to drop an output, to end at a node, and to begin at one.
+std::optional<Case> smaller(const Case& faulty, const tools::Toolchain& toolchain) {
+  std::vector<const Value*> results;
+  for (const ir::Output& output : faulty.graph.outputs()) results.push_back(output.value);
+  const auto size_of = [](const Case& some) {
+    return std::pair(some.graph.nodes().size(), some.graph.outputs().size());
+  };
+  std::optional<Case> part;
+  const auto shows_fault = [&](const std::vector<const Value*>& wanted, const ir::ValueMap<Tensor>& known) {
+    part = excerpt(faulty, wanted, known);
+    return part && size_of(*part) < size_of(faulty) && !find_fault(*part, toolchain).empty();
+  };
+  for (const Node& node : faulty.graph.nodes()) {
+    if (shows_fault({node.output()}, {})) return part;
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    std::vector<const Value*> others = results;
+    if (others.size() > 1) std::erase(others, results[i]);
+    if (!others.empty() && shows_fault(others, {})) return part;
+  }
+  for (const Node& node : std::views::reverse(faulty.graph.nodes())) {
+    const auto head = excerpt(faulty, {node.output()}, {});
+    if (head && shows_fault(results, {{node.output(), expected_of(head->graph, head->inputs)[0]}}))
+      return part;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string find_fault(const Case& tried, const tools::Toolchain& toolchain, Tally* tally) {
+  try {
+    const std::vector<Tensor> expected = expected_of(tried.graph, tried.inputs);
+    const auto program = tools::compile(tried.graph, tried.options, toolchain);
+    const std::vector<Tensor> actual = program->run(tried.inputs);
+    if (tally != nullptr) count(*program, tried.inputs, *tally);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const TensorCheck check = tools::compare(actual[i], expected[i], tried.tolerance);
+      if (!check.difference.empty()) return text("%{} {}", tried.graph.outputs()[i].name, check.difference);
+    }
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+Case shrunk(Case faulty, const tools::Toolchain& toolchain) {
+  const auto drop_passes = [&] {
+    for (const std::string& pass : faulty.options.passes.names()) {
+      faulty.options.passes.disable(pass);
+      if (find_fault(faulty, toolchain).empty()) faulty.options.passes.enable(pass);
+    }
+  };
+  drop_passes();
+  while (auto part = smaller(faulty, toolchain)) faulty = *std::move(part);
+  drop_passes();
+  return faulty;
+}
+
+std::string report_on(const Case& faulty, const tools::Toolchain& toolchain) {
+  constexpr size_t kMostShown = 24;
+  std::string report =
+      text("# {}\n# {} on {} threads, with: {}\n", find_fault(faulty, toolchain), faulty.options.backend,
+           faulty.options.threads, join(faulty.options.passes.names(), ","));
+  for (const auto& [name, tensor] : faulty.inputs)
+    report +=
+        text("# %{} = {}\n", name,
+             tensor.size() <= kMostShown ? ir::tensor_literal(tensor) : to_string(ir::Type::of(tensor)));
+  return report + ir::print(faulty.graph, {.max_elements = kMostShown});
+}
+
+}  // namespace graphopt::fuzz

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <graphopt/options.h>
+#include <graphopt/session.h>
+
+#include <string>
+
+#include "ir/graph.h"
+
+namespace graphopt::fuzz {
+
+/// A valid graph, its inputs, and a way to compile it.
+struct Case {
+  ir::Graph graph;
+  NamedTensors inputs;
+  SessionOptions options;
+  double tolerance;
+};
+
+/// The seed alone decides all but the backend.
+Case generate(uint64_t seed, const std::string& backend);
+
+}  // namespace graphopt::fuzz

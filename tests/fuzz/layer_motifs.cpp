@@ -1,0 +1,221 @@
+#include <cmath>
+
+#include "fuzz/motifs.h"
+#include "ops/movement.h"
+
+namespace graphopt::fuzz {
+namespace {
+
+Value* image(Draft& d, size_t spatial) {
+  Shape shape{d.chance(30) ? 0 : d.between(1, 2), d.one_of({1, 2, 3, 8, 16})};
+  for (size_t i = 0; i < spatial; ++i) shape.push_back(d.between(3, spatial < 3 ? 6 : 4));
+  return d.tensor_of(shape);
+}
+
+Shape per_channel(Draft& d, const Value* x) {
+  Shape shape(d.rank(x) - 1, 1);
+  shape[0] = d.shape(x)[1];
+  return shape;
+}
+
+Value* convolution(Draft& d, Value* x, int64_t filters, int64_t kernel, int64_t group = 1, int64_t stride = 1,
+                   bool pads = true) {
+  const size_t spatial = d.rank(x) - 2;
+  Shape shape(spatial + 2, kernel);
+  shape[0] = filters;
+  shape[1] = d.shape(x)[1] / group;
+  const double bound =
+      2 / std::sqrt(static_cast<double>(element_count(shape)) / static_cast<double>(filters) + 1);
+  Values inputs{x, d.weights(shape, -bound, bound)};
+  if (d.chance(2)) inputs.push_back(d.weights({filters}));
+  return d("Conv", inputs,
+           {{"group", group},
+            {"strides", Ints(spatial, stride)},
+            {"pads", Ints(2 * spatial, pads ? kernel / 2 : 0)}});
+}
+
+Value* any_convolution(Draft& d, Value* x) {
+  const int64_t group = d.chance(5) ? std::max<int64_t>(d.shape(x)[1], 1) : 1;
+  return convolution(d, x, group > 1 ? group : d.one_of({1, 3, 8, 16}), d.between(1, 3), group,
+                     d.chance(5) ? 2 : 1, d.chance(2));
+}
+
+Value* affine(Draft& d, Value* x) {
+  const Shape channels{d.shape(x)[1]};
+  if (d.chance(3))
+    return d("BatchNormalization",
+             {x, d.weights(channels), d.weights(channels), d.weights(channels), d.weights(channels, 0.3, 2)});
+  return d(d.one_of({"Mul", "Add"}),
+           {x, d.weights(d.chance(5) ? d.narrowed(d.shape(x)) : per_channel(d, x))});
+}
+
+Value* sum(Draft& d, Value* x) {
+  return d("Add", {x, d.tensor_of(d.chance(4) ? d.narrowed(d.shape(x)) : d.shape(x))});
+}
+
+void convolution_block(Draft& d) {
+  d.use_reals();
+  Value* x = image(d, d.one_of({1, 2, 2, 2, 3}));
+  for (int64_t layers = d.between(1, 2); layers > 0; --layers) {
+    x = any_convolution(d, d.chance(3) ? affine(d, x) : x);
+    for (int64_t steps = d.between(0, 3); steps > 0; --steps) x = d.one_of({affine, activation, sum})(d, x);
+  }
+}
+
+void padded_window(Draft& d) {
+  d.use_reals();
+  Value* x = image(d, 2);
+  const int64_t kind = d.between(0, 2);
+  const Ints pads{0, d.chance(12) ? 1 : 0, d.between(0, 1), d.chance(10) ? -1 : 1, 0,
+                  0, d.between(0, 1),      d.between(0, 2)};
+  if (kind == 0) {
+    any_convolution(d, d("Pad", {x, d.list(pads), d.chance(2) ? d.number(0) : nullptr},
+                         {{"mode", d.chance(8) ? "edge" : "constant"}}));
+    return;
+  }
+  Attributes window{{"kernel_shape", Ints{3, 3}},
+                    {"strides", Ints(2, d.between(1, 2))},
+                    {"ceil_mode", d.chance(6) ? 1 : 0},
+                    {"pads", Ints(4, d.chance(4) ? 1 : 0)}};
+  if (kind == 1) window.emplace_back("count_include_pad", d.between(0, 1));
+  d(kind == 1 ? "AveragePool" : "MaxPool",
+    {d("Pad", {x, d.list(pads), d.number(kind == 1 || d.chance(5) ? 0 : -INFINITY)})}, window);
+}
+
+void transposed_convolution(Draft& d) {
+  d.use_reals();
+  Value* x = image(d, 2);
+  const int64_t kernel = d.between(1, 4);
+  activation(d, d("ConvTranspose",
+                  {x, d.weights({d.shape(x)[1], 3, kernel, kernel}), d.chance(2) ? d.weights({3}) : nullptr},
+                  {{"strides", Ints{d.between(1, 2), d.between(1, 3)}}, {"pads", Ints(4, d.between(0, 1))}}));
+}
+
+void branches(Draft& d) {
+  d.use_reals();
+  Value* x = image(d, 2);
+  const int64_t kernel = d.one_of({1, 3});
+  Values results;
+  for (int64_t count = d.between(2, 3); count > 0; --count)
+    results.push_back(d("Relu", {convolution(d, x, d.one_of({16, 16, 16, 8}), kernel)}));
+  any_convolution(d, d("Concat", results, {{"axis", 1}}));
+}
+
+void squeeze_excite(Draft& d) {
+  d.use(ElementType::Float32);
+  Value* x = convolution(d, d.tensor_of({d.between(1, 2), 16, 6, 6}), 16, 1);
+  Value* gate =
+      d(d.one_of({"Sigmoid", "HardSigmoid", "Tanh"}), {convolution(d, d("GlobalAveragePool", {x}), 16, 1)});
+  convolution(d, d("Mul", {x, gate}), 16, d.chance(6) ? 3 : 1);
+}
+
+/// A factor of this shape, which may come through a Transpose or a scale.
+Value* factor(Draft& d, const Shape& shape, bool is_weights) {
+  if (shape.size() > 1 && d.chance(4)) {
+    const Ints order =
+        d.chance(5) ? d.permutation(shape.size()) : ops::Transpose::of_matrices(shape.size()).perm;
+    Shape stored(shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) stored[order[axis]] = shape[axis];
+    return transposed(d, d.tensor_of(stored), order);
+  }
+  Value* value = is_weights ? d.weights(shape) : d.tensor_of(shape);
+  return d.chance(6) ? scaled(d, value, 0.25) : value;
+}
+
+Value* halved(Draft& d, Value* x) { return scaled(d, x, 0.5); }
+
+Value* biased(Draft& d, Value* x) {
+  return d("Add",
+           {x, d.weights(d.rank(x) > 0 && !d.chance(4) ? Shape{d.shape(x).back()} : d.narrowed(d.shape(x)))});
+}
+
+void product(Draft& d) {
+  d.use_numbers();
+  const bool is_gemm = d.chance(3);
+  const Shape left = d.any_shape(is_gemm ? 2 : d.between(1, 4));
+  Shape right = is_gemm || d.chance(2)
+                    ? Shape()
+                    : d.narrowed({left.begin(), left.end() - std::min<int64_t>(std::ssize(left), 2)});
+  right.insert(right.end(), {left.back(), d.between(1, 20)});
+  if (!is_gemm && d.chance(15)) right = {left.back()};
+  Values inputs{factor(d, left, false), factor(d, right, d.chance(2))};
+  if (is_gemm && d.chance(2)) inputs.push_back(d.weights(d.narrowed({left[0], right[1]})));
+  Value* x = is_gemm ? d("Gemm", inputs,
+                         {{"alpha", d.one_of({1.0F, 1.0F, 2.0F})}, {"beta", d.one_of({1.0F, 1.0F, 2.0F})}})
+                     : d("MatMul", inputs);
+  for (int64_t steps = d.between(0, 3); steps > 0; --steps)
+    x = d.one_of({biased, sum, halved, activation})(d, x);
+}
+
+void sibling_products(Draft& d) {
+  d.use_reals();
+  Value* x = d.tensor(2);
+  const bool has_bias = d.chance(2);
+  const bool is_activated = d.chance(3);
+  for (int64_t count = d.between(2, 3); count > 0; --count) {
+    Value* y = d("MatMul", {x, d.weights({d.shape(x).back(), d.between(1, 35)})});
+    if (has_bias) y = biased(d, y);
+    if (is_activated) d("Tanh", {y});
+  }
+}
+
+void einsum(Draft& d) {
+  d.use_numbers();
+  const Shape shape = d.any_shape(4);
+  d("Einsum", {d.tensor_of({shape[0], shape[1], shape[2]}), d.tensor_of({shape[0], shape[2], shape[3]})},
+    {{"equation",
+      d.one_of({"bij,bjk->bik", "bij,bjk->kib", "bij,bjk->ik", "bij,bjk->bi", "bij,bjk->bijk"})}});
+}
+
+void expansion_and_depthwise(Draft& d) {
+  d.keep_faithful();
+  Value* x = d("Relu", {convolution(d, d.tensor_of({1, 8, d.between(44, 50), d.between(44, 50)}), 64, 1)});
+  d("Relu", {convolution(d, x, 64, 3, 64, 2)});
+}
+
+void batch_of_images(Draft& d) {
+  d.keep_faithful();
+  Value* x = d("Relu", {convolution(d, d.tensor_of({d.between(2, 3), 1, 96, 96}), 16, 1)});
+  d(d.one_of({"GlobalAveragePool", "Softmax", "Sigmoid"}), {x});
+}
+
+}  // namespace
+
+Value* scaled(Draft& d, Value* x, double factor) {
+  return d.chance(2) ? d("Mul", {x, d.number(factor)}) : d("Div", {x, d.number(1 / factor)});
+}
+
+Value* activation(Draft& d, Value* x) {
+  switch (d.between(0, 6)) {
+    case 0:
+      return d("Mul", {x, d("Sigmoid", {d.chance(2) ? x : d("Mul", {x, d.number(1.5)})})});
+    case 1:
+      return d("Clip", {x, d.number(0), d.number(1)});
+    case 2:
+      return d("PRelu",
+               {x, d.weights(d.rank(x) > 1 && d.chance(2) ? per_channel(d, x) : d.narrowed(d.shape(x)))});
+    default:
+      return d(d.one_of({"Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "HardSwish", "HardSigmoid",
+                         "Gelu", "Abs"}),
+               {x});
+  }
+}
+
+std::vector<Motif> layer_motifs() {
+  return {convolution_block,
+          convolution_block,
+          convolution_block,
+          padded_window,
+          transposed_convolution,
+          branches,
+          squeeze_excite,
+          product,
+          product,
+          product,
+          sibling_products,
+          einsum};
+}
+
+std::vector<Motif> large_motifs() { return {expansion_and_depthwise, batch_of_images}; }
+
+}  // namespace graphopt::fuzz
