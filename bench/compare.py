@@ -11,13 +11,13 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 import contestants
 from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT, Model
 from peers import PEERS
-from published import PUBLISHED, Published, UnavailableError
+from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, Published, UnavailableError
 from race import run_race
 from report import Conditions, as_json, as_markdown
 from worker_process import ContestantError
 
 _ALL_THREADS = 0
-_ALL_MODELS: dict[str, Model | Published] = {**MODELS, **HELD_OUT, **PUBLISHED}
+_ALL_MODELS: dict[str, Model | Published] = {**MODELS, **HELD_OUT, **PUBLISHED, **AT_LENGTHS}
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -40,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         choices=_ALL_MODELS,
-        default=[*MODELS, *PUBLISHED],
+        default=[*MODELS, *AT_LENGTHS, *(name for name in PUBLISHED if name not in TEXT_ENCODERS)],
         help="default: all but the held-out",
     )
     add(

@@ -108,7 +108,14 @@ def run_race(
         for entrant in entrants:
             entrant.check()
         profile = entrants[0].worker.profile(_PROFILE_RUNS)
-    return Race(model.name, threads, ours, others, profile, withdrawn)
+    return Race(
+        model.name + (model.suffix if isinstance(model, Published) else ""),
+        threads,
+        ours,
+        others,
+        profile,
+        withdrawn,
+    )
 
 
 def _result_of(starts: tuple[Entrant, ...]) -> Result:

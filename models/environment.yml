@@ -21,6 +21,7 @@ dependencies:
       - onnx-ir==1.2.0
       # The peers, as their users get them.
       - onnxruntime==1.32.0
+      - onnxslim==0.1.98
       - openvino==2026.5.1
       - ncnn==1.0.20261020
       - pnnx==20261020

@@ -1,4 +1,4 @@
-"""Exports the models of published.py that the hub lacks as ONNX, with the exporters' default options."""
+"""Exports the models of published.py that the hub lacks as ONNX."""
 
 import argparse
 import io
@@ -15,7 +15,7 @@ from torch import nn
 from catalog import EXPORT_DIR, MODELS, Export
 from export import write
 from networks import build_network
-from published import GPT_LAYERS, PUBLISHED, Published, Size
+from published import GPT_LAYERS, PUBLISHED, SPELLINGS, Published, Size
 from telemetry import import_without_telemetry
 
 Tensors = tuple[torch.Tensor, ...]
@@ -37,6 +37,23 @@ def _pretrained(kind: str, model: Published) -> Any:
     return getattr(import_without_telemetry("transformers"), kind).from_pretrained(model.weights)
 
 
+def _through_torchscript(
+    wrapper: Wrapper, model: Published, size: Size, free: dict[str, Sequence[int]], outputs: list[str]
+) -> onnx.ModelProto:
+    file = io.BytesIO()
+    torch.onnx.export(
+        wrapper.eval(),
+        tuple(map(torch.from_numpy, model.feed(*size))),
+        file,
+        dynamo=False,
+        opset_version=model.opset,
+        input_names=list(free),
+        output_names=outputs,
+        dynamic_axes={name: {axis: f"axis_{axis}" for axis in axes} for name, axes in free.items()},
+    )
+    return onnx.load_from_string(file.getvalue())
+
+
 def _through_dynamo(
     wrapper: Wrapper, model: Published, size: Size, free: dict[str, Sequence[int]], outputs: list[str]
 ) -> onnx.ModelProto:
@@ -45,6 +62,7 @@ def _through_dynamo(
         wrapper.eval(),
         tuple(map(torch.from_numpy, model.feed(*size))),
         dynamo=True,
+        opset_version=model.opset,
         input_names=list(free),
         output_names=outputs,
         dynamic_shapes=(tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in free.values()),),
@@ -54,10 +72,25 @@ def _through_dynamo(
     return proto
 
 
+_THROUGH = {"torchscript": _through_torchscript, "dynamo": _through_dynamo}
+
+
+def _text_encoder(model: Published) -> onnx.ModelProto:
+    bert = _pretrained("BertModel", model)
+    wrapper = Wrapper(
+        bert,
+        lambda tokens, mask, types: (
+            bert(tokens, attention_mask=mask, token_type_ids=types).last_hidden_state,
+        ),
+    )
+    free: dict[str, Sequence[int]] = dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), (0, 1))
+    return _THROUGH[model.exporter](wrapper, model, (2, 9), free, ["last_hidden_state"])
+
+
 def _vit(model: Published) -> onnx.ModelProto:
     vit = _pretrained("ViTForImageClassification", model)
     wrapper = Wrapper(vit, lambda pixels: (vit(pixels).logits,))
-    return _through_dynamo(wrapper, model, (2, 224, 224), {"pixel_values": [0]}, ["logits"])
+    return _THROUGH[model.exporter](wrapper, model, (2, 224, 224), {"pixel_values": [0]}, ["logits"])
 
 
 def _detr(model: Published) -> onnx.ModelProto:
@@ -125,6 +158,8 @@ def _yolo_with_nms(model: Published) -> onnx.ModelProto:
 
 
 _EXPORTERS = {
+    "minilm": _text_encoder,
+    "bert": _text_encoder,
     "vit": _vit,
     "detr": _detr,
     "whisper": _whisper,
@@ -135,14 +170,15 @@ _EXPORTERS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="+", choices=_EXPORTERS)
+    files = {model.file_name: model for model in (*PUBLISHED.values(), *SPELLINGS) if not model.onnx_file}
+    parser.add_argument("names", nargs="+", choices=files)
     names = parser.parse_args().names
     warnings.simplefilter("ignore")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     EXPORT_DIR.mkdir(parents=True, exist_ok=True)
-    for name in names:
+    for model in map(files.__getitem__, names):
         with torch.no_grad():
-            write(PUBLISHED[name].export_path, _EXPORTERS[name](PUBLISHED[name]))
+            write(model.export_path, _EXPORTERS[model.name](model))
 
 
 if __name__ == "__main__":

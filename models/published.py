@@ -3,14 +3,14 @@
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from catalog import EXPORT_DIR, ROOT, SEEDED
+from catalog import EXPORT_DIR, EXPORTERS, ROOT, SEEDED
 from hub import fetch
 from images import seeded_images
 
@@ -62,10 +62,17 @@ class Published:
     feed: Callable[..., Feed]
     sizes: tuple[Size, ...]  # The arguments of `feed`. The benchmark takes the first.
     onnx_file: str | None = None  # For a model that the hub has as ONNX.
+    exporter: str = "dynamo"
+    opset: int | None = None  # None leaves it to the exporter.
+    suffix: str = ""  # After its name, in a report.
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.{self.exporter}.{self.opset}" if self.opset else self.name
 
     @property
     def export_path(self) -> Path:
-        return EXPORT_DIR / f"{self.name}.onnx"
+        return EXPORT_DIR / f"{self.file_name}.onnx"
 
     def obtain(self) -> Path:
         """Fetches the file, or exports it in a child process."""
@@ -75,7 +82,7 @@ class Published:
         elif self.export_path.exists():
             return self.export_path
         elif self.weights == SEEDED or fetch(self.weights, "config.json"):
-            command = [sys.executable, str(ROOT / "models" / "export_published.py"), self.name]
+            command = [sys.executable, str(ROOT / "models" / "export_published.py"), self.file_name]
             subprocess.run(command, stdout=sys.stderr, check=True)
             return self.export_path
         raise UnavailableError(f"{self.weights} cannot be fetched")
@@ -87,6 +94,7 @@ PUBLISHED = {
         Published(
             "minilm", "Xenova/all-MiniLM-L6-v2", sentences, ((1, 128), (1, 1), (3, 41)), "onnx/model.onnx"
         ),
+        Published("bert", "google-bert/bert-base-uncased", sentences, ((1, 128), (2, 19))),
         Published(
             "piper",
             "rhasspy/piper-voices",
@@ -101,3 +109,23 @@ PUBLISHED = {
         Published("yolov8n_nms", SEEDED, _photos, ((1, 640, 640), (1, 352, 608))),
     )
 }
+
+# The benchmark takes these at several lengths.
+TEXT_ENCODERS = ("minilm", "bert")
+AT_LENGTHS = {
+    f"{name}-{length}": replace(PUBLISHED[name], sizes=((1, length),), suffix=f"-{length}")
+    for name in TEXT_ENCODERS
+    for length in (16, 128, 384)
+}
+
+# One network, as each exporter spells it before and after ONNX had LayerNormalization and Gelu.
+SPELLINGS = [
+    replace(model, exporter=exporter, opset=opset)
+    for model in (
+        replace(PUBLISHED["minilm"], weights="sentence-transformers/all-MiniLM-L6-v2", onnx_file=None),
+        PUBLISHED["bert"],
+        PUBLISHED["vit"],
+    )
+    for exporter in EXPORTERS
+    for opset in (14, 20)
+]

@@ -1,6 +1,7 @@
 #include <benchmark/benchmark.h>
 
 #include "common/networks.h"
+#include "cpu/backend.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
 #include "reference/backend.h"
@@ -27,6 +28,19 @@ void optimize(benchmark::State& state, const char* name, int64_t side) {
   }
 }
 
+/// The passes that run for each set of input shapes, with the CPU's costs.
+void specialize(benchmark::State& state, const char* name, int64_t side) {
+  ir::Graph network = test::load_network(name, {1, 3, side, side});
+  const SessionOptions options{.threads = 1};
+  const auto backend = cpu::make_backend(options);
+  passes::PassManager(network, options, *backend).optimize();
+  for ([[maybe_unused]] const auto iteration : state) {
+    ir::Graph graph = ir::clone(network);
+    passes::PassManager(graph, options, *backend).specialize();
+  }
+}
+
+BENCHMARK_CAPTURE(specialize, yolov8n, "yolov8n", 640)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(optimize, yolov8n, "yolov8n", 640)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(optimize, resnet18, "resnet18", 224)->Unit(benchmark::kMillisecond);
 

@@ -16,6 +16,15 @@ def file_of(model):
         pytest.skip(str(error))
 
 
+def saved(feed, folder):
+    """As the command line's arguments."""
+    arguments = []
+    for index, tensor in enumerate(feed):
+        np.save(folder / f"input_{index}.npy", tensor)
+        arguments += ["-i", folder / f"input_{index}.npy"]
+    return arguments
+
+
 @lru_cache(maxsize=1)
 def expectation_of(model, size):
     return ask_oracle_about(file_of(model), model.weights, model.feed(*size))
@@ -34,10 +43,7 @@ def cases():
 def test_matches_the_oracle(graphopt, tmp_path, model, size, passes):
     expectation = expectation_of(model, size)
     assert all(output.size for output in expectation.outputs)
-    inputs = []
-    for index, tensor in enumerate(model.feed(*size)):
-        np.save(tmp_path / f"input_{index}.npy", tensor)
-        inputs += ["-i", tmp_path / f"input_{index}.npy"]
+    inputs = saved(model.feed(*size), tmp_path)
 
     report = graphopt("run", file_of(model), "--passes", passes, *inputs, "-o", tmp_path)
 
