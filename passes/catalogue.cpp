@@ -2,6 +2,8 @@
 #include "passes/layout/layout.h"
 #include "passes/pass.h"
 #include "passes/place/place.h"
+#include "passes/precision/precision.h"
+#include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
 
 namespace graphopt::passes {
@@ -16,6 +18,8 @@ std::string_view to_string(Stage stage) {
       return "combine";
     case Stage::Quantize:
       return "quantize";
+    case Stage::Precision:
+      return "precision";
     case Stage::Place:
       return "place";
     case Stage::Layout:
@@ -30,8 +34,6 @@ std::string_view to_string(Stage stage) {
 
 std::span<const Pass> catalogue() {
   using enum Stage;
-  constexpr std::string_view kNotYet =
-      "Is accepted, but not implemented: quantized ops run as they are written";
   static const Pass::Details& portable = *new Pass::Details{.is_portable = true};
   static const auto& passes = *new std::vector<Pass>{
       {"FreeDimensionOverrideTransformer", Simplify, override_free_dimensions,
@@ -107,6 +109,14 @@ std::span<const Pass> catalogue() {
        "Makes an activation the epilogue of Gemm or of MatMul with a bias"},
       {"MatMulActivationFusion", Fuse, fuse_matmul_activation,
        "Makes an activation the epilogue of MatMul without a bias"},
+      {"DoubleQDQPairsRemover", Quantize, remove_double_pairs,
+       "Drops a second Quantize and Dequantize pair that changes no value", portable},
+      {"MatMulIntegerToFloatFusion", Quantize, fuse_integer_rescaling,
+       "Makes MatMulInteger or ConvInteger, its rescaling and what follows one step"},
+      {"DynamicQuantizeMatMulFusion", Quantize, fuse_dynamic_quantization,
+       "Makes DynamicQuantizeLinear part of the one such product that reads it"},
+      {"QdqFusion", Quantize, fuse_quantized,
+       "Makes Dequantize, an op and Quantize an integer op, so that tensors stay in 8 bits"},
       {"MatmulTransposeFusion", Combine, fuse_matmul_transpose,
        "Makes a Transpose a flag of the MatMul that reads it"},
       {"SiblingFusion", Combine, fuse_siblings,
@@ -121,9 +131,8 @@ std::span<const Pass> catalogue() {
        "Makes a scale, an Add and the Softmax after them one step"},
       {"BiasGeluFusion", Combine, fuse_bias_gelu, "Makes a bias and the GELU after it one step"},
       {"ElementwiseFusion", Combine, fuse_elementwise, "Makes a chain of elementwise ops one loop"},
-      {"DoubleQDQPairsRemover", Quantize, nullptr, kNotYet},
-      {"MatMulIntegerToFloatFusion", Quantize, nullptr, kNotYet},
-      {"DynamicQuantizeMatMulFusion", Quantize, nullptr, kNotYet},
+      {"AutoMixedPrecision", Stage::Precision, mix_precision,
+       "With bfloat16 precision, moves convolutions, products and neutral ops to it with the fewest Casts"},
       {"RocmBlasAltImpl", Place, nullptr, "Does not apply: it concerns training on ROCm alone"},
       {"MemcpyTransformer", Place, place_sharing_copies,
        "Copies a value between host and GPU only where it crosses over, and only once"},

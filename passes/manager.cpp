@@ -38,8 +38,7 @@ void PassManager::optimize() {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
   run_stage(Stage::Simplify);
   if (optimize_bodies()) run_stage(Stage::Simplify);
-  run_stage(Stage::Fuse);
-  run_stage(Stage::Combine);
+  for (const Stage stage : {Stage::Fuse, Stage::Quantize, Stage::Combine, Stage::Precision}) run_stage(stage);
   add_reports(reports_, body_reports_);
 }
 

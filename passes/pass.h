@@ -13,8 +13,8 @@
 
 namespace graphopt::passes {
 
-/// The first three run once for a session, on symbolic shapes; the others once for each set of input shapes.
-enum class Stage : uint8_t { Simplify, Fuse, Combine, Quantize, Place, Layout, Chain, Memory };
+/// The first five run once for a session, on symbolic shapes; the others once for each set of input shapes.
+enum class Stage : uint8_t { Simplify, Fuse, Quantize, Combine, Precision, Place, Layout, Chain, Memory };
 
 std::string_view to_string(Stage stage);
 

@@ -4,8 +4,10 @@
 
 #include "cpu/chains.h"
 #include "cpu/chooser.h"
+#include "cpu/detour.h"
 #include "cpu/layouts.h"
 #include "cpu/machine.h"
+#include "cpu/onednn/runtime.h"
 #include "cpu/tuning/tuner.h"
 #include "cpu/vector/peak.h"
 #include "ir/fused.h"
@@ -28,7 +30,8 @@ class CpuBackend final : public target::Backend {
   }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
-    return chooser_.offer(node, region);
+    auto offer = chooser_.offer(node, region);
+    return offer || region != Layout::Plain ? offer : offer_detour(node, chooser_);
   }
 
   double reorder_cost(const ir::Type& type, Layout layout) const override {
@@ -39,13 +42,16 @@ class CpuBackend final : public target::Backend {
     if (node.op().is<ops::Reorder>()) return lower_reorder(node, workers_);
     KernelPtr kernel =
         is_chain(node) ? lower_chain(node, chooser_, workers_) : chooser_.lower(node, region_of(node));
+    if (!kernel && !is_chain(node)) kernel = lower_detour(node, chooser_, *this);
     return kernel ? std::move(kernel) : reference::lower(node);
   }
 
   // Trained weights make denormals, which some processors handle a hundred times more slowly.
   FloatMode float_mode() const override { return FloatMode::flushing_denormals(); }
 
-  double measure_peak() const override { return cpu::measure_peak(workers_); }
+  double measure_peak(target::Arithmetic arithmetic) const override {
+    return cpu::measure_peak(workers_, arithmetic);
+  }
 
   TuningReport tune(target::Specializer specialize) const override {
     TuningReport report{timings_.state()};
@@ -71,7 +77,10 @@ class CpuBackend final : public target::Backend {
 }  // namespace
 
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
+  obey_instruction_cap();
   return std::make_unique<CpuBackend>(options);
 }
+
+bool has_bfloat16() { return onednn::may_use(dnnl::cpu_isa::avx512_core_bf16); }
 
 }  // namespace graphopt::cpu

@@ -11,4 +11,7 @@ namespace graphopt::cpu {
 /// Runs float32 on oneDNN and on our own vector kernels, and the rest on reference kernels.
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options);
 
+/// Whether the processor multiplies in bfloat16.
+bool has_bfloat16();
+
 }  // namespace graphopt::cpu

@@ -5,11 +5,18 @@
 namespace graphopt::cpu {
 
 std::span<const KernelFamily* const> families() {
-  static constexpr std::array kAll{
-      &kElementwise,   &kPooling,  &kLibraryPooling, &kSum,        &kSoftmax,
-      &kLrn,           &kConcat,   &kInterpolation,  &kTranspose,  &kTransposeInRegion,
-      &kRearrangement, &kLookup,   &kLayerNorm,      &kInterleave, &kRecurrent,
-      &kTypedLoop,     &kExtremes, &kAttention,      &kEmbedding,  &kAnyInf};
+  static constexpr std::array kAll{&kElementwise,     &kPooling,
+                                   &kLibraryPooling,  &kSum,
+                                   &kSoftmax,         &kLrn,
+                                   &kConcat,          &kInterpolation,
+                                   &kTranspose,       &kTransposeInRegion,
+                                   &kRearrangement,   &kLookup,
+                                   &kLayerNorm,       &kInterleave,
+                                   &kRecurrent,       &kTypedLoop,
+                                   &kExtremes,        &kAttention,
+                                   &kEmbedding,       &kAnyInf,
+                                   &kQuantizing,      &kQuantizedElements,
+                                   &kQuantizedPooling};
   return kAll;
 }
 

@@ -1,13 +1,12 @@
 #include "cpu/layouts.h"
 
-#include <dnnl.h>
+#include "cpu/onednn/runtime.h"
+#include "ops/quantization.h"
 
 namespace graphopt::cpu {
 
 Layout native_blocked_layout() {
-  const bool has_avx512 =
-      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
-  return has_avx512 ? Layout::Blocked16 : Layout::Blocked8;
+  return onednn::may_use(dnnl::cpu_isa::avx512_core) ? Layout::Blocked16 : Layout::Blocked8;
 }
 
 Layout region_of(const Node& node) {
@@ -17,8 +16,9 @@ Layout region_of(const Node& node) {
 
 bool fills_layout(const ir::Type& type, Layout layout) {
   if (layout == Layout::Plain) return true;
-  return type.element() == ElementType::Float32 && type.rank() >= 3 && type.rank() <= 5 &&
-         type.dims()[1].value() % block_size(layout) == 0;
+  const bool is_narrow = ops::is_byte(type.element()) || type.element() == ElementType::BFloat16;
+  return (type.element() == ElementType::Float32 || (is_narrow && layout == Layout::ChannelsLast)) &&
+         type.rank() >= 3 && type.rank() <= 5 && type.dims()[1].value() % block_size(layout) == 0;
 }
 
 bool is_plain_in_memory(const ir::Type& type, Layout layout) {

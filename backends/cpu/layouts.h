@@ -16,7 +16,7 @@ Layout native_blocked_layout();
 Layout region_of(const Node& node);
 
 /// Whether our own kernels can work on the type in `layout`. They leave padded blocks to oneDNN, which
-/// relies on zeros in the padding.
+/// relies on zeros in the padding. Only float32 lies in blocks.
 bool fills_layout(const ir::Type& type, Layout layout);
 
 /// Whether the type's memory is the same in `layout` as in the plain one, as for [N,C,1,1].

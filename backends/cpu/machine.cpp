@@ -1,11 +1,14 @@
 #include "cpu/machine.h"
 
+#include <hwy/targets.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <mutex>
 
+#include "cpu/onednn/runtime.h"
 #include "cpu/vector/gemm.h"
 #include "support/format.h"
 #include "support/memory.h"
@@ -41,6 +44,14 @@ bool has_half_rate([[maybe_unused]] size_t lanes) {
 Machine machine() {
   const size_t lanes = gemm::registers().lanes;
   return {lanes, second_level_cache_bytes(), kSlotsPerMicrosecond / (has_half_rate(lanes) ? 2 : 1)};
+}
+
+void obey_instruction_cap() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (onednn::may_use(dnnl::cpu_isa::avx512_core_vnni)) return;
+    hwy::DisableTargets(HWY_AVX3_DL | (onednn::may_use(dnnl::cpu_isa::avx512_core) ? 0 : HWY_AVX3));
+  });
 }
 
 Work& Work::operator+=(const Work& other) {

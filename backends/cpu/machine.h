@@ -17,6 +17,9 @@ struct Machine {
 
 Machine machine();
 
+/// Where ONEDNN_MAX_CPU_ISA takes AVX-512 or VNNI from oneDNN, our kernels lose it too.
+void obey_instruction_cap();
+
 /// What a step has to do.
 struct Work {
   double slots = 0;

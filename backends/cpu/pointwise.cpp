@@ -107,14 +107,15 @@ std::optional<PointwiseStep> main_step(const ir::Node& node) {
                           : step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
 }
 
+bool is_widened_by_epilogue(const ir::Node& node) {
+  return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; }) &&
+         !head_type(node, *node.op().as<ir::Fused>()).same_dims(node.output()->type());
+}
+
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
+  if (is_widened_by_epilogue(node)) return std::nullopt;
   std::vector<PointwiseStep> steps;
-  const auto* fused = node.op().as<ir::Fused>();
-  if (fused == nullptr) return steps;
-  const bool may_widen =
-      std::ranges::any_of(fused->epilogue(), [](const auto& step) { return step.input_count > 1; });
-  if (may_widen && !head_type(node, *fused).same_dims(node.output()->type())) return std::nullopt;
-  for (const ir::EpilogueStep& step : fused->epilogue()) {
+  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
     const auto fast = step_of(node, step);
     if (!fast) return std::nullopt;
     steps.push_back(*fast);

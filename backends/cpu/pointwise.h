@@ -35,6 +35,9 @@ const ir::Value* main_input(const ir::Node& node, size_t index);
 /// The node's main op, applied to its first input. Nothing if there is no fast form.
 std::optional<PointwiseStep> main_step(const ir::Node& node);
 
+/// Whether a step broadcasts the main op's result to a larger shape.
+bool is_widened_by_epilogue(const ir::Node& node);
+
 /// The node's epilogue. Nothing if a step has no fast form, or widens the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
 

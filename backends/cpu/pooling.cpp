@@ -15,10 +15,7 @@ namespace {
 std::vector<float> taps_within(const ops::WindowAxis& axis, int64_t begin, int64_t end) {
   std::vector<float> counts;
   for (int64_t start = -axis.pad_before; std::ssize(counts) < axis.output; start += axis.stride) {
-    const auto taps_before = [&](int64_t position) {
-      return std::min(divide_up(std::max<int64_t>(position - start, 0), axis.dilation), axis.kernel);
-    };
-    counts.push_back(static_cast<float>(taps_before(end) - taps_before(begin)));
+    counts.push_back(static_cast<float>(taps_before(axis, start, end) - taps_before(axis, start, begin)));
   }
   return counts;
 }
@@ -30,7 +27,8 @@ ops::WindowGeometry geometry_of(const Node& node) {
 }
 
 std::optional<Sliding> pooling_of(const Node& node, Layout region) {
-  if (!node.op().is<ops::MaxPool, ops::AveragePool>() || node.outputs().size() > 1 || !suits_vectors(region))
+  if (!node.op().is<ops::MaxPool, ops::AveragePool>() || node.outputs().size() > 1 ||
+      !suits_vectors(region) || node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
   const ops::WindowGeometry geometry = geometry_of(node);
   const auto sliding = sliding_of(node.input(0)->type(), node.output()->type(), geometry, region);

@@ -134,6 +134,8 @@ class RunCopy {
       }
     };
     switch (run_bytes_) {
+      case 1:
+        return copy_runs(std::integral_constant<size_t, 1>());
       case 4:
         return copy_runs(std::integral_constant<size_t, 4>());
       case 32:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/machine.h"
+#include "support/memory.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -24,15 +25,17 @@ Images images_of(const ir::Type& type, Layout layout) {
           layout == Layout::ChannelsLast ? size(1) : static_cast<size_t>(block_size(layout))};
 }
 
+int64_t taps_before(const ops::WindowAxis& axis, int64_t start, int64_t position) {
+  return std::min(divide_up(std::max<int64_t>(position - start, 0), axis.dilation), axis.kernel);
+}
+
 std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output,
                                   const ops::WindowGeometry& window, Layout layout) {
   constexpr int64_t kLongestStep = 1 << 12;
   const auto is_modest = [](const ops::WindowAxis& axis) {
     return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kLongestStep;
   };
-  if (output.element() != ElementType::Float32 || window.size() > 2 ||
-      !std::ranges::all_of(window, is_modest))
-    return std::nullopt;
+  if (window.size() > 2 || !std::ranges::all_of(window, is_modest)) return std::nullopt;
   const Sliding sliding{images_of(input, layout), images_of(output, layout),
                         window.size() == 2 ? slide_of(window.front()) : Slide{}, slide_of(window.back())};
   const double padded = times(sliding.input.stored_channels(),

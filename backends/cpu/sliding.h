@@ -11,10 +11,13 @@ namespace graphopt::cpu {
 /// Whether the vectors of our window kernels find their channels side by side in this layout.
 bool suits_vectors(Layout layout);
 
-/// A static float32 tensor of rank 3 or 4; a signal is an image of one row.
+/// A static tensor of rank 3 or 4; a signal is an image of one row.
 Images images_of(const ir::Type& type, Layout layout);
 
-/// Nothing for other ranks and element types, or beyond the sizes that the kernels' offsets can hold.
+/// How many taps of the window that begins at `start` lie before a position.
+int64_t taps_before(const ops::WindowAxis& axis, int64_t start, int64_t position);
+
+/// Nothing for other ranks, or beyond the sizes that the kernels' offsets can hold.
 std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output,
                                   const ops::WindowGeometry& window, Layout layout);
 

@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
 #include "cpu/matrix_copy.h"
+#include "cpu/vector/bytes.h"
 #include "ops/axes.h"
 #include "ops/movement.h"
+#include "ops/quantization.h"
 #include "support/memory.h"
 
 // A plain Transpose that moves the last axis. Others copy whole rows: see rearrangement.cpp.
@@ -15,10 +18,9 @@ namespace {
 
 /// The result's axes, merged where they are neighbours in the input too.
 struct Axes {
-  explicit Axes(const Node& node) {
-    const Shape input = node.input(0)->type().shape();
+  Axes(const Shape& input, const std::vector<size_t>& order) {
     const ir::Ints strides = ops::strides_of(input);
-    for (const size_t axis : node.op().as<ops::Transpose>()->order(input.size())) {
+    for (const size_t axis : order) {
       if (input[axis] == 1) continue;
       if (sizes.empty() || from.back() != strides[axis] * input[axis]) {
         sizes.push_back(1);
@@ -37,12 +39,27 @@ struct Axes {
   ir::Ints to;
 };
 
+/// A Reorder between plain and channels-last is a Transpose of the memory.
+Axes axes_of(const Node& node) {
+  const ir::Type& input = node.input(0)->type();
+  if (const auto* transpose = node.op().as<ops::Transpose>())
+    return {input.shape(), transpose->order(input.rank())};
+  std::vector<size_t> order(input.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, input.layout() == Layout::Plain ? order.begin() + 2 : order.end() - 1,
+              order.end());
+  return {input.physical_shape(), order};
+}
+
 /// The input's last axis gives the rows of a matrix, and the result's its columns.
 class TransposeKernel final : public target::Kernel {
  public:
-  TransposeKernel(const Node& node, Workers workers) : workers_(workers) {
+  TransposeKernel(const Node& node, Workers workers)
+      : has_bytes_(ops::is_byte(node.output()->type().element())),
+        band_(has_bytes_ ? 4 * kAlignment : kLineFloats),
+        workers_(workers) {
     info_.name = "copy:transpose";
-    Axes axes(node);
+    Axes axes = axes_of(node);
     const size_t across = std::ranges::find(axes.from, 1) - axes.from.begin();
     rows_ = std::exchange(axes.sizes[across], 1);
     columns_ = std::exchange(axes.sizes.back(), 1);
@@ -53,20 +70,28 @@ class TransposeKernel final : public target::Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    const size_t bands = divide_up(rows_, kLineFloats);
-    workers_.split(
-        count_ * bands, divide_up(kElementsPerThread, kLineFloats * columns_), [&](size_t task, size_t end) {
-          for (; task < end; ++task) {
-            const size_t row = task % bands * kLineFloats;
-            copy_matrix(
-                {call.input<float>(0) + matrices_->offset(0, task / bands) + row, 1, from_step_},
-                {call.output<float>() + matrices_->offset(1, task / bands) + row * to_step_, to_step_, 1},
-                std::min(kLineFloats, rows_ - row), columns_);
-          }
-        });
+    const size_t bands = divide_up(rows_, band_);
+    workers_.split(count_ * bands, divide_up(kElementsPerThread, band_ * columns_),
+                   [&](size_t task, size_t end) {
+                     for (; task < end; ++task) {
+                       const size_t row = task % bands * band_;
+                       const size_t rows = std::min(band_, rows_ - row);
+                       const size_t from = matrices_->offset(0, task / bands) + row;
+                       const size_t to = matrices_->offset(1, task / bands) + row * to_step_;
+                       if (has_bytes_) {
+                         integer::transpose(call.input<uint8_t>(0) + from, call.output<uint8_t>() + to,
+                                            columns_, rows, from_step_, to_step_);
+                       } else {
+                         copy_matrix({call.input<float>(0) + from, 1, from_step_},
+                                     {call.output<float>() + to, to_step_, 1}, rows, columns_);
+                       }
+                     }
+                   });
   }
 
  private:
+  bool has_bytes_;
+  size_t band_;  // The rows of a task.
   std::optional<LoopNest> matrices_;
   size_t count_;
   size_t rows_;
@@ -77,9 +102,10 @@ class TransposeKernel final : public target::Kernel {
 };
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+  const ElementType element = node.output()->type().element();
   const bool fits = node.op().is<ops::Transpose>() && region == Layout::Plain &&
-                    node.output()->type().element() == ElementType::Float32;
-  return fits && Axes(node).moves_last() ? std::optional(offer_through(node, region)) : std::nullopt;
+                    (element == ElementType::Float32 || ops::is_byte(element));
+  return fits && axes_of(node).moves_last() ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "ir/fused.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
+#include "ops/products.h"
 #include "support/fail.h"
 
 namespace graphopt::cuda {
@@ -94,10 +95,12 @@ class Driver final : public device::Driver {
     return cuda::make_queue(context_, info_.replay);
   }
 
+  bool has_integer_convolutions() const override { return true; }
+
   std::vector<device::Candidate> library_candidates(const ir::Node& node) const override {
     const ir::Op& op = ir::main_op(node.op());
     if (op.is<ops::MatMul, ops::Gemm>()) return cublas::product_candidates(node, products_);
-    if (const auto* conv = op.as<ops::Conv>(); conv != nullptr && !is_depthwise(*conv, node))
+    if (const auto* conv = ops::as_conv(op); conv != nullptr && !is_depthwise(*conv, node))
       return cudnn::convolution_candidates(node, *convolutions_);
     return {};
   }

@@ -72,6 +72,7 @@ std::optional<ElementType> factor_element(const ir::Node& node, Precision precis
   const auto is_empty = [](const ir::Value* value) { return element_count(value->type().shape()) == 0; };
   if (is_empty(node.input(0)) || is_empty(node.input(1)) || is_empty(node.output())) return std::nullopt;
   const ElementType element = node.input(0)->type().element();
+  if (element == ElementType::Int8 && node.input(1)->type().element() == element) return element;
   if (element != ElementType::Float32 && element != ElementType::Float16) return std::nullopt;
   return precision == Precision::Float16 ? ElementType::Float16 : element;
 }

@@ -51,8 +51,8 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
 
 // It is asked before placement. A fusion is taken apart if that gets its main op onto the device.
 bool Backend::runs_fused(const ir::Node& node) const {
-  if (ir::has_stages(node.op()) || has_parts(main_op(node.op()))) return false;
   if (policy_.refusal(node).empty()) return true;
+  if (ir::has_stages(node.op()) || has_parts(main_op(node.op()))) return false;
   return !policy_.refusal(*ir::decompose(node).first()).empty() && host_->runs_fused(node);
 }
 

@@ -30,6 +30,10 @@ class Backend final : public target::Backend {
   target::KernelPtr lower(const ir::Node& node) const override;
 
   const target::Placement* placement() const override { return &policy_; }
+  target::IntegerSupport integer_support() const override {
+    return driver_->has_integer_convolutions() ? target::IntegerSupport::Convolutions
+                                               : target::IntegerSupport::None;
+  }
   FloatMode float_mode() const override { return host_->float_mode(); }
   TuningReport tune(target::Specializer specialize) const override;
   std::string environment() const override { return host_->environment(); }

@@ -122,6 +122,9 @@ class Driver {
 
   virtual std::unique_ptr<Queue> make_queue() const = 0;
 
+  /// Whether its libraries convolve signed bytes.
+  virtual bool has_integer_convolutions() const { return false; }
+
   /// What its libraries offer for a node that the generator accepts, the most promising first. The
   /// generator's own candidates follow them.
   virtual std::vector<Candidate> library_candidates(const ir::Node& /*node*/) const { return {}; }

@@ -8,6 +8,7 @@
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/quantized.h"
 #include "ops/reductions.h"
 
 namespace graphopt::device {
@@ -20,8 +21,8 @@ bool keeps_axes(const ir::Op& op) {
   if (dynamic_cast<const ops::Rearrangement*>(&op) != nullptr)
     return !op.is<ops::Transpose>() && op.name() != "Gather";
   return op.traits().elementwise || dynamic_cast<const ops::Reduction*>(&op) != nullptr ||
-         op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Concat, ops::BatchNormalization, ops::Lrn,
-               ops::Softmax>();
+         op.is<ops::Conv, ops::ByteConv, ops::QuantizeLinear, ops::DequantizeLinear, ops::MaxPool,
+               ops::AveragePool, ops::Concat, ops::BatchNormalization, ops::Lrn, ops::Softmax>();
 }
 
 /// An image with a few channels is padded for the convolution anyway, and changes its layout on the way.
@@ -53,7 +54,7 @@ std::optional<target::LayoutOffer> Policy::offer(const ir::Node& node, Layout re
   if (block_size(region) > 1 || rank < 3 || !keeps_axes(op)) return std::nullopt;
   if (!op.traits().elementwise && node.input(0)->type().rank() != rank) return std::nullopt;
 
-  const bool is_convolution = op.is<ops::Conv>();
+  const bool is_convolution = op.is<ops::Conv, ops::ByteConv>();
   target::LayoutOffer offer{.outputs = std::vector(node.outputs().size(), region)};
   double conversions = reorder_cost(node.output()->type());
   for (size_t i = 0; i < node.inputs().size(); ++i) {

@@ -16,7 +16,8 @@
 
 namespace graphopt {
 
-/// How float32 convolutions and products are computed. A backend refuses a precision that it lacks.
+/// How float32 convolutions and products are computed. A backend refuses a precision that it, or the
+/// processor, lacks.
 enum class Precision { Float32, TF32, Float16, BFloat16 };
 
 /// How the launches recorded for a GPU are given to its driver. A device refuses a way that it lacks.

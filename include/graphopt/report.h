@@ -38,6 +38,13 @@ struct UnfusedNode {
   std::string op;
 };
 
+/// A node of a quantized model that computes in floating point.
+struct FloatNode {
+  std::string node;
+  std::string op;
+  std::string reason;
+};
+
 /// One kernel call of a plan.
 struct StepReport {
   std::string op;                  ///< With its epilogue, as in "Conv+Add+Relu".
@@ -60,6 +67,8 @@ struct StepReport {
   // With a GPU backend.
   bool is_on_device = false;  ///< Whether its outputs are.
   std::string reason;         ///< Why a node stays on the host, or why a value is copied.
+
+  bool is_integer = false;  ///< Whether its multiply-adds are of 8-bit integers.
 };
 
 /// What a GPU backend makes of a plan. All but `name` and `replay` need the input shapes.
@@ -103,6 +112,10 @@ struct Inspection {
 
   DeviceReport device;
   std::vector<UnfusedNode> unfused;
+
+  // These need no plan.
+  std::vector<FloatNode> in_float;  ///< Empty for a model with nothing quantized.
+  std::vector<std::string> warnings;
 };
 
 struct Profile {
@@ -114,6 +127,9 @@ struct Profile {
   /// the steps' remaining ones would take at that rate. Both are 0 on the reference backend.
   double peak_gflops = 0;
   double bound_milliseconds = 0;
+
+  /// The peak for integer steps: that of the fastest instructions that are exact. 0 if there is no such step.
+  double integer_peak_gops = 0;
 };
 
 }  // namespace graphopt

@@ -46,6 +46,9 @@ class GRAPHOPT_API Session {
 
   const ModelMetadata& metadata() const;
 
+  /// What the load found doubtful, such as a quantization that ruins a result. The library prints nothing.
+  const std::vector<std::string>& warnings() const;
+
   /// The number of threads that a run uses.
   int threads() const;
 

@@ -6,10 +6,11 @@
 #include <unordered_set>
 
 #include "ir/fused.h"
-#include "ops/convolution.h"
 #include "ops/identity.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/products.h"
+#include "ops/quantized.h"
 #include "ops/resize.h"
 
 namespace graphopt::passes {
@@ -29,7 +30,8 @@ bool is_plain(const Value* value) { return value == nullptr || value->type().lay
 bool has_images(const ir::Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
     const ir::Op& op = main_op(node.op());
-    return op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Lrn, ops::Resize>();
+    return ops::as_conv(op) != nullptr ||
+           op.is<ops::MaxPool, ops::AveragePool, ops::QuantizedAveragePool, ops::Lrn, ops::Resize>();
   });
 }
 

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "ir/dynamic_op.h"
+#include "ops/quantization.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 
@@ -57,8 +58,7 @@ Proposal fold(Match& match) {
       total_bytes(node.outputs()) > kFreeGrowthBytes + kMaxGrowthFactor * total_bytes(node.inputs())) {
     return decline("its result is far larger than its inputs");
   }
-  if (node.op().name() == "DequantizeLinear" && is_computable_now(node) &&
-      product(node.input(0)->dims()) != 1)
+  if (node.op().is<ops::DequantizeLinear>() && is_computable_now(node) && product(node.input(0)->dims()) != 1)
     return decline("it keeps weights quantized");
   try {
     return evaluate(match);

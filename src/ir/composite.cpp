@@ -36,7 +36,8 @@ void Composite::compute(Inputs inputs, Outputs outputs) const {
   for (const Node& node : graph.nodes()) {
     std::vector<Tensor> arguments;
     for (const Value* input : node.inputs()) arguments.push_back(tensors.at(input));
-    tensors[node.output()] = evaluate(node.op(), arguments, 1)[0];
+    for (size_t i = 0; Tensor& output : evaluate(node.op(), arguments, node.outputs().size()))
+      tensors[node.output(i++)] = std::move(output);
   }
   copy_elements(tensors.at(result), outputs[0]);
 }

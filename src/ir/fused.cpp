@@ -23,6 +23,10 @@ Fused::Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inpu
   epilogue_.push_back({std::move(step), head_inputs, step_inputs, running_input});
 }
 
+ElementType Fused::result_type(size_t output, ElementType data) const {
+  return epilogue_.back().result_type(head_->result_type(output, data));
+}
+
 void Fused::infer(Inference& inference) const {
   const EpilogueStep& last = epilogue_.back();
   const Fact running = ir::infer(*head_, inference.inputs().first(last.first_input), 1).front();
@@ -30,7 +34,8 @@ void Fused::infer(Inference& inference) const {
       ir::infer(*last.op, last.inputs(inference.inputs(), &running), inference.output_count());
   for (size_t i = 0; i < results.size(); ++i) {
     const Type& result = results[i].type;
-    if (result.element() != running.type.element()) inference.reject("an epilogue cannot change the type");
+    if (result.element() != last.result_type(running.type.element()))
+      inference.reject("an epilogue cannot change the type");
     if (result.has_rank()) inference.set_dims(result.dims(), i);
   }
 }

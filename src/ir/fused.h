@@ -17,6 +17,12 @@ struct EpilogueStep {
   size_t input_count;
   size_t running_input;  ///< Counted from first_input.
 
+  /// Only a step that reads the result so far as something other than data, as Quantize does, changes the
+  /// type.
+  ElementType result_type(ElementType running) const {
+    return op->signature().input(running_input).is_data ? running : op->result_type(0, running);
+  }
+
   /// Its own inputs among all of a node's, with `running` in its place.
   template <class T>
   std::vector<T> inputs(std::span<const T> all, T running) const {
@@ -44,9 +50,7 @@ class Fused final : public Op {
   std::string_view name() const override { return name_; }
   const Signature& signature() const override { return signature_; }
   Attributes attributes() const override { return main_->attributes(); }
-  ElementType result_type(size_t output, ElementType data) const override {
-    return main_->result_type(output, data);
-  }
+  ElementType result_type(size_t output, ElementType data) const override;
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 

@@ -116,5 +116,6 @@ Translators versioned_translators();
 Translators composite_translators();
 Translators structure_translators();
 Translators microsoft_translators();
+Translators microsoft_quantized_translators();
 
 }  // namespace graphopt::importer

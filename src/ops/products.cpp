@@ -7,7 +7,9 @@
 #include "ops/attention.h"
 #include "ops/axes.h"
 #include "ops/convolution.h"
+#include "ops/integer_products.h"
 #include "ops/matrix.h"
+#include "ops/quantized.h"
 
 namespace graphopt::ops {
 namespace {
@@ -51,7 +53,20 @@ ProductShape matrix_shape(const ir::Node& node) {
 
 }  // namespace
 
-bool is_product(const ir::Op& op) { return op.is<Conv, MatMul, Gemm, TransposedMatMul>(); }
+bool is_product(const ir::Op& op) {
+  return op.is<Conv, MatMul, Gemm, TransposedMatMul>() || is_integer_product(op);
+}
+
+bool is_integer_product(const ir::Op& op) {
+  return op.is<QuantizedConv, QuantizedMatMul, DynamicQuantizeMatMul, ByteConv, ConvInteger, MatMulInteger>();
+}
+
+const Conv* as_conv(const ir::Op& op) {
+  if (const auto* quantized = op.as<QuantizedConv>()) return &quantized->conv;
+  if (const auto* bytes = op.as<ByteConv>()) return &bytes->conv;
+  if (const auto* integer = op.as<ConvInteger>()) return &integer->conv;
+  return op.as<Conv>();
+}
 
 Gemm as_gemm(const ir::Op& op) {
   Gemm gemm = op.is<Gemm>() ? *op.as<Gemm>() : Gemm();
@@ -68,7 +83,7 @@ std::vector<ProductShape> products_of(const ir::Node& node) {
     return {};
   }
   // The layout passes ask this of every convolution, several times over.
-  if (const auto* conv = main_op(node.op()).as<Conv>();
+  if (const auto* conv = as_conv(main_op(node.op()));
       conv != nullptr && !has_stages(node.op()) && node.is_static())
     return {convolution_shape(node, *conv)};
   std::vector<ProductShape> products;

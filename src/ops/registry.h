@@ -62,6 +62,7 @@ void add_movement_ops(Registry& registry);
 void add_normalization_ops(Registry& registry);
 void add_pooling_ops(Registry& registry);
 void add_quantization_ops(Registry& registry);
+void add_quantized_ops(Registry& registry);
 void add_random_ops(Registry& registry);
 void add_recurrent_ops(Registry& registry);
 void add_reduction_ops(Registry& registry);

@@ -82,8 +82,13 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
     fail(ErrorCode::InvalidArgument, "unknown backend {}; there are {}", quote(name),
          join(available_backends(), ", ", quote));
   }
-  if (options.precision != Precision::Float32) {
-    fail(ErrorCode::Unsupported, "the {} backend offers float32 precision only", name);
+  if (options.precision != Precision::Float32 && options.precision != Precision::BFloat16)
+    fail(ErrorCode::Unsupported, "the {} backend offers float32 and bfloat16 precision only", name);
+  if (options.precision == Precision::BFloat16 && name == "cpu" && !cpu::has_bfloat16()) {
+    fail(
+        ErrorCode::Unsupported,
+        "this processor has no bfloat16 instructions (AVX512-BF16 or AMX), so that precision would be slower "
+        "than float32; the reference backend shows its effect on a model");
   }
   return name == "cpu" ? cpu::make_backend(options) : reference::make_backend();
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/fused.h"
 #include "ops/products.h"
 #include "runtime/plan.h"
 #include "support/fail.h"
@@ -137,6 +138,7 @@ StepReport describe(const Step& step) {
   StepReport report = report_on(*step.node);
   report.kernel = step.is_view ? "view" : info.name;
   report.is_reference = info.is_reference;
+  report.is_integer = ops::is_integer_product(main_op(step.node->op()));
   report.algorithm = info.algorithm;
   report.choice = info.choice;
   report.multiply_adds = ops::multiply_adds(*step.node);

@@ -6,6 +6,7 @@
 
 #include "ir/clone.h"
 #include "passes/manager.h"
+#include "passes/quantize/quantize.h"
 #include "support/fail.h"
 
 namespace graphopt::runtime {
@@ -63,6 +64,7 @@ PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
   check_free_dimensions(imported, options);
   const ScopedFloatMode mode(FloatMode::standard());
   PreparedModel model{{.ops_before = count_ops(imported)}};
+  model.summary.warnings = passes::quantization_warnings(imported, options, backend);
   std::set<const ir::Constant*> counted;
   imported.for_each_graph([&](const ir::Graph& part) {
     for (const ir::Value* value : part.constants()) {

@@ -9,14 +9,26 @@ double gflops(double multiply_adds, double milliseconds) {
   return milliseconds > 0 ? 2 * multiply_adds / (1e6 * milliseconds) : 0;
 }
 
-/// `peak` is in multiply-adds for each microsecond.
-void compare_with_peak(Profile& profile, double peak) {
-  profile.peak_gflops = gflops(peak, 1e-3);
+/// In billions of operations a second.
+double peak_of(const target::Backend& backend, target::Arithmetic arithmetic) {
+  return gflops(backend.measure_peak(arithmetic), 1e-3);
+}
+
+/// Other programs can only lower a measurement, so the higher of two counts.
+void raise_peaks(Profile& profile, const target::Backend& backend) {
+  profile.peak_gflops = std::max(profile.peak_gflops, peak_of(backend, target::Arithmetic::Float32));
+  if (std::ranges::any_of(profile.steps, &StepReport::is_integer))
+    profile.integer_peak_gops =
+        std::max(profile.integer_peak_gops, peak_of(backend, target::Arithmetic::Integer));
+}
+
+void compare_with_peaks(Profile& profile) {
   for (StepReport& step : profile.steps) {
     step.gflops = gflops(step.multiply_adds, step.milliseconds);
+    const double peak = step.is_integer ? profile.integer_peak_gops : profile.peak_gflops;
     if (peak == 0) continue;
-    step.peak_share = gflops(step.remaining_multiply_adds, step.milliseconds) / profile.peak_gflops;
-    profile.bound_milliseconds += step.remaining_multiply_adds / (1000 * peak);
+    step.peak_share = gflops(step.remaining_multiply_adds, step.milliseconds) / peak;
+    profile.bound_milliseconds += gflops(step.remaining_multiply_adds, 1) / peak;
   }
 }
 
@@ -44,24 +56,25 @@ std::vector<StepReport> Trace::steps() && {
 }
 
 Profile profile_runs(const target::Backend& backend, int runs, FunctionRef<void(Trace&)> run) {
-  const double peak_before = backend.measure_peak();
   Trace warm_up(1);
   run(warm_up);
+  Profile profile{std::move(warm_up).steps()};
+  raise_peaks(profile, backend);
   Trace trace(runs);
   for (int i = 0; i < runs; ++i) {
     run(trace);
     trace.end_run();
   }
 
-  Profile profile{std::move(trace).steps()};
+  profile.steps = std::move(trace).steps();
   double in_reference = 0;
   for (const StepReport& step : profile.steps) {
     profile.milliseconds += step.milliseconds;
     if (step.is_reference) in_reference += step.milliseconds;
   }
   if (profile.milliseconds > 0) profile.reference_share = in_reference / profile.milliseconds;
-  // Other programs can only lower a measurement.
-  compare_with_peak(profile, std::max(peak_before, backend.measure_peak()));
+  raise_peaks(profile, backend);
+  compare_with_peaks(profile);
   return profile;
 }
 

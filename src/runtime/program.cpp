@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "onnx/import.h"
 #include "passes/manager.h"
+#include "passes/quantize/quantize.h"
 #include "runtime/backends.h"
 #include "runtime/gpu/drawing.h"
 #include "runtime/gpu/tensors.h"
@@ -250,6 +251,7 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   inspection.ops_after = count_ops(graph);
   inspection.graph = ir::print(graph);
   inspection.passes = optimized.passes;
+  inspection.in_float = passes::nodes_in_float(optimized.graph, optimized.passes);
   if (const device::Driver* gpu = driver()) {
     inspection.device = {text("{} ({})", gpu->info().device, gpu->info().product),
                          std::string(device::to_string(gpu->info().replay))};

@@ -37,6 +37,7 @@ class Program {
   const Interface& interface() const { return interface_; }
   int threads() const { return setup_.options.threads; }
   size_t cached_plans() const { return usual_.cached_plans(); }
+  const std::vector<std::string>& warnings() const { return model_.prepared().summary.warnings; }
   const ModelMetadata& metadata() const { return model_.prepared().metadata; }
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;

@@ -54,6 +54,8 @@ const std::vector<TensorInfo>& Session::outputs() const { return state().program
 
 const ModelMetadata& Session::metadata() const { return state().program.metadata(); }
 
+const std::vector<std::string>& Session::warnings() const { return state().program.warnings(); }
+
 int Session::threads() const { return state().program.threads(); }
 
 Device Session::device() const { return state().program.device(); }

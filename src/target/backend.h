@@ -35,6 +35,15 @@ class Placement {
   virtual ir::Storage storage(const ir::Type& type) const = 0;
 };
 
+/// How much of a quantized model a backend can compute in 8-bit integers.
+enum class IntegerSupport : uint8_t {
+  None,
+  Convolutions,  ///< Of signed bytes with no zero points.
+  All,
+};
+
+enum class Arithmetic : uint8_t { Float32, Integer };
+
 class Backend;
 
 /// Makes the graph that a backend's offers lead to, ready to be lowered.
@@ -60,6 +69,8 @@ class Backend {
   /// Null if everything runs on the host.
   virtual const Placement* placement() const { return nullptr; }
 
+  virtual IntegerSupport integer_support() const { return IntegerSupport::All; }
+
   /// The mode in which its kernels run.
   virtual FloatMode float_mode() const = 0;
 
@@ -68,7 +79,7 @@ class Backend {
   virtual TuningReport tune(Specializer /*specialize*/) const { return {}; }
 
   /// Measures the most multiply-adds that its threads can do in a microsecond. 0 if it cannot.
-  virtual double measure_peak() const { return 0; }
+  virtual double measure_peak(Arithmetic /*arithmetic*/) const { return 0; }
 
   /// What its packed weights depend on besides this build and the options: the processor, and libraries.
   virtual std::string environment() const { return {}; }

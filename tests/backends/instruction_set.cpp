@@ -1,20 +1,13 @@
 #include <gtest/gtest.h>
 
-// clang-format off: the targets are chosen before Highway is read.
-#include "cpu/vector/targets.h"
-#include <hwy/targets.h>
-// clang-format on
-
-#include "cpu/layouts.h"
+#include "cpu/machine.h"
 
 namespace graphopt::test {
 namespace {
 
-/// Where ONEDNN_MAX_CPU_ISA takes AVX-512 from oneDNN, our kernels lose it too, as on a real processor.
+/// For the tests that make kernels with no backend.
 class OneInstructionSet final : public testing::Environment {
-  void SetUp() override {
-    if (cpu::native_blocked_layout() == ir::Layout::Blocked8) hwy::DisableTargets(HWY_AVX3);
-  }
+  void SetUp() override { cpu::obey_instruction_cap(); }
 };
 
 [[maybe_unused]] const auto* const kRegistered = testing::AddGlobalTestEnvironment(new OneInstructionSet);

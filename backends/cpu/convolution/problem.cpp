@@ -24,15 +24,14 @@ void take_bias(Convolution& convolution, const Node& node, size_t input) {
   convolution.held_inputs.push_back(input);
 }
 
-/// Whether it is a constant that broadcasts to `result` with one element for each position on an axis.
+}  // namespace
+
 bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis) {
   const size_t from_end = result.type().rank() - axis;
   const ir::Dims& dims = value.dims();
   return value.constant() && dims.size() >= from_end && dims[dims.size() - from_end] == result.dims()[axis] &&
          product(dims) == result.dims()[axis];
 }
-
-}  // namespace
 
 bool SinkSteps::take(const Node& node, std::span<const PointwiseStep> steps,
                      std::optional<size_t> channel_axis) {
@@ -100,7 +99,9 @@ LayoutOffer Convolution::offer(const Node& node, Layout region, double cost) con
 
 std::optional<Convolution> convolution_of(const Node& node, Layout region) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
-  if (conv == nullptr || !suits_vectors(region) || !node.input(1)->constant()) return std::nullopt;
+  if (conv == nullptr || !suits_vectors(region) || !node.input(1)->constant() ||
+      node.input(1)->type().element() != ElementType::Float32)
+    return std::nullopt;
   const ir::Type& image = node.input(0)->type();
   const auto sliding = sliding_of(image, node.output()->type(),
                                   conv->geometry(image.shape(), node.input(1)->type().shape()), region);

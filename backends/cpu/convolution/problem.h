@@ -17,6 +17,9 @@ struct WeightSteps {
   size_t channel;
 };
 
+/// Whether it is a constant that broadcasts to `result` with one element for each position on an axis.
+bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis);
+
 /// An epilogue as a Sink takes it.
 struct SinkSteps {
   Activations activations;

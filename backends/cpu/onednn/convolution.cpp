@@ -49,7 +49,9 @@ double cost(const Node& node, Layout layout, Workers workers) {
 std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
-  if (conv == nullptr) return std::nullopt;
+  if (conv == nullptr || !onednn::computes_in(result.element()) ||
+      (block_size(region) > 1 && result.element() != ElementType::Float32))
+    return std::nullopt;
   const ir::Type& image = node.input(0)->type();
   const Shape weights = node.input(1)->type().shape();
   const auto steps = onednn::fast_epilogue(node, kChannelAxis);
@@ -81,7 +83,7 @@ struct Description {
       filters[0] /= conv.group;
       filters.insert(filters.begin(), conv.group);
     }
-    stored_weights = onednn::describe_plain(filters);
+    stored_weights = onednn::describe_plain(filters, input.element());
     const ir::Value* bias = main_input(node, 2);
     const Descriptor biases = bias != nullptr ? onednn::describe(bias->type()) : Descriptor();
     if (bias != nullptr) arguments.push_back(Argument::input(DNNL_ARG_BIAS, biases, 2));
@@ -94,7 +96,7 @@ struct Description {
                  dnnl::prop_kind::forward_inference,
                  dnnl::algorithm::convolution_direct,
                  onednn::describe(input),
-                 {filters, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any},
+                 {filters, stored_weights.get_data_type(), dnnl::memory::format_tag::any},
                  biases,
                  onednn::describe(result),
                  window.strides,

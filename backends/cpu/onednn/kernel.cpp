@@ -41,8 +41,8 @@ ir::PackedForm pack(const Tensor& plain, const Descriptor& stored, const Descrip
                     Workers workers) {
   const std::shared_ptr<std::byte> bytes = allocate_bytes(wanted.get_size());
   reorder(stored, plain.raw_data(), wanted, bytes.get(), workers);
-  return {bytes, wanted.get_size(), [=, shape = plain.shape()] {
-            Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
+  return {bytes, wanted.get_size(), [=, type = plain.type(), shape = plain.shape()] {
+            Tensor restored = Tensor::uninitialized(type, shape);
             reorder(wanted, bytes.get(), stored, restored.mutable_raw_data(), workers);
             return restored;
           }};

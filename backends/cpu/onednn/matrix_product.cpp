@@ -32,7 +32,7 @@ Descriptor describe_factor(const ir::Value& factor, size_t rank, bool transposed
 std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
   const ir::Op& op = main_op(node.op());
   const ir::Type& result = node.output()->type();
-  if (!op.is<ops::MatMul, ops::Gemm>() || result.element() != ElementType::Float32 || region != Layout::Plain)
+  if (!op.is<ops::MatMul, ops::Gemm>() || !onednn::computes_in(result.element()) || region != Layout::Plain)
     return std::nullopt;
   const bool has_vector = std::min(node.input(0)->type().rank(), node.input(1)->type().rank()) < 2;
   if (has_vector || result.rank() > DNNL_MAX_NDIMS) return std::nullopt;
@@ -60,7 +60,7 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
   attributes.set_post_ops(chain);
 
-  const Descriptor free_form(right.get_dims(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any);
+  const Descriptor free_form(right.get_dims(), right.get_data_type(), dnnl::memory::format_tag::any);
   const dnnl::matmul::primitive_desc description(
       onednn::engine(), left, node.input(1)->constant() ? free_form : right, destination, attributes);
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);

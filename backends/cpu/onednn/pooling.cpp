@@ -21,7 +21,9 @@ std::optional<Pooling> pooling_of(const Node& node) {
   Pooling pooling{
       max != nullptr ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding,
       window.geometry(node.input(0)->type().shape(), window.kernel_shape)};
-  if (!onednn::can_slide(pooling.geometry, node.input(0)->type(), node.output()->type())) return std::nullopt;
+  if (node.input(0)->type().element() != ElementType::Float32 ||
+      !onednn::can_slide(pooling.geometry, node.input(0)->type(), node.output()->type()))
+    return std::nullopt;
   const bool counts_padding = average != nullptr && average->count_include_pad && window.may_pad();
   if (counts_padding) pooling.algorithm = dnnl::algorithm::pooling_avg_include_padding;
   for (const ops::WindowAxis& axis : pooling.geometry) {

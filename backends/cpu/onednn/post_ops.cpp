@@ -63,7 +63,8 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
     if (!step.function.is_binary()) return !step.function.is_ours_alone();
     const ir::Dims& operand = node.input(step.operand)->dims();
     const bool may_be_whole = step.function.kind != Function::Kind::PRelu;
-    return !step.operand_first &&
+    const bool has_float32 = node.output()->type().element() == ElementType::Float32;  // As slopes must.
+    return !step.operand_first && (may_be_whole || has_float32) &&
            ((may_be_whole && operand == result) || ops::broadcasts_into(operand, per_channel));
   };
   auto steps = epilogue_steps(node);

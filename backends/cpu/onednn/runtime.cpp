@@ -22,17 +22,43 @@ dnnl::primitive_attr begin_primitive(Workers workers) {
   return attributes;
 }
 
-Descriptor describe_plain(const Shape& shape) {
-  return {shape, dnnl::memory::data_type::f32, ops::strides_of(shape)};
+bool may_use(dnnl::cpu_isa instructions) {
+  const auto wanted = static_cast<unsigned>(instructions);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+}
+
+bool computes_in(ElementType element) {
+  return element == ElementType::Float32 ||
+         (element == ElementType::BFloat16 && may_use(dnnl::cpu_isa::avx512_core));
+}
+
+dnnl::memory::data_type data_type_of(ElementType element) {
+  using enum dnnl::memory::data_type;
+  switch (element) {
+    case ElementType::BFloat16:
+      return bf16;
+    case ElementType::UInt8:
+      return u8;
+    case ElementType::Int8:
+      return s8;
+    case ElementType::Int32:
+      return s32;
+    default:
+      return f32;
+  }
+}
+
+Descriptor describe_plain(const Shape& shape, ElementType element) {
+  return {shape, data_type_of(element), ops::strides_of(shape)};
 }
 
 Descriptor describe(const ir::Type& type) {
   using enum dnnl::memory::format_tag;
-  if (type.layout() == ir::Layout::Plain) return describe_plain(type.shape());
+  if (type.layout() == ir::Layout::Plain) return describe_plain(type.shape(), type.element());
   std::array tags{nwc, nhwc, ndhwc};
   if (type.layout() == ir::Layout::Blocked8) tags = {nCw8c, nChw8c, nCdhw8c};
   if (type.layout() == ir::Layout::Blocked16) tags = {nCw16c, nChw16c, nCdhw16c};
-  return {type.shape(), dnnl::memory::data_type::f32, tags.at(type.rank() - 3)};
+  return {type.shape(), data_type_of(type.element()), tags.at(type.rank() - 3)};
 }
 
 ir::Type at_rank(const ir::Type& type, size_t rank) {

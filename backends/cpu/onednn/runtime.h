@@ -17,9 +17,18 @@ const dnnl::engine& engine();
 /// Returns attributes for a primitive that runs on `workers` and takes its scratch memory from the caller.
 dnnl::primitive_attr begin_primitive(Workers workers);
 
-/// A float32 tensor. Layouts other than the plain one need a rank from 3 to 5.
+/// Whether it may use the instructions of that set.
+bool may_use(dnnl::cpu_isa instructions);
+
+/// Float32; and bfloat16 from AVX-512 on, which it emulates where the processor lacks it.
+bool computes_in(ElementType element);
+
+/// Of those two, bytes or int32.
+dnnl::memory::data_type data_type_of(ElementType element);
+
+/// Layouts other than the plain one need a rank from 3 to 5.
 Descriptor describe(const ir::Type& type);
-Descriptor describe_plain(const Shape& shape);
+Descriptor describe_plain(const Shape& shape, ElementType element = ElementType::Float32);
 
 /// The same memory with `rank` dimensions: leading ones are added, or leading dimensions merged.
 ir::Type at_rank(const ir::Type& type, size_t rank);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/window.h"
+#include "support/memory.h"
 
 namespace graphopt::cpu::onednn {
 
@@ -25,16 +26,15 @@ struct WindowLists {
   ir::Ints pads_after;
 };
 
-/// Whether oneDNN can slide this window: float32, one to three spatial axes, and sizes that leave room in the
+/// Whether oneDNN can slide this window: one to three spatial axes, and sizes that leave room in the
 /// ints with which it computes addresses.
 inline bool can_slide(const ops::WindowGeometry& geometry, const ir::Type& input, const ir::Type& output) {
   constexpr int64_t kMaxStep = 1 << 12;
   const auto is_modest = [](const ops::WindowAxis& axis) {
     return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kMaxStep;
   };
-  return input.element() == ElementType::Float32 && geometry.size() <= 3 &&
-         std::ranges::all_of(geometry, is_modest) &&
-         std::max(input.byte_size(), output.byte_size()) / sizeof(float) <= INT32_MAX;
+  return geometry.size() <= 3 && std::ranges::all_of(geometry, is_modest) &&
+         std::max(element_count(input.physical_shape()), element_count(output.physical_shape())) <= INT32_MAX;
 }
 
 }  // namespace graphopt::cpu::onednn

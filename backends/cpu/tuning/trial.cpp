@@ -7,6 +7,7 @@
 #include <random>
 
 #include "cpu/onednn/runtime.h"
+#include "support/elements.h"
 #include "support/float_mode.h"
 #include "support/stopwatch.h"
 
@@ -14,10 +15,10 @@ namespace graphopt::cpu {
 namespace {
 
 Tensor seeded(const ir::Type& type, std::mt19937& random) {
-  Tensor tensor = Tensor::uninitialized(ElementType::Float32, type.shape());
-  std::uniform_real_distribution<float> values(-1, 1);
-  std::generate_n(tensor.data<float>(), tensor.size(), [&] { return values(random); });
-  return tensor;
+  std::uniform_real_distribution<double> draw(-1, 1);
+  std::vector<double> values(element_count(type.shape()));
+  std::ranges::generate(values, [&] { return draw(random) * (is_floating(type.element()) ? 1 : 128); });
+  return make_tensor(type.element(), type.shape(), values);
 }
 
 void evict(const void* memory, size_t bytes) {
@@ -53,7 +54,7 @@ const std::byte* Trial::input_in(size_t index, Layout layout) {
   if (!bytes) {
     const ir::Type type = ir::Type::of(plain).with_layout(layout);
     bytes = allocate_bytes(type.byte_size());
-    onednn::reorder(onednn::describe_plain(plain.shape()), plain.raw_data(), onednn::describe(type),
+    onednn::reorder(onednn::describe(ir::Type::of(plain)), plain.raw_data(), onednn::describe(type),
                     bytes.get(), workers_);
   }
   return bytes.get();
@@ -90,23 +91,26 @@ double Trial::time(const Entry& entry) {
 
 double Trial::error(const Entry& entry) {
   constexpr double kHopeless = 1;
+  constexpr double kNarrowRounding = 1e-2;
   constexpr double kFloor = 1e-60;  // Denormals are flushed.
   std::byte* output = output_.reserve(entry.result.byte_size());
   std::fill_n(output, entry.result.byte_size(), std::byte{0});
   time(entry);
-  std::vector<float> plain(expected_.size());
-  onednn::reorder(onednn::describe(entry.result), output, onednn::describe_plain(expected_.shape()),
-                  plain.data(), workers_);
+  Tensor plain = Tensor::uninitialized(expected_.type(), expected_.shape());
+  onednn::reorder(onednn::describe(entry.result), output, onednn::describe(ir::Type::of(plain)),
+                  plain.mutable_raw_data(), workers_);
 
   double squared_error = 0;
   double squared_norm = kFloor;
-  const auto* expected = expected_.data<float>();
-  for (const double value : plain) {
-    const double exact = *expected++;
+  const std::vector<double> expected = read_elements<double>(expected_);
+  for (size_t i = 0; const double value : read_elements<double>(plain)) {
+    const double exact = expected[i++];
     squared_error += (value - exact) * (value - exact);
     squared_norm += exact * exact;
   }
   const double error = std::sqrt(squared_error / squared_norm);
+  // What is lost in rounding the result to a narrow type says nothing about an algorithm.
+  if (expected_.type() != ElementType::Float32 && error < kNarrowRounding) return 0;
   return error < kHopeless ? error : kHopeless;
 }
 

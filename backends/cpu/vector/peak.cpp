@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cpu/vector/integer_gemm.h"
 #include "cpu/vector/targets.h"
 #include "support/stopwatch.h"
 
@@ -45,7 +46,7 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(repeat_multiply_adds);
 
-double measure_peak(Workers workers) {
+double measure_peak(Workers workers, target::Arithmetic arithmetic) {
   constexpr int kBursts = 10;
   constexpr double kBurstMilliseconds = 2;
   double peak = 0;
@@ -54,7 +55,8 @@ double measure_peak(Workers workers) {
     const Stopwatch stopwatch;
     workers.run(workers.threads(), [&](size_t /*thread*/) {
       do {
-        done += HWY_DYNAMIC_DISPATCH(repeat_multiply_adds)();
+        done += arithmetic == target::Arithmetic::Integer ? integer::repeat_multiply_adds()
+                                                          : HWY_DYNAMIC_DISPATCH(repeat_multiply_adds)();
       } while (stopwatch.milliseconds() < kBurstMilliseconds);
     });
     peak = std::max(peak, static_cast<double>(done) / (1000 * stopwatch.milliseconds()));

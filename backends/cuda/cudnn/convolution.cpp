@@ -2,7 +2,7 @@
 
 #include "cuda/cudnn/fusion.h"
 #include "cuda/staging.h"
-#include "ops/convolution.h"
+#include "ops/products.h"
 #include "support/format.h"
 #include "support/memory.h"
 
@@ -26,7 +26,7 @@ struct Forms {
   Form result;
 };
 
-const ops::Conv& conv_of(const ir::Node& node) { return *ir::main_op(node.op()).as<ops::Conv>(); }
+const ops::Conv& conv_of(const ir::Node& node) { return *ops::as_conv(ir::main_op(node.op())); }
 
 /// Left to pad the channels itself, cuDNN would pad the weights anew in every run.
 Forms forms_of(const ir::Node& node, ElementType element, bool has_tensor_cores) {
@@ -39,7 +39,7 @@ Forms forms_of(const ir::Node& node, ElementType element, bool has_tensor_cores)
     result[1] = filters[0] = round_up(result[1], vector);
   }
   return {Form::channels_last(element, image), Form::channels_last(element, filters),
-          Form::channels_last(element, result)};
+          Form::channels_last(Problem{element}.result_element(), result)};
 }
 
 Problem problem_of(const ir::Node& node, const Forms& forms) {
@@ -81,7 +81,7 @@ device::Recipe recipe_for(const ir::Node& node, const Forms& forms, const std::o
 std::vector<device::Candidate> convolution_candidates(const ir::Node& node, Planner& planner) {
   const std::optional<ElementType> element = factor_element(node, planner.precision());
   if (!element || node.input(0)->type().rank() > 2 + kMaxSpatialAxes) return {};
-  const bool has_tensor_cores = *element == ElementType::Float16 || planner.precision() == Precision::TF32;
+  const bool has_tensor_cores = *element != ElementType::Float32 || planner.precision() == Precision::TF32;
   const Forms forms = forms_of(node, *element, has_tensor_cores);
   const Problem bare = problem_of(node, forms);
 
@@ -100,8 +100,9 @@ std::vector<device::Candidate> convolution_candidates(const ir::Node& node, Plan
   };
 
   // A result that must be copied anyway gets its epilogue on the way, for nothing.
-  const bool is_in_place =
-      forms.result.describes(device::output_view(node)) && forms.result.shape == main_shape(node);
+  const bool is_in_place = *element != ElementType::Int8 &&
+                           forms.result.describes(device::output_view(node)) &&
+                           forms.result.shape == main_shape(node);
   const std::optional<Fusion> fusion = is_in_place ? fusion_of(node, bare.result) : std::nullopt;
   if (fusion && fusion->engines == Engines::Precompiled) offer("fused", kFusedPlans, fusion);
   offer("plain", kPlainPlans, std::nullopt);

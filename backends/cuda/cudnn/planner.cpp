@@ -14,7 +14,7 @@ constexpr size_t kMaxWorkspaceBytes = size_t{256} << 20;
 bool is_acceptable(cudnnBackendNumericalNote_t note, ElementType element, Precision precision) {
   switch (note) {
     case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:  // On float32 tensors, this means TF32.
-      return element == ElementType::Float16 || precision == Precision::TF32;
+      return element != ElementType::Float32 || precision == Precision::TF32;
     case CUDNN_NUMERICAL_NOTE_WINOGRAD:  // Its transformed tensors have too few digits as halves.
       return element == ElementType::Float32;
     case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:

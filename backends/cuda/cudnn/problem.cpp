@@ -7,15 +7,20 @@
 namespace graphopt::cuda::cudnn {
 namespace {
 
+cudnnDataType_t data_type_of(ElementType element) {
+  if (element == ElementType::Int8) return CUDNN_DATA_INT8;
+  return element == ElementType::Float16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
+}
+
 class Describer {
  public:
   Describer(const CudnnApi& api, const Problem& problem)
       : api_(api), problem_(problem), last_virtual_id_(static_cast<int64_t>(problem.tensor_count())) {}
 
   std::vector<Descriptor> operations() {
-    const Descriptor image = stored(problem_.image);
-    const Descriptor filters = stored(problem_.filters);
-    const Descriptor result = stored(problem_.result);
+    const Descriptor image = stored(problem_.image, problem_.element);
+    const Descriptor filters = stored(problem_.filters, problem_.element);
+    const Descriptor result = stored(problem_.result, problem_.result_element());
 
     size_t steps_left = problem_.epilogue.size();
     const auto next_result = [&] { return steps_left-- == 0 ? result : intermediate(); };
@@ -31,8 +36,7 @@ class Describer {
  private:
   Descriptor tensor(const Shape& shape, ElementType element, int64_t id, bool is_virtual) const {
     return Descriptor(api_, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-        .set(CUDNN_ATTR_TENSOR_DATA_TYPE,
-             element == ElementType::Float16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT)
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, data_type_of(element))
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, shape)
         .set(CUDNN_ATTR_TENSOR_STRIDES, Form::channels_last(element, shape).strides)
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
@@ -41,7 +45,9 @@ class Describer {
         .finalize();
   }
 
-  Descriptor stored(const Shape& shape) { return tensor(shape, problem_.element, ++last_stored_id_, false); }
+  Descriptor stored(const Shape& shape, ElementType element) {
+    return tensor(shape, element, ++last_stored_id_, false);
+  }
 
   /// The precompiled engines take a fusion only if what lies between its steps is float32.
   Descriptor intermediate() {
@@ -51,7 +57,8 @@ class Describer {
   Descriptor convolution(const Descriptor& image, const Descriptor& filters, const Descriptor& result) const {
     const Descriptor window =
         Descriptor(api_, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
-            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_DATA_FLOAT)
+            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE,
+                 problem_.element == ElementType::Int8 ? CUDNN_DATA_INT32 : CUDNN_DATA_FLOAT)
             .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_CROSS_CORRELATION)
             .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, int64_t{std::ssize(problem_.strides)})
             .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, problem_.strides)
@@ -78,7 +85,8 @@ class Describer {
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function.finalize())
         .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, input)
         .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result);
-    if (!step.operand.empty()) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, stored(step.operand));
+    if (!step.operand.empty())
+      operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, stored(step.operand, problem_.element));
     return operation.finalize();
   }
 

@@ -21,7 +21,7 @@ struct Pointwise {
 };
 
 /// A convolution over two or three axes, and what follows it. All tensors are dense and channels-last, and
-/// the arithmetic is float32. The groups follow from the channels.
+/// the arithmetic is float32, or int32 on bytes. The groups follow from the channels.
 struct Problem {
   ElementType element;
   Shape image;
@@ -34,6 +34,8 @@ struct Problem {
   std::vector<Pointwise> epilogue;
 
   auto operator<=>(const Problem&) const = default;
+
+  ElementType result_element() const { return element == ElementType::Int8 ? ElementType::Float32 : element; }
 
   /// The tensors in memory have the ids 1, 2, 3...: image, filters, result, and the epilogue's operands.
   size_t tensor_count() const;

@@ -8,6 +8,7 @@
 #include "ops/axes.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
+#include "ops/quantization.h"
 #include "support/overloaded.h"
 
 namespace graphopt::device::generate {
@@ -31,7 +32,10 @@ std::optional<Formula> step_formula(const ir::Node& node, const ir::EpilogueStep
 
 }  // namespace
 
-bool is_pointwise(const ir::Op& op) { return op.traits().elementwise || op.is<ops::BatchNormalization>(); }
+bool is_pointwise(const ir::Op& op) {
+  return op.traits().elementwise ||
+         op.is<ops::BatchNormalization, ops::QuantizeLinear, ops::DequantizeLinear>();
+}
 
 std::string Chain::refusal(const ir::Node& node) {
   if (std::string reason = type_refusal(node, is_arithmetic); !reason.empty()) return reason;
@@ -39,6 +43,10 @@ std::string Chain::refusal(const ir::Node& node) {
     return text("it has no kernel for {} on {}", op.name(), node.output()->type().element());
   };
   const ir::Op& main = ir::main_op(node.op());
+  const auto varies = [](const ir::Value* input) { return input != nullptr && product(input->dims()) != 1; };
+  if (main.is<ops::QuantizeLinear, ops::DequantizeLinear>() &&
+      (node.output()->type().rank() == 0 || std::ranges::any_of(node.inputs().subspan(1), varies)))
+    return "it takes one scale for a whole array";
   if (is_pointwise(main) && !main_formula(node)) return lacking(main);
   for (const ir::EpilogueStep& step : ir::epilogue_of(node.op())) {
     if (!step_formula(node, step)) return lacking(*step.op);

@@ -6,6 +6,8 @@
 #include "ir/fused.h"
 #include "ops/axes.h"
 #include "ops/movement.h"
+#include "ops/products.h"
+#include "ops/quantized.h"
 
 // A convolution as a product whose left factor is never stored. Its space has the axes
 // [image, group, filter, position..., tap..., channel].
@@ -13,7 +15,7 @@
 namespace graphopt::device::generate {
 namespace {
 
-const ops::Conv& conv_of(const ir::Node& node) { return *ir::main_op(node.op()).as<ops::Conv>(); }
+const ops::Conv& conv_of(const ir::Node& node) { return *ops::as_conv(ir::main_op(node.op())); }
 
 ops::WindowGeometry geometry_of(const ir::Node& node) {
   return conv_of(node).geometry(node.input(0)->type().shape(), node.input(1)->type().shape());
@@ -76,6 +78,6 @@ std::string refusal(const ir::Node& node) {
 
 }  // namespace
 
-const Family kConvolution{is_one_of<ops::Conv>, refusal, candidates, true};
+const Family kConvolution{is_one_of<ops::Conv, ops::ByteConv>, refusal, candidates, true};
 
 }  // namespace graphopt::device::generate

@@ -9,6 +9,7 @@
 #include "ops/arithmetic.h"
 #include "ops/identity.h"
 #include "ops/normalization.h"
+#include "ops/quantization.h"
 
 namespace graphopt::device::generate {
 namespace {
@@ -95,6 +96,20 @@ std::string power(ElementType base, ElementType exponent) {
   return is_real(exponent) ? "pow($0, $1)" : "copysign(pow(fabs($0), (float)$1), $1 & 1 ? $0 : 1.0f)";
 }
 
+/// Between float32 and bytes.
+std::string quantizing(const ir::Op& op, std::span<const ElementType> inputs) {
+  const ElementType zero_type = inputs.size() > 2 ? inputs[2] : ElementType::Undefined;
+  const std::string_view zero = zero_type != ElementType::Undefined ? "$2" : "0";
+  if (inputs[1] != ElementType::Float32) return "";
+  const auto* quantize = op.as<ops::QuantizeLinear>();
+  if (quantize == nullptr) return ops::is_byte(inputs[0]) ? text("($0 - {}) * $1", zero) : "";
+  const ops::Grid grid{.type = op.result_type(0, zero_type)};
+  if (inputs[0] != ElementType::Float32 || !ops::is_byte(grid.type) ||
+      quantize->precision != ElementType::Undefined)
+    return "";
+  return text("fmin(fmax(rint($0 / $1) + {}, {}.0f), {}.0f)", zero, grid.lowest(), grid.highest());
+}
+
 /// Empty if there is none.
 std::string value_of(const ir::Op& op, std::span<const ElementType> inputs) {
   if (const auto* leaky = op.as<ops::LeakyRelu>())
@@ -108,6 +123,7 @@ std::string value_of(const ir::Op& op, std::span<const ElementType> inputs) {
   if (const auto* conversion = op.as<ops::Cast>()) return cast(inputs[0], conversion->to);
   if (const auto* normalization = op.as<ops::BatchNormalization>())
     return text("($0 - $3) * ($1 * rsqrt($4 + {})) + $2", literal(normalization->epsilon));
+  if (op.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return quantizing(op, inputs);
   if (op.is<ops::Clip>()) return clip(inputs);
   if (op.name() == "Pow") return power(inputs[0], inputs[1]);
   return plain_formula(op.name(), inputs.back());

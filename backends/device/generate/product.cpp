@@ -6,6 +6,7 @@
 #include "device/generate/family.h"
 #include "device/generate/teams.h"
 #include "ir/fused.h"
+#include "ops/quantized.h"
 #include "support/memory.h"
 
 // The choice among three ways to compute a product: in tiles, with a team of work-items for each result, or
@@ -67,7 +68,8 @@ Launch team_launch(const Product& product) {
 }  // namespace
 
 std::string product_refusal(const ir::Node& node) {
-  if (std::string reason = real_refusal(node); !reason.empty()) return reason;
+  if (std::string reason = real_refusal(node); !reason.empty() && !ir::main_op(node.op()).is<ops::ByteConv>())
+    return reason;
   const std::vector<const ir::Fact*> facts = node.input_facts();
   const ir::Type sums =
       ir::infer(ir::main_op(node.op()), std::span(facts).first(main_inputs(node).size()), 1)[0].type;

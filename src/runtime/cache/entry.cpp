@@ -29,7 +29,8 @@ inline constexpr auto kMembers<PassReport> =
 
 template <>
 inline constexpr auto kMembers<Inspection> =
-    std::tuple(&Inspection::producer, &Inspection::opset, &Inspection::weight_bytes, &Inspection::ops_before);
+    std::tuple(&Inspection::producer, &Inspection::opset, &Inspection::weight_bytes, &Inspection::ops_before,
+               &Inspection::warnings);
 
 template <>
 inline constexpr auto kMembers<ModelMetadata> =

@@ -40,7 +40,7 @@ class Overlay : public target::Backend {
   }
 
   FloatMode float_mode() const override { return host_.float_mode(); }
-  double measure_peak() const override { return host_.measure_peak(); }
+  double measure_peak(target::Arithmetic arithmetic) const override { return host_.measure_peak(arithmetic); }
   std::string environment() const override { return host_.environment(); }
 
   TuningReport tune(target::Specializer specialize) const override {

@@ -148,8 +148,9 @@ class Interpreter {
 
   void check_geometry(const Convolution& convolution, const CudnnDescriptor& window) {
     check(window.one<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
-              window.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT,
-          "ONNX's Conv is a cross-correlation, and its sums are float32");
+              window.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) ==
+                  (convolution.image.elements.is_byte ? CUDNN_DATA_INT32 : CUDNN_DATA_FLOAT),
+          "ONNX's Conv is a cross-correlation, and its sums are float32, or int32 of bytes");
     const Ints pads_after = window.all<int64_t>(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS);
     Ints dims{convolution.image.dims[0], convolution.filters.dims[0]};
     for (size_t i = 0; i < pads_after.size(); ++i) {
@@ -167,7 +168,8 @@ class Interpreter {
     Tensor tensor{dims_of(described),
                   described.all<int64_t>(CUDNN_ATTR_TENSOR_STRIDES),
                   {pointer ? pointer.mapped() : nullptr,
-                   described.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_HALF}};
+                   described.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_HALF,
+                   described.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_INT8}};
     Ints last = tensor.dims;
     for (int64_t& length : last) --length;
     is_valid_ = call_.require_device_memory(tensor.elements.start,

@@ -6,14 +6,16 @@
 
 namespace graphopt::test::doubles {
 
-/// A tensor's memory, as float32 or as halves.
+/// A tensor's memory, as float32, as halves or, to be read, as signed bytes.
 struct Elements {
   void* start;
   bool is_half;
+  bool is_byte = false;
 
-  size_t width() const { return is_half ? 2 : 4; }
+  size_t width() const { return is_byte ? 1 : is_half ? 2 : 4; }
 
   float get(int64_t index) const {
+    if (is_byte) return static_cast<int8_t*>(start)[index];
     return is_half ? static_cast<float>(static_cast<_Float16*>(start)[index])
                    : static_cast<float*>(start)[index];
   }

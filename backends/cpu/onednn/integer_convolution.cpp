@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/algorithm.h"
+#include "cpu/integer/problem.h"
+#include "cpu/layouts.h"
+#include "cpu/onednn/kernel.h"
+#include "cpu/onednn/window.h"
+#include "cpu/pointwise.h"
+#include "ops/products.h"
+#include "support/memory.h"
+
+// oneDNN's convolutions of bytes, where they are exact. Without VNNI or AMX it adds pairs of products in 16
+// bits, which saturate, and it halves the weights for a signed image.
+
+namespace graphopt::cpu {
+namespace {
+
+using integer::Problem;
+using onednn::Argument;
+using onednn::Descriptor;
+using In = ops::ProductInputs;
+
+bool has_vnni() {
+  return onednn::may_use(dnnl::cpu_isa::avx512_core_vnni) || onednn::may_use(dnnl::cpu_isa::avx2_vnni);
+}
+
+/// Whether two products with 255 always fit 16 bits. It is found out once for all plans.
+bool has_small_weights(const Problem& problem) {
+  constexpr int kLargest = INT16_MAX / (2 * 255);
+  const auto verdict = problem.weights->packed("integer:small", [](const Tensor& plain) {
+    const std::shared_ptr<std::byte> answer = allocate_bytes(1);
+    *answer =
+        static_cast<std::byte>(std::ranges::all_of(std::span(plain.data<int8_t>(), plain.size()),
+                                                   [](int weight) { return std::abs(weight) <= kLargest; }));
+    return ir::PackedForm{answer, 1};
+  });
+  return *verdict != std::byte{0};
+}
+
+std::optional<Problem> exact_problem(const Node& node, Layout region) {
+  const auto* op = main_op(node.op()).as<ops::QuantizedConv>();
+  auto problem = op != nullptr ? Problem::of(node, region) : std::nullopt;
+  if (!problem || !problem->code || problem->addend || !problem->activations.only_clip() ||
+      problem->weights->type().element() != ElementType::Int8 || !problem->has_centred_weights() ||
+      !node.input(In::kImageScale)->constant() ||
+      (problem->image_zero && !node.input(In::kImageZero)->constant()))
+    return std::nullopt;
+  const ir::Type& image = node.input(0)->type();
+  const ops::WindowGeometry window = op->conv.geometry(image.shape(), problem->weights->type().shape());
+  // Its corrections for a zero point in the padding are only relied on for windows that reach the image.
+  const auto is_usual = [](const ops::WindowAxis& axis) {
+    return axis.dilation == 1 && std::max(axis.pad_before, axis.pad_after) <= axis.kernel / 2 &&
+           axis.input >= axis.kernel;
+  };
+  const bool is_exact =
+      has_vnni() || (problem->image_type == ElementType::UInt8 && has_small_weights(*problem));
+  return is_exact && std::ranges::all_of(window, is_usual) &&
+                 onednn::can_slide(window, image, node.output()->type())
+             ? problem
+             : std::nullopt;
+}
+
+template <class T>
+Argument numbers(int id, ElementType element, std::span<const T> values) {
+  const std::shared_ptr<std::byte> bytes = allocate_bytes(values.size_bytes());
+  std::memcpy(bytes.get(), values.data(), values.size_bytes());
+  return {id, onednn::describe_plain({std::ssize(values)}, element), Argument::Source::Packed, 0, bytes};
+}
+
+/// The convolution up to its first bytes, and then our own steps on those.
+class IntegerKernel final : public target::Kernel {
+ public:
+  IntegerKernel(const Node& node, const Problem& problem, Workers workers)
+      : library_(workers),
+        byte_steps_(problem.byte_steps),
+        size_(node.output()->type().byte_size()),
+        workers_(workers) {
+    dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
+    std::vector<Argument> arguments;
+    const auto set_scales = [&](int of, std::span<const float> scales, int mask) {
+      attributes.set_scales_mask(of, mask);
+      arguments.push_back(numbers(DNNL_ARG_ATTR_SCALES | of, ElementType::Float32, scales));
+    };
+    const auto set_grid = [&](int of, float scale, int32_t zero_point) {
+      set_scales(of, {&scale, 1}, 0);
+      if (zero_point == 0) return;
+      attributes.set_zero_points_mask(of, 0);
+      arguments.push_back(
+          numbers<int32_t>(DNNL_ARG_ATTR_ZERO_POINTS | of, ElementType::Int32, {&zero_point, 1}));
+    };
+    const auto number = [&](size_t input) { return number_in(main_input(node, input)).value_or(0); };
+    const size_t filters = problem.output.channels;
+    set_grid(DNNL_ARG_SRC, number(In::kImageScale), static_cast<int32_t>(number(In::kImageZero)));
+    set_grid(DNNL_ARG_DST, problem.code->scale, problem.code->zero - problem.code->flip);
+    set_scales(DNNL_ARG_WEIGHTS, std::span(problem.scales).first(filters), problem.groups > 1 ? 0b11 : 0b1);
+    const Argument biases =
+        numbers(DNNL_ARG_BIAS, ElementType::Float32, std::span(problem.biases).first(filters));
+    if (const std::optional<Function>& clip = problem.activations.late) {
+      dnnl::post_ops chain;
+      chain.append_eltwise(dnnl::algorithm::eltwise_clip, clip->alpha, clip->beta);
+      attributes.set_post_ops(chain);
+    }
+
+    const ir::Type& image = node.input(0)->type();
+    const Descriptor source = onednn::describe(image);
+    const Descriptor destination =
+        onednn::describe({problem.code->flip != 0 ? ElementType::Int8 : ElementType::UInt8,
+                          node.output()->dims(), Layout::ChannelsLast});
+    Shape shape = problem.weights->type().shape();
+    const ops::Conv& conv = *ops::as_conv(main_op(node.op()));
+    const onednn::WindowLists window(conv.geometry(image.shape(), shape));
+    if (conv.group > 1) {
+      shape[0] /= conv.group;
+      shape.insert(shape.begin(), conv.group);
+    }
+    const dnnl::convolution_forward::primitive_desc description(
+        onednn::engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, source,
+        {shape, dnnl::memory::data_type::s8, dnnl::memory::format_tag::any}, biases.descriptor, destination,
+        window.strides, window.dilations, window.pads_before, window.pads_after, attributes);
+    // The packed form may hold sums of the weights, and then cannot be read back.
+    const Descriptor packed = description.weights_desc();
+    const auto pack = [&](const Tensor& plain, std::byte* to) {
+      onednn::reorder(onednn::describe_plain(shape, ElementType::Int8), plain.raw_data(), packed, to,
+                      workers);
+    };
+    arguments.insert(arguments.end(),
+                     {Argument::input(DNNL_ARG_SRC, source, 0), Argument::output(destination), biases,
+                      library_.packed(DNNL_ARG_WEIGHTS, node, 1, packed, pack)});
+    library_.append(description, std::move(arguments));
+    info_ = library_.info();
+  }
+
+  std::unique_ptr<target::KernelState> make_state() const override { return library_.make_state(); }
+
+  void run(const KernelCall& call) const override {
+    library_.run(call);
+    if (byte_steps_.size() == 0) return;
+    workers_.split(size_, 4 * kElementsPerThread,
+                   [&](size_t begin, size_t end) { byte_steps_.apply(call, begin, end - begin); });
+  }
+
+ private:
+  onednn::PrimitiveKernel library_;
+  integer::ByteSteps byte_steps_;
+  size_t size_;
+  Workers workers_;
+};
+
+/// For four multiply-adds in each lane.
+double slots_per_quad() {
+  if (onednn::may_use(dnnl::cpu_isa::avx512_core_amx)) return 0.4;
+  return has_vnni() ? 1.25 : 2.4;
+}
+
+std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
+  constexpr double kSlotsPerResult = 14;
+  constexpr double kMicrosecondsPerCall = 2;
+  const auto problem = exact_problem(node, region);
+  if (!problem) return std::nullopt;
+  const size_t lanes = machine().lanes;
+  const bool is_depthwise = problem->is_depthwise() && problem->groups > 1;
+  const size_t vectors = is_depthwise ? divide_up(problem->groups, lanes)
+                                      : problem->groups * divide_up(problem->group_filters(), lanes);
+  const double per_tap =
+      is_depthwise ? 2.5 : times(divide_up<size_t>(problem->group_channels(), 4)) * slots_per_quad();
+  Work work = problem->common_work();
+  work.slots += times(problem->output.count, problem->output.pixels(), vectors) *
+                (times(problem->taps()) * per_tap + kSlotsPerResult);
+  const size_t threads = workers.threads();
+  // It prefetches no weights, so their arrival adds to the time.
+  return problem->offer(
+      node, region,
+      kMicrosecondsPerCall + microseconds(work, threads, threads) +
+          microseconds({.cold_bytes = times(problem->weights->type().byte_size())}, threads, threads));
+}
+
+KernelPtr lower(const Node& node, Schedule schedule) {
+  return std::make_unique<IntegerKernel>(node, *Problem::of(node, Layout::ChannelsLast), schedule.workers);
+}
+
+}  // namespace
+
+const Algorithm kIntegerDirect{.name = "direct", .offer = offer, .lower = lower, .has_blocks = false};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/fused.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/movement.h"
+#include "ops/pooling.h"
+#include "ops/products.h"
+#include "ops/resize.h"
+#include "passes/precision/cut.h"
+#include "passes/precision/precision.h"
+#include "passes/retyping.h"
+
+namespace graphopt::passes {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+constexpr size_t kFloat32 = Cut::kFirstSide;
+constexpr size_t kBFloat16 = Cut::kSecondSide;
+
+bool is_float32(const Value* value) {
+  return value->type().is_tensor() && value->type().element() == ElementType::Float32;
+}
+
+/// Whether it adds no more than one rounding to the error that its inputs have.
+bool is_neutral(const ir::Op& op) {
+  if (const auto* resize = op.as<ops::Resize>()) return resize->only_picks();
+  return op.traits().moves_data || ops::is_activation(op) ||
+         op.is<ops::Add, ops::Sub, ops::Mul, ops::Min, ops::Max, ops::MaxPool, ops::Pad>();
+}
+
+/// Whether all of its parts may round, given that the main op may.
+bool may_be_narrowed(const Node& node) {
+  return std::ranges::all_of(node.outputs(), is_float32) &&
+         std::ranges::all_of(epilogue_of(node.op()), [](const auto& step) { return is_neutral(*step.op); });
+}
+
+bool is_data(const Node& node, size_t input) { return node.op().signature().input(input).is_data; }
+
+/// Products are in bfloat16, and whatever is neither they nor neutral in float32. A neutral node that has an
+/// input in bfloat16 is free, and goes where the fewest values need a Cast.
+class Assignment {
+ public:
+  explicit Assignment(const ir::Graph& graph) {
+    for (const Node& node : graph.nodes()) members_[&node] = member_for(node);
+    for (const Value* input : graph.inputs()) add_value(*input);
+    for (const Node& node : graph.nodes()) {
+      for (const Value* output : node.outputs()) add_value(*output);
+    }
+    is_wide_ = std::move(cut_).solve();
+  }
+
+  bool is_narrow(const Node& node) const { return !is_wide_[members_.at(&node)]; }
+
+ private:
+  size_t member_for(const Node& node) {
+    const ir::Op& op = main_op(node.op());
+    if (!may_be_narrowed(node) || ops::is_integer_product(op)) return kFloat32;
+    if (ops::is_product(op)) return kBFloat16;
+    const auto may_be_narrow = [&](const Value* input) {
+      return input != nullptr && members_.at(input->producer()) != kFloat32;
+    };
+    return is_neutral(op) && std::ranges::any_of(node.inputs(), may_be_narrow) ? cut_.add_member() : kFloat32;
+  }
+
+  void add_value(const Value& value) {
+    if (!is_float32(&value)) return;
+    std::vector<size_t> group{members_.at(value.producer())};
+    if (value.is_output()) group.push_back(kFloat32);
+    for (const auto& [reader, input] : value.uses()) {
+      if (!reader->op().traits().reads_shape_only)
+        group.push_back(is_data(*reader, input) ? members_.at(reader) : kFloat32);
+    }
+    cut_.add_group(group);
+  }
+
+  Cut cut_;
+  std::unordered_map<const Node*, size_t> members_{{nullptr, kFloat32}};
+  std::vector<bool> is_wide_;
+};
+
+}  // namespace
+
+void mix_precision(PassRun& run) {
+  if (run.options.precision != Precision::BFloat16) return;
+  const Assignment assignment(run.graph);
+  Retyping::apply(run, ElementType::BFloat16, [&](Retyping& narrowing, Node& node) {
+    if (node.op().traits().reads_shape_only ? narrowing.has_twin(node.input(0)) : assignment.is_narrow(node))
+      narrowing.retype(node, [&](size_t input) { return is_data(node, input); });
+  });
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,160 @@
+#include <algorithm>
+
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/movement.h"
+#include "ops/resize.h"
+#include "ops/slicing.h"
+#include "passes/quantize/rules.h"
+
+// What keeps tensors in 8 bits between one product and the next.
+
+namespace graphopt::passes {
+namespace {
+
+/// Finds the one tensor of bytes that a value is an elementwise function of, and computes it for every byte.
+class Tabulation {
+ public:
+  explicit Tabulation(Match& match) : match_(match) {}
+
+  Value* source() const { return source_; }
+
+  /// An empty handle if there is no such tensor.
+  Tensor of(const Node& node) {
+    constexpr int kMostNodes = 32;
+    const auto is_scalar = [](const Value* input) {
+      return input == nullptr || !input->constant() || has_one_element(input);
+    };
+    if (++nodes_ > kMostNodes || !std::ranges::all_of(node.inputs(), is_scalar)) return {};
+    const Tensor table = evaluate_on(node, [&](const Value* input) { return of(input); });
+    return table && table.size() > 1 ? table.reshaped({ops::TableLookup::kEntries}) : table;
+  }
+
+ private:
+  Tensor of(const Value* value) {
+    if (const auto input = dequantized(value)) {
+      if (input->bytes->constant()) return of(*value->producer());
+      const Tensor bytes = of_bytes(input->bytes, value->uses().size() == 1);
+      return evaluate_on(*value->producer(), [&](const Value* /*bytes*/) { return bytes; });
+    }
+    const Node* node = value->producer();
+    if (node == nullptr || !node->op().traits().elementwise ||
+        value->type().element() != ElementType::Float32)
+      return {};
+    return of(*match_.absorb(value));
+  }
+
+  /// A table that nothing else reads becomes part of this one.
+  Tensor of_bytes(Value* bytes, bool is_only_read_here) {
+    const Node* lookup = Match::producer<ops::TableLookup>(bytes);
+    if (lookup != nullptr && is_only_read_here && bytes->uses().size() == 1 && !bytes->is_output())
+      return evaluate_on(*lookup, [&](const Value* /*bytes*/) { return of_bytes(lookup->input(0), true); });
+    if (source_ != nullptr && source_ != bytes) return {};
+    source_ = bytes;
+    return every_byte(bytes->type().element());
+  }
+
+  Match& match_;
+  Value* source_ = nullptr;
+  int nodes_ = 0;
+};
+
+/// Returns what Relu or a Clip with constant bounds reads, or else the value itself.
+Value* take_bounds(Match& match, Value* value, ops::QuantizedArithmetic& arithmetic) {
+  const Node* node = Match::producer<ops::Relu, ops::Clip>(value);
+  if (node == nullptr || !std::ranges::all_of(node->inputs().subspan(1), is_fixed)) return value;
+  const auto bound = [&](size_t input, float absent) {
+    const Value* stated = node->input(input);
+    return stated != nullptr ? static_cast<float>(read_scalar<double>(stated->constant()->tensor())) : absent;
+  };
+  arithmetic.low = bound(1, node->op().is<ops::Relu>() ? 0 : -INFINITY);
+  arithmetic.high = bound(2, INFINITY);
+  return arithmetic.low <= arithmetic.high ? match.absorb(value)->input(0) : value;
+}
+
+/// Whether each result is one of the elements of the first input.
+bool only_picks(const Node& node) {
+  if (const auto* resize = node.op().as<ops::Resize>()) return resize->only_picks();
+  if (const auto* pool = node.op().as<ops::MaxPool>()) {
+    const ops::Window& window = pool->window;
+    // A window that may miss the image gives -inf.
+    return node.outputs().size() == 1 &&
+           std::ranges::all_of(window.dilations, [](int64_t step) { return step == 1; }) &&
+           (window.pads.empty() || std::ranges::max(window.pads) < std::ranges::min(window.kernel_shape));
+  }
+  return node.op().traits().moves_data && !node.op().signature().variadic &&
+         std::ranges::count(node.op().signature().inputs, true, &ir::Operand::is_data) == 1;
+}
+
+bool is_quantized_again(const Value* value) {
+  return std::ranges::any_of(value->uses(),
+                             [](const ir::Use& use) { return use.node->op().is<ops::QuantizeLinear>(); });
+}
+
+}  // namespace
+
+Proposal make_table(Match& match) {
+  const Node& root = match.root();
+  if (!grid_of(root) || root.input(0)->constant()) return no_match();
+  Tabulation tabulation(match);
+  Tensor table = tabulation.of(root);
+  Value* source = tabulation.source();
+  if (!table || source == nullptr || !source->type().same_dims(root.output()->type())) return no_match();
+  if (identical(table, every_byte(source->type().element()))) return source;
+  return match.add(ops::TableLookup(std::move(table)), {source});
+}
+
+Proposal make_arithmetic(Match& match) {
+  using Kind = ops::QuantizedArithmetic::Kind;
+  const auto to = grid_of(match.root());
+  if (!to) return no_match();
+  ops::QuantizedArithmetic arithmetic;
+  const Node* node =
+      match.absorb<ops::Add, ops::Sub, ops::Mul>(take_bounds(match, match.root().input(0), arithmetic));
+  const auto a = node != nullptr ? dequantized(node->input(0)) : std::nullopt;
+  const auto b = node != nullptr ? dequantized(node->input(1)) : std::nullopt;
+  if (!a || !b) return no_match();
+  arithmetic.kind = node->op().is<ops::Add>() ? Kind::Add : node->op().is<ops::Sub>() ? Kind::Sub : Kind::Mul;
+  std::tie(arithmetic.a, arithmetic.b, arithmetic.to) = std::tuple(a->grid, b->grid, *to);
+  return match.add(arithmetic, {a->bytes, b->bytes});
+}
+
+Proposal make_average_pool(Match& match) {
+  const auto to = grid_of(match.root());
+  const Node* node = to ? match.absorb(match.root().input(0)) : nullptr;
+  if (node == nullptr || (!node->op().is<ops::AveragePool>() && node->op().name() != "GlobalAveragePool"))
+    return no_match();
+  const auto image = dequantized(node->input(0));
+  if (!image || image->bytes->type().rank() < 3 || image->bytes->type().rank() > 4) return no_match();
+  ops::QuantizedAveragePool average;
+  if (const auto* pool = node->op().as<ops::AveragePool>()) average.pool = *pool;
+  average.from = image->grid;
+  average.to = *to;
+  return match.add(average, {image->bytes});
+}
+
+Proposal move_bytes(Match& match) {
+  const Node& node = match.root();
+  const auto source = only_picks(node) ? dequantized(node.input(0)) : std::nullopt;
+  if (!source) return no_match();
+  const bool is_embedding = node.op().is<ops::Gather>() && source->bytes->constant();
+  if (!is_embedding && std::ranges::none_of(node.outputs(), is_quantized_again)) return no_match();
+  Values inputs(node.inputs().begin(), node.inputs().end());
+  inputs[0] = source->bytes;
+  Values results;
+  for (Value* bytes : match.add_node(node.shared_op(), inputs, node.outputs().size()).outputs())
+    results.push_back(ops::add_dequantize_linear(match, bytes, source->grid));
+  return results;
+}
+
+Proposal join_bytes(Match& match) {
+  const auto to = grid_of(match.root());
+  const Node* concat = to ? match.absorb<ops::Concat>(match.root().input(0)) : nullptr;
+  const auto is_quantized = [](const Value* part) { return dequantized(part).has_value(); };
+  if (concat == nullptr || std::ranges::none_of(concat->inputs(), is_quantized)) return no_match();
+  Values parts;
+  for (Value* part : concat->inputs()) parts.push_back(ops::add_quantize_linear(match, part, *to));
+  return match.add(concat->shared_op(), std::move(parts));
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "ir/fused.h"
+#include "ops/arithmetic.h"
+#include "ops/identity.h"
+#include "ops/integer_products.h"
+#include "passes/constants.h"
+#include "passes/fuse/fusion.h"
+#include "passes/quantize/quantize.h"
+#include "passes/quantize/rules.h"
+
+// Dynamic quantization: integer products whose scales only the run knows.
+
+namespace graphopt::passes {
+namespace {
+
+using In = ops::ProductInputs;
+
+/// Whether it is a constant with one number, or with one for each filter on the axis that broadcasts to them.
+bool is_by_filter(const Value* factor, const Value* sums, size_t axis) {
+  if (!factor->constant() || !fits_into(factor, sums)) return false;
+  const size_t from_end = sums->type().rank() - axis;
+  const ir::Dims& dims = factor->dims();
+  return has_one_element(factor) ||
+         (dims.size() >= from_end && product(dims) == dims[dims.size() - from_end]);
+}
+
+bool is_list(const Value* value) { return value->type().has_rank() && value->type().rank() <= 1; }
+
+Proposal rescale(Match& match, target::IntegerSupport support) {
+  const auto [reals, scale] = match.operands(match.root());
+  const Node* cast = match.absorb<ops::Cast>(reals);
+  const Node* node =
+      cast != nullptr ? match.absorb<ops::MatMulInteger, ops::ConvInteger>(cast->input(0)) : nullptr;
+  if (node == nullptr || !reals->type().has_rank() || reals->type().rank() == 0) return no_match();
+  if (reals->type().element() != ElementType::Float32) return decline("its result is not float32");
+  const auto* integer_conv = node->op().as<ops::ConvInteger>();
+  const size_t filter_axis = integer_conv != nullptr ? 0 : 1;
+  if (const std::string objection = weights_objection(node->input(1), filter_axis, integer_conv != nullptr);
+      !objection.empty())
+    return decline("{}", objection);
+  Value* image_zero = node->input(2);
+  Value* weight_zero = node->input(3);
+  const bool is_image_plain = ops::is_byte(node->input(0)->type().element()) &&
+                              (image_zero == nullptr || (is_list(image_zero) && has_one_element(image_zero)));
+  const bool are_weights_plain =
+      weight_zero == nullptr ||
+      (weight_zero->constant() && is_list(weight_zero) &&
+       (has_one_element(weight_zero) || weight_zero->dims()[0] == node->input(1)->dims()[filter_axis]));
+  if (!is_image_plain || !are_weights_plain) return decline("its zero points vary by more than the filter");
+
+  // The scale is one of the two, or their product.
+  const size_t axis = integer_conv != nullptr ? 1 : reals->type().rank() - 1;
+  Value* image_scale = match.scalar_like(reals, 1);
+  Value* weight_scale = image_scale;
+  if (is_by_filter(scale, reals, axis)) {
+    weight_scale = scale;
+  } else if (const Node* both = Match::producer<ops::Mul>(scale);
+             both != nullptr && std::ranges::any_of(both->inputs(), is_fixed)) {
+    std::tie(image_scale, weight_scale) = match.operands(*both);
+  } else {
+    image_scale = scale;
+  }
+  if (!is_by_filter(weight_scale, reals, axis) || !is_list(image_scale) || !has_one_element(image_scale))
+    return decline("its scale varies by more than the filter");
+  const Tensor scales = weight_scale->constant()->tensor();
+
+  ops::QuantizedConv convolution;
+  if (integer_conv != nullptr) convolution.conv = integer_conv->conv;
+  const ir::OpPtr op = integer_conv != nullptr ? ir::share(convolution) : ir::share(ops::QuantizedMatMul());
+  const Values inputs{
+      node->input(0), node->input(1), nullptr,   match.constant(scales.reshaped({std::ssize(scales)})),
+      weight_zero,    image_scale,    image_zero};
+  return support == target::IntegerSupport::All ? match.add(op, inputs)
+                                                : ir::add_spelled_out(match, op, inputs)[0];
+}
+
+Proposal take_quantization(Match& match) {
+  const auto* product = main_op(match.root().op()).as<ops::QuantizedMatMul>();
+  if (product == nullptr) return no_match();
+  Values inputs = main_inputs(match.root());
+  const Node* quantize = match.absorb<ops::DynamicQuantizeLinear>(inputs[In::kImage]);
+  if (quantize == nullptr) return no_match();
+  inputs.resize(In::kImageZero + 1);
+  if (!std::ranges::equal(quantize->outputs(),
+                          Values{inputs[In::kImage], inputs[In::kImageScale], inputs[In::kImageZero]}))
+    return decline("the product has another scale or zero point");
+  if (product->transpose_b || quantize->input(0)->type().element() != ElementType::Float32) return no_match();
+  inputs[In::kImage] = quantize->input(0);
+  inputs.resize(In::kImageScale);
+  return with_main(match, ops::DynamicQuantizeMatMul(), std::move(inputs));
+}
+
+}  // namespace
+
+void fuse_integer_rescaling(PassRun& run) {
+  apply_rules(run,
+              {rule<ops::Mul>("rescaling",
+                              [&](Match& match) { return rescale(match, run.backend.integer_support()); }),
+               rule("epilogue", extend_integer_product)});
+}
+
+void fuse_dynamic_quantization(PassRun& run) {
+  apply_rules(run, {rule<ops::QuantizedMatMul, ir::Fused>("quantization", take_quantization)});
+}
+
+}  // namespace graphopt::passes

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <map>
+
+#include "ir/fused.h"
+#include "ops/activations.h"
+#include "ops/integer_products.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/products.h"
+#include "passes/quantize/grids.h"
+#include "passes/quantize/quantize.h"
+
+// What there is to say about a quantized model.
+
+namespace graphopt::passes {
+namespace {
+
+bool is_conversion(const ir::Op& op) {
+  return op.is<ops::QuantizeLinear, ops::DequantizeLinear, ops::DynamicQuantizeLinear>();
+}
+
+bool is_quantized(const ir::Op& op) {
+  return is_conversion(op) || ops::is_integer_product(op) || op.is<ops::QLinearConv, ops::QLinearMatMul>();
+}
+
+bool has_quantized_ops(const ir::Graph& graph) {
+  bool found = false;
+  graph.for_each_graph([&](const ir::Graph& part) {
+    found = found || std::ranges::any_of(part.nodes(),
+                                         [](const Node& node) { return is_quantized(main_op(node.op())); });
+  });
+  return found;
+}
+
+std::string name_of(const Node& node) { return node.origins.empty() ? "" : node.origins.front().name; }
+
+/// For a node that no rule has declined.
+std::string usual_reason(const Node& node) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.input(i);
+    if (is_fixed(input) || !is_floating(input->type().element())) continue;
+    const Node* source = Match::producer<ops::DequantizeLinear>(input);
+    if (source == nullptr) return "its input is not quantized";
+    if (!grid_of(*source)) return text("its input {}", kNoGrid);
+  }
+  const auto quantizes = [](const ir::Use& use) { return use.node->op().is<ops::QuantizeLinear>(); };
+  if (std::ranges::none_of(node.output()->uses(), quantizes)) return "its result is not quantized";
+  return "this backend has no integer kernel for it";
+}
+
+/// How far apart a value's elements can lie, where that is known.
+std::optional<double> span_of(const Value* value) {
+  while (value->producer() != nullptr) {
+    if (const auto source = dequantized(value)) return 255.0 * source->grid.scale;
+    const ir::Op& op = value->producer()->op();
+    if (op.is<ops::Sigmoid, ops::HardSigmoid, ops::Softmax>()) return 1;
+    if (!op.traits().moves_data || op.signature().variadic) break;
+    value = value->producer()->input(0);
+  }
+  return std::nullopt;
+}
+
+void find_crushed_parts(const ir::Graph& graph, std::vector<std::string>& warnings) {
+  constexpr double kFewestSteps = 2;
+  for (const Node& node : graph.nodes()) {
+    const auto grid = node.op().is<ops::QuantizeLinear>() ? grid_of(node) : std::nullopt;
+    const Node* concat = grid ? Match::producer<ops::Concat>(node.input(0)) : nullptr;
+    if (concat == nullptr) continue;
+    for (size_t i = 0; i < concat->inputs().size(); ++i) {
+      const auto span = span_of(concat->input(i));
+      if (!span || *span >= kFewestSteps * grid->scale) continue;
+      warnings.push_back(
+          text("node {} (Concat) is quantized in steps of {:.3g}, but its input {} spans only {:.3g} and is "
+               "lost; quantize the model with that node left in float",
+               quote(name_of(*concat)), grid->scale, i, *span));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<PassReport>& reports) {
+  if (!has_quantized_ops(graph)) return {};
+  std::map<std::string, std::string> reasons;
+  for (const PassReport& report : reports) {
+    if (report.stage != to_string(Stage::Quantize)) continue;
+    for (const auto& [node, reason] : report.declined) reasons.emplace(node, reason);
+  }
+  const bool may_fuse = reports[pass_index("QdqFusion")].enabled;
+  std::vector<FloatNode> nodes;
+  graph.for_each_graph([&](const ir::Graph& part) {
+    for (const Node& node : part.nodes()) {
+      const ir::Op& op = main_op(node.op());
+      if (is_quantized(op) || op.traits().view || !is_floating(node.output()->type().element())) continue;
+      const auto declined = reasons.find(name_of(node));
+      nodes.push_back({name_of(node), std::string(node.op().name()),
+                       declined != reasons.end() ? declined->second
+                       : may_fuse                ? usual_reason(node)
+                                                 : "QdqFusion is off"});
+    }
+  });
+  return nodes;
+}
+
+std::vector<std::string> quantization_warnings(const ir::Graph& graph, const SessionOptions& options,
+                                               const target::Backend& backend) {
+  if (!has_quantized_ops(graph)) return {};
+  std::vector<std::string> warnings;
+  graph.for_each_graph([&](const ir::Graph& part) { find_crushed_parts(part, warnings); });
+  if (const target::IntegerSupport support = backend.integer_support();
+      support != target::IntegerSupport::All) {
+    warnings.push_back(
+        text("the {} backend has {}, so {} in float; `graphopt inspect` lists those nodes", options.backend,
+             support == target::IntegerSupport::None ? "no integer kernels"
+                                                     : "integer kernels only for convolutions",
+             support == target::IntegerSupport::None ? "this quantized model runs"
+                                                     : "the rest of this quantized model runs"));
+  }
+  return warnings;
+}
+
+}  // namespace graphopt::passes

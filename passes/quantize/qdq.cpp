@@ -1,0 +1,56 @@
+#include "ir/fused.h"
+#include "ops/integer_products.h"
+#include "ops/matrix.h"
+#include "passes/quantize/quantize.h"
+#include "passes/quantize/rules.h"
+
+namespace graphopt::passes {
+namespace {
+
+/// Weights that no integer op has taken are dequantized once, not in every run.
+Proposal dequantize_weights(Match& match) {
+  Tensor reals = constant_reals(match.root().output());
+  return reals ? Proposal(match.constant(std::move(reals))) : no_match();
+}
+
+Proposal drop_second_pair(Match& match) {
+  const Node* quantize = Match::producer<ops::QuantizeLinear>(match.root().input(0));
+  const Node* first =
+      quantize != nullptr ? Match::producer<ops::DequantizeLinear>(quantize->input(0)) : nullptr;
+  if (first == nullptr) return no_match();
+  if (!grid_of(*first) || !grid_of(*quantize) || !grid_of(match.root())) return decline("a pair {}", kNoGrid);
+  const auto through = [](const Node& node, const Tensor& tensor) {
+    return evaluate_on(node, [&](const Value* /*input*/) { return tensor; });
+  };
+  if (first->input(0)->constant()) return no_match();
+  const Tensor before = through(*first, every_byte(first->input(0)->type().element()));
+  return identical(through(match.root(), through(*quantize, before)), before)
+             ? Proposal(first->output())
+             : decline("the second pair changes some values");
+}
+
+}  // namespace
+
+void remove_double_pairs(PassRun& run) {
+  apply_rules(run, {rule<ops::DequantizeLinear>("second pair", drop_second_pair)});
+}
+
+void fuse_quantized(PassRun& run) {
+  using namespace ops;
+  apply_rules(run, {rule<QLinearConv>("QLinearConv", spell_out_linear_conv),
+                    rule<QLinearMatMul>("QLinearMatMul", spell_out_linear_matmul)});
+  const target::IntegerSupport support = run.backend.integer_support();
+  if (support == target::IntegerSupport::All) {
+    apply_rules(
+        run, {rule<Conv, MatMul, Gemm, ir::Fused>("product", make_integer_product),
+              rule<QuantizeLinear>("table", make_table), rule<QuantizeLinear>("arithmetic", make_arithmetic),
+              rule<QuantizeLinear>("average", make_average_pool), rule<QuantizeLinear>("concat", join_bytes),
+              rule("movement", move_bytes), rule("epilogue", extend_integer_product)});
+  } else if (support == target::IntegerSupport::Convolutions) {
+    apply_rules(run, {rule<DequantizeLinear>("signed bytes", make_signed),
+                      rule<Conv, ir::Fused>("byte convolution", make_byte_conv)});
+  }
+  if (run.rewrites == 0) apply_rules(run, {rule<DequantizeLinear>("float weights", dequantize_weights)});
+}
+
+}  // namespace graphopt::passes

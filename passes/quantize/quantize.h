@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/pass.h"
+
+namespace graphopt::passes {
+
+void remove_double_pairs(PassRun& run);
+void fuse_integer_rescaling(PassRun& run);
+void fuse_dynamic_quantization(PassRun& run);
+void fuse_quantized(PassRun& run);
+
+/// What an optimized graph still computes in floating point. Empty if nothing in it is quantized.
+std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<PassReport>& reports);
+
+/// What its user should hear about an imported graph's quantization.
+std::vector<std::string> quantization_warnings(const ir::Graph& graph, const SessionOptions& options,
+                                               const target::Backend& backend);
+
+}  // namespace graphopt::passes

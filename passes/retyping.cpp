@@ -1,0 +1,59 @@
+#include "passes/retyping.h"
+
+#include <algorithm>
+
+#include "ops/identity.h"
+
+namespace graphopt::passes {
+
+using ir::Node;
+using ir::Value;
+
+void Retyping::apply(PassRun& run, ElementType type, FunctionRef<void(Retyping&, Node&)> visit) {
+  Retyping retyping(run, type);
+  for (Node *node = run.graph.first(), *next = nullptr; node != nullptr; node = next) {
+    next = run.graph.after(*node);
+    visit(retyping, *node);
+  }
+  for (Node* cast : retyping.casts_back_) {
+    if (cast->is_dead()) run.graph.erase(*cast);
+  }
+}
+
+Value* Retyping::converted(Value* value, Node& reader) {
+  Value*& twin = twins_[value];
+  if (twin != nullptr) return twin;
+  const ops::Cast cast(type_);
+  if (!value->constant()) return twin = run_.graph.add_node({ir::share(cast), {value}}, &reader).output();
+  const Tensor original = value->constant()->tensor();
+  return twin = run_.graph.add_constant(ir::evaluate(cast, {&original, 1}, 1)[0], value->name);
+}
+
+void Retyping::retype(Node& node, FunctionRef<bool(size_t)> is_chosen) {
+  ir::Graph& graph = run_.graph;
+  ir::NodeSpec spec{node.shared_op(), {}, node.outputs().size(), node.origins};
+  for (Value* input : node.inputs())
+    spec.inputs.push_back(input != nullptr && is_chosen(spec.inputs.size()) ? converted(input, node) : input);
+  const Node& twin = graph.add_node(std::move(spec), &node);
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    Value* result = twin.output(i);
+    result->name = node.output(i)->name;
+    if (const ElementType original = node.output(i)->type().element(); result->type().element() != original) {
+      Node& cast = graph.add_node({ir::share(ops::Cast(original)), {result}}, &node);
+      casts_back_.insert(&cast);
+      twins_[cast.output()] = result;
+      result = cast.output();
+    }
+    graph.replace_uses(node.output(i), result);
+  }
+  // A constant goes with its last reader, and another may then get its address.
+  for (const Value* input : node.inputs()) {
+    const auto is_this = [&](const ir::Use& use) { return use.node == &node; };
+    if (input != nullptr && std::ranges::all_of(input->uses(), is_this) && input->constant())
+      twins_.erase(input);
+  }
+  graph.erase(node);
+  ++run_.rewrites;
+}
+
+}  // namespace graphopt::passes
