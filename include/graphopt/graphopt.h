@@ -8,6 +8,7 @@
 #include <graphopt/optimize.h>
 #include <graphopt/options.h>
 #include <graphopt/passes.h>
+#include <graphopt/quantize.h>
 #include <graphopt/report.h>
 #include <graphopt/session.h>
 #include <graphopt/tensor.h>

@@ -14,6 +14,8 @@
 
 namespace graphopt {
 
+struct TensorInfo;
+
 /// Decodes a JPEG or PNG file, told apart by content, and turns it upright by its EXIF orientation.
 /// Alpha is dropped, and 16-bit samples are rounded to 8 bits. More than 2^28 pixels are refused.
 GRAPHOPT_API Tensor load_image(const std::string& path);
@@ -73,6 +75,10 @@ struct ImageOptions {
 
 /// A tensor of shape [1, channels, height, width] or [1, height, width, channels].
 GRAPHOPT_API Tensor image_to_tensor(const Tensor& image, const ImageOptions& options);
+
+/// The tensor that a model's input takes. Its type, layout, channels and size are read off `input`; the
+/// options give the size where that leaves it free. A fixed batch is filled with copies.
+GRAPHOPT_API Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options = {});
 
 /// The rectangle that the whole resized image takes, in the tensor's pixels. A crop's reaches past the edges.
 struct ImagePlacement {

@@ -5,6 +5,7 @@
 #include "ops/movement.h"
 #include "ops/resize.h"
 #include "ops/slicing.h"
+#include "passes/quantize/quantize.h"
 #include "passes/quantize/rules.h"
 
 // What keeps tensors in 8 bits between one product and the next.
@@ -72,7 +73,13 @@ Value* take_bounds(Match& match, Value* value, ops::QuantizedArithmetic& arithme
   return arithmetic.low <= arithmetic.high ? match.absorb(value)->input(0) : value;
 }
 
-/// Whether each result is one of the elements of the first input.
+bool is_quantized_again(const Value* value) {
+  return std::ranges::any_of(value->uses(),
+                             [](const ir::Use& use) { return use.node->op().is<ops::QuantizeLinear>(); });
+}
+
+}  // namespace
+
 bool only_picks(const Node& node) {
   if (const auto* resize = node.op().as<ops::Resize>()) return resize->only_picks();
   if (const auto* pool = node.op().as<ops::MaxPool>()) {
@@ -85,13 +92,6 @@ bool only_picks(const Node& node) {
   return node.op().traits().moves_data && !node.op().signature().variadic &&
          std::ranges::count(node.op().signature().inputs, true, &ir::Operand::is_data) == 1;
 }
-
-bool is_quantized_again(const Value* value) {
-  return std::ranges::any_of(value->uses(),
-                             [](const ir::Use& use) { return use.node->op().is<ops::QuantizeLinear>(); });
-}
-
-}  // namespace
 
 Proposal make_table(Match& match) {
   const Node& root = match.root();

@@ -23,17 +23,6 @@ bool is_quantized(const ir::Op& op) {
   return is_conversion(op) || ops::is_integer_product(op) || op.is<ops::QLinearConv, ops::QLinearMatMul>();
 }
 
-bool has_quantized_ops(const ir::Graph& graph) {
-  bool found = false;
-  graph.for_each_graph([&](const ir::Graph& part) {
-    found = found || std::ranges::any_of(part.nodes(),
-                                         [](const Node& node) { return is_quantized(main_op(node.op())); });
-  });
-  return found;
-}
-
-std::string name_of(const Node& node) { return node.origins.empty() ? "" : node.origins.front().name; }
-
 /// For a node that no rule has declined.
 std::string usual_reason(const Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -72,12 +61,21 @@ void find_crushed_parts(const ir::Graph& graph, std::vector<std::string>& warnin
       warnings.push_back(
           text("node {} (Concat) is quantized in steps of {:.3g}, but its input {} spans only {:.3g} and is "
                "lost; quantize the model with that node left in float",
-               quote(name_of(*concat)), grid->scale, i, *span));
+               quote(concat->name()), grid->scale, i, *span));
     }
   }
 }
 
 }  // namespace
+
+bool has_quantized_ops(const ir::Graph& graph) {
+  bool found = false;
+  graph.for_each_graph([&](const ir::Graph& part) {
+    found = found || std::ranges::any_of(part.nodes(),
+                                         [](const Node& node) { return is_quantized(main_op(node.op())); });
+  });
+  return found;
+}
 
 std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<PassReport>& reports) {
   if (!has_quantized_ops(graph)) return {};
@@ -92,8 +90,8 @@ std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<
     for (const Node& node : part.nodes()) {
       const ir::Op& op = main_op(node.op());
       if (is_quantized(op) || op.traits().view || !is_floating(node.output()->type().element())) continue;
-      const auto declined = reasons.find(name_of(node));
-      nodes.push_back({name_of(node), std::string(node.op().name()),
+      const auto declined = reasons.find(node.name());
+      nodes.push_back({node.name(), std::string(node.op().name()),
                        declined != reasons.end() ? declined->second
                        : may_fuse                ? usual_reason(node)
                                                  : "QdqFusion is off"});

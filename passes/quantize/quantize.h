@@ -12,6 +12,11 @@ void fuse_integer_rescaling(PassRun& run);
 void fuse_dynamic_quantization(PassRun& run);
 void fuse_quantized(PassRun& run);
 
+bool has_quantized_ops(const ir::Graph& graph);
+
+/// Whether each result is one of the elements of the first input, so that the node may as well move bytes.
+bool only_picks(const ir::Node& node);
+
 /// What an optimized graph still computes in floating point. Empty if nothing in it is quantized.
 std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<PassReport>& reports);
 

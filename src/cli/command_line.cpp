@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -95,16 +96,11 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
   group.flag("--verify-passes", "Check the graph after each pass", [&] { session.verify_passes = true; });
 }
 
-void add_input_options(CLI::App& command, InputOptions& inputs) {
-  ImageOptions& image = inputs.image;
-  OptionGroup group(command, "Input options");
-  group
-      .values("-i,--input", "[NAME=]FILE", "A .npy, .pb, JPEG or PNG file; in the model's order if unnamed",
-              [&](Text text) { inputs.files.push_back(text); })
-      ->expected(1, -1)
-      ->allow_extra_args();
+void add_image_options(OptionGroup& group, ImageOptions& image) {
   group.flag("--imagenet", "Start from ImageNet's crop, mean and scale",
              [&] { image = ImageOptions::imagenet(); });
+  group.value("--image-size", "HxW", "An image's size where the model leaves it free",
+              [&](Text text) { std::tie(image.height, image.width) = parse_image_size(text); });
   group.value("--resize", "MODE", "How an image is fitted: stretch (default), letterbox or crop",
               [&](Text text) { image.resize = parse_resize_mode(text); });
   group.value("--crop-fraction", "F", "The part of the short side that crop keeps (default 1)",
@@ -117,6 +113,16 @@ void add_input_options(CLI::App& command, InputOptions& inputs) {
   group.value("--scale", "S[,S,S]", "Multiplies them after that (default 1/255)",
               [&](Text text) { image.scale = parse_channel_values(text); });
   group.flag("--bgr", "Put blue first", [&] { image.bgr = true; });
+}
+
+void add_input_options(CLI::App& command, InputOptions& inputs) {
+  OptionGroup group(command, "Input options");
+  group
+      .values("-i,--input", "[NAME=]FILE", "A .npy, .pb, JPEG or PNG file; in the model's order if unnamed",
+              [&](Text text) { inputs.files.push_back(text); })
+      ->expected(1, -1)
+      ->allow_extra_args();
+  add_image_options(group, inputs.image);
 }
 
 void add_model(CLI::App& command, Arguments& arguments) {
@@ -195,6 +201,28 @@ void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& argument
   add_model(command, arguments);
 }
 
+void declare_quantize(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  QuantizeOptions& options = arguments.quantize.options;
+  group
+      .value("--calibration", "DIR", "A folder of typical inputs: JPEG, PNG or .npy files",
+             [&](Text text) { arguments.quantize.folder = text; })
+      ->required();
+  group.value("--ranges", "NAME", "minmax (default), percentile or entropy",
+                                    [&](Text text) { options.ranges = parse_ranges(text); });
+  group.value("--percentile", "P", "For percentile ranges (default 99.999)", [&](Text text) {
+    if (options.ranges != Ranges::Percentile) throw UsageError("it needs --ranges percentile");
+    options.percentile = parse_amount(text);
+  });
+  group.flag("--per-tensor", "One scale for all of a layer's weights", [&] { options.per_channel = false; });
+  group.value("--max-layer-error", "X", "A layer with a larger relative error stays in float (default 0.1)",
+              [&](Text text) { options.max_layer_error = parse_amount(text); });
+  group.values("--keep-in-float", "NODE", "Leave this node as it is",
+               [&](Text text) { options.keep_in_float.push_back(text); });
+  OptionGroup images(command, "Image options");
+  add_image_options(images, arguments.inputs.image);
+  declare_optimize(command, group, arguments);
+}
+
 void declare_verify(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.value("--baseline", "NAME", "The backend for the expected values (default reference; cpu is quicker)",
               [&](Text text) { arguments.verify.baseline = parse_backend(text); });
@@ -222,6 +250,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"tune", "Time the algorithms for each convolution, and keep the winners", declare_tune, tune_command},
     {"optimize", "Write the result of the portable passes as standard ONNX", declare_optimize,
      optimize_command},
+    {"quantize", "Calibrate a model, and write it in 8 bits as standard ONNX", declare_quantize,
+     quantize_command},
     {"verify", "Compare with an unoptimized run, and find the pass or kernel that differs", declare_verify,
      verify_command},
 });

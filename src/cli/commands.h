@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graphopt/quantize.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -46,6 +48,11 @@ struct OptimizeArguments {
   bool external_data = false;
 };
 
+struct QuantizeArguments {
+  std::string folder;
+  QuantizeOptions options;
+};
+
 struct VerifyArguments {
   std::string baseline = "reference";
   std::optional<double> tolerance;
@@ -64,8 +71,12 @@ struct Arguments {
   BenchArguments bench;
   ProfileArguments profile;
   OptimizeArguments optimize;
+  QuantizeArguments quantize;
   VerifyArguments verify;
 };
+
+/// What `optimize` and `quantize` share.
+OptimizeOptions optimize_options(const Arguments& arguments);
 
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus test_command(const Arguments& arguments);
@@ -75,6 +86,7 @@ ExitStatus bench_command(const Arguments& arguments);
 ExitStatus profile_command(const Arguments& arguments);
 ExitStatus tune_command(const Arguments& arguments);
 ExitStatus optimize_command(const Arguments& arguments);
+ExitStatus quantize_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);
 
 }  // namespace graphopt::cli

@@ -9,7 +9,6 @@
 #include <random>
 
 #include "files.h"
-#include "image_input.h"
 #include "text.h"
 
 namespace graphopt::cli {
@@ -61,7 +60,10 @@ Tensor load_input(const std::string& path, const TensorInfo& input, const ImageO
   // load_npy() knows what to tell the owner of an .npz archive.
   if (path.ends_with(".npy") || path.ends_with(".npz")) return load_npy(path);
   if (path.ends_with(".pb")) return load_tensor_proto(path);
-  return fit_image(load_image(path), input, image_options);
+  const Tensor image = load_image(path);
+  const bool has_free_size = input.shape.size() >= 3 && std::min(input.shape.back(), input.shape.end()[-2]) < 0;
+  if (!input.has_rank || (has_free_size && image_options.height == 0)) fail_for_free_dimensions(input);
+  return fit_image(image, input, image_options);
 }
 
 /// Floats are uniform in [-1, 1). Other types are zeros, the one value that is safe as an index.

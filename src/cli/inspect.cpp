@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "float_table.h"
 #include "json.h"
 #include "step_table.h"
 #include "table.h"
@@ -12,13 +13,6 @@
 
 namespace graphopt::cli {
 namespace {
-
-/// A blank line and the table, if it has rows.
-void print_section(const Table& table) {
-  if (table.empty()) return;
-  fmt::println("");
-  table.print();
-}
 
 Table fact_table(const InspectResult& result) {
   const Inspection& inspection = result.inspection;
@@ -148,6 +142,7 @@ void print_tables(const InspectResult& result) {
   print_section(op_table(inspection));
   print_section(pass_table(inspection.passes));
   print_section(declined_table(inspection.passes));
+  print_section(float_table(inspection.in_float));
   print_plan(inspection);
   if (result.with_graph) {
     fmt::print("\n{}{}", printable_lines(inspection.graph), inspection.graph.ends_with('\n') ? "" : "\n");

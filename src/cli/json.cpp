@@ -72,6 +72,14 @@ Json rule_json(const RuleReport& rule) { return {{"name", rule.name}, {"rewrites
 
 Json unfused_json(const UnfusedNode& unfused) { return {{"node", unfused.node}, {"op", unfused.op}}; }
 
+Json float_node_json(const FloatNode& node) { return {{"node", node.node}, {"op", node.op}, {"reason", node.reason}}; }
+
+Json layer_json(const QuantizedLayer& layer) {
+  return {{"node", layer.node}, {"op", layer.op}, {"error", layer.error}, {"quantized", layer.is_quantized}};
+}
+
+Json output_error_json(const OutputError& output) { return {{"name", output.name}, {"error", output.error}}; }
+
 Json check_json(const TensorCheck& check) {
   return {{"name", check.name}, {"error", check.error}, {"difference", text_or_null(check.difference)}};
 }
@@ -104,6 +112,7 @@ Json step_json(const StepReport& step) {
           {"reason", text_or_null(step.reason)},
           {"algorithm", text_or_null(step.algorithm)},
           {"choice", text_or_null(step.choice)},
+          {"integer", step.is_integer},
           {"multiply_adds", step.multiply_adds},
           {"remaining_multiply_adds", step.remaining_multiply_adds}};
 }
@@ -208,6 +217,8 @@ void print_json(const InspectResult& result) {
                {"ops_before", inspection.ops_before},
                {"ops_after", inspection.ops_after},
                {"passes", list_of(inspection.passes, pass_report_json)},
+               {"in_float", list_of(inspection.in_float, float_node_json)},
+               {"warnings", inspection.warnings},
                {"device", device_json(inspection)},
                {"plan", plan_json(inspection)}};
   if (result.with_graph) json["graph"] = inspection.graph;
@@ -234,6 +245,7 @@ void print_json(const ProfileResult& result) {
   json.update({{"milliseconds", result.profile.milliseconds},
                {"reference_share", result.profile.reference_share},
                {"peak_gflops", result.profile.peak_gflops},
+               {"integer_peak_gops", result.profile.integer_peak_gops},
                {"bound_ms", result.profile.bound_milliseconds},
                {"steps", list_of(result.profile.steps, timed_step_json)},
                {"ops", list_of(result.ops, op_total_json)}});
@@ -260,6 +272,18 @@ void print_json(const OptimizeResult& result) {
          {"nodes_after", report.nodes_after},
          {"assumed_equal", report.assumed_equal},
          {"passes", list_of(report.passes, pass_report_json)}});
+}
+
+void print_json(const QuantizeResult& result) {
+  const QuantizeReport& report = result.report;
+  print({{"model", result.model},
+         {"output", result.output},
+         {"data_file", text_or_null(report.data_file)},
+         {"opset", report.opset},
+         {"samples", report.samples},
+         {"layers", list_of(report.layers, layer_json)},
+         {"in_float", list_of(report.in_float, float_node_json)},
+         {"outputs", list_of(report.outputs, output_error_json)}});
 }
 
 void print_json(const Verification& result) {

@@ -37,11 +37,15 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
           {{.backend = "reference",
             .passes = PassSet::none(),
             .free_dimensions = options.session.free_dimensions},
-           options.shapes}};
+           options.shapes},
+          /*warns=*/false};
 }
 
-Model::Model(const std::string& path, const ModelOptions& options)
+Model::Model(const std::string& path, const ModelOptions& options, bool warns)
     : session_(path, session_options(options)), inputs_(session_.inputs()) {
+  if (warns) {
+    for (const std::string& warning : session_.warnings()) print_error("warning: " + warning);
+  }
   // The session pins dimensions in a pass, which may be switched off.
   const auto& pinned = options.session.free_dimensions;
   for (TensorInfo& input : inputs_) {

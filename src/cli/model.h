@@ -18,7 +18,7 @@ struct ModelOptions {
 /// A session, and what --shape and --dim add to the knowledge of its inputs.
 class Model {
  public:
-  Model(const std::string& path, const ModelOptions& options);
+  Model(const std::string& path, const ModelOptions& options, bool warns = true);
 
   /// One that is only asked about its inputs, and that no pass or kernel can keep from loading.
   static Model unoptimized(const std::string& path, const ModelOptions& options);

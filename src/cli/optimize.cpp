@@ -24,21 +24,23 @@ void print_tables(const OptimizeResult& result) {
   for (const PassReport& pass : report.passes) {
     if (pass.rewrites > 0) passes.add_row({pass.name, std::to_string(pass.rewrites)});
   }
-  if (passes.empty()) return;
-  fmt::println("");
-  passes.print();
+  print_section(passes);
 }
 
 }  // namespace
 
-ExitStatus optimize_command(const Arguments& arguments) {
+OptimizeOptions optimize_options(const Arguments& arguments) {
   OptimizeOptions options{session_options(arguments.model), arguments.model.shapes, arguments.optimize.opset};
   if (options.shapes.contains(""))
     options.shapes = Model::unoptimized(arguments.model_path, arguments.model).known_shapes();
   if (arguments.optimize.external_data) options.max_file_bytes = 0;
+  return options;
+}
+
+ExitStatus optimize_command(const Arguments& arguments) {
   const std::string& output = arguments.optimize.output;
   const OptimizeResult result{arguments.model_path, output,
-                              optimize_model(arguments.model_path, output, options)};
+                              optimize_model(arguments.model_path, output, optimize_options(arguments))};
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

@@ -102,6 +102,16 @@ ResizeMode parse_resize_mode(std::string_view text) {
                                    {"crop", ResizeMode::CenterCrop}});
 }
 
+Ranges parse_ranges(std::string_view text) {
+  return choose<Ranges>(text, {{"minmax", Ranges::MinMax}, {"percentile", Ranges::Percentile}, {"entropy", Ranges::Entropy}});
+}
+
+std::pair<int64_t, int64_t> parse_image_size(std::string_view text) {
+  const auto sizes = split(text, 'x');
+  if (sizes.size() != 2) reject(text, "a height and a width, as in 480x640");
+  return {parse_count(sizes[0], 1), parse_count(sizes[1], 1)};
+}
+
 std::string parse_output_format(std::string_view text) {
   if (text != "npy" && text != "pb") reject(text, "npy or pb");
   return std::string(text);

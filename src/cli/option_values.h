@@ -3,6 +3,7 @@
 #include <graphopt/image.h>
 #include <graphopt/options.h>
 #include <graphopt/passes.h>
+#include <graphopt/quantize.h>
 #include <graphopt/tensor.h>
 
 #include <array>
@@ -28,6 +29,7 @@ std::string parse_algorithm(std::string_view text);
 Precision parse_precision(std::string_view text);
 Replay parse_replay(std::string_view text);
 ResizeMode parse_resize_mode(std::string_view text);
+Ranges parse_ranges(std::string_view text);
 std::string parse_output_format(std::string_view text);
 
 /// A whole number of at least `minimum`.
@@ -44,6 +46,9 @@ std::array<float, 3> parse_channel_values(std::string_view text);
 
 /// "[NAME=]1x3x640x640". The name is empty where it is left out.
 std::pair<std::string, Shape> parse_named_shape(std::string_view text);
+
+/// "480x640": the height and the width.
+std::pair<int64_t, int64_t> parse_image_size(std::string_view text);
 
 /// "NAME=SIZE".
 std::pair<std::string, int64_t> parse_named_size(std::string_view text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graphopt/optimize.h>
+#include <graphopt/quantize.h>
 #include <graphopt/report.h>
 #include <graphopt/session.h>
 
@@ -90,6 +91,12 @@ struct OptimizeResult {
   std::string model;
   std::string output;
   OptimizeReport report;
+};
+
+struct QuantizeResult {
+  std::string model;
+  std::string output;
+  QuantizeReport report;
 };
 
 struct OpTotal {

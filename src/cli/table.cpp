@@ -53,4 +53,10 @@ void Table::print() const {
   std::ranges::for_each(rows_, print_row);
 }
 
+void print_section(const Table& table) {
+  if (table.empty()) return;
+  fmt::println("");
+  table.print();
+}
+
 }  // namespace graphopt::cli

@@ -38,4 +38,7 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+/// A blank line and the table, if it has rows.
+void print_section(const Table& table);
+
 }  // namespace graphopt::cli

@@ -82,6 +82,9 @@ class Node {
   /// Why placement left it on the host, or made this copy.
   std::string reason;
 
+  /// That of its first origin, if it has one.
+  std::string name() const { return origins.empty() ? "" : origins.front().name; }
+
   const Op& op() const { return *op_; }
   const OpPtr& shared_op() const { return op_; }
 

@@ -1,51 +1,13 @@
 #include <graphopt/optimize.h>
 
-#include <filesystem>
 #include <set>
 
-#include "ir/clone.h"
-#include "onnx/export.h"
-#include "onnx/import.h"
-#include "onnx/translate.h"
-#include "reference/backend.h"
-#include "runtime/interface.h"
-#include "runtime/optimized_model.h"
+#include "support/float_mode.h"
 #include "support/memory.h"
+#include "tools/portable.h"
 
 namespace graphopt {
 namespace {
-
-namespace fs = std::filesystem;
-
-void protect(const fs::path& own, const std::string& output_path) {
-  if (std::error_code missing; fs::equivalent(own, output_path, missing)) {
-    fail(ErrorCode::InvalidArgument, "the output {} is one of the model's own files; choose another name",
-         quote(output_path));
-  }
-}
-
-/// A fusion whose op the opset lacks would only be spelled out again.
-PassSet portable_part(PassSet passes, int64_t opset) {
-  for (const PassInfo& pass : available_passes()) {
-    if (!pass.is_portable) passes.disable(pass.name);
-  }
-  if (opset < exporter::kOpsetOfLayerNorm) passes.disable("LayerNormFusion");
-  if (opset < exporter::kOpsetOfGelu && !passes.contains("GeluApproximation"))
-    passes.disable("GeluFusion").disable("FastGeluFusion");
-  return passes;
-}
-
-ir::Graph with_shapes(const ir::Graph& graph, const InputShapes& shapes) {
-  const runtime::Interface interface(graph);
-  const std::vector<const Shape*> given = interface.bind(shapes);
-  std::vector<ir::Type> types;
-  for (const ir::Value* input : graph.inputs()) {
-    const Shape* shape = input->type().is_tensor() ? given[types.size()] : nullptr;
-    types.push_back(shape != nullptr ? ir::Type(input->type().element(), ir::to_dims(*shape))
-                                     : input->type());
-  }
-  return ir::clone(graph, types);
-}
 
 std::vector<std::string> repeated_dimensions(const ir::Graph& graph) {
   std::set<std::string> seen{""};
@@ -60,45 +22,17 @@ std::vector<std::string> repeated_dimensions(const ir::Graph& graph) {
 
 OptimizeReport optimize(const std::string& path, const std::string& output_path,
                         const OptimizeOptions& options) {
-  if (options.opset != 0 &&
-      (options.opset < exporter::kOldestOpset || options.opset > importer::kNewestOpset)) {
-    fail(ErrorCode::InvalidArgument, "opset {} cannot be written; it may be {} to {}", options.opset,
-         exporter::kOldestOpset, importer::kNewestOpset);
-  }
-  protect(path, output_path);
-  SessionOptions session = options.session;
-  const ScopedMemoryLimit limit(session.limits.max_memory_bytes);
-  std::vector<importer::ExternalData> external;
-  importer::Model model = importer::import_file(InputFile(path), session, &external);
-  const fs::path folder =
-      session.data_folder.empty() ? fs::path(path).parent_path() : fs::path(session.data_folder);
-  for (const importer::ExternalData& data : external) protect(folder / data.location, output_path);
-
-  // An older opset than the model's own may give an attribute another meaning.
-  const int64_t own = model.metadata.opsets[""];
-  if (options.opset != 0 && options.opset < own)
-    fail(ErrorCode::Unsupported, "the model has opset {}, and cannot be written in the older {}", own,
-         options.opset);
-  const int64_t opset = std::max(own, options.opset);
-  session.passes = portable_part(session.passes, opset);
-  if (!options.shapes.empty()) model.graph = with_shapes(model.graph, options.shapes);
-  runtime::PreparedModel prepared =
-      runtime::prepare_model(std::move(model.graph), session, *reference::make_backend());
-  prepared.imported.reset();
-
-  const ir::Graph& graph = prepared.usual.graph;
+  const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+  const tools::PortableModel model(path, output_path, options);
   const exporter::Written written = guarded([&] { return text("cannot optimize {}", quote(path)); },
-                                            [&] {
-                                              return exporter::export_file(graph, model.shell, output_path,
-                                                                           {opset, options.max_file_bytes});
-                                            });
+                                            [&] { return model.write(model.graph()); });
   OptimizeReport report{0,
                         written.nodes,
                         written.opset,
                         written.data_file,
-                        std::move(prepared.usual.passes),
-                        repeated_dimensions(graph)};
-  for (const auto& [op, count] : prepared.summary.ops_before) report.nodes_before += count;
+                        model.prepared().usual.passes,
+                        repeated_dimensions(model.graph())};
+  for (const auto& [op, count] : model.prepared().summary.ops_before) report.nodes_before += count;
   return report;
 }
 

@@ -6,6 +6,7 @@
 
 #include "onnx/import.h"
 #include "support/memory.h"
+#include "passes/quantize/quantize.h"
 #include "tools/comparison.h"
 
 namespace graphopt::tools {
@@ -40,6 +41,8 @@ double default_tolerance(const ir::Graph& graph, Precision precision) {
     return std::ranges::any_of(graph.nodes(),
                                [&](const ir::Node& node) { return node.output()->type().element() == type; });
   };
+  // A sum that falls near the middle of two steps may round either way, and the next layer carries that on.
+  if (passes::has_quantized_ops(graph)) return 5e-2;
   if (precision == Precision::BFloat16 || computes_in(ElementType::BFloat16)) return 5e-2;
   return precision != Precision::Float32 || computes_in(ElementType::Float16) ? 1e-2 : 1e-3;
 }

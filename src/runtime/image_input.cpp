@@ -1,20 +1,17 @@
-#include "image_input.h"
-
-#include <fmt/format.h>
-#include <graphopt/error.h>
+#include <graphopt/image.h>
 
 #include <cstddef>
 #include <cstring>
 
-#include "model.h"
-#include "text.h"
+#include "runtime/interface.h"
+#include "support/fail.h"
 
-namespace graphopt::cli {
+namespace graphopt {
 namespace {
 
 [[noreturn]] void refuse(const TensorInfo& input, std::string_view need) {
-  throw Error(ErrorCode::InvalidInput,
-              fmt::format("input {:?} is {}, but an image needs {}", input.name, describe(input), need));
+  fail(ErrorCode::InvalidInput, "input {} is {}, but an image needs {}", quote(input.name),
+       runtime::declared_type(input), need);
 }
 
 bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
@@ -35,7 +32,6 @@ Tensor repeat(const Tensor& single, int64_t batch) {
 Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options) {
   if (input.type != ElementType::Float32 && input.type != ElementType::UInt8)
     refuse(input, "float32 or uint8");
-  if (!input.has_rank) fail_for_free_dimensions(input);
   const bool has_batch = input.shape.size() == 4;
   if (!has_batch && input.shape.size() != 3) refuse(input, "three or four dimensions");
 
@@ -47,14 +43,16 @@ Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions opti
   options.type = input.type;
   options.layout = channels_last ? ImageLayout::NHWC : ImageLayout::NCHW;
   options.channels = channels == 1 ? 1 : 3;
-  options.height = sizes[channels_last ? 0 : 1];
-  options.width = sizes[channels_last ? 1 : 2];
-  if (options.height < 0 || options.width < 0) fail_for_free_dimensions(input);
-  if (options.height == 0 || options.width == 0) refuse(input, "at least one pixel");
+  const int64_t height = sizes[channels_last ? 0 : 1];
+  const int64_t width = sizes[channels_last ? 1 : 2];
+  if (height == 0 || width == 0) refuse(input, "at least one pixel");
+  if (height > 0) options.height = height;
+  if (width > 0) options.width = width;
+  if (options.height == 0 || options.width == 0) refuse(input, "a size, which the image options may give");
 
   const Tensor single = image_to_tensor(image, options);
   if (!has_batch) return single.reshaped(Shape(single.shape().begin() + 1, single.shape().end()));
   return input.shape[0] > 1 ? repeat(single, input.shape[0]) : single;
 }
 
-}  // namespace graphopt::cli
+}  // namespace graphopt

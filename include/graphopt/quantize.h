@@ -1,0 +1,87 @@
+#pragma once
+
+#include <graphopt/export.h>
+#include <graphopt/image.h>
+#include <graphopt/optimize.h>
+#include <graphopt/report.h>
+#include <graphopt/session.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace graphopt {
+
+/// Inputs like those that the model will meet.
+struct Calibration {
+  /// One for each sample. Errors and progress show them.
+  std::vector<std::string> names;
+  /// Gives a sample for a model with these inputs. It is asked for each several times.
+  std::function<NamedTensors(size_t index, const std::vector<TensorInfo>& inputs)> load;
+};
+
+/// Each JPEG, PNG or .npy file in the folder is a sample. So is each folder in it that holds .npy files,
+/// which are named after the model's inputs. A folder with no sample is refused.
+GRAPHOPT_API Calibration calibration_from_folder(const std::string& folder, const ImageOptions& images = {});
+
+/// How the range that a tensor's 256 steps span is chosen.
+enum class Ranges {
+  MinMax,      ///< All that was seen.
+  Percentile,  ///< All but the rarest values at either end.
+  Entropy,     ///< What loses the least information, by Kullback-Leibler divergence.
+};
+
+struct QuantizeProgress {
+  std::string stage;  ///< "ranges", "histograms", "layers" or "outputs".
+  size_t done = 0;
+  size_t total = 0;
+  std::string sample;  ///< The one that comes next.
+};
+
+/// The model is optimized and written as by optimize_model().
+struct QuantizeOptions : OptimizeOptions {
+  Ranges ranges = Ranges::MinMax;
+  /// Above 50 and at most 100.
+  double percentile = 99.999;
+  /// Whether each filter's weights have a scale of their own.
+  bool per_channel = true;
+  /// A layer with a larger error stays in float.
+  double max_layer_error = 0.1;
+  /// Names of nodes.
+  std::vector<std::string> keep_in_float;
+  std::function<void(const QuantizeProgress&)> progress;
+};
+
+/// A convolution or a matrix product.
+struct QuantizedLayer {
+  std::string node;
+  std::string op;
+  /// The relative L2 error of its result when only its own input and weights are quantized.
+  double error = 0;
+  bool is_quantized = true;
+};
+
+struct OutputError {
+  std::string name;
+  double error = 0;  ///< Relative L2, with the whole model quantized.
+};
+
+/// Errors are the largest over up to 8 of the samples.
+struct QuantizeReport {
+  size_t samples = 0;
+  int64_t opset = 0;
+  std::string data_file;  ///< Empty if there is none.
+  std::vector<QuantizedLayer> layers;
+  std::vector<FloatNode> in_float;
+  std::vector<OutputError> outputs;
+};
+
+/// Writes a float32 model as standard ONNX with QuantizeLinear and DequantizeLinear: uint8 tensors between
+/// the layers, and int8 weights. Its inputs and outputs keep their types.
+GRAPHOPT_API QuantizeReport quantize_model(const std::string& path, const std::string& output_path,
+                                           const Calibration& calibration,
+                                           const QuantizeOptions& options = {});
+
+}  // namespace graphopt

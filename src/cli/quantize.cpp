@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+#include <graphopt/quantize.h>
+
+#include <algorithm>
+
+#include "commands.h"
+#include "float_table.h"
+#include "json.h"
+#include "text.h"
+
+namespace graphopt::cli {
+namespace {
+
+void show_progress(const QuantizeProgress& progress) {
+  fmt::println(stderr, "{} [{}/{}] {}", progress.stage, progress.done + 1, progress.total, printable(progress.sample));
+}
+
+void print_tables(const QuantizeResult& result) {
+  const QuantizeReport& report = result.report;
+  Table facts = Table::of_facts();
+  facts.add_row({"Written", result.output});
+  if (!report.data_file.empty()) facts.add_row({"Weights", report.data_file});
+  facts.add_row({"Samples", std::to_string(report.samples)});
+  facts.add_row({"Layers in 8 bits", fmt::format("{} of {}", std::ranges::count_if(report.layers, &QuantizedLayer::is_quantized), report.layers.size())});
+  facts.print();
+
+  Table layers({Table::left("Layer"), Table::left("Op"), Table::right("Error"), Table::left("Runs in")});
+  for (const QuantizedLayer& layer : report.layers)
+    layers.add_row({layer.node, layer.op, fmt::format("{:.4f}", layer.error), layer.is_quantized ? "int8" : "float32"});
+  print_section(layers);
+  print_section(float_table(report.in_float));
+
+  Table outputs({Table::left("Output"), Table::right("Error")});
+  for (const auto& [name, error] : report.outputs) outputs.add_row({name, fmt::format("{:.4f}", error)});
+  print_section(outputs);
+}
+
+}  // namespace
+
+ExitStatus quantize_command(const Arguments& arguments) {
+  const Calibration calibration = calibration_from_folder(arguments.quantize.folder, arguments.inputs.image);
+  QuantizeOptions options = arguments.quantize.options;
+  static_cast<OptimizeOptions&>(options) = optimize_options(arguments);
+  options.progress = show_progress;
+  const std::string& output = arguments.optimize.output;
+  const QuantizeResult result{arguments.model_path, output,
+                              quantize_model(arguments.model_path, output, calibration, options)};
+  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  return ExitStatus::Done;
+}
+
+}  // namespace graphopt::cli

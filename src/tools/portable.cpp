@@ -1,0 +1,80 @@
+#include "tools/portable.h"
+
+#include <filesystem>
+
+#include "ir/clone.h"
+#include "onnx/translate.h"
+#include "reference/backend.h"
+#include "runtime/interface.h"
+
+namespace graphopt::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+void protect(const fs::path& own, const std::string& output_path) {
+  if (std::error_code missing; fs::equivalent(own, output_path, missing)) {
+    fail(ErrorCode::InvalidArgument, "the output {} is one of the model's own files; choose another name",
+         quote(output_path));
+  }
+}
+
+/// A fusion whose op the opset lacks would only be spelled out again.
+PassSet portable_part(PassSet passes, int64_t opset) {
+  for (const PassInfo& pass : available_passes()) {
+    if (!pass.is_portable) passes.disable(pass.name);
+  }
+  if (opset < exporter::kOpsetOfLayerNorm) passes.disable("LayerNormFusion");
+  if (opset < exporter::kOpsetOfGelu && !passes.contains("GeluApproximation"))
+    passes.disable("GeluFusion").disable("FastGeluFusion");
+  return passes;
+}
+
+ir::Graph with_shapes(const ir::Graph& graph, const InputShapes& shapes) {
+  const runtime::Interface interface(graph);
+  const std::vector<const Shape*> given = interface.bind(shapes);
+  std::vector<ir::Type> types;
+  for (const ir::Value* input : graph.inputs()) {
+    const Shape* shape = input->type().is_tensor() ? given[types.size()] : nullptr;
+    types.push_back(shape != nullptr ? ir::Type(input->type().element(), ir::to_dims(*shape))
+                                     : input->type());
+  }
+  return ir::clone(graph, types);
+}
+
+}  // namespace
+
+PortableModel::PortableModel(const std::string& path, const std::string& output_path,
+                             const OptimizeOptions& options)
+    : output_path_(output_path), max_file_bytes_(options.max_file_bytes) {
+  if (options.opset != 0 &&
+      (options.opset < exporter::kOldestOpset || options.opset > importer::kNewestOpset)) {
+    fail(ErrorCode::InvalidArgument, "opset {} cannot be written; it may be {} to {}", options.opset,
+         exporter::kOldestOpset, importer::kNewestOpset);
+  }
+  protect(path, output_path);
+  SessionOptions session = options.session;
+  std::vector<importer::ExternalData> external;
+  importer::Model model = importer::import_file(InputFile(path), session, &external);
+  const fs::path folder =
+      session.data_folder.empty() ? fs::path(path).parent_path() : fs::path(session.data_folder);
+  for (const importer::ExternalData& data : external) protect(folder / data.location, output_path);
+
+  // An older opset than the model's own may give an attribute another meaning.
+  const int64_t own = model.metadata.opsets[""];
+  if (options.opset != 0 && options.opset < own)
+    fail(ErrorCode::Unsupported, "the model has opset {}, and cannot be written in the older {}", own,
+         options.opset);
+  opset_ = std::max(own, options.opset);
+  session.passes = portable_part(session.passes, opset_);
+  if (!options.shapes.empty()) model.graph = with_shapes(model.graph, options.shapes);
+  shell_ = std::move(model.shell);
+  prepared_ = runtime::prepare_model(std::move(model.graph), session, *reference::make_backend());
+  prepared_.imported.reset();
+}
+
+exporter::Written PortableModel::write(const ir::Graph& graph) const {
+  return exporter::export_file(graph, shell_, output_path_, {opset_, max_file_bytes_});
+}
+
+}  // namespace graphopt::tools

@@ -1,0 +1,210 @@
+#include <graphopt/quantize.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/movement.h"
+#include "passes/quantize/quantize.h"
+#include "support/float_mode.h"
+#include "support/memory.h"
+#include "tools/comparison.h"
+#include "tools/portable.h"
+#include "tools/quantize/pairs.h"
+#include "tools/trial.h"
+
+namespace graphopt::tools {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+constexpr size_t kAllSamples = SIZE_MAX;
+constexpr size_t kSamplesForErrors = 8;
+
+std::span<const float> reals_of(const Tensor& tensor) { return {tensor.data<float>(), tensor.size()}; }
+
+void refuse_nan(const NamedTensors& sample) {
+  for (const auto& [name, tensor] : sample) {
+    if (tensor && tensor.type() == ElementType::Float32 &&
+        std::ranges::any_of(reals_of(tensor), [](float value) { return std::isnan(value); }))
+      fail(ErrorCode::InvalidInput, "input {} holds NaN", quote(name));
+  }
+}
+
+void check(const Calibration& calibration, const QuantizeOptions& options) {
+  if (calibration.names.empty() || !calibration.load)
+    fail(ErrorCode::InvalidArgument, "the calibration has no samples");
+  if (!(options.percentile > 50) || options.percentile > 100)
+    fail(ErrorCode::InvalidArgument, "the percentile must be above 50 and at most 100, not {}", options.percentile);
+  if (!(options.max_layer_error >= 0))
+    fail(ErrorCode::InvalidArgument, "the largest error of a layer cannot be {}", options.max_layer_error);
+}
+
+void keep_largest(double& largest, double error) { largest = std::isnan(error) ? INFINITY : std::max(largest, error); }
+
+class Quantizer {
+ public:
+  Quantizer(const ir::Graph& graph, const Calibration& calibration, const QuantizeOptions& options)
+      : graph_(graph), calibration_(calibration), options_(options), interface_(graph) {
+    interface_.require_tensors();
+    if (passes::has_quantized_ops(graph)) fail(ErrorCode::Unsupported, "it is quantized already");
+    for (const std::string& name : options.keep_in_float) keep_in_float(name);
+    for (const Node& node : graph.nodes()) {
+      if (filter_axis_of(node) && !excluded_.contains(&node)) layers_.push_back(&node);
+    }
+    if (layers_.empty())
+      fail(ErrorCode::Unsupported, "it has no float32 Conv, MatMul or Gemm with constant weights to quantize");
+  }
+
+  ir::Graph run(QuantizeReport& report) {
+    const Coverage most(graph_, excluded_);
+    const ir::ValueMap<Range> ranges = calibrate(most.tensors());
+    report.layers = judge_layers(most.grids(ranges), ranges);
+
+    const Coverage coverage(graph_, excluded_);
+    // A Concat or a sum may have other parts quantized now that some layers are not.
+    const auto is_known = [&](const Value* value) { return ranges.contains(value); };
+    const bool knows_all = std::ranges::all_of(coverage.tensors(), is_known);
+    ir::Graph quantized = with_pairs(
+        graph_, coverage, coverage.grids(knows_all ? ranges : calibrate(coverage.tensors())), options_.per_channel);
+    report.in_float = coverage.in_float();
+    report.outputs = judge_outputs(quantized);
+    return quantized;
+  }
+
+ private:
+  void keep_in_float(const std::string& name) {
+    bool found = false;
+    for (const Node& node : graph_.nodes()) {
+      if (std::ranges::find(node.origins, name, &ir::Origin::name) == node.origins.end()) continue;
+      excluded_.emplace(&node, "it was asked for");
+      found = true;
+    }
+    if (!found) fail(ErrorCode::InvalidArgument, "once optimized it has no node {} to keep in float", quote(name));
+  }
+
+  std::unique_ptr<runtime::Program> start(const ir::Graph& graph) const {
+    const SessionOptions& given = options_.session;
+    SessionOptions options;
+    options.backend = given.backend;
+    options.threads = given.threads;
+    options.limits = given.limits;
+    return compile(graph, options);
+  }
+
+  /// Visits at most `most` of the samples, evenly spread.
+  void for_samples(const char* stage, size_t most, FunctionRef<void(const NamedTensors&)> visit) const {
+    const size_t count = std::min(most, calibration_.names.size());
+    for (size_t done = 0; done < count; ++done) {
+      const size_t index = done * calibration_.names.size() / count;
+      const std::string& name = calibration_.names[index];
+      if (options_.progress) options_.progress({stage, done, count, name});
+      guarded([&] { return text("sample {}", quote(name)); },
+              [&] {
+                const NamedTensors sample = calibration_.load(index, interface_.inputs());
+                refuse_nan(sample);
+                visit(sample);
+              });
+    }
+  }
+
+  /// Of these tensors, and of every part of a Concat.
+  ir::ValueMap<Range> calibrate(std::vector<const Value*> values) const {
+    std::set<const Value*> listed(values.begin(), values.end());
+    for (const Node& node : graph_.nodes()) {
+      if (!node.op().is<ops::Concat>() || node.output()->type().element() != ElementType::Float32) continue;
+      for (const Value* part : node.inputs()) {
+        if (!part->constant() && listed.insert(part).second) values.push_back(part);
+      }
+    }
+    const auto program = start(showing(graph_, values));
+    const auto observe = [&](const char* stage, const auto& take) {
+      for_samples(stage, kAllSamples, [&](const NamedTensors& sample) {
+        const std::vector<Tensor> tensors = program->run(sample);
+        for (size_t i = 0; i < values.size(); ++i) take(i, reals_of(tensors[i]));
+      });
+    };
+
+    ir::ValueMap<Range> ranges;
+    observe("ranges", [&](size_t i, auto reals) { ranges[values[i]].widen(reals); });
+    if (options_.ranges == Ranges::MinMax) return ranges;
+    std::vector<Histogram> histograms;
+    histograms.reserve(values.size());
+    for (const Value* value : values) histograms.emplace_back(ranges[value]);
+    observe("histograms", [&](size_t i, auto reals) { histograms[i].count(reals); });
+    for (size_t i = 0; i < values.size(); ++i) {
+      ranges[values[i]] = options_.ranges == Ranges::Entropy ? histograms[i].most_informative()
+                                                             : histograms[i].central(options_.percentile);
+    }
+    return ranges;
+  }
+
+  /// Excludes the layers that would be ruined.
+  std::vector<QuantizedLayer> judge_layers(const Grids& grids, const ir::ValueMap<Range>& ranges) {
+    std::vector<QuantizedLayer> judged(layers_.size());
+    const auto program = start(with_trial_layers(graph_, layers_, grids, options_.per_channel));
+    for_samples("layers", kSamplesForErrors, [&](const NamedTensors& sample) {
+      const std::vector<Tensor> results = program->run(sample);
+      for (size_t i = 0; i < judged.size(); ++i)
+        keep_largest(judged[i].error, relative_error(results[2 * i], results[(2 * i) + 1]));
+    });
+    for (size_t i = 0; i < judged.size(); ++i) {
+      const Node* layer = layers_[i];
+      const double error = judged[i].error;
+      if (const Node* concat = find_crushed_concat(layer->input(0), grids.at(layer->input(0)).scale, ranges)) {
+        excluded_.emplace(concat, "its parts differ so much in range that one would be lost");
+        excluded_.emplace(layer, text("it reads {}, which stays in float", quote(concat->name())));
+      } else if (error > options_.max_layer_error) {
+        excluded_.emplace(layer, text("its error would be {:.3g}, over {}", error, options_.max_layer_error));
+      }
+      judged[i] = {layer->name(), std::string(layer->op().name()), error, !excluded_.contains(layer)};
+    }
+    return judged;
+  }
+
+  std::vector<OutputError> judge_outputs(const ir::Graph& quantized) const {
+    std::vector<OutputError> outputs;
+    for (const ir::Output& output : graph_.outputs()) outputs.push_back({output.name});
+    const auto before = start(graph_);
+    const auto after = start(quantized);
+    for_samples("outputs", kSamplesForErrors, [&](const NamedTensors& sample) {
+      const std::vector<Tensor> expected = before->run(sample);
+      const std::vector<Tensor> actual = after->run(sample);
+      for (size_t i = 0; i < outputs.size(); ++i) keep_largest(outputs[i].error, compare(actual[i], expected[i], 0).error);
+    });
+    return outputs;
+  }
+
+  const ir::Graph& graph_;
+  const Calibration& calibration_;
+  const QuantizeOptions& options_;
+  runtime::Interface interface_;
+  std::vector<const Node*> layers_;
+  Exclusions excluded_;
+};
+
+}  // namespace
+}  // namespace graphopt::tools
+
+namespace graphopt {
+
+QuantizeReport quantize_model(const std::string& path, const std::string& output_path,
+                              const Calibration& calibration, const QuantizeOptions& options) {
+  return guarded([&] {
+    const ScopedFloatMode mode(FloatMode::standard());
+    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+    tools::check(calibration, options);
+    const tools::PortableModel model(path, output_path, options);
+    return guarded([&] { return text("cannot quantize {}", quote(path)); },
+                   [&] {
+                     QuantizeReport report{.samples = calibration.names.size()};
+                     const exporter::Written written =
+                         model.write(tools::Quantizer(model.graph(), calibration, options).run(report));
+                     report.opset = written.opset;
+                     report.data_file = written.data_file;
+                     return report;
+                   });
+  });
+}
+
+}  // namespace graphopt
