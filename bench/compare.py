@@ -9,15 +9,17 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT, Model
+from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT
 from peers import PEERS
-from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, Published, UnavailableError
+from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, UnavailableError
+from quantized import QUANTIZED
 from race import run_race
 from report import Conditions, as_json, as_markdown
 from worker_process import ContestantError
+from workloads import Raced
 
 _ALL_THREADS = 0
-_ALL_MODELS: dict[str, Model | Published] = {**MODELS, **HELD_OUT, **PUBLISHED, **AT_LENGTHS}
+_ALL_MODELS: dict[str, Raced] = {**MODELS, **HELD_OUT, **PUBLISHED, **AT_LENGTHS, **QUANTIZED}
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -40,7 +42,12 @@ def parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         choices=_ALL_MODELS,
-        default=[*MODELS, *AT_LENGTHS, *(name for name in PUBLISHED if name not in TEXT_ENCODERS)],
+        default=[
+            *MODELS,
+            *QUANTIZED,
+            *AT_LENGTHS,
+            *(name for name in PUBLISHED if name not in TEXT_ENCODERS),
+        ],
         help="default: all but the held-out",
     )
     add(

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from catalog import Model
 from conversions import CONVERSIONS
+from quantized import Quantized
+from workloads import Raced
 
 GRAPHOPT_WORKER = "graphopt_bench_worker"
-VARIANTS = ("cached", "tuned", "batch-8")
+VARIANTS = ("cached", "tuned", "batch-8", "float32")
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,11 @@ class Contestant:
     # For a peer that reads no ONNX. Such a one may fail on a model without ending the race.
     convert: Callable[[Path, tuple[int, ...], Path], Path] | None = None
 
-    @property
-    def takes_any_model(self) -> bool:
-        """The others are for image classifiers and detectors of a fixed size."""
-        return self.convert is None and self.batch == 1 and self.name != "tuned"
+    def takes(self, model: Raced) -> bool:
+        if self.name in ("float32", "onnxruntime-exact"):
+            return isinstance(model, Quantized)
+        # The others are for image classifiers and detectors of a fixed size.
+        return isinstance(model, Model) or (self.convert is None and self.batch == 1 and self.name != "tuned")
 
     def command(self, model: Path, feed: Path, threads: int, *options: str) -> list[str]:
         return [str(word) for word in (*self.program, model, feed, threads, *self.options, *options)]
@@ -38,6 +42,8 @@ def graphopt(bin_dir: Path, disabled_passes: list[str]) -> Contestant:
 def variant(name: str, default: Contestant) -> Contestant:
     if name == "batch-8":
         return replace(default, name=name, batch=8)
+    if name == "float32":
+        return replace(default, name=name)
     return replace(default, name=name, rehearsal=("--tune",) if name == "tuned" else ())
 
 

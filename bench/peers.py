@@ -1,4 +1,4 @@
-"""The other engines, each in float32 and set up for latency. A new one is a class and an entry in PEERS."""
+"""The other engines, each in the model's own precision and set up for latency. A new one is a class and an entry in PEERS."""
 
 import importlib.metadata
 from collections.abc import Callable
@@ -22,7 +22,9 @@ class Peer(Protocol):
 
 
 class OnnxRuntime:
-    def __init__(self) -> None:
+    def __init__(self, is_exact: bool = False) -> None:
+        """Unless it is exact, its products of bytes saturate on processors without VNNI."""
+        self.is_exact = is_exact
         self.onnxruntime = import_without_telemetry("onnxruntime")
         self.version: str = self.onnxruntime.__version__
 
@@ -31,6 +33,7 @@ class OnnxRuntime:
         options.graph_optimization_level = self.onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        options.add_session_config_entry("session.x64quantprecision", str(int(self.is_exact)))
         options.log_severity_level = 3
         session = self.onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         names = [info.name for info in session.get_inputs()]
@@ -101,6 +104,7 @@ class Mnn:
 
 PEERS: dict[str, Callable[[], Peer]] = {
     "onnxruntime": OnnxRuntime,
+    "onnxruntime-exact": lambda: OnnxRuntime(is_exact=True),
     "openvino": OpenVino,
     "ncnn": Ncnn,
     "mnn": Mnn,

@@ -4,16 +4,17 @@ import math
 import random
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from catalog import Model
-from contestants import Contestant
+from contestants import VARIANTS, Contestant
 from oracle import Expectation, WholeExpectation
 from published import Published
+from quantized import Quantized
 from results import Race, Result
 from worker_process import ContestantError, WorkerProcess, start_worker
-from workloads import save_feed, workload_of
+from workloads import Raced, save_feed, workload_of
 
 _TURN_MILLISECONDS = 100
 _FEWEST_IMAGES = 3
@@ -47,12 +48,17 @@ class _Lane:
     """A contestant's own files, from which it can be started again and again."""
 
     def __init__(
-        self, contestant: Contestant, model: Model | Published, exporter: str, threads: int, folder: Path
+        self, contestant: Contestant, model: Raced, exporter: str, threads: int, folder: Path
     ) -> None:
         folder.mkdir()
+        if isinstance(model, Quantized) and contestant.name == "float32":
+            model = model.source
         workload = workload_of(model, exporter, contestant.batch)
         self.name = contestant.name
         self.expectation = workload.expectation
+        if isinstance(model, Quantized) and self.name not in ("graphopt", *VARIANTS):
+            # A peer may saturate. The report shows its error.
+            self.expectation = replace(self.expectation, tolerance=math.inf)
 
         path = (
             contestant.convert(workload.path, workload.feed[0].shape, folder)
@@ -69,7 +75,7 @@ class _Lane:
 
 
 def run_race(
-    model: Model | Published,
+    model: Raced,
     exporter: str,
     contestants: list[Contestant],
     threads: int,
@@ -81,7 +87,7 @@ def run_race(
         lanes = []
         withdrawn = {}
         for contestant in contestants:
-            if isinstance(model, Published) and not contestant.takes_any_model:
+            if not contestant.takes(model):
                 continue
             try:
                 lanes.append(_Lane(contestant, model, exporter, threads, Path(folder) / contestant.name))
@@ -115,6 +121,7 @@ def run_race(
         others,
         profile,
         withdrawn,
+        isinstance(model, Quantized),
     )
 
 
@@ -127,4 +134,5 @@ def _result_of(starts: tuple[Entrant, ...]) -> Result:
         load_ms=median(start.load_ms for start in starts),
         load_and_first_run_ms=median(start.load_ms + start.first_run_ms for start in starts),
         added_peak_bytes=timed.worker.added_peak_bytes(),
+        error=timed.expectation.error_of(timed.worker.outputs()),
     )

@@ -41,7 +41,7 @@ def as_markdown(races: list[Race], conditions: Conditions) -> str:
     facts = [
         f"- Processor: {_processor()}",
         f"- Versions: {versions}",
-        f"- Models: float32, batch 1 unless stated, {conditions.exporter} exporter",
+        f"- Models: float32 and batch 1 unless stated, {conditions.exporter} exporter",
         f"- Rounds: {conditions.rounds}; loads: {conditions.loads}",
     ]
     if conditions.disabled_passes:
@@ -57,8 +57,8 @@ def as_markdown(races: list[Race], conditions: Conditions) -> str:
         "\n".join(facts),
         "### Latency (ms)",
         "The bound is the time of graphopt's remaining multiplications at the measured peak. The ratio is "
-        "the time of the faster of ONNX Runtime and OpenVINO over graphopt's: the rounds' median and middle "
-        "half.",
+        "the time of the faster of ONNX Runtime and OpenVINO, or in int8 of ONNX Runtime's exact mode, over "
+        "graphopt's: the rounds' median and middle half.",
         _table(races, each(lambda result: f"{result.median_ms:.2f}", *VARIANTS), _verdict),
         "### Time for each image over graphopt's",
         _table(races, lambda race: {name: f"{ratio.median:.2f}" for name, ratio in race.ratios.items()}),
@@ -69,6 +69,12 @@ def as_markdown(races: list[Race], conditions: Conditions) -> str:
         "### Peak memory added by loading and running (MB)",
         _table(races, each(lambda result: f"{result.added_peak_bytes / 1e6:.0f}", "batch-8"), _arena),
     ]
+    if quantized := [race for race in races if race.is_quantized]:
+        sections += [
+            "### Error of the quantized models",
+            "Relative L2, from the float32 model. The contestant float32 is graphopt on that model.",
+            _table(quantized, each(lambda result: f"{result.error:.3f}", *VARIANTS)),
+        ]
     return "\n\n".join(sections)
 
 
@@ -108,6 +114,8 @@ def _processor() -> str:
     info = {key.strip(): value.strip() for key, _, value in lines}
     flags = info.get("flags", info.get("Features", "")).split()
     details = [f"{key} {info[key]}" for key in ("cpu family", "model") if key in info]
-    details += [flag for flag in ("avx2", "avx512f", "asimd", "sve") if flag in flags]
+    details += [
+        flag for flag in ("avx2", "avx512f", "avx512_vnni", "amx_int8", "asimd", "sve") if flag in flags
+    ]
     details.append(f"{len(os.sched_getaffinity(0))} logical cores")
     return f"{info.get('model name', platform.machine())} ({', '.join(details)})"

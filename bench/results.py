@@ -5,6 +5,7 @@ from statistics import median, quantiles
 
 # The speed targets are set against these.
 RIVALS = ("onnxruntime", "openvino")
+QUANTIZED_RIVALS = ("onnxruntime-exact",)
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Result:
     load_ms: float
     load_and_first_run_ms: float
     added_peak_bytes: int
+    error: float = 0  # Relative L2, from the oracle on the float32 model.
 
     @property
     def median_ms(self) -> float:
@@ -58,6 +60,7 @@ class Race:
     others: list[Result]
     profile: Profile
     withdrawn: dict[str, str] = field(default_factory=dict)  # Why an optional peer has no result.
+    is_quantized: bool = False
 
     @property
     def results(self) -> list[Result]:
@@ -70,5 +73,6 @@ class Race:
     @property
     def ratio(self) -> Ratio | None:
         """Against one rival throughout: taking the faster of each round would credit them with noise."""
-        rivals = [ratio for name, ratio in self.ratios.items() if name in RIVALS]
+        names = QUANTIZED_RIVALS if self.is_quantized else RIVALS
+        rivals = [ratio for name, ratio in self.ratios.items() if name in names]
         return min(rivals, key=lambda ratio: ratio.median, default=None)

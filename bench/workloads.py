@@ -1,7 +1,7 @@
 """What a race is run on: a file, its inputs, and the outputs that they must give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,13 @@ from catalog import Export, Model, export_missing
 from images import Array, seeded_images
 from oracle import Expectation, WholeExpectation, ask_oracle, ask_oracle_about
 from published import Published
+from quantized import Quantized
+
+# Rounding takes another course in each engine, so a quantized model is held to the float32 one: its error may
+# be this many times the oracle's.
+_QUANTIZED_SLACK = 1.25
+
+Raced = Model | Published | Quantized
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,11 @@ class Workload:
     expectation: Expectation | WholeExpectation
 
 
-def workload_of(model: Model | Published, exporter: str, batch: int) -> Workload:
+def workload_of(model: Raced, exporter: str, batch: int) -> Workload:
+    if isinstance(model, Quantized):
+        source, path = workload_of(model.source, exporter, batch), model.obtain(exporter)
+        error = source.expectation.error_of(ask_oracle_about(path, model.name, source.feed).outputs)
+        return Workload(path, source.feed, replace(source.expectation, tolerance=_QUANTIZED_SLACK * error))
     if isinstance(model, Published):
         path, feed = model.obtain(), model.feed(*model.sizes[0])
         return Workload(path, feed, ask_oracle_about(path, model.weights, feed))

@@ -15,6 +15,8 @@ dependencies:
   - pip:
       # Ultralytics' own build for machines without a display. conda-forge's brings Qt and a second OpenVINO.
       - ultralytics-opencv-headless==8.4.190
+      # For its photos.
+      - scikit-image==0.26.0
       - transformers==5.27.1
       - onnx==1.22.0
       - onnxscript==0.7.2

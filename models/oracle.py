@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from accuracy import mismatches, tolerance_for, whole_mismatches
+from accuracy import largest_error, mismatches, relative_error, tolerance_for, whole_mismatches
 from catalog import INPUT_NAME, WEIGHTS_KEY, Export, Model
 from images import Array
 from telemetry import import_without_telemetry
@@ -24,6 +24,9 @@ class Expectation:
     def mismatches(self, actual: list[Array]) -> list[str]:
         return mismatches(self.model, actual, self.outputs, self.tolerance)
 
+    def error_of(self, actual: list[Array]) -> float:
+        return largest_error(self.model, actual, self.outputs)
+
 
 @dataclass(frozen=True)
 class WholeExpectation:
@@ -33,6 +36,9 @@ class WholeExpectation:
 
     def mismatches(self, actual: list[Array]) -> list[str]:
         return whole_mismatches(actual, self.outputs, self.tolerance)
+
+    def error_of(self, actual: list[Array]) -> float:
+        return max(map(relative_error, actual, self.outputs))
 
 
 def _open(path: Path) -> Any:

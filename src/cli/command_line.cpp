@@ -208,7 +208,7 @@ void declare_quantize(CLI::App& command, OptionGroup& group, Arguments& argument
              [&](Text text) { arguments.quantize.folder = text; })
       ->required();
   group.value("--ranges", "NAME", "minmax (default), percentile or entropy",
-                                    [&](Text text) { options.ranges = parse_ranges(text); });
+              [&](Text text) { options.ranges = parse_ranges(text); });
   group.value("--percentile", "P", "For percentile ranges (default 99.999)", [&](Text text) {
     if (options.ranges != Ranges::Percentile) throw UsageError("it needs --ranges percentile");
     options.percentile = parse_amount(text);

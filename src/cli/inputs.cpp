@@ -61,7 +61,8 @@ Tensor load_input(const std::string& path, const TensorInfo& input, const ImageO
   if (path.ends_with(".npy") || path.ends_with(".npz")) return load_npy(path);
   if (path.ends_with(".pb")) return load_tensor_proto(path);
   const Tensor image = load_image(path);
-  const bool has_free_size = input.shape.size() >= 3 && std::min(input.shape.back(), input.shape.end()[-2]) < 0;
+  const bool has_free_size =
+      input.shape.size() >= 3 && std::min(input.shape.back(), input.shape.end()[-2]) < 0;
   if (!input.has_rank || (has_free_size && image_options.height == 0)) fail_for_free_dimensions(input);
   return fit_image(image, input, image_options);
 }

@@ -72,7 +72,9 @@ Json rule_json(const RuleReport& rule) { return {{"name", rule.name}, {"rewrites
 
 Json unfused_json(const UnfusedNode& unfused) { return {{"node", unfused.node}, {"op", unfused.op}}; }
 
-Json float_node_json(const FloatNode& node) { return {{"node", node.node}, {"op", node.op}, {"reason", node.reason}}; }
+Json float_node_json(const FloatNode& node) {
+  return {{"node", node.node}, {"op", node.op}, {"reason", node.reason}};
+}
 
 Json layer_json(const QuantizedLayer& layer) {
   return {{"node", layer.node}, {"op", layer.op}, {"error", layer.error}, {"quantized", layer.is_quantized}};

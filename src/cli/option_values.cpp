@@ -103,7 +103,8 @@ ResizeMode parse_resize_mode(std::string_view text) {
 }
 
 Ranges parse_ranges(std::string_view text) {
-  return choose<Ranges>(text, {{"minmax", Ranges::MinMax}, {"percentile", Ranges::Percentile}, {"entropy", Ranges::Entropy}});
+  return choose<Ranges>(
+      text, {{"minmax", Ranges::MinMax}, {"percentile", Ranges::Percentile}, {"entropy", Ranges::Entropy}});
 }
 
 std::pair<int64_t, int64_t> parse_image_size(std::string_view text) {

@@ -40,8 +40,9 @@ void print_tables(const ProfileResult& result) {
   fmt::println("\n{} in {}; {} in reference kernels", describe_milliseconds(profile.milliseconds),
                counted(profile.steps.size(), "step"), describe_share(profile.reference_share, 1));
   if (profile.peak_gflops > 0) {
-    const std::string integers =
-        profile.integer_peak_gops > 0 ? fmt::format(", or {:.1f} GOP/s in integers,", profile.integer_peak_gops) : "";
+    const std::string integers = profile.integer_peak_gops > 0 ? fmt::format(", or {:.1f} GOP/s in integers,",
+                                                                             profile.integer_peak_gops)
+                                                               : "";
     fmt::println(
         "At the measured peak of {:.1f} GFLOP/s{} the remaining multiplications take {}, {} of that time",
         profile.peak_gflops, integers, describe_milliseconds(profile.bound_milliseconds),

@@ -12,7 +12,8 @@ namespace graphopt::cli {
 namespace {
 
 void show_progress(const QuantizeProgress& progress) {
-  fmt::println(stderr, "{} [{}/{}] {}", progress.stage, progress.done + 1, progress.total, printable(progress.sample));
+  fmt::println(stderr, "{} [{}/{}] {}", progress.stage, progress.done + 1, progress.total,
+               printable(progress.sample));
 }
 
 void print_tables(const QuantizeResult& result) {
@@ -21,12 +22,15 @@ void print_tables(const QuantizeResult& result) {
   facts.add_row({"Written", result.output});
   if (!report.data_file.empty()) facts.add_row({"Weights", report.data_file});
   facts.add_row({"Samples", std::to_string(report.samples)});
-  facts.add_row({"Layers in 8 bits", fmt::format("{} of {}", std::ranges::count_if(report.layers, &QuantizedLayer::is_quantized), report.layers.size())});
+  facts.add_row({"Layers in 8 bits",
+                 fmt::format("{} of {}", std::ranges::count_if(report.layers, &QuantizedLayer::is_quantized),
+                             report.layers.size())});
   facts.print();
 
   Table layers({Table::left("Layer"), Table::left("Op"), Table::right("Error"), Table::left("Runs in")});
   for (const QuantizedLayer& layer : report.layers)
-    layers.add_row({layer.node, layer.op, fmt::format("{:.4f}", layer.error), layer.is_quantized ? "int8" : "float32"});
+    layers.add_row(
+        {layer.node, layer.op, fmt::format("{:.4f}", layer.error), layer.is_quantized ? "int8" : "float32"});
   print_section(layers);
   print_section(float_table(report.in_float));
 

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "onnx/import.h"
-#include "support/memory.h"
 #include "passes/quantize/quantize.h"
+#include "support/memory.h"
 #include "tools/comparison.h"
 
 namespace graphopt::tools {

@@ -1,7 +1,7 @@
 #include "backends/kernel_check.h"
 
 // clang-format off: the targets are chosen before Highway is read.
-#include "cpu/vector/targets.h"
+#include "cpu/vector/integer_targets.h"
 #include <hwy/targets.h>
 // clang-format on
 
@@ -10,6 +10,7 @@
 
 #include "cpu/backend.h"
 #include "ops/axes.h"
+#include "ops/quantization.h"
 #include "support/elements.h"
 #include "support/memory.h"
 
@@ -108,7 +109,7 @@ std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
   return results;
 }
 
-std::vector<Tensor> arguments_of(const ir::Node& node, double scale) {
+std::vector<Tensor> arguments_of(const ir::Node& node, const Conditions& conditions) {
   Random random(3);
   std::vector<Tensor> arguments;
   for (const ir::Value* input : node.inputs()) {
@@ -116,18 +117,35 @@ std::vector<Tensor> arguments_of(const ir::Node& node, double scale) {
       arguments.push_back(input != nullptr ? input->constant()->tensor() : Tensor());
       continue;
     }
+    if (conditions.bytes && ops::is_byte(input->type().element())) {
+      arguments.push_back(conditions.bytes(input->type()));
+      continue;
+    }
     Tensor& tensor =
         arguments.emplace_back(random_tensor(input->type().element(), input->type().shape(), random));
     auto values = read_elements<double>(tensor);
-    for (double& value : values) value *= scale;
+    for (double& value : values) value *= conditions.input_scale;
     write_elements(tensor, values);
   }
   return arguments;
 }
 
+std::string fault_in(const std::vector<Tensor>& actual, std::vector<Tensor> expected, int steps) {
+  if (steps > 0 && ops::is_byte(expected[0].type())) {
+    const std::vector<int64_t> found = read_elements<int64_t>(actual[0]);
+    const std::vector<int64_t> wanted = read_elements<int64_t>(expected[0]);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (std::abs(found[i] - wanted[i]) > steps)
+        return text("byte {} is {}, not {}", i, found[i], wanted[i]);
+    }
+    expected[0] = actual[0];
+  }
+  return difference(actual, expected, kLayerTolerance);
+}
+
 }  // namespace
 
-int KernelTest::check(const std::string& source, double input_scale) {
+int KernelTest::check(const std::string& source, const Conditions& conditions) {
   constexpr cpu::Algorithm kBackendsChoice{
       .offer =
           [](const ir::Node& node, Layout region, Workers workers) {
@@ -138,14 +156,15 @@ int KernelTest::check(const std::string& source, double input_scale) {
             return cpu::make_backend({.threads = schedule.workers.threads()})->lower(node);
           },
       .has_blocks = false};
-  return check(kBackendsChoice, source, input_scale);
+  return check(kBackendsChoice, source, conditions);
 }
 
-int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source, double input_scale) {
+int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source,
+                      const Conditions& conditions) {
   SCOPED_TRACE(source);
   ir::Graph graph = parse_graph(source);
   const ir::Node& node = *graph.first();
-  const std::vector<Tensor> arguments = arguments_of(node, input_scale);
+  const std::vector<Tensor> arguments = arguments_of(node, conditions);
   const std::vector<Tensor> expected = ir::evaluate(node.op(), arguments, node.outputs().size());
 
   std::vector<target::LayoutOffer> offers;
@@ -164,13 +183,13 @@ int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source
       const target::KernelPtr kernel = algorithm.lower(node, {Workers(threads), threads == 1 ? 1 : 0.01});
       SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
       const std::vector<Tensor> results = call(*kernel, node, arguments, std::nullopt);
-      EXPECT_EQ(difference(results, expected, kLayerTolerance), "");
+      EXPECT_EQ(fault_in(results, expected, conditions.steps), "");
       if (threads == 1) alone = results;
       if (algorithm.has_blocks) {
         EXPECT_EQ(difference(results, alone, 0), "") << "the schedule changes the result";
       }
       for (const size_t input : kernel->info().overwritable_inputs) {
-        EXPECT_EQ(difference(call(*kernel, node, arguments, input), expected, kLayerTolerance), "")
+        EXPECT_EQ(fault_in(call(*kernel, node, arguments, input), expected, conditions.steps), "")
             << "in place";
       }
       if (threads == 1 && !kernel->info().is_reference) ++fast_layouts;

@@ -1,5 +1,6 @@
 #include "fuzz/generator.h"
 
+#include "cpu/backend.h"
 #include "fuzz/motifs.h"
 #include "ir/clone.h"
 #include "ir/dynamic_op.h"
@@ -12,7 +13,7 @@ namespace {
 void add_motifs(Draft& d) {
   static const std::vector<Motif> usual = [] {
     std::vector<Motif> all;
-    for (const auto family : {simplification_motifs, layer_motifs, transformer_motifs})
+    for (const auto family : {simplification_motifs, layer_motifs, transformer_motifs, quantized_motifs})
       std::ranges::copy(family(), std::back_inserter(all));
     return all;
   }();
@@ -95,7 +96,14 @@ Case generate(uint64_t seed, const std::string& backend) {
                               ? d.one_of({Wrapper::If, Wrapper::CertainIf, Wrapper::Loop, Wrapper::Scan})
                               : Wrapper::None;
   const bool pins_sizes = d.chance(8);
-  add_motifs(d);
+  if (d.chance(200)) {
+    made.options.precision = Precision::BFloat16;
+    made.tolerance = 5e-2;
+    if (backend != "cpu" || !cpu::has_bfloat16()) made.options.backend = "reference";
+    mixed_precision_network(d);
+  } else {
+    add_motifs(d);
+  }
   std::tie(made.graph, made.inputs) = std::move(d).finish();
   for (size_t i = 0; pins_sizes && i < made.inputs.size(); ++i) {
     for (size_t axis = 0; const ir::Dim& dim : made.graph.inputs()[i]->dims()) {

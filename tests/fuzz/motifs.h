@@ -14,6 +14,10 @@ using Motif = void (*)(Draft&);
 std::vector<Motif> simplification_motifs();
 std::vector<Motif> layer_motifs();
 std::vector<Motif> transformer_motifs();
+std::vector<Motif> quantized_motifs();
+
+/// One that stands alone, and is tame enough to be judged in bfloat16.
+void mixed_precision_network(Draft& d);
 
 /// Those whose rules fire only on tensors that outgrow the cache.
 std::vector<Motif> large_motifs();

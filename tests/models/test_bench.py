@@ -48,7 +48,9 @@ def test_every_contestant_is_measured_and_reported(bin_dir, export):
     conditions = Conditions(export.exporter, rounds=2, loads=1, disabled_passes=[])
     (entry,) = json.loads(as_json([race], conditions))["races"]
     assert entry["threads"] >= 1
-    assert [contestant["name"] for contestant in entry["contestants"]] == [c.name for c in field]
+    assert [contestant["name"] for contestant in entry["contestants"]] == [
+        c.name for c in field if c.takes(export.model)
+    ]
     assert 0 < entry["live_bytes"] <= entry["arena_bytes"]
     assert entry["bound_ms"] > 0
     for contestant in entry["contestants"]:

@@ -49,7 +49,8 @@ std::optional<size_t> filter_axis_of(const Node& node) {
   return gemm.transpose_b ? 0 : 1;
 }
 
-Coverage::Coverage(const ir::Graph& graph, Exclusions excluded) : graph_(graph), excluded_(std::move(excluded)) {
+Coverage::Coverage(const ir::Graph& graph, Exclusions excluded)
+    : graph_(graph), excluded_(std::move(excluded)) {
   for (const Node& node : graph.nodes()) trace(node);
   for (const Node& node : graph.nodes() | std::views::reverse) cover(node);
   const auto list = [&](std::span<Value* const> values) {
@@ -67,12 +68,15 @@ void Coverage::trace(const Node& node) {
   if (!filter_axis_of(node)) {
     const auto is_traced = [&](const Value* input) { return sources_.contains(input); };
     if (inputs.empty() || !std::ranges::all_of(inputs, is_traced)) return;
-    const auto has_first_source = [&](const Value* input) { return source_of(input) == source_of(inputs[0]); };
+    const auto has_first_source = [&](const Value* input) {
+      return source_of(input) == source_of(inputs[0]);
+    };
     if (node.op().traits().elementwise && std::ranges::all_of(inputs, has_first_source)) {
       sources_[node.output()] = source_of(inputs[0]);
       return;
     }
-    if (!passes::only_picks(node) && !is_average(node) && !node.op().is<ops::Concat, ops::Add, ops::Sub, ops::Mul>())
+    if (!passes::only_picks(node) && !is_average(node) &&
+        !node.op().is<ops::Concat, ops::Add, ops::Sub, ops::Mul>())
       return;
   }
   for (const Value* output : node.outputs()) sources_[output] = output;
@@ -97,7 +101,8 @@ void Coverage::cover(const Node& node) {
   needed_.insert(inputs.begin(), inputs.end());
   if (source_of(node.output()) != node.output()) return;
   if (node.op().is<ops::Add>()) {
-    const auto taker = std::ranges::find_if(inputs, [&](const Value* input) { return can_take_addend(input); });
+    const auto taker =
+        std::ranges::find_if(inputs, [&](const Value* input) { return can_take_addend(input); });
     if (taker != inputs.end()) inputs.erase(taker);
   }
   quantized_.insert(inputs.begin(), inputs.end());
@@ -109,11 +114,13 @@ Grids Coverage::grids(const ir::ValueMap<Range>& ranges) const {
     const Node& reader = *value->uses().front().node;
     const bool is_only_joined = value->uses().size() == 1 && reader.op().is<ops::Concat>();
     const Range& range = ranges.at(value);
-    grids[value] = is_only_joined ? grids.at(reader.output()) : ops::Grid::spanning(range.least, range.greatest);
+    grids[value] =
+        is_only_joined ? grids.at(reader.output()) : ops::Grid::spanning(range.least, range.greatest);
   }
   for (const Value* value : tensors_) {
     const Node* node = value->producer();
-    if (node != nullptr && covers(*node) && passes::only_picks(*node)) grids[value] = grids.at(node->input(0));
+    if (node != nullptr && covers(*node) && passes::only_picks(*node))
+      grids[value] = grids.at(node->input(0));
   }
   return grids;
 }
@@ -124,12 +131,13 @@ std::vector<FloatNode> Coverage::in_float() const {
     if (covers(node) || node.op().traits().view || !is_floating(node.output()->type().element())) continue;
     const auto exclusion = excluded_.find(&node);
     const auto inputs = activations_of(node);
-    const bool follows_float = std::ranges::any_of(inputs, [&](const Value* input) { return !sources_.contains(input); });
+    const bool follows_float =
+        std::ranges::any_of(inputs, [&](const Value* input) { return !sources_.contains(input); });
     nodes.push_back({node.name(), std::string(node.op().name()),
-                     exclusion != excluded_.end()       ? exclusion->second
-                     : sources_.contains(node.output()) ? "no quantized layer reads its result"
+                     exclusion != excluded_.end()                   ? exclusion->second
+                     : sources_.contains(node.output())             ? "no quantized layer reads its result"
                      : follows_float && !ops::is_product(node.op()) ? "its input is in float"
-                                                        : "it has no 8-bit form"});
+                                                                    : "it has no 8-bit form"});
   }
   return nodes;
 }

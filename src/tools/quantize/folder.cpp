@@ -48,8 +48,8 @@ NamedTensors load_sample(const fs::path& path, const std::vector<TensorInfo>& in
     return tensors;
   }
   if (inputs.size() != 1) {
-    fail(ErrorCode::InvalidInput, "the model has {} inputs, so each sample must be a folder of NAME.npy files",
-         inputs.size());
+    fail(ErrorCode::InvalidInput,
+         "the model has {} inputs, so each sample must be a folder of NAME.npy files", inputs.size());
   }
   const TensorInfo& input = inputs.front();
   return {{input.name, has_extension(path, ".npy") ? load_array(path, input)
@@ -65,7 +65,7 @@ Calibration calibration_from_folder(const std::string& folder, const ImageOption
       if (is_sample(entry)) paths.push_back(entry.path().string());
     }
   } catch (const fs::filesystem_error& error) {
-    fail(ErrorCode::Io, "cannot read the calibration folder {}: {}", quote(error.path1().string()),
+    fail(ErrorCode::FileError, "cannot read the calibration folder {}: {}", quote(error.path1().string()),
          error.code().message());
   }
   if (paths.empty())

@@ -34,7 +34,8 @@ Weights quantize_weights(const Tensor& reals, size_t axis, bool per_channel) {
   }
   auto* to = weights.bytes.data<int8_t>();
   for (size_t i = 0; i < reals.size(); ++i)
-    to[i] = static_cast<int8_t>(std::fmin(std::fmax(std::nearbyint(from[i] / scale_of(i)), -kLargest), kLargest));
+    to[i] =
+        static_cast<int8_t>(std::fmin(std::fmax(std::nearbyint(from[i] / scale_of(i)), -kLargest), kLargest));
   return weights;
 }
 
@@ -42,7 +43,8 @@ class Copy {
  public:
   explicit Copy(const ir::Graph& original, Grids grids = {}, bool per_channel = true)
       : grids_(std::move(grids)), per_channel_(per_channel) {
-    for (const Value* input : original.inputs()) copier_.map(input, graph_.add_input(input->name, input->type()));
+    for (const Value* input : original.inputs())
+      copier_.map(input, graph_.add_input(input->name, input->type()));
   }
 
   void add(const Node& node) { copier_.copy(node); }

@@ -35,12 +35,15 @@ void check(const Calibration& calibration, const QuantizeOptions& options) {
   if (calibration.names.empty() || !calibration.load)
     fail(ErrorCode::InvalidArgument, "the calibration has no samples");
   if (!(options.percentile > 50) || options.percentile > 100)
-    fail(ErrorCode::InvalidArgument, "the percentile must be above 50 and at most 100, not {}", options.percentile);
+    fail(ErrorCode::InvalidArgument, "the percentile must be above 50 and at most 100, not {}",
+         options.percentile);
   if (!(options.max_layer_error >= 0))
     fail(ErrorCode::InvalidArgument, "the largest error of a layer cannot be {}", options.max_layer_error);
 }
 
-void keep_largest(double& largest, double error) { largest = std::isnan(error) ? INFINITY : std::max(largest, error); }
+void keep_largest(double& largest, double error) {
+  largest = std::isnan(error) ? INFINITY : std::max(largest, error);
+}
 
 class Quantizer {
  public:
@@ -53,7 +56,8 @@ class Quantizer {
       if (filter_axis_of(node) && !excluded_.contains(&node)) layers_.push_back(&node);
     }
     if (layers_.empty())
-      fail(ErrorCode::Unsupported, "it has no float32 Conv, MatMul or Gemm with constant weights to quantize");
+      fail(ErrorCode::Unsupported,
+           "it has no float32 Conv, MatMul or Gemm with constant weights to quantize");
   }
 
   ir::Graph run(QuantizeReport& report) {
@@ -65,8 +69,9 @@ class Quantizer {
     // A Concat or a sum may have other parts quantized now that some layers are not.
     const auto is_known = [&](const Value* value) { return ranges.contains(value); };
     const bool knows_all = std::ranges::all_of(coverage.tensors(), is_known);
-    ir::Graph quantized = with_pairs(
-        graph_, coverage, coverage.grids(knows_all ? ranges : calibrate(coverage.tensors())), options_.per_channel);
+    ir::Graph quantized =
+        with_pairs(graph_, coverage, coverage.grids(knows_all ? ranges : calibrate(coverage.tensors())),
+                   options_.per_channel);
     report.in_float = coverage.in_float();
     report.outputs = judge_outputs(quantized);
     return quantized;
@@ -80,7 +85,8 @@ class Quantizer {
       excluded_.emplace(&node, "it was asked for");
       found = true;
     }
-    if (!found) fail(ErrorCode::InvalidArgument, "once optimized it has no node {} to keep in float", quote(name));
+    if (!found)
+      fail(ErrorCode::InvalidArgument, "once optimized it has no node {} to keep in float", quote(name));
   }
 
   std::unique_ptr<runtime::Program> start(const ir::Graph& graph) const {
@@ -151,7 +157,8 @@ class Quantizer {
     for (size_t i = 0; i < judged.size(); ++i) {
       const Node* layer = layers_[i];
       const double error = judged[i].error;
-      if (const Node* concat = find_crushed_concat(layer->input(0), grids.at(layer->input(0)).scale, ranges)) {
+      if (const Node* concat =
+              find_crushed_concat(layer->input(0), grids.at(layer->input(0)).scale, ranges)) {
         excluded_.emplace(concat, "its parts differ so much in range that one would be lost");
         excluded_.emplace(layer, text("it reads {}, which stays in float", quote(concat->name())));
       } else if (error > options_.max_layer_error) {
@@ -170,7 +177,8 @@ class Quantizer {
     for_samples("outputs", kSamplesForErrors, [&](const NamedTensors& sample) {
       const std::vector<Tensor> expected = before->run(sample);
       const std::vector<Tensor> actual = after->run(sample);
-      for (size_t i = 0; i < outputs.size(); ++i) keep_largest(outputs[i].error, compare(actual[i], expected[i], 0).error);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        keep_largest(outputs[i].error, compare(actual[i], expected[i], 0).error);
     });
     return outputs;
   }
