@@ -96,18 +96,18 @@ class IntegerKernels : public KernelTest {
     std::vector<double> scales(element_count(by_filter));
     for (double& scale : scales) scale = static_cast<double>(between(50, 150)) * 1e-4 / std::sqrt(depth);
     const ElementType other = any_byte();
-    const std::string quantize = text(" + Quantize(_) {{{}}}", grid(any_byte(), 0.03));
-    const std::string add_bytes = text(" + DequantizedAdd(_, %b) {{{}}}", grid(other, 0.01));
-    return text(
-        "input %x: {}{} input %r: float32{} input %b: {}{} %y = {}(%x, {}, {}, {}, {}{}) {}{}{}", image,
-        layer.image, layer.result, other, layer.result, op, literal(weights, layer.weights),
-        chance(3) ? "none" : text("float32[{}]{{...}}", filters),
-        ir::tensor_literal(make_tensor(Float32, by_filter, scales)),
-        weights == Int8 && !chance(3) ? "none" : literal(weights, by_filter),
-        has_bytes ? text(", float32[]{{0.02}}, {}", literal(image, {})) : "", layer.attributes,
-        one_of<std::string>({"", " + Relu(_)", " + QuickGelu(_)", " + Add(_, %r)", add_bytes + " + Relu(_)",
-                             " + QuickGelu(_)" + add_bytes, " + Add(_, %r) + Sigmoid(_)"}),
-        chance(4) ? "" : quantize);
+    const std::string quantize = text(" -> Quantize(_) {{{}}}", grid(any_byte(), 0.03));
+    const std::string add_bytes = text(" -> DequantizedAdd(_, %b) {{{}}}", grid(other, 0.01));
+    return text("input %x: {}{} input %r: float32{} input %b: {}{} %y = {}(%x, {}, {}, {}, {}{}) {}{}{}",
+                image, layer.image, layer.result, other, layer.result, op, literal(weights, layer.weights),
+                chance(3) ? "none" : text("float32[{}]{{...}}", filters),
+                ir::tensor_literal(make_tensor(Float32, by_filter, scales)),
+                weights == Int8 && !chance(3) ? "none" : literal(weights, by_filter),
+                has_bytes ? text(", float32[]{{0.02}}, {}", literal(image, {})) : "", layer.attributes,
+                one_of<std::string>({"", " -> Relu(_)", " -> QuickGelu(_)", " -> Add(_, %r)",
+                                     add_bytes + " -> Relu(_)", " -> QuickGelu(_)" + add_bytes,
+                                     " -> Add(_, %r) -> Sigmoid(_)"}),
+                chance(4) ? "" : quantize);
   }
 
   std::string convolution(const Layer& layer) { return product("QuantizedConv", layer, layer.weights[0]); }
@@ -118,7 +118,7 @@ class IntegerKernels : public KernelTest {
         static_cast<double>(element_count(layer.weights)) / static_cast<double>(layer.weights[0]);
     const bool sums_grow = weights == Fill::Highest || weights == Fill::Lowest;
     return text(
-        "input %x: {}{} %y = QuantizedConv(%x, {}, none, float32[]{{1}}, none, float32[]{{1}}, {}) {} + "
+        "input %x: {}{} %y = QuantizedConv(%x, {}, none, float32[]{{1}}, none, float32[]{{1}}, {}) {} -> "
         "Quantize(_) "
         "{{scale={:.1f}, zero_point=128}}",
         image, layer.image, literal(Int8, layer.weights, weights),
@@ -231,14 +231,14 @@ TEST_F(IntegerKernels, StepsOnBytesAfterAProduct) {
   const std::string head = text(
       "input %x: uint8[1,8,6,7] input %b: int8[1,20,6,7] %y = QuantizedConv(%x, {}, none, float32[]{{0.5}}, "
       "none, "
-      "float32[]{{0.5}}, uint8[]{{100}}) + Quantize(_) {{scale=128.0, zero_point=120}} + TableLookup(_) "
+      "float32[]{{0.5}}, uint8[]{{100}}) -> Quantize(_) {{scale=128.0, zero_point=120}} -> TableLookup(_) "
       "{{table={}}}",
       literal(Int8, {20, 8, 1, 1}, Fill::Small), literal(UInt8, {256}));
   on_each_instruction_set([&] {
     for (const cpu::Algorithm* algorithm : {&cpu::kIntegerLowering, &cpu::kIntegerDirect}) {
       EXPECT_EQ(check(*algorithm, head, on(Fill::Any)), 1);
       EXPECT_EQ(check(*algorithm,
-                      text("{} + QuantizedArithmetic(_, %b) {{{}, {}, {}}}", head, grid(UInt8, 0.02, "a_"),
+                      text("{} -> QuantizedArithmetic(_, %b) {{{}, {}, {}}}", head, grid(UInt8, 0.02, "a_"),
                            grid(Int8, 0.03, "b_"), grid(UInt8, 0.04)),
                       on(Fill::Any)),
                 1);

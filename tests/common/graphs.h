@@ -47,6 +47,8 @@ std::string difference(const std::vector<Tensor>& actual, const std::vector<Tens
                        double tolerance);
 
 inline constexpr double kLayerTolerance = 2e-5;
+/// A bfloat16 has 8 significant bits, and inputs, weights and results are each rounded.
+inline constexpr double kBFloat16Tolerance = 2e-2;
 inline constexpr double kSeededNetworkTolerance = 1e-3;
 
 }  // namespace graphopt::test

@@ -24,6 +24,18 @@ def case(op, inputs, outputs="y", **attributes):
     )
 
 
+def grid(scale, zero_point):
+    return [np.array(scale, np.float32), np.array(zero_point, np.uint8)]
+
+
+def quantized(*shape):
+    """Bytes, their scale and their zero point."""
+    return [
+        RANDOM.integers(0, 256, shape, np.uint8),
+        *grid(RANDOM.uniform(0.01, 0.02), RANDOM.integers(90, 160)),
+    ]
+
+
 TOKENS = reals(2, 3, 8)
 HEADS = [TOKENS, reals(8, 24), reals(24)]
 EMBEDDINGS = [
@@ -37,6 +49,7 @@ EMBEDDINGS = [
 ]
 PADDING = ints([[1, 1, 1], [1, 1, 0]])
 IMAGE = [reals(1, 3, 5, 5), reals(4, 3, 3, 3), reals(4)]
+RESULT = grid(0.031, 120)
 
 CASES = [
     case("FusedConv", IMAGE, activation="Relu"),
@@ -72,6 +85,22 @@ CASES = [
         "Attention", [*HEADS, ints(np.tri(3)[np.newaxis].repeat(2, 0)), None, reals(1, 2, 3, 3)], num_heads=2
     ),
     case("Attention", [*HEADS, None, reals(2, 2, 2, 4, 4)], "y,present", num_heads=2, unidirectional=1),
+    case("QLinearAdd", [*quantized(2, 5), *quantized(5), *RESULT]),
+    case("QLinearMul", [*quantized(2, 5), *quantized(2, 1), *RESULT]),
+    case("QLinearConcat", [*RESULT, *quantized(2, 5), *quantized(2, 3)], axis=1),
+    case("QLinearSigmoid", [*quantized(2, 5), *RESULT]),
+    case("QLinearLeakyRelu", [*quantized(2, 5), *RESULT], alpha=0.2),
+    case("QLinearSoftmax", [*quantized(2, 5), *grid(1 / 256, 0)], axis=-1, opset=13),
+    case("QLinearWhere", [reals(2, 5) > 0, *quantized(2, 5), *quantized(2, 5), *RESULT]),
+    case("QLinearAveragePool", [*quantized(1, 2, 4, 5), *RESULT], kernel_shape=[2, 3], pads=[0, 1, 0, 1]),
+    case("QLinearAveragePool", [*quantized(1, 4, 5, 2), *RESULT], kernel_shape=[2, 3], channels_last=1),
+    case("QLinearGlobalAveragePool", [*quantized(1, 2, 4, 5), *RESULT]),
+    case("QGemm", [*quantized(2, 5), *quantized(3, 5), ints([900, -40, 7]), *RESULT], transB=1, alpha=0.5),
+    case("DynamicQuantizeMatMul", [TOKENS, *quantized(8, 3), reals(3)]),
+    case(
+        "MatMulIntegerToFloat",
+        [x for pair in zip(quantized(2, 5), quantized(5, 3), strict=True) for x in pair],
+    ),
 ]
 
 
@@ -87,13 +116,7 @@ def test_matches_the_oracle(graphopt, tmp_path, op, inputs, outputs, attributes)
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feed.items()
         ],
-        [
-            helper.make_tensor_value_info(
-                name, onnx.TensorProto.INT32 if name == "lengths" else onnx.TensorProto.FLOAT, None
-            )
-            for name in outputs
-            if name
-        ],
+        [onnx.ValueInfoProto(name=name) for name in outputs if name],
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     path = tmp_path / "model.onnx"

@@ -1,6 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "common/graphs.h"
+#include "cpu/backend.h"
+#include "ir/print.h"
+#include "passes/manager.h"
 #include "support/format.h"
 
 // Patterns that must end as one call of a fast kernel on the CPU.
@@ -8,18 +13,35 @@
 namespace graphopt::test {
 namespace {
 
-/// Views and changes of layout at the edges do not count.
-void expect_one_step(const std::string& source, const SessionOptions& options = {}) {
+/// Views, and changes of layout or precision at the edges, do not count.
+void expect_one_step(const std::string& source, const SessionOptions& options) {
   SCOPED_TRACE(source);
   const ir::Graph graph = parse_graph(source + " output %y");
   const auto program = compile(graph, options);
   std::vector<StepReport> steps = program->inspect().steps;
-  std::erase_if(steps, [](const StepReport& step) { return step.kernel == "view" || step.op == "Reorder"; });
+  std::erase_if(steps, [](const StepReport& step) {
+    return step.kernel == "view" || step.op == "Reorder" || step.op == "Cast";
+  });
   ASSERT_EQ(steps.size(), 1) << program->inspect().graph;
   EXPECT_FALSE(steps[0].is_reference) << steps[0].kernel;
+  const double tolerance = options.precision == Precision::BFloat16 ? kBFloat16Tolerance : kLayerTolerance;
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), tolerance), "");
+}
+
+/// The graph in bfloat16 is checked on any processor, and its kernels where they can run.
+void expect_one_step(const std::string& source) {
+  expect_one_step(source, {});
+  const SessionOptions narrow{.precision = Precision::BFloat16};
+  if (cpu::has_bfloat16()) expect_one_step(source, narrow);
+
+  ir::Graph graph = parse_graph(source + " output %y");
+  const auto backend = cpu::make_backend({.threads = 1});
+  passes::PassManager(graph, narrow, *backend).optimize();
+  const auto works = [](const ir::Node& node) {
+    return node.op().name() != "Cast" && !node.op().traits().view;
+  };
+  EXPECT_EQ(std::ranges::count_if(graph.nodes(), works), 1) << ir::print(graph);
 }
 
 TEST(OneStep, ConvolutionWithWhatFollows) {

@@ -15,6 +15,7 @@
 #include "layers.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
+#include "ops/quantized.h"
 #include "support/format.h"
 
 namespace graphopt::test {
@@ -137,6 +138,28 @@ INSTANTIATE_TEST_SUITE_P(Vision, Networks,
                          testing::Values("resnet18", "resnet50", "googlenet", "mobilenet_v2",
                                          "efficientnet_b0", "yolov8n"),
                          [](const auto& instance) { return instance.param; });
+
+/// Each ungrouped convolution of a network, with the same sizes, on bytes.
+TEST_P(Networks, HaveAPlanForEachConvolutionOfBytes) {
+  const int64_t side = GetParam() == "yolov8n" ? 640 : 224;
+  const auto planner = make_planner(Precision::Float32);
+  const ir::Graph network = load_network(GetParam(), {1, 3, side, side});
+  size_t plans = 0;
+  for (const ir::Node& real : network.nodes()) {
+    const auto* conv = real.op().as<ops::Conv>();
+    if (conv == nullptr || conv->group > 1) continue;
+    ops::ByteConv op;
+    op.conv = *conv;
+    ir::Graph layer;
+    ir::Value* image = layer.add_input("x", {ElementType::Int8, real.input(0)->dims()});
+    ir::Value* weights = layer.add_constant(Tensor(ElementType::Int8, real.input(1)->type().shape()));
+    const auto candidates =
+        convolution_candidates(layer.add_node({ir::share(op), {image, weights}}), *planner);
+    EXPECT_TRUE(!candidates.empty() && candidates.front().make()) << describe(real);
+    ++plans;
+  }
+  EXPECT_GT(plans, 0);
+}
 
 class Layers : public Offline, public testing::WithParamInterface<Layer> {};
 
