@@ -38,8 +38,21 @@ void PassManager::optimize() {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
   run_stage(Stage::Simplify);
   if (optimize_bodies()) run_stage(Stage::Simplify);
-  for (const Stage stage : {Stage::Fuse, Stage::Quantize, Stage::Combine, Stage::Precision}) run_stage(stage);
+  for (const Stage stage : {Stage::Fuse, Stage::Quantize, Stage::Combine, Stage::Precision}) {
+    run_stage(stage);
+    tidy_after(stage);
+  }
   add_reports(reports_, body_reports_);
+}
+
+void PassManager::tidy_after(Stage stage) {
+  for (size_t i = 0; i < catalogue().size(); ++i) {
+    const Pass& pass = catalogue()[i];
+    if (pass.stage != stage || pass.details.tidy == nullptr || !reports_[i].enabled) continue;
+    auto declined = std::move(reports_[i].declined);
+    run_step(pass.name, pass.details.tidy, &reports_[i]);
+    reports_[i].declined = std::move(declined);
+  }
 }
 
 bool PassManager::optimize_bodies() {

@@ -27,6 +27,7 @@ class PassManager {
 
   // These return whether the graph changed.
   bool optimize_bodies();
+  void tidy_after(Stage stage);
   bool run_pass(size_t index);
   bool run_step(std::string_view name, void (*step)(PassRun&), PassReport* report = nullptr);
 

@@ -44,6 +44,8 @@ struct Pass {
     bool is_on_by_default = true;
     /// The part of its work that needs static shapes.
     void (*finish)(PassRun&) = nullptr;
+    /// The part that waits until its stage has settled, as it destroys what the pass looks for.
+    void (*tidy)(PassRun&) = nullptr;
   };
   Details details;
 };

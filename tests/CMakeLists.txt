@@ -30,6 +30,9 @@ set_tests_properties(networks PROPERTIES LABELS networks)
 # oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.
 add_test(NAME backends_avx2 COMMAND backends_tests --gtest_brief=1)
 set_tests_properties(backends_avx2 PROPERTIES LABELS backends ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX2)
+# Where there is AMX, it takes the place of the kernels for VNNI.
+add_test(NAME backends_vnni COMMAND backends_tests --gtest_brief=1 --gtest_filter=Integer*)
+set_tests_properties(backends_vnni PROPERTIES LABELS backends ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI)
 
 add_subdirectory(bundle)
 add_subdirectory(cli)

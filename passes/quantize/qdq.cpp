@@ -50,7 +50,10 @@ void fuse_quantized(PassRun& run) {
     apply_rules(run, {rule<DequantizeLinear>("signed bytes", make_signed),
                       rule<Conv, ir::Fused>("byte convolution", make_byte_conv)});
   }
-  if (run.rewrites == 0) apply_rules(run, {rule<DequantizeLinear>("float weights", dequantize_weights)});
+}
+
+void dequantize_float_weights(PassRun& run) {
+  apply_rules(run, {rule<ops::DequantizeLinear>("float weights", dequantize_weights)});
 }
 
 }  // namespace graphopt::passes

@@ -11,6 +11,7 @@ void remove_double_pairs(PassRun& run);
 void fuse_integer_rescaling(PassRun& run);
 void fuse_dynamic_quantization(PassRun& run);
 void fuse_quantized(PassRun& run);
+void dequantize_float_weights(PassRun& run);
 
 bool has_quantized_ops(const ir::Graph& graph);
 

@@ -109,7 +109,9 @@ TEST_F(KernelTest, SlopesReachTheirChannelsInEveryAlgorithm) {
          "Conv(%x, float32[21,1,3,3]{...}) {group=21} -> PRelu(_, float32[1,21,1,1]{...})",
          "MatMul(%x, float32[9,35]{...}) -> PRelu(_, float32[35]{...})"})
       kernels += check(*algorithm, text("input %x: float32[2,21,7,9] %y = {}", call));
-    EXPECT_EQ(kernels > 0, algorithm != &cpu::kStackedProduct) << algorithm->name;
+    const std::array others{&cpu::kStackedProduct, &cpu::kIntegerDepthwise, &cpu::kIntegerDirect,
+                            &cpu::kIntegerLowering, &cpu::kIntegerWinograd};
+    EXPECT_EQ(kernels > 0, std::ranges::count(others, algorithm) == 0) << algorithm->name;
   }
 }
 

@@ -36,12 +36,12 @@ struct Grid {
 Value* rounded(Draft& d, Value* x) { return Grid::any(d).round(d, x); }
 
 /// Bytes, their scale and their zero point.
-Values quantized_weights(Draft& d, const Shape& shape, size_t filter_axis) {
+Values quantized_weights(Draft& d, const Shape& shape, size_t filter_axis, int64_t reach = 127) {
   const ElementType type = any_byte(d);
   const Shape by_filter = d.chance(3) ? Shape{} : Shape{shape[filter_axis]};
   const bool is_centred = d.chance(2);
-  return {bytes(d, type, shape), d.weights(by_filter, 0.002, 0.005),
-          bytes(d, type, by_filter, is_centred ? 128 : 100, is_centred ? 128 : 150)};
+  return {bytes(d, type, shape, 127 - reach, 128 + reach), d.weights(by_filter, 0.002, 0.005),
+          bytes(d, type, by_filter, 128 - (is_centred ? 0 : reach / 4), 128)};
 }
 
 Value* real_weights(Draft& d, const Shape& shape, size_t filter_axis) {
@@ -120,7 +120,8 @@ void dynamic_product(Draft& d) {
   const auto [shape, attributes] =
       is_convolution ? any_filters(d, x) : Filters{{d.shape(x).back(), d.between(1, 5)}};
   const Values image = d.add("DynamicQuantizeLinear", {x}, {}, 3);
-  const Values w = quantized_weights(d, shape, is_convolution ? 0 : 1);
+  // The draft rejects large numbers.
+  const Values w = quantized_weights(d, shape, is_convolution ? 0 : 1, 12);
   Value* sums =
       d(is_convolution ? "ConvInteger" : "MatMulInteger", {image[0], w[0], image[2], w[2]}, attributes);
   Value* scale =

@@ -132,7 +132,8 @@ void require_equal_numbers(const ir::Graph& before, const ir::Graph& after) {
   }
 }
 
-/// How often each op runs, whether alone or inside another. Views cost nothing.
+/// How often each op runs, whether alone or inside another. Views cost nothing, and neither does the
+/// dequantization inside an integer op.
 std::map<std::string, int> work_of(const ir::Graph& graph) {
   std::map<std::string, int> work;
   const auto count = [&](const ir::Op& op) {
@@ -141,7 +142,7 @@ std::map<std::string, int> work_of(const ir::Graph& graph) {
       ++work["Mul"];
     } else if (op.name() == "LayerNormalization" || op.name() == "Gelu" || op.name() == "Div") {
       ++work["Mul"];  // A last step that divides counts as one that multiplies.
-    } else if (!op.traits().view) {
+    } else if (!op.traits().view && op.name() != "DequantizeLinear") {
       ++work[std::string(op.name())];
     }
   };

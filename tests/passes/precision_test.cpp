@@ -19,8 +19,8 @@ std::string mixed(const std::string& nodes) {
   const ir::Graph graph =
       parse_graph("input %x: float32[8,8]  input %z: float32[8,8]  " + nodes + "  output %y");
   const auto program = compile(graph, {.backend = "reference",
-                                       .precision = Precision::BFloat16,
-                                       .passes = PassSet::none().enable("AutoMixedPrecision")});
+                                       .passes = PassSet::none().enable("AutoMixedPrecision"),
+                                       .precision = Precision::BFloat16});
   const NamedTensors inputs = random_inputs(graph);
   EXPECT_EQ(
       difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kBFloat16Tolerance), "");

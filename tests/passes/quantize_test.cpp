@@ -140,8 +140,9 @@ const std::string kSums = "input %x: uint8[N,4]  %s = MatMulInteger(%x, int8[4,3
 
 TEST(MatMulIntegerToFloatFusion, TakesScalesThatVaryOnlyByFilter) {
   const char* pass = "MatMulIntegerToFloatFusion";
-  expect_rewrite(pass, kSums + "%c = Cast(%s) {to=1}  %y = Mul(%c, float32[3]{1,2,4})",
-                 "%y = QuantizedMatMul(%x, int8[4,3]{...}, none, float32[3]{1,2,4}, none, float32[]{1})");
+  expect_rewrite(
+      pass, kSums + "%c = Cast(%s) {to=1}  %y = Mul(%c, float32[3]{1,2,4})",
+      "%y = QuantizedMatMul(%x, int8[4,3]{...}, none, float32[3]{1,2,4}, none, float32[]{1}, none)");
   expect_untouched(pass, kSums + "%c = Cast(%s) {to=11}  %y = Mul(%c, float64[]{2})", "not float32");
   expect_untouched(pass, kSums + "input %f: float32[N,1]  %c = Cast(%s) {to=1}  %y = Mul(%c, %f)",
                    "its scale varies");
@@ -160,7 +161,7 @@ TEST(DynamicQuantizeMatMulFusion, TakesTheQuantizationThatOnlyItReads) {
         grid);
   };
   expect_rewrite(pass, product("%s, %z"),
-                 "%y = DynamicQuantizeMatMul(%x, int8[4,3]{...}, none, float32[]{2})");
+                 "%y = DynamicQuantizeMatMul(%x, int8[4,3]{...}, none, float32[]{2}, none)");
   expect_untouched(pass, product("float32[]{1}, %z"), "another scale");
   expect_untouched(pass, product("%s, %z") + "  output %y  output %q");
 }

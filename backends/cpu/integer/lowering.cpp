@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cpu/integer/banded.h"
+#include "cpu/integer/tiles.h"
 #include "support/format.h"
 
 // A convolution of bytes as one matrix product, whose rows are the windows, read where they lie.
@@ -24,12 +25,14 @@ struct Arrangement {
         // The taps of a window's row are neighbours in memory.
         run_taps(problem.groups == 1 && problem.across.dilation == 1 ? problem.across.kernel : 1),
         run_length(run_taps * problem.group_channels()),
-        run_words(divide_up(run_length * staging.element_bytes, kWordBytes)),
+        tile_words(dot == Dot::Quads && has_tiles() ? Tiles::size_for(divide_up(run_length, kWordBytes)) : 0),
+        run_words(round_up(divide_up(run_length * staging.element_bytes, kWordBytes),
+                           std::max<size_t>(tile_words, 1))),
         words(problem.taps() / run_taps * run_words),
         panels(cut_into_panels(problem)),
         bands(problem, panels.size(), wanted_rows(problem, schedule.block_scale), 1, schedule.workers),
         reads_in_place(dot == Dot::Quads && problem.image_type != ElementType::Int8 &&
-                       run_length % kWordBytes == 0 && problem.down.pad + problem.across.pad == 0 &&
+                       run_length == run_words * kWordBytes && problem.down.pad + problem.across.pad == 0 &&
                        staging.width <= problem.input.width &&
                        problem.down.reach(problem.output.height) <= problem.input.height) {
     if (reads_in_place) staging.width = problem.input.width;
@@ -48,15 +51,39 @@ struct Arrangement {
         scale * std::max(bytes / row_bytes, times(divide_up(kUsualRows, problem.output.width))));
   }
 
+  /// So many results in a row have windows that lie evenly spaced.
+  static size_t line_of(const Problem& problem, size_t rows) {
+    return problem.output.width > 1 ? problem.output.width : rows;
+  }
+
+  /// A tile takes as long for one row as a vector does for this many.
+  bool uses_tiles(size_t line) const { return tile_words > 0 && line >= 4; }
+
   Dot dot;
   Staging staging;
   size_t run_taps;
   size_t run_length;
+  size_t tile_words;  ///< 0 without AMX.
   size_t run_words;
   size_t words;
   std::vector<Panel> panels;
   Bands bands;
   bool reads_in_place;
+};
+
+/// The product of a band with a panel.
+struct Job {
+  const Panel& panel;
+  const std::byte* left;
+  size_t first_pixel;
+  size_t pixels;
+  const int32_t* start;
+  int32_t* sums;
+  const Finish& epilogue;
+
+  void finish_pixels(int32_t* from, size_t first, size_t count) const {
+    finish(epilogue, {from, first_pixel + first, count, panel.first_filter, panel.filters});
+  }
 };
 
 class LoweredKernel final : public BandedKernel {
@@ -65,10 +92,13 @@ class LoweredKernel final : public BandedKernel {
       : BandedKernel(problem, plan.panels, plan.bands, workers),
         plan_(plan),
         weights_(
-            problem, panels_, text("runs:{}:{}", plan.run_taps, static_cast<int>(plan.dot)), plan.words,
+            problem, panels_,
+            text("runs:{}:{}:{}", plan.run_taps, plan.run_words, static_cast<int>(plan.dot)), plan.words,
             [&](const int16_t* filter, int32_t* words) { arrange(filter, words); }, workers) {
     constexpr std::array kNames{"integer:quads", "integer:pairs", "integer:channels"};
-    info_.name = kNames.at(static_cast<size_t>(plan.dot));
+    info_.name = plan.uses_tiles(Arrangement::line_of(problem, bands_.rows))
+                     ? "integer:tiles"
+                     : kNames.at(static_cast<size_t>(plan.dot));
     const auto offset = [&](size_t y, size_t x) {
       return static_cast<uint32_t>(y * plan.staging.row_bytes() + x * plan.staging.pixel_bytes);
     };
@@ -106,28 +136,66 @@ class LoweredKernel final : public BandedKernel {
       plan_.staging.fill(problem_, image, code, band.rows, scratch);
     }
     const Images& output = problem_.output;
-    const size_t pixels = band.rows.size() * output.width;
-    const size_t first_pixel = band.image * output.pixels() + band.rows.begin * output.width;
+    const size_t line = Arrangement::line_of(problem_, band.rows.size());
+    std::optional<Tiles> tiles;
+    if (plan_.uses_tiles(line)) tiles.emplace(Tiles::size_for(line), plan_.tile_words);
     const int32_t zero = plan_.dot == Dot::Pairs ? 0 : code.zero;
     alignas(kAlignment) std::array<int32_t, kWidestPanel> start{};
     alignas(kAlignment) std::array<int32_t, kMostRows * kWidestPanel> sums;
     for (const Panel& panel : band.panels) {
       const int32_t* weight_sums = weights_.sums_of(panel);
       for (size_t i = 0; i < panel.filters; ++i) start[i] = -zero * weight_sums[i];
-      const std::byte* channels =
-          left + problem_.channels_of(panel.first_filter, 1).first * plan_.staging.element_bytes;
-      for (size_t done = 0, count = 0; done < pixels; done += count) {
-        count = pixels - done <= kMostRows ? pixels - done : kUsualRows;
-        multiply({plan_.dot,
-                  {channels, std::span(rows_).subspan(done, count), runs_, plan_.run_words},
-                  weights_.words_of(panel),
-                  panel.vectors,
-                  start.data(),
-                  sums.data(),
-                  pixels,
-                  done});
-        integer::finish(finish, {sums.data(), first_pixel + done, count, panel.first_filter, panel.filters});
+      const Job job{panel,
+                    left + problem_.channels_of(panel.first_filter, 1).first * plan_.staging.element_bytes,
+                    band.image * output.pixels() + band.rows.begin * output.width,
+                    band.rows.size() * output.width,
+                    start.data(),
+                    sums.data(),
+                    finish};
+      tiles ? multiply_on(*tiles, line, job) : multiply_on_vectors(job);
+    }
+  }
+
+  void multiply_on_vectors(const Job& job) const {
+    for (size_t done = 0, count = 0; done < job.pixels; done += count) {
+      count = job.pixels - done <= kMostRows ? job.pixels - done : kUsualRows;
+      multiply({plan_.dot,
+                {job.left, std::span(rows_).subspan(done, count), runs_, plan_.run_words},
+                weights_.words_of(job.panel),
+                job.panel.vectors,
+                job.start,
+                job.sums,
+                job.pixels,
+                done});
+      job.finish_pixels(job.sums, done, count);
+    }
+  }
+
+  /// The last tile of a line steps back to end with it, so that none reads too far.
+  void multiply_on(const Tiles& tiles, size_t line, const Job& job) const {
+    const size_t height = Tiles::size_for(line);
+    const size_t width = job.panel.vectors * units().lanes;
+    const Tiles::Factors factors{rows_[1],          runs_,    plan_.run_words, weights_.words_of(job.panel),
+                                 job.panel.vectors, job.start};
+    const size_t panel_bytes = plan_.words * width * kWordBytes;
+    const uintptr_t next_panel = reinterpret_cast<uintptr_t>(factors.panel) + panel_bytes;
+    const size_t pairs = divide_up(job.pixels / line * divide_up(line, height), size_t{2});
+    Tiles::Ahead ahead{next_panel, next_panel + panel_bytes, divide_up(2 * plan_.tile_words, pairs)};
+
+    // A tile that has stepped back finds room before the sums.
+    int32_t* sums = job.sums + Tiles::kLargest * width;
+    for (size_t done = 0, line_end = line; done < job.pixels;) {
+      std::array<Tiles::Place, 2> places{};
+      size_t count = 0;
+      size_t end = done;
+      for (; count < places.size() && end < job.pixels; ++count) {
+        if (end == line_end) line_end += line;
+        end = std::min(end + height, line_end);
+        places.at(count) = {job.left + rows_[end - height], sums + (end - done) * width - height * width};
       }
+      tiles.multiply(std::span(places).first(count), factors, ahead);
+      job.finish_pixels(sums, done, end - done);
+      done = end;
     }
   }
 
@@ -145,9 +213,12 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
   if ((plan.dot == Dot::Channels) != kIsDepthwise) return std::nullopt;
   const double vectors = times(plan.panels.back().first_vector + plan.panels.back().vectors);
   const double weight_bytes = vectors * times(units().lanes, plan.words, kWordBytes);
+  constexpr double kSlotsPerTileRow = 3.5;
+  const double slots = plan.uses_tiles(Arrangement::line_of(*problem, plan.bands.rows))
+                           ? kSlotsPerTileRow / times(plan.tile_words)
+                           : slots_per_word(plan.dot);
   Work work = problem->common_work();
-  work += {.slots = vectors * times(problem->output.count, problem->output.pixels(), plan.words + 2) *
-                    slots_per_word(plan.dot),
+  work += {.slots = vectors * times(problem->output.count, problem->output.pixels(), plan.words + 2) * slots,
            .cold_bytes = weight_bytes};
   return problem->offer(node, region, microseconds(work, plan.bands.tasks(), workers.threads()));
 }

@@ -46,6 +46,8 @@ std::optional<Problem> exact_problem(const Node& node, Layout region) {
       !node.input(In::kImageScale)->constant() ||
       (problem->image_zero && !node.input(In::kImageZero)->constant()))
     return std::nullopt;
+  // On AMX it gives wrong sums for some numbers of filters in a group.
+  if (problem->groups > 1 && !problem->is_depthwise()) return std::nullopt;
   const ir::Type& image = node.input(0)->type();
   const ops::WindowGeometry window = op->conv.geometry(image.shape(), problem->weights->type().shape());
   // Its corrections for a zero point in the padding are only relied on for windows that reach the image.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cpu/integer/tiles.h"
 #include "cpu/vector/integer_gemm.h"
 #include "cpu/vector/targets.h"
 #include "support/stopwatch.h"
@@ -49,14 +50,16 @@ HWY_EXPORT(repeat_multiply_adds);
 double measure_peak(Workers workers, target::Arithmetic arithmetic) {
   constexpr int kBursts = 10;
   constexpr double kBurstMilliseconds = 2;
+  const auto repeat = arithmetic != target::Arithmetic::Integer ? HWY_DYNAMIC_POINTER(repeat_multiply_adds)
+                      : integer::has_tiles()                    ? integer::Tiles::repeat_multiply_adds
+                                                                : integer::repeat_multiply_adds;
   double peak = 0;
   for (int burst = 0; burst < kBursts; ++burst) {
     std::atomic<size_t> done{0};
     const Stopwatch stopwatch;
     workers.run(workers.threads(), [&](size_t /*thread*/) {
       do {
-        done += arithmetic == target::Arithmetic::Integer ? integer::repeat_multiply_adds()
-                                                          : HWY_DYNAMIC_DISPATCH(repeat_multiply_adds)();
+        done += repeat();
       } while (stopwatch.milliseconds() < kBurstMilliseconds);
     });
     peak = std::max(peak, static_cast<double>(done) / (1000 * stopwatch.milliseconds()));
