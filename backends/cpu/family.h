@@ -31,6 +31,7 @@ KernelPtr construct(const Node& node, Workers workers) {
 
 extern const KernelFamily kAnyInf;
 extern const KernelFamily kAttention;
+extern const KernelFamily kBFloat16Cast;
 extern const KernelFamily kConcat;
 extern const KernelFamily kElementwise;
 extern const KernelFamily kEmbedding;

@@ -62,6 +62,8 @@ class RegionPlanner {
     const bool is_free =
         std::ranges::all_of(node.inputs(), is_plain) && std::ranges::all_of(node.outputs(), is_plain);
     if (!is_free) return;
+    // At a region's entry it stays outside, so that the reorder moves bytes and not floats.
+    if (node.op().is<ops::QuantizeLinear>() && !offers_.contains(node.input(0)->producer())) return;
     for (const Layout layout : candidates_) {
       if (auto offer = run_.backend.offer(node, layout)) offers_[&node][layout] = *std::move(offer);
     }

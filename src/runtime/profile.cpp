@@ -26,7 +26,8 @@ void compare_with_peaks(Profile& profile) {
   for (StepReport& step : profile.steps) {
     step.gflops = gflops(step.multiply_adds, step.milliseconds);
     const double peak = step.is_integer ? profile.integer_peak_gops : profile.peak_gflops;
-    if (peak == 0) continue;
+    // No peak is measured for bfloat16, which may well pass that of float32.
+    if (peak == 0 || step.output.starts_with(to_string(ElementType::BFloat16))) continue;
     step.peak_share = gflops(step.remaining_multiply_adds, step.milliseconds) / peak;
     profile.bound_milliseconds += gflops(step.remaining_multiply_adds, 1) / peak;
   }

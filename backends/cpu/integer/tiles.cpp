@@ -36,6 +36,12 @@ void load([[maybe_unused]] const void* from, [[maybe_unused]] size_t step) {
   GRAPHOPT_AMX("tileloadd (%0,%1), %%tmm%c2" : : "r"(from), "r"(step), "i"(kTile));
 }
 
+/// For weights, which would only push the image out of the first-level cache.
+template <int kTile>
+void stream([[maybe_unused]] const void* from, [[maybe_unused]] size_t step) {
+  GRAPHOPT_AMX("tileloaddt1 (%0,%1), %%tmm%c2" : : "r"(from), "r"(step), "i"(kTile));
+}
+
 template <int kTile>
 void store([[maybe_unused]] void* to, [[maybe_unused]] size_t step) {
   GRAPHOPT_AMX("tilestored %%tmm%c2, (%0,%1)" : : "r"(to), "r"(step), "i"(kTile));
@@ -65,11 +71,11 @@ void multiply_block(const Tiles::Place* places, const Tiles::Factors& factors, s
   auto [next, end, lines] = ahead;
   for (const size_t run : factors.runs) {
     for (size_t offset = run; offset < run + run_bytes; offset += words * kWordBytes) {
-      load<kRight>(weights, step);
+      stream<kRight>(weights, step);
       load<kLeft>(upper + offset, row_step);
       add_product<0, 0>();
       if constexpr (kTwoColumns) {
-        load<kRight + 1>(weights + kLanes, step);
+        stream<kRight + 1>(weights + kLanes, step);
         add_product<0, 1>();
       }
       if constexpr (kTwoRows) {
