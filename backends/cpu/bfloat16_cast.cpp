@@ -2,6 +2,7 @@
 #include "cpu/layouts.h"
 #include "cpu/vector/bfloat16.h"
 #include "ops/identity.h"
+#include "support/memory.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -120,12 +120,14 @@ void dynamic_product(Draft& d) {
   const auto [shape, attributes] =
       is_convolution ? any_filters(d, x) : Filters{{d.shape(x).back(), d.between(1, 5)}};
   const Values image = d.add("DynamicQuantizeLinear", {x}, {}, 3);
-  // The draft rejects large numbers.
+  // The draft rejects large sums, and tiny scales.
   const Values w = quantized_weights(d, shape, is_convolution ? 0 : 1, 12);
   Value* sums =
       d(is_convolution ? "ConvInteger" : "MatMulInteger", {image[0], w[0], image[2], w[2]}, attributes);
-  Value* scale =
-      is_convolution ? d.weights(d.chance(2) ? Shape{} : Shape{shape[0], 1, 1}, 0.002, 0.005) : w[1];
+  Value* scale = d.weights(d.chance(2)      ? Shape{}
+                           : is_convolution ? Shape{shape[0], 1, 1}
+                                            : Shape{shape[1]},
+                           0.5, 2);
   Value* y =
       d("Mul", {d("Cast", {sums}, {{"to", static_cast<int64_t>(Float32)}}), d("Mul", {image[1], scale})});
   if (d.chance(2)) y = d("Add", {y, d.weights(d.narrowed(d.shape(y)))});
