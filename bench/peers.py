@@ -1,4 +1,4 @@
-"""The other engines, each in the model's own precision and set up for latency. A new one is a class and an entry in PEERS."""
+"""The other engines, set up for latency in the model's precision. A new one is a class and a line in PEERS."""
 
 import importlib.metadata
 from collections.abc import Callable

@@ -40,7 +40,7 @@ def _find(photo: str) -> Path:
 def views_of(photos: Iterable[str], side: int, count: int) -> list[Array]:
     """Seeded square crops of each photo, normalized as for ImageNet, each a batch of one."""
     random = np.random.default_rng(0)
-    views = []
+    views: list[Array] = []
     for photo in photos:
         image = Image.open(_find(photo)).convert("RGB")
         for _ in range(count):
@@ -48,5 +48,5 @@ def views_of(photos: Iterable[str], side: int, count: int) -> list[Array]:
             left, top = (int(random.integers(extent - size + 1)) for extent in image.size)
             crop = image.resize((side, side), Image.Resampling.BILINEAR, (left, top, left + size, top + size))
             pixels = (np.asarray(crop, np.float32) / 255 - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
-            views.append(np.ascontiguousarray(pixels.transpose(2, 0, 1)[np.newaxis]))
+            views.append(np.ascontiguousarray(pixels.transpose(2, 0, 1)[np.newaxis], np.float32))
     return views

@@ -71,7 +71,5 @@ class Quantized:
         quantize_statically(export.path, path, calibration_for(self.source), nodes_to_exclude=kept)
 
 
-QUANTIZED = {
-    model.name: model
-    for model in map(Quantized, (MODELS["yolov8n"], MODELS["resnet50"], PUBLISHED["minilm"]))
-}
+_SOURCES: list[Model | Published] = [MODELS["yolov8n"], MODELS["resnet50"], PUBLISHED["minilm"]]
+QUANTIZED = {model.name: model for model in map(Quantized, _SOURCES)}

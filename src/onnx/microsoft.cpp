@@ -202,18 +202,20 @@ Values attention(Translation& node) {
 }  // namespace
 
 Translators microsoft_translators() {
-  return {{"Attention", attention},
-          {"BiasGelu", gelu},
-          {"EmbedLayerNormalization", embed_layer_normalization},
-          {"FastGelu", gelu},
-          {"FusedConv", fused_conv},
-          {"FusedGemm", fused_gemm},
-          {"FusedMatMul", fused_matmul},
-          {"Gelu", gelu},
-          {"QuickGelu", quick_gelu},
-          {"SimplifiedLayerNormalization", simplified_layer_normalization},
-          {"SkipLayerNormalization", skip_layer_normalization},
-          {"SkipSimplifiedLayerNormalization", skip_layer_normalization}};
+  Translators all{{"Attention", attention},
+                  {"BiasGelu", gelu},
+                  {"EmbedLayerNormalization", embed_layer_normalization},
+                  {"FastGelu", gelu},
+                  {"FusedConv", fused_conv},
+                  {"FusedGemm", fused_gemm},
+                  {"FusedMatMul", fused_matmul},
+                  {"Gelu", gelu},
+                  {"QuickGelu", quick_gelu},
+                  {"SimplifiedLayerNormalization", simplified_layer_normalization},
+                  {"SkipLayerNormalization", skip_layer_normalization},
+                  {"SkipSimplifiedLayerNormalization", skip_layer_normalization}};
+  all.merge(microsoft_quantized_translators());
+  return all;
 }
 
 }  // namespace graphopt::importer

@@ -15,15 +15,9 @@ Translators standard_translators() {
   return all;
 }
 
-Translators all_microsoft_translators() {
-  Translators all = microsoft_translators();
-  all.merge(microsoft_quantized_translators());
-  return all;
-}
-
 Translator find_translator(const std::string& domain, const std::string& op) {
   static const Translators& standard = *new Translators(standard_translators());
-  static const Translators& microsoft = *new Translators(all_microsoft_translators());
+  static const Translators& microsoft = *new Translators(microsoft_translators());
   // ONNX Runtime writes this one of its own into the default domain.
   const bool is_microsofts =
       domain == kMicrosoftDomain || (domain.empty() && op == "SimplifiedLayerNormalization");

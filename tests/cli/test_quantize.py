@@ -117,6 +117,22 @@ def test_the_result_is_close_and_runs_in_bytes_throughout(options):
     assert bool(scales) != ("--per-tensor" in options)
 
 
+def test_linear_layers_with_a_bias_a_factor_and_a_residual():
+    net = Network()
+
+    def linear(name, x):
+        product = net.node("MatMul", name, x, net.constant(random(12, 12, seed=len(net.nodes))))
+        return net.node("Add", f"{name}.sum", product, net.constant(random(12)))
+
+    hidden = net.node("Mul", "scaled", linear("first", "x"), net.constant(np.float32(0.3)))
+    net.node("Add", "y", linear("second", net.node("Relu", "relu", hidden)), "x")
+    model = net.save()
+
+    assert [layer["quantized"] for layer in quantize(model)["layers"]] == [True, True]
+    assert error_on_unseen(model) < 0.05
+    assert sum(step["integer"] for step in graphopt_json("inspect", "out.onnx")["plan"]["steps"]) == 2
+
+
 def test_shows_progress_and_tables():
     output, progress = call(*command(classifier()), status=0)
 

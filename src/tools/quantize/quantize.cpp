@@ -41,6 +41,13 @@ void check(const Calibration& calibration, const QuantizeOptions& options) {
     fail(ErrorCode::InvalidArgument, "the largest error of a layer cannot be {}", options.max_layer_error);
 }
 
+/// A layer must be a node of its own.
+OptimizeOptions without_epilogues(const OptimizeOptions& given) {
+  OptimizeOptions options = given;
+  options.session.passes.disable("MatMulAddFusion").disable("MatMulScaleFusion").disable("GemmSumFusion");
+  return options;
+}
+
 void keep_largest(double& largest, double error) {
   largest = std::isnan(error) ? INFINITY : std::max(largest, error);
 }
@@ -202,7 +209,7 @@ QuantizeReport quantize_model(const std::string& path, const std::string& output
     const ScopedFloatMode mode(FloatMode::standard());
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
     tools::check(calibration, options);
-    const tools::PortableModel model(path, output_path, options);
+    const tools::PortableModel model(path, output_path, tools::without_epilogues(options));
     return guarded([&] { return text("cannot quantize {}", quote(path)); },
                    [&] {
                      QuantizeReport report{.samples = calibration.names.size()};
