@@ -35,7 +35,7 @@ class Tabulation {
   Tensor of(const Value* value) {
     if (const auto input = dequantized(value)) {
       if (input->bytes->constant()) return of(*value->producer());
-      const Tensor bytes = of_bytes(input->bytes, value->uses().size() == 1);
+      Tensor bytes = of_bytes(input->bytes, value->uses().size() == 1);
       return evaluate_on(*value->producer(), [&](const Value* /*bytes*/) { return bytes; });
     }
     const Node* node = value->producer();

@@ -40,7 +40,7 @@ TEST(AutoMixedPrecision, NeutralOpsFollowTheProducts) {
 TEST(AutoMixedPrecision, SensitiveOpsStayInFloat32) {
   for (const std::string op :
        {"Softmax(%p)", "ReduceSum(%p, int64[1]{1})", "LayerNormalization(%p, float32[8]{...})", "Exp(%p)"})
-    EXPECT_EQ(mixed(kProduct + "%y = " + op), "Cast* MatMul* Cast " + op.substr(0, op.find('(')));
+    EXPECT_EQ(mixed(text("{}%y = {}", kProduct, op)), "Cast* MatMul* Cast " + op.substr(0, op.find('(')));
 }
 
 TEST(AutoMixedPrecision, TakesTheFewestCasts) {
