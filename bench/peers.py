@@ -1,4 +1,4 @@
-"""The other engines, set up for latency in the model's precision. A new one is a class and a line in PEERS."""
+"""The other engines, set up for latency in the model's precision. Each is a class and a line in PEERS."""
 
 import importlib.metadata
 from collections.abc import Callable
