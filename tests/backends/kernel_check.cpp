@@ -1,7 +1,7 @@
 #include "backends/kernel_check.h"
 
 // clang-format off: the targets are chosen before Highway is read.
-#include "cpu/vector/integer_targets.h"
+#include "cpu/vector/targets.h"
 #include <hwy/targets.h>
 // clang-format on
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "cpu/vector/integer_targets.h"
+#include "cpu/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/bytes.cpp"

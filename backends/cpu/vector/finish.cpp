@@ -1,5 +1,5 @@
 #include "cpu/vector/bytes.h"
-#include "cpu/vector/integer_targets.h"
+#include "cpu/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/finish.cpp"

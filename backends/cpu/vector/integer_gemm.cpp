@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cpu/vector/integer_targets.h"
+#include "cpu/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/integer_gemm.cpp"
