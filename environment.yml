@@ -14,6 +14,7 @@ dependencies:
   - libpng=1.6.59
   - xxhash=0.8.3
   - re2=2025.11.05
+  - toml11=4.4.0
   - gemmi=0.7.5 # for the header of pocketfft (BSD) that it ships; conda-forge has no package of pocketfft alone
   - zlib=1.3.2
   - opencl-headers=2025.06.13
@@ -35,6 +36,7 @@ dependencies:
   - safetensors=0.8.0
   - huggingface_hub=1.32.0
   - scikit-image=0.26.0
+  - selenium=4.51.0 # drives the browser that the report is tested in
   # Lint
   - clang-tools=22.1.0
   - clang-22=22.1.0 # for its built-in headers, without which clang-tidy cannot parse a file

@@ -9,6 +9,7 @@ find_package(re2 CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(toml11 4 CONFIG REQUIRED)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(graphopt_xxhash INTERFACE)

@@ -5,6 +5,7 @@
 
 #include "support/fail.h"
 #include "support/memory.h"
+#include "support/weight_memory.h"
 
 namespace graphopt::importer {
 namespace {
@@ -75,7 +76,8 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
     fail(ErrorCode::InvalidModel, "it needs {} bytes from offset {} of {}, which has only {}", needed, offset,
          quote(file.path()), file.size());
   }
-  Tensor tensor = Tensor::uninitialized(type, shape);
+  const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(needed);
+  Tensor tensor = Tensor::view(type, static_cast<void*>(bytes.get()), shape, bytes);
   file.read(offset, tensor.mutable_raw_data(), needed);
   if (folder.log != nullptr)
     folder.log->push_back(

@@ -1,9 +1,9 @@
 #include "onnx/import.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl.h>
 
 #include <array>
+#include <algorithm>
 
 #include "onnx/external_data.h"
 #include "onnx/functions.h"
@@ -11,12 +11,13 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/memory.h"
+#include "onnx/thinned_file.h"
 
 namespace graphopt::importer {
 namespace {
 
 constexpr size_t kSniffedBytes = 64;
-constexpr int kReadBlockBytes = 1 << 20;
+constexpr int kReadBlockBytes = 64 << 10;
 
 struct Impostor {
   size_t offset;
@@ -79,8 +80,16 @@ std::string shell_of(onnx::ModelProto& proto) {
   return proto.SerializeAsString();
 }
 
-Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionRef<std::string()> head,
-                    DataFolder folder, const SessionOptions& options) {
+std::string head_of(ModelBytes bytes) {
+  std::string head(std::min<uint64_t>(bytes.size, kSniffedBytes), '\0');
+  if (!head.empty()) bytes.read(0, head.data(), head.size());
+  return head;
+}
+
+Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& options) {
+  check_size(bytes.size);
+  ThinnedFile file(bytes);
+  google::protobuf::io::CopyingInputStreamAdaptor stream(&file, kReadBlockBytes);
   constexpr int kMessagesPerGraph = 3;
   constexpr int kMessagesInAType = 32;
   google::protobuf::io::CodedInputStream coded(&stream);
@@ -89,7 +98,9 @@ Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionR
   google::protobuf::Arena arena;
   onnx::ModelProto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   if (!proto.ParseFromCodedStream(&coded) || !coded.ConsumedEntireMessage() || !proto.has_graph())
-    refuse_as_not_onnx(head());
+    refuse_as_not_onnx(head_of(bytes));
+  ReadWeights weights = file.read_weights(*proto.mutable_graph(), Workers(std::max(options.threads, 1)));
+  folder.read = &weights;
   if (!options.data_folder.empty()) folder.path = options.data_folder;
   const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   return {import_graph(proto, folder, options), metadata_of(proto), shell_of(proto)};
@@ -100,11 +111,8 @@ Model import_stream(google::protobuf::io::ZeroCopyInputStream& stream, FunctionR
 Model import_file(const InputFile& file, const SessionOptions& options, std::vector<ExternalData>* external) {
   const std::filesystem::path path = file.path();
   try {
-    check_size(file.size());
-    // Streamed, so that the weights are in memory only once.
-    google::protobuf::io::FileInputStream stream(file.descriptor(), kReadBlockBytes);
-    return import_stream(
-        stream, [&] { return file.head(kSniffedBytes); }, {path.parent_path(), path, external}, options);
+    const auto read = [&](uint64_t offset, void* to, size_t count) { file.read(offset, to, count); };
+    return import_model({file.size(), read}, {path.parent_path(), path, external}, options);
   } catch (...) {
     rethrow_as_error("cannot load " + quote(file.path()));
   }
@@ -113,10 +121,10 @@ Model import_file(const InputFile& file, const SessionOptions& options, std::vec
 Model import_bytes(std::string_view bytes, const SessionOptions& options,
                    std::vector<ExternalData>* external) {
   try {
-    check_size(bytes.size());
-    google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
-    return import_stream(
-        stream, [&] { return std::string(bytes.substr(0, kSniffedBytes)); }, {.log = external}, options);
+    const auto read = [&](uint64_t offset, void* to, size_t count) {
+      bytes.copy(static_cast<char*>(to), count, offset);
+    };
+    return import_model({bytes.size(), read}, {.log = external}, options);
   } catch (...) {
     rethrow_as_error("cannot load the model");
   }

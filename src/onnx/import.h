@@ -32,7 +32,7 @@ struct ExternalData {
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;
 
-// Of the options these read the limits, the extra outputs and the data folder. They list in `external` what
+// Of the options these read the threads, the limits, the extra outputs and the data folder. They list in `external` what
 // else they read.
 Model import_file(const InputFile& file, const SessionOptions& options = {},
                   std::vector<ExternalData>* external = nullptr);

@@ -55,6 +55,10 @@ Tensor take_tensor(onnx::TensorProto& proto, const DataFolder& folder) {
   const Shape shape(proto.dims().begin(), proto.dims().end());
   ir::check_dims(ir::to_dims(shape));
   if (type == ElementType::String) return read_field<std::string>(proto.string_data(), type, shape);
+  if (folder.read != nullptr) {
+    if (const auto read = folder.read->extract(&proto))
+      return Tensor::view(type, static_cast<void*>(read.mapped().get()), shape, read.mapped());
+  }
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) return read_external(proto, type, shape, folder);
   if (!proto.raw_data().empty()) return take_raw(proto, type, shape);
   switch (type) {

@@ -6,16 +6,22 @@
 #include <filesystem>
 #include <optional>
 #include <vector>
+#include <memory>
+#include <unordered_map>
 
 #include "onnx/import.h"
 
 namespace graphopt::importer {
+
+/// The bytes of initializers that were read past protobuf.
+using ReadWeights = std::unordered_map<const onnx::TensorProto*, std::shared_ptr<std::byte>>;
 
 /// Where a model's external data lies.
 struct DataFolder {
   std::optional<std::filesystem::path> path;
   std::filesystem::path model;               ///< Empty for one that came from memory.
   std::vector<ExternalData>* log = nullptr;  ///< Receives what is read, if given.
+  ReadWeights* read = nullptr;
 };
 
 /// Refuses a number that stands for no type.

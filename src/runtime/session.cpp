@@ -3,6 +3,7 @@
 #include "runtime/load.h"
 #include "runtime/program.h"
 #include "support/fail.h"
+#include "support/weight_memory.h"
 
 namespace graphopt {
 
@@ -12,6 +13,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
     return guarded([&] {
       const ScopedFloatMode mode(FloatMode::standard());
       const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
+      const ScopedWeightPages pages;
       runtime::Program::Setup setup(options);
       auto [model, entry] = runtime::load_model(source, setup.options, *setup.backend);
       return std::make_shared<const State>(std::move(model), std::move(setup), std::move(entry));

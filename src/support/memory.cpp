@@ -51,7 +51,6 @@ std::shared_ptr<std::byte> allocate_bytes(size_t count) {
 }
 
 std::shared_ptr<std::byte> allocate_lasting_bytes(size_t count) {
-  constexpr size_t kHugePage = size_t{2} << 20;
   if (count < kHugePage) return allocate_bytes(count);
   check_memory_limit(count);
   const size_t mapped = count + kHugePage;  // What is never touched costs nothing.

@@ -13,6 +13,14 @@ namespace graphopt {
 /// A cache line, and the widest vector.
 inline constexpr size_t kAlignment = 64;
 inline constexpr size_t kLineFloats = kAlignment / sizeof(float);
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+/// AddressSanitizer can only watch blocks that it has handed out itself.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kIsMemoryWatched = true;
+#else
+inline constexpr bool kIsMemoryWatched = false;
+#endif
 
 template <class T>
 constexpr T divide_up(T value, T divisor) {

@@ -7,19 +7,9 @@
 #include "support/memory.h"
 
 namespace graphopt {
-namespace {
-
-// AddressSanitizer can only watch blocks that it has handed out itself.
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kIsWatched = true;
-#else
-constexpr bool kIsWatched = false;
-#endif
-
-}  // namespace
 
 void* Slab::take(size_t bytes) {
-  if (kIsWatched) return ::operator new(bytes);
+  if (kIsMemoryWatched) return ::operator new(bytes);
   if (void* block = free_) {
     std::memcpy(static_cast<void*>(&free_), block, sizeof(free_));
     return block;
@@ -36,7 +26,7 @@ void* Slab::take(size_t bytes) {
 }
 
 void Slab::give_back(void* block) {
-  if (kIsWatched) return ::operator delete(block);
+  if (kIsMemoryWatched) return ::operator delete(block);
   std::memcpy(block, static_cast<const void*>(&free_), sizeof(free_));
   free_ = block;
 }

@@ -1,6 +1,7 @@
 #include "support/workers.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <array>
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -61,7 +63,11 @@ struct Job {
 class alignas(64) PoolThread {
  public:
   PoolThread() {
-    std::thread([this] { serve(); }).detach();
+    const std::scoped_lock lock(mutex_);
+    std::thread thread([this] { serve(); });
+    handle_ = thread.native_handle();
+    thread.detach();
+    steer_away();
   }
 
   bool offer(Job* job) {
@@ -69,6 +75,7 @@ class alignas(64) PoolThread {
     if (!mailbox_.compare_exchange_strong(idle, job)) return false;
     if (asleep_) {
       const std::scoped_lock lock(mutex_);
+      if (asleep_) steer_away();
       wake_.notify_one();
     }
     return true;
@@ -82,6 +89,10 @@ class alignas(64) PoolThread {
  private:
   [[noreturn]] void serve() {
     pthread_setname_np(pthread_self(), "graphopt");
+    {
+      const std::scoped_lock lock(mutex_);
+      stop_steering();
+    }
     while (true) {
       wait_for_mail();
       void* mail = mailbox_;
@@ -102,13 +113,33 @@ class alignas(64) PoolThread {
       // One wait only: a job that was taken back before we woke still means that more are coming.
       if (!has_mail()) wake_.wait(lock);
       asleep_ = false;
+      stop_steering();
     }
+  }
+
+  /// In a virtual machine an idle core looks taken, so Linux wakes a thread on its waker's core and can leave
+  /// both there for a tenth of a second. That core is barred to it until it is awake.
+  void steer_away() {
+    cpu_set_t allowed;
+    const int here = ::sched_getcpu();
+    if (allowed_ || here < 0 || pthread_getaffinity_np(handle_, sizeof(allowed), &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (CPU_COUNT(&others) > 0 && pthread_setaffinity_np(handle_, sizeof(others), &others) == 0)
+      allowed_ = allowed;
+  }
+
+  void stop_steering() {
+    if (allowed_) pthread_setaffinity_np(handle_, sizeof(*allowed_), &*allowed_);
+    allowed_.reset();
   }
 
   std::atomic<void*> mailbox_{nullptr};  // Null when idle, a Job when posted, `this` when working.
   std::atomic<bool> asleep_{false};
   std::mutex mutex_;
   std::condition_variable wake_;
+  pthread_t handle_{};
+  std::optional<cpu_set_t> allowed_;  // While it is steered.
 };
 
 /// Grows to the largest thread count asked for. Its threads are never joined, so that a static object's

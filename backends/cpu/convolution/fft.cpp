@@ -11,6 +11,7 @@
 #include "cpu/tasks.h"
 #include "support/format.h"
 #include "support/memory.h"
+#include "support/weight_memory.h"
 
 // FFT convolution as a candidate: when it applies, how large its tiles are, what it costs, and how its work
 // is cut up.
@@ -229,7 +230,7 @@ class FftKernel final : public ConvolutionKernel {
     // The transform rounds, so the original cannot be rebuilt from this form.
     weights_ = weights.packed(key, [&](const Tensor& plain) {
       const size_t size = weight_offsets_.back() * sizeof(float);
-      const auto bytes = allocate_lasting_bytes(size);
+      const auto bytes = allocate_weight_bytes(size);
       workers_.run(problem_.filter_vectors(), [&](size_t vector) {
         convolver_->transform_filters(plain.data<float>(), vector,
                                       reinterpret_cast<float*>(bytes.get()) + weight_offsets_[vector]);

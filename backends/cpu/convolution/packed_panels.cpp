@@ -3,26 +3,49 @@
 #include <algorithm>
 
 #include "support/memory.h"
+#include "support/weight_memory.h"
+#include "cpu/matrix_copy.h"
 
 namespace graphopt::cpu {
 namespace {
 
-/// Calls visit(offset in the packed panel, offset in the plain weights) for each weight of a panel.
+/// Weights of one tap and one group, as a matrix of channels by filters.
+struct Block {
+  size_t packed;  // Where it begins in the panel,
+  size_t plain;   // and in the plain weights.
+  size_t channels;
+  size_t filters;
+};
+
+/// In the order of PackedPanels::for_each_column().
 template <class Visit>
-void for_each_weight(const Convolution& convolution, const Panel& panel, size_t lanes, const Visit& visit) {
-  const size_t width = panel.vectors * lanes;
+void for_each_block(const Convolution& convolution, const Panel& panel, size_t width, const Visit& visit) {
   const size_t panel_end = std::min(panel.first_filter + width, convolution.output.channels);
-  const auto [filter_step, channel_step] = convolution.weight_steps;
-  size_t row = 0;
-  PackedPanels::for_each_column(panel.channels, convolution.taps(), [&](size_t channel, size_t tap) {
-    const size_t group = convolution.groups == 1 ? 0 : channel / convolution.group_channels();
-    const size_t first = std::max(panel.first_filter, group * convolution.group_filters());
-    const size_t end = std::min(panel_end, (group + 1) * convolution.group_filters());
-    const size_t start = (channel - group * convolution.group_channels()) * channel_step + tap;
-    for (size_t filter = first; filter < end; ++filter)
-      visit(row + filter - panel.first_filter, filter * filter_step + start);
-    row += width;
-  });
+  const size_t taps = convolution.taps();
+  for (size_t line = panel.channels.first; line < panel.channels.end(); line += kLineFloats) {
+    const size_t line_end = std::min(line + kLineFloats, panel.channels.end());
+    for (size_t channel = line, next = 0; channel < line_end; channel = next) {
+      const size_t group = channel / convolution.group_channels();
+      next = std::min(line_end, (group + 1) * convolution.group_channels());
+      const size_t first = std::max(panel.first_filter, group * convolution.group_filters());
+      const size_t end = std::min(panel_end, (group + 1) * convolution.group_filters());
+      for (size_t tap = 0; first < end && tap < taps; ++tap) {
+        const size_t column = (line - panel.channels.first) * taps + tap * (line_end - line) + channel - line;
+        visit(Block{column * width + first - panel.first_filter, *convolution.taps_of(first, channel) + tap,
+                    next - channel, end - first});
+      }
+    }
+  }
+}
+
+template <class Element>
+Strided<Element> in_plain(Element* weights, const Block& block, WeightSteps steps) {
+  return {weights + block.plain, static_cast<int64_t>(steps.channel), static_cast<int64_t>(steps.filter)};
+}
+
+template <class Element>
+Strided<Element> in_panel(Element* panel, const Block& block, size_t width) {
+  return {panel + block.packed, static_cast<int64_t>(width), 1};
 }
 
 }  // namespace
@@ -35,28 +58,36 @@ PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Pan
 
   bytes_ = convolution.weights->packed(convolution.key_for("panels"), [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
-    const std::shared_ptr<std::byte> bytes = allocate_lasting_bytes(size);
+    const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);
     auto* packed = reinterpret_cast<float*>(bytes.get());
-    workers.run(panels.size(), [&, from = plain.data<float>()](size_t i) {
-      float* to = packed + starts_[i];
-      std::fill(to, packed + starts_[i + 1], 0);
-      for_each_weight(convolution, panels[i], lanes,
-                      [=](size_t here, size_t there) { to[here] = from[there]; });
+    workers.split(panels.size(), 1, [&, from = plain.data<float>()](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        float* to = packed + starts_[i];
+        const size_t width = panels[i].vectors * lanes;
+        if (convolution.groups > 1 || panels[i].first_filter + width > convolution.output.channels)
+          std::fill(to, packed + starts_[i + 1], 0);
+        for_each_block(convolution, panels[i], width, [&](const Block& block) {
+          copy_matrix(in_plain(from, block, convolution.weight_steps), in_panel(to, block, width),
+                      block.channels, block.filters);
+        });
+      }
     });
 
     Convolution sizes = convolution;
     sizes.weights = sizes.bias = nullptr;  // The constant will own this function.
-    return ir::PackedForm{bytes, size, [=, starts = starts_, shape = plain.shape()] {
-                            Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
-                            for (size_t i = 0; i < panels.size(); ++i) {
-                              const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
-                              for_each_weight(sizes, panels[i], lanes,
-                                              [from, to = restored.data<float>()](size_t here, size_t there) {
-                                                to[there] = from[here];
-                                              });
-                            }
-                            return restored;
-                          }};
+    const auto unpack = [=, starts = starts_, shape = plain.shape()] {
+      Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
+      for (size_t i = 0; i < panels.size(); ++i) {
+        const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
+        const size_t width = panels[i].vectors * lanes;
+        for_each_block(sizes, panels[i], width, [&](const Block& block) {
+          copy_matrix(in_panel(from, block, width), in_plain(restored.data<float>(), block, sizes.weight_steps),
+                      block.channels, block.filters);
+        });
+      }
+      return restored;
+    };
+    return ir::PackedForm{bytes, size, unpack};
   });
 }
 

@@ -4,29 +4,43 @@
 
 #include "support/format.h"
 #include "support/memory.h"
+#include "support/weight_memory.h"
+#include "cpu/matrix_copy.h"
 
 namespace graphopt::cpu::winograd {
 namespace {
 
-/// One phase and channel of a strip's filters as [y][x][filter], with zeros where they have no tap.
-void gather_taps(const Convolution& convolution, const Tiling& tiling, const float* weights,
-                 size_t first_filter, size_t channel, size_t phase, std::span<float> taps) {
-  const size_t kernel = convolution.down.kernel;
+/// A panel's filters as [channel][tap][filter], with zeros for the channels of other groups.
+void gather_panel(const Convolution& convolution, const float* weights, size_t first_filter, size_t width,
+                  ChannelRange channels, std::span<float> panel) {
+  const size_t taps = convolution.taps();
+  if (convolution.groups > 1 || first_filter + width > convolution.output.channels) std::ranges::fill(panel, 0);
+  for (size_t channel = channels.first; channel < channels.end(); channel += convolution.group_channels()) {
+    const size_t group = channel / convolution.group_channels();
+    const size_t first = std::max(first_filter, group * convolution.group_filters());
+    const size_t end = std::min(first_filter + width, (group + 1) * convolution.group_filters());
+    if (first >= end) continue;
+    copy_matrix({weights + *convolution.taps_of(first, channel), 1,
+                 static_cast<int64_t>(convolution.weight_steps.filter)},
+                {&panel[(channel - channels.first) * taps * width + first - first_filter],
+                 static_cast<int64_t>(width), 1},
+                convolution.group_channels() * taps, end - first);
+  }
+}
+
+/// One phase of one channel's taps as [y][x][filter], with zeros where the phase is shorter than the longest.
+const float* phase_of(const Tiling& tiling, const float* all, size_t phase, std::span<float> taps) {
+  const size_t kernel = tiling.sliding.down.kernel;
   const size_t stride = tiling.stride();
+  if (stride == 1) return all;
   const size_t side = tiling.taps();
   const size_t width = taps.size() / (side * side);
-  const size_t group = channel / convolution.group_channels();
-  const size_t first = std::max(first_filter, group * convolution.group_filters());
-  const size_t end = std::min(first_filter + width, (group + 1) * convolution.group_filters());
-  const float* start = weights + *convolution.taps_of(first, channel);
   std::ranges::fill(taps, 0);
   for (size_t y = 0, row = phase / stride; row < kernel; ++y, row += stride) {
-    for (size_t x = 0, column = phase % stride; column < kernel; ++x, column += stride) {
-      float* to = &taps[(y * side + x) * width + first - first_filter];
-      for (size_t i = 0; i < end - first; ++i)
-        to[i] = start[i * convolution.weight_steps.filter + row * kernel + column];
-    }
+    for (size_t x = 0, column = phase % stride; column < kernel; ++x, column += stride)
+      std::copy_n(all + (row * kernel + column) * width, width, &taps[(y * side + x) * width]);
   }
+  return taps.data();
 }
 
 void transform_strip(const Convolution& convolution, const Tiling& tiling, const Strip& strip,
@@ -36,7 +50,9 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
   const size_t width = strip.first.vectors * machine().lanes;
   std::vector<float> taps(tiling.taps() * tiling.taps() * width);
   std::vector<float*> points(tiling.points());
+  std::vector<float> gathered(channels.count * convolution.taps() * width);
   for (size_t panel = 0; panel < strip.panels; ++panel) {
+    gather_panel(convolution, weights, strip.first.first_filter + panel * width, width, channels, gathered);
     for (size_t phase = 0; phase < tiling.phases(); ++phase) {
       float* next = packed;
       for (const PointKind& kind : kinds) {
@@ -48,9 +64,8 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
         }
       }
       for (size_t i = 0; i < channels.count; ++i) {
-        gather_taps(convolution, tiling, weights, strip.first.first_filter + panel * width,
-                    channels.first + i, phase, taps);
-        transform_filters(tiling, {taps.data(), width}, points.data(), i * width);
+        const float* all = &gathered[i * convolution.taps() * width];
+        transform_filters(tiling, {phase_of(tiling, all, phase, taps), width}, points.data(), i * width);
       }
     }
   }
@@ -111,10 +126,13 @@ Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std
   const std::string key = convolution.key_for(text("winograd:{}:{}", tiling.side, tiling.stride()));
   bytes_ = convolution.weights->packed(key, [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
-    const std::shared_ptr<std::byte> bytes = allocate_lasting_bytes(size);
-    workers.run(strips.size(), [&](size_t i) {
-      transform_strip(convolution, tiling, strips[i], plain.data<float>(),
-                      reinterpret_cast<float*>(bytes.get()) + starts_[i]);
+    const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);
+    // Neighbours stay on one thread, or two would each clear the huge page that they share.
+    workers.split(strips.size(), 1, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        transform_strip(convolution, tiling, strips[i], plain.data<float>(),
+                        reinterpret_cast<float*>(bytes.get()) + starts_[i]);
+      }
     });
     return ir::PackedForm{bytes, size};
   });

@@ -6,6 +6,7 @@
 
 #include "cpu/integer/quantizing.h"
 #include "support/memory.h"
+#include "support/weight_memory.h"
 
 namespace graphopt::cpu::integer {
 
@@ -38,7 +39,7 @@ PackedWeights::PackedWeights(const Problem& problem, const std::vector<Panel>& p
     : lanes_(units().lanes), vectors_(panels.back().first_vector + panels.back().vectors), words_(words) {
   bytes_ = problem.weights->packed(problem.key_for(form), [&](const Tensor& plain) {
     const size_t size = vectors_ * lanes_ * (words + 1) * kWordBytes;
-    const std::shared_ptr<std::byte> bytes = allocate_lasting_bytes(size);
+    const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);
     auto* packed = reinterpret_cast<int32_t*>(bytes.get());
     workers.run(panels.size(), [&](size_t index) {
       const Panel& panel = panels[index];

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "support/memory.h"
+#include "support/weight_memory.h"
 
 namespace graphopt::cpu::onednn {
 namespace {
@@ -39,7 +40,7 @@ std::string key_of(Descriptor descriptor) {
 
 ir::PackedForm pack(const Tensor& plain, const Descriptor& stored, const Descriptor& wanted,
                     Workers workers) {
-  const std::shared_ptr<std::byte> bytes = allocate_bytes(wanted.get_size());
+  const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(wanted.get_size());
   reorder(stored, plain.raw_data(), wanted, bytes.get(), workers);
   return {bytes, wanted.get_size(), [=, type = plain.type(), shape = plain.shape()] {
             Tensor restored = Tensor::uninitialized(type, shape);
