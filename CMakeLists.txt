@@ -47,7 +47,7 @@ graphopt_add_layer(cpu FOLDER backends/cpu USES target reference
 graphopt_add_layer(device FOLDER backends/device USES target PRIVATE ${CMAKE_DL_LIBS})
 include(cmake/OpenCl.cmake)
 include(cmake/Cuda.cmake)
-graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu device)
+graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu device PRIVATE toml11::toml11)
 foreach(backend IN ITEMS cuda opencl)
   if(TARGET graphopt_${backend})
     string(TOUPPER "GRAPHOPT_HAS_${backend}" macro)
@@ -56,7 +56,7 @@ foreach(backend IN ITEMS cuda opencl)
   endif()
 endforeach()
 
-graphopt_add_layer(tools FOLDER src/tools USES runtime)
+graphopt_add_layer(tools FOLDER src/tools USES runtime PRIVATE nlohmann_json::nlohmann_json)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE layer_objects)

@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 configure = $(TOOLS)/cmake --preset $(1) --log-level=WARNING
 build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--target $(2))
 
-.PHONY: build demo test test-sanitize test-models fuzz bench bundle lint format install clean
+.PHONY: build demo test test-sanitize test-models fuzz bench study bundle lint format install clean
 .PHONY: setup setup-models configure program
 # The targets share one build folder; Ninja does the parallel work.
 .NOTPARALLEL:
@@ -40,6 +40,9 @@ bench: build setup-models
 	$(MODEL_TOOLS)/python bench/shapes.py $(SHAPES_ARGS)
 	$(MODEL_TOOLS)/python bench/chains.py
 	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
+
+study: build setup-models
+	$(MODEL_TOOLS)/python bench/study.py $(STUDY_ARGS)
 
 bundle: build setup-models
 	PYTHONPATH=bench:models $(MODEL_TOOLS)/python -m gpu.pack $(BUNDLE_ARGS)

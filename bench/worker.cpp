@@ -133,13 +133,6 @@ class Worker {
   std::vector<graphopt::Tensor> outputs_;
 };
 
-graphopt::Precision precision_named(const std::string& name) {
-  if (name == "fp32") return graphopt::Precision::Float32;
-  if (name == "tf32") return graphopt::Precision::TF32;
-  if (name == "fp16") return graphopt::Precision::Float16;
-  throw std::invalid_argument("unknown precision '" + name + "'");
-}
-
 void serve(Worker& worker) {
   std::cout << graphopt::version() << '\n' << std::flush;
   for (std::string line; std::getline(std::cin, line);) {
@@ -154,7 +147,8 @@ void serve(Worker& worker) {
 int main(int argc, char** argv) try {
   if (argc < 4) {
     std::cerr << "usage: graphopt_bench_worker MODEL INPUTS THREADS [--backend NAME] "
-                 "[--precision fp32|tf32|fp16] [--cache-dir DIR] [--tune] [DISABLED_PASS...]\n";
+                 "[--precision NAME] [--cache-dir DIR] [--options FILE] [--passes PRESET] [--tune] "
+                 "[DISABLED_PASS...]\n";
     return 2;
   }
   graphopt::SessionOptions options;
@@ -166,7 +160,11 @@ int main(int argc, char** argv) try {
     } else if (word == "--backend" && index + 1 < argc) {
       options.backend = argv[++index];
     } else if (word == "--precision" && index + 1 < argc) {
-      options.precision = precision_named(argv[++index]);
+      options.precision = graphopt::precision_named(argv[++index]);
+    } else if (word == "--options" && index + 1 < argc) {
+      options.load(argv[++index]);
+    } else if (word == "--passes" && index + 1 < argc) {
+      options.passes = graphopt::PassSet::preset(argv[++index]);
     } else if (word == "--tune") {
       options.tune = true;
     } else {

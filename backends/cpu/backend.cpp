@@ -21,7 +21,7 @@ class CpuBackend final : public target::Backend {
  public:
   explicit CpuBackend(const SessionOptions& options)
       : options_(options),
-        timings_(options.cache_dir, {describe_processor(), options.threads}),
+        timings_(options, {describe_processor(), options.threads}),
         chooser_(options, &timings_),
         workers_(options.threads) {}
 
@@ -53,8 +53,10 @@ class CpuBackend final : public target::Backend {
     return cpu::measure_peak(workers_, arithmetic);
   }
 
+  const TimingStore* timings() const override { return &timings_; }
+
   TuningReport tune(target::Specializer specialize) const override {
-    TuningReport report{timings_.state()};
+    TuningReport report = timings_.report();
     if (!options_.tune) return report;
     const std::scoped_lock lock(tuning_);
     const CpuBackend untuned({.threads = options_.threads,
@@ -79,6 +81,12 @@ class CpuBackend final : public target::Backend {
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
   obey_instruction_cap();
   return std::make_unique<CpuBackend>(options);
+}
+
+void forget_generated_code() {
+  const int capacity = dnnl::get_primitive_cache_capacity();
+  dnnl::set_primitive_cache_capacity(0);
+  dnnl::set_primitive_cache_capacity(capacity);
 }
 
 bool has_bfloat16() { return onednn::may_use(dnnl::cpu_isa::avx512_core_bf16); }

@@ -84,7 +84,7 @@ target::KernelPtr Backend::lower(const ir::Node& node) const {
 }
 
 TuningReport Backend::tune(target::Specializer specialize) const {
-  return options_.tune ? tuner_.tune(specialize(*this)) : TuningReport{tuner_.file_state()};
+  return options_.tune ? tuner_.tune(specialize(*this)) : timings()->report();
 }
 
 std::unique_ptr<target::Backend> make_backend(std::unique_ptr<Driver> driver,

@@ -36,7 +36,7 @@ class Backend final : public target::Backend {
   }
   FloatMode float_mode() const override { return host_->float_mode(); }
   TuningReport tune(target::Specializer specialize) const override;
-  std::string environment() const override { return host_->environment(); }
+  const target::TimingStore* timings() const override { return &tuner_.timings(); }
 
  private:
   SessionOptions options_;

@@ -86,8 +86,6 @@ class Module {
 };
 
 /// As DeviceReport::replay.
-std::string_view to_string(Replay replay);
-
 struct DriverInfo {
   Device device;
   std::string product;  ///< As in "NVIDIA H100".

@@ -14,11 +14,6 @@ using target::Timing;
 
 constexpr double kReducedPrecisionBound = 1e-2;
 
-std::string_view name_of(Precision precision) {
-  if (precision == Precision::Float32) return "float32";
-  return precision == Precision::TF32 ? "tf32" : "float16";
-}
-
 bool is_tunable(const ir::Node& node) {
   return node.is_on_device() && node.output()->type().element() == ElementType::Float32 &&
          ops::multiply_adds(node) > 0;
@@ -40,7 +35,7 @@ Tuner::Tuner(const Driver& driver, const WeightStore& weights, const SessionOpti
       weights_(weights),
       options_(options),
       error_bound_(options.precision == Precision::Float32 ? target::kErrorBound : kReducedPrecisionBound),
-      store_(options.cache_dir, {text("{}, {}", driver.info().environment, name_of(options.precision)), 0}) {}
+      store_(options, {text("{}, {}", driver.info().environment, options.precision), 0}) {}
 
 /// The candidates take turns, so that a busy spell hits all alike, and the clearly slower leave early.
 std::vector<Timing> Tuner::measure(const ir::Node& node, Lane& lane) const {
@@ -116,7 +111,7 @@ void Tuner::describe_candidates(TuningProblem& problem) const {
 
 TuningReport Tuner::tune(const ir::Graph& graph) const {
   const std::scoped_lock lock(tuning_);
-  TuningReport report{store_.state()};
+  TuningReport report = store_.report();
   std::vector<const ir::Node*> open;
   for (const ir::Node& node : graph.nodes()) {
     if (!is_tunable(node)) continue;

@@ -17,8 +17,7 @@ class Tuner {
   /// All three outlive it.
   Tuner(const Driver& driver, const WeightStore& weights, const SessionOptions& options);
 
-  /// As TuningReport::file.
-  const std::string& file_state() const { return store_.state(); }
+  const target::TimingStore& timings() const { return store_; }
 
   /// Times what is not yet known of a placed graph.
   TuningReport tune(const ir::Graph& graph) const;

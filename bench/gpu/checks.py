@@ -18,10 +18,16 @@ from oracle import Expectation, ask_oracle
 _REDUCED_TOLERANCE = 1e-2  # For fp16 and TF32, which both keep 11 bits of each operand.
 
 
+def make(name: str, setting: Setting, threads: int, deadline: float) -> str:
+    if name == contents.CARRIED_MODEL.name:
+        return "in the bundle"
+    command = [sys.executable, "-m", "gpu.make_model", name]
+    setting.launcher.run(Job(f"make {name}", command, {"OMP_NUM_THREADS": str(threads)}), deadline)
+    return "made"
+
+
 def prepare(model: Model, setting: Setting, threads: int, deadline: float) -> Expectation:
-    if model != contents.CARRIED_MODEL:
-        command = [sys.executable, "-m", "gpu.make_model", model.name]
-        setting.launcher.run(Job(f"make {model.name}", command, {"OMP_NUM_THREADS": str(threads)}), deadline)
+    make(model.name, setting, threads, deadline)
     images = seeded_images(model.input_shape(), seed=1)
     np.save(setting.images_file(model), images)
     return ask_oracle(contents.export_of(model), images)

@@ -23,6 +23,11 @@ def export_of(model: Model) -> Export:
     return Export(model, "torchscript")
 
 
+def file_of(name: str) -> Path:
+    """Of a model or of its int8 form."""
+    return EXPORT_DIR / f"{name}.torchscript.onnx"
+
+
 def script_of(model: Model) -> Path:
     """The same network as TorchScript."""
     return EXPORT_DIR / f"{model.name}.pt"

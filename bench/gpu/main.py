@@ -7,18 +7,21 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from catalog import MODELS
-from gpu import contents, machine
+from gpu import checks, contents, machine
 from gpu.heats import CONTESTANTS, Entry, Heat, Schedule, run_heat
-from gpu.outcomes import NotPassedError, Part, Status
+from gpu.outcomes import NotPassedError, Part, Status, attempt
 from gpu.preparation import Preparation
 from gpu.processes import Launcher
 from gpu.report import TARGET_MS, Report, as_json, as_markdown
 from gpu.setting import PRECISIONS, Setting
+from gpu.study import Study, experiments_for
 from gpu.suites import suites_for
+from selections import STUDY_MODELS
 
 _PARTS = ("outputs", "tests", "sanitizer", "benchmark")
 _PREPARATION_SHARE = 0.4  # Of the time, where a benchmark follows.
@@ -45,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--precisions", nargs="+", choices=PRECISIONS, help="default: all that the backend has")
     add("--contestants", nargs="+", choices=CONTESTANTS, default=CONTESTANTS)
     add("--skip", nargs="+", choices=_PARTS, default=[])
+    add("--study", nargs="*", choices=STUDY_MODELS, help="select passes instead; by default for all")
     add("--tests", metavar="PATTERN", help="the tests to run, as one GoogleTest pattern")
     add("--rounds", type=_at_least(2), default=7)
     add("--jobs", type=_at_least(1), default=len(os.sched_getaffinity(0)), help="programs at once")
@@ -115,6 +119,22 @@ class Run:
                     self.report.facts["Device"] = entry.detail
             self.note(f"{model.name}: the {precision} benchmark has ended")
 
+    def study(self, pool: ThreadPoolExecutor) -> None:
+        arguments = self.arguments
+        models = list(dict.fromkeys(arguments.study or STUDY_MODELS))
+        study = Study(self.setting, arguments.precisions[0], arguments.out.absolute() / "study", self.deadline)
+        self.report.study = study.rankings
+
+        def make(name: str) -> Part:
+            return attempt(f"{name}: the files", partial(checks.make, name, self.setting, 1, self.deadline))
+
+        self.report.parts += pool.map(make, models)
+        experiments = experiments_for(models)
+        for done, experiment in enumerate(experiments):
+            part = attempt(experiment.name, partial(study.select, experiment, len(experiments) - done))
+            self.report.parts.append(part)
+            self.note(f"{part.name}: {part.status.value}")
+
     def note(self, progress: str) -> None:
         """Writes the report anew, so that a run that is killed leaves one."""
         self.report.seconds = time.monotonic() - self.started
@@ -135,9 +155,12 @@ def main(started: float) -> int:
         run = Run(arguments, Path(work_dir), started)
         try:
             run.note("unpacked")
-            preparation = run.prepare(pool)
-            if "benchmark" not in arguments.skip:
-                run.benchmark(preparation)
+            if arguments.study is not None:
+                run.study(pool)
+            elif "benchmark" in arguments.skip:
+                run.prepare(pool)
+            else:
+                run.benchmark(run.prepare(pool))
             run.report.is_finished = True
         except KeyboardInterrupt:
             pass

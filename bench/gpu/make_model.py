@@ -1,4 +1,4 @@
-"""Writes one network with seeded weights, as ONNX and as TorchScript."""
+"""Writes one network with seeded weights, as ONNX and as TorchScript, or quantizes one that is there."""
 
 import argparse
 import warnings
@@ -9,6 +9,7 @@ from catalog import EXPORT_DIR, MODELS, Model
 from export import export_network
 from gpu.contents import export_of, script_of
 from networks import build_seeded_network
+from quantized import QUANTIZED
 
 
 @torch.no_grad()
@@ -23,9 +24,13 @@ def make_model(model: Model) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=MODELS)
+    parser.add_argument("model", choices=[*MODELS, *QUANTIZED])
     warnings.simplefilter("ignore")  # About code that is not ours. The oracle judges both files.
-    make_model(MODELS[parser.parse_args().model])
+    name = parser.parse_args().model
+    if name in QUANTIZED:
+        QUANTIZED[name].obtain("torchscript")
+    else:
+        make_model(MODELS[name])
 
 
 if __name__ == "__main__":

@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from statistics import median
 
+import selections
 from gpu.engines import PYTORCH
 from gpu.heats import GRAPHOPT, TUNED, Entry, Heat
 from gpu.outcomes import Part, Status
 from results import Ratio, ratio_of
+from tables import markdown_table
 
 # On this GPU, in this precision, at batch 1.
 TARGET_GPU = "H100"
@@ -25,6 +27,7 @@ class Report:
     heats: list[Heat] = field(default_factory=list)
     is_finished: bool = False
     seconds: float = 0
+    study: list[selections.Ranking] | None = None  # In the place of the heats.
 
     @property
     def tally(self) -> Counter[Status]:
@@ -92,17 +95,24 @@ def as_markdown(report: Report) -> str:
         + ("" if report.is_finished else " The run did not finish."),
         "\n".join(f"- {name}: {fact}" for name, fact in report.facts.items()),
         "## Checks",
-        _table(
+        markdown_table(
             ["Part", "Outcome", "Detail"],
             ([part.name, part.status.value, part.detail] for part in report.parts),
         ),
+        *(_benchmark(report) if report.study is None else ["## Study", selections.as_markdown(report.study)]),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _benchmark(report: Report) -> list[str]:
+    return [
         "## Benchmark",
         "Milliseconds for one image that is on the device, until the output is there. The lead is PyTorch's "
         "time over graphopt's: the median and the middle half of the rounds.",
         _latencies(report.heats),
         _notes(report.heats),
         f"## Targets: {TARGET_GPU}, {TARGET_PRECISION}",
-        _table(
+        markdown_table(
             ["Model", "Contestant", "Target", "Measured", "Verdict"],
             (
                 [
@@ -116,7 +126,6 @@ def as_markdown(report: Report) -> str:
             ),
         ),
     ]
-    return "\n\n".join(filter(None, sections)) + "\n"
 
 
 def _latencies(heats: Sequence[Heat]) -> str:
@@ -136,7 +145,7 @@ def _latencies(heats: Sequence[Heat]) -> str:
         ]
         for heat in heats
     )
-    return _table(["Model", "Precision", *heats[0].entries, "Lead", "Lead, tuned"], rows)
+    return markdown_table(["Model", "Precision", *heats[0].entries, "Lead", "Lead, tuned"], rows)
 
 
 def _notes(heats: Sequence[Heat]) -> str:
@@ -151,10 +160,3 @@ def _notes(heats: Sequence[Heat]) -> str:
         where = "throughout" if len(cases) == len(heats) else f"on {', '.join(cases)}"
         lines.append(f"- {name}, {status} {where}: {detail}")
     return "\n".join(lines)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
-
-    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])

@@ -3,13 +3,16 @@
 #include <graphopt/any_value.h>
 #include <graphopt/element_type.h>
 #include <graphopt/error.h>
+#include <graphopt/explain.h>
 #include <graphopt/image.h>
 #include <graphopt/metadata.h>
 #include <graphopt/optimize.h>
 #include <graphopt/options.h>
 #include <graphopt/passes.h>
+#include <graphopt/printable.h>
 #include <graphopt/quantize.h>
 #include <graphopt/report.h>
+#include <graphopt/selection.h>
 #include <graphopt/session.h>
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>

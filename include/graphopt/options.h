@@ -12,6 +12,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace graphopt {
@@ -27,6 +28,16 @@ enum class Replay {
   OutOfOrder,  ///< One by one, each waiting for the events of those that it depends on. OpenCL only.
   InOrder,     ///< One by one, each after the one before.
 };
+
+/// "float32", "tf32", "float16" or "bfloat16".
+GRAPHOPT_API std::string_view to_string(Precision precision);
+
+/// "automatic", "graph", "out-of-order" or "in-order".
+GRAPHOPT_API std::string_view to_string(Replay replay);
+
+/// From those names in any letter case, and from "fp32", "fp16" and "bf16".
+GRAPHOPT_API Precision precision_named(std::string_view name);
+GRAPHOPT_API Replay replay_named(std::string_view name);
 
 /// The backends in this build, and those registered with it. Whether one can start shows when it is used.
 GRAPHOPT_API std::vector<std::string> available_backends();
@@ -99,6 +110,15 @@ struct SessionOptions {
   Limits limits;
   /// Tensors of the model, by name, that follow its own outputs. No pass merges them away.
   std::vector<std::string> extra_outputs;
+
+  /// They overrule the timings in `cache_dir`. On another processor they are passed over, with a warning.
+  TunedKernels tuned;
+
+  /// Takes over what an options file says, and keeps the rest. After an Error nothing has changed.
+  GRAPHOPT_API SessionOptions& load(const std::string& path);
+
+  /// Writes what decides how a model is compiled; no path, limit or callback. docs/options.md has the format.
+  GRAPHOPT_API void save(const std::string& path) const;
 };
 
 /// `cancel` and `deadline` are looked at before each step and iteration, or on a GPU before each replay. A

@@ -20,6 +20,9 @@ struct PassInfo {
 /// Every pass, in the order in which they run.
 GRAPHOPT_API std::vector<PassInfo> available_passes();
 
+/// "default" and "none"; and for programs that load often, "quick" and "minimal".
+GRAPHOPT_API std::vector<std::string> available_presets();
+
 /// The passes that a session runs. Names and aliases match in any letter case; an unknown one is an Error
 /// that suggests the nearest.
 class GRAPHOPT_API PassSet {
@@ -29,6 +32,9 @@ class GRAPHOPT_API PassSet {
 
   static PassSet defaults();
   static PassSet none();
+
+  /// One of available_presets(), in any letter case.
+  static PassSet preset(std::string_view name);
 
   PassSet& enable(std::string_view name);
   PassSet& disable(std::string_view name);

@@ -69,6 +69,32 @@ struct StepReport {
   std::string reason;         ///< Why a node stays on the host, or why a value is copied.
 
   bool is_integer = false;  ///< Whether its multiply-adds are of 8-bit integers.
+
+  std::vector<double> run_milliseconds;  ///< In a profile, its time in each run.
+};
+
+struct OutlineNode {
+  enum class Kind { Input, Op, Output };
+
+  Kind kind = Kind::Op;
+  std::string op;
+  std::vector<std::string>
+      names;  ///< The model's nodes that it stands for, or the name of an input or output.
+  std::string output;
+  std::vector<size_t> inputs;  ///< The places in the outline of those that it reads.
+};
+
+/// A graph for pictures, without its constants and bodies, in running order.
+using Outline = std::vector<OutlineNode>;
+
+/// A piece of an arena, and the steps between which it is in use, both included.
+struct ArenaBlock {
+  size_t offset = 0;
+  size_t bytes = 0;
+  size_t first_step = 0;
+  size_t last_step = 0;
+  bool is_scratch = false;
+  bool is_on_device = false;
 };
 
 /// What a GPU backend makes of a plan. All but `name` and `replay` need the input shapes.
@@ -116,6 +142,9 @@ struct Inspection {
   // These need no plan.
   std::vector<FloatNode> in_float;  ///< Empty for a model with nothing quantized.
   std::vector<std::string> warnings;
+  Outline outline;  ///< Of the same graph as the text.
+
+  std::vector<ArenaBlock> arena;  ///< Empty without a plan.
 };
 
 struct Profile {

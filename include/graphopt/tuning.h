@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graphopt/export.h>
 #include <graphopt/tensor.h>
 
 #include <cstddef>
@@ -54,7 +55,23 @@ struct TuningProblem {
   std::vector<TuningCandidate> candidates;
 };
 
-struct TuningReport {
+/// How a problem is run in one layout.
+struct KernelChoice {
+  std::string problem;
+  std::string algorithm;
+  std::string layout;
+  double block_scale = 1;
+  double microseconds = 0;  ///< The layout passes compare these.
+};
+
+/// Choices that go with a model's options. They hold for one processor and number of threads alone.
+struct TunedKernels {
+  std::string processor;
+  int threads = 0;  ///< 0 for a GPU.
+  std::vector<KernelChoice> choices;
+};
+
+struct GRAPHOPT_API TuningReport {
   /// What the cache folder held when the session began: "off", "none", "read", or "unusable: " and the
   /// reason.
   std::string file = "off";
@@ -65,6 +82,13 @@ struct TuningReport {
   // The sums over the problems' steps, with the cost model's choices and with the tuned ones.
   double default_milliseconds = 0;
   double tuned_milliseconds = 0;
+
+  // What the timings hold for.
+  std::string processor;
+  int threads = 0;
+
+  /// The winners, for SessionOptions::tuned.
+  TunedKernels choices() const;
 };
 
 struct TuningProgress {

@@ -56,11 +56,14 @@ class OptionGroup {
 void add_model_options(CLI::App& command, ModelOptions& model) {
   SessionOptions& session = model.session;
   OptionGroup group(command, "Compiler options");
+  group.value("--options", "FILE", "Start from this options file; the flags overrule it",
+              [&](Text text) { session.load(text); });
   group.value("--backend", "NAME", "cpu (default), cuda[:N], opencl[:N] or reference",
               [&](Text text) { session.backend = parse_backend(text); });
   group.value("--threads", "N", "Threads for one run; 0 (default) takes all that are allowed",
               [&](Text text) { session.threads = parse_count(text, 0); });
-  group.value("--passes", "default|none|A,B", "The passes to start from; see 'graphopt passes'",
+  group.value("--passes", "PRESET|A,B",
+              "The passes to start from: " + join(available_presets(), ", ") + ", or a list",
               [&](Text text) { session.passes = parse_pass_set(text); });
   group.values("--enable", "A,B", "Passes to add", [&](Text text) {
     for (Text name : parse_pass_names(text)) session.passes.enable(name);
@@ -157,6 +160,10 @@ void declare_test(CLI::App& command, OptionGroup& group, Arguments& arguments) {
 
 void declare_inspect(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.flag("--graph", "Print the optimized graph too", [&] { arguments.inspect.graph = true; });
+  group.value("--draw", "FILE", "Write the optimized graph here, for Graphviz",
+              [&](Text text) { arguments.inspect.graph_file = text; });
+  group.value("--draw-imported", "FILE", "The same for the graph before the passes",
+              [&](Text text) { arguments.inspect.imported_file = text; });
   group.value("--draw-launches", "FILE", "Write a GPU's kernels and buffers here, for Graphviz",
               [&](Text text) { arguments.inspect.launches_file = text; });
   add_model(command, arguments);
@@ -179,6 +186,10 @@ void declare_bench(CLI::App& command, OptionGroup& group, Arguments& arguments) 
 void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.value("--runs", "N", "The number of timed runs (default 20)",
               [&](Text text) { arguments.profile.runs = parse_count(text, 1); });
+  group.value("--report", "FILE", "Write an HTML report here",
+              [&](Text text) { arguments.profile.report_file = text; });
+  group.value("--trace", "FILE", "Write a Chrome trace here",
+              [&](Text text) { arguments.profile.trace_file = text; });
   add_seed(group, arguments.inputs);
   add_input_options(command, arguments.inputs);
   add_model(command, arguments);
@@ -187,6 +198,38 @@ void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments
 void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.flag("--retune", "Also time what the cache folder already knows",
              [&] { arguments.model.session.retune = true; });
+  group.value("-o,--output", "FILE", "Write an options file with the winners",
+              [&](Text text) { arguments.tune.options_file = text; });
+  add_model(command, arguments);
+}
+
+void declare_select_passes(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  SelectOptions& options = arguments.select.options;
+  group.value("-o,--output-dir", "DIR", "For the ranking, the options file and the report; lets it resume",
+              [&](Text text) { arguments.select.output_dir = text; });
+  group.value("--objective", "NAME", "What to lower: inference (default), compile, composite or total",
+              [&](Text text) { options.objective.kind = parse_objective(text); });
+  const auto add_amount = [&](Text name, Text help, Text objective, double& amount) {
+    group.value(name, "X", help, [&, objective](Text text) {
+      if (options.objective.kind != parse_objective(objective))
+        throw UsageError("it needs --objective " + objective);
+      amount = parse_amount(text);
+    });
+  };
+  add_amount("--compile-weight", "Its exponent in the composite (default 1)", "composite",
+             options.objective.compile_weight);
+  add_amount("--inference-weight", "Likewise", "composite", options.objective.inference_weight);
+  add_amount("--expected-runs", "The runs after each load, for total (default 1)", "total",
+             options.objective.runs);
+  group.value("--seconds", "S", "The time budget", [&](Text text) { options.seconds = parse_amount(text); });
+  group.flag("--no-tune", "Leave the kernels to the cost model", [&] { options.tune = false; });
+  group.value("--tolerance", "X", "The relative L2 error allowed (default: as for verify)",
+              [&](Text text) { options.tolerance = parse_amount(text); });
+  CLI::Option* frames = group.value("--frames", "DIR", "A folder of inputs: JPEG, PNG or .npy files",
+                                    [&](Text text) { arguments.select.frames = text; });
+  add_seed(group, arguments.inputs);
+  add_input_options(command, arguments.inputs);
+  frames->excludes("--input");
   add_model(command, arguments);
 }
 
@@ -248,6 +291,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"bench", "Measure load time, latency and peak memory", declare_bench, bench_command},
     {"profile", "Measure the time of each step", declare_profile, profile_command},
     {"tune", "Time the algorithms for each convolution, and keep the winners", declare_tune, tune_command},
+    {"select-passes", "Find the passes that are worth their compile time", declare_select_passes,
+     select_passes_command},
     {"optimize", "Write the result of the portable passes as standard ONNX", declare_optimize,
      optimize_command},
     {"quantize", "Calibrate a model, and write it in 8 bits as standard ONNX", declare_quantize,

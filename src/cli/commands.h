@@ -1,6 +1,7 @@
 #pragma once
 
 #include <graphopt/quantize.h>
+#include <graphopt/selection.h>
 
 #include <cstdint>
 #include <optional>
@@ -30,6 +31,8 @@ struct TestArguments {
 struct InspectArguments {
   bool graph = false;
   std::string launches_file;
+  std::string graph_file;
+  std::string imported_file;
 };
 
 struct BenchArguments {
@@ -40,6 +43,18 @@ struct BenchArguments {
 
 struct ProfileArguments {
   int runs = 20;
+  std::string report_file;
+  std::string trace_file;
+};
+
+struct TuneArguments {
+  std::string options_file;
+};
+
+struct SelectArguments {
+  std::string output_dir;
+  std::string frames;
+  SelectOptions options;
 };
 
 struct OptimizeArguments {
@@ -70,6 +85,8 @@ struct Arguments {
   InspectArguments inspect;
   BenchArguments bench;
   ProfileArguments profile;
+  TuneArguments tune;
+  SelectArguments select;
   OptimizeArguments optimize;
   QuantizeArguments quantize;
   VerifyArguments verify;
@@ -85,6 +102,7 @@ ExitStatus passes_command(const Arguments& arguments);
 ExitStatus bench_command(const Arguments& arguments);
 ExitStatus profile_command(const Arguments& arguments);
 ExitStatus tune_command(const Arguments& arguments);
+ExitStatus select_passes_command(const Arguments& arguments);
 ExitStatus optimize_command(const Arguments& arguments);
 ExitStatus quantize_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);

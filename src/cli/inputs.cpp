@@ -107,4 +107,10 @@ NamedTensors gather_inputs(const Model& model, const InputOptions& options, Miss
   return tensors;
 }
 
+InputShapes shapes_of(const NamedTensors& inputs) {
+  InputShapes shapes;
+  for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
+  return shapes;
+}
+
 }  // namespace graphopt::cli

@@ -23,4 +23,6 @@ enum class MissingInputs : uint8_t { Refuse, MakeUp };
 /// One tensor for each of the model's inputs, in its order.
 NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing);
 
+InputShapes shapes_of(const NamedTensors& inputs);
+
 }  // namespace graphopt::cli

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <graphopt/explain.h>
 
 #include <algorithm>
 #include <map>
@@ -163,6 +164,10 @@ ExitStatus inspect_command(const Arguments& arguments) {
   };
   if (const std::string& file = arguments.inspect.launches_file; !file.empty())
     write_text_file(file, model.session().draw_launches(model.known_shapes()));
+  if (const std::string& file = arguments.inspect.graph_file; !file.empty())
+    write_text_file(file, to_dot(result.inspection.outline));
+  if (const std::string& file = arguments.inspect.imported_file; !file.empty())
+    write_text_file(file, to_dot(trace_passes(arguments.model_path, arguments.model.session).imported));
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

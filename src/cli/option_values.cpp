@@ -50,6 +50,21 @@ Value choose(std::string_view text, std::initializer_list<std::pair<std::string_
   reject(text, "one of " + names);
 }
 
+/// What the library says of a name that it does not know is a fault of the command line.
+template <class Read>
+auto as_usage(const Read& read, std::string_view text) {
+  try {
+    return read(text);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  const auto lower_case = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(a, b, {}, lower_case, lower_case);
+}
+
 /// Splits at the last '=', since a name may hold one but a size cannot.
 std::pair<std::string_view, std::string_view> split_assignment(std::string_view text) {
   const size_t equals = text.rfind('=');
@@ -71,29 +86,21 @@ std::string parse_backend(std::string_view text) {
 }
 
 std::string parse_algorithm(std::string_view text) {
-  const auto lower_case = [](unsigned char letter) { return std::tolower(letter); };
   const std::vector<std::string> names = available_algorithms();
   for (const std::string& name : names) {
-    if (std::ranges::equal(name, text, {}, lower_case, lower_case)) return name;
+    if (equal_ignoring_case(name, text)) return name;
   }
   reject(text, "one of " + join(names, ", "));
 }
 
-Precision parse_precision(std::string_view text) {
-  return choose<Precision>(text, {{"float32", Precision::Float32},
-                                  {"tf32", Precision::TF32},
-                                  {"float16", Precision::Float16},
-                                  {"bfloat16", Precision::BFloat16},
-                                  {"fp32", Precision::Float32},
-                                  {"fp16", Precision::Float16},
-                                  {"bf16", Precision::BFloat16}});
-}
+Precision parse_precision(std::string_view text) { return as_usage(precision_named, text); }
 
-Replay parse_replay(std::string_view text) {
-  return choose<Replay>(text, {{"automatic", Replay::Automatic},
-                               {"graph", Replay::Graph},
-                               {"out-of-order", Replay::OutOfOrder},
-                               {"in-order", Replay::InOrder}});
+Replay parse_replay(std::string_view text) { return as_usage(replay_named, text); }
+
+Objective::Kind parse_objective(std::string_view text) {
+  using enum Objective::Kind;
+  return choose<Objective::Kind>(
+      text, {{"inference", Inference}, {"compile", Compile}, {"composite", Composite}, {"total", Total}});
 }
 
 ResizeMode parse_resize_mode(std::string_view text) {
@@ -173,22 +180,18 @@ std::vector<std::string> parse_pass_names(std::string_view text) {
   for (const std::string_view name : split(text, ',')) {
     // A script that joins no names, or ends its list with a comma, means no harm.
     if (name.empty()) continue;
-    try {
-      PassSet::none().enable(name);
-    } catch (const Error& error) {
-      throw UsageError(error.what());
-    }
+    as_usage([](std::string_view pass) { return PassSet().contains(pass); }, name);
     names.emplace_back(name);
   }
   return names;
 }
 
 PassSet parse_pass_set(std::string_view text) {
-  if (text == "default") return PassSet::defaults();
-  PassSet passes = PassSet::none();
-  if (text != "none") {
-    for (const std::string& name : parse_pass_names(text)) passes.enable(name);
+  for (const std::string& preset : available_presets()) {
+    if (equal_ignoring_case(preset, text)) return PassSet::preset(preset);
   }
+  PassSet passes = PassSet::none();
+  for (const std::string& name : parse_pass_names(text)) passes.enable(name);
   return passes;
 }
 

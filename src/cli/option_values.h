@@ -4,6 +4,7 @@
 #include <graphopt/options.h>
 #include <graphopt/passes.h>
 #include <graphopt/quantize.h>
+#include <graphopt/selection.h>
 #include <graphopt/tensor.h>
 
 #include <array>
@@ -28,6 +29,7 @@ std::string parse_backend(std::string_view text);
 std::string parse_algorithm(std::string_view text);
 Precision parse_precision(std::string_view text);
 Replay parse_replay(std::string_view text);
+Objective::Kind parse_objective(std::string_view text);
 ResizeMode parse_resize_mode(std::string_view text);
 Ranges parse_ranges(std::string_view text);
 std::string parse_output_format(std::string_view text);
@@ -56,7 +58,7 @@ std::pair<std::string, int64_t> parse_named_size(std::string_view text);
 /// "A,B": names or aliases of passes.
 std::vector<std::string> parse_pass_names(std::string_view text);
 
-/// "default", "none" or "A,B".
+/// A preset, or "A,B".
 PassSet parse_pass_set(std::string_view text);
 
 }  // namespace graphopt::cli

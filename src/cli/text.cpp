@@ -27,18 +27,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
-std::string printable(std::string_view text) {
-  // fmt knows which code points print. Its escapes of quotes and backslashes are undone, since the library's
-  // messages and graphs have already been through them.
-  const std::string quoted = fmt::format("{:?}", text);
-  std::string result;
-  for (size_t i = 1; i + 1 < quoted.size(); ++i) {
-    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) ++i;
-    result += quoted[i];
-  }
-  return result;
-}
-
 std::string printable_lines(std::string_view text) {
   std::vector<std::string> lines;
   for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));

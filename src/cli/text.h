@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graphopt/printable.h>
 #include <graphopt/session.h>
 #include <graphopt/tensor.h>
 
@@ -15,10 +16,7 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-/// Escapes control characters and broken UTF-8, which a model's names may hold and a terminal would obey.
-std::string printable(std::string_view text);
-
-/// The same, but keeps line breaks.
+/// As printable(), but keeps line breaks.
 std::string printable_lines(std::string_view text);
 
 /// Writes "graphopt: MESSAGE" to standard error.

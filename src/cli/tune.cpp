@@ -67,7 +67,9 @@ ExitStatus tune_command(const Arguments& arguments) {
   ModelOptions options = arguments.model;
   options.session.tune = true;
   options.session.tune_progress = show_progress;
-  if (options.session.cache_dir.empty()) print_error("without --cache-dir, the timings will not be kept");
+  const std::string& options_file = arguments.tune.options_file;
+  if (options.session.cache_dir.empty() && options_file.empty())
+    print_error("without --cache-dir or --output, the timings will not be kept");
   const Model model(arguments.model_path, options);
   for (const TensorInfo& input : model.inputs()) {
     if (!has_fixed_shape(input)) fail_for_free_dimensions(input);
@@ -76,6 +78,10 @@ ExitStatus tune_command(const Arguments& arguments) {
                           model.session().inspect(model.known_shapes()).tuning};
   if (result.tuning.file.starts_with("unusable"))
     print_error("the earlier timings were " + result.tuning.file);
+  if (!options_file.empty()) {
+    options.session.tuned = result.tuning.choices();
+    options.session.save(options_file);
+  }
   const Device device = model.session().device();
   const std::string scope =
       device == Device() ? counted(result.threads, "thread") : to_string(device) + ", in this precision,";

@@ -2,16 +2,16 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <array>
 #include <algorithm>
+#include <array>
 
 #include "onnx/external_data.h"
 #include "onnx/functions.h"
 #include "onnx/import_graph.h"
+#include "onnx/thinned_file.h"
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/memory.h"
-#include "onnx/thinned_file.h"
 
 namespace graphopt::importer {
 namespace {

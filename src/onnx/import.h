@@ -32,8 +32,8 @@ struct ExternalData {
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;
 
-// Of the options these read the threads, the limits, the extra outputs and the data folder. They list in `external` what
-// else they read.
+// Of the options these read the threads, the limits, the extra outputs and the data folder. They list in
+// `external` what else they read.
 Model import_file(const InputFile& file, const SessionOptions& options = {},
                   std::vector<ExternalData>* external = nullptr);
 Model import_bytes(std::string_view bytes, const SessionOptions& options = {},

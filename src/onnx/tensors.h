@@ -4,10 +4,10 @@
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
-#include <optional>
-#include <vector>
 #include <memory>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "onnx/import.h"
 

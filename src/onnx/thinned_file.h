@@ -18,8 +18,8 @@ struct ModelBytes {
   FunctionRef<void(uint64_t offset, void* destination, size_t count)> read;
 };
 
-/// Streams a model to protobuf without the raw data of its larger initializers. Protobuf would copy each twice,
-/// on one thread and into small pages. A model that is not well-formed passes through as it is.
+/// Streams a model to protobuf without the raw data of its larger initializers. Protobuf would copy each
+/// twice, on one thread and into small pages. A model that is not well-formed passes through as it is.
 class ThinnedFile final : public google::protobuf::io::CopyingInputStream {
  public:
   explicit ThinnedFile(ModelBytes bytes);

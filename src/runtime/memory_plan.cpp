@@ -42,6 +42,7 @@ class MemoryPlanner {
       if (place.buffer == i && buffer.bytes > 0)
         extents.emplace_back(buffer.position, buffer.position + buffer.bytes);
     }
+    record_blocks(layout);
     return count_overlapping(std::move(extents));
   }
 
@@ -78,6 +79,15 @@ class MemoryPlanner {
       slots_[output] = slots_[input];
       lifetimes_[slots_[output]].last_step = std::max(now, last_use_[output]);
       return;
+    }
+  }
+
+  void record_blocks(const ArenaLayout& layout) {
+    for (size_t slot = 0; slot < lifetimes_.size(); ++slot) {
+      const auto [bytes, first, last] = lifetimes_[slot];
+      const size_t scratch = plan_.steps[first].scratch;
+      const bool is_scratch = scratch != kNoBuffer && slots_[scratch] == slot;
+      plan_.arena.push_back({layout.offsets[slot], bytes, first, last, is_scratch, is_on_device_});
     }
   }
 

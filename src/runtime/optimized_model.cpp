@@ -42,6 +42,12 @@ std::vector<Guard> find_guards(const ir::Graph& graph) {
   return guards;
 }
 
+bool all_hold(const std::vector<Guard>& guards, ShapeKey shapes) {
+  const auto size = [&](Guard::Axis place) { return (*shapes[place.input])[place.axis]; };
+  return std::ranges::all_of(guards,
+                             [&](const Guard& guard) { return size(guard.first) == size(guard.again); });
+}
+
 OptimizedGraph optimize(ir::Graph graph, const SessionOptions& options, const target::Backend& backend) {
   passes::PassManager manager(graph, options, backend);
   manager.optimize();
@@ -78,6 +84,8 @@ PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
   return model;
 }
 
+bool passes_guards(const ir::Graph& graph, ShapeKey shapes) { return all_hold(find_guards(graph), shapes); }
+
 OptimizedModel::OptimizedModel(PreparedModel prepared, const SessionOptions& options,
                                const target::Backend& backend)
     : options_(options),
@@ -86,11 +94,7 @@ OptimizedModel::OptimizedModel(PreparedModel prepared, const SessionOptions& opt
       guards_(find_guards(usual().graph)) {}
 
 const OptimizedGraph& OptimizedModel::for_shapes(ShapeKey shapes) const {
-  const auto size = [&](Guard::Axis place) { return (*shapes[place.input])[place.axis]; };
-  if (std::ranges::all_of(guards_,
-                          [&](const Guard& guard) { return size(guard.first) == size(guard.again); })) {
-    return usual();
-  }
+  if (all_hold(guards_, shapes)) return usual();
   const std::scoped_lock lock(mutex_);
   if (!unguarded_) {
     std::vector<ir::Type> types;

@@ -44,6 +44,9 @@ struct Guard {
   Axis again;
 };
 
+/// Whether the input dimensions of one name are equal in these shapes.
+bool passes_guards(const ir::Graph& graph, ShapeKey shapes);
+
 /// Finds the optimized graph for a set of input shapes.
 ///
 /// The passes take input dimensions of one name to be equal, which real files do not always mean. That

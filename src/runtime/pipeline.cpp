@@ -43,6 +43,11 @@ SpecializationPtr foresee_plan(const Segment& segment, const std::vector<ir::Fac
 }
 
 void add_plan(Forecast& forecast, SpecializationPtr plan) {
+  for (ArenaBlock block : plan->executor.plan().arena) {
+    block.first_step += forecast.steps.size();
+    block.last_step += forecast.steps.size();
+    forecast.arena.push_back(block);
+  }
   for (const Step& step : plan->executor.plan().steps) forecast.steps.push_back(describe(step));
   forecast.plans.push_back(std::move(plan));
 }

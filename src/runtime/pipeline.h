@@ -15,6 +15,7 @@ struct Forecast {
 
   /// Those of the plans, and in their places the nodes that are compiled or run when they are reached.
   std::vector<StepReport> steps;
+  std::vector<ArenaBlock> arena;
 };
 
 /// Runs any graph, as a series of stages: see stages.h. It borrows the graph. Thread-safe.

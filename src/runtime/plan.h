@@ -66,6 +66,7 @@ struct Plan {
   size_t arena_bytes = 0;
   size_t live_bytes = 0;  ///< The most that is in use during one step: no arena can be smaller.
   size_t device_arena_bytes = 0;
+  std::vector<ArenaBlock> arena;
   std::vector<UnfusedNode> unfused;
 };
 

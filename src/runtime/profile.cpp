@@ -50,6 +50,7 @@ void Trace::add(const void* part, size_t number, StepReport step, double millise
 std::vector<StepReport> Trace::steps() && {
   std::vector<StepReport> steps;
   for (Entry& entry : entries_) {
+    entry.report.run_milliseconds = entry.times;
     std::ranges::sort(entry.times);
     steps.emplace_back(std::move(entry.report)).milliseconds = entry.times[runs_ / 2];
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/machine.h"
 #include "ir/print.h"
 #include "onnx/import.h"
 #include "passes/manager.h"
@@ -9,11 +10,13 @@
 #include "runtime/backends.h"
 #include "runtime/gpu/drawing.h"
 #include "runtime/gpu/tensors.h"
+#include "runtime/outline.h"
 #include "runtime/profile.h"
 #include "support/cpu_limits.h"
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/workers.h"
+#include "target/timings.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -37,9 +40,22 @@ void add_to(Inspection& inspection, const Specialization& compiled) {
   if (const DevicePlan* device_plan = compiled.executor.device_plan()) device_plan->add_to(inspection.device);
   TuningReport& tuning = inspection.tuning;
   tuning.file = compiled.tuning.file;
+  tuning.processor = compiled.tuning.processor;
+  tuning.threads = compiled.tuning.threads;
   std::ranges::copy(compiled.tuning.problems, std::back_inserter(tuning.problems));
   tuning.default_milliseconds += compiled.tuning.default_milliseconds;
   tuning.tuned_milliseconds += compiled.tuning.tuned_milliseconds;
+}
+
+std::vector<std::string> warnings_about(const PreparedModel& model, const Program::Setup& setup) {
+  std::vector<std::string> warnings = model.summary.warnings;
+  const TunedKernels& tuned = setup.options.tuned;
+  const target::TimingStore* timings = setup.backend->timings();
+  if (!tuned.choices.empty() && (timings == nullptr || !timings->scope().holds_for(tuned))) {
+    warnings.push_back(text("the tuned kernels are passed over: they are for {}{}", quote(tuned.processor),
+                            tuned.threads > 0 ? text(" with threads = {}", tuned.threads) : ""));
+  }
+  return warnings;
 }
 
 }  // namespace
@@ -61,12 +77,17 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry>
     : setup_(std::move(setup)),
       entry_(std::move(entry)),
       model_(std::move(model), setup_.options, *setup_.backend),
+      warnings_(warnings_about(model_.prepared(), setup_)),
       interface_(model_.usual().graph),
       compiler_{setup_.options, *setup_.backend,
                 [this](ir::Graph graph) { return lower_and_store(std::move(graph)); }},
       usual_(model_.usual().graph, compiler_) {
   if (has_fixed_shapes()) prepare({});
   if (entry_ && usual_.cached_plans() == 0) entry_->update(model_.prepared());
+}
+
+std::string Program::Setup::machine() const {
+  return backend->timings() != nullptr ? backend->timings()->scope().processor : cpu::describe_processor();
 }
 
 const device::Driver* Program::driver() const {
@@ -250,14 +271,17 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   if (entry_) inspection.cache = entry_->state();
   inspection.ops_after = count_ops(graph);
   inspection.graph = ir::print(graph);
+  inspection.outline = outline_of(graph);
+  inspection.warnings = warnings_;
   inspection.passes = optimized.passes;
   inspection.in_float = passes::nodes_in_float(optimized.graph, optimized.passes);
   if (const device::Driver* gpu = driver()) {
     inspection.device = {text("{} ({})", gpu->info().device, gpu->info().product),
-                         std::string(device::to_string(gpu->info().replay))};
+                         std::string(to_string(gpu->info().replay))};
   }
   inspection.has_plan = has_plan;
   inspection.steps = std::move(forecast.steps);
+  inspection.arena = std::move(forecast.arena);
   for (const SpecializationPtr& compiled : forecast.plans) add_to(inspection, *compiled);
   return inspection;
 }

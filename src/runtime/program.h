@@ -27,6 +27,9 @@ class Program {
     /// With no backend given, the options name it.
     explicit Setup(SessionOptions requested, std::unique_ptr<target::Backend> given = nullptr);
 
+    /// The processor or the GPU, in words.
+    std::string machine() const;
+
     SessionOptions options;
     std::unique_ptr<target::Backend> backend;
   };
@@ -37,7 +40,7 @@ class Program {
   const Interface& interface() const { return interface_; }
   int threads() const { return setup_.options.threads; }
   size_t cached_plans() const { return usual_.cached_plans(); }
-  const std::vector<std::string>& warnings() const { return model_.prepared().summary.warnings; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   const ModelMetadata& metadata() const { return model_.prepared().metadata; }
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
@@ -81,6 +84,7 @@ class Program {
   Setup setup_;
   std::unique_ptr<cache::Entry> entry_;
   OptimizedModel model_;
+  std::vector<std::string> warnings_;
   Interface interface_;
   Compiler compiler_;
   Pipeline usual_;

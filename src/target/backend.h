@@ -45,6 +45,7 @@ enum class IntegerSupport : uint8_t {
 enum class Arithmetic : uint8_t { Float32, Integer };
 
 class Backend;
+class TimingStore;
 
 /// Makes the graph that a backend's offers lead to, ready to be lowered.
 using Specializer = FunctionRef<ir::Graph(const Backend&)>;
@@ -81,8 +82,8 @@ class Backend {
   /// Measures the most multiply-adds that its threads can do in a microsecond. 0 if it cannot.
   virtual double measure_peak(Arithmetic /*arithmetic*/) const { return 0; }
 
-  /// What its packed weights depend on besides this build and the options: the processor, and libraries.
-  virtual std::string environment() const { return {}; }
+  /// Null if it has no kernels to choose among.
+  virtual const TimingStore* timings() const { return nullptr; }
 };
 
 }  // namespace graphopt::target

@@ -31,9 +31,13 @@ std::string path_of(const std::string& folder, const TimingScope& scope) {
   return text("{}/tuning-{}.json", folder, to_string(digest_of(header(scope).dump())).substr(0, 16));
 }
 
+bool is_in_range(const Timing& timing) {
+  return timing.block_scale > 0 && timing.block_scale <= kLargestBlockScale && timing.microseconds >= 0 &&
+         timing.error >= 0;
+}
+
 Problems read(const std::string& path, const TimingScope& scope) {
   constexpr uint64_t kLargestFile = uint64_t{64} << 20;
-  constexpr double kLargestScale = 64;
   const InputFile file(path);
   if (file.size() > kLargestFile) fail(ErrorCode::FileError, "it has more than {} bytes", kLargestFile);
   const Json contents = Json::parse(file.head(kLargestFile));
@@ -44,9 +48,7 @@ Problems read(const std::string& path, const TimingScope& scope) {
   auto problems = contents.at("problems").get<Problems>();
   for (const auto& [key, timings] : problems) {
     for (const Timing& timing : timings) {
-      if (timing.block_scale <= 0 || timing.block_scale > kLargestScale || timing.microseconds < 0 ||
-          timing.error < 0)
-        fail(ErrorCode::FileError, "a timing of {} is out of range", quote(key));
+      if (!is_in_range(timing)) fail(ErrorCode::FileError, "a timing of {} is out of range", quote(key));
     }
   }
   return problems;
@@ -70,9 +72,18 @@ std::string problem_key(const ir::Node& node) {
               }));
 }
 
-TimingStore::TimingStore(const std::string& cache_dir, TimingScope scope)
-    : folder_(cache_dir), scope_(std::move(scope)) {
-  if (folder_.empty()) return;
+TimingStore::TimingStore(const SessionOptions& options, TimingScope scope)
+    : folder_(options.cache_dir), scope_(std::move(scope)) {
+  if (!folder_.empty()) read_folder();
+  if (!scope_.holds_for(options.tuned)) return;
+  for (const KernelChoice& choice : options.tuned.choices) problems_.erase(choice.problem);
+  for (const auto& [problem, algorithm, layout, block_scale, microseconds] : options.tuned.choices) {
+    if (!is_in_range(problems_[problem].emplace_back(Timing{algorithm, layout, block_scale, microseconds})))
+      fail(ErrorCode::InvalidArgument, "the tuned choice for {} is out of range", quote(problem));
+  }
+}
+
+void TimingStore::read_folder() {
   const std::string path = path_of(folder_, scope_);
   state_ = "none";
   if (!exists(path)) return;

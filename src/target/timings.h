@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graphopt/options.h>
+
 #include <map>
 #include <mutex>
 #include <set>
@@ -12,6 +14,8 @@ namespace graphopt::target {
 
 /// The relative L2 error that one float32 layer may have.
 inline constexpr double kErrorBound = 2e-5;
+
+inline constexpr double kLargestBlockScale = 64;
 
 /// How one candidate did on one problem.
 struct Timing {
@@ -31,17 +35,25 @@ std::string problem_key(const ir::Node& node);
 struct TimingScope {
   std::string processor;
   int threads;  ///< 0 for a GPU.
+
+  bool holds_for(const TunedKernels& tuned) const {
+    return tuned.processor == processor && tuned.threads == threads;
+  }
 };
 
-/// The timings for one scope and this version: those that the cache folder held at the start,
-/// and those measured since. docs/tuning.md has the file's format. Thread-safe.
+/// The timings for one scope and this version: those that the cache folder held at the start, those in the
+/// options, and those measured since. docs/tuning.md has the file's format. Thread-safe.
 class TimingStore {
  public:
-  /// With no folder, nothing is read or kept.
-  TimingStore(const std::string& cache_dir, TimingScope scope);
+  /// With no cache folder, nothing is read or kept.
+  TimingStore(const SessionOptions& options, TimingScope scope);
 
-  /// As TuningReport::file.
-  const std::string& state() const { return state_; }
+  const TimingScope& scope() const { return scope_; }
+
+  /// One that has no problems yet.
+  TuningReport report() const {
+    return {.file = state_, .processor = scope_.processor, .threads = scope_.threads};
+  }
 
   /// Empty if there are none.
   std::vector<Timing> of(const std::string& key) const;
@@ -56,6 +68,8 @@ class TimingStore {
   void add(const std::string& key, const std::vector<Timing>& timings);
 
  private:
+  void read_folder();
+
   std::string folder_;
   TimingScope scope_;
   std::string state_ = "off";

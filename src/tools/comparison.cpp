@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "ir/type.h"
+#include "passes/quantize/quantize.h"
 #include "support/elements.h"
-#include "support/format.h"
+#include "support/fail.h"
 
 namespace graphopt::tools {
 
@@ -30,6 +31,19 @@ TensorCheck compare(const Tensor& actual, const Tensor& expected, double toleran
     return identical(actual, expected) ? TensorCheck() : TensorCheck{{}, INFINITY, "has other elements"};
   const double error = relative_error(actual, expected);
   return {{}, error, error > tolerance ? text("has a relative error of {:.3g}", error) : ""};
+}
+
+double tolerance_for(const ir::Graph& graph, Precision precision, std::optional<double> given) {
+  if (given && !(*given >= 0)) fail(ErrorCode::InvalidArgument, "the tolerance cannot be {}", *given);
+  if (given) return *given;
+  const auto computes_in = [&](ElementType type) {
+    return std::ranges::any_of(graph.nodes(),
+                               [&](const ir::Node& node) { return node.output()->type().element() == type; });
+  };
+  // A sum that falls near the middle of two steps may round either way, and the next layer carries that on.
+  if (passes::has_quantized_ops(graph)) return 5e-2;
+  if (precision == Precision::BFloat16 || computes_in(ElementType::BFloat16)) return 5e-2;
+  return precision != Precision::Float32 || computes_in(ElementType::Float16) ? 1e-2 : 1e-3;
 }
 
 }  // namespace graphopt::tools

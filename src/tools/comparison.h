@@ -3,6 +3,10 @@
 #include <graphopt/tensor.h>
 #include <graphopt/verify.h>
 
+#include <optional>
+
+#include "ir/graph.h"
+
 namespace graphopt::tools {
 
 /// The L2 norm of the difference over that of `expected`, which counts as at least 1e-3 for each element.
@@ -11,5 +15,8 @@ double relative_error(const Tensor& actual, const Tensor& expected);
 
 /// Types, shapes and all but floating-point elements must be equal. The result has no name.
 TensorCheck compare(const Tensor& actual, const Tensor& expected, double tolerance);
+
+/// The one that is given, or else what rounding may do to the outputs of such a model.
+double tolerance_for(const ir::Graph& graph, Precision precision, std::optional<double> given);
 
 }  // namespace graphopt::tools

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "onnx/import.h"
-#include "passes/quantize/quantize.h"
 #include "support/memory.h"
 #include "tools/comparison.h"
 
@@ -36,17 +35,6 @@ void add_outputs(ir::Graph& graph, const std::vector<std::string>& names) {
   for (const std::string& name : names) graph.add_output(name, results.at(name));
 }
 
-double default_tolerance(const ir::Graph& graph, Precision precision) {
-  const auto computes_in = [&](ElementType type) {
-    return std::ranges::any_of(graph.nodes(),
-                               [&](const ir::Node& node) { return node.output()->type().element() == type; });
-  };
-  // A sum that falls near the middle of two steps may round either way, and the next layer carries that on.
-  if (passes::has_quantized_ops(graph)) return 5e-2;
-  if (precision == Precision::BFloat16 || computes_in(ElementType::BFloat16)) return 5e-2;
-  return precision != Precision::Float32 || computes_in(ElementType::Float16) ? 1e-2 : 1e-3;
-}
-
 class Verifier {
  public:
   Verifier(const ir::Graph& graph, const NamedTensors& inputs, const VerifyOptions& options,
@@ -55,8 +43,7 @@ class Verifier {
         inputs_(inputs),
         options_(options),
         toolchain_(toolchain),
-        tolerance_(options.tolerance.value_or(default_tolerance(graph, options.session.precision))) {
-    if (!(tolerance_ >= 0)) fail(ErrorCode::InvalidArgument, "the tolerance cannot be {}", tolerance_);
+        tolerance_(tolerance_for(graph, options.session.precision, options.tolerance)) {
     const runtime::Program::Setup starts(options.session);
   }
 

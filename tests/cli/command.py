@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 PROGRAM = Path(os.environ["GRAPHOPT_CLI"]).resolve()
 
@@ -47,3 +49,10 @@ def first_output(model, *arguments):
 def row_of(table, first_cell):
     """The words of the first line that starts with this cell."""
     return next(line.split() for line in table.splitlines() if line.startswith(first_cell + " "))
+
+
+def viewer(name):
+    """The path of another program that shows what graphopt writes. CI must have them all."""
+    if path := shutil.which(name):
+        return path
+    (pytest.fail if os.environ.get("GRAPHOPT_REQUIRE_VIEWERS") else pytest.skip)(f"{name} is not installed")

@@ -1,5 +1,6 @@
 """The commands with a GPU backend, which here is OpenCL on whatever device it has."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,13 @@ def test_tune_keeps_its_winners():
 def test_a_missing_driver_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     assert "install the GPU's OpenCL driver" in failure("inspect", identity([2]), *OPENCL)
+
+
+def test_passes_are_selected_on_the_device():
+    passes = ("--passes", "ConvBNFusion,GeluFusion", "--seconds", 10)
+    output, _ = call("select-passes", conv_block(), *OPENCL, *passes, "--json", status=0)
+    selection = json.loads(output)
+    alone = {entry["name"]: entry["alone"]["verdict"] for entry in selection["ranking"]}
+    assert selection["backend"] == "opencl"
+    assert alone["GeluFusion"] == "idle"
+    assert alone["ConvBNFusion"] not in ("idle", "wrong")

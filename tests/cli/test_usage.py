@@ -6,7 +6,7 @@ import pytest
 
 from command import PROGRAM, failure, graphopt, graphopt_json, row_of
 
-COMMANDS = ["run", "test", "inspect", "passes", "bench", "profile", "tune", "optimize", "verify"]
+COMMANDS = ["run", "test", "inspect", "passes", "bench", "profile", "tune", "select-passes", "optimize", "verify"]
 
 
 def test_version():
@@ -57,6 +57,10 @@ def test_every_option_in_the_help_is_documented(command):
         ("bench m.onnx --seconds nan", "--seconds"),
         ("bench m.onnx --runs 1 --seconds 1", "--seconds"),
         ("profile m.onnx --runs 0", "--runs"),
+        ("select-passes m.onnx --objective speed", "composite"),
+        ("select-passes m.onnx --expected-runs 5", "--objective total"),
+        ("select-passes m.onnx --objective composite --compile-weight -1", "--compile-weight"),
+        ("select-passes m.onnx --frames folder --input x.npy", "--frames"),
     ],
 )
 def test_wrong_usage_is_found_before_any_file_is_opened(command_line, cause):

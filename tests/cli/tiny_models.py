@@ -69,3 +69,23 @@ def npy(path, array):
 def pb(path, array):
     onnx.save_tensor(numpy_helper.from_array(array), str(path))
     return path
+
+
+# Each would end a string, start markup or run as a formula somewhere.
+AWKWARD_NAMES = [
+    '</title></svg><script>document.title="run"</script><img src=x>',
+    'a"];evil[label="\\N &lt; {|}\\',
+    "=SUM(1,2);'\u00e9",
+]
+
+
+def awkwardly_named():
+    """conv_block(), with AWKWARD_NAMES for its nodes, its input and its output."""
+    model = onnx.load(conv_block())
+    graph = model.graph
+    for node, name in zip(graph.node, AWKWARD_NAMES, strict=True):
+        node.name = name
+    graph.input[0].name = graph.node[0].input[0] = AWKWARD_NAMES[1]
+    graph.output[0].name = graph.node[-1].output[0] = AWKWARD_NAMES[0]
+    onnx.save(model, "<b>&amp;.onnx")
+    return "<b>&amp;.onnx"

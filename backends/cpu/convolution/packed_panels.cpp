@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/matrix_copy.h"
 #include "support/memory.h"
 #include "support/weight_memory.h"
-#include "cpu/matrix_copy.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -81,8 +81,9 @@ PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Pan
         const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
         const size_t width = panels[i].vectors * lanes;
         for_each_block(sizes, panels[i], width, [&](const Block& block) {
-          copy_matrix(in_panel(from, block, width), in_plain(restored.data<float>(), block, sizes.weight_steps),
-                      block.channels, block.filters);
+          copy_matrix(in_panel(from, block, width),
+                      in_plain(restored.data<float>(), block, sizes.weight_steps), block.channels,
+                      block.filters);
         });
       }
       return restored;

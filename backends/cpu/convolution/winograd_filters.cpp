@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "cpu/matrix_copy.h"
 #include "support/format.h"
 #include "support/memory.h"
 #include "support/weight_memory.h"
-#include "cpu/matrix_copy.h"
 
 namespace graphopt::cpu::winograd {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 void gather_panel(const Convolution& convolution, const float* weights, size_t first_filter, size_t width,
                   ChannelRange channels, std::span<float> panel) {
   const size_t taps = convolution.taps();
-  if (convolution.groups > 1 || first_filter + width > convolution.output.channels) std::ranges::fill(panel, 0);
+  if (convolution.groups > 1 || first_filter + width > convolution.output.channels)
+    std::ranges::fill(panel, 0);
   for (size_t channel = channels.first; channel < channels.end(); channel += convolution.group_channels()) {
     const size_t group = channel / convolution.group_channels();
     const size_t first = std::max(first_filter, group * convolution.group_filters());

@@ -41,7 +41,7 @@ class Overlay : public target::Backend {
 
   FloatMode float_mode() const override { return host_.float_mode(); }
   double measure_peak(target::Arithmetic arithmetic) const override { return host_.measure_peak(arithmetic); }
-  std::string environment() const override { return host_.environment(); }
+  const target::TimingStore* timings() const override { return host_.timings(); }
 
   TuningReport tune(target::Specializer specialize) const override {
     return host_.tune([&](const target::Backend& candidate) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "support/format.h"
+#include "support/markup.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -12,13 +13,7 @@ using device::Schedule;
 using device::Span;
 using Kind = DevicePlan::Action::Kind;
 
-/// A name as Graphviz shows it literally. It reads both backslashes and HTML's entities in a label.
-std::string as_label(std::string_view name) {
-  std::string label;
-  for (const char c : quote(name))
-    label += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  return label;
-}
+std::string as_label(std::string_view name) { return as_dot(quote(name)); }
 
 std::string_view name_of(Access access) {
   if (access == Access::Update) return "read-write";

@@ -65,11 +65,11 @@ Calibration calibration_from_folder(const std::string& folder, const ImageOption
       if (is_sample(entry)) paths.push_back(entry.path().string());
     }
   } catch (const fs::filesystem_error& error) {
-    fail(ErrorCode::FileError, "cannot read the calibration folder {}: {}", quote(error.path1().string()),
+    fail(ErrorCode::FileError, "cannot read the folder {}: {}", quote(error.path1().string()),
          error.code().message());
   }
   if (paths.empty())
-    fail(ErrorCode::InvalidInput, "the calibration folder {} holds no JPEG, PNG or .npy file", quote(folder));
+    fail(ErrorCode::InvalidInput, "the folder {} holds no JPEG, PNG or .npy file", quote(folder));
   std::ranges::sort(paths);
   return {paths, [paths, images](size_t index, const std::vector<TensorInfo>& inputs) {
             return guarded([&] { return load_sample(paths.at(index), inputs, images); });

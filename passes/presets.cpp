@@ -1,0 +1,40 @@
+#include <graphopt/passes.h>
+
+#include <array>
+#include <initializer_list>
+
+#include "support/fail.h"
+#include "support/spelling.h"
+
+namespace graphopt {
+namespace {
+
+PassSet quick() { return PassSet::defaults(); }
+PassSet minimal() { return PassSet::defaults(); }
+
+struct Preset {
+  std::string_view name;
+  PassSet (*make)();
+};
+
+constexpr auto kPresets = std::to_array<Preset>(
+    {{"default", PassSet::defaults}, {"quick", quick}, {"minimal", minimal}, {"none", PassSet::none}});
+
+}  // namespace
+
+std::vector<std::string> available_presets() {
+  std::vector<std::string> names;
+  names.reserve(kPresets.size());
+  for (const Preset& preset : kPresets) names.emplace_back(preset.name);
+  return names;
+}
+
+PassSet PassSet::preset(std::string_view name) {
+  for (const Preset& preset : kPresets) {
+    if (equal_ignoring_case(preset.name, name)) return preset.make();
+  }
+  fail(ErrorCode::InvalidArgument, "unknown preset {}; there are {}", quote(name),
+       join(available_presets(), ", "));
+}
+
+}  // namespace graphopt

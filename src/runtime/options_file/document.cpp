@@ -1,0 +1,86 @@
+#include "runtime/options_file/document.h"
+
+#include <graphopt/printable.h>
+
+#include <algorithm>
+#include <toml.hpp>
+
+#include "support/fail.h"
+
+// toml11 is slow to compile, so this file alone sees it.
+
+namespace graphopt::runtime::options_file {
+namespace {
+
+/// The parser takes room on the stack for each bracket, and for each part of a dotted key.
+void check_nesting(std::string_view source) {
+  constexpr size_t kDeepest = 32;
+  size_t line = 1;
+  size_t brackets = 0;
+  size_t dots = 0;
+  char until = 0;  // What ends the string or the comment that we are in.
+  for (size_t i = 0; i < source.size(); ++i) {
+    const char c = source[i];
+    if (c == '\n') {
+      ++line;
+      until = 0;
+      dots = 0;
+    } else if (until != 0) {
+      if (c == until) until = 0;
+      if (until == '"' && c == '\\' && !source.substr(i).starts_with("\\\n")) ++i;
+    } else if (source.substr(i, 3) == R"(""")" || source.substr(i, 3) == "'''") {
+      fail(ErrorCode::InvalidArgument, "line {}: no option takes a string of several lines", line);
+    } else if (c == '"' || c == '\'' || c == '#') {
+      until = c == '#' ? '\n' : c;
+    } else {
+      if (c == '[' || c == '{') ++brackets;
+      if ((c == ']' || c == '}') && brackets > 0) --brackets;
+      dots = c == ',' ? 0 : dots + (c == '.' ? 1 : 0);
+      if (brackets + dots > kDeepest)
+        fail(ErrorCode::InvalidArgument, "line {}: it nests deeper than {}", line, kDeepest);
+    }
+  }
+}
+
+Entry convert(const std::string& key, const toml::value& value) {
+  Entry entry{key, value.location().first_line_number()};
+  if (value.is_boolean()) entry.value = value.as_boolean();
+  if (value.is_integer()) entry.value = value.as_integer();
+  if (value.is_floating()) entry.value = value.as_floating();
+  if (value.is_string()) entry.value = value.as_string();
+  if (value.is_array()) {
+    std::vector<Entry>& items = entry.value.emplace<Entry::List>().items;
+    for (const toml::value& item : value.as_array()) items.push_back(convert(key, item));
+  }
+  if (value.is_table()) {
+    std::vector<Entry>& items = entry.value.emplace<Entry::Table>().items;
+    for (const auto& [name, item] : value.as_table()) items.push_back(convert(name, item));
+    std::ranges::sort(items, {}, [](const Entry& item) { return std::tie(item.line, item.key); });
+  }
+  return entry;
+}
+
+[[noreturn]] void refuse(const toml::error_info& error) {
+  std::string_view title = error.title();  // It begins with the parser's function.
+  if (title.starts_with("toml::")) title.remove_prefix(title.find(' ') + 1);
+  if (error.locations().empty()) fail(ErrorCode::InvalidArgument, "it is not TOML: {}", printable(title));
+  const auto& [place, remark] = error.locations().front();
+  constexpr size_t kShown = 60;
+  fail(ErrorCode::InvalidArgument, "line {}: {} is not TOML: {}", place.first_line_number(),
+       quote(place.num_lines() > 0 ? place.first_line().substr(0, kShown) : ""), printable(title));
+}
+
+}  // namespace
+
+Entry parse_document(std::string source) {
+  if (source.starts_with("\xff\xfe") || source.starts_with("\xfe\xff") ||
+      source.find('\0') != std::string::npos)
+    fail(ErrorCode::InvalidArgument, "it is UTF-16 or binary; save it as UTF-8");
+  check_nesting(source);
+  // TOML 1.1 lets an inline table run over several lines, and end with a comma.
+  const auto parsed = toml::try_parse_str(std::move(source), toml::spec::v(1, 1, 0));
+  if (parsed.is_err()) refuse(parsed.as_err().front());
+  return convert({}, parsed.as_ok());
+}
+
+}  // namespace graphopt::runtime::options_file

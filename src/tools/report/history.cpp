@@ -1,0 +1,36 @@
+#include <graphopt/explain.h>
+
+#include <algorithm>
+
+#include "onnx/import.h"
+#include "runtime/outline.h"
+#include "support/fail.h"
+#include "tools/passes_alone.h"
+
+namespace graphopt {
+
+History trace_passes(const std::string& path, const SessionOptions& options, const InputShapes& shapes) {
+  return guarded([&] {
+    const ScopedFloatMode mode(FloatMode::standard());
+    const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
+    const runtime::Program::Setup setup(options);
+    const ir::Graph imported = importer::import_file(InputFile(path), setup.options).graph;
+    History history{path, options.backend, setup.machine(), setup.options.threads,
+                    runtime::outline_of(imported)};
+
+    std::map<std::string, size_t> before = runtime::count_ops(imported);
+    tools::run_passes(imported, setup.options, *setup.backend, shapes,
+                      [&](const std::string& pass, const ir::Graph& graph) {
+                        if (pass == "Import") return;
+                        auto change = std::ranges::find(history.changes, pass, &PassChange::pass);
+                        if (change == history.changes.end()) change = history.changes.insert(change, {pass});
+                        for (const auto& [op, count] : before) change->ops[op] -= static_cast<int64_t>(count);
+                        before = runtime::count_ops(graph);
+                        for (const auto& [op, count] : before) change->ops[op] += static_cast<int64_t>(count);
+                        std::erase_if(change->ops, [](const auto& entry) { return entry.second == 0; });
+                      });
+    return history;
+  });
+}
+
+}  // namespace graphopt

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <graphopt/explain.h>
+
+#include "tools/report/page.h"
+
+namespace graphopt::tools {
+
+Html selection_section(const Selection& selection);
+Html passes_section(const History& history, const Inspection& inspection);
+Html steps_section(const Profile& profile);
+Html arena_section(const Inspection& inspection, const Profile& profile);
+Html graphs_section(const History& history, const Inspection& inspection);
+
+/// "0.042 ms", "12.3 ms".
+std::string in_milliseconds(double milliseconds);
+
+/// "512 B", "12.1 MiB".
+std::string in_bytes(size_t bytes);
+
+}  // namespace graphopt::tools

@@ -1,0 +1,87 @@
+#include "tools/select/journal.h"
+
+#include <cerrno>
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "support/fail.h"
+#include "support/file.h"
+
+namespace graphopt::tools {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kSignature = R"({"graphopt_journal":)";
+constexpr size_t kLargestFile = size_t{64} << 20;
+
+std::string line_of(const Json& record) {
+  return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+template <class Value>
+std::optional<Value> find_in(const std::map<std::string, Value>& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found != map.end() ? std::optional(found->second) : std::nullopt;
+}
+
+}  // namespace
+
+Journal::Journal(std::string path, const std::string& subject) : path_(std::move(path)) {
+  std::error_code unknown;
+  const std::string old = std::filesystem::exists(path_, unknown) ? InputFile(path_).head(kLargestFile) : "";
+  if (!old.empty() && !old.starts_with(kSignature))
+    fail(ErrorCode::FileError, "{} is no journal of a selection, and is left as it is", quote(path_));
+
+  std::string kept = line_of({{"graphopt_journal", subject}});
+  was_replaced_ = !old.empty() && !old.starts_with(kept);
+  std::istringstream lines(old.starts_with(kept) ? old.substr(kept.size()) : "");
+  for (std::string line; std::getline(lines, line) && read_line(line);) kept += line + '\n';
+  write_file(path_, {kept});
+  file_.open(path_, std::ios::app);
+}
+
+/// A process that is killed may leave half a line.
+bool Journal::read_line(const std::string& line) {
+  try {
+    const Json record = Json::parse(line);
+    if (record.contains("plan")) {
+      examinations_[record.at("key")] = {record.at("plan"), record.at("active"), record.at("fault")};
+      return true;
+    }
+    const Sample sample{record.at("compile"), record.at("inference")};
+    if (sample.compile <= 0 || sample.inference < 0) return false;
+    samples_[record.at("key")] = sample;
+    return true;
+  } catch (const Json::exception&) {
+    return false;
+  }
+}
+
+std::optional<Examination> Journal::examination(const std::string& key) const {
+  return find_in(examinations_, key);
+}
+
+std::optional<Sample> Journal::sample(const std::string& key) const { return find_in(samples_, key); }
+
+void Journal::add(const std::string& key, const Examination& examination) {
+  examinations_[key] = examination;
+  append(line_of({{"key", key},
+                  {"plan", examination.plan},
+                  {"active", examination.active},
+                  {"fault", examination.fault}}));
+}
+
+void Journal::add(const std::string& key, const Sample& sample) {
+  samples_[key] = sample;
+  append(line_of({{"key", key}, {"compile", sample.compile}, {"inference", sample.inference}}));
+}
+
+void Journal::append(const std::string& line) {
+  if (!path_.empty() && !(file_ << line << std::flush))
+    fail(ErrorCode::FileError, "cannot write {}: {}", quote(path_), std::generic_category().message(errno));
+}
+
+}  // namespace graphopt::tools

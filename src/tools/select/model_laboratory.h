@@ -1,0 +1,62 @@
+#pragma once
+
+#include <graphopt/selection.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/program.h"
+#include "support/stopwatch.h"
+#include "tools/select/graph_digest.h"
+#include "tools/select/laboratory.h"
+
+namespace graphopt::tools {
+
+/// A real file on this machine. It borrows the frames and the options.
+class ModelLaboratory final : public Laboratory {
+ public:
+  /// Timings are kept in `tuning_folder`, if there is one.
+  ModelLaboratory(std::string path, const std::vector<NamedTensors>& frames, const SelectOptions& options,
+                  std::string tuning_folder);
+
+  Examination examine(const Setting& setting) override;
+  Sample measure(const Setting& setting, size_t round, bool runs) override;
+  bool tune(const Setting& setting, const std::function<void()>& between) override;
+  double seconds() const override { return stopwatch_.milliseconds() / 1000; }
+
+  /// A digest of all that the measurements depend on.
+  std::string subject() const;
+
+  const runtime::Program::Setup& setup() const { return setup_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  /// With no cache folder and no callback.
+  SessionOptions options_for(const Setting& setting) const;
+
+  Inspection inspect(const Setting& setting) const;
+
+ private:
+  void record_expected_outputs();
+  std::string fault_in(const Session& session) const;
+  Examination examine_or_fail(const Setting& setting);
+
+  Stopwatch stopwatch_;
+  std::string path_;
+  const std::vector<NamedTensors>& frames_;
+  const SelectOptions& options_;
+  std::string tuning_folder_;
+  InputShapes shapes_;
+
+  runtime::Program::Setup setup_;
+  ir::Graph imported_;
+  GraphDigester digester_;
+  double tolerance_;
+
+  std::vector<std::vector<Tensor>> expected_;  // For each checked frame. A random output's handle is empty.
+  std::vector<std::string> warnings_;
+  std::map<std::string, Examination> loaded_;  // By all that decides a plan.
+  TunedKernels tuned_;
+};
+
+}  // namespace graphopt::tools

@@ -1,0 +1,79 @@
+#include <graphopt/selection.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "support/fail.h"
+#include "tools/select/model_laboratory.h"
+#include "tools/select/search.h"
+
+namespace graphopt::tools {
+namespace {
+
+void check(const SelectOptions& options) {
+  const auto& [kind, compile_weight, inference_weight, runs] = options.objective;
+  const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
+  if (!is_amount(compile_weight) || !is_amount(inference_weight) || compile_weight + inference_weight == 0) {
+    fail(ErrorCode::InvalidArgument, "the weights are {} and {}; none may be below 0, and one must be above",
+         compile_weight, inference_weight);
+  }
+  if (!is_amount(runs)) fail(ErrorCode::InvalidArgument, "the expected runs cannot be {}", runs);
+  if (options.seconds && !is_amount(*options.seconds))
+    fail(ErrorCode::InvalidArgument, "the time budget cannot be {} seconds", *options.seconds);
+}
+
+void add_pass_reports(std::vector<RankedPass>& ranking, const ModelLaboratory& laboratory) {
+  Setting all;
+  for (const RankedPass& pass : ranking) {
+    if (pass.effect.verdict != Verdict::Wrong) all.passes.insert(pass.name);
+  }
+  const std::vector<PassReport> reports = laboratory.inspect(all).passes;
+  for (RankedPass& pass : ranking) {
+    const PassReport& report = *std::ranges::find(reports, pass.name, &PassReport::name);
+    pass.rewrites = report.rewrites;
+    pass.milliseconds = report.milliseconds;
+  }
+}
+
+Selection select(const std::string& path, const std::vector<NamedTensors>& frames,
+                 const SelectOptions& options) {
+  check(options);
+  const bool has_journal = !options.journal.empty();
+  const std::string own_folder = has_journal ? options.journal + ".tuning" : "";
+  const std::string& cache_dir = options.session.cache_dir;
+  ModelLaboratory laboratory(path, frames, options, cache_dir.empty() ? own_folder : cache_dir);
+  Journal journal = has_journal ? Journal(options.journal, laboratory.subject()) : Journal();
+  auto [selection, best] = search_passes(laboratory, journal, options.session.passes.names(), options);
+
+  selection.model = path;
+  selection.machine = laboratory.setup().machine();
+  selection.threads = laboratory.setup().options.threads;
+  const SessionOptions measured = laboratory.options_for(best);
+  selection.options = options.session;
+  selection.options.passes = measured.passes;
+  selection.options.tuned = measured.tuned;
+  add_pass_reports(selection.ranking, laboratory);
+  selection.warnings = laboratory.warnings();
+  if (journal.was_replaced())
+    selection.warnings.emplace_back(
+        "the journal was for another model, other options or another machine, and was begun anew");
+
+  if (std::error_code ignored; has_journal && selection.is_complete) {
+    std::filesystem::remove(options.journal, ignored);
+    std::filesystem::remove_all(own_folder, ignored);
+  }
+  return std::move(selection);
+}
+
+}  // namespace
+}  // namespace graphopt::tools
+
+graphopt::Selection graphopt::select_passes(const std::string& path, const std::vector<NamedTensors>& frames,
+                                            const SelectOptions& options) {
+  return guarded([&] {
+    const ScopedFloatMode mode(FloatMode::standard());
+    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+    return tools::select(path, frames, options);
+  });
+}
