@@ -72,17 +72,19 @@ void print_tables(const Selection& selection) {
 
   Table ranking({Table::right("Level"), Table::left("Pass"), Table::left("Verdict"),
                  Table::right("Gain (99% interval)"), Table::right("In inference"),
-                 Table::right("In compile time"), Table::left("Together with"), Table::left("Fault")});
+                 Table::right("In compile time"), Table::right("Alone"), Table::left("Together with"),
+                 Table::left("Fault")});
   const auto add_row = [&](const RankedPass& pass) {
     const Effect& effect = pass.effect;
     ranking.add_row({pass.level > 0 ? std::to_string(pass.level) : "", pass.name,
                      std::string(to_string(effect.verdict)), describe_gain(effect, effect.gain),
                      describe_gain(effect, effect.inference_gain), describe_gain(effect, effect.compile_gain),
+                     pass.alone.verdict == Verdict::Gain ? describe_share(pass.alone.gain.value, 1) : "",
                      join(pass.together_with, ", "), effect.fault});
   };
   size_t idle = 0;
   for (const RankedPass& pass : selection.ranking) {
-    if (pass.effect.verdict == Verdict::Idle) {
+    if (pass.effect.verdict == Verdict::Idle && pass.alone.verdict != Verdict::Gain) {
       ++idle;
     } else {
       add_row(pass);
@@ -91,7 +93,7 @@ void print_tables(const Selection& selection) {
   if (selection.tuning.verdict != Verdict::Unmeasured)
     add_row({.name = "(tuned kernels)", .effect = selection.tuning});
   print_section(ranking);
-  fmt::println("\n{} of the {} leave the plan as it is.", idle, selection.ranking.size());
+  fmt::println("\nPasses that leave the plan as it is: {} more.", idle);
 
   Table levels({Table::right("Passes"), Table::left("With"), Table::right("Inference"),
                 Table::right("Compile"), Table::right("Score")});

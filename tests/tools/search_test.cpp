@@ -59,6 +59,13 @@ TEST(Search, FindsAPlantedOrder) {
   }
 }
 
+TEST(Search, OfTwoThatStandInForEachOtherTheEarlierWins) {
+  for (uint64_t seed = 0; seed < kSeeds; ++seed) {
+    const Selection selection = select({{{"C"}, 0.5}, {{"F"}, 0.5}, {{"C", "F"}, 2}}, seed);
+    EXPECT_EQ(order_of(selection).at(0), "C") << "seed " << seed;
+  }
+}
+
 TEST(Search, FindsAPairOfWhichEachIsALossAlone) {
   for (uint64_t seed = 0; seed < kSeeds; ++seed) {
     const Selection selection =

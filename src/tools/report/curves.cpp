@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "support/format.h"
 #include "tools/report/pictures.h"
@@ -10,7 +12,7 @@ constexpr double kLeft = 64;
 constexpr double kRight = kPictureWidth - 150;
 constexpr double kPanelHeight = 130;
 constexpr double kPanelGap = 48;
-constexpr double kLabelsHeight = 170;
+constexpr double kSlant = 36;
 
 struct Panel {
   std::string_view title;
@@ -23,6 +25,7 @@ constexpr Panel kPanels[] = {{"Inference time, ms", "blue", &Level::inference_mi
                              {"Composite score, over the best", "green", &Level::score}};
 
 constexpr double kBottom = std::size(kPanels) * (kPanelHeight + kPanelGap);
+constexpr double kLabels = kBottom + 34;
 
 std::string name_of(const Level& level) {
   if (level.added.empty()) return "no pass";
@@ -31,11 +34,24 @@ std::string name_of(const Level& level) {
   return text("{} {}", level.added.size(), level.is_selected ? "passes together" : "other passes");
 }
 
+std::string label_of(const Level& level) {
+  const bool is_decisive = level.is_selected && !level.added.empty();
+  return name_of(level) + (is_decisive ? text(" −{:.0f}%", 100 * level.effect.gain.value) : "");
+}
+
+/// How far a level's slanted label reaches to the right and down, in the widest common font.
+Point reach_of(const Level& level) {
+  constexpr double kLetterWidth = 8;
+  constexpr double kAngle = kSlant * std::numbers::pi / 180;
+  const double length = kLetterWidth * static_cast<double>(label_of(level).size());
+  return {length * std::cos(kAngle), length * std::sin(kAngle)};
+}
+
 /// The levels stand evenly apart, as the last one adds dozens of passes that do nothing.
 class Curves {
  public:
   explicit Curves(const std::vector<Level>& levels)
-      : levels_(levels), pitch_((kRight - kLeft) / static_cast<double>(levels.size())) {}
+      : levels_(levels), pitch_((kRight - kLeft) / static_cast<double>(levels.size())), drawing_(blank()) {}
 
   Drawing draw() && {
     for (size_t i = 0; i < std::size(kPanels); ++i)
@@ -43,16 +59,25 @@ class Curves {
     drawing_.label({kLeft - 8, kBottom + 18}, "passes", "faint end");
     for (size_t i = 0; i < levels_.size(); ++i) {
       const Level& level = levels_[i];
-      const bool is_decisive = level.is_selected && i > 0;
-      const std::string gain = is_decisive ? text(" −{:.0f}%", 100 * level.effect.gain.value) : "";
       drawing_.label({x_of(i), kBottom + 18}, text("{}", level.passes), "middle");
-      drawing_.label({x_of(i) - 2, kBottom + 34}, name_of(level) + gain, is_decisive ? "bold" : "faint", 36);
+      drawing_.label({x_of(i) - 2, kLabels}, label_of(level), level.is_selected && i > 0 ? "bold" : "faint",
+                     kSlant);
     }
     return std::move(drawing_);
   }
 
  private:
   double x_of(size_t level) const { return kLeft + (static_cast<double>(level) + 0.5) * pitch_; }
+
+  Drawing blank() const {
+    Point corner{kPictureWidth, 0};
+    for (size_t i = 0; i < levels_.size(); ++i) {
+      const Point reach = reach_of(levels_[i]);
+      corner = {std::max(corner.x, std::ceil(x_of(i) + reach.x)),
+                std::max(corner.y, std::ceil(kLabels + reach.y + 8))};
+    }
+    return {corner.x, corner.y};
+  }
 
   void draw_panel(const Panel& panel, double bottom) {
     const double top = bottom - kPanelHeight;
@@ -76,13 +101,17 @@ class Curves {
                    text("{}: {:.3g} ({:.3g} to {:.3g})", name_of(levels_[i]), value, low, high));
       if (levels_[i].is_selected || i + 1 == levels_.size())
         drawing_.label({x_of(i), y_of(high) - 5},
-                       value < 100 ? text("{:#.3g}", value) : text("{:.0f}", value), "middle");
+                       text("{:.{}f}", value,
+                            value < 10    ? 2
+                            : value < 100 ? 1
+                                          : 0),
+                       "middle");
     }
   }
 
   const std::vector<Level>& levels_;
   double pitch_;
-  Drawing drawing_{kPictureWidth, kBottom + kLabelsHeight};
+  Drawing drawing_;
 };
 
 }  // namespace

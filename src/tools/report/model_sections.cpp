@@ -148,7 +148,7 @@ Html arena_section(const Inspection& inspection, const Profile& profile) {
     if (blocks == 0) continue;
     const std::string size = is_on_device
                                  ? text("On the device, {}. ", in_bytes(inspection.device.arena_bytes))
-                                 : text("{} hold what at its fullest is {}. ",
+                                 : text("The arena has {}, of which at most {} are in use at once. ",
                                         in_bytes(inspection.arena_bytes), in_bytes(inspection.live_bytes));
     html += note(size + "Each block stands at its address while it is in use: " + key("blue", "tensors, ") +
                  key("orange", "kernels' scratch memory."));

@@ -26,7 +26,7 @@ Html change_of(const Effect& effect, const Estimate& gain) {
 std::string remark_on(const RankedPass& pass) {
   std::vector<std::string> remarks;
   if (!pass.effect.fault.empty()) remarks.push_back(pass.effect.fault);
-  if (!pass.together_with.empty()) remarks.push_back("only together with " + join(pass.together_with, ", "));
+  if (!pass.together_with.empty()) remarks.push_back("together with " + join(pass.together_with, ", "));
   if (!pass.enabled_by.empty()) remarks.push_back("idle before " + join(pass.enabled_by, ", "));
   if (pass.level == 0 && pass.alone.verdict == Verdict::Gain)
     remarks.push_back(text("alone it saves {:.0f}%", 100 * pass.alone.gain.value));

@@ -41,15 +41,14 @@ Examination Assistant::examine(const Setting& setting) {
 Sample Assistant::measure(const std::string& race, size_t round, const Setting& setting, bool runs) {
   const std::string key = text("{} {} {}", race, round, key_of(setting));
   samples_left_ -= std::min<size_t>(samples_left_, 1);
-  if (const std::optional<Sample> known = journal_.sample(key)) {
-    ++resumed_;
-    return *known;
+  std::optional<Sample> sample = journal_.sample(key);
+  if (!sample) {
+    pause();
+    journal_.add(key, sample.emplace(laboratory_.measure(setting, round, runs)));
+    ++measured_;
   }
-  pause();
-  const Sample sample = laboratory_.measure(setting, round, runs);
-  ++measured_;
-  journal_.add(key, sample);
-  return sample;
+  used_.insert(key);
+  return *sample;
 }
 
 bool Assistant::tune(const Setting& setting) {
@@ -64,8 +63,8 @@ void Assistant::begin(std::string activity, size_t samples_left) {
 void Assistant::count_into(Selection& selection) const {
   selection.seconds = laboratory_.seconds();
   selection.plans = plans_.size();
-  selection.measurements = measured_ + resumed_;
-  selection.resumed = resumed_;
+  selection.measurements = used_.size();
+  selection.resumed = used_.size() - measured_;
 }
 
 }  // namespace graphopt::tools

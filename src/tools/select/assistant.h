@@ -48,7 +48,7 @@ class Assistant {
   std::string activity_;
   size_t samples_left_ = 0;
   size_t measured_ = 0;
-  size_t resumed_ = 0;
+  std::set<std::string> used_;  // The keys of samples.
   std::set<std::string> plans_;
 };
 

@@ -13,8 +13,9 @@ namespace graphopt::tools {
 
 bool counts_compile_time(const Objective& objective);
 
-/// Races `setting` against `base` until it is clear whether it gains.
-Effect duel(Assistant& assistant, const Objective& objective, const Setting& base, const Setting& setting);
+/// Races `setting` against `base` until it is clear whether it gains. Another `purpose` takes new samples.
+Effect duel(Assistant& assistant, const Objective& objective, const Setting& base, const Setting& setting,
+            std::string_view purpose = "duel");
 
 /// Finds the trial that gains most on top of `base`, if any gains, and fills in the effect of each.
 ///

@@ -65,11 +65,23 @@ class Search {
     }
     if (propose == &Search::singles) field_ = open.size();
     assistant_.begin(text("level {}: racing {} ({})", number, what, open.size()), samples_ahead(propose));
-    const std::optional<Trial> winner = find_winner(assistant_, options_.objective, chosen_, open);
+    std::optional<Trial> winner = find_winner(assistant_, options_.objective, chosen_, open);
     if (!winner) return false;
+    if (propose == &Search::pairs) winner = half_that_gains(*winner).value_or(*winner);
     chosen_ = chosen_.with(winner->passes);
     result_.levels.push_back({winner->passes, chosen_.passes.size(), true, winner->effect});
     return true;
+  }
+
+  /// Noise may have hidden that one of a pair gains by itself, and then they are no pair.
+  std::optional<Trial> half_that_gains(const Trial& pair) {
+    for (const std::string& pass : pair.passes) {
+      Trial& alone = *std::ranges::find(result_.levels.back().trials, Passes{pass}, &Trial::passes);
+      if (alone.effect.verdict != Verdict::None) continue;
+      alone.effect = duel(assistant_, options_.objective, chosen_, chosen_.with({pass}), "half");
+      if (alone.effect.verdict == Verdict::Gain) return alone;
+    }
+    return std::nullopt;
   }
 
   Passes remaining() const {
