@@ -9,8 +9,23 @@
 namespace graphopt {
 namespace {
 
-PassSet quick() { return PassSet::defaults(); }
-PassSet minimal() { return PassSet::defaults(); }
+// docs/study.md has the measurements behind these.
+
+/// SiblingFusion copies weights, which takes as long as all other passes together.
+PassSet quick() { return PassSet::defaults().disable("SiblingFusion"); }
+
+PassSet minimal() {
+  PassSet passes = PassSet::none();
+  // Those that gained by themselves on a convolutional network.
+  for (const char* name : {"NchwcTransformer", "NhwcTransformer", "QdqFusion", "MemoryReuse", "ConcatInPlace",
+                           "QuickGeluFusion", "ConvActivationFusion", "ConvAddActivationFusion"})
+    passes.enable(name);
+  // Those whose work the studied files' exporter had done, and those that carry out other options.
+  for (const char* name : {"ConstantFolding", "ConvBNFusion", "FreeDimensionOverrideTransformer",
+                           "AutoMixedPrecision", "MemcpyTransformer"})
+    passes.enable(name);
+  return passes;
+}
 
 struct Preset {
   std::string_view name;
