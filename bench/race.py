@@ -97,15 +97,17 @@ def run_race(
                     raise
                 withdrawn[contestant.name] = str(error)
 
+        # Shuffled, so that nobody always follows the same one.
+        order = random.Random(1)
+
         # Only a new process loads as a user's does. The last ones stay for the rounds.
         starts = []
         for _ in range(loads):
             workers.close()
-            starts.append([lane.enter(workers) for lane in lanes])
+            entered = {lane.name: lane.enter(workers) for lane in order.sample(lanes, len(lanes))}
+            starts.append([entered[lane.name] for lane in lanes])
         entrants = starts[-1]
 
-        # Shuffled, so that nobody always follows the same one.
-        order = random.Random(1)
         for _ in range(rounds):
             for entrant in order.sample(entrants, len(entrants)):
                 entrant.take_turn()

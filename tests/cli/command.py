@@ -53,6 +53,8 @@ def row_of(table, first_cell):
 
 def viewer(name):
     """The path of another program that shows what graphopt writes. CI must have them all."""
-    if path := shutil.which(name):
-        return path
-    (pytest.fail if os.environ.get("GRAPHOPT_REQUIRE_VIEWERS") else pytest.skip)(f"{name} is not installed")
+    path = shutil.which(name)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("GRAPHOPT_REQUIRE_VIEWERS") else pytest.skip
+        give_up(f"{name} is not installed")
+    return path

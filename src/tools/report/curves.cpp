@@ -34,6 +34,10 @@ std::string name_of(const Level& level) {
   return text("{} {}", level.added.size(), level.is_selected ? "passes together" : "other passes");
 }
 
+std::string figure_of(double value) {
+  return value < 1 ? text("{:#.2g}", value) : value < 100 ? text("{:#.3g}", value) : text("{:.0f}", value);
+}
+
 std::string label_of(const Level& level) {
   const bool is_decisive = level.is_selected && !level.added.empty();
   return name_of(level) + (is_decisive ? text(" −{:.0f}%", 100 * level.effect.gain.value) : "");
@@ -100,12 +104,7 @@ class Curves {
       drawing_.dot(point(i), 3.5, text("{} {}", levels_[i].is_selected ? "solid" : "hollow", panel.colour),
                    text("{}: {:.3g} ({:.3g} to {:.3g})", name_of(levels_[i]), value, low, high));
       if (levels_[i].is_selected || i + 1 == levels_.size())
-        drawing_.label({x_of(i), y_of(high) - 5},
-                       text("{:.{}f}", value,
-                            value < 10    ? 2
-                            : value < 100 ? 1
-                                          : 0),
-                       "middle");
+        drawing_.label({x_of(i), y_of(high) - 5}, figure_of(value), "middle");
     }
   }
 

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "support/format.h"
 #include "tools/report/pictures.h"
 #include "tools/report/sections.h"
@@ -26,7 +28,7 @@ Html change_of(const Effect& effect, const Estimate& gain) {
 std::string remark_on(const RankedPass& pass) {
   std::vector<std::string> remarks;
   if (!pass.effect.fault.empty()) remarks.push_back(pass.effect.fault);
-  if (!pass.together_with.empty()) remarks.push_back("together with " + join(pass.together_with, ", "));
+  if (!pass.together_with.empty()) return "none of them gained alone";
   if (!pass.enabled_by.empty()) remarks.push_back("idle before " + join(pass.enabled_by, ", "));
   if (pass.level == 0 && pass.alone.verdict == Verdict::Gain)
     remarks.push_back(text("alone it saves {:.0f}%", 100 * pass.alone.gain.value));
@@ -50,9 +52,14 @@ Html selection_section(const Selection& selection) {
                    change_of(effect, effect.compile_gain), remark});
   };
   std::vector<std::string> idle;
+  size_t last_level = 0;
   for (const RankedPass& pass : selection.ranking) {
+    if (std::exchange(last_level, pass.level) == pass.level && pass.level > 0)
+      continue;  // A level has one row.
+    const std::string names =
+        pass.name + join(pass.together_with, "", [](const std::string& other) { return " + " + other; });
     const bool says_nothing = pass.effect.verdict == Verdict::Idle && pass.alone.verdict != Verdict::Gain;
-    says_nothing ? idle.push_back(pass.name) : add_row(pass.level, pass.name, pass.effect, remark_on(pass));
+    says_nothing ? idle.push_back(pass.name) : add_row(pass.level, names, pass.effect, remark_on(pass));
   }
   if (selection.tuning.verdict != Verdict::Unmeasured)
     add_row(0, "tuned kernels", selection.tuning, selection.tuning.fault);
