@@ -38,6 +38,7 @@ fuzz: build
 bench: build setup-models
 	$(MODEL_TOOLS)/python bench/compare.py $(BENCH_ARGS)
 	$(MODEL_TOOLS)/python bench/shapes.py $(SHAPES_ARGS)
+	$(MODEL_TOOLS)/python bench/cameras.py
 	$(MODEL_TOOLS)/python bench/chains.py
 	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
 

@@ -1,6 +1,8 @@
-# graphopt's side of compare.py. It sees what a user's program sees.
+# graphopt's sides of compare.py and cameras.py. They see what a user's program sees.
 add_executable(graphopt_bench_worker worker.cpp)
 target_link_libraries(graphopt_bench_worker PRIVATE graphopt::graphopt graphopt_warnings)
+add_executable(graphopt_bench_cameras cameras.cpp)
+target_link_libraries(graphopt_bench_cameras PRIVATE graphopt::graphopt graphopt_warnings)
 
 find_package(benchmark CONFIG REQUIRED)
 file(GLOB micro_benchmarks CONFIGURE_DEPENDS micro/*.cpp)

@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT
+from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT, WIDE
 from peers import PEERS
 from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, UnavailableError
 from quantized import QUANTIZED
@@ -19,7 +19,7 @@ from worker_process import ContestantError
 from workloads import Raced
 
 _ALL_THREADS = 0
-_ALL_MODELS: dict[str, Raced] = {**MODELS, **HELD_OUT, **PUBLISHED, **AT_LENGTHS, **QUANTIZED}
+_ALL_MODELS: dict[str, Raced] = {**MODELS, **WIDE, **HELD_OUT, **PUBLISHED, **AT_LENGTHS, **QUANTIZED}
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=_ALL_MODELS,
         default=[
             *MODELS,
+            *WIDE,
             *QUANTIZED,
             *AT_LENGTHS,
             *(name for name in PUBLISHED if name not in TEXT_ENCODERS),

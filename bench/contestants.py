@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from catalog import Model
+from catalog import WIDE, Model
 from conversions import CONVERSIONS
 from quantized import Quantized
 from workloads import Raced
@@ -28,6 +28,8 @@ class Contestant:
     def takes(self, model: Raced) -> bool:
         if self.name in ("float32", "onnxruntime-exact"):
             return isinstance(model, Quantized)
+        if model.name in WIDE:  # They are there for their size, and their races are long enough as it is.
+            return self.convert is None and self.name not in VARIANTS
         # The others are for image classifiers and detectors of a fixed size.
         return isinstance(model, Model) or (self.convert is None and self.batch == 1 and self.name != "tuned")
 

@@ -22,9 +22,10 @@ class Peer(Protocol):
 
 
 class OnnxRuntime:
-    def __init__(self, is_exact: bool = False) -> None:
+    def __init__(self, is_exact: bool = False, spins: bool = True) -> None:
         """Unless it is exact, its products of bytes saturate on processors without VNNI."""
         self.is_exact = is_exact
+        self.spins = spins
         self.onnxruntime = import_without_telemetry("onnxruntime")
         self.version: str = self.onnxruntime.__version__
 
@@ -34,6 +35,7 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         options.add_session_config_entry("session.x64quantprecision", str(int(self.is_exact)))
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(self.spins)))
         options.log_severity_level = 3
         session = self.onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         names = [info.name for info in session.get_inputs()]

@@ -117,7 +117,9 @@ def as_markdown(rankings: Sequence[Ranking]) -> str:
     for (model, objective), group in groupby(rankings, case):
         if len(runs := [ranking for ranking in group if ranking.json["complete"]]) > 1:
             verdict = f"differ on {', '.join(disputed(runs))}" if disputed(runs) else "agree"
-            agreements.append(f"- {model}, {objective}: on the levels of {MATTERS:.0%} or more, the runs {verdict}.")
+            agreements.append(
+                f"- {model}, {objective}: on the levels of {MATTERS:.0%} or more, the runs {verdict}."
+            )
     sections = [
         _table(
             rankings,

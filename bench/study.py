@@ -74,7 +74,11 @@ def main() -> None:
     raced = [name for name in arguments.models if name in FLOAT_MODELS]
     experiments = [
         *(Experiment(name, "composite") for name in raced),
-        *(Experiment(name, "inference", run + 1) for run in range(arguments.runs) for name in arguments.models),
+        *(
+            Experiment(name, "inference", run + 1)
+            for run in range(arguments.runs)
+            for name in arguments.models
+        ),
     ]
     print(selections.as_markdown([select(experiment, arguments) for experiment in experiments]))
     if raced and not arguments.no_race:

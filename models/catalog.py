@@ -21,9 +21,10 @@ class Model:
     name: str
     side: int = 224
     is_detector: bool = False
+    width: int | None = None  # Where it is not square.
 
     def input_shape(self, batch: int = 1) -> tuple[int, ...]:
-        return (batch, 3, self.side, self.side)
+        return (batch, 3, self.side, self.width or self.side)
 
 
 MODELS = {
@@ -42,6 +43,15 @@ MODELS = {
 HELD_OUT = {
     model.name: model
     for model in (Model("yolov8s", side=416, is_detector=True), Model("regnet_y_800mf", side=288))
+}
+
+# At the sizes of a vehicle's cameras.
+WIDE = {
+    model.name: model
+    for model in (
+        Model("yolov8n-1280x736", side=736, width=1280, is_detector=True),
+        Model("lraspp_mobilenet_v3_large", side=512, width=1024),
+    )
 }
 
 

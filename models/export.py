@@ -12,7 +12,7 @@ import onnx
 import torch
 from torch import nn
 
-from catalog import EXPORT_DIR, EXPORTS, HELD_OUT, INPUT_NAME, WEIGHTS_KEY, Export, exports_of
+from catalog import EXPORT_DIR, EXPORTS, HELD_OUT, INPUT_NAME, WEIGHTS_KEY, WIDE, Export, exports_of
 from images import seeded_images
 from networks import Network, build_network
 
@@ -85,10 +85,10 @@ def main() -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="a model, or one file, as in resnet18.dynamic.dynamo (default: all but the held-out)",
+        help="a model, or one file, as in resnet18.dynamic.dynamo (default: the six main models)",
     )
     names = set(parser.parse_args().names)
-    exports = [*EXPORTS, *exports_of(HELD_OUT.values())] if names else EXPORTS
+    exports = [*EXPORTS, *exports_of((HELD_OUT | WIDE).values())] if names else EXPORTS
     known = {name for export in exports for name in (export.name, export.model.name)}
     if unknown := names - known:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(sorted(known))}")

@@ -20,7 +20,7 @@ class Network:
     weights: str
 
 
-def _from_torchvision(export: Export, **options: bool) -> Network:
+def _from_torchvision(export: Export, **options: bool | None) -> Network:
     module = torchvision.models.get_model(export.model.name, weights=None, **options)
     seed_weights(module, export.model)
     return Network(module, SEEDED)
@@ -38,7 +38,7 @@ def _from_timm(export: Export, repository: str) -> Network:
 def _from_ultralytics(export: Export) -> Network:
     os.environ["YOLO_CONFIG_DIR"] = str(EXPORT_DIR)  # The import writes a settings file.
     tasks = import_without_telemetry("ultralytics.nn.tasks")
-    module = tasks.DetectionModel(f"{export.model.name}.yaml", verbose=False)
+    module = tasks.DetectionModel(f"{export.model.name.partition('-')[0]}.yaml", verbose=False)
     seed_weights(module, export.model)
 
     # What `yolo export` does before it calls PyTorch. That command offers only the TorchScript exporter.
@@ -59,6 +59,8 @@ _BUILDERS: dict[str, Callable[[Export], Network]] = {
     "resnet18": partial(_from_timm, repository="timm/resnet18.a1_in1k"),
     "efficientnet_b0": _from_torchvision,
     "mobilenet_v2": _from_torchvision,
+    "yolov8n-1280x736": _from_ultralytics,
+    "lraspp_mobilenet_v3_large": partial(_from_torchvision, weights_backbone=None),
     "yolov8s": _from_ultralytics,
     "regnet_y_800mf": _from_torchvision,
 }

@@ -14,7 +14,7 @@ function(graphopt_add_tests folder)
 endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
-foreach(folder ir ops passes runtime networks)
+foreach(folder ir ops passes runtime networks allocations)
   graphopt_add_tests(${folder} graphopt_test_common)
 endforeach()
 graphopt_add_tests(onnx graphopt_test_common ONNX::onnx protobuf::libprotobuf)
@@ -25,7 +25,7 @@ graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(backends graphopt_test_common hwy::hwy)
 
 # Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".
-set_tests_properties(networks PROPERTIES LABELS networks)
+set_tests_properties(networks allocations PROPERTIES LABELS networks)
 
 # oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.
 add_test(NAME backends_avx2 COMMAND backends_tests --gtest_brief=1)
@@ -33,6 +33,10 @@ set_tests_properties(backends_avx2 PROPERTIES LABELS backends ENVIRONMENT ONEDNN
 # Where there is AMX, it takes the place of the kernels for VNNI.
 add_test(NAME backends_vnni COMMAND backends_tests --gtest_brief=1 --gtest_filter=Integer*)
 set_tests_properties(backends_vnni PROPERTIES LABELS backends ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI)
+
+# Built here so that it is linted; tests/install builds and runs it as a user would.
+add_executable(detect "${PROJECT_SOURCE_DIR}/docs/detect.cpp")
+target_link_libraries(detect PRIVATE graphopt::graphopt graphopt_warnings)
 
 add_subdirectory(bundle)
 add_subdirectory(cli)

@@ -28,7 +28,8 @@ std::span<const KernelFamily* const> families() {
                                    &kAnyInf,
                                    &kQuantizing,
                                    &kQuantizedElements,
-                                   &kQuantizedPooling};
+                                   &kQuantizedPooling,
+                                   &kFrame};
   return kAll;
 }
 

@@ -36,6 +36,7 @@ extern const KernelFamily kConcat;
 extern const KernelFamily kElementwise;
 extern const KernelFamily kEmbedding;
 extern const KernelFamily kExtremes;
+extern const KernelFamily kFrame;
 extern const KernelFamily kInterleave;
 extern const KernelFamily kInterpolation;
 extern const KernelFamily kLayerNorm;

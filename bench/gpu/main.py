@@ -122,7 +122,9 @@ class Run:
     def study(self, pool: ThreadPoolExecutor) -> None:
         arguments = self.arguments
         models = list(dict.fromkeys(arguments.study or STUDY_MODELS))
-        study = Study(self.setting, arguments.precisions[0], arguments.out.absolute() / "study", self.deadline)
+        study = Study(
+            self.setting, arguments.precisions[0], arguments.out.absolute() / "study", self.deadline
+        )
         self.report.study = study.rankings
 
         def make(name: str) -> Part:

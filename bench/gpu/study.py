@@ -48,7 +48,9 @@ class Study:
 
         ranking = experiment.ranking(self._folder)
         self.rankings.append(ranking)
-        if wrong := [each["name"] for each in ranking.json["ranking"] if each["effect"]["verdict"] == "wrong"]:
+        if wrong := [
+            each["name"] for each in ranking.json["ranking"] if each["effect"]["verdict"] == "wrong"
+        ]:
             raise NotPassedError(Status.FAILED, f"the outputs are wrong with {', '.join(wrong)}")
         if not ranking.json["complete"]:
             raise NotPassedError(Status.CUT_SHORT, "a run with the same --out goes on from here")

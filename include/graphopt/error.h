@@ -19,6 +19,7 @@ enum class ErrorCode {
   OutOfMemory,
   Internal,     ///< A fault in graphopt or in a library that it uses.
   DeviceError,  ///< A GPU, its driver or one of its libraries failed or was lost.
+  NotFinite,    ///< SessionOptions::check_finite found NaN or an infinity.
 };
 
 GRAPHOPT_API std::string_view to_string(ErrorCode code) noexcept;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <graphopt/any_value.h>
+#include <graphopt/compile.h>
 #include <graphopt/element_type.h>
 #include <graphopt/error.h>
 #include <graphopt/explain.h>
+#include <graphopt/frame.h>
 #include <graphopt/image.h>
 #include <graphopt/metadata.h>
 #include <graphopt/optimize.h>
@@ -16,6 +18,7 @@
 #include <graphopt/session.h>
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>
+#include <graphopt/thread_pool.h>
 #include <graphopt/tuning.h>
 #include <graphopt/verify.h>
 #include <graphopt/version.h>

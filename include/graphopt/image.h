@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 // An image is a uint8 tensor of shape [height, width, channels], with one channel (grey) or three (RGB).
 // A frame that is already in memory needs no copy: Tensor::view(pixels, {height, width, 3}).
@@ -28,6 +29,10 @@ enum class ResizeMode {
   Letterbox,   ///< Fits the whole image in the middle of the tensor, and fills the rest with a border.
   CenterCrop,  ///< Scales the image to cover the tensor, and keeps its middle.
 };
+
+/// "stretch", "letterbox" or "crop", and back from those in any letter case.
+GRAPHOPT_API std::string_view to_string(ResizeMode mode);
+GRAPHOPT_API ResizeMode resize_mode_named(std::string_view name);
 
 enum class ImageLayout { NCHW, NHWC };
 
@@ -77,7 +82,8 @@ struct ImageOptions {
 GRAPHOPT_API Tensor image_to_tensor(const Tensor& image, const ImageOptions& options);
 
 /// The tensor that a model's input takes. Its type, layout, channels and size are read off `input`; the
-/// options give the size where that leaves it free. A fixed batch is filled with copies.
+/// options give the size where that leaves it free. A fixed batch is filled with copies. An input that takes
+/// frames gets the image as it is, in its order of colours.
 GRAPHOPT_API Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options = {});
 
 /// The rectangle that the whole resized image takes, in the tensor's pixels. A crop's reaches past the edges.

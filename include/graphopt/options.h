@@ -1,7 +1,9 @@
 #pragma once
 
 #include <graphopt/export.h>
+#include <graphopt/frame.h>
 #include <graphopt/passes.h>
+#include <graphopt/thread_pool.h>
 #include <graphopt/tuning.h>
 
 #include <atomic>
@@ -10,6 +12,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,7 +65,7 @@ struct SessionOptions {
   /// "reference" for the plain kernels that every other is tested against.
   std::string backend = "cpu";
 
-  /// The threads that one run uses. 0 takes what the affinity mask and the cgroup quota allow.
+  /// The threads that one run uses. 0 takes the pool's, or what the affinity mask and the cgroup quota allow.
   int threads = 0;
 
   PassSet passes;
@@ -114,6 +117,24 @@ struct SessionOptions {
   /// They overrule the timings in `cache_dir`. On another processor they are passed over, with a warning.
   TunedKernels tuned;
 
+  /// Inputs that take a camera's frames, in the place of the model's own tensors.
+  std::vector<FrameInput> frames;
+
+  /// Null takes the pool that the process shares.
+  std::shared_ptr<ThreadPool> pool;
+
+  /// Runs in one pool get its threads by this, the highest first, and give way between steps.
+  int priority = 0;
+
+  /// Only the shapes that prepare() was given may run, so that no run compiles or finds its memory untouched.
+  bool strict = false;
+
+  /// Fails a run whose inputs or outputs hold NaN or an infinity.
+  bool check_finite = false;
+
+  /// Whether a compiled file for another processor, build or options is recompiled, or else refused.
+  bool recompile = true;
+
   /// Takes over what an options file says, and keeps the rest. After an Error nothing has changed.
   GRAPHOPT_API SessionOptions& load(const std::string& path);
 
@@ -122,7 +143,8 @@ struct SessionOptions {
 };
 
 /// `cancel` and `deadline` are looked at before each step and iteration, or on a GPU before each replay. A
-/// run that stops throws ErrorCode::Cancelled.
+/// run that stops throws ErrorCode::Cancelled; each element of the caller's outputs is then old, new or
+/// unfinished.
 struct RunOptions {
   /// A flag that any thread may set. It must outlive the run.
   const std::atomic<bool>* cancel = nullptr;

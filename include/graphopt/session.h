@@ -8,8 +8,10 @@
 #include <graphopt/tensor.h>
 
 #include <cstddef>
+#include <future>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,6 +26,7 @@ struct TensorInfo {
   Shape shape;                               ///< -1 stands for a free dimension.
   std::vector<std::string> dimension_names;  ///< One for each dimension; empty if fixed or unnamed.
   ValueKind kind = ValueKind::Tensor;        ///< Only a tensor can have a rank.
+  std::optional<FrameInfo> frame;            ///< For an input that takes frames.
 };
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
@@ -35,10 +38,11 @@ using InputShapes = std::map<std::string, Shape>;
 /// A compiled model. Every member may be called from many threads at once, and copies share one model.
 class GRAPHOPT_API Session {
  public:
-  /// Loads and optimizes an .onnx file. With fixed input shapes the first run has nothing left to compile.
+  /// Loads and optimizes an .onnx file, or maps a compiled one. With fixed input shapes the first run has
+  /// nothing left to compile.
   explicit Session(const std::string& path, const SessionOptions& options = {});
 
-  /// The same for a serialized model in memory, which is not needed afterwards.
+  /// The same for ONNX in memory, which is not needed afterwards.
   static Session from_memory(const void* bytes, size_t size, const SessionOptions& options = {});
 
   const std::vector<TensorInfo>& inputs() const;
@@ -66,10 +70,17 @@ class GRAPHOPT_API Session {
   /// neither an input nor each other. An empty handle receives a new tensor.
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
 
+  /// Returns at once. A thread of the session's does these runs in their order, into `outputs` if they are
+  /// given. Borrowed memory must last until the future is ready. The session's last copy waits for them as it
+  /// goes.
+  std::future<std::vector<Tensor>> run_async(NamedTensors inputs, std::vector<Tensor> outputs = {},
+                                             const RunOptions& options = {}) const;
+
   /// For a model that takes or gives sequences or optionals. An optional input may be left out.
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
 
-  /// Compiles for these shapes now, so that their first run does not. What depends on data has to wait.
+  /// Compiles for these shapes now, so that their first run does not. What depends on data has to wait. A
+  /// strict session also runs them once, on zeros.
   void prepare(const InputShapes& shapes) const;
 
   Inspection inspect(const InputShapes& shapes = {}) const;

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "ops/arithmetic.h"
 #include "ops/axes.h"
 #include "ops/convolution.h"
+#include "ops/frame.h"
 #include "ops/normalization.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
@@ -177,6 +179,24 @@ Proposal fold_before_conv(Match& match) {
   return filters.preceded_by(match, affine->input, affine->map);
 }
 
+/// A frame's scale always folds. Its mean stays where the convolution pads, as the padding is not shifted.
+Proposal fold_frame_scaling(Match& match) {
+  const Node& conv = match.root();
+  const Node* node = match.absorb<ops::ReadFrame>(conv.input(0));
+  if (node == nullptr) return no_match();
+  ops::ReadFrame bare = *node->op().as<ops::ReadFrame>();
+  if (bare.channels_last) return no_match();
+  const bool keeps_mean = conv.op().as<ops::Conv>()->window.may_pad();
+  ChannelAffine map;
+  for (int64_t channel = 0; channel < bare.channels; ++channel) {
+    map.scale.push_back(std::exchange(bare.scale[channel], 1));
+    map.shift.push_back(keeps_mean ? 0 : -std::exchange(bare.mean[channel], 0) * map.scale.back());
+  }
+  if (all_equal(map.scale, 1) && all_equal(map.shift, 0)) return no_match();
+  if (const auto objection = objection_to(conv, {}); !objection.empty()) return decline("{}", objection);
+  return Filters(conv).preceded_by(match, match.add(std::move(bare), {node->input(0)}), map);
+}
+
 template <class Affine>
 void fold_into_conv(PassRun& run) {
   apply_rules(run,
@@ -187,7 +207,10 @@ void fold_into_conv(PassRun& run) {
 
 void fuse_conv_batch_norm(PassRun& run) { fold_into_conv<ops::BatchNormalization>(run); }
 
-void fuse_conv_mul(PassRun& run) { fold_into_conv<ops::Mul>(run); }
+void fuse_conv_mul(PassRun& run) {
+  fold_into_conv<ops::Mul>(run);
+  apply_rules(run, {rule<ops::Conv>("frame", fold_frame_scaling)});
+}
 
 void fuse_conv_add(PassRun& run) { fold_into_conv<ops::Add>(run); }
 

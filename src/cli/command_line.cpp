@@ -97,6 +97,10 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
   group.value("--dump-dir", "DIR", "Write the graph here after each pass that changes it",
               [&](Text text) { model.dump_dir = text; });
   group.flag("--verify-passes", "Check the graph after each pass", [&] { session.verify_passes = true; });
+  group.flag("--check-finite", "Fail on NaN or infinity in an input or output",
+             [&] { session.check_finite = true; });
+  group.flag("--no-recompile", "Refuse a compiled file that is not for this machine",
+             [&] { session.recompile = false; });
 }
 
 void add_image_options(OptionGroup& group, ImageOptions& image) {
@@ -118,6 +122,12 @@ void add_image_options(OptionGroup& group, ImageOptions& image) {
   group.flag("--bgr", "Put blue first", [&] { image.bgr = true; });
 }
 
+void add_frame_options(OptionGroup& group, InputOptions& inputs) {
+  group.values("--frame", "[NAME=]PIXELS:HxW[:PITCH]", "Makes an input take rgb, bgr, grey or nv12 frames",
+               [&](Text text) { inputs.frames.push_back(parse_frame(text)); });
+  add_image_options(group, inputs.image);
+}
+
 void add_input_options(CLI::App& command, InputOptions& inputs) {
   OptionGroup group(command, "Input options");
   group
@@ -125,11 +135,13 @@ void add_input_options(CLI::App& command, InputOptions& inputs) {
               [&](Text text) { inputs.files.push_back(text); })
       ->expected(1, -1)
       ->allow_extra_args();
-  add_image_options(group, inputs.image);
+  add_frame_options(group, inputs);
 }
 
 void add_model(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model_path, "An .onnx file")->type_name("")->required();
+  command.add_option("MODEL", arguments.model_path, "An .onnx file, or a compiled one")
+      ->type_name("")
+      ->required();
   add_model_options(command, arguments.model);
 }
 
@@ -200,6 +212,16 @@ void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
              [&] { arguments.model.session.retune = true; });
   group.value("-o,--output", "FILE", "Write an options file with the winners",
               [&](Text text) { arguments.tune.options_file = text; });
+  add_model(command, arguments);
+}
+
+void declare_compile(CLI::App& command, OptionGroup& group, Arguments& arguments) {
+  group
+      .value("-o,--output", "FILE", "The compiled file", [&](Text text) { arguments.compile.output = text; })
+      ->required();
+  group.flag("--tune", "Choose the kernels by timing them", [&] { arguments.model.session.tune = true; });
+  OptionGroup frames(command, "Frame options");
+  add_frame_options(frames, arguments.inputs);
   add_model(command, arguments);
 }
 
@@ -297,6 +319,8 @@ constexpr auto kCommands = std::to_array<Command>({
      optimize_command},
     {"quantize", "Calibrate a model, and write it in 8 bits as standard ONNX", declare_quantize,
      quantize_command},
+    {"compile", "Write one file with the graph, the kernel choices and the packed weights", declare_compile,
+     compile_command},
     {"verify", "Compare with an unoptimized run, and find the pass or kernel that differs", declare_verify,
      verify_command},
 });
@@ -327,6 +351,9 @@ ExitStatus execute(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty()) throw UsageError(error.what());
   }
+
+  for (FrameInput& frame : arguments.inputs.frames) frame.image = arguments.inputs.image;
+  if (!arguments.inputs.frames.empty()) arguments.model.session.frames = arguments.inputs.frames;
 
   for (const Command& command : kCommands) {
     if (app.got_subcommand(command.name)) return command.execute(arguments);

@@ -63,6 +63,10 @@ struct OptimizeArguments {
   bool external_data = false;
 };
 
+struct CompileArguments {
+  std::string output;
+};
+
 struct QuantizeArguments {
   std::string folder;
   QuantizeOptions options;
@@ -88,6 +92,7 @@ struct Arguments {
   TuneArguments tune;
   SelectArguments select;
   OptimizeArguments optimize;
+  CompileArguments compile;
   QuantizeArguments quantize;
   VerifyArguments verify;
 };
@@ -105,6 +110,7 @@ ExitStatus tune_command(const Arguments& arguments);
 ExitStatus select_passes_command(const Arguments& arguments);
 ExitStatus optimize_command(const Arguments& arguments);
 ExitStatus quantize_command(const Arguments& arguments);
+ExitStatus compile_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);
 
 }  // namespace graphopt::cli

@@ -13,6 +13,7 @@ namespace graphopt::cli {
 
 struct InputOptions {
   std::vector<std::string> files;  ///< Each is "[NAME=]FILE".
+  std::vector<FrameInput> frames;  ///< They take `image` once all options are known.
   ImageOptions image;              ///< The model decides size, layout, channels and type.
   int seed = 0;
 };

@@ -264,6 +264,15 @@ void print_json(const TuneResult& result) {
          {"problems", list_of(result.tuning.problems, problem_json)}});
 }
 
+void print_json(const CompileResult& result) {
+  print({{"model", result.model},
+         {"output", result.output},
+         {"bytes", result.report.file_bytes},
+         {"machine", result.report.machine},
+         {"threads", result.report.threads},
+         {"tuned_choices", result.report.tuned_choices}});
+}
+
 void print_json(const OptimizeResult& result) {
   const OptimizeReport& report = result.report;
   print({{"model", result.model},

@@ -21,6 +21,7 @@ void print_json(const BenchResult& result);
 void print_json(const ProfileResult& result);
 void print_json(const TuneResult& result);
 void print_json(const OptimizeResult& result);
+void print_json(const CompileResult& result);
 void print_json(const QuantizeResult& result);
 void print_json(const Verification& result);
 

@@ -36,7 +36,8 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
   return {path,
           {{.backend = "reference",
             .passes = PassSet::none(),
-            .free_dimensions = options.session.free_dimensions},
+            .free_dimensions = options.session.free_dimensions,
+            .frames = options.session.frames},
            options.shapes},
           /*warns=*/false};
 }

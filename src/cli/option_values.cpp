@@ -103,10 +103,18 @@ Objective::Kind parse_objective(std::string_view text) {
       text, {{"inference", Inference}, {"compile", Compile}, {"composite", Composite}, {"total", Total}});
 }
 
-ResizeMode parse_resize_mode(std::string_view text) {
-  return choose<ResizeMode>(text, {{"stretch", ResizeMode::Stretch},
-                                   {"letterbox", ResizeMode::Letterbox},
-                                   {"crop", ResizeMode::CenterCrop}});
+ResizeMode parse_resize_mode(std::string_view text) { return as_usage(resize_mode_named, text); }
+
+FrameInput parse_frame(std::string_view text) {
+  const auto [name, value] = split_assignment(text);
+  const auto parts = split(value, ':');
+  if (parts.size() != 2 && parts.size() != 3)
+    reject(text, "pixels, a size and perhaps a pitch, as in bgr:720x1280:4096");
+  const auto [height, width] = parse_image_size(parts[1]);
+  const FrameFormat format{as_usage(pixel_format_named, parts[0]), height, width,
+                           parts.size() > 2 ? parse_count(parts[2], 0) : 0};
+  as_usage([&](std::string_view /*text*/) { return format.byte_size(); }, text);
+  return {.format = format, .name = std::string(name)};
 }
 
 Ranges parse_ranges(std::string_view text) {

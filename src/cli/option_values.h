@@ -52,6 +52,9 @@ std::pair<std::string, Shape> parse_named_shape(std::string_view text);
 /// "480x640": the height and the width.
 std::pair<int64_t, int64_t> parse_image_size(std::string_view text);
 
+/// "[NAME=]bgr:720x1280[:PITCH]".
+FrameInput parse_frame(std::string_view text);
+
 /// "NAME=SIZE".
 std::pair<std::string, int64_t> parse_named_size(std::string_view text);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <graphopt/compile.h>
 #include <graphopt/optimize.h>
 #include <graphopt/quantize.h>
 #include <graphopt/report.h>
@@ -85,6 +86,12 @@ struct TuneResult {
   int threads = 0;
   std::string cache_dir;
   TuningReport tuning;
+};
+
+struct CompileResult {
+  std::string model;
+  std::string output;
+  CompileReport report;
 };
 
 struct OptimizeResult {

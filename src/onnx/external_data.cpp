@@ -55,7 +55,7 @@ fs::path checked_path(const fs::path& location, const DataFolder& folder) {
 
 Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
                      const DataFolder& folder) {
-  if (!folder.path)
+  if (!folder.path && folder.embedded.empty())
     fail(ErrorCode::InvalidArgument,
          "its data is in another file, so load the model by its path or set data_folder");
   const size_t needed = storage_bytes(type, element_count(shape));
@@ -65,6 +65,13 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
     if (entry.key() == "location") location = fs::path(entry.value()).lexically_normal();
     if (entry.key() == "offset") offset = to_byte_count(entry);
     if (entry.key() == "length") check_length(to_byte_count(entry), needed, "bytes", type, shape);
+  }
+  if (!folder.embedded.empty()) {
+    const auto found = std::ranges::find_if(folder.embedded, [&](const EmbeddedData& data) {
+      return data.offset == offset && data.bytes.size() == needed && data.location == location.native();
+    });
+    if (found == folder.embedded.end()) fail(ErrorCode::InvalidModel, "its external data is missing");
+    return Tensor::view(type, static_cast<const void*>(found->bytes.data()), shape).clone();
   }
   const InputFile file(checked_path(location, folder));
   // A pointer can be longer than a small tensor, which would then be read from its text.

@@ -28,6 +28,7 @@ struct Impostor {
 /// What people most often have in place of a model.
 constexpr auto kImpostors = std::to_array<Impostor>({
     {0, kLfsSignature, "it is a Git LFS pointer; fetch the model with `git lfs pull`"},
+    {0, "graphopt compiled model", "it is a compiled file, which is loaded by its path"},
     {0, "<", "it is an HTML or XML page, as a failed download leaves; download the raw file"},
     {0, "PK\x03\x04", "it is a ZIP archive, as PyTorch's checkpoints are; export it with torch.onnx.export"},
     {0, "\x80\x02",
@@ -118,13 +119,13 @@ Model import_file(const InputFile& file, const SessionOptions& options, std::vec
   }
 }
 
-Model import_bytes(std::string_view bytes, const SessionOptions& options,
-                   std::vector<ExternalData>* external) {
+Model import_bytes(std::string_view bytes, const SessionOptions& options, std::vector<ExternalData>* external,
+                   std::span<const EmbeddedData> embedded) {
   try {
     const auto read = [&](uint64_t offset, void* to, size_t count) {
       bytes.copy(static_cast<char*>(to), count, offset);
     };
-    return import_model({bytes.size(), read}, {.log = external}, options);
+    return import_model({bytes.size(), read}, {.log = external, .embedded = embedded}, options);
   } catch (...) {
     rethrow_as_error("cannot load the model");
   }

@@ -4,6 +4,7 @@
 #include <graphopt/options.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,13 @@ struct ExternalData {
   Digest digest;
 };
 
+/// The same where the bytes are at hand.
+struct EmbeddedData {
+  std::string location;
+  uint64_t offset = 0;
+  std::string_view bytes;
+};
+
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;
 
@@ -37,6 +45,7 @@ inline constexpr size_t kDeepestNesting = 256;
 Model import_file(const InputFile& file, const SessionOptions& options = {},
                   std::vector<ExternalData>* external = nullptr);
 Model import_bytes(std::string_view bytes, const SessionOptions& options = {},
-                   std::vector<ExternalData>* external = nullptr);
+                   std::vector<ExternalData>* external = nullptr,
+                   std::span<const EmbeddedData> embedded = {});
 
 }  // namespace graphopt::importer

@@ -22,6 +22,7 @@ struct DataFolder {
   std::filesystem::path model;               ///< Empty for one that came from memory.
   std::vector<ExternalData>* log = nullptr;  ///< Receives what is read, if given.
   ReadWeights* read = nullptr;
+  std::span<const EmbeddedData> embedded;  ///< If there is any, no file is read.
 };
 
 /// Refuses a number that stands for no type.

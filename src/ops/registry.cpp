@@ -14,7 +14,7 @@ Registry::Registry() {
         add_pooling_ops,    add_quantization_ops, add_quantized_ops,    add_random_ops,
         add_recurrent_ops,  add_reduction_ops,    add_resize_ops,       add_sampling_ops,
         add_selection_ops,  add_shape_ops,        add_signal_ops,       add_slicing_ops,
-        add_spreading_ops,  add_string_ops}) {
+        add_spreading_ops,  add_string_ops,       add_frame_ops}) {
     add_family(*this);
   }
 }

@@ -51,6 +51,7 @@ void add_convolution_ops(Registry& registry);
 void add_detection_ops(Registry& registry);
 void add_einsum_ops(Registry& registry);
 void add_feature_ops(Registry& registry);
+void add_frame_ops(Registry& registry);
 void add_generator_ops(Registry& registry);
 void add_identity_ops(Registry& registry);
 void add_indexing_ops(Registry& registry);

@@ -7,6 +7,7 @@
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/stopwatch.h"
+#include "support/threads/turn.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -18,13 +19,19 @@ std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data()));
 }
 
-}  // namespace
-
 void check_interruption(const RunOptions& options) {
   if (options.cancel != nullptr && *options.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
   if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
     fail(ErrorCode::Cancelled, "the run passed its deadline");
   }
+}
+
+}  // namespace
+
+void before_step(const RunOptions& options) {
+  const auto check = [&] { check_interruption(options); };
+  Turn::wait(check);
+  check();
 }
 
 void Executor::Frame::own(size_t buffer, Tensor tensor) {
@@ -52,7 +59,7 @@ void Executor::run(const RunRequest& request) const {
   if (device_plan_) device.emplace(plan_, *device_plan_, request, frame->addresses);
   bind(request, *frame);
   for (size_t i = 0; i < plan_.steps.size(); ++i) {
-    check_interruption(request.options);
+    before_step(request.options);
     const Step& step = plan_.steps[i];
     const Stopwatch stopwatch;
     if (!device || !device->take(i)) run_on_host(step, frame->states[i].get(), *frame);

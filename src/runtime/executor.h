@@ -11,8 +11,8 @@ namespace graphopt::runtime {
 
 class DevicePlan;
 
-/// Throws if the run is cancelled or past its deadline.
-void check_interruption(const RunOptions& options);
+/// Throws if the run is cancelled or past its deadline, and waits while others have the pool's threads.
+void before_step(const RunOptions& options);
 
 /// Gives an empty handle a new tensor of the static type, and refuses a tensor of another.
 void prepare_output(const std::string& name, const ir::Type& type, Tensor& output);

@@ -1,4 +1,4 @@
-#include <graphopt/image.h>
+#include "runtime/image_input.h"
 
 #include <cstddef>
 #include <cstring>
@@ -27,13 +27,25 @@ Tensor repeat(const Tensor& single, int64_t batch) {
   return copies;
 }
 
+Tensor as_frame(const Tensor& image, const TensorInfo& input) {
+  const FrameFormat& format = input.frame->format;
+  const ImagePlacement whole = place_image(image, {});
+  if (input.shape.size() != 3) refuse(input, "frames of RGB, BGR or grey with no gap between their rows");
+  if (whole.height != format.height || whole.width != format.width)
+    refuse(input, text("that size, and this one is {} high and {} wide", whole.height, whole.width));
+  const ImageOptions options{.channels = static_cast<int>(input.shape[2]),
+                             .bgr = format.pixels == PixelFormat::Bgr,
+                             .layout = ImageLayout::NHWC,
+                             .type = ElementType::UInt8};
+  return image_to_tensor(image, options).reshaped(input.shape);
+}
+
 }  // namespace
 
-Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options) {
+ImageOptions runtime::fitted_to(const TensorInfo& input, ImageOptions options) {
   if (input.type != ElementType::Float32 && input.type != ElementType::UInt8)
     refuse(input, "float32 or uint8");
-  const bool has_batch = input.shape.size() == 4;
-  if (!has_batch && input.shape.size() != 3) refuse(input, "three or four dimensions");
+  if (input.shape.size() != 4 && input.shape.size() != 3) refuse(input, "three or four dimensions");
 
   const Shape sizes(input.shape.end() - 3, input.shape.end());
   const bool channels_last = !is_channel_count(sizes[0]) && is_channel_count(sizes[2]);
@@ -49,9 +61,14 @@ Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions opti
   if (height > 0) options.height = height;
   if (width > 0) options.width = width;
   if (options.height == 0 || options.width == 0) refuse(input, "a size, which the image options may give");
+  return options;
+}
 
-  const Tensor single = image_to_tensor(image, options);
-  if (!has_batch) return single.reshaped(Shape(single.shape().begin() + 1, single.shape().end()));
+Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options) {
+  if (input.frame) return as_frame(image, input);
+  const Tensor single = image_to_tensor(image, runtime::fitted_to(input, options));
+  if (input.shape.size() == 3)
+    return single.reshaped(Shape(single.shape().begin() + 1, single.shape().end()));
   return input.shape[0] > 1 ? repeat(single, input.shape[0]) : single;
 }
 

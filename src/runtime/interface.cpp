@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/names.h"
+#include "ops/frame.h"
 #include "support/fail.h"
 #include "support/memory.h"
 
@@ -32,6 +33,11 @@ void check_shape(const TensorInfo& info, const Shape& shape) {
 
 void check_tensor(const TensorInfo& info, const Tensor& tensor) {
   if (!tensor) fail(ErrorCode::InvalidInput, "the input {} is an empty handle", quote(info.name));
+  if (info.frame && (tensor.type() != info.type || tensor.shape() != info.shape)) {
+    fail(ErrorCode::InvalidInput,
+         "the input {} is {}, but it takes {} frames as {}, which FrameFormat::view() gives",
+         quote(info.name), ir::Type::of(tensor), info.frame->format.pixels, declared_type(info));
+  }
   if (tensor.type() != info.type) {
     fail(ErrorCode::InvalidInput,
          "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
@@ -78,7 +84,13 @@ std::string declared_type(const TensorInfo& info) {
 }
 
 Interface::Interface(const ir::Graph& graph) {
-  for (const ir::Value* input : graph.inputs()) inputs_.push_back(info_of(input->name, input->type()));
+  for (const ir::Value* input : graph.inputs()) {
+    TensorInfo& info = inputs_.emplace_back(info_of(input->name, input->type()));
+    for (const ir::Use& use : input->uses()) {
+      const auto* read = use.node->op().as<ops::ReadFrame>();
+      if (read != nullptr && input->type().is_static()) info.frame = read->info();
+    }
+  }
   for (const ir::Output& output : graph.outputs())
     outputs_.push_back(info_of(output.name, output.value->type()));
 }

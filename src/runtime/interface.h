@@ -17,6 +17,9 @@ class Interface {
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
 
+  /// Refuses an unknown name.
+  size_t input_index(const std::string& name) const;
+
   /// Checks names, types and shapes, and lists the tensors in the model's order.
   void bind(const NamedTensors& given, std::vector<const Tensor*>& ordered) const;
 
@@ -37,8 +40,6 @@ class Interface {
   void check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const;
 
  private:
-  size_t input_index(const std::string& name) const;
-
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
 };

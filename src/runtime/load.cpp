@@ -1,38 +1,77 @@
 #include "runtime/load.h"
 
-#include "onnx/import.h"
+#include "runtime/cache/entry.h"
 #include "support/stopwatch.h"
 
 namespace graphopt::runtime {
+namespace {
 
-LoadedModel load_model(const ModelSource& source, const SessionOptions& options,
-                       const target::Backend& backend) {
+struct LoadedModel {
+  PreparedModel model;
+  std::unique_ptr<cache::Entry> entry;  ///< Null without a cache folder.
+};
+
+LoadedModel through_cache(const ModelFile& file, const Program::Setup& setup) {
+  if (setup.options.cache_dir.empty()) return {import_and_prepare(file, setup, nullptr)};
   const Stopwatch stopwatch;
-  // Opened once, so that the digest and the import see one file even if another takes its name.
-  const auto file = source.path ? std::make_unique<InputFile>(*source.path) : nullptr;
-  const auto digest = [&] { return file ? digest_of(*file, 0, file->size()) : digest_of(source.bytes); };
-  auto entry =
-      options.cache_dir.empty() ? nullptr : std::make_unique<cache::Entry>(options, source.path, digest());
-  if (auto stored = entry ? entry->read() : std::nullopt) {
+  const auto path = file.file() != nullptr ? std::optional(file.file()->path()) : std::nullopt;
+  auto entry = std::make_unique<cache::Entry>(setup.options, path, file.digest());
+  if (auto stored = entry->read()) {
     stored->summary.import_milliseconds = stopwatch.milliseconds();
     return {*std::move(stored), std::move(entry)};
   }
-
   std::vector<importer::ExternalData> external;
-  auto* log = entry ? &external : nullptr;
-  importer::Model imported =
-      file ? importer::import_file(*file, options, log) : importer::import_bytes(source.bytes, options, log);
-  if (entry) entry->note_import(digest(), std::move(external));
+  PreparedModel model = import_and_prepare(file, setup, &external);
+  entry->note_import(file.digest(), std::move(external));
+  return {std::move(model), std::move(entry)};
+}
+
+std::unique_ptr<Program> load_compiled(const ModelFile& file, Program::Setup setup) {
+  const std::string misfit = file.compiled()->misfit(setup.options, setup.machine());
+  if (misfit.empty()) {
+    const Stopwatch stopwatch;
+    PreparedModel model = file.compiled()->restore(Workers(setup.options.threads));
+    model.summary.import_milliseconds = stopwatch.milliseconds();
+    model.summary.cache = "compiled file";
+    return std::make_unique<Program>(std::move(model), std::move(setup));
+  }
+  if (!setup.options.recompile)
+    fail(ErrorCode::Unsupported, "{} would have to be recompiled: {}", quote(file.file()->path()), misfit);
+  auto [model, entry] = through_cache(file, setup);
+  setup.warnings.push_back("the compiled file is recompiled: " + misfit);
+  return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
+}
+
+}  // namespace
+
+PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup,
+                                 std::vector<importer::ExternalData>* external) {
+  const Stopwatch stopwatch;
+  importer::Model imported = file.import(setup.options, external);
   const double milliseconds = stopwatch.milliseconds();
 
-  PreparedModel model = prepare_model(std::move(imported.graph), options, backend);
+  PreparedModel model = prepare_model(std::move(imported.graph), setup.options, *setup.backend);
   model.metadata = std::move(imported.metadata);
   const ModelMetadata& stated = model.metadata;
   model.summary.producer =
       stated.producer_name + (stated.producer_version.empty() ? "" : " " + stated.producer_version);
   model.summary.opset = stated.opsets.contains("") ? stated.opsets.at("") : 0;
   model.summary.import_milliseconds = milliseconds;
-  return {std::move(model), std::move(entry)};
+  return model;
+}
+
+std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options) {
+  Program::Setup setup(file.options_for(options));
+  if (file.compiled() == nullptr) {
+    auto [model, entry] = through_cache(file, setup);
+    return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
+  }
+  std::unique_ptr<Program> program = load_compiled(file, std::move(setup));
+  // Other frames or dimensions than the file's may not go with its shapes.
+  if (options.frames.empty() && options.free_dimensions.empty()) {
+    for (const InputShapes& shapes : file.compiled()->recipe().shapes) program->prepare(shapes);
+  }
+  return program;
 }
 
 }  // namespace graphopt::runtime

@@ -1,28 +1,17 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 
-#include "runtime/cache/entry.h"
-#include "runtime/optimized_model.h"
+#include "runtime/model_file.h"
+#include "runtime/program.h"
 
 namespace graphopt::runtime {
 
-/// A file, or else bytes in memory.
-struct ModelSource {
-  std::optional<std::string> path;
-  std::string_view bytes;
-};
+/// Imports and optimizes. `external` lists the other files that were read.
+PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup,
+                                 std::vector<importer::ExternalData>* external);
 
-struct LoadedModel {
-  PreparedModel model;
-  std::unique_ptr<cache::Entry> entry;  ///< Null without a cache folder.
-};
-
-/// Takes the model from the cache, or imports and optimizes it.
-LoadedModel load_model(const ModelSource& source, const SessionOptions& options,
-                       const target::Backend& backend);
+/// Takes the model from its compiled file or from the cache where it can.
+std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options);
 
 }  // namespace graphopt::runtime

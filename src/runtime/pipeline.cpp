@@ -73,7 +73,7 @@ class Pipeline::Bodies final : public ir::BodyRunner {
   Bodies(const Part& part, const RunContext& context) : part_(part), context_(context) {}
 
   AnyValues run(size_t body, AnyValues inputs) override {
-    check_interruption(context_.options);
+    before_step(context_.options);
     return part_.bodies[body]->run(std::move(inputs), context_);
   }
 
@@ -144,7 +144,7 @@ AnyValues Pipeline::run(AnyValues inputs, const RunContext& context) const {
   AnyValues values = constants_;
   std::ranges::move(inputs, values.begin() + 1);
   for (const Part& part : parts_) {
-    check_interruption(context.options);
+    before_step(context.options);
     const AnyValues arguments = gather(values, part.inputs);
     AnyValues results = part.segment ? run_segment(*part.segment, arguments, part.outputs.size(), context)
                                      : run_node(part, arguments, context);

@@ -8,6 +8,7 @@
 #include "passes/manager.h"
 #include "passes/quantize/quantize.h"
 #include "runtime/backends.h"
+#include "runtime/finite.h"
 #include "runtime/gpu/drawing.h"
 #include "runtime/gpu/tensors.h"
 #include "runtime/outline.h"
@@ -48,7 +49,8 @@ void add_to(Inspection& inspection, const Specialization& compiled) {
 }
 
 std::vector<std::string> warnings_about(const PreparedModel& model, const Program::Setup& setup) {
-  std::vector<std::string> warnings = model.summary.warnings;
+  std::vector<std::string> warnings = setup.warnings;
+  std::ranges::copy(model.summary.warnings, std::back_inserter(warnings));
   const TunedKernels& tuned = setup.options.tuned;
   const target::TimingStore* timings = setup.backend->timings();
   if (!tuned.choices.empty() && (timings == nullptr || !timings->scope().holds_for(tuned))) {
@@ -69,21 +71,23 @@ Program::Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend>
   if (options.max_cached_plans == 0) fail(ErrorCode::InvalidArgument, "max_cached_plans must be at least 1");
   if (options.limits.max_nesting > importer::kDeepestNesting)
     fail(ErrorCode::InvalidArgument, "limits.max_nesting may be at most {}", importer::kDeepestNesting);
-  if (options.threads == 0) options.threads = usable_threads();
+  if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
   backend = given ? std::move(given) : make_backend(options);
 }
 
-Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry> entry)
+Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store)
     : setup_(std::move(setup)),
-      entry_(std::move(entry)),
+      store_(std::move(store)),
       model_(std::move(model), setup_.options, *setup_.backend),
       warnings_(warnings_about(model_.prepared(), setup_)),
       interface_(model_.usual().graph),
       compiler_{setup_.options, *setup_.backend,
                 [this](ir::Graph graph) { return lower_and_store(std::move(graph)); }},
-      usual_(model_.usual().graph, compiler_) {
+      usual_(model_.usual().graph, compiler_),
+      prepared_(setup_.options.max_cached_plans) {
+  if (setup_.options.strict) require_one_plan(model_.usual().graph);
   if (has_fixed_shapes()) prepare({});
-  if (entry_ && usual_.cached_plans() == 0) entry_->update(model_.prepared());
+  if (store_ && usual_.cached_plans() == 0) store_->update(model_.prepared());
 }
 
 std::string Program::Setup::machine() const {
@@ -104,13 +108,13 @@ bool Program::has_fixed_shapes() const { return is_complete(interface_.bind(Inpu
 
 Plan Program::lower_and_store(ir::Graph graph) const {
   const bool is_only_plan = usual_.whole() != nullptr && has_fixed_shapes();
-  if (!entry_)
+  if (!store_)
     return lower(std::move(graph), *setup_.backend, is_only_plan ? Originals::Free : Originals::Keep);
   Plan plan = lower(std::move(graph), *setup_.backend);
   const std::vector<ir::Value*> settled =
       is_only_plan ? model_.usual().graph.constants() : std::vector<ir::Value*>();
   for (const ir::Value* value : settled) value->constant()->drop_unused_forms();
-  entry_->update(model_.prepared());
+  store_->update(model_.prepared());
   for (const ir::Value* value : settled) value->constant()->settle();
   return plan;
 }
@@ -137,6 +141,8 @@ RunContext Program::context_of(Workspace& workspace, const RunOptions& options, 
   if (options.stream != nullptr && driver() == nullptr)
     fail(ErrorCode::InvalidArgument, "a stream is given, but the {} backend has no GPU",
          setup_.options.backend);
+  if (options.stream != nullptr && setup_.options.check_finite)
+    fail(ErrorCode::InvalidArgument, "check_finite reads the tensors during the run, and so takes no stream");
   return {workspace.arena, options, lane_of(workspace), trace};
 }
 
@@ -153,11 +159,33 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
   interface_.check_writable(outputs, given);
   const RunContext context = context_of(*workspace, options, trace);
   interface_.check_each(given, outputs, [&](const Tensor& tensor) { check_device(tensor, driver()); });
+  if (setup_.options.strict) prepared_.require(shapes);
 
+  for (size_t i = 0; i < given.size(); ++i) check_finite(*given[i], "input", interface_.inputs()[i]);
+  run_bound(*workspace, outputs, context);
+  for (size_t i = 0; i < outputs.size(); ++i) check_finite(outputs[i], "output", interface_.outputs()[i]);
+}
+
+std::optional<Turn> Program::take_turn() const {
+  if (driver() != nullptr) return std::nullopt;
+  return std::optional<Turn>(std::in_place, setup_.options.priority, threads());
+}
+
+void Program::check_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const {
+  if (!setup_.options.check_finite) return;
+  tensor.is_on_host() ? runtime::check_finite(tensor, role, info.name)
+                      : runtime::check_finite(to_host(tensor), role, info.name);
+}
+
+void Program::run_bound(Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const {
+  const std::vector<const Tensor*>& given = workspace.inputs;
+  const ShapeKey shapes = workspace.shapes;
   const Pipeline& pipeline = pipeline_for(shapes);
-  if (const Segment* whole = pipeline.whole())
-    return whole->run(*compiling_for(shapes, [&] { return whole->specialization(shapes); }), given, outputs,
-                      context);
+  if (const Segment* whole = pipeline.whole()) {
+    const SpecializationPtr compiled = compiling_for(shapes, [&] { return whole->specialization(shapes); });
+    const std::optional<Turn> turn = take_turn();
+    return whole->run(*compiled, given, outputs, context);
+  }
 
   ir::AnyValues values;
   for (const Tensor* input : given) values.emplace_back(*input);
@@ -188,6 +216,7 @@ ir::AnyValues Program::run_stages(const Pipeline& pipeline, ir::AnyValues inputs
       return copy;
     });
   }
+  const std::optional<Turn> turn = take_turn();
   ir::AnyValues results = pipeline.run(std::move(inputs), context);
   for (size_t i = 0; i < results.size(); ++i) {
     if (!pipeline.is_fresh(i))
@@ -211,26 +240,73 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   const Shape none;
   std::vector<const Shape*> shapes;
   for (const AnyValue& value : values) shapes.push_back(value.is_tensor() ? &value.tensor().shape() : &none);
+  if (setup_.options.strict) prepared_.require(shapes);
+  const auto check = [&](const ir::AnyValues& all, std::string_view role,
+                         const std::vector<TensorInfo>& infos) {
+    for (size_t i = 0; setup_.options.check_finite && i < all.size(); ++i) {
+      transformed(all[i], [&](const Tensor& tensor) {
+        check_finite(tensor, role, infos[i]);
+        return tensor;
+      });
+    }
+  };
   auto workspace = workspaces_.borrow();
-  return run_stages(pipeline_for(shapes), values, context_of(*workspace, options, nullptr));
+  const RunContext context = context_of(*workspace, options, nullptr);
+  check(values, "input", interface_.inputs());
+  ir::AnyValues results = run_stages(pipeline_for(shapes), values, context);
+  check(results, "output", interface_.outputs());
+  return results;
 }
 
-Forecast Program::foresee(const InputShapes& shapes) const {
-  const std::vector<const Shape*> ordered = interface_.bind(shapes);
+std::vector<const Shape*> Program::all_shapes(const InputShapes& shapes) const {
+  std::vector<const Shape*> ordered = interface_.bind(shapes);
   if (const auto absent = std::ranges::find(ordered, nullptr); absent != ordered.end()) {
     const TensorInfo& info = interface_.inputs()[absent - ordered.begin()];
     fail(ErrorCode::InvalidInput, "the input {} is {}, so its shape must be given", quote(info.name),
          declared_type(info));
   }
-  const Pipeline& pipeline = pipeline_for(ordered);
-  return compiling_for(ordered, [&] { return pipeline.foresee(ordered); });
+  return ordered;
+}
+
+Forecast Program::foresee(ShapeKey shapes) const {
+  const Pipeline& pipeline = pipeline_for(shapes);
+  return compiling_for(shapes, [&] { return pipeline.foresee(shapes); });
+}
+
+Forecast Program::foresee_prepared(const InputShapes& shapes) const {
+  const std::vector<const Shape*> ordered = all_shapes(shapes);
+  if (setup_.options.strict) prepared_.require(ordered);
+  return foresee(ordered);
+}
+
+/// A run makes all that later ones reuse, and reads every page of the weights.
+void Program::rehearse(ShapeKey shapes) const {
+  require_one_plan(model_.for_shapes(shapes).graph);
+  auto workspace = workspaces_.borrow();
+  std::vector<Tensor> zeros;
+  for (const Shape* shape : shapes) zeros.emplace_back(interface_.inputs()[zeros.size()].type, *shape);
+  workspace->shapes.assign(shapes.begin(), shapes.end());
+  workspace->inputs.clear();
+  for (const Tensor& input : zeros) workspace->inputs.push_back(&input);
+  std::vector<Tensor> outputs(interface_.outputs().size());
+  try {
+    run_bound(*workspace, outputs, context_of(*workspace, {}, nullptr));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidInput) throw;  // A model need not take zeros.
+  }
+  workspace->arena.touch();
 }
 
 void Program::prepare(const InputShapes& shapes) const {
-  for (const SpecializationPtr& compiled : foresee(shapes).plans) {
-    if (const DevicePlan* device_plan = compiled->executor.device_plan())
-      lane_of(*workspaces_.borrow())->replayer(device_plan->whole());
-  }
+  const std::vector<const Shape*> ordered = all_shapes(shapes);
+  const auto compile = [&] {
+    for (const SpecializationPtr& compiled : foresee(ordered).plans) {
+      if (const DevicePlan* device_plan = compiled->executor.device_plan())
+        lane_of(*workspaces_.borrow())->replayer(device_plan->whole());
+    }
+    if (setup_.options.strict) rehearse(ordered);
+  };
+  setup_.options.strict ? prepared_.add(ordered, compile) : compile();
 }
 
 Device Program::device() const { return driver() != nullptr ? driver()->info().device : Device(); }
@@ -254,7 +330,7 @@ Tensor Program::to_host(const Tensor& tensor) const {
 std::string Program::draw_launches(const InputShapes& shapes) const {
   if (driver() == nullptr)
     fail(ErrorCode::InvalidArgument, "the {} backend has no GPU, and so no launches", setup_.options.backend);
-  return join(foresee(shapes).plans, "", [](const SpecializationPtr& compiled) {
+  return join(foresee_prepared(shapes).plans, "", [](const SpecializationPtr& compiled) {
     return runtime::draw_launches(compiled->executor.plan(), *compiled->executor.device_plan());
   });
 }
@@ -262,13 +338,13 @@ std::string Program::draw_launches(const InputShapes& shapes) const {
 Inspection Program::inspect(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = interface_.bind(shapes);
   const bool has_plan = is_complete(ordered);
-  Forecast forecast = has_plan ? foresee(shapes) : Forecast();
+  Forecast forecast = has_plan ? foresee_prepared(shapes) : Forecast();
   const OptimizedGraph& optimized = has_plan ? model_.for_shapes(ordered) : model_.usual();
   const bool is_one_plan = has_plan && pipeline_for(ordered).whole() != nullptr;
   const ir::Graph& graph = is_one_plan ? forecast.plans[0]->executor.plan().graph : optimized.graph;
 
   Inspection inspection = model_.prepared().summary;
-  if (entry_) inspection.cache = entry_->state();
+  if (store_) inspection.cache = store_->state();
   inspection.ops_after = count_ops(graph);
   inspection.graph = ir::print(graph);
   inspection.outline = outline_of(graph);

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "runtime/cache/entry.h"
+#include "runtime/cache/snapshot.h"
 #include "runtime/interface.h"
 #include "runtime/optimized_model.h"
 #include "runtime/pipeline.h"
+#include "runtime/prepared_shapes.h"
 #include "support/object_pool.h"
+#include "support/threads/turn.h"
 
 namespace graphopt::device {
 class Driver;
@@ -32,12 +34,14 @@ class Program {
 
     SessionOptions options;
     std::unique_ptr<target::Backend> backend;
+    std::vector<std::string> warnings;  ///< About this load, and so not stored with the model.
   };
 
-  /// `entry` is where the model and its packed weights are kept, if anywhere.
-  Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Entry> entry = nullptr);
+  /// `store` is where the model and its packed weights are kept, if anywhere.
+  Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store = nullptr);
 
   const Interface& interface() const { return interface_; }
+  const SessionOptions& options() const { return setup_.options; }
   int threads() const { return setup_.options.threads; }
   size_t cached_plans() const { return usual_.cached_plans(); }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -75,19 +79,30 @@ class Program {
   /// Names the shapes in an error, where the caller chose them.
   template <class Body>
   auto compiling_for(ShapeKey shapes, const Body& body) const;
-  Forecast foresee(const InputShapes& shapes) const;
+  std::vector<const Shape*> all_shapes(const InputShapes& shapes) const;
+  Forecast foresee(ShapeKey shapes) const;
+
+  /// The same for shapes that a strict session must know.
+  Forecast foresee_prepared(const InputShapes& shapes) const;
+  void rehearse(ShapeKey shapes) const;
+
+  /// A GPU's runs mostly wait, and so take no turns.
+  std::optional<Turn> take_turn() const;
+  void check_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const;
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options,
            Trace* trace) const;
+  void run_bound(Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const;
   ir::AnyValues run_stages(const Pipeline& pipeline, ir::AnyValues inputs, const RunContext& context) const;
 
   Setup setup_;
-  std::unique_ptr<cache::Entry> entry_;
+  std::unique_ptr<cache::Store> store_;
   OptimizedModel model_;
   std::vector<std::string> warnings_;
   Interface interface_;
   Compiler compiler_;
   Pipeline usual_;
+  mutable PreparedShapes prepared_;
   mutable std::mutex mutex_;
   mutable std::optional<Pipeline> unguarded_;
   mutable ObjectPool<Workspace> workspaces_;

@@ -2,47 +2,47 @@
 
 #include "runtime/load.h"
 #include "runtime/program.h"
+#include "runtime/run_queue.h"
 #include "support/fail.h"
+#include "support/threads/pool.h"
 #include "support/weight_memory.h"
 
 namespace graphopt {
 
 struct __attribute__((visibility("hidden"))) Session::State {
   static std::shared_ptr<const State> load(const SessionOptions& options,
-                                           const runtime::ModelSource& source) {
+                                           FunctionRef<runtime::ModelFile()> open) {
     return guarded([&] {
       const ScopedFloatMode mode(FloatMode::standard());
       const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
+      const ScopedPool pool(options.pool.get());
       const ScopedWeightPages pages;
-      runtime::Program::Setup setup(options);
-      auto [model, entry] = runtime::load_model(source, setup.options, *setup.backend);
-      return std::make_shared<const State>(std::move(model), std::move(setup), std::move(entry));
+      return std::make_shared<const State>(runtime::load_program(open(), options));
     });
   }
 
-  State(runtime::PreparedModel model, runtime::Program::Setup setup,
-        std::unique_ptr<runtime::cache::Entry> entry)
-      : max_memory_bytes(setup.options.limits.max_memory_bytes),
-        program(std::move(model), std::move(setup), std::move(entry)) {}
+  explicit State(std::unique_ptr<runtime::Program> loaded) : program(std::move(loaded)) {}
 
   template <class Body>
   auto call(const Body& body) const {
-    const ScopedMemoryLimit limit(max_memory_bytes);
-    return guarded([&] { return body(program); });
+    const ScopedMemoryLimit limit(program->options().limits.max_memory_bytes);
+    const ScopedPool pool(program->options().pool.get());
+    return guarded([&] { return body(*program); });
   }
 
-  size_t max_memory_bytes;
-  runtime::Program program;
+  std::unique_ptr<const runtime::Program> program;
+  mutable runtime::RunQueue queue;  // Last, so that its runs end before the program does.
 };
 
 Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : Session(State::load(options, {.path = path})) {}
+    : Session(State::load(options, [&] { return runtime::ModelFile(path); })) {}
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
-  return Session(State::load(options, {.bytes = {static_cast<const char*>(bytes), size}}));
+  return Session(State::load(
+      options, [&] { return runtime::ModelFile::in_memory({static_cast<const char*>(bytes), size}); }));
 }
 
 const Session::State& Session::state() const {
@@ -50,17 +50,17 @@ const Session::State& Session::state() const {
   return *state_;
 }
 
-const std::vector<TensorInfo>& Session::inputs() const { return state().program.interface().inputs(); }
+const std::vector<TensorInfo>& Session::inputs() const { return state().program->interface().inputs(); }
 
-const std::vector<TensorInfo>& Session::outputs() const { return state().program.interface().outputs(); }
+const std::vector<TensorInfo>& Session::outputs() const { return state().program->interface().outputs(); }
 
-const ModelMetadata& Session::metadata() const { return state().program.metadata(); }
+const ModelMetadata& Session::metadata() const { return state().program->metadata(); }
 
-const std::vector<std::string>& Session::warnings() const { return state().program.warnings(); }
+const std::vector<std::string>& Session::warnings() const { return state().program->warnings(); }
 
-int Session::threads() const { return state().program.threads(); }
+int Session::threads() const { return state().program->threads(); }
 
-Device Session::device() const { return state().program.device(); }
+Device Session::device() const { return state().program->device(); }
 
 Tensor Session::to_device(const Tensor& tensor) const {
   return state().call([&](const runtime::Program& program) { return program.to_device(tensor); });
@@ -76,6 +76,17 @@ std::vector<Tensor> Session::run(const NamedTensors& inputs, const RunOptions& o
 
 void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options) const {
   state().call([&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+}
+
+std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::vector<Tensor> outputs,
+                                                    const RunOptions& options) const {
+  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
+              options]() mutable {
+    const NamedTensors held = std::move(inputs);  // The future may outlive the run by far.
+    shared.call([&](const runtime::Program& program) { program.run(held, outputs, options); });
+    return std::move(outputs);
+  };
+  return guarded([&] { return state().queue.add(runtime::RunQueue::Run(std::move(run))); });
 }
 
 std::vector<AnyValue> Session::run_values(const NamedValues& inputs, const RunOptions& options) const {

@@ -25,6 +25,8 @@ std::string_view to_string(ErrorCode code) noexcept {
       return "out of memory";
     case ErrorCode::DeviceError:
       return "device error";
+    case ErrorCode::NotFinite:
+      return "not finite";
     case ErrorCode::Internal:
       break;
   }

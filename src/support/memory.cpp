@@ -73,6 +73,10 @@ std::byte* Arena::reserve(size_t bytes) {
   return memory_.get();
 }
 
+void Arena::touch() {
+  if (memory_) std::fill_n(memory_.get(), capacity_, std::byte{0});
+}
+
 std::string_view shape_fault(std::span<const int64_t> shape) {
   // Zeros are passed over, so that the strides of an empty tensor cannot overflow either.
   int64_t product = 1;

@@ -60,6 +60,9 @@ class Arena {
  public:
   std::byte* reserve(size_t bytes);
 
+  /// Makes every page resident.
+  void touch();
+
  private:
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;

@@ -27,6 +27,18 @@ constexpr auto kReplays = std::to_array<Name<Replay>>({{"automatic", Replay::Aut
                                                        {"out-of-order", Replay::OutOfOrder},
                                                        {"in-order", Replay::InOrder}});
 
+constexpr auto kPixelFormats = std::to_array<Name<PixelFormat>>({{"rgb", PixelFormat::Rgb},
+                                                                 {"bgr", PixelFormat::Bgr},
+                                                                 {"grey", PixelFormat::Grey},
+                                                                 {"nv12", PixelFormat::Nv12},
+                                                                 {"nv12-bt709", PixelFormat::Nv12Bt709},
+                                                                 {"nv12-full", PixelFormat::Nv12Full},
+                                                                 {"gray", PixelFormat::Grey}});
+
+constexpr auto kResizeModes = std::to_array<Name<ResizeMode>>({{"stretch", ResizeMode::Stretch},
+                                                               {"letterbox", ResizeMode::Letterbox},
+                                                               {"crop", ResizeMode::CenterCrop}});
+
 template <class Value, size_t kCount>
 std::string_view name_in(const std::array<Name<Value>, kCount>& names, Value value) {
   const auto found = std::ranges::find(names, value, &Name<Value>::second);
@@ -46,7 +58,11 @@ Value value_in(const std::array<Name<Value>, kCount>& names, std::string_view wa
 
 std::string_view to_string(Precision precision) { return name_in(kPrecisions, precision); }
 std::string_view to_string(Replay replay) { return name_in(kReplays, replay); }
+std::string_view to_string(PixelFormat format) { return name_in(kPixelFormats, format); }
+std::string_view to_string(ResizeMode mode) { return name_in(kResizeModes, mode); }
 
+PixelFormat pixel_format_named(std::string_view name) { return value_in(kPixelFormats, name); }
+ResizeMode resize_mode_named(std::string_view name) { return value_in(kResizeModes, name); }
 Precision precision_named(std::string_view name) { return value_in(kPrecisions, name); }
 Replay replay_named(std::string_view name) { return value_in(kReplays, name); }
 

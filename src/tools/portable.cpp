@@ -1,23 +1,14 @@
 #include "tools/portable.h"
 
-#include <filesystem>
-
 #include "ir/clone.h"
 #include "onnx/translate.h"
 #include "reference/backend.h"
 #include "runtime/interface.h"
+#include "runtime/model_file.h"
+#include "tools/own_files.h"
 
 namespace graphopt::tools {
 namespace {
-
-namespace fs = std::filesystem;
-
-void protect(const fs::path& own, const std::string& output_path) {
-  if (std::error_code missing; fs::equivalent(own, output_path, missing)) {
-    fail(ErrorCode::InvalidArgument, "the output {} is one of the model's own files; choose another name",
-         quote(output_path));
-  }
-}
 
 /// A fusion whose op the opset lacks would only be spelled out again.
 PassSet portable_part(PassSet passes, int64_t opset) {
@@ -52,13 +43,11 @@ PortableModel::PortableModel(const std::string& path, const std::string& output_
     fail(ErrorCode::InvalidArgument, "opset {} cannot be written; it may be {} to {}", options.opset,
          exporter::kOldestOpset, importer::kNewestOpset);
   }
-  protect(path, output_path);
   SessionOptions session = options.session;
   std::vector<importer::ExternalData> external;
-  importer::Model model = importer::import_file(InputFile(path), session, &external);
-  const fs::path folder =
-      session.data_folder.empty() ? fs::path(path).parent_path() : fs::path(session.data_folder);
-  for (const importer::ExternalData& data : external) protect(folder / data.location, output_path);
+  session.frames.clear();  // ONNX has no op for them.
+  importer::Model model = runtime::ModelFile(path).import(session, &external);
+  protect_own_files(path, session, external, output_path);
 
   // An older opset than the model's own may give an attribute another meaning.
   const int64_t own = model.metadata.opsets[""];

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "onnx/import.h"
+#include "runtime/model_file.h"
 #include "support/memory.h"
 #include "tools/comparison.h"
 
@@ -192,6 +192,9 @@ graphopt::Verification graphopt::verify_model(const std::string& path, const Nam
   return guarded([&] {
     const ScopedFloatMode mode(FloatMode::standard());
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
-    return tools::verify(importer::import_file(InputFile(path), options.session).graph, inputs, options);
+    const runtime::ModelFile file(path);
+    VerifyOptions merged = options;
+    merged.session = file.options_for(options.session);
+    return tools::verify(file.import(merged.session).graph, inputs, merged);
   });
 }

@@ -36,11 +36,15 @@ def show(browser, report, scheme="light", width=1280):
 
 
 def each(browser, selector, expression="e.textContent"):
-    return browser.execute_script(f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})", selector)
+    return browser.execute_script(
+        f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})", selector
+    )
 
 
 def luminance(colour):
-    red, green, blue = ((int(part) / 255) ** 2.2 for part in colour.removeprefix("rgb(").removesuffix(")").split(","))
+    red, green, blue = (
+        (int(part) / 255) ** 2.2 for part in colour.removeprefix("rgb(").removesuffix(")").split(",")
+    )
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 
@@ -118,11 +122,15 @@ def test_names_stay_text_in_graphviz(flag):
 def test_the_trace_has_each_step_of_each_run_in_turn():
     arguments = ("--passes", "none", "--runs", 3, "--trace", "trace.json")
     profile = graphopt_json("profile", tiny_models.awkwardly_named(), *arguments)
-    spans = [event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    spans = [
+        event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"
+    ]
     steps = [span for span in spans if span["cat"] != "run"]
 
     assert [span["name"] for span in spans if span["cat"] == "run"] == ["run 1", "run 2", "run 3"]
     assert [step["name"] for step in steps] == AWKWARD_NAMES * 3
-    assert [step["ts"] + step["dur"] for step in steps[:-1]] == pytest.approx([step["ts"] for step in steps[1:]])
+    assert [step["ts"] + step["dur"] for step in steps[:-1]] == pytest.approx(
+        [step["ts"] for step in steps[1:]]
+    )
     median = sorted(step["dur"] for step in steps[::3])[1]
     assert median == pytest.approx(1000 * profile["steps"][0]["milliseconds"])

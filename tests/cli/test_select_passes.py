@@ -114,11 +114,15 @@ def test_tuned_kernels_travel_in_the_options_file():
 
     output, warning = call("inspect", model, "--options", "tuned.toml", "--threads", 2, "--json", status=0)
     assert "tuned" in warning
-    assert {step["choice"] for step in json.loads(output)["plan"]["steps"] if step["algorithm"]} == {"estimated"}
+    assert {step["choice"] for step in json.loads(output)["plan"]["steps"] if step["algorithm"]} == {
+        "estimated"
+    }
 
 
 def test_flags_overrule_the_file_wherever_they_stand():
-    Path("mine.toml").write_bytes(b"\xef\xbb\xbfFormat = 1\r\npasses = ['convbnfusion', 'MemoryReuse'] # two\r\n")
+    Path("mine.toml").write_bytes(
+        b"\xef\xbb\xbfFormat = 1\r\npasses = ['convbnfusion', 'MemoryReuse'] # two\r\n"
+    )
     assert enabled_passes("--disable", "MemoryReuse", "--options", "mine.toml") == {"ConvBNFusion"}
 
 

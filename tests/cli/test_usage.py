@@ -6,7 +6,19 @@ import pytest
 
 from command import PROGRAM, failure, graphopt, graphopt_json, row_of
 
-COMMANDS = ["run", "test", "inspect", "passes", "bench", "profile", "tune", "select-passes", "optimize", "verify"]
+COMMANDS = [
+    "run",
+    "test",
+    "inspect",
+    "passes",
+    "bench",
+    "profile",
+    "tune",
+    "select-passes",
+    "optimize",
+    "compile",
+    "verify",
+]
 
 
 def test_version():

@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "common/frames.h"
 #include "fuzz/motifs.h"
+#include "ops/frame.h"
 #include "ops/movement.h"
 
 namespace graphopt::fuzz {
@@ -60,6 +62,14 @@ void convolution_block(Draft& d) {
     x = any_convolution(d, d.chance(3) ? affine(d, x) : x);
     for (int64_t steps = d.between(0, 3); steps > 0; --steps) x = d.one_of({affine, activation, sum})(d, x);
   }
+}
+
+void camera_frame(Draft& d) {
+  test::Random random(d.between(0, INT32_MAX));
+  const FrameInput frame = test::random_frame_input(random);
+  Value* bytes = d.input(test::random_frame(frame.format, random));
+  d.use(ElementType::Float32);
+  any_convolution(d, d("ReadFrame", {bytes}, ops::ReadFrame::of(frame.format, frame.image).attributes()));
 }
 
 void padded_window(Draft& d) {
@@ -213,7 +223,8 @@ std::vector<Motif> layer_motifs() {
           product,
           product,
           sibling_products,
-          einsum};
+          einsum,
+          camera_frame};
 }
 
 std::vector<Motif> large_motifs() { return {expansion_and_depthwise, batch_of_images}; }

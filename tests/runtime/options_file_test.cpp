@@ -85,6 +85,20 @@ TEST_F(OptionsFile, NamesTakeAnyLetterCase) {
   EXPECT_EQ(options.free_dimensions.size(), 2) << "a model's own names keep their case";
 }
 
+TEST_F(OptionsFile, HoldsFrames) {
+  const std::string frames = "format = 1\n[[frames]]\npixels = 'NV12'\nheight = 720\nwidth = 1280\n";
+  const SessionOptions options =
+      read(written(read(frames + "resize = 'Letterbox'\nmean = [1, 2.5, 3]\nborder = 0")));
+  const auto& [format, image, name] = options.frames.at(0);
+  EXPECT_EQ(format.byte_size(), 1280 * 1080);
+  EXPECT_EQ(image.resize, ResizeMode::Letterbox);
+  EXPECT_THAT(image.mean, ElementsAre(1, 2.5, 3));
+  EXPECT_EQ(image.scale, ImageOptions().scale);
+  EXPECT_EQ(image.border, 0);
+  expect_refusal(frames + "pitch = 1000", "line 2: the pitch is 1000");
+  expect_refusal(frames + "mean = [1, 2]", R"(line 6: "mean" must be one number or three)");
+}
+
 TEST_F(OptionsFile, WhatItDoesNotSayStays) {
   const SessionOptions options = read("format = 1\ndisable = 'ConvBNFusion'", {.threads = 7});
   EXPECT_EQ(options.threads, 7);

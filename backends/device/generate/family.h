@@ -25,6 +25,7 @@ extern const Family kViews;
 extern const Family kElementwise;
 extern const Family kConcat;
 extern const Family kInterpolation;
+extern const Family kFrame;
 extern const Family kGather;
 extern const Family kRearrangement;
 extern const Family kPooling;

@@ -17,7 +17,7 @@ using namespace generate;
 constexpr const Family* kFamilies[] = {&kViews,       &kElementwise,   &kConcat,  &kInterpolation,
                                        &kGather,      &kRearrangement, &kPooling, &kLrn,
                                        &kReduction,   &kSearch,        &kSoftmax, &kLayerNormalization,
-                                       &kConvolution, &kMatrixProduct};
+                                       &kConvolution, &kMatrixProduct, &kFrame};
 
 const Family* family_of(const ir::Node& node) {
   const bool is_fused = node.op().is<ir::Fused>();

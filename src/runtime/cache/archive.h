@@ -17,7 +17,8 @@
 #include "support/fail.h"
 #include "support/hash.h"
 
-// Plain values as bytes, for the build that wrote them to read back. Nothing here is portable or versioned.
+// Plain values as bytes. A compiled file's recipe is stored this way, so the form of integers, strings, lists
+// and maps is fixed. All else is for the build that wrote it.
 
 namespace graphopt::runtime::cache {
 

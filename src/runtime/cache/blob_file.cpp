@@ -6,15 +6,14 @@
 #include "runtime/cache/archive.h"
 #include "support/memory.h"
 
-// A file is a header, a table and the blobs, each padded with zeros to a multiple of kAlignment.
+// A file is a header, a table and the blobs, each padded with zeros to a multiple of kAlignment. Compiled
+// files outlive releases, so this layout is fixed.
 
 namespace graphopt::runtime::cache {
 namespace {
 
-constexpr std::string_view kMagic = "graphopt compiled-model cache, format 1\n";
-
 struct Header {
-  std::array<char, kMagic.size()> magic;
+  std::array<char, 40> magic;
   size_t table_size;
   Digest table_digest;
 };
@@ -49,13 +48,13 @@ Digest padded_digest(std::string_view bytes) {
 
 }  // namespace
 
-void BlobFile::write(const std::string& path, std::string_view index, std::span<const std::string_view> blobs,
-                     Workers workers) {
+void BlobFile::write(const std::string& path, std::string_view magic, std::string_view index,
+                     std::span<const std::string_view> blobs, Workers workers) {
   std::vector<Listing> listings(blobs.size());
   workers.run(blobs.size(), [&](size_t i) { listings[i] = {blobs[i].size(), padded_digest(blobs[i])}; });
   const std::string table = encode(Table{listings, index});
   Header header{{}, round_up(table.size(), kAlignment), padded_digest(table)};
-  kMagic.copy(header.magic.data(), kMagic.size());
+  magic.copy(header.magic.data(), header.magic.size());
 
   std::vector<std::string_view> parts{
       {reinterpret_cast<const char*>(&header), sizeof(header)}, table, padding_after(table)};
@@ -63,7 +62,7 @@ void BlobFile::write(const std::string& path, std::string_view index, std::span<
   write_file(path, parts);
 }
 
-BlobFile::BlobFile(const std::string& path) : path_(path), file_(InputFile(path)) {
+BlobFile::BlobFile(const InputFile& file, std::string_view magic) : path_(file.path()), file_(file) {
   std::string_view rest = file_.bytes();
   const auto take = [&](size_t count) {
     if (count > rest.size()) refuse("is cut short");
@@ -71,7 +70,7 @@ BlobFile::BlobFile(const std::string& path) : path_(path), file_(InputFile(path)
   };
   Header header{};
   std::memcpy(&header, take(sizeof(header)).data(), sizeof(header));
-  if (!file_.bytes().starts_with(kMagic)) refuse("is damaged");
+  if (!file_.bytes().starts_with(magic)) refuse("is damaged");
   const std::string_view stored = take(header.table_size);
   if (digest_of(stored) != header.table_digest) refuse("is damaged");
 
@@ -87,7 +86,9 @@ void BlobFile::refuse(std::string_view fault) const {
 }
 
 void BlobFile::check_blobs(Workers workers, FunctionRef<bool(size_t)> is_wanted_soon) const {
-  workers.run(blobs_.size(), [&](size_t i) {
+  // From the back, where a compiled file's largest lies.
+  workers.run(blobs_.size(), [&](size_t task) {
+    const size_t i = blobs_.size() - 1 - task;
     const std::string_view bytes = blobs_[i].bytes;
     const std::string_view padded(bytes.begin(), bytes.begin() + round_up(bytes.size(), kAlignment));
     if (digest_of(padded) != blobs_[i].digest) refuse("is damaged");

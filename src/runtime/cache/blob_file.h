@@ -17,18 +17,20 @@ namespace graphopt::runtime::cache {
 /// are. A digest covers every byte. One that does not match is a FileError.
 class BlobFile : public std::enable_shared_from_this<BlobFile> {
  public:
-  static void write(const std::string& path, std::string_view index, std::span<const std::string_view> blobs,
-                    Workers workers);
+  /// `magic` is the 40 bytes that it begins with.
+  static void write(const std::string& path, std::string_view magic, std::string_view index,
+                    std::span<const std::string_view> blobs, Workers workers);
 
   /// Checks all but the blobs' contents, which is enough to tell whether they are wanted.
-  explicit BlobFile(const std::string& path);
+  BlobFile(const InputFile& file, std::string_view magic);
 
   /// Leaves resident only those that `is_wanted_soon`.
   void check_blobs(Workers workers, FunctionRef<bool(size_t)> is_wanted_soon) const;
 
   std::string_view index() const { return index_; }
 
-  size_t size_of(size_t blob) const { return blobs_.at(blob).bytes.size(); }
+  size_t blob_count() const { return blobs_.size(); }
+  std::string_view bytes_of(size_t blob) const { return blobs_.at(blob).bytes; }
 
   /// The handle keeps the file mapped. When its last copy goes, the blob leaves resident memory.
   std::shared_ptr<const std::byte> share(size_t blob) const;

@@ -7,15 +7,14 @@
 
 #include "onnx/import.h"
 #include "runtime/cache/slot.h"
-#include "runtime/optimized_model.h"
+#include "runtime/cache/snapshot.h"
 #include "support/workers.h"
 
 namespace graphopt::runtime::cache {
 
-/// One model with one set of options in the compiled-model cache: its optimized graph, its constants and
-/// their packed forms. Plans are not stored, as they are quick to make from those. No failure here fails a
-/// session; state() tells of it. Thread-safe once it is read.
-class Entry {
+/// One model with one set of options in the compiled-model cache. No failure here fails a session; state()
+/// tells of it. Thread-safe once it is read.
+class Entry final : public Store {
  public:
   Entry(const SessionOptions& options, const std::optional<std::string>& model_path, Digest contents);
 
@@ -26,15 +25,11 @@ class Entry {
   void note_import(Digest contents, std::vector<importer::ExternalData> external);
 
   /// Writes the entry, unless it already has the model's packed forms.
-  void update(const PreparedModel& model);
+  void update(const PreparedModel& model) override;
 
-  /// As Inspection::cache.
-  std::string state() const;
+  std::string state() const override;
 
  private:
-  /// Packed forms by their constant's number and their key.
-  using FormNames = std::vector<std::pair<size_t, std::string>>;
-
   PreparedModel read_or_fail();
   void write_or_fail(const PreparedModel& model);
 

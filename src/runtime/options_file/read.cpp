@@ -6,8 +6,10 @@
 
 #include "ir/type.h"
 #include "runtime/options_file/document.h"
+#include "runtime/options_file/text.h"
 #include "support/fail.h"
 #include "support/file.h"
+#include "support/frame_format.h"
 #include "support/letter_case.h"
 #include "support/spelling.h"
 #include "support/workers.h"
@@ -39,9 +41,13 @@ int64_t count_of(const Entry& entry, int64_t least, int64_t most = INT64_MAX) {
   return count;
 }
 
-double amount_of(const Entry& entry, double most) {
+double number_of(const Entry& entry) {
   const auto* whole = std::get_if<int64_t>(&entry.value);
-  const double amount = whole != nullptr ? static_cast<double>(*whole) : as<double>(entry, "a number");
+  return whole != nullptr ? static_cast<double>(*whole) : as<double>(entry, "a number");
+}
+
+double amount_of(const Entry& entry, double most) {
+  const double amount = number_of(entry);
   if (std::isnan(amount) || amount <= 0 || amount > most)
     refuse(entry, "{} must be above 0 and at most {}", quote(entry.key), most);
   return amount;
@@ -143,6 +149,45 @@ TunedKernels read_tuning(const Entry& table) {
   return tuned;
 }
 
+/// One number for all channels, or a list of three.
+std::array<float, 3> channel_values_of(const Entry& entry) {
+  const auto* list = std::get_if<Entry::List>(&entry.value);
+  if (list != nullptr && list->items.size() != 3)
+    refuse(entry, "{} must be one number or three", quote(entry.key));
+  std::array<float, 3> values{};
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<float>(number_of(list != nullptr ? list->items[i] : entry));
+    if (!std::isfinite(values[i])) refuse(entry, "{} must be finite", quote(entry.key));
+  }
+  return values;
+}
+
+FrameInput read_frame(const Entry& table) {
+  FrameInput frame;
+  FrameFormat& format = frame.format;
+  ImageOptions& image = frame.image;
+  read_table(
+      table,
+      {
+          {"input", [&](const Entry& entry) { frame.name = text_of(entry); }},
+          {"pixels", [&](const Entry& entry) { format.pixels = named(entry, pixel_format_named); }, true},
+          {"height", [&](const Entry& entry) { format.height = count_of(entry, 1); }, true},
+          {"width", [&](const Entry& entry) { format.width = count_of(entry, 1); }, true},
+          {"pitch", [&](const Entry& entry) { format.pitch = count_of(entry, 0); }},
+          {"tensor_height", [&](const Entry& entry) { image.height = count_of(entry, 0); }},
+          {"tensor_width", [&](const Entry& entry) { image.width = count_of(entry, 0); }},
+          {"resize", [&](const Entry& entry) { image.resize = named(entry, resize_mode_named); }},
+          {"crop_fraction", [&](const Entry& entry) { image.crop_fraction = amount_of(entry, 1); }},
+          {"border", [&](const Entry& entry) { image.border = count_of(entry, 0, UINT8_MAX); }},
+          {"bgr", [&](const Entry& entry) { image.bgr = as<bool>(entry, "true or false"); }},
+          {"antialias", [&](const Entry& entry) { image.antialias = as<bool>(entry, "true or false"); }},
+          {"mean", [&](const Entry& entry) { image.mean = channel_values_of(entry); }},
+          {"scale", [&](const Entry& entry) { image.scale = channel_values_of(entry); }},
+      });
+  guarded([&] { return text("line {}", table.line); }, [&] { pitch_of(format); });
+  return frame;
+}
+
 void switch_passes(const Entry& entry, PassSet& passes, PassSet& (PassSet::*turn)(std::string_view)) {
   for (const Entry& item : items_of(entry))
     named(item, [&](const std::string& name) { (passes.*turn)(name); });
@@ -205,11 +250,22 @@ void read_options(const Entry& document, SessionOptions& options) {
              for (const Entry& item : as<Entry::Table>(entry, "a table").items)
                options.free_dimensions[item.key] = count_of(item, 0);
            }},
+          {"frames",
+           [&](const Entry& entry) {
+             options.frames.clear();
+             for (const Entry& item : as<Entry::List>(entry, "written as [[frames]]").items)
+               options.frames.push_back(read_frame(item));
+           }},
           {"tuning", [&](const Entry& entry) { options.tuned = read_tuning(entry); }},
       });
 }
 
 }  // namespace
+
+void read_text(std::string source, SessionOptions& options) {
+  read_options(parse_document(std::move(source)), options);
+}
+
 }  // namespace graphopt::runtime::options_file
 
 graphopt::SessionOptions& graphopt::SessionOptions::load(const std::string& path) {
@@ -220,7 +276,7 @@ graphopt::SessionOptions& graphopt::SessionOptions::load(const std::string& path
           [&] {
             if (file.size() > kLargestFile)
               fail(ErrorCode::InvalidArgument, "it has more than {} bytes", kLargestFile);
-            read_options(parse_document(file.head(kLargestFile)), changed);
+            read_text(file.head(kLargestFile), changed);
           });
   return *this = std::move(changed);
 }

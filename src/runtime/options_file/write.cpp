@@ -1,6 +1,5 @@
-#include <graphopt/options.h>
-
 #include "runtime/options_file/document.h"
+#include "runtime/options_file/text.h"
 #include "support/fail.h"
 #include "support/file.h"
 
@@ -30,6 +29,21 @@ std::string kernel_line(const KernelChoice& choice) {
               choice.microseconds, toml_string(choice.problem));
 }
 
+std::string frame_table(const FrameInput& frame) {
+  const auto& [pixels, height, width, pitch] = frame.format;
+  const ImageOptions& image = frame.image;
+  std::string table = text("\n[[frames]]\ninput = {}\npixels = {}\nheight = {}\nwidth = {}\npitch = {}\n",
+                           toml_string(frame.name), toml_string(to_string(pixels)), height, width, pitch);
+  table +=
+      text("tensor_height = {}\ntensor_width = {}\nresize = {}\ncrop_fraction = {}\nborder = {}\nbgr = {}\n",
+           image.height, image.width, toml_string(to_string(image.resize)), image.crop_fraction,
+           int{image.border}, image.bgr);
+  if (image.antialias) table += text("antialias = {}\n", *image.antialias);
+  return table + text("mean = [{}]\nscale = [{}]\n", join(image.mean, ", "), join(image.scale, ", "));
+}
+
+}  // namespace
+
 std::string text_of(const SessionOptions& options) {
   const SessionOptions usual;
   std::string file =
@@ -49,6 +63,7 @@ std::string text_of(const SessionOptions& options) {
 
   if (!options.free_dimensions.empty()) file += "\n[free_dimensions]\n";
   for (const auto& [name, size] : options.free_dimensions) add(toml_string(name), size);
+  file += join(options.frames, "", frame_table);
 
   if (options.tuned.choices.empty()) return file;
   file += "\n# These hold for this processor and number of threads alone.\n[tuning]\n";
@@ -58,13 +73,15 @@ std::string text_of(const SessionOptions& options) {
   return file;
 }
 
-}  // namespace
+// A dimension's name need not be UTF-8, but TOML must.
+std::string checked_text_of(const SessionOptions& options) {
+  std::string contents = text_of(options);
+  guarded([] { return "the options cannot be written as TOML"; }, [&] { parse_document(contents); });
+  return contents;
+}
+
 }  // namespace graphopt::runtime::options_file
 
 void graphopt::SessionOptions::save(const std::string& path) const {
-  const std::string contents = runtime::options_file::text_of(*this);
-  // A dimension's name need not be UTF-8, but TOML must.
-  guarded([&] { return "cannot write the options " + quote(path); },
-          [&] { runtime::options_file::parse_document(contents); });
-  write_file(path, {contents});
+  write_file(path, {runtime::options_file::checked_text_of(*this)});
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "onnx/import.h"
+#include "runtime/model_file.h"
 #include "runtime/outline.h"
 #include "support/fail.h"
 #include "tools/passes_alone.h"
@@ -13,9 +13,10 @@ History trace_passes(const std::string& path, const SessionOptions& options, con
   return guarded([&] {
     const ScopedFloatMode mode(FloatMode::standard());
     const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
-    const runtime::Program::Setup setup(options);
-    const ir::Graph imported = importer::import_file(InputFile(path), setup.options).graph;
-    History history{path, options.backend, setup.machine(), setup.options.threads,
+    const runtime::ModelFile file(path);
+    const runtime::Program::Setup setup(file.options_for(options));
+    const ir::Graph imported = file.import(setup.options).graph;
+    History history{path, setup.options.backend, setup.machine(), setup.options.threads,
                     runtime::outline_of(imported)};
 
     std::map<std::string, size_t> before = runtime::count_ops(imported);

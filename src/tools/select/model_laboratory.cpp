@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "cpu/backend.h"
-#include "onnx/import.h"
 #include "passes/pass.h"
+#include "runtime/model_file.h"
+#include "runtime/options_file/text.h"
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "tools/comparison.h"
@@ -84,7 +85,7 @@ ModelLaboratory::ModelLaboratory(std::string path, const std::vector<NamedTensor
       tuning_folder_(std::move(tuning_folder)),
       shapes_(common_shapes(frames)),
       setup_(options_for({})),
-      imported_(importer::import_file(InputFile(path_), setup_.options).graph),
+      imported_(runtime::ModelFile(path_).import(setup_.options).graph),
       digester_(imported_),
       tolerance_(tolerance_for(imported_, setup_.options.precision, options.tolerance)) {
   record_expected_outputs();
@@ -97,13 +98,17 @@ SessionOptions ModelLaboratory::options_for(const Setting& setting) const {
   if (setting.is_tuned) options.tuned = tuned_;
   options.cache_dir.clear();
   options.dump = nullptr;
-  options.tune = options.verify_passes = false;
+  options.tune = options.verify_passes = options.strict = false;
+  options.recompile = true;
   return options;
 }
 
 void ModelLaboratory::record_expected_outputs() {
   const Session session(path_, setup_.options);
   warnings_ = session.warnings();
+  if (runtime::ModelFile(path_).compiled() != nullptr)
+    warnings_.emplace_back(
+        "the compile times include checking the compiled file; its ONNX gives the usual ones");
   for (const NamedTensors& frame : std::span(frames_).first(std::min(frames_.size(), kCheckedFrames)))
     expected_.push_back(session.run(frame));
   const std::vector<Tensor> again = session.run(frames_[0]);
@@ -117,14 +122,8 @@ void ModelLaboratory::record_expected_outputs() {
 
 std::string ModelLaboratory::subject() const {
   Hasher hasher;
-  const SessionOptions& session = setup_.options;
-  hasher.add(text("{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}", build_id(), setup_.machine(), digester_(imported_),
-                  session.backend, session.threads, session.precision, session.replay,
-                  session.forced_algorithm, join(session.forbidden_algorithms, ","), options_.objective,
-                  tolerance_));
-  for (const auto& [name, size] : session.free_dimensions) hasher.add(text("|{}={}", name, size));
-  for (const auto& [problem, algorithm, layout, scale, microseconds] : session.tuned.choices)
-    hasher.add(text("|{} {} {} {} {}", problem, algorithm, layout, scale, microseconds));
+  hasher.add(text("{}|{}|{}|{}|{}|{}", build_id(), setup_.machine(), digester_(imported_),
+                  runtime::options_file::text_of(setup_.options), options_.objective, tolerance_));
   for (const NamedTensors& frame : frames_) {
     for (const auto& [name, tensor] : frame) {
       hasher.add(text("|{}{}", name, tensor.shape()));

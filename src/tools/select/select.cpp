@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "runtime/model_file.h"
 #include "support/fail.h"
 #include "tools/select/model_laboratory.h"
 #include "tools/select/search.h"
@@ -74,6 +75,8 @@ graphopt::Selection graphopt::select_passes(const std::string& path, const std::
   return guarded([&] {
     const ScopedFloatMode mode(FloatMode::standard());
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
-    return tools::select(path, frames, options);
+    SelectOptions merged = options;
+    merged.session = runtime::ModelFile(path).options_for(options.session);
+    return tools::select(path, frames, merged);
   });
 }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "ir/graph.h"
+#include "runtime/plan_cache.h"
+
+namespace graphopt::runtime {
+
+/// Refuses a graph that would compile or allocate during a run, whatever was prepared.
+void require_one_plan(const ir::Graph& graph);
+
+/// The input shapes that a strict session takes. Thread-safe.
+class PreparedShapes {
+ public:
+  /// As many as keep their plans.
+  explicit PreparedShapes(size_t capacity) : capacity_(capacity) {}
+
+  /// Takes the shapes if `compile` succeeds.
+  void add(ShapeKey shapes, FunctionRef<void()> compile);
+
+  void require(ShapeKey shapes) const;
+
+ private:
+  bool contains(ShapeKey shapes) const;
+
+  size_t capacity_;
+  std::mutex adding_;
+  mutable std::mutex mutex_;
+  std::vector<std::vector<Shape>> prepared_;
+};
+
+}  // namespace graphopt::runtime

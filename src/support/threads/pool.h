@@ -1,0 +1,52 @@
+#pragma once
+
+#include <graphopt/thread_pool.h>
+
+#include <array>
+#include <memory>
+
+#include "support/threads/helper.h"
+#include "support/workers.h"
+
+namespace graphopt {
+
+class Pool {
+ public:
+  /// That of the innermost ScopedPool, or else the one that the process shares.
+  static Pool& current();
+
+  /// One that `stretches` starts its threads as they are asked for, however many. Another starts them now.
+  Pool(const ThreadPoolOptions& options, bool stretches);
+
+  int threads() const { return threads_; }
+  const Cores& cores() const { return crew_.cores; }
+  Seats& seats() { return crew_.seats; }
+
+  /// A job that is part of no run, as in a load, holds no seat. It only leaves the runs' cores alone.
+  void run(Job& job, int wanted_helpers, bool is_seated);
+
+ private:
+  size_t grow_to(size_t wanted);
+
+  int threads_;
+  bool stretches_;
+  Crew crew_;
+  std::mutex mutex_;
+  std::atomic<size_t> size_{0};
+  std::array<std::unique_ptr<Helper>, kMaxThreads> helpers_;
+};
+
+/// While it lives, this thread's work goes to that pool and stays on its cores. Null is the shared one.
+class ScopedPool {
+ public:
+  explicit ScopedPool(const ThreadPool* pool);
+  ~ScopedPool();
+  ScopedPool(const ScopedPool&) = delete;
+  ScopedPool& operator=(const ScopedPool&) = delete;
+
+ private:
+  Pool* outer_;
+  Cores unpinned_;
+};
+
+}  // namespace graphopt
