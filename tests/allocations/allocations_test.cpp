@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <new>
-#include <utility>
 
 #include "common/frames.h"
 #include "common/networks.h"
@@ -23,21 +22,19 @@ namespace {
 std::atomic<bool> is_counting = false;
 std::atomic<size_t> own_allocations = 0;
 
-/// Whether the first caller outside the standard library is oneDNN.
-bool is_from_onednn(const void* caller) {
-  std::array<void*, 16> stack{};
+/// The whole stack counts, as the loader may bind oneDNN to our copy of a standard container's code.
+bool is_within_onednn() {
+  std::array<void*, 32> stack{};
   const std::span frames(stack.data(), ::backtrace(stack.data(), stack.size()));
-  for (auto frame = std::ranges::find(frames, caller); frame != frames.end(); ++frame) {
+  return std::ranges::any_of(frames, [](const void* frame) {
     Dl_info place{};
-    const std::string_view binary = ::dladdr(*frame, &place) != 0 ? place.dli_fname : "";
-    if (binary.find("libstdc++") == std::string_view::npos)
-      return binary.find("libdnnl") != std::string_view::npos;
-  }
-  return false;
+    return ::dladdr(frame, &place) != 0 &&
+           std::string_view(place.dli_fname).find("libdnnl") != std::string_view::npos;
+  });
 }
 
-void* allocate(size_t size, size_t alignment, const void* caller) {
-  if (is_counting && !is_from_onednn(caller)) ++own_allocations;
+void* allocate(size_t size, size_t alignment) {
+  if (is_counting && !is_within_onednn()) ++own_allocations;
   void* memory = nullptr;
   if (::posix_memalign(&memory, std::max(alignment, sizeof(void*)), size) != 0) throw std::bad_alloc();
   return memory;
@@ -45,11 +42,9 @@ void* allocate(size_t size, size_t alignment, const void* caller) {
 
 }  // namespace
 
-[[gnu::noinline]] void* operator new(size_t size) {
-  return allocate(size, alignof(std::max_align_t), __builtin_return_address(0));
-}
+[[gnu::noinline]] void* operator new(size_t size) { return allocate(size, alignof(std::max_align_t)); }
 [[gnu::noinline]] void* operator new(size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<size_t>(alignment), __builtin_return_address(0));
+  return allocate(size, static_cast<size_t>(alignment));
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }

@@ -32,6 +32,7 @@ TEST_F(Export, RandomGraphsComeBackTheSame) {
       return std::ranges::count(input->dims(), "any", &ir::Dim::name) > 0;
     };
     if (std::ranges::any_of(tried.graph.inputs(), repeats_a_name)) continue;
+    if (runtime::count_ops(tried.graph).contains("ReadFrame")) continue;  // ONNX has no op for frames.
     // Our ops take more types than ONNX's do.
     const std::string fault = fuzz::find_fault(tried, {through_a_file});
     if (fault.find("does not define it for") != std::string::npos) continue;
