@@ -81,7 +81,13 @@ def compiled_load(bin_dir: Path, model: str) -> str:
     """Each in a new process, from the page cache."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        command: list[str | Path] = [bin_dir / "graphopt", "compile", path_of(model), "-o", folder / "compiled"]
+        command: list[str | Path] = [
+            bin_dir / "graphopt",
+            "compile",
+            path_of(model),
+            "-o",
+            folder / "compiled",
+        ]
         subprocess.run(command, stdout=sys.stderr, check=True)
         feed = save_feed([np.zeros(MODELS[model].input_shape(), np.float32)], folder / "feed")
         rounds = []

@@ -105,6 +105,7 @@ Html passes_section(const History& history, const Inspection& inspection) {
 
 Html steps_section(const Profile& profile) {
   std::vector<const StepReport*> steps;
+  steps.reserve(profile.steps.size());
   for (const StepReport& step : profile.steps) steps.push_back(&step);
   std::ranges::stable_sort(steps, std::greater(), &StepReport::milliseconds);
   steps.resize(std::min(steps.size(), kMostRows));

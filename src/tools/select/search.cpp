@@ -162,6 +162,7 @@ class Search {
   /// Continues the levels with the passes that were not selected, and returns the setting of each.
   std::vector<Setting> complete_levels() {
     std::vector<Setting> settings;
+    settings.reserve(result_.levels.size());
     for (const Level& level : result_.levels)
       settings.push_back((settings.empty() ? Setting() : settings.back()).with(level.added));
     const auto extend = [&](const Passes& passes) {
