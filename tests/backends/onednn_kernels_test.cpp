@@ -6,6 +6,13 @@ namespace {
 
 constexpr int kAllLayouts = 3;  // Plain, channels-last and this processor's blocks.
 
+// On Arm, oneDNN runs most convolutions and poolings on its reference code. Their results are still checked.
+#if defined(__x86_64__)
+constexpr bool kIsLibraryFast = true;
+#else
+constexpr bool kIsLibraryFast = false;
+#endif
+
 class OneDnnKernel : public KernelTest {
  protected:
   /// Adds the inputs that it reads to `inputs`.
@@ -64,24 +71,24 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
     const std::string epilogue = random_epilogue(result_of(inputs + conv), per_channel, inputs);
     fast += check(cpu::kDirectConvolution, text("{}{}{}", inputs, conv, epilogue));
   }
-  EXPECT_GT(fast, 2 * kTrials);
+  EXPECT_GT(fast, (kIsLibraryFast ? 2 : 1) * kTrials);
 }
 
 TEST_F(OneDnnKernel, WidePaddingIsFastInEveryLayout) {
-  EXPECT_EQ(check(cpu::kDirectConvolution, R"(
+  const int fast = check(cpu::kDirectConvolution, R"(
     input %x: float32[1,16,4,40]
-    %y = Conv(%x, float32[16,16,1,31]{...}) {pads=[0,15,0,15]} -> Relu(_) -> Add(_, %x))"),
-            kAllLayouts);
+    %y = Conv(%x, float32[16,16,1,31]{...}) {pads=[0,15,0,15]} -> Relu(_) -> Add(_, %x))");
+  EXPECT_GE(fast, kIsLibraryFast ? kAllLayouts : 0);
 }
 
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {
   for (const char* conv : {"float32[32,32,3,3]{...}) {pads=[1,1,1,1]}", "float32[32,32,1,1]{...})",
                            "float32[32,1,3,3]{...}) {group=32, pads=[1,1,1,1]}"}) {
-    EXPECT_EQ(check(cpu::kDirectConvolution,
+    EXPECT_GE(check(cpu::kDirectConvolution,
                     text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
                          "%r) -> Relu(_)",
                          conv)),
-              kAllLayouts);
+              kIsLibraryFast ? kAllLayouts : 0);
   }
 }
 
@@ -147,7 +154,7 @@ TEST_F(OneDnnKernel, PoolingWithPaddingAndCeilMode) {
                    list_of(spatial, 2, 4), list_of(spatial, 1, 3), list_of(2 * spatial, 0, 1), between(0, 1),
                    is_max ? "" : text(", count_include_pad={}", between(0, 1))));
   }
-  EXPECT_GT(fast, 2 * kTrials);
+  EXPECT_GT(fast, (kIsLibraryFast ? 2 : 1) * kTrials);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "backends/kernel_check.h"
+#include "cpu/layouts.h"
+#include "cpu/machine.h"
 #include "ops/axes.h"
 #include "support/format.h"
 
@@ -112,11 +114,14 @@ TEST_F(SequenceKernel, Interleaving) {
 }
 
 TEST_F(SequenceKernel, LongSignalsAreConvolvedInBands) {
+  // Channels-last, and blocks where one is a vector: NEON's are too short.
+  const int layouts =
+      cpu::machine().lanes == static_cast<size_t>(block_size(cpu::native_blocked_layout())) ? 2 : 1;
   for (const char* window : {"pads=[9,9], dilations=[3]", "pads=[0,40], strides=[2]", "pads=[3000,0]"})
     EXPECT_EQ(
         check(cpu::kLowering,
               text("input %x: float32[1,16,4000] %y = Conv(%x, float32[8,16,3]{{...}}) {{{}}}", window)),
-        2);
+        layouts);
 }
 
 TEST_F(SequenceKernel, RecurrentLayers) {

@@ -44,7 +44,9 @@ class Stream final : private dnnl::threadpool_interop::threadpool_iface {
   int get_num_threads() const override { return workers_.threads(); }
   bool get_in_parallel() const override { return Workers::in_task(); }
   uint64_t get_flags() const override { return 0; }
+#if DNNL_VERSION_MAJOR > 3 || DNNL_VERSION_MINOR >= 11
   void wait() override {}
+#endif
   void parallel_for(int count, const std::function<void(int, int)>& task) override;
 
   Workers workers_;
