@@ -158,4 +158,7 @@ std::span<const Pass> catalogue() {
   return passes;
 }
 
+// SessionOptions read it outside any Busy time, and a fork() must not find it half made.
+[[maybe_unused]] static const std::span<const Pass> kMadeAtLoad = catalogue();
+
 }  // namespace graphopt::passes

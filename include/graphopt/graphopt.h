@@ -7,6 +7,7 @@
 #include <graphopt/explain.h>
 #include <graphopt/frame.h>
 #include <graphopt/image.h>
+#include <graphopt/log.h>
 #include <graphopt/metadata.h>
 #include <graphopt/optimize.h>
 #include <graphopt/options.h>

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <graphopt/error.h>
 
 #include <algorithm>
 
@@ -82,6 +83,8 @@ ExitStatus tune_command(const Arguments& arguments) {
     options.session.tuned = result.tuning.choices();
     options.session.save(options_file);
   }
+  if (result.tuning.file.starts_with("not stored"))
+    throw Error(ErrorCode::FileError, "the timings are " + result.tuning.file);
   const Device device = model.session().device();
   const std::string scope =
       device == Device() ? counted(result.threads, "thread") : to_string(device) + ", in this precision,";

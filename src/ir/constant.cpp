@@ -37,8 +37,9 @@ std::shared_ptr<const std::byte> Constant::packed(const std::string& key,
   if (found == forms_.end()) {
     PackedForm made = pack(fetch());
     if (made.size == 0 && type_.byte_size() > 0) fail(ErrorCode::Internal, "a packed form states no size");
-    if (made.unpack && !pinned_) plain_ = {};
     found = forms_.emplace(key, Form{std::move(made)}).first;
+    // Only now, as the line above may fail.
+    if (found->second.contents.unpack && !pinned_) plain_ = {};
   }
   Form& form = found->second;
   if (auto lease = form.lease.lock()) return lease;

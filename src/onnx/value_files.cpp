@@ -7,6 +7,7 @@
 #include "onnx/tensors.h"
 #include "support/fail.h"
 #include "support/file.h"
+#include "support/library_call.h"
 #include "support/memory.h"
 
 namespace graphopt {
@@ -43,6 +44,7 @@ AnyValue take_value(onnx::OptionalProto proto, const importer::DataFolder& folde
 }  // namespace
 
 AnyValue load_value_proto(const std::string& path, ValueKind kind) {
+  const Busy busy;
   const std::string bytes = guarded([&] { return read_file(path); });
   try {
     const importer::DataFolder folder{std::filesystem::path(path).parent_path(), path};
@@ -59,7 +61,7 @@ Tensor load_tensor_proto(const std::string& path) {
 }
 
 void save_tensor_proto(const std::string& path, const Tensor& tensor, const std::string& name) {
-  guarded([&] {
+  library_call([&] {
     if (!tensor)
       fail(ErrorCode::InvalidArgument, "cannot write {}: the tensor is an empty handle", quote(path));
     require_on_host(tensor);

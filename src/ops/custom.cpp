@@ -7,6 +7,7 @@
 #include "ir/dynamic_op.h"
 #include "support/elements.h"
 #include "support/memory.h"
+#include "support/threads/fork.h"
 
 namespace graphopt::ops {
 namespace {
@@ -137,6 +138,7 @@ ir::OpPtr make_custom_op(std::string_view name, const ir::Attributes& attributes
 }  // namespace graphopt::ops
 
 void graphopt::register_op(const std::string& domain, const std::string& name, OpFactory factory) {
+  const Busy busy;
   if (domain.empty() || domain == "ai.onnx" || name.empty() || !factory)
     fail(ErrorCode::InvalidArgument, "a custom op needs a domain other than ONNX's, a name and a factory");
   if (!ops::Factories::instance().add(ops::custom_op_name(domain, name), std::move(factory)))

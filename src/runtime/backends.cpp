@@ -1,6 +1,7 @@
 #include "runtime/backends.h"
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 
 #include "cpu/algorithm.h"
@@ -9,6 +10,7 @@
 #include "reference/backend.h"
 #include "runtime/extension/registry.h"
 #include "support/fail.h"
+#include "support/threads/fork.h"
 
 #ifdef GRAPHOPT_HAS_CUDA
 #include "cuda/driver.h"
@@ -43,6 +45,11 @@ struct GpuBackend {
 constexpr GpuBackend kGpuBackends[] = {{"cuda", kOpenCuda, "the headers of CUDA 13 and cuDNN 9", true},
                                        {"opencl", kOpenOpenCl, "OpenCL's headers", false}};
 
+constexpr uint64_t kNever = UINT64_MAX;
+
+/// The fork_depth() of the process that first opened a GPU's driver.
+std::atomic<uint64_t> gpu_owner = kNever;
+
 int device_number(const std::string& backend) {
   const size_t colon = backend.find(':');
   if (colon == std::string::npos) return 0;
@@ -64,6 +71,8 @@ std::unique_ptr<target::Backend> make_gpu_backend(const GpuBackend& gpu, const S
     fail(ErrorCode::Unsupported, "the {} backend offers float32{} and float16 precision only", gpu.name,
          gpu.has_tf32 ? ", tf32" : "");
   }
+  if (is_gpu_left_behind()) refuse_gpu_after_fork();
+  gpu_owner = fork_depth();
   std::unique_ptr<device::Driver> driver =
       guarded([&] { return text("the {} backend cannot start", gpu.name); },
               [&] { return gpu.open(number, options); });
@@ -71,6 +80,13 @@ std::unique_ptr<target::Backend> make_gpu_backend(const GpuBackend& gpu, const S
 }
 
 }  // namespace
+
+bool is_gpu_left_behind() { return gpu_owner < fork_depth(); }
+
+void refuse_gpu_after_fork() {
+  fail(ErrorCode::BackendUnavailable,
+       "a GPU's driver does not survive fork(); fork before the first GPU session, or start a new program");
+}
 
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
   const std::string& name = options.backend;

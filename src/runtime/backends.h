@@ -11,4 +11,8 @@ namespace graphopt::runtime {
 /// Starts the backend that the options name, or says why it cannot. Their thread count is resolved.
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options);
 
+/// Whether this process was forked from one that had opened a GPU's driver.
+bool is_gpu_left_behind();
+[[noreturn]] void refuse_gpu_after_fork();
+
 }  // namespace graphopt::runtime

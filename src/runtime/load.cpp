@@ -1,6 +1,7 @@
 #include "runtime/load.h"
 
 #include "runtime/cache/entry.h"
+#include "support/log.h"
 #include "support/stopwatch.h"
 
 namespace graphopt::runtime {
@@ -24,6 +25,11 @@ LoadedModel through_cache(const ModelFile& file, const Program::Setup& setup) {
   PreparedModel model = import_and_prepare(file, setup, &external);
   entry->note_import(file.digest(), std::move(external));
   return {std::move(model), std::move(entry)};
+}
+
+std::unique_ptr<Program> load_onnx(const ModelFile& file, Program::Setup setup) {
+  auto [model, entry] = through_cache(file, setup);
+  return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
 }
 
 std::unique_ptr<Program> load_compiled(const ModelFile& file, Program::Setup setup) {
@@ -61,16 +67,18 @@ PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& se
 }
 
 std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options) {
-  Program::Setup setup(file.options_for(options));
-  if (file.compiled() == nullptr) {
-    auto [model, entry] = through_cache(file, setup);
-    return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
-  }
-  std::unique_ptr<Program> program = load_compiled(file, std::move(setup));
+  const Stopwatch stopwatch;
+  const auto load = file.compiled() != nullptr ? load_compiled : load_onnx;
+  std::unique_ptr<Program> program = load(file, Program::Setup(file.options_for(options)));
   // Other frames or dimensions than the file's may not go with its shapes.
-  if (options.frames.empty() && options.free_dimensions.empty()) {
+  if (file.compiled() != nullptr && options.frames.empty() && options.free_dimensions.empty()) {
     for (const InputShapes& shapes : file.compiled()->recipe().shapes) program->prepare(shapes);
   }
+  log_message(LogLevel::Info, [&] {
+    return text("loaded {} in {:.1f} ms, with backend = {} and threads = {}",
+                file.file() != nullptr ? quote(file.file()->path()) : "a model from memory",
+                stopwatch.milliseconds(), program->options().backend, program->threads());
+  });
   return program;
 }
 

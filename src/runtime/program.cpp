@@ -16,6 +16,7 @@
 #include "support/cpu_limits.h"
 #include "support/elements.h"
 #include "support/fail.h"
+#include "support/log.h"
 #include "support/workers.h"
 #include "target/timings.h"
 
@@ -87,7 +88,16 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store>
       prepared_(setup_.options.max_cached_plans) {
   if (setup_.options.strict) require_one_plan(model_.usual().graph);
   if (has_fixed_shapes()) prepare({});
-  if (store_ && usual_.cached_plans() == 0) store_->update(model_.prepared());
+  if (store_ && usual_.cached_plans() == 0) update_store();
+  for (const std::string& warning : warnings_) log_message(LogLevel::Warning, [&] { return warning; });
+  if (store_ && !store_->warning().empty()) warnings_.push_back(store_->warning());
+}
+
+void Program::update_store() const {
+  store_->update(model_.prepared());
+  const std::string warning = store_->warning();
+  if (!warning.empty() && !has_warned_of_store_.test_and_set())
+    log_message(LogLevel::Warning, [&] { return warning; });
 }
 
 std::string Program::Setup::machine() const {
@@ -114,7 +124,7 @@ Plan Program::lower_and_store(ir::Graph graph) const {
   const std::vector<ir::Value*> settled =
       is_only_plan ? model_.usual().graph.constants() : std::vector<ir::Value*>();
   for (const ir::Value* value : settled) value->constant()->drop_unused_forms();
-  store_->update(model_.prepared());
+  update_store();
   for (const ir::Value* value : settled) value->constant()->settle();
   return plan;
 }

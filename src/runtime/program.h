@@ -2,6 +2,7 @@
 
 #include <graphopt/session.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -75,6 +76,7 @@ class Program {
   const Pipeline& pipeline_for(ShapeKey shapes) const;
   bool has_fixed_shapes() const;
   Plan lower_and_store(ir::Graph graph) const;
+  void update_store() const;
 
   /// Names the shapes in an error, where the caller chose them.
   template <class Body>
@@ -97,6 +99,7 @@ class Program {
 
   Setup setup_;
   std::unique_ptr<cache::Store> store_;
+  mutable std::atomic_flag has_warned_of_store_;
   OptimizedModel model_;
   std::vector<std::string> warnings_;
   Interface interface_;

@@ -1,36 +1,88 @@
 #include "runtime/run_queue.h"
 
-#include <pthread.h>
+#include <graphopt/error.h>
+
+#include <condition_variable>
+#include <deque>
+#include <utility>
+
+#include "support/threads/start.h"
 
 namespace graphopt::runtime {
 
-RunQueue::~RunQueue() {
-  {
-    const std::scoped_lock lock(mutex_);
-    is_closed_ = true;
+class RunQueue::Server {
+ public:
+  ~Server() { thread_.join(); }
+
+  std::future<std::vector<Tensor>> add(Run run) {
+    Order& order = orders_.emplace_back();
+    order.run = std::move(run);
+    changed_.notify_one();
+    return order.result.get_future();
   }
-  changed_.notify_one();
-  if (thread_.joinable()) thread_.join();
+
+  void close() {
+    is_closed_ = true;
+    changed_.notify_one();
+  }
+
+  void fail_all() {
+    const Error error(ErrorCode::Cancelled, "the run stayed behind when this process was forked");
+    for (Order& order : orders_) order.result.set_exception(std::make_exception_ptr(error));
+  }
+
+ private:
+  struct Order {
+    Run run;
+    std::promise<std::vector<Tensor>> result;
+  };
+
+  void serve() {
+    while (Order* order = wait_for_order()) {
+      std::vector<Tensor> outputs;
+      std::exception_ptr failure;
+      try {
+        outputs = std::exchange(order->run, nullptr)();  // The future may outlive the inputs by far.
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      std::unique_lock lock(fork_barrier());
+      auto result = std::move(order->result);
+      orders_.pop_front();
+      failure ? result.set_exception(failure) : result.set_value(std::move(outputs));
+      lock.unlock();  // Outputs that nobody waits for are freed by their owner's code.
+    }
+  }
+
+  Order* wait_for_order() {
+    std::unique_lock lock(fork_barrier());
+    changed_.wait(lock, [&] { return is_closed_ || !orders_.empty(); });
+    return orders_.empty() ? nullptr : &orders_.front();
+  }
+
+  std::condition_variable changed_;
+  std::deque<Order> orders_;  // The first stays while it runs.
+  bool is_closed_ = false;
+  std::thread thread_ = start_thread("graphopt-async", [this] { serve(); });
+};
+
+RunQueue::RunQueue()
+    : after_fork_([this] {
+        if (Server* threadless = server_.release()) threadless->fail_all();
+      }) {}
+
+RunQueue::~RunQueue() {
+  if (!server_) return;
+  std::unique_lock lock(fork_barrier());
+  const std::unique_ptr<Server> closing = std::move(server_);
+  closing->close();
+  lock.unlock();
 }
 
 std::future<std::vector<Tensor>> RunQueue::add(Run run) {
-  const std::scoped_lock lock(mutex_);
-  if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
-  changed_.notify_one();
-  return runs_.emplace_back(std::move(run)).get_future();
-}
-
-void RunQueue::serve() {
-  ::pthread_setname_np(::pthread_self(), "graphopt-async");
-  while (true) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return is_closed_ || !runs_.empty(); });
-    if (runs_.empty()) return;
-    Run run = std::move(runs_.front());
-    runs_.pop_front();
-    lock.unlock();
-    run();
-  }
+  const std::scoped_lock lock(fork_barrier());
+  if (!server_) server_ = std::make_unique<Server>();
+  return server_->add(std::move(run));
 }
 
 }  // namespace graphopt::runtime

@@ -2,32 +2,31 @@
 
 #include <graphopt/tensor.h>
 
-#include <condition_variable>
-#include <deque>
+#include <functional>
 #include <future>
-#include <mutex>
-#include <thread>
+#include <memory>
 #include <vector>
+
+#include "support/threads/fork.h"
 
 namespace graphopt::runtime {
 
-/// Does runs in their order, on a thread that starts with the first. Its destructor waits for them all.
+/// Does runs in their order, on a thread that starts with the first. Its destructor waits for them all. In
+/// the child of a fork, those that were unfinished fail.
 class RunQueue {
  public:
-  using Run = std::packaged_task<std::vector<Tensor>()>;
+  using Run = std::function<std::vector<Tensor>()>;
 
+  RunQueue();
   ~RunQueue();
 
   std::future<std::vector<Tensor>> add(Run run);
 
  private:
-  void serve();
+  class Server;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Run> runs_;
-  bool is_closed_ = false;
-  std::thread thread_;
+  std::unique_ptr<Server> server_;  // It and its state are guarded by fork_barrier().
+  AfterFork after_fork_;
 };
 
 }  // namespace graphopt::runtime

@@ -5,6 +5,7 @@
 #include "ir/clone.h"
 #include "passes/manager.h"
 #include "runtime/profile.h"
+#include "support/log.h"
 #include "support/stopwatch.h"
 
 namespace graphopt::runtime {
@@ -77,6 +78,11 @@ SpecializationPtr Segment::compile(ShapeKey shapes, std::span<const Tensor> boun
   };
   run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? nest_buffers(plan) : 0; });
   run_memory_pass("MemoryReuse", [&](bool enabled) { return plan_memory(plan, enabled); });
+  log_message(LogLevel::Info, [&] {
+    return text("compiled a plan of {} steps for the shapes {} in {:.1f} ms", plan.steps.size(),
+                join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }),
+                total.milliseconds());
+  });
   return std::make_shared<Specialization>(std::move(plan), compiler_.backend, std::move(reports), tuning,
                                           total.milliseconds());
 }

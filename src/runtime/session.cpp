@@ -1,9 +1,10 @@
 #include <graphopt/session.h>
 
+#include "runtime/backends.h"
 #include "runtime/load.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
-#include "support/fail.h"
+#include "support/library_call.h"
 #include "support/threads/pool.h"
 #include "support/weight_memory.h"
 
@@ -12,23 +13,34 @@ namespace graphopt {
 struct __attribute__((visibility("hidden"))) Session::State {
   static std::shared_ptr<const State> load(const SessionOptions& options,
                                            FunctionRef<runtime::ModelFile()> open) {
-    return guarded([&] {
-      const ScopedFloatMode mode(FloatMode::standard());
+    return library_call([&] {
       const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
       const ScopedPool pool(options.pool.get());
       const ScopedWeightPages pages;
-      return std::make_shared<const State>(runtime::load_program(open(), options));
+      return std::shared_ptr<const State>(new State(runtime::load_program(open(), options)), unload);
     });
+  }
+
+  /// What a child of fork() cannot use, it cannot free either.
+  static void unload(const State* state) {
+    if (is_torn_by_fork() || state->has_lost_its_gpu()) return;
+    const Busy busy;
+    delete state;
   }
 
   explicit State(std::unique_ptr<runtime::Program> loaded) : program(std::move(loaded)) {}
 
   template <class Body>
   auto call(const Body& body) const {
-    const ScopedMemoryLimit limit(program->options().limits.max_memory_bytes);
-    const ScopedPool pool(program->options().pool.get());
-    return guarded([&] { return body(*program); });
+    return library_call([&] {
+      if (has_lost_its_gpu()) runtime::refuse_gpu_after_fork();
+      const ScopedMemoryLimit limit(program->options().limits.max_memory_bytes);
+      const ScopedPool pool(program->options().pool.get());
+      return body(*program);
+    });
   }
+
+  bool has_lost_its_gpu() const { return runtime::is_gpu_left_behind() && program->device() != Device(); }
 
   std::unique_ptr<const runtime::Program> program;
   mutable runtime::RunQueue queue;  // Last, so that its runs end before the program does.
@@ -82,11 +94,10 @@ std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::ve
                                                     const RunOptions& options) const {
   auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
               options]() mutable {
-    const NamedTensors held = std::move(inputs);  // The future may outlive the run by far.
-    shared.call([&](const runtime::Program& program) { program.run(held, outputs, options); });
+    shared.call([&](const runtime::Program& program) { program.run(inputs, outputs, options); });
     return std::move(outputs);
   };
-  return guarded([&] { return state().queue.add(runtime::RunQueue::Run(std::move(run))); });
+  return library_call([&] { return state().queue.add(std::move(run)); });
 }
 
 std::vector<AnyValue> Session::run_values(const NamedValues& inputs, const RunOptions& options) const {

@@ -17,9 +17,14 @@ namespace {
 std::optional<int> quota_in(const std::string& folder) {
   int64_t quota = 0;
   int64_t period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  const auto open = [&](const char* name) {
+    std::ifstream file(folder + name);
+    file.imbue(std::locale::classic());  // The host's may take a space for part of a number.
+    return file;
+  };
+  if (!(open("/cpu.max") >> quota >> period)) {
+    open("/cpu.cfs_quota_us") >> quota;
+    open("/cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<int64_t>(divide_up(quota, period), kMaxThreads));

@@ -5,6 +5,7 @@
 
 #include "support/fail.h"
 #include "support/frame_map.h"
+#include "support/library_call.h"
 
 namespace graphopt {
 namespace {
@@ -54,7 +55,7 @@ ImagePlacement place_image(const Tensor& image, const ImageOptions& options) {
 }
 
 Tensor image_to_tensor(const Tensor& image, const ImageOptions& options) {
-  return guarded([&] { return resize(image, with_size(options, format_of(image))); });
+  return library_call([&] { return resize(image, with_size(options, format_of(image))); });
 }
 
 }  // namespace graphopt

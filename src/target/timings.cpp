@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/hash.h"
+#include "support/log.h"
 
 namespace graphopt::target {
 
@@ -18,6 +19,7 @@ using Json = nlohmann::json;
 using Problems = std::map<std::string, std::vector<Timing>>;
 
 constexpr int kFormat = 1;
+constexpr std::string_view kNotStored = "not stored: ";
 
 /// What all timings in one file have in common.
 Json header(const TimingScope& scope) {
@@ -27,8 +29,12 @@ Json header(const TimingScope& scope) {
           {"version", GRAPHOPT_VERSION}};
 }
 
+// Every load with a cache folder comes here, so it builds no JSON object: freeing one allocates, and ends the
+// process if that fails.
 std::string path_of(const std::string& folder, const TimingScope& scope) {
-  return text("{}/tuning-{}.json", folder, to_string(digest_of(header(scope).dump())).substr(0, 16));
+  const std::string spelled = text(R"({{"format":{},"processor":{},"threads":{},"version":"{}"}})", kFormat,
+                                   Json(scope.processor).dump(), scope.threads, GRAPHOPT_VERSION);
+  return text("{}/tuning-{}.json", folder, to_string(digest_of(spelled)).substr(0, 16));
 }
 
 bool is_in_range(const Timing& timing) {
@@ -112,26 +118,44 @@ bool TimingStore::is_fresh(const std::string& key) const {
   return fresh_.contains(key);
 }
 
-void TimingStore::add(const std::string& key, const std::vector<Timing>& timings) {
-  if (!folder_.empty()) {
-    make_folder(folder_);
-    const std::string path = path_of(folder_, scope_);
-    const FileLock lock(folder_ + "/tuning.lock");
-    Problems stored;
-    try {
-      if (exists(path)) stored = read(path, scope_);
-    } catch (const std::exception&) {
-      std::error_code ignored;  // If it cannot be set aside, it cannot be replaced either.
-      std::filesystem::rename(path, path + ".unusable", ignored);
-    }
-    stored[key] = timings;
-    Json contents = header(scope_);
-    contents["problems"] = stored;
-    write_file(path, {contents.dump(1), "\n"});
-  }
+TuningReport TimingStore::report() const {
   const std::scoped_lock lock(mutex_);
+  return {.file = state_, .processor = scope_.processor, .threads = scope_.threads};
+}
+
+void TimingStore::merge_into_file(const std::string& key, const std::vector<Timing>& timings) const {
+  make_folder(folder_);
+  const std::string path = path_of(folder_, scope_);
+  const FileLock lock(folder_ + "/tuning.lock");
+  Problems stored;
+  try {
+    if (exists(path)) stored = read(path, scope_);
+  } catch (const std::bad_alloc&) {
+    throw;  // It says nothing about the file.
+  } catch (const std::exception&) {
+    std::error_code ignored;  // If it cannot be set aside, it cannot be replaced either.
+    std::filesystem::rename(path, path + ".unusable", ignored);
+  }
+  stored[key] = timings;
+  Json contents = header(scope_);
+  contents["problems"] = stored;
+  write_file(path, {contents.dump(1), "\n"});
+}
+
+void TimingStore::add(const std::string& key, const std::vector<Timing>& timings) {
+  std::string fault;
+  try {
+    if (!folder_.empty()) merge_into_file(key, timings);
+  } catch (const Error& error) {
+    fault = text("{}{}", kNotStored, error.what());
+  }
+  std::unique_lock lock(mutex_);
   problems_[key] = timings;
   fresh_.insert(key);
+  if (fault.empty() || state_.starts_with(kNotStored)) return;
+  state_ = fault;
+  lock.unlock();
+  log_message(LogLevel::Warning, [&] { return "the timings are " + fault; });
 }
 
 }  // namespace graphopt::target

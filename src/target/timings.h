@@ -51,9 +51,7 @@ class TimingStore {
   const TimingScope& scope() const { return scope_; }
 
   /// One that has no problems yet.
-  TuningReport report() const {
-    return {.file = state_, .processor = scope_.processor, .threads = scope_.threads};
-  }
+  TuningReport report() const;
 
   /// Empty if there are none.
   std::vector<Timing> of(const std::string& key) const;
@@ -64,17 +62,19 @@ class TimingStore {
   /// Whether they were added, and not read.
   bool is_fresh(const std::string& key) const;
 
-  /// Also merges them into the file, so that an interrupted tuning loses nothing.
+  /// Also merges them into the file, so that an interrupted tuning loses nothing. If that fails, there is a
+  /// warning, and the report tells.
   void add(const std::string& key, const std::vector<Timing>& timings);
 
  private:
   void read_folder();
+  void merge_into_file(const std::string& key, const std::vector<Timing>& timings) const;
 
   std::string folder_;
   TimingScope scope_;
-  std::string state_ = "off";
 
   mutable std::mutex mutex_;
+  std::string state_ = "off";
   std::map<std::string, std::vector<Timing>> problems_;
   std::set<std::string> fresh_;
 };

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "runtime/load.h"
+#include "support/library_call.h"
 #include "support/threads/pool.h"
 #include "tools/own_files.h"
 
@@ -95,8 +96,7 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
 
 graphopt::CompileReport graphopt::compile_model(const std::string& path, const std::string& output_path,
                                                 const CompileOptions& options) {
-  return guarded([&] {
-    const ScopedFloatMode mode(FloatMode::standard());
+  return library_call([&] {
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
     const ScopedPool pool(options.session.pool.get());
     return tools::compile_file(path, output_path, options);

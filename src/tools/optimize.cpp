@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "support/float_mode.h"
+#include "support/library_call.h"
 #include "support/memory.h"
 #include "tools/portable.h"
 
@@ -40,10 +40,7 @@ OptimizeReport optimize(const std::string& path, const std::string& output_path,
 
 OptimizeReport optimize_model(const std::string& path, const std::string& output_path,
                               const OptimizeOptions& options) {
-  return guarded([&] {
-    const ScopedFloatMode mode(FloatMode::standard());
-    return optimize(path, output_path, options);
-  });
+  return library_call([&] { return optimize(path, output_path, options); });
 }
 
 }  // namespace graphopt

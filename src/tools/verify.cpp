@@ -5,6 +5,7 @@
 #include <map>
 
 #include "runtime/model_file.h"
+#include "support/library_call.h"
 #include "support/memory.h"
 #include "tools/comparison.h"
 
@@ -189,8 +190,7 @@ Verification verify(const ir::Graph& graph, const NamedTensors& inputs, const Ve
 
 graphopt::Verification graphopt::verify_model(const std::string& path, const NamedTensors& inputs,
                                               const VerifyOptions& options) {
-  return guarded([&] {
-    const ScopedFloatMode mode(FloatMode::standard());
+  return library_call([&] {
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
     const runtime::ModelFile file(path);
     VerifyOptions merged = options;

@@ -1,71 +1,16 @@
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cmath>
-#include <cstdlib>
-#include <new>
 
+#include "allocations/operator_new.h"
 #include "common/frames.h"
 #include "common/networks.h"
 #include "runtime/frame_inputs.h"
 #include "support/elements.h"
 
-// This replaces operator new, and so has a program of its own. Our other allocations, of tensors and arenas,
-// each come with one of those for their handle.
-
-namespace {
-
-std::atomic<bool> is_counting = false;
-std::atomic<size_t> own_allocations = 0;
-
-/// The whole stack counts, as the loader may bind oneDNN to our copy of a standard container's code.
-bool is_within_onednn() {
-  std::array<void*, 32> stack{};
-  const std::span frames(stack.data(), ::backtrace(stack.data(), stack.size()));
-  return std::ranges::any_of(frames, [](const void* frame) {
-    Dl_info place{};
-    return ::dladdr(frame, &place) != 0 &&
-           std::string_view(place.dli_fname).find("libdnnl") != std::string_view::npos;
-  });
-}
-
-void* allocate(size_t size, size_t alignment) {
-  if (is_counting && !is_within_onednn()) ++own_allocations;
-  void* memory = nullptr;
-  if (::posix_memalign(&memory, std::max(alignment, sizeof(void*)), size) != 0) throw std::bad_alloc();
-  return memory;
-}
-
-}  // namespace
-
-[[gnu::noinline]] void* operator new(size_t size) { return allocate(size, alignof(std::max_align_t)); }
-[[gnu::noinline]] void* operator new(size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<size_t>(alignment));
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
-  std::free(memory);
-}
-[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/,
-                                       std::align_val_t /*alignment*/) noexcept {
-  std::free(memory);
-}
-
 namespace graphopt::test {
 namespace {
-
-size_t allocations_in(FunctionRef<void()> body) {
-  own_allocations = 0;
-  is_counting = true;
-  body();
-  is_counting = false;
-  return own_allocations;
-}
 
 class StrictNetwork : public testing::TestWithParam<const char*> {
  protected:

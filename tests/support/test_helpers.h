@@ -5,11 +5,11 @@
 #include <graphopt/tensor.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "support/temporary_folder.h"
 
 namespace graphopt {
 
@@ -23,22 +23,6 @@ template <class T>
 std::vector<T> elements_of(const Tensor& tensor) {
   return {tensor.data<T>(), tensor.data<T>() + tensor.size()};
 }
-
-/// An empty folder, which is removed with all that it holds.
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    if (::mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot create " + path_);
-  }
-  ~TemporaryFolder() { std::filesystem::remove_all(path_); }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = testing::TempDir() + "graphopt-XXXXXX";
-};
 
 class TestWithFolder : public testing::Test {
  protected:

@@ -13,7 +13,7 @@ namespace graphopt::runtime::cache {
 namespace {
 
 struct Header {
-  std::array<char, 40> magic;
+  std::array<char, BlobFile::kMagicBytes> magic;
   size_t table_size;
   Digest table_digest;
 };

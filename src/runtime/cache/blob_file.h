@@ -17,7 +17,9 @@ namespace graphopt::runtime::cache {
 /// are. A digest covers every byte. One that does not match is a FileError.
 class BlobFile : public std::enable_shared_from_this<BlobFile> {
  public:
-  /// `magic` is the 40 bytes that it begins with.
+  static constexpr size_t kMagicBytes = 40;
+
+  /// `magic` is what it begins with.
   static void write(const std::string& path, std::string_view magic, std::string_view index,
                     std::span<const std::string_view> blobs, Workers workers);
 

@@ -126,4 +126,9 @@ std::string Entry::state() const {
   return write_fault_.empty() ? outcome_ : text("{}; not stored: {}", outcome_, write_fault_);
 }
 
+std::string Entry::warning() const {
+  const std::scoped_lock lock(mutex_);
+  return write_fault_.empty() ? "" : "the compiled model is not stored: " + write_fault_;
+}
+
 }  // namespace graphopt::runtime::cache

@@ -28,6 +28,7 @@ class Entry final : public Store {
   void update(const PreparedModel& model) override;
 
   std::string state() const override;
+  std::string warning() const override;
 
  private:
   PreparedModel read_or_fail();

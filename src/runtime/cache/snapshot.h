@@ -45,6 +45,9 @@ class Store {
 
   /// As Inspection::cache.
   virtual std::string state() const = 0;
+
+  /// Empty unless update() has failed.
+  virtual std::string warning() const { return {}; }
 };
 
 }  // namespace graphopt::runtime::cache

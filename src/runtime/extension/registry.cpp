@@ -9,6 +9,7 @@
 #include "cpu/backend.h"
 #include "runtime/extension/backend.h"
 #include "support/fail.h"
+#include "support/threads/fork.h"
 
 namespace graphopt {
 namespace {
@@ -60,6 +61,7 @@ class Registry {
 }  // namespace
 
 void register_backend(const std::string& name, BackendFactory factory) {
+  const Busy busy;
   guarded([&] { return text("cannot register the backend {}", quote(name)); },
           [&] {
             if (!is_well_formed(name)) {
@@ -74,7 +76,10 @@ void register_backend(const std::string& name, BackendFactory factory) {
           });
 }
 
-std::vector<std::string> runtime::extension_backends() { return Registry::instance().names(); }
+std::vector<std::string> runtime::extension_backends() {
+  const Busy busy;
+  return Registry::instance().names();
+}
 
 std::unique_ptr<target::Backend> runtime::make_extension_backend(const SessionOptions& options) {
   const std::string name = options.backend.substr(0, options.backend.find(':'));

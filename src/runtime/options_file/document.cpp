@@ -3,6 +3,7 @@
 #include <graphopt/printable.h>
 
 #include <algorithm>
+#include <charconv>
 #include <toml.hpp>
 
 #include "support/fail.h"
@@ -42,7 +43,30 @@ void check_nesting(std::string_view source) {
   }
 }
 
-Entry convert(const std::string& key, const toml::value& value) {
+/// toml11's own reads numbers in the host's locale, where 0.500 may be five hundred.
+struct AnyLocale : toml::type_config {
+  template <class Number, class... Base>
+  static toml::result<Number, toml::error_info> read(std::string_view digits,
+                                                     const toml::source_location& place, Base... base) {
+    if (digits.starts_with('+')) digits.remove_prefix(1);
+    Number number{};
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base...);
+    if (error == std::errc() && end == digits.end()) return toml::ok(number);
+    return toml::err(toml::make_error_info("the number is too large or too small", place, "here"));
+  }
+
+  static auto parse_int(const std::string& digits, const toml::source_location& place, uint8_t base) {
+    return read<integer_type>(digits, place, base);
+  }
+
+  static auto parse_float(const std::string& digits, const toml::source_location& place, bool /*is_hex*/) {
+    return read<floating_type>(digits, place);
+  }
+};
+
+using Value = toml::basic_value<AnyLocale>;
+
+Entry convert(const std::string& key, const Value& value) {
   Entry entry{key, value.location().first_line_number()};
   if (value.is_boolean()) entry.value = value.as_boolean();
   if (value.is_integer()) entry.value = value.as_integer();
@@ -50,7 +74,7 @@ Entry convert(const std::string& key, const toml::value& value) {
   if (value.is_string()) entry.value = value.as_string();
   if (value.is_array()) {
     std::vector<Entry>& items = entry.value.emplace<Entry::List>().items;
-    for (const toml::value& item : value.as_array()) items.push_back(convert(key, item));
+    for (const Value& item : value.as_array()) items.push_back(convert(key, item));
   }
   if (value.is_table()) {
     std::vector<Entry>& items = entry.value.emplace<Entry::Table>().items;
@@ -78,7 +102,7 @@ Entry parse_document(std::string source) {
     fail(ErrorCode::InvalidArgument, "it is UTF-16 or binary; save it as UTF-8");
   check_nesting(source);
   // TOML 1.1 lets an inline table run over several lines, and end with a comma.
-  const auto parsed = toml::try_parse_str(std::move(source), toml::spec::v(1, 1, 0));
+  const auto parsed = toml::try_parse_str<AnyLocale>(std::move(source), toml::spec::v(1, 1, 0));
   if (parsed.is_err()) refuse(parsed.as_err().front());
   return convert({}, parsed.as_ok());
 }

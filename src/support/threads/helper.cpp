@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/threads/start.h"
+
 namespace graphopt {
 namespace {
 
@@ -49,7 +51,7 @@ void Crew::wait_for_helpers(const Job& job) {
 
 Helper::Helper(Crew& crew) : crew_(crew) {
   const std::scoped_lock lock(mutex_);
-  thread_ = std::thread([this] { serve(); });
+  thread_ = start_thread("graphopt", [this] { serve(); });
   crew.cores.pin(thread_.native_handle());
   steer_away();
 }
@@ -80,7 +82,6 @@ bool Helper::retract(Job* job) {
 }
 
 void Helper::serve() {
-  ::pthread_setname_np(::pthread_self(), "graphopt");
   {
     const std::scoped_lock lock(mutex_);
     stop_steering();

@@ -1,11 +1,12 @@
 #include "support/threads/pool.h"
 
 #include <algorithm>
-#include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "support/cpu_limits.h"
-#include "support/fail.h"
+#include "support/library_call.h"
+#include "support/log.h"
 
 namespace graphopt {
 namespace {
@@ -52,7 +53,7 @@ struct __attribute__((visibility("hidden"))) ThreadPool::State {
 };
 
 ThreadPool::ThreadPool(const ThreadPoolOptions& options)
-    : state_(guarded([&] { return std::make_unique<State>(options); })) {}
+    : state_(library_call([&] { return std::make_unique<State>(options); })) {}
 
 ThreadPool::~ThreadPool() = default;
 
@@ -100,10 +101,18 @@ size_t Pool::grow_to(size_t wanted) {
   const std::scoped_lock lock(mutex_);
   try {
     for (; size_ < wanted; ++size_) helpers_[size_] = std::make_unique<Helper>(crew_);
-  } catch (const std::exception&) {
-    return size_;  // Fewer threads are slower, but give the same result.
+  } catch (const std::exception& fault) {
+    // Fewer threads are slower, but give the same result.
+    if (!std::exchange(has_warned_, true))
+      log_message(LogLevel::Warning, [&] { return text("cannot start a thread: {}", fault.what()); });
   }
   return size_;
+}
+
+// Their destructors would wait for threads that the child lacks. The next job starts new ones.
+void Pool::forget_helpers() {
+  for (std::unique_ptr<Helper>& helper : helpers_) std::ignore = helper.release();
+  size_ = 0;
 }
 
 ScopedPool::ScopedPool(const ThreadPool* pool)

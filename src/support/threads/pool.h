@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 
+#include "support/threads/fork.h"
 #include "support/threads/helper.h"
 #include "support/workers.h"
 
@@ -27,13 +28,16 @@ class Pool {
 
  private:
   size_t grow_to(size_t wanted);
+  void forget_helpers();
 
   int threads_;
   bool stretches_;
   Crew crew_;
   std::mutex mutex_;
+  bool has_warned_ = false;
   std::atomic<size_t> size_{0};
   std::array<std::unique_ptr<Helper>, kMaxThreads> helpers_;
+  AfterFork after_fork_{[this] { forget_helpers(); }};
 };
 
 /// While it lives, this thread's work goes to that pool and stays on its cores. Null is the shared one.

@@ -5,13 +5,13 @@
 #include "runtime/model_file.h"
 #include "runtime/outline.h"
 #include "support/fail.h"
+#include "support/library_call.h"
 #include "tools/passes_alone.h"
 
 namespace graphopt {
 
 History trace_passes(const std::string& path, const SessionOptions& options, const InputShapes& shapes) {
-  return guarded([&] {
-    const ScopedFloatMode mode(FloatMode::standard());
+  return library_call([&] {
     const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
     const runtime::ModelFile file(path);
     const runtime::Program::Setup setup(file.options_for(options));

@@ -6,6 +6,7 @@
 
 #include "runtime/model_file.h"
 #include "support/fail.h"
+#include "support/library_call.h"
 #include "tools/select/model_laboratory.h"
 #include "tools/select/search.h"
 
@@ -72,8 +73,7 @@ Selection select(const std::string& path, const std::vector<NamedTensors>& frame
 
 graphopt::Selection graphopt::select_passes(const std::string& path, const std::vector<NamedTensors>& frames,
                                             const SelectOptions& options) {
-  return guarded([&] {
-    const ScopedFloatMode mode(FloatMode::standard());
+  return library_call([&] {
     const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
     SelectOptions merged = options;
     merged.session = runtime::ModelFile(path).options_for(options.session);

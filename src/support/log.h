@@ -1,0 +1,14 @@
+#pragma once
+
+#include <graphopt/log.h>
+
+#include <string>
+
+#include "support/function_ref.h"
+
+namespace graphopt {
+
+/// `message` is spelled only if someone listens. An exception from it or from the listener is dropped.
+void log_message(LogLevel level, FunctionRef<std::string()> message);
+
+}  // namespace graphopt

@@ -1,0 +1,127 @@
+#include <graphopt/graphopt.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "common/small_network.h"
+#include "host/captured_log.h"
+#include "host/child.h"
+#include "support/file.h"
+#include "support/format.h"
+#include "support/test_helpers.h"
+
+// Disks that are full or read-only, memory that ends, and a writer that dies.
+
+namespace graphopt::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Shortage : public TestWithFolder {
+ protected:
+  Shortage() { write_file(path("model.onnx"), {small_network()}); }
+
+  /// Gives this process, which must be a child, a disk of one page that no other sees.
+  bool mount_disk(uint64_t flags) const {
+    make_folder(path("disk"));
+    const auto user = ::geteuid();
+    const auto group = ::getegid();
+    if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
+    std::ofstream("/proc/self/setgroups") << "deny";
+    std::ofstream("/proc/self/uid_map") << text("0 {} 1", user);
+    std::ofstream("/proc/self/gid_map") << text("0 {} 1", group);
+    if (::mount("none", path("disk").c_str(), "tmpfs", flags, "size=4k") != 0) return false;
+    std::ofstream(path("disk/ballast")) << std::string(4096, 'x');
+    return true;
+  }
+
+  void check_disk(uint64_t flags, const std::string& cause) const {
+    if (status_of(start_child([&] { ::_exit(mount_disk(flags) ? 0 : 1); })) != 0)
+      GTEST_SKIP() << "it needs user namespaces";
+    expect_in_child([&] {
+      mount_disk(flags);
+      const CapturedLog log;
+      const Session session(path("model.onnx"), {.threads = 2, .cache_dir = path("disk")});
+      EXPECT_TRUE(have_equal_bits(session.run(small_input()), expected_));
+      EXPECT_THAT(session.warnings(), ElementsAre(AllOf(HasSubstr("not stored"), HasSubstr(cause))));
+      EXPECT_EQ(log.warnings, session.warnings());
+
+      const Session tuned(path("model.onnx"), {.threads = 1, .tune = true, .cache_dir = path("disk")});
+      EXPECT_EQ(tuned.run(small_input(1, 4, 4)).size(), 2);
+      EXPECT_THAT(log.warnings.back(), AllOf(HasSubstr("the timings are not stored"), HasSubstr(cause)));
+
+      const auto refusal = fails_with(ErrorCode::FileError, cause);
+      EXPECT_THAT([&] { compile_model(path("model.onnx"), path("disk/out")); }, refusal);
+      EXPECT_THAT([&] { optimize_model(path("model.onnx"), path("disk/out")); }, refusal);
+      EXPECT_THAT([&] { SessionOptions().save(path("disk/out")); }, refusal);
+      for (const fs::path& file : fs::directory_iterator(path("disk")))
+        EXPECT_THAT(file.filename(), testing::AnyOf("ballast", "tuning.lock"));
+    });
+  }
+
+  std::vector<Tensor> expected_ = load_small_network({.threads = 2}).run(small_input());
+};
+
+TEST_F(Shortage, AFullDisk) { check_disk(0, "No space left"); }
+
+TEST_F(Shortage, AReadOnlyDisk) { check_disk(MS_RDONLY, "Read-only"); }
+
+TEST_F(Shortage, AnAddressSpaceThatEndsFailsTheRunAlone) {
+  const Session session = load_small_network({.threads = 2});
+  const NamedTensors large = small_input(16, 256, 256);
+  session.run(small_input());
+  expect_in_child([&] {
+    size_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlimit tight{pages * ::getpagesize() + (size_t{96} << 20), RLIM_INFINITY};
+    ::setrlimit(RLIMIT_AS, &tight);
+    EXPECT_THAT([&] { session.run(large); }, fails_with(ErrorCode::OutOfMemory, "cannot allocate"));
+    EXPECT_TRUE(have_equal_bits(session.run(small_input()), expected_));
+    const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+    ::setrlimit(RLIMIT_AS, &none);
+    EXPECT_EQ(session.run(large)[0].shape(), (Shape{16, 10}));
+  });
+}
+
+TEST_F(Shortage, AWriterThatIsKilledLeavesNothingThatIsTrusted) {
+  const SessionOptions options{.threads = 2, .cache_dir = path("cache")};
+  const auto unfinished_files = [&] {
+    std::error_code missing;
+    return std::ranges::count_if(fs::directory_iterator(path("cache"), missing), [](const fs::path& file) {
+      return file.native().ends_with(kUnfinishedSuffix);
+    });
+  };
+  // The writer stores and removes its entry again and again, and is killed when it is seen at it.
+  for (int round = 0; round < 2000 && unfinished_files() < 5; ++round) {
+    const auto before = unfinished_files();
+    const pid_t writer = start_child([&] {
+      while (true) {
+        Session(path("model.onnx"), options).prepare({{"x", {1, 16, 12, 12}}});
+        for (const fs::path& file : fs::directory_iterator(path("cache"))) {
+          if (file.extension() == ".model") fs::remove(file);
+        }
+      }
+    });
+    const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    while (unfinished_files() == before && std::chrono::steady_clock::now() < limit)
+      std::this_thread::yield();
+    ::kill(writer, SIGKILL);
+    status_of(writer);
+    const Session later(path("model.onnx"), options);
+    EXPECT_THAT(later.inspect().cache, testing::AnyOf("hit", "miss: there is no entry"));
+    EXPECT_TRUE(have_equal_bits(later.run(small_input()), expected_));
+  }
+  EXPECT_GT(unfinished_files(), 0) << "no writer was caught in the act";
+}
+
+}  // namespace
+}  // namespace graphopt::test
