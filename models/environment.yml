@@ -28,3 +28,7 @@ dependencies:
       - ncnn==1.0.20261020
       - pnnx==20261020
       - mnn==3.6.1
+      # For the Python package's wheel, and the examples that use it.
+      - nanobind==2.12.0
+      - scikit-build-core==1.1.1
+      - ray[data,serve]==2.61.0

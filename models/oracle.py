@@ -41,7 +41,7 @@ class WholeExpectation:
         return max(map(relative_error, actual, self.outputs))
 
 
-def _open(path: Path) -> Any:
+def open_oracle(path: Path) -> Any:
     onnxruntime = import_without_telemetry("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -50,12 +50,12 @@ def _open(path: Path) -> Any:
 
 
 def ask_oracle(export: Export, images: Array) -> Expectation:
-    session = _open(export.path)
+    session = open_oracle(export.path)
     weights = session.get_modelmeta().custom_metadata_map[WEIGHTS_KEY]
     return Expectation(export.model, session.run(None, {INPUT_NAME: images}), tolerance_for(weights))
 
 
 def ask_oracle_about(path: Path, weights: str, feed: Sequence[Array]) -> WholeExpectation:
-    session = _open(path)
+    session = open_oracle(path)
     named = {info.name: tensor for info, tensor in zip(session.get_inputs(), feed, strict=True)}
     return WholeExpectation(session.run(None, named), tolerance_for(weights))

@@ -1,0 +1,146 @@
+import builtins
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def version() -> str: ...
+def forward_log(is_on: bool, /) -> None: ...
+def type_name(element: int, /) -> str: ...
+def bit_width(element: int, /) -> int: ...
+def available_backends() -> list[str]: ...
+def available_passes() -> list[PassInfo]: ...
+
+class Tensor:
+    @staticmethod
+    def read(array: Any, /) -> Tensor: ...
+    @staticmethod
+    def write(array: Any) -> Tensor: ...
+    @staticmethod
+    def from_strings(strings: Sequence[builtins.bytes], shape: Sequence[int], /) -> Tensor: ...
+    def reinterpret(self, element: int, shape: Sequence[int], /) -> Tensor: ...
+    @property
+    def type(self) -> int: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def strings(self) -> list[str]: ...
+    def bytes(self) -> NDArray[np.uint8]: ...
+
+class PassInfo:
+    name: str
+    aliases: list[str]
+    stage: str
+    on_by_default: bool
+    description: str
+
+class PassSet:
+    @staticmethod
+    def defaults() -> PassSet: ...
+    @staticmethod
+    def none() -> PassSet: ...
+    @staticmethod
+    def preset(name: str) -> PassSet: ...
+    def enable(self, name: str) -> PassSet: ...
+    def disable(self, name: str) -> PassSet: ...
+    def names(self) -> list[str]: ...
+    def __contains__(self, name: str, /) -> bool: ...
+
+class Limits:
+    max_nodes: int
+    max_nesting: int
+    max_memory_bytes: int
+
+class SessionOptions:
+    """Lists and dicts are copied when they are read: assign a whole one."""
+
+    backend: str
+    threads: int
+    intra_op_num_threads: int
+    """ONNX Runtime's name for `threads`."""
+    passes: PassSet
+    precision: str
+    forced_algorithm: str
+    forbidden_algorithms: Sequence[str]
+    tune: bool
+    free_dimensions: Mapping[str, int]
+    max_cached_plans: int
+    cache_dir: str | PathLike[str]
+    data_folder: str | PathLike[str]
+    limits: Limits
+    extra_outputs: Sequence[str]
+    priority: int
+    strict: bool
+    check_finite: bool
+    recompile: bool
+    def copy(self) -> SessionOptions: ...
+    def load(self, path: str | PathLike[str]) -> SessionOptions: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+
+class TensorInfo:
+    name: str
+    type: str
+    onnx_type: int
+    shape: list[int | str | None] | None
+    """A free dimension is its name, or None. The shape is None if the rank is unknown."""
+    is_sequence: bool
+    is_optional: bool
+
+class ModelMetadata:
+    producer_name: str
+    producer_version: str
+    domain: str
+    description: str
+    graph_name: str
+    model_version: int
+    opsets: dict[str, int]
+    properties: dict[str, str]
+
+class DeclinedRewrite:
+    node: str
+    reason: str
+
+class PassReport:
+    name: str
+    enabled: bool
+    rewrites: int
+    milliseconds: float
+    declined: list[DeclinedRewrite]
+
+class StepReport:
+    op: str
+    nodes: list[str]
+    kernel: str
+    output: str
+    algorithm: str
+    milliseconds: float
+
+class Inspection:
+    cache: str
+    ops_before: dict[str, int]
+    ops_after: dict[str, int]
+    passes: list[PassReport]
+    graph: str
+    steps: list[StepReport]
+    arena_bytes: int
+
+class Session:
+    @staticmethod
+    def open(path: str | PathLike[str], options: SessionOptions, /) -> Session: ...
+    @staticmethod
+    def from_memory(model: bytes, options: SessionOptions, /) -> Session: ...
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    metadata: ModelMetadata
+    warnings: list[str]
+    threads: int
+    def run(
+        self, inputs: Sequence[tuple[bytes, Tensor]], outputs: Sequence[Tensor], timeout: float | None
+    ) -> list[Tensor]: ...
+    def run_values(
+        self, inputs: Sequence[tuple[bytes, Tensor | list[Tensor] | None]], timeout: float | None
+    ) -> list[Tensor | list[Tensor] | None]: ...
+    def prepare(self, shapes: Sequence[tuple[bytes, Sequence[int]]], /) -> None: ...
+    def inspect(self, shapes: Sequence[tuple[bytes, Sequence[int]]], /) -> Inspection: ...
+    def profile(self, inputs: Sequence[tuple[bytes, Tensor]], runs: int, /) -> list[StepReport]: ...

@@ -1,0 +1,124 @@
+import ast
+import logging
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphopt
+from text_models import ENDLESS, model
+
+ONES = {"x": np.ones((3, 2), np.float32)}
+
+
+def test_a_session_describes_its_model_and_what_it_did(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(model())
+    session = graphopt.Session(tmp_path / "model.onnx", threads=3)
+    assert repr(session.inputs) == "(TensorInfo(name='x', type='float32', shape=['N', 2]),)"
+    assert (session.threads, session.metadata.opsets) == (3, {"": 21})
+    report = session.inspect({"x": (3, 2)})
+    assert [each.name for each in report.passes if each.rewrites][:1] == ["EliminateIdentity"]
+    assert [step.op for step in report.steps] == [step.op for step in session.profile(ONES, 1)] == ["Neg"]
+
+
+def test_options_are_copied_saved_and_checked(tmp_path):
+    options = graphopt.SessionOptions()
+    options.passes.disable("EliminateIdentity").disable("NoopElimination")
+    options.save(tmp_path / "options.toml")
+    loaded = graphopt.SessionOptions().load(tmp_path / "options.toml")
+    session = graphopt.Session(model(), loaded, strict=True, cache_dir=tmp_path)
+    assert not loaded.strict
+    assert "Identity" in session.inspect().graph
+    with pytest.raises(graphopt.Error, match="prepare"):
+        session.run(ONES)
+    session.prepare({"x": (3, 2)})
+    assert session.run(ONES)[0].sum() == -6
+    with pytest.raises(graphopt.Error, match="unknown option 'thread'"):
+        graphopt.Session(model(), thread=2)
+
+
+def test_names_need_not_be_utf8():
+    session = graphopt.Session(
+        model("(float[1] xxxx) => (y) { y = Neg(xxxx) }").replace(b"xxxx", b"\xff\0ab")
+    )
+    assert session.run({session.inputs[0].name: [1]})[0] == -1
+
+
+def test_an_error_can_cross_processes():
+    with pytest.raises(graphopt.Error) as raised:
+        graphopt.Session("no/such.onnx")
+    copy = pickle.loads(pickle.dumps(raised.value))
+    assert (copy.code, str(copy)) == ("file error", str(raised.value))
+    assert "no/such.onnx" in str(copy)
+
+
+def test_python_goes_on_during_a_run():
+    session = graphopt.Session(model(ENDLESS))
+    is_running, seen, over = False, [], threading.Event()
+
+    def watch():
+        while not over.wait(0.001):
+            seen.append(is_running)
+
+    watcher = threading.Thread(target=watch)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)  # So that only a release lets the watcher in.
+    try:
+        watcher.start()
+        x = np.ones(1, np.float32)
+        is_running = True
+        with pytest.raises(graphopt.Error, match="deadline"):
+            session.run({"x": x}, timeout=0.5)
+        is_running = False
+    finally:
+        over.set()
+        sys.setswitchinterval(interval)
+    assert sum(seen) > 3
+
+
+def test_messages_go_to_logging(caplog):
+    with caplog.at_level(logging.INFO, "graphopt"):
+        session = graphopt.Session(model(), cache_dir="/dev/null/cache")
+    assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
+    assert tuple(caplog.messages[:1]) == session.warnings
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_uses_its_parent_s_session():
+    session = graphopt.Session(model(), threads=2)
+    large = {"x": np.ones((1 << 18, 2), np.float32)}
+    session.run(large)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(int(-7 * session.run(large)[0].max()))
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 7
+
+
+def test_the_command_is_the_native_one():
+    done = subprocess.run([sys.executable, "-m", "graphopt", "walk"], capture_output=True, check=False)
+    assert (done.returncode, done.stderr[:10]) == (2, b"graphopt: ")
+
+
+def test_the_stubs_name_what_the_module_has():
+    def stated(node):
+        names = (
+            getattr(each, "name", None) or getattr(getattr(each, "target", None), "id", "_")
+            for each in node.body
+        )
+        return {name for name in names if not name.startswith("_")}
+
+    def present(item):
+        return {name for name in vars(item) if not name.startswith("_")}
+
+    stubs = ast.parse(Path(graphopt.__file__).with_name("_core.pyi").read_text())
+    assert stated(stubs) == present(graphopt._core)
+    for node in stubs.body:
+        if isinstance(node, ast.ClassDef):
+            assert stated(node) == present(getattr(graphopt._core, node.name))
