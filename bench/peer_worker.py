@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -77,19 +77,19 @@ def serve(start: Callable[[], Answerer]) -> None:
             print(*worker.answer(request, argument), file=replies)
 
 
-def main() -> None:
+def main(peers: Mapping[str, Callable[[], Peer]], worker: type[Worker]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("peer", choices=peers)
     parser.add_argument("model", type=Path)
     parser.add_argument("input", type=Path)
     parser.add_argument("threads", type=int)
     arguments = parser.parse_args()
     serve(
-        lambda: Worker(
-            PEERS[arguments.peer](), arguments.model, read_feed(arguments.input), arguments.threads
+        lambda: worker(
+            peers[arguments.peer](), arguments.model, read_feed(arguments.input), arguments.threads
         )
     )
 
 
 if __name__ == "__main__":
-    main()
+    main(PEERS, Worker)

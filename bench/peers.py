@@ -3,7 +3,7 @@
 import importlib.metadata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -49,15 +49,18 @@ class OpenVino:
         self.core = openvino.Core()
         self.core.get_versions("CPU")  # Loads the plug-in.
 
-    def load(self, model: Path, threads: int) -> Run:
+    def compile(self, model: Path, threads: int, streams: int = 1) -> Any:
         config = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "NUM_STREAMS": 1,
+            "PERFORMANCE_HINT": "LATENCY" if streams == 1 else "THROUGHPUT",
+            "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 where the processor has it.
             "CPU_DENORMALS_OPTIMIZATION": True,
         }
-        request = self.core.compile_model(model, "CPU", config).create_infer_request()
+        return self.core.compile_model(model, "CPU", config)
+
+    def load(self, model: Path, threads: int) -> Run:
+        request = self.compile(model, threads).create_infer_request()
         return lambda feed: list(request.infer(feed, share_inputs=True, share_outputs=True).to_tuple())
 
 

@@ -6,6 +6,7 @@ answers each line with a line:
     load        the milliseconds that loading the model took, and the number of threads
     time N      the milliseconds of each of N runs
     stream DIR  the milliseconds of one run on each folder of inputs in DIR, in the order of their names
+    callers N   the runs per second of N threads at once; only callers_worker.py is asked
     save DIR    how many outputs of the last run it wrote to DIR, as output_0.npy, ...
     profile N   the fields of results.Profile, from N runs; only graphopt is asked
     device      in words, the GPU that it runs on; only graphopt is asked
@@ -48,6 +49,9 @@ class WorkerProcess:
 
     def stream(self, folder: Path) -> list[float]:
         return self._ask(f"stream {folder}")
+
+    def rate_of(self, callers: int) -> float:
+        return self._ask(f"callers {callers}")[0]
 
     def outputs(self) -> list[Array]:
         with tempfile.TemporaryDirectory() as folder:
