@@ -1,14 +1,29 @@
 cmake_minimum_required(VERSION 3.25)
-project(
-  graphopt
-  VERSION 0.1.0
-  DESCRIPTION "A graph-optimizing inference compiler for ONNX models"
-  LANGUAGES C CXX)
+project(graphopt DESCRIPTION "A graph-optimizing inference compiler for ONNX models" LANGUAGES NONE)
+# Not given to project(), which would make it the version of a parent that has none.
+set(PROJECT_VERSION 0.1.0)
+set(GRAPHOPT_ABI_VERSION 0)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(is_subproject OFF)
+else()
+  set(is_subproject ON)
+endif()
+option(GRAPHOPT_FETCH_DEPENDENCIES "Install the dependencies from conda-forge" ${is_subproject})
+option(GRAPHOPT_INSTALL "Add graphopt to what is installed" ${PROJECT_IS_TOP_LEVEL})
+if(GRAPHOPT_FETCH_DEPENDENCIES AND is_subproject)
+  include(cmake/Subproject.cmake)
+  return()
+endif()
 
 option(GRAPHOPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHOPT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHOPT_BUILD_PYTHON "Build the Python package" OFF)
+option(GRAPHOPT_BUNDLE_DEPENDENCIES "Install private copies of the shared libraries that graphopt needs"
+       ${GRAPHOPT_FETCH_DEPENDENCIES})
 option(GRAPHOPT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
+enable_language(C CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -17,6 +32,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 include(GNUInstallDirs)
+if(GRAPHOPT_FETCH_DEPENDENCIES)
+  include(cmake/FetchDependencies.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
@@ -57,6 +75,7 @@ foreach(backend IN ITEMS cuda opencl)
 endforeach()
 
 graphopt_add_layer(tools FOLDER src/tools USES runtime PRIVATE nlohmann_json::nlohmann_json)
+graphopt_add_layer(c FOLDER src/c)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE layer_objects)
@@ -69,10 +88,25 @@ target_include_directories(graphopt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_libraries(graphopt PRIVATE ${layers})
 # Pool threads outlive every session, so their code must stay mapped after dlclose().
 target_link_options(graphopt PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
-set_target_properties(graphopt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set(exports "${PROJECT_SOURCE_DIR}/cmake/install/exports.map")
+target_link_options(graphopt PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(graphopt PROPERTIES LINK_DEPENDS "${exports}" CXX_VISIBILITY_PRESET hidden
+                                          VISIBILITY_INLINES_HIDDEN ON)
+# A wheel cannot hold links.
+if(NOT SKBUILD)
+  set_target_properties(graphopt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${GRAPHOPT_ABI_VERSION})
+endif()
 
 add_subdirectory(src/cli)
-include(cmake/Install.cmake)
+if(GRAPHOPT_BUILD_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(GRAPHOPT_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+if(GRAPHOPT_INSTALL AND GRAPHOPT_BUNDLE_DEPENDENCIES AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/Packages.cmake)
+endif()
 
 if(GRAPHOPT_BUILD_TESTS OR GRAPHOPT_BUILD_BENCHMARKS)
   add_subdirectory(tests/common)

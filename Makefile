@@ -8,9 +8,12 @@ JOBS ?= $(shell nproc)
 # $(call configure,PRESET) and $(call build,PRESET[,TARGETS])
 configure = $(TOOLS)/cmake --preset $(1) --log-level=WARNING
 build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--target $(2))
+# $(call wheel,PYTHON,FOLDER)
+wheel = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) cmake/install/build-wheel $(1) $(2)
 
-.PHONY: build demo test test-sanitize test-models fuzz bench study bundle lint format install clean
-.PHONY: setup setup-models configure program
+.PHONY: build demo test test-sanitize test-threads test-arm test-models test-packages fuzz fuzz-files
+.PHONY: bench study bundle package wheel lint format install clean
+.PHONY: setup setup-models package-for-models configure program
 # The targets share one build folder; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -28,17 +31,36 @@ test-sanitize: setup
 	$(call build,sanitize)
 	$(TOOLS)/ctest --preset sanitize --parallel $(JOBS) $(TEST_ARGS)
 
-test-models: program setup-models
+test-threads: setup
+	$(call configure,threads)
+	$(call build,threads,stress_tests)
+	$(TOOLS)/ctest --preset threads $(TEST_ARGS)
+
+test-arm: setup
+	PATH="$(CURDIR)/$(TOOLS):$$PATH" JOBS=$(JOBS) tests/arm/setup .deps/arm
+	cd tests/arm && ../../$(call configure,arm) && ../../$(call build,arm)
+	$(TOOLS)/ctest --test-dir build/arm --output-on-failure --parallel $(JOBS) $(TEST_ARGS)
+
+test-packages: program
+	$(TOOLS)/ctest --preset release --build-config from-source --label-regex packages $(TEST_ARGS)
+
+test-models: program package-for-models
 	$(MODEL_TOOLS)/python -m pytest tests/models $(PYTEST_ARGS)
 
 fuzz: build
 	$(BIN)/graphopt_fuzz cpu 0 100000 100
 	$(BIN)/graphopt_fuzz opencl 0 1000
 
-bench: build setup-models
+fuzz-files: setup
+	$(call configure,libfuzzer)
+	$(call build,libfuzzer,file_fuzzers)
+	$(TOOLS)/python tests/file_fuzzers/campaign.py --jobs $(JOBS) $(FUZZ_ARGS)
+
+bench: build package-for-models
 	$(MODEL_TOOLS)/python bench/compare.py $(BENCH_ARGS)
 	$(MODEL_TOOLS)/python bench/shapes.py $(SHAPES_ARGS)
 	$(MODEL_TOOLS)/python bench/cameras.py
+	$(MODEL_TOOLS)/python bench/callers.py $(CALLERS_ARGS)
 	$(MODEL_TOOLS)/python bench/chains.py
 	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
 
@@ -47,6 +69,13 @@ study: build setup-models
 
 bundle: build setup-models
 	PYTHONPATH=bench:models $(MODEL_TOOLS)/python -m gpu.pack $(BUNDLE_ARGS)
+
+package: program
+	$(TOOLS)/cpack --config build/release/CPackConfig.cmake -B build/packages
+
+WHEEL_PYTHON ?= $(TOOLS)/python
+wheel: setup
+	$(call wheel,$(WHEEL_PYTHON),build/packages)
 
 lint: configure
 	$(TOOLS)/python cmake/lint/lint.py --jobs $(JOBS) $(FILES)
@@ -67,6 +96,10 @@ setup:
 
 setup-models:
 	@cmake/setup/create-environment models/environment.yml .deps/models
+
+package-for-models: setup setup-models
+	$(call wheel,$(MODEL_TOOLS)/python,build/models/wheel)
+	$(MODEL_TOOLS)/python -m pip install --quiet --force-reinstall --no-deps build/models/wheel/*.whl
 
 configure: setup
 	$(call configure,release)

@@ -18,18 +18,22 @@ dependencies:
   - gemmi=0.7.5 # for the header of pocketfft (BSD) that it ships; conda-forge has no package of pocketfft alone
   - zlib=1.3.2
   - opencl-headers=2025.06.13
-  # Building and installing
+  # Bundling them
+  - patchelf=0.19.2
+  - python=3.11
+  # The rest is for work on graphopt; cmake/FetchDependencies.cmake stops at this line.
+  # Building
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
-  - patchelf=0.19.2
   - pkg-config=0.29.2
+  - nanobind=2.12.0
+  - scikit-build-core=1.1.1
   # Tests, benchmarks and the demo
   - gtest=1.18.0
   - benchmark=1.9.5
   - pocl-cpu=7.1 # OpenCL on the processor
   - ocl-icd=2.3.4
-  - python=3.11
   - pytest=9.1.1
   - onnx=1.22.0
   - numpy=2.4.6
@@ -39,6 +43,6 @@ dependencies:
   - selenium=4.51.0 # drives the browser that the report is tested in
   # Lint
   - clang-tools=22.1.0
-  - clang-22=22.1.0 # for its built-in headers, without which clang-tidy cannot parse a file
+  - clang-22=22.1.0 # for libFuzzer, and for the built-in headers without which clang-tidy cannot parse a file
   - ruff=0.16.9
   - mypy=2.3.0

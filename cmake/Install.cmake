@@ -1,7 +1,5 @@
-# What libgraphopt exports and what is installed. Every installed path is relative, so the tree can be moved.
+# What is installed. Every installed path is relative, so the tree can be moved.
 include(CMakePackageConfigHelpers)
-
-option(GRAPHOPT_BUNDLE_DEPENDENCIES "Install private copies of the shared libraries that graphopt needs" OFF)
 
 block()
   set(templates "${CMAKE_CURRENT_LIST_DIR}/install")
@@ -11,13 +9,9 @@ block()
   file(RELATIVE_PATH prefix_from_pkgconfig "/${pkgconfig_dir}" "/")
   string(REGEX REPLACE "/$" "" prefix_from_pkgconfig "${prefix_from_pkgconfig}")
 
-  target_link_options(graphopt PRIVATE "LINKER:--version-script=${templates}/exports.map")
-  set_target_properties(graphopt PROPERTIES LINK_DEPENDS "${templates}/exports.map" CXX_VISIBILITY_PRESET hidden
-                                            VISIBILITY_INLINES_HIDDEN ON)
   set_property(TARGET graphopt_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
 
-  install(TARGETS graphopt EXPORT graphopt)
-  install(TARGETS graphopt_cli)
+  install(TARGETS graphopt graphopt_cli EXPORT graphopt)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/graphopt" TYPE INCLUDE)
   install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC)
 
@@ -32,6 +26,20 @@ block()
   if(GRAPHOPT_BUNDLE_DEPENDENCIES)
     find_package(Python3 3.10 REQUIRED)
     find_program(GRAPHOPT_PATCHELF patchelf REQUIRED)
+
+    # Beside the libraries that are copied, these are compiled in.
+    set(credits "")
+    foreach(header IN ITEMS CLI/CLI.hpp nlohmann/json.hpp toml.hpp xxhash.h CL/cl.h)
+      unset(found)
+      find_file(found ${header} NO_CACHE)
+      if(found)
+        string(APPEND credits " --header \"${found}\"")
+      endif()
+    endforeach()
+    string(APPEND credits " --notice pocketfft \"${POCKETFFT_INCLUDE_DIR}/pocketfft_hdronly.h\"")
+    get_property(notices GLOBAL PROPERTY GRAPHOPT_NOTICES)
+    list(JOIN notices " " notices)
+
     file(READ "${templates}/bundle.cmake.in" script)
     string(CONFIGURE "${script}" script @ONLY)
     install(CODE "${script}")

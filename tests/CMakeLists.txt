@@ -14,18 +14,22 @@ function(graphopt_add_tests folder)
 endfunction()
 
 graphopt_add_tests(support graphopt_support JPEG::JPEG PNG::PNG)
-foreach(folder ir ops passes runtime networks allocations)
+foreach(folder ir ops passes runtime networks allocations stress)
   graphopt_add_tests(${folder} graphopt_test_common)
 endforeach()
 graphopt_add_tests(onnx graphopt_test_common ONNX::onnx protobuf::libprotobuf)
 set_property(SOURCE onnx/operator_table_test.cpp PROPERTY COMPILE_DEFINITIONS
                                                          GRAPHOPT_OPERATOR_TABLE="${PROJECT_SOURCE_DIR}/docs/operator-table.md")
 set_property(SOURCE passes/pass_table_test.cpp PROPERTY COMPILE_DEFINITIONS GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+graphopt_add_tests(host graphopt_test_common ONNX::onnx protobuf::libprotobuf)
+graphopt_add_tests(c graphopt::graphopt graphopt_support ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(backends graphopt_test_common hwy::hwy)
 
 # Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".
 set_tests_properties(networks allocations PROPERTIES LABELS networks)
+# The sanitizers' allocators do not go with fork() and limits on memory.
+set_tests_properties(host stress PROPERTIES LABELS host)
 
 # oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.
 add_test(NAME backends_avx2 COMMAND backends_tests --gtest_brief=1)
@@ -45,6 +49,10 @@ add_subdirectory(device)
 if(TARGET graphopt_cuda)
   add_subdirectory(cuda)
 endif()
+add_subdirectory(file_fuzzers)
 add_subdirectory(fuzz)
 add_subdirectory(install)
+if(GRAPHOPT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 add_subdirectory(setup)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import elf
 import libstdcxx_shim
+import licences
 from libstdcxx_shim import LIBSTDCXX
 
 # What a process can hold only once, and every system has.
@@ -75,8 +76,11 @@ class Patcher:
         subprocess.run([self._patchelf, *options, binary], check=True)
 
 
-def bundle(binaries: Mapping[Path, Path], folder: Path, compiler: Path, patchelf: Path) -> None:
-    """`binaries` maps each of ours in the build tree, where it finds its libraries, to its installed copy."""
+def bundle(binaries: Mapping[Path, Path], folder: Path, compiler: Path, patchelf: Path) -> list[Path]:
+    """`binaries` maps each of ours in the build tree, where it finds its libraries, to its installed copy.
+
+    Returns the libraries that were copied.
+    """
     dependencies, system = find_libraries(binaries)
     # What the system defines too, such as an instance of a standard template, is meant to be shared.
     private_symbols = symbol_names(dependencies.values()) - symbol_names(system.values())
@@ -94,6 +98,7 @@ def bundle(binaries: Mapping[Path, Path], folder: Path, compiler: Path, patchelf
         patcher.patch(copy, [folder], use_shim=original in gap.libraries)
     for installed in binaries.values():
         patcher.patch(installed, [folder.parent, folder])
+    return list(dependencies.values())
 
 
 def main() -> None:
@@ -104,10 +109,20 @@ def main() -> None:
     parser.add_argument(
         "--binary", type=Path, required=True, action="append", nargs=2, metavar=("BUILT", "INSTALLED")
     )
+    parser.add_argument("--licences", type=Path, required=True, help="the folder for them; it is replaced")
+    parser.add_argument("--header", type=Path, action="append", default=[], help="of a library compiled in")
+    parser.add_argument("--notice", action="append", default=[], nargs=2, metavar=("NAME", "FILE"))
     arguments = parser.parse_args()
 
     binaries = dict(arguments.binary)
-    bundle(binaries, arguments.folder, arguments.compiler, arguments.patchelf)
+    copied = bundle(binaries, arguments.folder, arguments.compiler, arguments.patchelf)
+
+    shutil.rmtree(arguments.licences, ignore_errors=True)
+    for name, file in arguments.notice:
+        licences.copy_notice(name, Path(file), arguments.licences)
+    if unknown := licences.copy_for([*copied, *arguments.header], arguments.licences):
+        names = ", ".join(file.name for file in unknown)
+        print(f"Before you pass this tree on, add the licences of {names}.", file=sys.stderr)
 
     if complaints := sorted({line for binary in binaries.values() for line in elf.loader_complaints(binary)}):
         advice = "Use a newer system compiler, or build against dependencies made for this system."

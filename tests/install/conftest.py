@@ -34,7 +34,7 @@ def model(tmp_path_factory):
     model = onnx.parser.parse_model("""
         <ir_version: 10, opset_import: ["" : 20]>
         tiny (float[1,3,640,640] images) => (float[1,8,320,320] features) {
-            convolved = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(images, weight)
+            convolved = Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [2, 2]>(images, weight)
             features = Relu(convolved)
         }""")
     weight = np.random.default_rng(0).standard_normal((8, 3, 3, 3), dtype=np.float32)

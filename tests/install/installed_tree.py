@@ -10,6 +10,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
 BUILD_DIR = Path(os.environ["GRAPHOPT_BUILD_DIR"])
 CMAKE = os.environ["CMAKE"]
+CC = os.environ["CC"]
 CXX = os.environ["CXX"]
 PKG_CONFIG = os.environ["PKG_CONFIG"]
 STRICT_CXX17 = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -18,12 +19,13 @@ STRICT_CXX17 = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 TOOL_ENVIRONMENT = {"PATH": os.environ["PATH"]}
 
 
-def run(*command, env=TOOL_ENVIRONMENT, stdin=None):
+def run(*command, env=TOOL_ENVIRONMENT, stdin=None, cwd=None):
     """Returns all that a command prints, and fails the test with it unless the command succeeds."""
     result = subprocess.run(
         command,
         env=env,
         input=stdin,
+        cwd=cwd,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -38,11 +40,13 @@ def run_bare(*command):
     return run(*command, env={})
 
 
-def first_listing(page):
-    """The first C++ block of a Markdown page in the checkout."""
-    block = re.search(r"^```cpp\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
-    assert block, f"{page} has no C++ listing"
-    return block[1]
+def listings(page, language):
+    """The code blocks of a Markdown page in the checkout."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def first_listing(page, language="cpp"):
+    return listings(page, language)[0]
 
 
 def libraries_loaded_by(*command):

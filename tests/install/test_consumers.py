@@ -1,10 +1,13 @@
 """Programs outside the checkout build against the moved tree, and run with no environment variable set."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from installed_tree import CMAKE, CXX, HERE, STRICT_CXX17, libraries_loaded_by, run, run_bare
+
+OPENCV = Path("/usr/include/opencv4/opencv2/dnn")
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +60,15 @@ def test_plugin_runs_a_model_after_the_systems_libstdcxx(tree, dlopen_host, exam
     run(CXX, *STRICT_CXX17, "-shared", "-fPIC", example, "-o", plugin, *tree.pkg_config_flags())
 
     assert run_bare(dlopen_host, plugin, model)
+
+
+@pytest.mark.skipif(not OPENCV.is_dir(), reason="it needs Debian's libopencv-dnn-dev")
+def test_beside_the_systems_opencv_and_protobuf_in_either_order(tree, model, tmp_path):
+    ours, theirs = tree.pkg_config_flags(), ["-lopencv_dnn", "-lopencv_core"]
+    run(
+        CXX, "-c", HERE / "beside_opencv.cpp", "-isystem", OPENCV.parents[1], *ours, "-o", tmp_path / "host.o"
+    )
+    for libraries in (ours + theirs, theirs + ours):
+        run(CXX, tmp_path / "host.o", "-o", tmp_path / "host", *libraries)
+        loaded = {library.name.split(".")[0] for library in libraries_loaded_by(tmp_path / "host", model)}
+        assert {"libprotobuf", "libgraphopt-protobuf"} <= loaded

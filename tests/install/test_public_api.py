@@ -30,7 +30,7 @@ def test_only_the_public_api_is_exported(tree, exported):
 
     def is_public(symbol):
         name = re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?graphopt::([\w:~]+)", symbol)
-        return name and set(re.findall(r"\w+", name[1])) <= declared - opaque
+        return symbol in declared or (name and set(re.findall(r"\w+", name[1])) <= declared - opaque)
 
     assert [symbol for symbol in exported if not is_public(symbol)] == []
 

@@ -1,0 +1,27 @@
+# The archive and the .deb, both of the installed tree.
+block()
+  set(CPACK_PACKAGE_VERSION "${PROJECT_VERSION}")
+  set(CPACK_PACKAGE_FILE_NAME "graphopt-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+  set(CPACK_PACKAGE_CONTACT "The graphopt project")
+  set(CPACK_PACKAGE_VENDOR "${CPACK_PACKAGE_CONTACT}")
+  set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_VERBATIM_VARIABLES ON)
+
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The library, its C and C++ headers, and the graphopt command.")
+  # All else is bundled.
+  execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE glibc)
+  string(REGEX MATCH "[0-9.]+" glibc "${glibc}")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${glibc}), libgcc-s1, libstdc++6")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    string(REGEX MATCH "^[0-9]+" gcc "${CMAKE_CXX_COMPILER_VERSION}")
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS " (>= ${gcc})")
+  endif()
+  file(CONFIGURE OUTPUT debian/triggers CONTENT "activate-noawait ldconfig\n")
+  file(CONFIGURE OUTPUT debian/shlibs CONTENT "libgraphopt ${GRAPHOPT_ABI_VERSION} graphopt (>= ${PROJECT_VERSION})\n")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/debian/triggers" "${PROJECT_BINARY_DIR}/debian/shlibs")
+
+  include(CPack)
+endblock()
