@@ -90,7 +90,7 @@ class Driver {
       } while (advance(swaps));
     }
     if (!first_objection.empty()) {
-      run_.declined.push_back({root.origins.empty() ? "" : root.origins[0].name, std::move(first_objection)});
+      run_.declined.push_back({root.name(), std::move(first_objection)});
     }
   }
 

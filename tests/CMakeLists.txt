@@ -28,7 +28,7 @@ graphopt_add_tests(backends graphopt_test_common hwy::hwy)
 
 # Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".
 set_tests_properties(networks allocations PROPERTIES LABELS networks)
-# The sanitizers' allocators do not go with fork() and limits on memory.
+# The sanitizers' allocators go with neither fork() nor limits on memory, and hide the heap's size.
 set_tests_properties(host stress PROPERTIES LABELS host)
 
 # oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.

@@ -6,10 +6,10 @@
 
 namespace graphopt::cpu {
 
-/// Whether one kernel does what the chooser would pick for each stage, and is faster than those two.
 /// Whether a convolution, or a Split, is a later stage of it.
 bool is_chain(const Node& node);
 
+/// Whether one kernel does what the chooser would pick for each stage, and is faster than those two.
 bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers);
 
 /// For a node of which runs_chain() held.

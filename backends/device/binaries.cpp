@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/hash.h"
+#include "support/log.h"
 
 // A file holds the digest of a binary, and then the binary: drivers do not survive a damaged one.
 
@@ -52,13 +53,14 @@ BuiltModule build_module(const Driver& driver, const std::string& source, const 
   if (auto stored = load(driver, path)) return {std::move(stored), "cache"};
 
   BuiltModule built{driver.compile(source), "compiled"};
-  const std::string binary = built.module->binary();
   try {
+    const std::string binary = built.module->binary();
     make_folder(folder);
     make_room(folder);
     write_file(path, {to_string(digest_of(binary)), binary});
   } catch (const Error& error) {
     built.origin += text(", not stored: {}", error.what());
+    log_message(LogLevel::Warning, [&] { return "the GPU's kernels are " + built.origin; });
   }
   return built;
 }

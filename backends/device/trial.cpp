@@ -11,6 +11,7 @@
 #include "support/elements.h"
 #include "support/memory.h"
 #include "support/stopwatch.h"
+#include "target/trial_error.h"
 
 namespace graphopt::device {
 namespace {
@@ -20,7 +21,8 @@ constexpr size_t kRow = 16;
 constexpr double kShortMicroseconds = 200;
 
 Tensor seeded(const ir::Type& type, std::mt19937& random) {
-  std::uniform_real_distribution<double> uniform(-1, 1);
+  const double reach = is_floating(type.element()) ? 1 : 127;
+  std::uniform_real_distribution<double> uniform(-reach, reach);
   std::vector<double> values(element_count(type.shape()));
   std::ranges::generate(values, [&] { return uniform(random); });
   const Tensor rounded = make_tensor(type.stored_element(), type.shape(), values);
@@ -88,14 +90,7 @@ double Trial::error(size_t kernel) {
   lane_.queue().download(replayer_->region(result_), stored.mutable_raw_data());
   lane_.queue().finish();
 
-  const std::vector<double> actual = read_elements<double>(stored);
-  const std::vector<double> expected = in_stored_order(expected_, result_type_);
-  const double squared_error =
-      std::inner_product(actual.begin(), actual.end(), expected.begin(), 0.0, std::plus{},
-                         [](double a, double b) { return (a - b) * (a - b); });
-  const double error = std::sqrt(
-      squared_error / std::inner_product(expected.begin(), expected.end(), expected.begin(), kFloor));
-  return error < 1 ? error : 1;
+  return target::trial_error(read_elements<double>(stored), in_stored_order(expected_, result_type_), kFloor);
 }
 
 double Trial::time(size_t kernel) {

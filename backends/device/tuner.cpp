@@ -127,7 +127,7 @@ TuningReport Tuner::tune(const ir::Graph& graph) const {
                                                  .multiply_adds = ops::multiply_adds(node),
                                                  .is_from_cache = is_stored});
     }
-    problem->nodes.push_back(node.origins.empty() ? "" : node.origins.front().name);
+    problem->nodes.push_back(node.name());
   }
 
   Lane lane(driver_);

@@ -151,8 +151,11 @@ bool reads_conv(const Node& node) {
                              [](const Value* input) { return Match::producer<ops::Conv>(input) != nullptr; });
 }
 
+/// Otherwise no shape rule has compared the sizes of its constants.
+bool is_checked(const Node& node) { return node.output()->type().has_rank(); }
+
 Proposal fold_after_conv(Match& match) {
-  if (!reads_conv(match.root())) return no_match();
+  if (!reads_conv(match.root()) || !is_checked(match.root())) return no_match();
   const auto affine = read_affine(match, match.root());
   const Node* conv = affine ? match.absorb<ops::Conv>(affine->input) : nullptr;
   if (conv == nullptr) return no_match();
@@ -166,7 +169,7 @@ Proposal fold_after_conv(Match& match) {
 template <class Affine>
 Proposal fold_before_conv(Match& match) {
   const Node& conv = match.root();
-  const Node* node = match.absorb<Affine>(conv.input(0));
+  const Node* node = is_checked(conv) ? match.absorb<Affine>(conv.input(0)) : nullptr;
   const auto affine = node != nullptr ? read_affine(match, *node) : std::nullopt;
   if (!affine) return no_match();
   if (const auto objection = objection_to(conv, *affine); !objection.empty()) return decline("{}", objection);

@@ -34,7 +34,8 @@ Proposal fuse_into(Match& match) {
   constexpr int64_t kWidestMargin = 1 << 12;
   const Node& root = match.root();
   const Node* pad = root.outputs().size() == 1 ? match.absorb<ops::Pad>(root.input(0)) : nullptr;
-  if (pad == nullptr) return no_match();
+  // Without a rank, no shape rule has checked the window.
+  if (pad == nullptr || !root.output()->type().has_rank()) return no_match();
   if (pad->op().as<ops::Pad>()->mode != ops::Pad::Mode::Constant)
     return decline("it pads with the input's own elements");
   const auto margins = margins_of(*pad);

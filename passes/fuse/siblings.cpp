@@ -123,8 +123,7 @@ void fuse_siblings(PassRun& run) {
     if (family.size() < 2) continue;
     std::erase_if(family, [&](const Node* node) {
       if (result_axis(*node) != 1 || width_of(*node) % kFiltersPerBlock == 0) return false;
-      run.declined.push_back({node->origins.empty() ? "" : node->origins[0].name,
-                              text("its filters are no multiple of {}", kFiltersPerBlock)});
+      run.declined.push_back({node->name(), text("its filters are no multiple of {}", kFiltersPerBlock)});
       return true;
     });
     if (family.size() < 2) continue;

@@ -33,7 +33,7 @@ void unfuse_declined(PassRun& run) {
   const auto take_apart = [&](Match& match) {
     const Node& node = match.root();
     if (!has_parts(node.op()) || run.backend.runs_fused(node)) return no_match();
-    run.unfused.push_back({node.origins.empty() ? "" : node.origins[0].name, std::string(node.op().name())});
+    run.unfused.push_back({node.name(), std::string(node.op().name())});
     const auto* fused = node.op().as<ir::Fused>();
     if (fused == nullptr) return spell_out(match, node.shared_op());
     return has_parts(*fused->main()) ? spell_out(match, fused->main()) : split_last_step(match, *fused);

@@ -85,7 +85,7 @@ bool only_picks(const Node& node) {
   if (const auto* pool = node.op().as<ops::MaxPool>()) {
     const ops::Window& window = pool->window;
     // A window that may miss the image gives -inf.
-    return node.outputs().size() == 1 &&
+    return node.outputs().size() == 1 && !window.kernel_shape.empty() &&
            std::ranges::all_of(window.dilations, [](int64_t step) { return step == 1; }) &&
            (window.pads.empty() || std::ranges::max(window.pads) < std::ranges::min(window.kernel_shape));
   }

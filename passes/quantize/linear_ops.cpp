@@ -46,6 +46,7 @@ Value* quantized_result(Match& match, Value* reals) {
 
 Proposal spell_out_linear_conv(Match& match) {
   const Node& node = match.root();
+  if (!node.output()->type().has_rank()) return decline("the rank of its input is unknown");
   if (!has_plain_parameters(node, 0)) return decline_parameters();
   if (!is_fixed(node.input(3)) || !is_fixed(node.input(8))) return decline("its weights or its bias vary");
   Value* bias = nullptr;

@@ -55,7 +55,7 @@ std::string weights_objection(const Value* weights, size_t filter_axis, bool is_
   if (!weights->constant()) return "its second factor is no constant";
   if (!ops::is_byte(weights->type().element())) return text("its weights are {}", weights->type().element());
   const Shape shape = weights->type().shape();
-  if (is_convolution ? shape.size() > 4 : shape.size() != 2)
+  if (is_convolution ? shape.size() < 3 || shape.size() > 4 : shape.size() != 2)
     return text("there is no integer kernel for weights of rank {}", shape.size());
   if (ops::size_of(shape) == 0) return "its weights are empty";
   if (ops::size_of(shape) / shape[filter_axis] > kDeepest) return "its sums could overflow 32 bits";

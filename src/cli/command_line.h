@@ -4,7 +4,7 @@
 
 namespace graphopt::cli {
 
-/// Parses the command line and runs its command. Wrong usage is found before any file is opened.
+/// Parses the command line and runs its command. Wrong usage is found before any model is opened.
 ExitStatus execute(int argc, const char* const* argv);
 
 }  // namespace graphopt::cli

@@ -36,6 +36,8 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
   return {path,
           {{.backend = "reference",
             .passes = PassSet::none(),
+            // Without passes it changes nothing, but it overrules a compiled file's, which may be a GPU's.
+            .precision = Precision::BFloat16,
             .free_dimensions = options.session.free_dimensions,
             .frames = options.session.frames},
            options.shapes},

@@ -64,36 +64,39 @@ void Field::set(const Attribute& attribute) const {
     const bool is_whole = std::holds_alternative<int64_t>(attribute);
     return is_whole ? static_cast<float>(integer()) : expect<float>(attribute, name_, "a number");
   };
-  std::visit(Overloaded{
-                 [&](int64_t* field) { *field = integer(); },
-                 [&](std::optional<int64_t>* field) { *field = integer(); },
-                 [&](bool* field) { *field = integer() != 0; },
-                 [&](float* field) { *field = number(); },
-                 [&](std::optional<float>* field) { *field = number(); },
-                 [&](std::string* field) { *field = expect<std::string>(attribute, name_, "a string"); },
-                 [&](Strings* field) { *field = expect<Strings>(attribute, name_, "a list of strings"); },
-                 [&](Floats* field) {
-                   const auto* whole = std::get_if<Ints>(&attribute);
-                   *field = whole != nullptr ? Floats(whole->begin(), whole->end())
-                                             : expect<Floats>(attribute, name_, "a list of numbers");
-                 },
-                 [&](Ints* field) { *field = expect<Ints>(attribute, name_, "a list of integers"); },
-                 [&](Tensor* field) { *field = expect<Tensor>(attribute, name_, "a tensor"); },
-                 [&](ElementType* field) {
-                   const auto* name = std::get_if<std::string>(&attribute);
-                   *field = name != nullptr ? element_type_named(*name) : element_type_numbered(integer());
-                 },
-                 [&](Choice choice) {
-                   const auto& spelling = expect<std::string>(attribute, name_, "a string");
-                   const auto found = std::ranges::find(choice.spellings, spelling);
-                   if (found == choice.spellings.end()) {
-                     fail(ErrorCode::Unsupported, "{} = {} is not supported; it may be {}", name_,
-                          quote(spelling), join(choice.spellings, ", "));
-                   }
-                   *choice.index = static_cast<uint8_t>(found - choice.spellings.begin());
-                 },
-             },
-             target_);
+  std::visit(
+      Overloaded{
+          [&](int64_t* field) { *field = integer(); },
+          [&](std::optional<int64_t>* field) { *field = integer(); },
+          [&](bool* field) { *field = integer() != 0; },
+          [&](float* field) { *field = number(); },
+          [&](std::optional<float>* field) { *field = number(); },
+          [&](std::string* field) { *field = expect<std::string>(attribute, name_, "a string"); },
+          [&](Strings* field) { *field = expect<Strings>(attribute, name_, "a list of strings"); },
+          [&](Floats* field) {
+            const auto* whole = std::get_if<Ints>(&attribute);
+            *field = whole != nullptr ? Floats(whole->begin(), whole->end())
+                                      : expect<Floats>(attribute, name_, "a list of numbers");
+          },
+          [&](Ints* field) { *field = expect<Ints>(attribute, name_, "a list of integers"); },
+          [&](Tensor* field) { *field = expect<Tensor>(attribute, name_, "a tensor"); },
+          [&](ElementType* field) {
+            const auto* name = std::get_if<std::string>(&attribute);
+            *field = name != nullptr ? element_type_named(*name) : element_type_numbered(integer());
+            if (*field == ElementType::Undefined && (name != nullptr ? *name != "undefined" : integer() != 0))
+              fail(ErrorCode::InvalidModel, "the attribute {} names no element type", quote(name_));
+          },
+          [&](Choice choice) {
+            const auto& spelling = expect<std::string>(attribute, name_, "a string");
+            const auto found = std::ranges::find(choice.spellings, spelling);
+            if (found == choice.spellings.end()) {
+              fail(ErrorCode::Unsupported, "{} = {} is not supported; it may be {}", name_, quote(spelling),
+                   join(choice.spellings, ", "));
+            }
+            *choice.index = static_cast<uint8_t>(found - choice.spellings.begin());
+          },
+      },
+      target_);
 }
 
 }  // namespace graphopt::ir

@@ -100,10 +100,10 @@ Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& op
   onnx::ModelProto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   if (!proto.ParseFromCodedStream(&coded) || !coded.ConsumedEntireMessage() || !proto.has_graph())
     refuse_as_not_onnx(head_of(bytes));
+  const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   ReadWeights weights = file.read_weights(*proto.mutable_graph(), Workers(std::max(options.threads, 1)));
   folder.read = &weights;
   if (!options.data_folder.empty()) folder.path = options.data_folder;
-  const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   return {import_graph(proto, folder, options), metadata_of(proto), shell_of(proto)};
 }
 

@@ -16,6 +16,11 @@
 namespace graphopt::importer {
 namespace {
 
+bool takes_graph(std::string_view op, std::string_view attribute) {
+  if (op == "If") return attribute == "then_branch" || attribute == "else_branch";
+  return (op == "Loop" || op == "Scan") && attribute == "body";
+}
+
 void about(std::string_view kind, const std::string& name, FunctionRef<void()> body) {
   guarded([&] { return text("{} {}", kind, quote(name)); }, body);
 }
@@ -189,6 +194,8 @@ class Scope {
     std::vector<onnx::AttributeProto*> graphs;
     for (auto& attribute : *proto.mutable_attribute()) {
       if (attribute.has_g()) {
+        if (!takes_graph(node.op, attribute.name()))
+          fail(ErrorCode::InvalidModel, "it takes no graph {}", quote(attribute.name()));
         graphs.insert(attribute.name() == "then_branch" ? graphs.begin() : graphs.end(), &attribute);
       } else {
         about("attribute", attribute.name(),

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "support/elements.h"
+#include "support/fail.h"
 #include "support/memory.h"
 #include "support/weight_memory.h"
 
@@ -144,6 +145,7 @@ ReadWeights ThinnedFile::read_weights(onnx::GraphProto& graph, Workers workers) 
   constexpr uint64_t kPiece = 256 << 10;
   ReadWeights weights;
   std::vector<std::pair<Range, std::byte*>> pieces;
+  size_t total = 0;
   for (const auto& [number, data] : weights_) {
     onnx::TensorProto& proto = *graph.mutable_initializer(number);
     if (!is_whole_data_of(proto, data.size)) {  // It goes the usual way, to be refused by name.
@@ -152,7 +154,7 @@ ReadWeights ThinnedFile::read_weights(onnx::GraphProto& graph, Workers workers) 
       continue;
     }
     proto.set_data_location(onnx::TensorProto::EXTERNAL);
-    const ScopedMemoryLimit survey_will_tell(0);
+    guarded([] { return "its weights are too large"; }, [&] { check_memory_limit(total += data.size); });
     std::byte* memory = (weights[&proto] = allocate_weight_bytes(data.size)).get();
     for (uint64_t done = 0; done < data.size; done += kPiece)
       pieces.emplace_back(Range{data.offset + done, std::min(kPiece, data.size - done)}, memory + done);

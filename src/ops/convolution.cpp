@@ -28,7 +28,10 @@ void Conv::infer(Inference& inference) const {
   }
 
   const auto kernel = ir::static_values({weights.begin() + 2, weights.end()});
-  if (!kernel) return inference.set_unknown_dims(input.size());
+  if (!kernel) {
+    window.stated_axes(input.size(), Ints(input.size() - 2, 1));  // Checks the attributes all the same.
+    return inference.set_unknown_dims(input.size());
+  }
   if (!window.kernel_shape.empty() && window.kernel_shape != *kernel) {
     inference.reject("kernel_shape = {} is not that of the weights", window.kernel_shape);
   }

@@ -140,7 +140,8 @@ struct RoiAlign : Record<RoiAlign> {
     check_images(inference);
     inference.require_rank(2, 1);
     inference.require_dims(1, {inference.dims(2)[0], 4});
-    checked_coordinate(static_cast<double>(sampling_ratio));
+    constexpr int64_t kMostSamples = 256;
+    if (sampling_ratio > kMostSamples) inference.reject("its sampling_ratio is above {}", kMostSamples);
     inference.set_dims({inference.dims(1)[0], inference.dims(0)[1], output_height, output_width});
   }
 

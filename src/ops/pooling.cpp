@@ -33,6 +33,7 @@ struct LpPool : Record<LpPool> {
   Fields fields() { return pooling_fields(window, {"p", p}); }
   static Signature describe() { return {.inputs = {kReals}}; }
   void infer(Inference& inference) const override {
+    if (p < 1) inference.reject("p must be at least 1");
     inference.set_dims(window.output_dims(inference.dims(0), window.kernel_shape));
   }
 

@@ -65,6 +65,7 @@ struct MaxUnpool : Record<MaxUnpool> {
   void infer(Inference& inference) const override {
     inference.require_dims(1, inference.dims(0));
     const Dims implied = implied_dims(inference.dims(0));
+    ir::check_dims(implied);
     inference.require_dims(2, {std::ssize(implied)});
     if (const auto dims = inference.has(2) ? sizes_in(inference, 2) : implied) inference.set_dims(*dims);
   }

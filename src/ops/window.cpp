@@ -97,7 +97,9 @@ WindowTaps::WindowTaps(const WindowGeometry& geometry) {
   // Each axis refines every tap and every position that the axes before it made.
   for (const WindowAxis& axis : geometry) {
     Ints refined;
-    refined.reserve(element_count({tap_count, axis.kernel, output_count, axis.output}));
+    const size_t count = element_count({tap_count, axis.kernel, output_count, axis.output});
+    check_memory_limit(count * sizeof(int64_t));
+    refined.reserve(count);
     for (int64_t tap = 0; tap < tap_count * axis.kernel; ++tap) {
       for (const int64_t outer : of_tap(tap / axis.kernel)) {
         for (int64_t position = 0; position < axis.output; ++position) {

@@ -32,8 +32,9 @@ SpecializationPtr PlanCache::get(ShapeKey shapes, FunctionRef<SpecializationPtr(
     entries_.remove(entry);
     throw;
   }
+  decltype(entries_) evicted;  // Freed after the lock, which every run takes.
   const std::scoped_lock lock(mutex_);
-  if (entries_.size() > capacity_) entries_.resize(capacity_);
+  while (entries_.size() > capacity_) evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
   return entry->specialization;
 }
 

@@ -18,16 +18,13 @@ namespace graphopt::runtime {
 /// A model compiled for one set of input shapes, with the record of how it came about.
 struct Specialization {
   Specialization(Plan plan, const target::Backend& backend, std::vector<PassReport> reports,
-                 TuningReport timed, double time)
-      : executor(std::move(plan), backend),
-        passes(std::move(reports)),
-        tuning(std::move(timed)),
-        milliseconds(time) {}
+                 TuningReport timed)
+      : executor(std::move(plan), backend), passes(std::move(reports)), tuning(std::move(timed)) {}
 
   Executor executor;
   std::vector<PassReport> passes;
   TuningReport tuning;
-  double milliseconds;
+  double milliseconds = 0;
 };
 
 using SpecializationPtr = std::shared_ptr<const Specialization>;

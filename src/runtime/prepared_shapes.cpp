@@ -47,6 +47,14 @@ void PreparedShapes::add(ShapeKey shapes, FunctionRef<void()> compile) {
   prepared_.push_back(copy_of(shapes));
 }
 
+void PreparedShapes::for_each(FunctionRef<void(ShapeKey)> visit) const {
+  for (const std::vector<Shape>& known : prepared_) {
+    std::vector<const Shape*> shapes(known.size());
+    std::ranges::transform(known, shapes.begin(), [](const Shape& shape) { return &shape; });
+    visit(shapes);
+  }
+}
+
 void PreparedShapes::require(ShapeKey shapes) const {
   if (contains(shapes)) return;
   const std::scoped_lock lock(mutex_);

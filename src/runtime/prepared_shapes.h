@@ -20,6 +20,9 @@ class PreparedShapes {
   /// Takes the shapes if `compile` succeeds.
   void add(ShapeKey shapes, FunctionRef<void()> compile);
 
+  /// Only while add() compiles, or where nothing is ever added.
+  void for_each(FunctionRef<void(ShapeKey)> visit) const;
+
   void require(ShapeKey shapes) const;
 
  private:

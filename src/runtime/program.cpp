@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cpu/machine.h"
 #include "ir/print.h"
@@ -73,6 +74,10 @@ Program::Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend>
   if (options.limits.max_nesting > importer::kDeepestNesting)
     fail(ErrorCode::InvalidArgument, "limits.max_nesting may be at most {}", importer::kDeepestNesting);
   if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
+  // The working directory may change while a session lives.
+  std::error_code unknown;
+  if (const auto anchored = std::filesystem::absolute(options.cache_dir, unknown); !unknown)
+    options.cache_dir = anchored;
   backend = given ? std::move(given) : make_backend(options);
 }
 
@@ -310,6 +315,8 @@ void Program::rehearse(ShapeKey shapes) const {
 void Program::prepare(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = all_shapes(shapes);
   const auto compile = [&] {
+    // If a plan must go, then that of an earlier call that failed.
+    prepared_.for_each([&](ShapeKey known) { foresee(known); });
     for (const SpecializationPtr& compiled : foresee(ordered).plans) {
       if (const DevicePlan* device_plan = compiled->executor.device_plan())
         lane_of(*workspaces_.borrow())->replayer(device_plan->whole());

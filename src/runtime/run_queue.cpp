@@ -1,19 +1,17 @@
 #include "runtime/run_queue.h"
 
-#include <graphopt/error.h>
-
 #include <condition_variable>
 #include <deque>
+#include <system_error>
 #include <utility>
 
+#include "support/fail.h"
 #include "support/threads/start.h"
 
 namespace graphopt::runtime {
 
 class RunQueue::Server {
  public:
-  ~Server() { thread_.join(); }
-
   std::future<std::vector<Tensor>> add(Run run) {
     Order& order = orders_.emplace_back();
     order.run = std::move(run);
@@ -25,6 +23,8 @@ class RunQueue::Server {
     is_closed_ = true;
     changed_.notify_one();
   }
+
+  void join() { thread_.join(); }
 
   void fail_all() {
     const Error error(ErrorCode::Cancelled, "the run stayed behind when this process was forked");
@@ -74,14 +74,20 @@ RunQueue::RunQueue()
 RunQueue::~RunQueue() {
   if (!server_) return;
   std::unique_lock lock(fork_barrier());
-  const std::unique_ptr<Server> closing = std::move(server_);
-  closing->close();
+  server_->close();
   lock.unlock();
+  server_->join();  // A fork meanwhile must still find its orders.
+  lock.lock();
+  server_.reset();
 }
 
 std::future<std::vector<Tensor>> RunQueue::add(Run run) {
   const std::scoped_lock lock(fork_barrier());
-  if (!server_) server_ = std::make_unique<Server>();
+  try {
+    if (!server_) server_ = std::make_unique<Server>();
+  } catch (const std::system_error& fault) {
+    fail(ErrorCode::OutOfMemory, "run_async cannot start its thread: {}", fault.what());
+  }
   return server_->add(std::move(run));
 }
 

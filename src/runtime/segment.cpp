@@ -78,13 +78,16 @@ SpecializationPtr Segment::compile(ShapeKey shapes, std::span<const Tensor> boun
   };
   run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? nest_buffers(plan) : 0; });
   run_memory_pass("MemoryReuse", [&](bool enabled) { return plan_memory(plan, enabled); });
+  // A GPU's kernels are compiled here.
+  auto made =
+      std::make_shared<Specialization>(std::move(plan), compiler_.backend, std::move(reports), tuning);
+  made->milliseconds = total.milliseconds();
   log_message(LogLevel::Info, [&] {
-    return text("compiled a plan of {} steps for the shapes {} in {:.1f} ms", plan.steps.size(),
-                join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }),
-                total.milliseconds());
+    return text("compiled a plan of {} steps for the shapes {} in {:.1f} ms",
+                made->executor.plan().steps.size(),
+                join(shapes, ", ", [](const Shape* shape) { return to_string(*shape); }), made->milliseconds);
   });
-  return std::make_shared<Specialization>(std::move(plan), compiler_.backend, std::move(reports), tuning,
-                                          total.milliseconds());
+  return made;
 }
 
 void Segment::run(const Specialization& compiled, std::span<const Tensor* const> inputs,

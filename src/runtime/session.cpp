@@ -1,11 +1,10 @@
 #include <graphopt/session.h>
 
 #include "runtime/backends.h"
+#include "runtime/call_with.h"
 #include "runtime/load.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
-#include "support/library_call.h"
-#include "support/threads/pool.h"
 #include "support/weight_memory.h"
 
 namespace graphopt {
@@ -13,9 +12,7 @@ namespace graphopt {
 struct __attribute__((visibility("hidden"))) Session::State {
   static std::shared_ptr<const State> load(const SessionOptions& options,
                                            FunctionRef<runtime::ModelFile()> open) {
-    return library_call([&] {
-      const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
-      const ScopedPool pool(options.pool.get());
+    return runtime::call_with(options, [&] {
       const ScopedWeightPages pages;
       return std::shared_ptr<const State>(new State(runtime::load_program(open(), options)), unload);
     });
@@ -32,10 +29,8 @@ struct __attribute__((visibility("hidden"))) Session::State {
 
   template <class Body>
   auto call(const Body& body) const {
-    return library_call([&] {
+    return runtime::call_with(program->options(), [&] {
       if (has_lost_its_gpu()) runtime::refuse_gpu_after_fork();
-      const ScopedMemoryLimit limit(program->options().limits.max_memory_bytes);
-      const ScopedPool pool(program->options().pool.get());
       return body(*program);
     });
   }

@@ -44,8 +44,9 @@ uint16_t narrow(double value) {
 
   // The significand's leading one, and a carry out of it, add into the exponent field.
   const int exponent = std::max(std::ilogb(value), kMinExponent);
-  const auto significand =
-      static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), kFractionBits - exponent)));
+  const double scaled = std::ldexp(std::abs(value), kFractionBits - exponent);
+  // Unlike nearbyint(), this does not follow the host's rounding mode.
+  const auto significand = static_cast<int>(scaled - std::remainder(scaled, 1.0));
   return sign | std::min(((exponent - kMinExponent) << kFractionBits) + significand, kInfinity);
 }
 

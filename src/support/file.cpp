@@ -81,6 +81,9 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::span<const std::string_view> parts) {
+  // Renaming would replace a device, such as /dev/null.
+  if (std::error_code unknown; std::filesystem::is_other(path, unknown))
+    fail(ErrorCode::FileError, "cannot write {}: it is not a regular file", quote(path));
   if (exceeds_size_limit(parts)) fail_to("write", path, EFBIG);
 
   // Processes in different containers can have the same number.
@@ -113,7 +116,10 @@ FileLock::FileLock(const std::string& path)
   }
 }
 
-FileLock::~FileLock() { ::close(descriptor_); }
+FileLock::~FileLock() {
+  ::flock(descriptor_, LOCK_UN);  // A child that was forked meanwhile would keep it otherwise.
+  ::close(descriptor_);
+}
 
 void make_folder(const std::string& path) {
   std::error_code error;

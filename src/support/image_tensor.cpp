@@ -51,7 +51,7 @@ Tensor resize(const Tensor& image, ImageOptions options) {
 
 ImagePlacement place_image(const Tensor& image, const ImageOptions& options) {
   const FrameFormat frame = format_of(image);
-  return place_frame(frame, with_size(options, frame));
+  return library_call([&] { return place_frame(frame, with_size(options, frame)); });
 }
 
 Tensor image_to_tensor(const Tensor& image, const ImageOptions& options) {

@@ -8,7 +8,7 @@
 
 namespace graphopt {
 
-/// `message` is spelled only if someone listens. An exception from it or from the listener is dropped.
+/// `message` is spelled only if someone listens. A std::exception from it or from the listener is dropped.
 void log_message(LogLevel level, FunctionRef<std::string()> message);
 
 }  // namespace graphopt

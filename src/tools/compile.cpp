@@ -4,9 +4,8 @@
 #include <filesystem>
 #include <list>
 
+#include "runtime/call_with.h"
 #include "runtime/load.h"
-#include "support/library_call.h"
-#include "support/threads/pool.h"
 #include "tools/own_files.h"
 
 namespace graphopt::tools {
@@ -96,9 +95,5 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
 
 graphopt::CompileReport graphopt::compile_model(const std::string& path, const std::string& output_path,
                                                 const CompileOptions& options) {
-  return library_call([&] {
-    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
-    const ScopedPool pool(options.session.pool.get());
-    return tools::compile_file(path, output_path, options);
-  });
+  return runtime::call_with(options.session, [&] { return tools::compile_file(path, output_path, options); });
 }

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "support/library_call.h"
+#include "runtime/call_with.h"
 #include "support/memory.h"
 #include "tools/portable.h"
 
@@ -22,7 +22,6 @@ std::vector<std::string> repeated_dimensions(const ir::Graph& graph) {
 
 OptimizeReport optimize(const std::string& path, const std::string& output_path,
                         const OptimizeOptions& options) {
-  const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
   const tools::PortableModel model(path, output_path, options);
   const exporter::Written written = guarded([&] { return text("cannot optimize {}", quote(path)); },
                                             [&] { return model.write(model.graph()); });
@@ -40,7 +39,7 @@ OptimizeReport optimize(const std::string& path, const std::string& output_path,
 
 OptimizeReport optimize_model(const std::string& path, const std::string& output_path,
                               const OptimizeOptions& options) {
-  return library_call([&] { return optimize(path, output_path, options); });
+  return runtime::call_with(options.session, [&] { return optimize(path, output_path, options); });
 }
 
 }  // namespace graphopt

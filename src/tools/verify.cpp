@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "support/library_call.h"
 #include "support/memory.h"
 #include "tools/comparison.h"
 
@@ -190,8 +190,7 @@ Verification verify(const ir::Graph& graph, const NamedTensors& inputs, const Ve
 
 graphopt::Verification graphopt::verify_model(const std::string& path, const NamedTensors& inputs,
                                               const VerifyOptions& options) {
-  return library_call([&] {
-    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+  return runtime::call_with(options.session, [&] {
     const runtime::ModelFile file(path);
     VerifyOptions merged = options;
     merged.session = file.options_for(options.session);

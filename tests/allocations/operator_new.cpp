@@ -36,7 +36,7 @@ const auto kDependencies = [] {
   return ranges;
 }();
 
-/// The whole stack counts, as the loader may bind a library to our copy of a standard container's code.
+/// The callers count too, as the loader may bind a library to our copy of a standard container's code.
 bool is_within_a_dependency() {
   std::array<void*, 32> stack{};
   const std::span frames(stack.data(), ::backtrace(stack.data(), stack.size()));

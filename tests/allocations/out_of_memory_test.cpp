@@ -9,15 +9,6 @@
 namespace graphopt::test {
 namespace {
 
-/// The work may also do without, as a cache or a sort can.
-void expect_success_or_out_of_memory(FunctionRef<void()> body, size_t failing) {
-  try {
-    allocations_in(body, failing);
-  } catch (const Error& error) {
-    EXPECT_EQ(error.code(), ErrorCode::OutOfMemory) << "at " << failing << ": " << error.what();
-  }
-}
-
 /// Up to so many of the numbers to `count`, spread evenly.
 std::vector<size_t> sample_of(size_t count) {
   constexpr size_t kMost = 400;
@@ -28,6 +19,19 @@ std::vector<size_t> sample_of(size_t count) {
 
 class OutOfMemory : public TestWithFolder {
  protected:
+  /// The work may also do without, as a cache or a sort can.
+  void expect_success_or_out_of_memory(FunctionRef<void()> body, size_t failing) {
+    try {
+      allocations_in(body, failing);
+    } catch (const Error& error) {
+      ++failures_;
+      EXPECT_EQ(error.code(), ErrorCode::OutOfMemory) << "at " << failing << ": " << error.what();
+    }
+  }
+
+  void TearDown() override { EXPECT_GT(failures_, 0); }
+
+  int failures_ = 0;
   SessionOptions options_{.threads = 2};
   NamedTensors input_ = small_input();
   std::vector<Tensor> expected_ = load_small_network(options_).run(input_);

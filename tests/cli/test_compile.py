@@ -63,8 +63,9 @@ def test_is_recompiled_for_other_vectors(monkeypatch):
     model = compiled()
     machine = graphopt_json("compile", model, "-o", "again.graphopt")["machine"]
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    is_other = graphopt_json("compile", model, "-o", "again.graphopt")["machine"] != machine
-    assert (f'is compiled for "{machine}"' in run_with_warning(model)) == is_other
+    if graphopt_json("compile", model, "-o", "again.graphopt")["machine"] == machine:
+        pytest.skip("it needs AVX-512")
+    assert f'is compiled for "{machine}"' in run_with_warning(model)
 
 
 def test_format_one_opens_whole():

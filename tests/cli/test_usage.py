@@ -16,6 +16,7 @@ COMMANDS = [
     "tune",
     "select-passes",
     "optimize",
+    "quantize",
     "compile",
     "verify",
 ]

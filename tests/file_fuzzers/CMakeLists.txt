@@ -4,7 +4,7 @@ target_link_libraries(graphopt_file_targets PUBLIC graphopt_generator ONNX::onnx
                       PRIVATE graphopt_warnings)
 set_property(SOURCE target.cpp PROPERTY COMPILE_DEFINITIONS GRAPHOPT_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
 
-add_executable(file_fuzzers_tests replay_test.cpp)
+add_executable(file_fuzzers_tests finds_test.cpp replay_test.cpp)
 target_link_libraries(file_fuzzers_tests PRIVATE graphopt_file_targets graphopt_warnings GTest::gmock GTest::gtest_main)
 add_test(NAME file_fuzzers COMMAND file_fuzzers_tests --gtest_brief=1)
 set_tests_properties(file_fuzzers PROPERTIES LABELS unit)

@@ -35,8 +35,12 @@ void exercise(const runtime::Program& program) {
   NamedValues inputs;
   for (const TensorInfo& input : program.interface().inputs())
     inputs.emplace_back(input.name, value_for(input, random));
-  library_call(
-      [&] { program.run_values(inputs, {.deadline = std::chrono::steady_clock::now() + kLongestRun}); });
+  try {
+    library_call(
+        [&] { program.run_values(inputs, {.deadline = std::chrono::steady_clock::now() + kLongestRun}); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Cancelled) throw;
+  }
 }
 
 void exercise(const runtime::ModelFile& file, const SessionOptions& options) {

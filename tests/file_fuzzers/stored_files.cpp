@@ -1,6 +1,7 @@
 #include <graphopt/compile.h>
 
 #include <filesystem>
+#include <stdexcept>
 
 #include "common/graphs.h"
 #include "common/small_network.h"
@@ -35,7 +36,10 @@ const std::string& model_path() {
 class Genuine {
  public:
   explicit Genuine(std::string path)
-      : path_(std::move(path)), whole_(read_file(path_)), parts_(InputFile(path_), magic()) {}
+      : path_(std::move(path)), whole_(read_file(path_)), parts_(InputFile(path_), magic()) {
+    replace_with(parts_.index());
+    if (read_file(path_) != whole_) throw std::logic_error("sealing does not give the genuine file");
+  }
 
   const std::string& path() const { return path_; }
   std::vector<std::string> seeds() const { return {whole_, std::string(parts_.index())}; }

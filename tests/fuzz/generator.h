@@ -17,7 +17,7 @@ struct Case {
   double tolerance;
 };
 
-/// The seed alone decides all but the backend.
+/// With one compiler, the seed decides all but the backend.
 Case generate(uint64_t seed, const std::string& backend);
 
 }  // namespace graphopt::fuzz

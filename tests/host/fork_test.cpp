@@ -1,5 +1,7 @@
 #include <graphopt/extension.h>
 #include <graphopt/graphopt.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <optional>
@@ -76,18 +78,21 @@ TEST(Fork, AtAnyMomentGivesTheRightAnswerOrAnError) {
   const std::jthread other([&](const std::stop_token& stop) {
     for (int64_t round = 0; !stop.stop_requested(); ++round) {
       session.run_async(small_input(1, 4 + round % 3, 8)).get();
-      std::this_thread::sleep_for(std::chrono::microseconds(500));
+      std::this_thread::sleep_for(std::chrono::milliseconds(round % 8));
     }
   });
-  for (int round = 0; round < 100; ++round) {
-    expect_in_child([&] {
+  constexpr int kRefused = 3;
+  std::map<int, int> outcomes;
+  for (int round = 0; round < 100 || (outcomes.size() < 2 && round < 5000); ++round) {
+    ++outcomes[status_of(start_child([&] {
       try {
         EXPECT_TRUE(have_equal_bits(session.run_async(small_input()).get(), expected));
       } catch (const Error& error) {
-        EXPECT_EQ(error.code(), ErrorCode::Unsupported);
+        ::_exit(error.code() == ErrorCode::Unsupported ? kRefused : 1);
       }
-    });
+    }))];
   }
+  EXPECT_THAT(outcomes, testing::ElementsAre(testing::Key(0), testing::Key(W_EXITCODE(kRefused, 0))));
 }
 
 TEST(Fork, LeavesAGpuBehind) {

@@ -61,6 +61,7 @@ TEST_F(ProcessState, FloatingPointModeFlagsAndTraps) {
     EXPECT_TRUE(exercise() == expected);
     EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT), 0);
     EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    EXPECT_EQ(Float16::from(2049).bits, Float16::from(2048).bits);
     EXPECT_EQ(::fegetexcept(), has_traps ? kTraps : 0);
   });
 }
@@ -105,11 +106,13 @@ std::vector<std::pair<void (*)(int), bool>> signal_handlers_and_mask() {
   return state;
 }
 
+// Before any test has used the library, which might install a handler only once.
+const auto kAtStart = signal_handlers_and_mask();
+
 TEST_F(ProcessState, SignalHandlersAndMask) {
   expect_in_child([&] {
-    const auto before = signal_handlers_and_mask();
     exercise();
-    EXPECT_EQ(signal_handlers_and_mask(), before);
+    EXPECT_EQ(signal_handlers_and_mask(), kAtStart);
   });
 }
 

@@ -82,12 +82,13 @@ TEST_F(Shortage, AnAddressSpaceThatEndsFailsTheRunAlone) {
   expect_in_child([&] {
     size_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages;
-    const rlimit tight{pages * ::getpagesize() + (size_t{96} << 20), RLIM_INFINITY};
-    ::setrlimit(RLIMIT_AS, &tight);
+    rlimit usual{};
+    ::getrlimit(RLIMIT_AS, &usual);
+    const rlimit tight{pages * ::getpagesize() + (size_t{96} << 20), usual.rlim_max};
+    ASSERT_EQ(::setrlimit(RLIMIT_AS, &tight), 0);
     EXPECT_THAT([&] { session.run(large); }, fails_with(ErrorCode::OutOfMemory, "cannot allocate"));
     EXPECT_TRUE(have_equal_bits(session.run(small_input()), expected_));
-    const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
-    ::setrlimit(RLIMIT_AS, &none);
+    ::setrlimit(RLIMIT_AS, &usual);
     EXPECT_EQ(session.run(large)[0].shape(), (Shape{16, 10}));
   });
 }

@@ -3,7 +3,7 @@ if(NOT GRAPHOPT_BUNDLE_DEPENDENCIES)
   return()
 endif()
 
-find_package(Python3 3.10 REQUIRED)
+find_package(Python3 3.11 REQUIRED)
 find_program(GRAPHOPT_PKG_CONFIG pkg-config REQUIRED)
 
 set(environment

@@ -9,7 +9,9 @@ import re
 import sys
 from pathlib import Path
 
-from installed_tree import CHECKOUT, HERE, run
+import pytest
+
+from installed_tree import BUILD_DIR, CHECKOUT, HERE, run
 
 SCOPES = {"NamespaceDecl", "CXXRecordDecl", "EnumDecl", "LinkageSpecDecl", "FunctionTemplateDecl"}
 FUNCTIONS = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXDestructorDecl", "CXXConversionDecl"}
@@ -86,6 +88,7 @@ def test_flags(tree):
     hold_to("flags.txt", sorted(flags))
 
 
+@pytest.mark.skipif(not (BUILD_DIR / "python").is_dir(), reason="it needs GRAPHOPT_BUILD_PYTHON")
 def test_python():
     script = """if True:
         import graphopt, inspect
@@ -96,7 +99,7 @@ def test_python():
             for member, value in vars(item).items() if inspect.isclass(item) else ():
                 if member == "__init__" or not member.startswith("_"):
                     show(f"{name}.{member}", value)"""
-    package = Path(os.environ["GRAPHOPT_BUILD_DIR"]) / "python"
+    package = BUILD_DIR / "python"
     lines = run(sys.executable, "-c", script, env={"PYTHONPATH": str(package)}).splitlines()
     hold_to(
         "python.txt",

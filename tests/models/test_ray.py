@@ -21,6 +21,8 @@ WITH_A_FREE_BATCH = next(export for export in EXPORTS if export.path.name.starts
 @pytest.mark.parametrize("export", [WITH_A_FREE_BATCH], ids=["mobilenet_v2"])
 @pytest.mark.parametrize("scenario", ["batch", "service"])
 def test_no_item_is_lost_with_a_worker(scenario, export, tmp_path):
+    if subprocess.run([*ISOLATED, "true"], check=False).returncode != 0:
+        pytest.skip("it needs user namespaces")
     inputs = np.random.default_rng(0).standard_normal((ITEMS, 3, 224, 224), np.float32)
     np.save(tmp_path / "inputs.npy", inputs)
     script = Path(__file__).with_name("ray_scenarios.py")

@@ -249,7 +249,7 @@ TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
       if (size < 0) fail(ErrorCode::InvalidInput, "planted");
       compiled.push_back(size);
       return std::make_shared<Specialization>(Plan{}, *setup.backend, std::vector<PassReport>{},
-                                              TuningReport(), 0);
+                                              TuningReport());
     });
   };
   for (const int64_t size : {1, 2, 1, 3}) get(size);

@@ -91,5 +91,12 @@ TEST_F(File, AMappingOutlastsReplacementAndEviction) {
   EXPECT_EQ(MappedFile(InputFile(path("file"))).bytes(), "");
 }
 
+TEST_F(File, WritingNeverReplacesWhatIsNoFile) {
+  ASSERT_EQ(::mkfifo(path("pipe").c_str(), 0600), 0);
+  EXPECT_THAT([&] { write_file(path("pipe"), {"bytes"}); },
+              fails_with(ErrorCode::FileError, "not a regular file"));
+  EXPECT_TRUE(std::filesystem::is_fifo(path("pipe")));
+}
+
 }  // namespace
 }  // namespace graphopt

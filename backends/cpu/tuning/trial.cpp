@@ -10,6 +10,7 @@
 #include "support/elements.h"
 #include "support/float_mode.h"
 #include "support/stopwatch.h"
+#include "target/trial_error.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -90,7 +91,6 @@ double Trial::time(const Entry& entry) {
 }
 
 double Trial::error(const Entry& entry) {
-  constexpr double kHopeless = 1;
   constexpr double kNarrowRounding = 1e-2;
   constexpr double kFloor = 1e-60;  // Denormals are flushed.
   std::byte* output = output_.reserve(entry.result.byte_size());
@@ -100,18 +100,11 @@ double Trial::error(const Entry& entry) {
   onednn::reorder(onednn::describe(entry.result), output, onednn::describe(ir::Type::of(plain)),
                   plain.mutable_raw_data(), workers_);
 
-  double squared_error = 0;
-  double squared_norm = kFloor;
-  const std::vector<double> expected = read_elements<double>(expected_);
-  for (size_t i = 0; const double value : read_elements<double>(plain)) {
-    const double exact = expected[i++];
-    squared_error += (value - exact) * (value - exact);
-    squared_norm += exact * exact;
-  }
-  const double error = std::sqrt(squared_error / squared_norm);
+  const double error =
+      target::trial_error(read_elements<double>(plain), read_elements<double>(expected_), kFloor);
   // What is lost in rounding the result to a narrow type says nothing about an algorithm.
   if (expected_.type() != ElementType::Float32 && error < kNarrowRounding) return 0;
-  return error < kHopeless ? error : kHopeless;
+  return error;
 }
 
 }  // namespace graphopt::cpu

@@ -123,8 +123,7 @@ TuningProblem Tuner::describe(const Problem& problem) const {
                           .products = ops::products_of(node),
                           .multiply_adds = ops::multiply_adds(node),
                           .is_from_cache = problem.is_from_cache};
-  for (const Node* step : problem.steps)
-    described.nodes.push_back(step->origins.empty() ? "" : step->origins[0].name);
+  for (const Node* step : problem.steps) described.nodes.push_back(step->name());
   for (const Layout layout : ir::kLayouts) {
     for (const KernelChooser::Choice& candidate : estimator_.candidates(node, layout)) {
       for (const Timing& timing : problem.timings) {

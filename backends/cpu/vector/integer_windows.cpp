@@ -15,7 +15,7 @@ namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
 using integer::Patch;
-using integer::Tiles;
+using integer::TileRow;
 
 template <class Visit>
 HWY_INLINE void for_each_tap(const Patch& patch, size_t channel, const Visit& visit) {
@@ -59,7 +59,7 @@ HWY_INLINE std::array<V, 2> restored(V a, V b, V c, V d) {
   return {hn::Add(a, hn::Add(b, c)), hn::Sub(hn::Sub(b, c), d)};
 }
 
-HWY_FLATTEN void transform_row(const int16_t* image, int16_t* points, const Tiles& tiles) {
+HWY_FLATTEN void transform_row(const int16_t* image, int16_t* points, const TileRow& tiles) {
   constexpr hn::ScalableTag<int16_t> kHalves;
   const auto [count, channels, row_step, point_step] = tiles;
   for (size_t tile = 0; tile < count; ++tile, image += 2 * channels, points += channels) {
@@ -83,7 +83,7 @@ HWY_FLATTEN void transform_row(const int16_t* image, int16_t* points, const Tile
 }
 
 // The sums may have wrapped around on the way; the result has not.
-HWY_FLATTEN void restore_row(const int32_t* points, int32_t* image, const Tiles& tiles) {
+HWY_FLATTEN void restore_row(const int32_t* points, int32_t* image, const TileRow& tiles) {
   const auto [count, channels, row_step, point_step] = tiles;
   for (size_t tile = 0; tile < count; ++tile, image += 2 * channels, points += channels) {
     for (size_t channel = 0; channel < channels; channel += kLanes) {
@@ -126,11 +126,11 @@ void integer::pool_mean(const Patch& patch, uint8_t* to, size_t channels, Code f
   HWY_DYNAMIC_DISPATCH(find_mean)(patch, to, channels, from, code, divisor);
 }
 
-void integer::transform_tiles(const int16_t* image, int16_t* points, const Tiles& tiles) {
+void integer::transform_tiles(const int16_t* image, int16_t* points, const TileRow& tiles) {
   HWY_DYNAMIC_DISPATCH(transform_row)(image, points, tiles);
 }
 
-void integer::restore_tiles(const int32_t* points, int32_t* image, const Tiles& tiles) {
+void integer::restore_tiles(const int32_t* points, int32_t* image, const TileRow& tiles) {
   HWY_DYNAMIC_DISPATCH(restore_row)(points, image, tiles);
 }
 

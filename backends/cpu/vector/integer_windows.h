@@ -25,7 +25,7 @@ void pool_mean(const Patch& patch, uint8_t* to, size_t channels, Code from, Code
 inline constexpr size_t kWinogradPoints = 16;
 
 /// Neighbouring tiles in a row, and their transforms: a matrix of tiles by channels for each point.
-struct Tiles {
+struct TileRow {
   size_t count;
   size_t channels;
   size_t row_step;    ///< Of the image.
@@ -33,9 +33,9 @@ struct Tiles {
 };
 
 /// It reads and writes up to a vector too far, and writes the tiles in order.
-void transform_tiles(const int16_t* image, int16_t* points, const Tiles& tiles);
+void transform_tiles(const int16_t* image, int16_t* points, const TileRow& tiles);
 
 /// The channels are whole vectors.
-void restore_tiles(const int32_t* points, int32_t* image, const Tiles& tiles);
+void restore_tiles(const int32_t* points, int32_t* image, const TileRow& tiles);
 
 }  // namespace graphopt::cpu::integer

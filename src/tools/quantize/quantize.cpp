@@ -5,7 +5,7 @@
 
 #include "ops/movement.h"
 #include "passes/quantize/quantize.h"
-#include "support/library_call.h"
+#include "runtime/call_with.h"
 #include "support/memory.h"
 #include "tools/comparison.h"
 #include "tools/portable.h"
@@ -205,8 +205,7 @@ namespace graphopt {
 
 QuantizeReport quantize_model(const std::string& path, const std::string& output_path,
                               const Calibration& calibration, const QuantizeOptions& options) {
-  return library_call([&] {
-    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+  return runtime::call_with(options.session, [&] {
     tools::check(calibration, options);
     const tools::PortableModel model(path, output_path, tools::without_epilogues(options));
     return guarded([&] { return text("cannot quantize {}", quote(path)); },

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "runtime/outline.h"
 #include "support/fail.h"
-#include "support/library_call.h"
 #include "tools/passes_alone.h"
 
 namespace graphopt {
 
 History trace_passes(const std::string& path, const SessionOptions& options, const InputShapes& shapes) {
-  return library_call([&] {
-    const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
+  return runtime::call_with(options, [&] {
     const runtime::ModelFile file(path);
     const runtime::Program::Setup setup(file.options_for(options));
     const ir::Graph imported = file.import(setup.options).graph;

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <filesystem>
 
+#include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "support/fail.h"
-#include "support/library_call.h"
 #include "tools/select/model_laboratory.h"
 #include "tools/select/search.h"
 
@@ -30,7 +30,12 @@ void add_pass_reports(std::vector<RankedPass>& ranking, const ModelLaboratory& l
   for (const RankedPass& pass : ranking) {
     if (pass.effect.verdict != Verdict::Wrong) all.passes.insert(pass.name);
   }
-  const std::vector<PassReport> reports = laboratory.inspect(all).passes;
+  std::vector<PassReport> reports;
+  try {
+    reports = laboratory.inspect(all).passes;
+  } catch (const Error&) {
+    return;  // They may fail together. The counts are not worth the selection.
+  }
   for (RankedPass& pass : ranking) {
     const PassReport& report = *std::ranges::find(reports, pass.name, &PassReport::name);
     pass.rewrites = report.rewrites;
@@ -73,8 +78,7 @@ Selection select(const std::string& path, const std::vector<NamedTensors>& frame
 
 graphopt::Selection graphopt::select_passes(const std::string& path, const std::vector<NamedTensors>& frames,
                                             const SelectOptions& options) {
-  return library_call([&] {
-    const ScopedMemoryLimit limit(options.session.limits.max_memory_bytes);
+  return runtime::call_with(options.session, [&] {
     SelectOptions merged = options;
     merged.session = runtime::ModelFile(path).options_for(options.session);
     return tools::select(path, frames, merged);

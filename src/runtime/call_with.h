@@ -1,0 +1,21 @@
+#pragma once
+
+#include <graphopt/options.h>
+
+#include "support/library_call.h"
+#include "support/memory.h"
+#include "support/threads/pool.h"
+
+namespace graphopt::runtime {
+
+/// A library_call() within these options' memory limit, and on their pool.
+template <class Body>
+decltype(auto) call_with(const SessionOptions& options, Body&& body) {
+  return library_call([&]() -> decltype(auto) {
+    const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
+    const ScopedPool pool(options.pool.get());
+    return body();
+  });
+}
+
+}  // namespace graphopt::runtime
