@@ -23,7 +23,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import MODELS, ROOT, Export, export_missing
+from catalog import BIN_DIR, MODELS, Export, export_missing
 from tables import markdown_table
 from worker_process import start_worker
 from workloads import save_feed
@@ -112,7 +112,7 @@ def main() -> None:
         "--rounds", type=int, default=3, help="turns for each contestant (default: %(default)s)"
     )
     parser.add_argument("--frames", type=int, default=70, help="in a turn (default: %(default)s)")
-    parser.add_argument("--bin-dir", type=Path, default=ROOT / "build" / "release" / "bin")
+    parser.add_argument("--bin-dir", type=Path, default=BIN_DIR)
     arguments = parser.parse_args()
     export_missing(Export(MODELS[name], "torchscript") for name in (*_CAMERAS, "resnet50"))
     program = arguments.bin_dir / "graphopt_bench_cameras"

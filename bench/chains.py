@@ -12,7 +12,7 @@ import numpy as np
 import onnx.parser
 
 import contestants
-from catalog import ROOT
+from catalog import BIN_DIR
 from worker_process import start_worker
 from workloads import save_feed
 
@@ -36,7 +36,7 @@ def write_chain(nodes: int, path: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
-    parser.add_argument("--bin-dir", type=Path, default=ROOT / "build" / "release" / "bin")
+    parser.add_argument("--bin-dir", type=Path, default=BIN_DIR)
     arguments = parser.parse_args()
     ours = contestants.graphopt(arguments.bin_dir, [])
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """Times graphopt side by side with other engines on the exported models."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import EXPORTERS, HELD_OUT, MODELS, ROOT, WIDE
+from catalog import BIN_DIR, EXPORTERS, HELD_OUT, MODELS, WIDE
 from peers import PEERS
 from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, UnavailableError
 from quantized import QUANTIZED
@@ -67,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--bin-dir",
         type=Path,
-        default=os.environ.get("GRAPHOPT_BIN_DIR", ROOT / "build" / "release" / "bin"),
+        default=BIN_DIR,
         help="graphopt's programs (default: $GRAPHOPT_BIN_DIR, or else build/release/bin)",
     )
     add("--json", action="store_true", help="print JSON, with each round's times, instead of tables")

@@ -11,7 +11,7 @@ from statistics import median
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
-from catalog import ROOT
+from catalog import BIN_DIR
 from contestants import Contestant
 from oracle import ask_oracle_about
 from published import PUBLISHED, UnavailableError, sentences
@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="default: 1 2")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
-    parser.add_argument("--bin-dir", type=Path, default=ROOT / "build" / "release" / "bin")
+    parser.add_argument("--bin-dir", type=Path, default=BIN_DIR)
     arguments = parser.parse_args()
     try:
         _MODEL.obtain()

@@ -10,7 +10,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
 import selections
-from catalog import EXPORTERS, MODELS, ROOT
+from catalog import BIN_DIR, EXPORTERS, MODELS, ROOT
 from quantized import QUANTIZED
 from race import run_race
 from results import RIVALS, Race
@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, default=2, help="selections for inference time (default: %(default)s)")
     add("--out", type=Path, default=ROOT / "build" / "study", help="selections that are there are kept")
     add("--no-race", action="store_true", help="make the selections alone")
-    add("--bin-dir", type=Path, default=ROOT / "build" / "release" / "bin")
+    add("--bin-dir", type=Path, default=BIN_DIR)
     return parser.parse_args()
 
 

@@ -1,5 +1,6 @@
 """Which models there are, and where their ONNX files go. Importing this needs no PyTorch."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+BIN_DIR = Path(os.environ.get("GRAPHOPT_BIN_DIR", ROOT / "build" / "release" / "bin"))
 EXPORT_DIR = ROOT / "build" / "models"
 EXPORTERS = ("torchscript", "dynamo")
 

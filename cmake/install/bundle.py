@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument(
         "--binary", type=Path, required=True, action="append", nargs=2, metavar=("BUILT", "INSTALLED")
     )
-    parser.add_argument("--licences", type=Path, required=True, help="the folder for them; it is replaced")
+    parser.add_argument("--licences", type=Path, help="the folder for them; it is replaced")
     parser.add_argument("--header", type=Path, action="append", default=[], help="of a library compiled in")
     parser.add_argument("--notice", action="append", default=[], nargs=2, metavar=("NAME", "FILE"))
     arguments = parser.parse_args()
@@ -117,12 +117,8 @@ def main() -> None:
     binaries = dict(arguments.binary)
     copied = bundle(binaries, arguments.folder, arguments.compiler, arguments.patchelf)
 
-    shutil.rmtree(arguments.licences, ignore_errors=True)
-    for name, file in arguments.notice:
-        licences.copy_notice(name, Path(file), arguments.licences)
-    if unknown := licences.copy_for([*copied, *arguments.header], arguments.licences):
-        names = ", ".join(file.name for file in unknown)
-        print(f"Before you pass this tree on, add the licences of {names}.", file=sys.stderr)
+    if arguments.licences:
+        licences.collect([*copied, *arguments.header], arguments.notice, arguments.licences)
 
     if complaints := sorted({line for binary in binaries.values() for line in elf.loader_complaints(binary)}):
         advice = "Use a newer system compiler, or build against dependencies made for this system."

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -40,3 +41,12 @@ def copy_notice(name: str, file: Path, destination: Path) -> None:
     comment = re.match(r"\s*/\*+(.*?)\*/", text, re.DOTALL)
     (destination / name).mkdir(parents=True, exist_ok=True)
     (destination / name / "LICENSE").write_text(comment[1].lstrip("\n") if comment else text)
+
+
+def collect(files: Iterable[Path], notices: Iterable[tuple[str, str]], destination: Path) -> None:
+    shutil.rmtree(destination, ignore_errors=True)
+    for name, file in notices:
+        copy_notice(name, Path(file), destination)
+    if unknown := copy_for(files, destination):
+        names = ", ".join(file.name for file in unknown)
+        print(f"Before you pass this tree on, add the licences of {names}.", file=sys.stderr)

@@ -96,11 +96,11 @@ def test_does_not_trust_an_interrupted_installation(machine):
     assert len(machine.calls) == 2
 
 
-def test_never_deletes_a_folder_that_is_not_an_environment(machine):
+def test_never_deletes_a_folder_that_it_did_not_make(machine):
     machine.add_program("micromamba")
-    machine.prefix.mkdir(parents=True)
+    (machine.prefix / "conda-meta").mkdir(parents=True)
     (machine.prefix / "thesis.tex").touch()
-    assert "is not a conda environment" in machine.create().stderr
+    assert "was not made by this script" in machine.create().stderr
     assert (machine.prefix / "thesis.tex").exists()
 
 
