@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--threads", type=int, default=1, help="for each worker")
     arguments = parser.parse_args()
-    local_cluster.start(arguments.workers * arguments.threads)
+    local_cluster.start(arguments.workers * arguments.threads, serves=True)
 
     serve.start(http_options={"host": "127.0.0.1", "port": arguments.port})
     replicas = Predictor.options(  # type: ignore[attr-defined]

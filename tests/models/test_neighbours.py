@@ -86,6 +86,7 @@ def test_the_inference_session_answers_as_onnx_runtime_s_does():
         ]
         stated = session.get_modelmeta()
         results = repr([session.run(None, feed), session.run(["j", "y"], feed)])
+        results = results.replace(", dtype=int64", "")  # NumPy spells it out for C's `long long` alone.
         return arguments, session.get_providers(), stated.producer_name, stated.custom_metadata_map, results
 
     assert answers(graphopt) == answers(onnxruntime)
