@@ -100,9 +100,8 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store>
 
 void Program::update_store() const {
   store_->update(model_.prepared());
-  const std::string warning = store_->warning();
-  if (!warning.empty() && !has_warned_of_store_.test_and_set())
-    log_message(LogLevel::Warning, [&] { return warning; });
+  if (!store_->warning().empty() && !has_warned_of_store_.test_and_set())
+    log_message(LogLevel::Warning, [&] { return store_->warning(); });
 }
 
 std::string Program::Setup::machine() const {

@@ -40,6 +40,12 @@ TEST(Finds, AttributesOutOfAllMeasure) {
       "sampling_ratio");
 }
 
+TEST(Finds, ASealedIndexThatEndsEarlyIsDamage) {
+  const std::string index = kCompiledFile.seeds().at(1);
+  for (const size_t size : {size_t{0}, index.size() / 2})
+    EXPECT_THAT(kCompiledFile.refusal_of(index.substr(0, size)), HasSubstr("damaged"));
+}
+
 TEST(Finds, AMisspelledBranchIsNotTakenForTheOther) {
   EXPECT_THAT(refusal_of_model(R"((bool c, float x) => (float y) {
     y = If <else_branch = e () => (float a) { a = Neg(x) }, than_branch = t () => (float b) { b = Abs(x) }> (c) })"),

@@ -38,6 +38,17 @@ inline std::string_view bytes_of(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.raw_data()), tensor.byte_size()};
 }
 
+/// Digests catch accidents. This is for a file whose digests are right, but whose parts do not fit.
+inline void require_intact(bool holds) {
+  if (!holds) fail(ErrorCode::FileError, "the file is damaged");
+}
+
+template <class List>
+const auto& stored_item(const List& list, size_t number) {
+  require_intact(number < list.size());
+  return list[number];
+}
+
 class Encoder {
  public:
   std::string take() && { return std::move(bytes_); }
@@ -93,13 +104,15 @@ class Decoder {
 
  private:
   std::string_view take(size_t count) {
-    if (count > rest_.size()) fail(ErrorCode::Internal, "a stored value is cut short");
+    require_intact(count <= rest_.size());
     return std::exchange(rest_, rest_.substr(count)).substr(0, count);
   }
 
   template <class T>
   void get(T& value) {
-    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+    if constexpr (std::is_same_v<T, bool>) {
+      value = next<uint8_t>() != 0;
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
       take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       value = take(next<size_t>());
@@ -131,6 +144,7 @@ class Decoder {
 
   void get(Tensor& tensor) {
     const auto type = next<ElementType>();
+    require_intact(type != ElementType::String);
     tensor = Tensor::uninitialized(type, next<Shape>());
     take(tensor.byte_size()).copy(static_cast<char*>(tensor.mutable_raw_data()), tensor.byte_size());
   }

@@ -72,7 +72,7 @@ CompiledFile::CompiledFile(const InputFile& file) : file_(open(file)) {
   guarded([&] { return "cannot load " + quote(file.path()); },
           [&] {
             auto index = decode<Index>(file_->index());
-            if (index.places.size() >= file_->blob_count()) fail(ErrorCode::FileError, "it is damaged");
+            require_intact(index.places.size() < file_->blob_count());
             options_file::read_text(std::move(index.options), recipe_.options);
             recipe_.options.extra_outputs = std::move(index.extra_outputs);
             recipe_.shapes = std::move(index.shapes);

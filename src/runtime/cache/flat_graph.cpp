@@ -76,6 +76,8 @@ FlatInput flatten_input(const ir::Value& input) {
 }
 
 ir::Type type_of(const FlatInput& input) {
+  require_intact(bit_width(input.element) > 0 && input.kind >= ValueKind::Tensor &&
+                 input.kind <= ValueKind::OptionalSequence);
   if (!input.dims) return ir::Type::without_rank(input.element, input.kind);
   ir::Dims dims;
   for (const FlatDim& dim : *input.dims) {
@@ -86,6 +88,19 @@ ir::Type type_of(const FlatInput& input) {
     }
   }
   return {input.element, std::move(dims)};
+}
+
+/// Whether the epilogue steps share out the inputs that follow the main op's.
+bool are_consecutive(std::span<const FlatOp> parts, size_t inputs) {
+  if (parts.empty()) return false;
+  size_t end = inputs;
+  for (const FlatOp& step : parts.subspan(1) | std::views::reverse) {
+    if (step.first_input > end || step.input_count > end - step.first_input ||
+        step.running_input >= step.input_count)
+      return false;
+    end = step.first_input;
+  }
+  return true;
 }
 
 ir::OpPtr unflatten_op(std::span<const FlatOp> parts) {
@@ -151,8 +166,9 @@ ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& 
   std::vector<ir::Value*> values{nullptr};
   for (const FlatInput& input : flat.inputs) values.push_back(graph.add_input(input.name, type_of(input)));
   for (const auto& [name, number] : flat.constants)
-    values.push_back(graph.add_constant(constants.at(number), name));
+    values.push_back(graph.add_constant(stored_item(constants, number), name));
   for (FlatNode& node : flat.nodes) {
+    require_intact(are_consecutive(node.ops, node.inputs.size()));
     ir::Bodies bodies;
     for (const std::string& body : node.bodies)
       bodies.push_back(std::make_shared<const ir::Graph>(unflatten(body, constants)));
@@ -160,12 +176,15 @@ ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& 
                       {},
                       node.outputs.size(),
                       std::move(node.origins)};
-    for (const size_t input : node.inputs) spec.inputs.push_back(values.at(input));
+    for (const size_t input : node.inputs) spec.inputs.push_back(stored_item(values, input));
     const ir::Node& added = graph.add_node(std::move(spec));
     for (size_t i = 0; i < node.outputs.size(); ++i)
       values.emplace_back(added.output(i))->name = node.outputs[i];
   }
-  for (const auto& [name, number] : flat.outputs) graph.add_output(name, values.at(number));
+  for (const auto& [name, number] : flat.outputs) {
+    require_intact(number > 0);
+    graph.add_output(name, stored_item(values, number));
+  }
   return graph;
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/cache/archive.h"
 #include "runtime/cache/flat_graph.h"
+#include "support/memory.h"
 
 namespace graphopt::runtime::cache {
 
@@ -56,6 +57,8 @@ ir::ConstantPtr constant_in(const std::shared_ptr<const BlobFile>& file, size_t 
                             const Shape& shape) {
   // Pages come and go as a whole, so small ones are not worth it.
   constexpr size_t kLargestCopy = size_t{16} << 10;
+  require_intact(type != ElementType::String &&
+                 storage_bytes(type, element_count(shape)) == file->bytes_of(blob).size());
   const auto mapped = [=] {
     const std::shared_ptr<const std::byte> bytes = file->share(blob);
     return Tensor::view(type, static_cast<const void*>(bytes.get()), shape, bytes);
@@ -103,6 +106,7 @@ PreparedModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
                                 Workers workers) {
   auto contents = decode<Contents>(index);
   const size_t first_form = contents.constants.size();
+  require_intact(first_form + contents.forms.size() <= file->blob_count());
   file->check_blobs(
       workers, [&](size_t blob) { return blob >= first_form && blob < first_form + contents.forms.size(); });
 
@@ -111,7 +115,7 @@ PreparedModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
   for (const auto& [type, shape] : contents.constants)
     constants.push_back(constant_in(file, constants.size(), type, shape));
   for (size_t blob = first_form; const auto& [constant, key] : contents.forms) {
-    constants.at(constant)->adopt(key, {file->share(blob), file->bytes_of(blob).size()});
+    stored_item(constants, constant)->adopt(key, {file->share(blob), file->bytes_of(blob).size()});
     ++blob;
   }
   PreparedModel model{std::move(contents.summary),
