@@ -58,6 +58,10 @@ graphopt_add_layer(ops FOLDER src/ops USES ir PRIVATE re2::re2 graphopt_pocketff
 graphopt_add_layer(target FOLDER src/target USES ops PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(graphopt_target PRIVATE GRAPHOPT_VERSION="${PROJECT_VERSION}")
 graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx protobuf::libprotobuf)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # Under it, protobuf's headers give each message a member that the prebuilt libraries lack.
+  target_compile_options(graphopt_onnx PRIVATE -fno-sanitize=thread)
+endif()
 graphopt_add_layer(passes FOLDER passes USES target)
 graphopt_add_layer(reference FOLDER backends/reference USES target)
 graphopt_add_layer(cpu FOLDER backends/cpu USES target reference

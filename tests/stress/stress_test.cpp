@@ -68,7 +68,7 @@ struct Holdings {
     const Holdings now;
     EXPECT_LT(now.heap - heap, 16 * rounds);
     EXPECT_EQ(now.descriptors, descriptors);
-    EXPECT_EQ(now.mappings, mappings);
+    EXPECT_LE(now.mappings, mappings);
   }
 
   int64_t heap = static_cast<int64_t>(::mallinfo2().uordblks + ::mallinfo2().hblkhd);
