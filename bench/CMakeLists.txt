@@ -7,6 +7,5 @@ target_link_libraries(graphopt_bench_cameras PRIVATE graphopt::graphopt graphopt
 find_package(benchmark CONFIG REQUIRED)
 file(GLOB micro_benchmarks CONFIGURE_DEPENDS micro/*.cpp)
 add_executable(graphopt_benchmarks ${micro_benchmarks})
-target_link_libraries(graphopt_benchmarks PRIVATE graphopt_test_common benchmark::benchmark_main ONNX::onnx
-                                                  protobuf::libprotobuf graphopt_warnings)
+target_link_libraries(graphopt_benchmarks PRIVATE graphopt_test_common benchmark::benchmark_main graphopt_warnings)
 target_compile_definitions(graphopt_benchmarks PRIVATE GRAPHOPT_EXPORTS_DIR="${PROJECT_SOURCE_DIR}/build/models")

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,11 +12,13 @@ from math import prod
 from pathlib import Path
 from statistics import geometric_mean, median
 
+sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-ROOT = Path(__file__).resolve().parent.parent
+from catalog import BIN_DIR
 
 # Channels and the image's side, from a network's front to its back.
 _STAGES = ((8, 112), (16, 112), (32, 56), (64, 56), (128, 28), (256, 14), (512, 7))
@@ -183,7 +184,6 @@ def summarize(outcomes: list[Outcome]) -> str:
 
 
 def main() -> None:
-    bin_dir = Path(os.environ.get("GRAPHOPT_BIN_DIR", ROOT / "build" / "release" / "bin"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("chart", type=Path, help="the SVG file to write")
     arguments = parser.parse_args()
@@ -191,7 +191,7 @@ def main() -> None:
     outcomes = {}
     for panel, (channels, side), kernel in product(_PANELS, _STAGES, _KERNELS):
         if (layer := Layer(panel, channels, side, kernel)).is_worth_timing:
-            outcome = outcomes[layer] = tune(layer, bin_dir / "graphopt")
+            outcome = outcomes[layer] = tune(layer, BIN_DIR / "graphopt")
             loss = outcome.default.microseconds / outcome.fastest().microseconds
             print(
                 f"{panel.title}, {channels} channels, {kernel}x{kernel}: {outcome.fastest().algorithm} wins; "

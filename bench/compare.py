@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
+from arguments import at_least
 from catalog import BIN_DIR, EXPORTERS, HELD_OUT, MODELS, WIDE
 from peers import PEERS
 from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, UnavailableError
@@ -19,15 +19,6 @@ from workloads import Raced
 
 _ALL_THREADS = 0
 _ALL_MODELS: dict[str, Raced] = {**MODELS, **WIDE, **HELD_OUT, **PUBLISHED, **AT_LENGTHS, **QUANTIZED}
-
-
-def at_least(minimum: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if int(text) < minimum:
-            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
-        return int(text)
-
-    return count
 
 
 def thread_count(text: str) -> int:

@@ -1,4 +1,4 @@
-# The models' makers and the peers. Only `make test-models` and `make bench` install this.
+# The models' makers and the peers. `make setup-models` installs this; building and `make test` do not need it.
 channels:
   - conda-forge
 dependencies:

@@ -9,6 +9,7 @@
 #include "passes/place/place.h"
 #include "passes/simplify/simplify.h"
 #include "support/fail.h"
+#include "support/memory.h"
 #include "support/stopwatch.h"
 
 namespace graphopt::passes {
@@ -21,6 +22,16 @@ void count_rule(PassReport& report, std::string_view rule, size_t rewrites) {
   auto found = std::ranges::find(report.rules, rule, &RuleReport::name);
   if (found == report.rules.end()) found = report.rules.insert(found, {std::string(rule)});
   found->rewrites += rewrites;
+}
+
+/// Before a backend sees them: what it prepares for a tensor grows with that tensor.
+void check_sizes(const ir::Graph& graph) {
+  for (const ir::Node& node : graph.nodes()) {
+    for (const ir::Value* output : node.outputs()) {
+      if (output->type().is_static())
+        guarded([&] { return describe(node); }, [&] { check_memory_limit(output->type().byte_size()); });
+    }
+  }
 }
 
 }  // namespace
@@ -85,6 +96,7 @@ bool PassManager::optimize_bodies() {
 std::vector<UnfusedNode> PassManager::specialize() {
   run_pass(pass_index("ConstantFolding"));
   run_step("SettleShapes", settle_shapes);
+  check_sizes(graph_);
   while (run_step("Unfuse", unfuse_declined)) {
   }
   for (size_t i = 0; i < catalogue().size(); ++i) {

@@ -12,7 +12,7 @@ class PassManager {
  public:
   PassManager(ir::Graph& graph, const SessionOptions& options, const target::Backend& backend);
 
-  /// Simplifies, then fuses, each to a fixed point. Shapes may be symbolic. Bodies get the same.
+  /// Runs the stages that take symbolic shapes, each to a fixed point. Bodies get the same.
   void optimize();
 
   /// Readies an optimized graph, now with static inputs, for the backend: settles its shapes, takes apart

@@ -8,7 +8,7 @@
 
 namespace graphopt::cpu {
 
-/// How a kernel cuts up its work. It changes the time, and never a bit of the result.
+/// How a kernel cuts up its work. For an algorithm with blocks it changes the time, and no bit of the result.
 struct Schedule {
   Workers workers;
 

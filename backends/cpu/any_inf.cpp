@@ -4,7 +4,7 @@
 #include "cpu/family.h"
 #include "cpu/layouts.h"
 #include "ops/compounds.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -9,6 +9,8 @@
 #include "cpu/vector/attention.h"
 #include "cpu/vector/gemm.h"
 #include "ops/axes.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

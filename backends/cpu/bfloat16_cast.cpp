@@ -2,7 +2,7 @@
 #include "cpu/layouts.h"
 #include "cpu/vector/bfloat16.h"
 #include "ops/identity.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

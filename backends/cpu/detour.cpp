@@ -7,6 +7,7 @@
 #include "ops/identity.h"
 #include "ops/quantization.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "cpu/vector/folds.h"
 #include "ops/axes.h"
 #include "ops/compounds.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

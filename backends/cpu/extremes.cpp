@@ -5,7 +5,7 @@
 #include "cpu/folded_axes.h"
 #include "cpu/layouts.h"
 #include "ops/axes.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // The greatest or the least element of each line, or its position.
 

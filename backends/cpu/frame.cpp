@@ -3,6 +3,7 @@
 #include "cpu/layouts.h"
 #include "cpu/tasks.h"
 #include "cpu/vector/frame.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -2,21 +2,13 @@
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
-#include "cpu/vector/images.h"
+#include "cpu/sliding.h"
 #include "ops/axes.h"
 #include "ops/spreading.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {
-
-/// With all spatial axes as one.
-Images flat_images(const ir::Type& type) {
-  const auto [count, channels, pixels] = ops::split_at(type.shape(), 1);
-  const int64_t block = type.layout() == Layout::ChannelsLast ? channels : block_size(type.layout());
-  return {static_cast<size_t>(count), static_cast<size_t>(channels), 1, static_cast<size_t>(pixels),
-          static_cast<size_t>(block)};
-}
 
 /// Copies runs of the channels that are neighbours on both sides.
 class InterleaveKernel final : public target::Kernel {

@@ -2,10 +2,12 @@
 
 #include "cpu/layouts.h"
 #include "cpu/sliding.h"
+#include "cpu/tasks.h"
 #include "cpu/vector/neighbours.h"
 #include "ops/parameters.h"
 #include "ops/resize.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 // Linear and cubic Resize of images: down the columns into one line, and then along that line.
 
@@ -73,7 +75,8 @@ class InterpolationKernel final : public target::Kernel {
   void run(const KernelCall& call) const override {
     workers_.run(parts_, [&](size_t part) {
       float* line = reinterpret_cast<float*>(call.scratch) + part * line_floats();
-      for (size_t row = rows_ * part / parts_; row < rows_ * (part + 1) / parts_; ++row) {
+      const Share rows(rows_, parts_, part);
+      for (size_t row = rows.begin; row < rows.end; ++row) {
         const float* plane =
             call.input<float>(0) + row / output_.height * input_.height * input_.row_floats();
         down_.apply(plane, row % output_.height, 1, input_.row_floats(), line);

@@ -5,6 +5,7 @@
 #include "ops/axes.h"
 #include "ops/compounds.h"
 #include "ops/normalization.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "cpu/layouts.h"
 #include "cpu/pointwise_loop.h"
 #include "ir/decompose.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 

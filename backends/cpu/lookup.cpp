@@ -4,7 +4,7 @@
 #include "cpu/layouts.h"
 #include "ops/axes.h"
 #include "ops/slicing.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // Gather with indices that come with the run, as in an embedding.
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "ir/attribute.h"
+#include "ir/graph.h"
+#include "ops/axes.h"
 
 namespace graphopt::cpu {
 
@@ -47,5 +48,14 @@ class LoopNest {
   std::vector<size_t> extents_;               // Innermost first.
   std::vector<std::vector<size_t>> strides_;  // For each operand.
 };
+
+/// For an elementwise node whose inputs have the result's layout, which is not blocked.
+inline LoopNest broadcasting_nest(const ir::Node& node) {
+  const ir::Type& result = node.output()->type();
+  std::vector<ir::Ints> strides;
+  for (const ir::Value* input : node.inputs())
+    strides.push_back(ops::broadcast_strides(input->type().physical_shape(), result.rank()));
+  return {result.physical_shape(), strides};
+}
 
 }  // namespace graphopt::cpu

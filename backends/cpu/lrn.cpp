@@ -1,11 +1,12 @@
 #include <algorithm>
 
 #include "cpu/layouts.h"
+#include "cpu/sliding.h"
 #include "cpu/tasks.h"
-#include "cpu/vector/images.h"
 #include "cpu/vector/neighbours.h"
-#include "ops/axes.h"
 #include "ops/normalization.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -14,18 +15,15 @@ namespace {
 /// as [channel][pixel] from the plain layout, and as [pixel][channel] from the others.
 class LrnKernel final : public target::Kernel {
  public:
-  LrnKernel(const Node& node, Workers workers) : workers_(workers) {
+  LrnKernel(const Node& node, Workers workers)
+      : workers_(workers), images_(flat_images(node.output()->type())) {
     constexpr size_t kTileFloats = 4096;
     const ops::Lrn& lrn = *node.op().as<ops::Lrn>();
-    const ir::Type& type = node.output()->type();
-    const auto [count, channels, pixels] = ops::split_at(type.shape(), 1);
-    const int64_t block = type.layout() == Layout::ChannelsLast ? channels : block_size(type.layout());
-    images_ = {static_cast<size_t>(count), static_cast<size_t>(channels), 1, static_cast<size_t>(pixels),
-               static_cast<size_t>(block)};
-    const size_t padded = channels + lrn.size - 1;
+    const size_t padded = images_.channels + lrn.size - 1;
     tile_pixels_ = std::min(std::max(kTileFloats / padded, kLineFloats), images_.width);
-    pixel_step_ = block == 1 ? 1 : padded;
-    response_ = {static_cast<size_t>(lrn.size), block == 1 ? tile_pixels_ : 1,
+    const bool is_plain = images_.block == 1;
+    pixel_step_ = is_plain ? 1 : padded;
+    response_ = {static_cast<size_t>(lrn.size), is_plain ? tile_pixels_ : 1,
                  lrn.alpha / static_cast<float>(lrn.size), lrn.bias, lrn.beta};
     results_ = tile_pixels_ * padded - (response_.window - 1) * response_.step;
     buffer_floats_ = round_up(tile_pixels_ * padded, kLineFloats) + kLineFloats;
@@ -73,7 +71,7 @@ class LrnKernel final : public target::Kernel {
   }
 
   Workers workers_;
-  Images images_{};
+  Images images_;
   Response response_{};
   size_t tile_pixels_;
   size_t pixel_step_;

@@ -11,7 +11,7 @@
 #include "cpu/onednn/runtime.h"
 #include "cpu/vector/gemm.h"
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,4 +1,5 @@
 #include "cpu/planes.h"
+#include "support/sizes.h"
 
 #include <algorithm>
 

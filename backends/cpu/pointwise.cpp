@@ -67,12 +67,6 @@ std::optional<Function> function_of(const ir::Op& op, Operands inputs) {
   return std::nullopt;
 }
 
-/// The type of the main op's result, before the epilogue.
-ir::Type head_type(const ir::Node& node, const ir::Fused& fused) {
-  const std::vector<const ir::Fact*> facts = node.input_facts();
-  return ir::infer(*fused.main(), std::span(facts).first(fused.main_input_count()), 1)[0].type;
-}
-
 }  // namespace
 
 std::optional<float> number_in(const ir::Value* value) {
@@ -96,20 +90,9 @@ std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueSte
   return step.running_input == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;
 }
 
-const ir::Value* main_input(const ir::Node& node, size_t index) {
-  const auto* fused = node.op().as<ir::Fused>();
-  return fused == nullptr || index < fused->main_input_count() ? node.input(index) : nullptr;
-}
-
-std::optional<PointwiseStep> main_step(const ir::Node& node) {
-  const auto* fused = node.op().as<ir::Fused>();
-  return fused != nullptr ? step_of(node, {fused->main(), 0, fused->main_input_count(), 0})
-                          : step_of(node, {node.shared_op(), 0, node.inputs().size(), 0});
-}
-
 bool is_widened_by_epilogue(const ir::Node& node) {
   return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; }) &&
-         !head_type(node, *node.op().as<ir::Fused>()).same_dims(node.output()->type());
+         !main_type(node).same_dims(node.output()->type());
 }
 
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
@@ -124,7 +107,9 @@ std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
 }
 
 std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node) {
-  const auto first = main_step(node);
+  const auto* fused = node.op().as<ir::Fused>();
+  const auto first =
+      step_of(node, {fused != nullptr ? fused->main() : node.shared_op(), 0, main_inputs(node).size(), 0});
   auto steps = first ? epilogue_steps(node) : std::nullopt;
   if (steps) steps->insert(steps->begin(), *first);
   return steps;

@@ -29,19 +29,13 @@ double slots_of(const Function& function);
 /// Nothing if there is no fast form.
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
 
-/// An input of the node's main op; null if it is absent, also where the epilogue's inputs follow.
-const ir::Value* main_input(const ir::Node& node, size_t index);
-
-/// The node's main op, applied to its first input. Nothing if there is no fast form.
-std::optional<PointwiseStep> main_step(const ir::Node& node);
-
 /// Whether a step broadcasts the main op's result to a larger shape.
 bool is_widened_by_epilogue(const ir::Node& node);
 
 /// The node's epilogue. Nothing if a step has no fast form, or widens the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
 
-/// Both together.
+/// The same, after the node's main op on its first input.
 std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node);
 
 }  // namespace graphopt::cpu

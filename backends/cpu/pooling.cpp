@@ -5,6 +5,7 @@
 #include "cpu/layouts.h"
 #include "cpu/planes.h"
 #include "cpu/sliding.h"
+#include "support/sizes.h"
 
 // MaxPool and AveragePool, with a vector of channels at each pixel.
 
@@ -20,21 +21,12 @@ std::vector<float> taps_within(const ops::WindowAxis& axis, int64_t begin, int64
   return counts;
 }
 
-ops::WindowGeometry geometry_of(const Node& node) {
-  const auto* max = node.op().as<ops::MaxPool>();
-  const ops::Window& window = max != nullptr ? max->window : node.op().as<ops::AveragePool>()->window;
-  return window.geometry(node.input(0)->type().shape(), window.kernel_shape);
-}
-
 std::optional<Sliding> pooling_of(const Node& node, Layout region) {
   if (!node.op().is<ops::MaxPool, ops::AveragePool>() || node.outputs().size() > 1 ||
       !suits_vectors(region) || node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
-  const ops::WindowGeometry geometry = geometry_of(node);
+  const ops::WindowGeometry geometry = pooling_geometry(node);
   const auto sliding = sliding_of(node.input(0)->type(), node.output()->type(), geometry, region);
-  const auto misses_input = [](const ops::WindowAxis& axis) {
-    return std::ranges::min(taps_within(axis, 0, axis.input)) == 0;
-  };
   return sliding && std::ranges::none_of(geometry, misses_input) ? sliding : std::nullopt;
 }
 
@@ -53,7 +45,7 @@ class PoolingKernel final : public target::Kernel {
       factors.resize(round_up(factors.size(), channelwise::kTileWidth));
       return factors;
     };
-    const ops::WindowGeometry geometry = geometry_of(node);
+    const ops::WindowGeometry geometry = pooling_geometry(node);
     row_factors_ = geometry.size() == 2 ? factors_of(geometry.front()) : std::vector<float>{1};
     column_factors_ = factors_of(geometry.back());
   }

@@ -7,7 +7,7 @@
 #include "cpu/layouts.h"
 #include "ops/axes.h"
 #include "ops/parameters.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // One kernel for Transpose, Slice, Split, Gather, Expand, Tile, Pad and nearest Resize, driven by their index
 // maps.

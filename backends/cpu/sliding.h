@@ -14,6 +14,18 @@ bool suits_vectors(Layout layout);
 /// A static tensor of rank 3 or 4; a signal is an image of one row.
 Images images_of(const ir::Type& type, Layout layout);
 
+/// A static tensor in its own layout, with all spatial axes as one row.
+Images flat_images(const ir::Type& type);
+
+/// Of a MaxPool, an AveragePool or a QuantizedAveragePool.
+ops::WindowGeometry pooling_geometry(const Node& node);
+
+/// Whether its steps and padding leave room in the 32-bit offsets that kernels compute.
+bool is_modest(const ops::WindowAxis& axis);
+
+/// Whether some window lies wholly in the padding.
+bool misses_input(const ops::WindowAxis& axis);
+
 /// How many taps of the window that begins at `start` lie before a position.
 int64_t taps_before(const ops::WindowAxis& axis, int64_t start, int64_t position);
 

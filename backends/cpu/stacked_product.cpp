@@ -5,11 +5,14 @@
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
 #include "cpu/matrix_copy.h"
+#include "cpu/sink_steps.h"
 #include "cpu/tasks.h"
 #include "cpu/vector/gemm.h"
 #include "ops/axes.h"
 #include "ops/compounds.h"
 #include "ops/products.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // MatMul whose right factor comes with the run, as in attention. Each thread packs the panels that it needs.
 // Nothing is generated for a shape, so a stream of new ones costs neither time nor memory.

@@ -10,6 +10,7 @@
 #include "ops/movement.h"
 #include "ops/quantization.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 // A plain Transpose that moves the last axis. Others copy whole rows: see rearrangement.cpp.
 

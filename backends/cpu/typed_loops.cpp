@@ -5,10 +5,9 @@
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
 #include "ops/arithmetic.h"
-#include "ops/axes.h"
 #include "ops/identity.h"
 #include "ops/logic.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 #include "support/stored_types.h"
 
 // Casts, comparisons, Where and integer arithmetic, as plain loops over the stored types.
@@ -101,7 +100,7 @@ class TypedLoopKernel final : public target::Kernel {
  public:
   TypedLoopKernel(const Node& node, Workers workers)
       : loop_(loop_for(node)),
-        nest_(nest_of(node)),
+        nest_(broadcasting_nest(node)),
         size_(element_count(node.output()->type().shape())),
         result_bytes_(bit_width(node.output()->type().element()) / 8),
         workers_(workers) {
@@ -125,14 +124,6 @@ class TypedLoopKernel final : public target::Kernel {
   }
 
  private:
-  static LoopNest nest_of(const Node& node) {
-    const ir::Type& result = node.output()->type();
-    std::vector<ir::Ints> strides;
-    for (const ir::Value* input : node.inputs())
-      strides.push_back(ops::broadcast_strides(input->type().shape(), result.rank()));
-    return {result.shape(), strides};
-  }
-
   Loop loop_;
   LoopNest nest_;
   size_t size_;

@@ -8,7 +8,7 @@
 #include "ops/matrix.h"
 #include "support/elements.h"
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cuda {
 namespace {
@@ -16,11 +16,6 @@ namespace {
 using device::Access;
 using device::TensorView;
 using Extents = std::span<const int64_t>;
-
-size_t main_input_count(const ir::Node& node) {
-  const auto* fused = node.op().as<ir::Fused>();
-  return fused != nullptr ? fused->main_input_count() : node.inputs().size();
-}
 
 bool has_more_than_sums(const ir::Node& node) {
   const auto* gemm = node.op().as<ops::Gemm>();
@@ -77,14 +72,9 @@ std::optional<ElementType> factor_element(const ir::Node& node, Precision precis
   return precision == Precision::Float16 ? ElementType::Float16 : element;
 }
 
-Shape main_shape(const ir::Node& node) {
-  const std::vector<const ir::Fact*> facts = node.input_facts();
-  return ir::infer(ir::main_op(node.op()), std::span(facts).first(main_input_count(node)), 1)[0].type.shape();
-}
-
 std::optional<size_t> bias_input(const ir::Node& node) {
   constexpr size_t kBias = 2;
-  return main_input_count(node) > kBias && node.input(kBias) != nullptr ? std::optional(kBias) : std::nullopt;
+  return main_input(node, kBias) != nullptr ? std::optional(kBias) : std::nullopt;
 }
 
 std::optional<size_t> addend_input(const ir::EpilogueStep& step) {
@@ -114,7 +104,8 @@ void LibraryCall::write_output(const Form& form) {
 void LibraryCall::write_sums(const Form& form) {
   TensorView sums = device::output_view(node_);
   const bool is_in_place = form.describes(sums);
-  if (!is_in_place) sums = {recipe_.add_scratch(form.bytes()), form.element, main_shape(node_), form.strides};
+  if (!is_in_place)
+    sums = {recipe_.add_scratch(form.bytes()), form.element, main_type(node_).shape(), form.strides};
   parameters_.push_back({sums.operand, Access::Write, form.element});
   if (!is_in_place || has_more_than_sums(node_)) epilogue_ = device::generate_epilogue(node_, sums);
 }

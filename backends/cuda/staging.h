@@ -29,9 +29,6 @@ struct Form {
 /// What a library reads this node's factors as. Nothing if it should not run the node.
 std::optional<ElementType> factor_element(const ir::Node& node, Precision precision);
 
-/// Of the main op's result, which an epilogue may broadcast.
-Shape main_shape(const ir::Node& node);
-
 /// The index of a Conv's bias or a Gemm's C, if there is one.
 std::optional<size_t> bias_input(const ir::Node& node);
 

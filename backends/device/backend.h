@@ -19,7 +19,6 @@ class Backend final : public target::Backend {
   static const Backend* of(const target::Backend& backend) { return dynamic_cast<const Backend*>(&backend); }
 
   const Driver& driver() const { return *driver_; }
-  const target::Backend& host() const { return *host_; }
   const std::string& cache_dir() const { return options_.cache_dir; }
 
   bool runs_fused(const ir::Node& node) const override;

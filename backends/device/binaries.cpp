@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <vector>
 
+#include "support/cache_folder.h"
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/hash.h"
@@ -28,35 +28,22 @@ std::unique_ptr<Module> load(const Driver& driver, const fs::path& path) {
   }
   const std::string_view binary = std::string_view(contents).substr(std::min(kDigestLength, contents.size()));
   if (binary.empty() || !contents.starts_with(to_string(digest_of(binary)))) return nullptr;
-  std::error_code read_only;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
+  mark_used(path);
   return driver.load(binary);
-}
-
-/// Removes the least recently used.
-void make_room(const fs::path& folder) {
-  std::error_code ignored;
-  std::vector<std::pair<fs::file_time_type, fs::path>> files;
-  for (fs::directory_iterator next(folder, ignored), end; next != end; next.increment(ignored)) {
-    if (next->path().extension() == ".bin") files.emplace_back(next->last_write_time(ignored), *next);
-  }
-  std::ranges::sort(files);
-  for (size_t i = 0; i + kMostBinaries <= files.size(); ++i) fs::remove(files[i].second, ignored);
 }
 
 }  // namespace
 
 BuiltModule build_module(const Driver& driver, const std::string& source, const std::string& cache_dir) {
   if (cache_dir.empty()) return {driver.compile(source), "compiled"};
-  const fs::path folder = fs::path(cache_dir) / "kernels";
-  const fs::path path = folder / text("{}.bin", digest_of(driver.info().environment + '\n' + source));
+  const fs::path path =
+      fs::path(cache_dir) / "kernels" / text("{}.bin", digest_of(driver.info().environment + '\n' + source));
   if (auto stored = load(driver, path)) return {std::move(stored), "cache"};
 
   BuiltModule built{driver.compile(source), "compiled"};
   try {
     const std::string binary = built.module->binary();
-    make_folder(folder);
-    make_room(folder);
+    make_room_for(path, {.most = kMostBinaries});
     write_file(path, {to_string(digest_of(binary)), binary});
   } catch (const Error& error) {
     built.origin += text(", not stored: {}", error.what());

@@ -85,7 +85,6 @@ class Module {
   virtual std::string binary() const = 0;
 };
 
-/// As DeviceReport::replay.
 struct DriverInfo {
   Device device;
   std::string product;  ///< As in "NVIDIA H100".
@@ -94,7 +93,7 @@ struct DriverInfo {
   std::string environment;
 
   Dialect dialect;
-  Replay replay;  ///< Never Automatic.
+  Replay replay;  ///< As DeviceReport::replay, and so never Automatic.
 };
 
 /// One device, opened for one session's options. Any thread may call it.

@@ -1,6 +1,6 @@
 #include "device/recipe.h"
 
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::device {
 

@@ -4,8 +4,8 @@
 
 #include "device/binaries.h"
 #include "support/format.h"
-#include "support/memory.h"
 #include "support/overloaded.h"
+#include "support/sizes.h"
 
 namespace graphopt::device {
 namespace {

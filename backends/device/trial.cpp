@@ -9,9 +9,8 @@
 #include "ops/axes.h"
 #include "ops/movement.h"
 #include "support/elements.h"
-#include "support/memory.h"
 #include "support/stopwatch.h"
-#include "target/trial_error.h"
+#include "target/trials.h"
 
 namespace graphopt::device {
 namespace {
@@ -19,15 +18,6 @@ namespace {
 // A short kernel is timed in a row of its own kind, as waiting for the device takes longer than it does.
 constexpr size_t kRow = 16;
 constexpr double kShortMicroseconds = 200;
-
-Tensor seeded(const ir::Type& type, std::mt19937& random) {
-  const double reach = is_floating(type.element()) ? 1 : 127;
-  std::uniform_real_distribution<double> uniform(-reach, reach);
-  std::vector<double> values(element_count(type.shape()));
-  std::ranges::generate(values, [&] { return uniform(random); });
-  const Tensor rounded = make_tensor(type.stored_element(), type.shape(), values);
-  return make_tensor(type.element(), type.shape(), read_elements<double>(rounded));
-}
 
 /// A plain tensor's elements, in the order in which a value of this type holds them.
 std::vector<double> in_stored_order(const Tensor& plain, const ir::Type& type) {
@@ -52,7 +42,7 @@ Trial::Trial(const ir::Node& node, std::span<const Kernel* const> kernels, const
   std::vector<Tensor> arguments;
   for (const ir::Value* input : node.inputs()) {
     const bool varies = input != nullptr && !input->constant();
-    arguments.push_back(varies             ? seeded(input->type(), random)
+    arguments.push_back(varies             ? target::trial_input(input->type(), random)
                         : input != nullptr ? input->constant()->tensor()
                                            : Tensor());
     memory.inputs.push_back(varies ? schedule->add_allocation(input->type().byte_size()) : Span());

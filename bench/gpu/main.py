@@ -5,12 +5,12 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
 
+from arguments import at_least
 from catalog import MODELS
 from gpu import checks, contents, machine
 from gpu.heats import CONTESTANTS, Entry, Heat, Schedule, run_heat
@@ -29,29 +29,20 @@ _CLEAN_UP_SECONDS = 10
 _LONGEST_LOG = 100_000
 
 
-def _at_least(least: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if int(text) < least:
-            raise argparse.ArgumentTypeError(f"must be at least {least}")
-        return int(text)
-
-    return number
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--backend", choices=["cuda", "opencl"], default="cuda")
     add("--out", type=Path, default=Path("graphopt-gpu-report"), help="the report's folder")
-    add("--seconds", type=_at_least(2 * _CLEAN_UP_SECONDS), default=480, help="for the whole run")
+    add("--seconds", type=at_least(2 * _CLEAN_UP_SECONDS), default=480, help="for the whole run")
     add("--models", nargs="+", choices=MODELS, default=list(MODELS))
     add("--precisions", nargs="+", choices=PRECISIONS, help="default: all that the backend has")
     add("--contestants", nargs="+", choices=CONTESTANTS, default=CONTESTANTS)
     add("--skip", nargs="+", choices=_PARTS, default=[])
     add("--study", nargs="*", choices=STUDY_MODELS, help="select passes instead; by default for all")
     add("--tests", metavar="PATTERN", help="the tests to run, as one GoogleTest pattern")
-    add("--rounds", type=_at_least(2), default=7)
-    add("--jobs", type=_at_least(1), default=len(os.sched_getaffinity(0)), help="programs at once")
+    add("--rounds", type=at_least(2), default=7)
+    add("--jobs", type=at_least(1), default=len(os.sched_getaffinity(0)), help="programs at once")
     add("--library-path", nargs="+", type=Path, default=[], metavar="DIR", help="searched first by graphopt")
     arguments = parser.parse_args()
     usual = [name for name in PRECISIONS if name != "tf32" or arguments.backend == "cuda"]

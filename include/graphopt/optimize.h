@@ -17,8 +17,8 @@ struct OptimizeOptions {
   SessionOptions session;
   /// Shapes that the written model is to be fixed to.
   InputShapes shapes;
-  /// The oldest opset to write, from 13 on; 0 takes the model's own. A later one is written if the graph
-  /// needs it.
+  /// The oldest opset to write: 13 or later, and none before the model's own, which 0 takes. A later one is
+  /// written if the graph needs it.
   int64_t opset = 0;
   /// Past this size, and past 2 GB in any case, the weights go into a file beside the model.
   uint64_t max_file_bytes = UINT64_MAX;

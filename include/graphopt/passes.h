@@ -11,7 +11,8 @@ namespace graphopt {
 struct PassInfo {
   std::string name;
   std::vector<std::string> aliases;
-  std::string stage;  ///< "simplify", "fuse", "combine", "quantize", "place", "layout", "chain" or "memory".
+  /// "simplify", "fuse", "quantize", "combine", "precision", "place", "layout", "chain" or "memory".
+  std::string stage;
   bool on_by_default = true;
   std::string description;
   bool is_portable = false;  ///< Whether optimize_model() runs it.

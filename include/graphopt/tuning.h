@@ -73,7 +73,7 @@ struct TunedKernels {
 
 struct GRAPHOPT_API TuningReport {
   /// What the cache folder held when the session began: "off", "none", "read", or "unusable: " and the
-  /// reason.
+  /// reason. If new results could not be written, "not stored: " and the reason.
   std::string file = "off";
 
   /// Empty without SessionOptions::tune, and the fields below are 0.

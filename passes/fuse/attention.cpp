@@ -53,7 +53,7 @@ class Scores {
   /// A scaling that something else reads stays.
   template <class Pointer>
   Pointer unscaled(Pointer value) {
-    while (value->uses().size() == 1 && !value->is_output()) {
+    while (value->is_read_once()) {
       const auto scaling = scaling_in(value->producer());
       if (!scaling) break;
       match_.absorb(value);

@@ -20,7 +20,7 @@ using ops::ElementMap;
 constexpr size_t kMostMoves = 8;
 
 bool is_private(const Value* value) {
-  return value->uses().size() == 1 && !value->is_output() && value->producer()->outputs().size() == 1;
+  return value->is_read_once() && value->producer()->outputs().size() == 1;
 }
 
 /// Where the elements of `result` lie, given those of its producer's input.

@@ -24,7 +24,7 @@ struct Terms {
   size_t sums = 0;
 
   void collect(Match& match, Value* value) {
-    const Node* node = value->uses().size() == 1 && !value->is_output() ? value->producer() : nullptr;
+    const Node* node = value->is_read_once() ? value->producer() : nullptr;
     if (is_lookup(node)) {
       match.absorb(value);
       lookups.insert(lookups.end(), {node->input(0), node->input(1)});

@@ -18,7 +18,7 @@ Fusion& Fusion::then(const ir::OpPtr& step, std::span<Value* const> inputs, size
 
 Fusion& Fusion::then(const Node& reader, const Value* running) {
   const auto* fused = reader.op().as<ir::Fused>();
-  const Values own = main_inputs(reader);
+  const auto own = main_inputs(reader);
   then(fused != nullptr ? fused->main() : reader.shared_op(), own,
        std::ranges::find(own, running) - own.begin());
   return then_epilogue_of(reader);
@@ -28,12 +28,6 @@ Fusion& Fusion::then_epilogue_of(const Node& node) {
   for (const ir::EpilogueStep& step : epilogue_of(node.op()))
     then(step.op, node.inputs().subspan(step.first_input, step.input_count), step.running_input);
   return *this;
-}
-
-Values main_inputs(const Node& node) {
-  const auto epilogue = epilogue_of(node.op());
-  const auto own = epilogue.empty() ? node.inputs() : node.inputs().first(epilogue[0].first_input);
-  return {own.begin(), own.end()};
 }
 
 Value* append_root(Match& match, const Node& head) {

@@ -28,9 +28,6 @@ class Fusion {
   Values inputs_;
 };
 
-/// The inputs of the node's main op.
-Values main_inputs(const Node& node);
-
 /// A node that does `head`, and then all that the root does with its result.
 Value* append_root(Match& match, const Node& head);
 

@@ -21,7 +21,7 @@ namespace {
 /// Lets each factor read past a Transpose of its last two axes, and flips its flag.
 template <class Product>
 Proposal with_flags(Match& match, Product product) {
-  Values inputs = main_inputs(match.root());
+  Values inputs = ir::to_values(main_inputs(match.root()));
   Proposal outcome = no_match();
   bool has_changed = false;
   for (const size_t i : {0, 1}) {
@@ -30,7 +30,7 @@ Proposal with_flags(Match& match, Product product) {
     if (node == nullptr || rank < 2) continue;
     if (node->op().as<ops::Transpose>()->order(rank) != ops::Transpose::of_matrices(rank).order(rank)) {
       outcome = decline("the Transpose does not swap the last two axes alone");
-    } else if (inputs[i]->uses().size() > 1 || inputs[i]->is_output()) {
+    } else if (!inputs[i]->is_read_once()) {
       outcome = decline("the Transpose has another reader");
     } else {
       inputs[i] = match.absorb(inputs[i])->input(0);
@@ -52,9 +52,7 @@ Proposal matmul_of_transpose(Match& match) {
                                                       : no_match();
 }
 
-bool is_own_constant(const Value* value) {
-  return value->constant() && value->uses().size() == 1 && !value->is_output();
-}
+bool is_own_constant(const Value* value) { return value->constant() && value->is_read_once(); }
 
 /// Null if an element would not be finite.
 Value* times(Match& match, const Value* constant, double factor) {
@@ -106,7 +104,7 @@ Proposal scale_before(Match& match) {
   std::optional<double> total;
   for (Value*& factor : factors) {
     const auto scaling = scaling_in(factor->producer());
-    if (!scaling || factor->uses().size() > 1 || factor->is_output()) continue;
+    if (!scaling || !factor->is_read_once()) continue;
     match.absorb(std::exchange(factor, scaling->scaled));
     total = total.value_or(1) * scaling->factor;
   }

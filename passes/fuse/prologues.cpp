@@ -32,7 +32,7 @@ Proposal after_sum(Match& match, FunctionRef<bool(const Node*)> joins) {
   if (std::ranges::count(root.inputs(), add->output()) > 1) return decline("the sum is read twice");
   if (larger_term(*add) == nullptr) return decline("neither term has the shape of the sum");
   for (const Value* term : add->inputs()) {
-    const bool is_private = term->uses().size() == 1 && !term->is_output();
+    const bool is_private = term->is_read_once();
     if (is_private && term->type().same_dims(add->output()->type()) && joins(term->producer()))
       return Fusion(*match.absorb(term)).then(*add, term).then(root, add->output()).add_to(match).output();
   }

@@ -33,9 +33,8 @@ int64_t width_of(const Node& node) {
 /// Nothing unless the node is a convolution or a product that reads only constants beside its first input.
 std::optional<JoinedAxes> joined_axes(const Node& node) {
   const ir::Op& op = main_op(node.op());
-  const auto is_fixed = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
   if (!op.is<ops::Conv, ops::MatMul, ops::Gemm>() || !node.output()->type().has_rank() || node.is_dead() ||
-      !std::ranges::all_of(node.inputs().subspan(1), is_fixed)) {
+      !std::ranges::all_of(node.inputs().subspan(1), ir::is_fixed)) {
     return std::nullopt;
   }
   JoinedAxes axes(node.inputs().size());

@@ -10,7 +10,7 @@ namespace {
 
 /// Spells out a composite main op, whose last part takes over the epilogue.
 Proposal spell_out(Match& match, const ir::OpPtr& main) {
-  Value* result = ir::add_spelled_out(match, main, main_inputs(match.root()))[0];
+  Value* result = ir::add_spelled_out(match, main, ir::to_values(main_inputs(match.root())))[0];
   if (epilogue_of(match.root().op()).empty()) return result;
   Node& whole = Fusion(*result->producer()).then_epilogue_of(match.root()).add_to(match);
   match.withdraw(*result->producer());

@@ -11,6 +11,7 @@
 #include "ops/parameters.h"
 #include "ops/pooling.h"
 #include "ops/registry.h"
+#include "ops/slicing.h"
 #include "passes/layout/layout.h"
 #include "support/elements.h"
 
@@ -32,7 +33,7 @@ constexpr int64_t kMostParts = 16;
 /// Whether each image of a rearrangement's results comes from the same image, however many there are.
 bool rearranges_within_images(const Node& node, const ops::Rearrangement& op, int64_t batch) {
   const auto parameters = ops::known_parameters(node);
-  if (!parameters || op.name() == "Gather") return false;  // Its indices may spell out the batch.
+  if (!parameters || op.is<ops::Gather>()) return false;  // Its indices may spell out the batch.
   const Shape input = node.input(0)->type().shape();
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     const auto map = op.index_map(input, ir::Inputs(*parameters), i, node.output(i)->type().shape());
@@ -62,18 +63,16 @@ bool keeps_images_apart(const Node& node, int64_t batch) {
     return input->constant() ? input->type().rank() < rank || input->dims()[0] == 1
                              : input->type().rank() == rank;
   };
-  const auto is_fixed = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
   if (!std::ranges::all_of(node.outputs(), is_batch) || ir::has_stages(node.op())) return false;
 
   const ir::Op& op = main_op(node.op());
-  const auto epilogue = epilogue_of(node.op());
-  const auto own = epilogue.empty() ? node.inputs() : node.inputs().first(epilogue[0].first_input);
+  const auto own = main_inputs(node);
   if (!std::ranges::all_of(node.inputs().subspan(own.size()), broadcasts)) return false;
   if (op.traits().elementwise) return std::ranges::all_of(own, broadcasts);
   if (const auto* concat = op.as<ops::Concat>())
     return concat->resolved_axis(rank) > 0 && std::ranges::all_of(own, is_batch);
-  if (own.empty() || !is_batch(own[0]) || !std::ranges::all_of(own.subspan(1), is_fixed)) return false;
-  if (!epilogue.empty()) return op.is<ops::Conv>() && own[0]->type().rank() == rank;
+  if (own.empty() || !is_batch(own[0]) || !std::ranges::all_of(own.subspan(1), ir::is_fixed)) return false;
+  if (node.op().is<ir::Fused>()) return op.is<ops::Conv>() && own[0]->type().rank() == rank;
   if (const auto* softmax = op.as<ops::Softmax>()) return ops::resolve_axis(softmax->axis, rank) > 0;
   if (const auto* moving = dynamic_cast<const ops::Rearrangement*>(&op))
     return rearranges_within_images(node, *moving, batch);

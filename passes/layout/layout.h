@@ -2,11 +2,11 @@
 
 #include "passes/pass.h"
 
-// Each of the two takes the regions for which its layout is the cheapest of those that are enabled.
-
 namespace graphopt::passes {
 
 void split_batch(PassRun& run);
+
+// Each of the two takes the regions for which its layout is the cheapest of those that are enabled.
 void choose_blocked_regions(PassRun& run);
 void choose_channels_last_regions(PassRun& run);
 

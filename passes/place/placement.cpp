@@ -5,7 +5,7 @@
 
 #include "ops/identity.h"
 #include "passes/place/place.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::passes {
 namespace {

@@ -48,7 +48,7 @@ class Tabulation {
   /// A table that nothing else reads becomes part of this one.
   Tensor of_bytes(Value* bytes, bool is_only_read_here) {
     const Node* lookup = Match::producer<ops::TableLookup>(bytes);
-    if (lookup != nullptr && is_only_read_here && bytes->uses().size() == 1 && !bytes->is_output())
+    if (lookup != nullptr && is_only_read_here && bytes->is_read_once())
       return evaluate_on(*lookup, [&](const Value* /*bytes*/) { return of_bytes(lookup->input(0), true); });
     if (source_ != nullptr && source_ != bytes) return {};
     source_ = bytes;
@@ -63,7 +63,7 @@ class Tabulation {
 /// Returns what Relu or a Clip with constant bounds reads, or else the value itself.
 Value* take_bounds(Match& match, Value* value, ops::QuantizedArithmetic& arithmetic) {
   const Node* node = Match::producer<ops::Relu, ops::Clip>(value);
-  if (node == nullptr || !std::ranges::all_of(node->inputs().subspan(1), is_fixed)) return value;
+  if (node == nullptr || !std::ranges::all_of(node->inputs().subspan(1), ir::is_fixed)) return value;
   const auto bound = [&](size_t input, float absent) {
     const Value* stated = node->input(input);
     return stated != nullptr ? static_cast<float>(read_scalar<double>(stated->constant()->tensor())) : absent;

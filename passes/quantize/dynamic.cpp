@@ -56,7 +56,7 @@ Proposal rescale(Match& match, target::IntegerSupport support) {
   if (is_by_filter(scale, reals, axis)) {
     weight_scale = scale;
   } else if (const Node* both = Match::producer<ops::Mul>(scale);
-             both != nullptr && std::ranges::any_of(both->inputs(), is_fixed)) {
+             both != nullptr && std::ranges::any_of(both->inputs(), ir::is_fixed)) {
     std::tie(image_scale, weight_scale) = match.operands(*both);
   } else {
     image_scale = scale;
@@ -78,7 +78,7 @@ Proposal rescale(Match& match, target::IntegerSupport support) {
 Proposal take_quantization(Match& match) {
   const auto* product = main_op(match.root().op()).as<ops::QuantizedMatMul>();
   if (product == nullptr) return no_match();
-  Values inputs = main_inputs(match.root());
+  Values inputs = ir::to_values(main_inputs(match.root()));
   const Node* quantize = match.absorb<ops::DynamicQuantizeLinear>(inputs[In::kImage]);
   if (quantize == nullptr) return no_match();
   inputs.resize(In::kImageZero + 1);

@@ -54,7 +54,7 @@ Tensor evaluate_on(const Node& node, FunctionRef<Tensor(const Value*)> tensor_of
 Tensor constant_reals(const Value* value) {
   if (value->constant()) return value->constant()->tensor();
   const Node* node = Match::producer<ops::DequantizeLinear>(value);
-  if (node == nullptr || !std::ranges::all_of(node->inputs(), is_fixed)) return {};
+  if (node == nullptr || !std::ranges::all_of(node->inputs(), ir::is_fixed)) return {};
   return evaluate_on(*node, [](const Value* /*input*/) { return Tensor(); });
 }
 

@@ -34,9 +34,6 @@ Tensor evaluate_on(const Node& node, FunctionRef<Tensor(const Value*)> tensor_of
 /// The elements of a constant, or of a DequantizeLinear of constants; an empty handle otherwise.
 Tensor constant_reals(const Value* value);
 
-/// Whether it is a constant, or absent.
-inline bool is_fixed(const Value* value) { return value == nullptr || value->constant() != nullptr; }
-
 inline bool has_one_element(const Value* value) {
   return value->type().has_rank() && product(value->dims()) == 1;
 }

@@ -65,7 +65,7 @@ std::string weights_objection(const Value* weights, size_t filter_axis, bool is_
 Operands operands_of(Match& match) {
   const ir::Op& op = main_op(match.root().op());
   if (!op.is<ops::Conv, ops::MatMul, ops::Gemm>()) return {};
-  const Values reals = main_inputs(match.root());
+  const Values reals = ir::to_values(main_inputs(match.root()));
   const ops::Gemm gemm = ops::as_gemm(op);
   const bool is_convolution = op.is<ops::Conv>();
   const Node* transpose = is_convolution ? nullptr : Match::producer<ops::Transpose>(reals[1]);
@@ -83,7 +83,8 @@ Operands operands_of(Match& match) {
   if (const std::string objection = weights_objection(weights->input(0), filter_axis, is_convolution);
       !objection.empty())
     return Operands::refused(decline("{}", objection));
-  if (!std::ranges::all_of(weights->inputs(), is_fixed) || !varies_by_filter_alone(*weights, filter_axis) ||
+  if (!std::ranges::all_of(weights->inputs(), ir::is_fixed) ||
+      !varies_by_filter_alone(*weights, filter_axis) ||
       weights->input(1)->type().element() != ElementType::Float32)
     return Operands::refused(
         decline("its weights need constant float32 scales, at most one for each filter"));
@@ -130,7 +131,7 @@ Proposal extend_integer_product(Match& match) {
     const Node* head = result->producer();
     if (head == nullptr ||
         !main_op(head->op()).is<ops::QuantizedConv, ops::QuantizedMatMul, ops::DynamicQuantizeMatMul>() ||
-        result->uses().size() > 1 || result->is_output() || epilogue_of(head->op()).size() >= kMostSteps ||
+        !result->is_read_once() || epilogue_of(head->op()).size() >= kMostSteps ||
         !result->type().same_dims(root.output()->type()))
       continue;
     if (root.op().is<ops::QuantizedArithmetic>() && root.input(0)->dims() != root.input(1)->dims()) continue;

@@ -7,7 +7,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // With a stride of s, every s-th result of a transposed convolution comes from every s-th tap. So each such
 // phase is an ordinary convolution with a short, mirrored kernel, and one with all phases as its filters

@@ -1,3 +1,4 @@
+#include "ops/activations.h"
 #include "ops/movement.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
@@ -19,7 +20,7 @@ Proposal read_past_expand(Match& match) {
   for (size_t i = 0; i < reader.inputs().size(); ++i) {
     const Node* expand = reader.input(i) != nullptr ? Match::producer<ops::Expand>(reader.input(i)) : nullptr;
     if (expand == nullptr) continue;
-    if (i == 0 && reader.op().name() == "PRelu") {
+    if (i == 0 && reader.op().is<ops::PRelu>()) {
       outcome = decline("PRelu broadcasts only its slope");
       continue;
     }

@@ -5,8 +5,6 @@
 namespace graphopt::passes {
 namespace {
 
-bool is_fixed(const Value* bound) { return bound == nullptr || bound->constant(); }
-
 /// max(bound, 0) in the bound's own type; 0 for an absent one.
 Value* rectified(Match& match, const Value* bound) {
   if (bound == nullptr) return match.constant(make_scalar(match.root().output()->type().element(), 0));

@@ -8,6 +8,8 @@ namespace graphopt::ir {
 
 using Values = std::vector<Value*>;
 
+inline Values to_values(std::span<Value* const> values) { return {values.begin(), values.end()}; }
+
 /// Somewhere to put new nodes and constants.
 class Builder {
  public:

@@ -57,6 +57,20 @@ const Op& main_op(const Op& op) {
   return fused != nullptr ? *fused->main() : op;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
+std::span<Value* const> main_inputs(const Node& node) {
+  const auto* fused = node.op().as<Fused>();
+  return fused != nullptr ? node.inputs().first(fused->main_input_count()) : node.inputs();
+}
+
+const Value* main_input(const Node& node, size_t index) {
+  return index < main_inputs(node).size() ? node.input(index) : nullptr;
+}
+
+Type main_type(const Node& node) {
+  const std::vector<const Fact*> facts = node.input_facts();
+  return infer(main_op(node.op()), std::span(facts).first(main_inputs(node).size()), 1)[0].type;
+}
+
 bool has_stages(const Op& op) {
   return std::ranges::any_of(epilogue_of(op),
                              [](const EpilogueStep& step) { return step.op->traits().begins_stage; });

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/op.h"
+#include "ir/graph.h"
 
 namespace graphopt::ir {
 
@@ -65,6 +65,14 @@ class Fused final : public Op {
 // An op that is not fused is its own main op, with no epilogue.
 const Op& main_op(const Op& op);
 std::span<const EpilogueStep> epilogue_of(const Op& op);
+
+std::span<Value* const> main_inputs(const Node& node);
+
+/// Null if it is absent, also where the epilogue's inputs follow.
+const Value* main_input(const Node& node, size_t index);
+
+/// Of the main op's result, before the epilogue.
+Type main_type(const Node& node);
 
 /// Whether a step is a main op in its own right, such as a convolution after a convolution.
 bool has_stages(const Op& op);

@@ -44,6 +44,9 @@ class Value {
   bool is_output() const { return times_output_ > 0; }
   bool is_dead() const { return uses_.empty() && !is_output(); }
 
+  /// Whether one input of one node is all that sees it, so that it may be changed or done away with.
+  bool is_read_once() const { return uses_.size() == 1 && !is_output(); }
+
   void set_layout(Layout layout) { fact_.type = fact_.type.with_layout(layout); }
   void set_storage(Storage storage) { fact_.type = fact_.type.with_storage(storage); }
 
@@ -57,6 +60,9 @@ class Value {
   Fact fact_;
   List<Value>::iterator position_;  // Of an input or a constant.
 };
+
+/// Whether an input is the same in every run: a constant, or absent.
+inline bool is_fixed(const Value* input) { return input == nullptr || input->constant() != nullptr; }
 
 /// Values that lie side by side get buckets that do, so that a walk along a long graph stays in cache.
 struct NearbyHash {

@@ -5,7 +5,7 @@
 
 #include "ir/dynamic_op.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ir {
 namespace {

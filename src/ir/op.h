@@ -157,7 +157,7 @@ OpPtr share(T op) {
 /// "{axis=1, keepdims=0}", or nothing if all attributes have their defaults.
 std::string attribute_text(const Op& op);
 
-/// Equal for two ops exactly when they compute the same.
+/// Equal for two ops exactly when they compute the same; but it leaves out the bodies of If, Loop and Scan.
 std::string identity_of(const Op& op);
 
 }  // namespace graphopt::ir

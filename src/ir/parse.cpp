@@ -10,7 +10,7 @@
 #include "ir/scanner.h"
 #include "support/elements.h"
 #include "support/fail.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ir {
 namespace {

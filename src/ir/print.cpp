@@ -7,7 +7,7 @@
 #include "ir/fused.h"
 #include "ir/names.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ir {
 namespace {
@@ -52,7 +52,7 @@ class Printer {
   std::string operand(const Value* value) {
     if (value == nullptr) return "none";
     if (const auto found = names_.find(value); found != names_.end()) return found->second;
-    if (value->uses().size() == 1 && !value->is_output()) return literal(*value->constant());
+    if (value->is_read_once()) return literal(*value->constant());
     std::string name = define(value);
     text_ += text("{} = {}\n", name, literal(*value->constant()));
     return name;

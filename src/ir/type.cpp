@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ir {
 

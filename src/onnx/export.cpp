@@ -9,7 +9,7 @@
 #include "onnx/translate.h"
 #include "support/fail.h"
 #include "support/file.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::exporter {
 namespace {

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "support/fail.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 #include "support/weight_memory.h"
 
 namespace graphopt::importer {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "onnx/export_node.h"
 #include "onnx/node_order.h"
 #include "onnx/translate.h"
 
@@ -17,22 +18,6 @@ const onnx::OpSchema* schema_of(const onnx::NodeProto& call, const Opsets& opset
   if (opset == opsets.end()) return nullptr;
   const auto version = static_cast<int>(std::clamp<int64_t>(opset->second, 0, kNewestOpset));
   return onnx::OpSchemaRegistry::Schema(call.op_type(), version, opset->first);
-}
-
-onnx::TypeProto export_type(const ir::Value* value) {
-  onnx::TypeProto whole;
-  if (value == nullptr) return whole;
-  const ir::Type& type = value->type();
-  onnx::TypeProto* inner = type.is_optional() ? whole.mutable_optional_type()->mutable_elem_type() : &whole;
-  if (type.holds_sequence()) inner = inner->mutable_sequence_type()->mutable_elem_type();
-  inner->mutable_tensor_type()->set_elem_type(static_cast<int32_t>(type.element()));
-  if (!type.has_rank()) return whole;
-  onnx::TensorShapeProto& shape = *inner->mutable_tensor_type()->mutable_shape();
-  for (const ir::Dim& dim : type.dims()) {
-    auto* added = shape.add_dim();
-    if (dim.is_static()) added->set_dim_value(dim.value());
-  }
-  return whole;
 }
 
 void substitute(Nodes& nodes, const Bindings& bindings) {
@@ -94,8 +79,10 @@ onnx::FunctionProto schema_function(const onnx::NodeProto& call, const Opsets& o
     if (schema.HasFunction()) {
       function = *schema.GetFunction(schema.function_opset_versions().back());
     } else {
-      std::vector<onnx::TypeProto> types;
-      std::ranges::transform(inputs, std::back_inserter(types), export_type);
+      std::vector<onnx::TypeProto> types(inputs.size());
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (inputs[i] != nullptr) exporter::write_type(inputs[i]->type(), types[i]);
+      }
       const onnx::FunctionBodyBuildContextImpl context(call, types);
       if (!schema.BuildContextDependentFunction(context, function,
                                                 schema.context_dependent_function_opset_versions().back()))

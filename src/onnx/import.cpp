@@ -103,17 +103,21 @@ Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& op
   const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   ReadWeights weights = file.read_weights(*proto.mutable_graph(), Workers(std::max(options.threads, 1)));
   folder.read = &weights;
-  if (!options.data_folder.empty()) folder.path = options.data_folder;
+  if (!folder.model.empty() || !options.data_folder.empty())
+    folder.path = data_folder_of(folder.model, options);
   return {import_graph(proto, folder, options), metadata_of(proto), shell_of(proto)};
 }
 
 }  // namespace
 
+std::filesystem::path data_folder_of(const std::filesystem::path& path, const SessionOptions& options) {
+  return options.data_folder.empty() ? path.parent_path() : std::filesystem::path(options.data_folder);
+}
+
 Model import_file(const InputFile& file, const SessionOptions& options, std::vector<ExternalData>* external) {
-  const std::filesystem::path path = file.path();
   try {
     const auto read = [&](uint64_t offset, void* to, size_t count) { file.read(offset, to, count); };
-    return import_model({file.size(), read}, {path.parent_path(), path, external}, options);
+    return import_model({file.size(), read}, {.model = file.path(), .log = external}, options);
   } catch (...) {
     rethrow_as_error("cannot load " + quote(file.path()));
   }

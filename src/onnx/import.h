@@ -4,6 +4,7 @@
 #include <graphopt/options.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +37,9 @@ struct EmbeddedData {
   uint64_t offset = 0;
   std::string_view bytes;
 };
+
+/// Where the external data of the model at `path` lies.
+std::filesystem::path data_folder_of(const std::filesystem::path& path, const SessionOptions& options);
 
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;

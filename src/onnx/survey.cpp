@@ -8,6 +8,7 @@
 #include "onnx/translate.h"
 #include "support/elements.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::importer {
 namespace {

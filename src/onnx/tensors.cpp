@@ -9,7 +9,7 @@
 #include "ops/axes.h"
 #include "support/elements.h"
 #include "support/fail.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::importer {
 namespace {

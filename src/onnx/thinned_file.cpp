@@ -6,6 +6,7 @@
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 #include "support/weight_memory.h"
 
 namespace graphopt::importer {

@@ -5,10 +5,10 @@
 
 #include "onnx/export_node.h"
 #include "onnx/tensors.h"
+#include "support/elements.h"
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/library_call.h"
-#include "support/memory.h"
 
 namespace graphopt {
 namespace {

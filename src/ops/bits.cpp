@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -45,6 +46,12 @@ struct BitShift : Binary<BitShift> {
   Direction direction = Direction::Left;
 
   Fields fields() { return {{"direction", direction, kDirections}}; }
+  void infer(Inference& inference) const override {
+    using enum ElementType;
+    if (std::ranges::count(std::array{UInt8, UInt16, UInt32, UInt64}, inference.element(0)) == 0)
+      inference.reject("it shifts unsigned integers alone");
+    infer_broadcast(inference);
+  }
   uint64_t apply(uint64_t x, uint64_t count) const {
     if (count >= 64) return 0;
     return direction == Direction::Left ? x << count : x >> count;

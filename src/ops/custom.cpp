@@ -6,7 +6,6 @@
 
 #include "ir/dynamic_op.h"
 #include "support/elements.h"
-#include "support/memory.h"
 #include "support/threads/fork.h"
 
 namespace graphopt::ops {

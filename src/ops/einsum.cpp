@@ -6,7 +6,7 @@
 #include "ops/arithmetic.h"
 #include "ops/axes.h"
 #include "ops/registry.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ops {
 namespace {

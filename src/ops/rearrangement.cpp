@@ -4,6 +4,7 @@
 
 #include "ops/axes.h"
 #include "support/elements.h"
+#include "support/memory.h"
 
 namespace graphopt::ops {
 
@@ -13,6 +14,7 @@ IndexMap broadcast_map(const Shape& from, const Shape& to) {
   const size_t added = to.size() - from.size();
   IndexMap map;
   for (size_t axis = 0; axis < to.size(); ++axis) {
+    check_memory_limit(to[axis] * sizeof(int64_t));
     const bool repeats = axis < added || from[axis - added] != to[axis];
     map.push_back({axis < added ? SourceAxis::kNew : axis - added,
                    repeats ? Ints(to[axis]) : first_integers(to[axis])});

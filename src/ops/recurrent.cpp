@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "ops/activations.h"
 #include "ops/axes.h"
 #include "ops/registry.h"
 #include "support/elements.h"
@@ -25,9 +26,9 @@ struct Formula {
 };
 
 constexpr Formula kFormulas[] = {
-    {"Relu", [](double x, double, double) { return std::max(x, 0.0); }},
-    {"Tanh", [](double x, double, double) { return std::tanh(x); }},
-    {"Sigmoid", [](double x, double, double) { return 1 / (1 + std::exp(-x)); }},
+    {"Relu", [](double x, double, double) { return Relu::apply(x); }},
+    {"Tanh", [](double x, double, double) { return Tanh::apply(x); }},
+    {"Sigmoid", [](double x, double, double) { return Sigmoid::apply(x); }},
     {"Affine", [](double x, double a, double b) { return a * x + b; }, 1, 0},
     {"LeakyRelu", [](double x, double a, double) { return x < 0 ? a * x : x; }, 0.01},
     {"ThresholdedRelu", [](double x, double a, double) { return x > a ? x : 0; }, 1},

@@ -32,7 +32,7 @@ struct Resize : Record<Resize, Rearrangement> {
       "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
 
-  /// Legacy is what opsets before 11 did: down when enlarging, up when shrinking.
+  /// Legacy, which only the importer asks for, rounds down when enlarging, up when shrinking.
   enum class Rounding : uint8_t { HalfDown, HalfUp, Down, Up, Legacy };
   static constexpr std::array<std::string_view, 5> kRoundings{"round_prefer_floor", "round_prefer_ceil",
                                                               "floor", "ceil", "legacy"};

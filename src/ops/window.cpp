@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::ops {
 namespace {

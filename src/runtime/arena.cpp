@@ -7,6 +7,7 @@
 
 #include "support/fail.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::runtime {
 namespace {

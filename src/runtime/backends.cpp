@@ -35,6 +35,8 @@ constexpr OpenDriver kOpenOpenCl = opencl::open_driver;
 constexpr OpenDriver kOpenOpenCl = nullptr;
 #endif
 
+constexpr std::string_view kHostBackends[] = {"cpu", "reference"};
+
 struct GpuBackend {
   std::string_view name;
   OpenDriver open;  ///< Null if this build lacks it.
@@ -81,6 +83,12 @@ std::unique_ptr<target::Backend> make_gpu_backend(const GpuBackend& gpu, const S
 
 }  // namespace
 
+std::vector<std::string_view> built_in_backends() {
+  std::vector<std::string_view> names(std::begin(kHostBackends), std::end(kHostBackends));
+  for (const GpuBackend& gpu : kGpuBackends) names.push_back(gpu.name);
+  return names;
+}
+
 bool is_gpu_left_behind() { return gpu_owner < fork_depth(); }
 
 void refuse_gpu_after_fork() {
@@ -94,7 +102,7 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
     if (name.substr(0, name.find(':')) == gpu.name) return make_gpu_backend(gpu, options);
   }
   if (auto extension = make_extension_backend(options)) return extension;
-  if (name != "cpu" && name != "reference") {
+  if (std::ranges::count(kHostBackends, name) == 0) {
     fail(ErrorCode::InvalidArgument, "unknown backend {}; there are {}", quote(name),
          join(available_backends(), ", ", quote));
   }
@@ -112,7 +120,7 @@ std::unique_ptr<target::Backend> make_backend(const SessionOptions& options) {
 }  // namespace graphopt::runtime
 
 std::vector<std::string> graphopt::available_backends() {
-  std::vector<std::string> names{"cpu", "reference"};
+  std::vector<std::string> names(std::begin(runtime::kHostBackends), std::end(runtime::kHostBackends));
   for (const runtime::GpuBackend& gpu : runtime::kGpuBackends) {
     if (gpu.open != nullptr) names.emplace_back(gpu.name);
   }

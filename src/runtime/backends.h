@@ -3,10 +3,15 @@
 #include <graphopt/options.h>
 
 #include <memory>
+#include <string_view>
+#include <vector>
 
 #include "target/backend.h"
 
 namespace graphopt::runtime {
+
+/// Also those that this build lacks, so that a name never means two things.
+std::vector<std::string_view> built_in_backends();
 
 /// Starts the backend that the options name, or says why it cannot. Their thread count is resolved.
 std::unique_ptr<target::Backend> make_backend(const SessionOptions& options);

@@ -5,7 +5,7 @@
 #include "ir/names.h"
 #include "ops/frame.h"
 #include "support/fail.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -180,6 +180,12 @@ void Interface::check_writable(std::span<const Tensor> outputs, std::span<const 
       if (overlap(outputs[i], outputs[k])) refuse("overlaps the output " + quote(outputs_[k].name));
     }
   }
+}
+
+InputShapes shapes_of(const NamedTensors& inputs) {
+  InputShapes shapes;
+  for (const auto& [name, tensor] : inputs) shapes[name] = tensor ? tensor.shape() : Shape();
+  return shapes;
 }
 
 }  // namespace graphopt::runtime

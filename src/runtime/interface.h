@@ -2,6 +2,7 @@
 
 #include <graphopt/session.h>
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -46,5 +47,12 @@ class Interface {
 
 /// "float32[batch,3,?,?]".
 std::string declared_type(const TensorInfo& info);
+
+/// Whether Interface::bind() found a shape for every input.
+inline bool is_complete(const std::vector<const Shape*>& shapes) {
+  return std::ranges::count(shapes, nullptr) == 0;
+}
+
+InputShapes shapes_of(const NamedTensors& inputs);
 
 }  // namespace graphopt::runtime

@@ -3,7 +3,7 @@
 #include "device/recipe.h"
 #include "runtime/arena.h"
 #include "runtime/plan.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::runtime {
 namespace {

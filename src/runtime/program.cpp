@@ -1,22 +1,19 @@
 #include "runtime/program.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "cpu/machine.h"
-#include "ir/print.h"
+#include "device/backend.h"
+#include "device/lane.h"
 #include "onnx/import.h"
-#include "passes/manager.h"
-#include "passes/quantize/quantize.h"
 #include "runtime/backends.h"
 #include "runtime/finite.h"
-#include "runtime/gpu/drawing.h"
+#include "runtime/gpu/device_plan.h"
 #include "runtime/gpu/tensors.h"
-#include "runtime/outline.h"
-#include "runtime/profile.h"
 #include "support/cpu_limits.h"
 #include "support/elements.h"
 #include "support/fail.h"
+#include "support/file.h"
 #include "support/log.h"
 #include "support/workers.h"
 #include "target/timings.h"
@@ -24,30 +21,11 @@
 namespace graphopt::runtime {
 namespace {
 
-bool is_complete(const std::vector<const Shape*>& shapes) { return std::ranges::count(shapes, nullptr) == 0; }
-
 AnyValue transformed(const AnyValue& value, FunctionRef<Tensor(const Tensor&)> transform) {
   if (!value.is_sequence()) return value.is_tensor() ? transform(value.tensor()) : value;
   std::vector<Tensor> sequence;
   std::ranges::transform(value.sequence(), std::back_inserter(sequence), transform);
   return sequence;
-}
-
-void add_to(Inspection& inspection, const Specialization& compiled) {
-  const Plan& plan = compiled.executor.plan();
-  passes::add_reports(inspection.passes, compiled.passes);
-  std::ranges::copy(plan.unfused, std::back_inserter(inspection.unfused));
-  inspection.arena_bytes = std::max(inspection.arena_bytes, plan.arena_bytes);
-  inspection.live_bytes = std::max(inspection.live_bytes, plan.live_bytes);
-  inspection.plan_milliseconds += compiled.milliseconds;
-  if (const DevicePlan* device_plan = compiled.executor.device_plan()) device_plan->add_to(inspection.device);
-  TuningReport& tuning = inspection.tuning;
-  tuning.file = compiled.tuning.file;
-  tuning.processor = compiled.tuning.processor;
-  tuning.threads = compiled.tuning.threads;
-  std::ranges::copy(compiled.tuning.problems, std::back_inserter(tuning.problems));
-  tuning.default_milliseconds += compiled.tuning.default_milliseconds;
-  tuning.tuned_milliseconds += compiled.tuning.tuned_milliseconds;
 }
 
 std::vector<std::string> warnings_about(const PreparedModel& model, const Program::Setup& setup) {
@@ -74,10 +52,7 @@ Program::Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend>
   if (options.limits.max_nesting > importer::kDeepestNesting)
     fail(ErrorCode::InvalidArgument, "limits.max_nesting may be at most {}", importer::kDeepestNesting);
   if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
-  // The working directory may change while a session lives.
-  std::error_code unknown;
-  if (const auto anchored = std::filesystem::absolute(options.cache_dir, unknown); !unknown)
-    options.cache_dir = anchored;
+  options.cache_dir = anchored(options.cache_dir);
   backend = given ? std::move(given) : make_backend(options);
 }
 
@@ -287,12 +262,6 @@ Forecast Program::foresee(ShapeKey shapes) const {
   return compiling_for(shapes, [&] { return pipeline.foresee(shapes); });
 }
 
-Forecast Program::foresee_prepared(const InputShapes& shapes) const {
-  const std::vector<const Shape*> ordered = all_shapes(shapes);
-  if (setup_.options.strict) prepared_.require(ordered);
-  return foresee(ordered);
-}
-
 /// A run makes all that later ones reuse, and reads every page of the weights.
 void Program::rehearse(ShapeKey shapes) const {
   require_one_plan(model_.for_shapes(shapes).graph);
@@ -341,49 +310,6 @@ Tensor Program::to_host(const Tensor& tensor) const {
   Tensor copy = Tensor::uninitialized(tensor.type(), tensor.shape());
   download(tensor, copy, lane_of(*workspaces_.borrow())->queue());
   return copy;
-}
-
-std::string Program::draw_launches(const InputShapes& shapes) const {
-  if (driver() == nullptr)
-    fail(ErrorCode::InvalidArgument, "the {} backend has no GPU, and so no launches", setup_.options.backend);
-  return join(foresee_prepared(shapes).plans, "", [](const SpecializationPtr& compiled) {
-    return runtime::draw_launches(compiled->executor.plan(), *compiled->executor.device_plan());
-  });
-}
-
-Inspection Program::inspect(const InputShapes& shapes) const {
-  const std::vector<const Shape*> ordered = interface_.bind(shapes);
-  const bool has_plan = is_complete(ordered);
-  Forecast forecast = has_plan ? foresee_prepared(shapes) : Forecast();
-  const OptimizedGraph& optimized = has_plan ? model_.for_shapes(ordered) : model_.usual();
-  const bool is_one_plan = has_plan && pipeline_for(ordered).whole() != nullptr;
-  const ir::Graph& graph = is_one_plan ? forecast.plans[0]->executor.plan().graph : optimized.graph;
-
-  Inspection inspection = model_.prepared().summary;
-  if (store_) inspection.cache = store_->state();
-  inspection.ops_after = count_ops(graph);
-  inspection.graph = ir::print(graph);
-  inspection.outline = outline_of(graph);
-  inspection.warnings = warnings_;
-  inspection.passes = optimized.passes;
-  inspection.in_float = passes::nodes_in_float(optimized.graph, optimized.passes);
-  if (const device::Driver* gpu = driver()) {
-    inspection.device = {text("{} ({})", gpu->info().device, gpu->info().product),
-                         std::string(to_string(gpu->info().replay))};
-  }
-  inspection.has_plan = has_plan;
-  inspection.steps = std::move(forecast.steps);
-  inspection.arena = std::move(forecast.arena);
-  for (const SpecializationPtr& compiled : forecast.plans) add_to(inspection, *compiled);
-  return inspection;
-}
-
-Profile Program::profile(const NamedTensors& inputs, int runs) const {
-  if (runs < 1) fail(ErrorCode::InvalidArgument, "a profile needs at least one run, not {}", runs);
-  return profile_runs(*setup_.backend, runs, [&](Trace& trace) {
-    std::vector<Tensor> outputs;
-    run(inputs, outputs, {}, &trace);
-  });
 }
 
 }  // namespace graphopt::runtime

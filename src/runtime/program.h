@@ -13,6 +13,7 @@
 #include "runtime/optimized_model.h"
 #include "runtime/pipeline.h"
 #include "runtime/prepared_shapes.h"
+#include "support/memory.h"
 #include "support/object_pool.h"
 #include "support/threads/turn.h"
 

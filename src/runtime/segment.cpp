@@ -6,6 +6,7 @@
 #include "passes/manager.h"
 #include "runtime/profile.h"
 #include "support/log.h"
+#include "support/sizes.h"
 #include "support/stopwatch.h"
 
 namespace graphopt::runtime {

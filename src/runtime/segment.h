@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/plan_cache.h"
+#include "support/memory.h"
 
 namespace graphopt::runtime {
 

@@ -15,7 +15,10 @@ namespace {
 using ir::Node;
 using ir::Value;
 
-bool fits_a_plan(const Value* value) { return value == nullptr || is_plannable(value->type()); }
+/// Whether its size follows from its shape.
+bool fits_a_plan(const Value* value) {
+  return value == nullptr || (value->type().is_tensor() && value->type().element() != ElementType::String);
+}
 
 bool fits_a_segment(const Node& node) {
   return dynamic_cast<const ir::DynamicOp*>(&node.op()) == nullptr &&
@@ -88,8 +91,6 @@ void find_edges(Stage& segment) {
 }
 
 }  // namespace
-
-bool is_plannable(const ir::Type& type) { return type.is_tensor() && type.element() != ElementType::String; }
 
 std::vector<Stage> cut_into_stages(const ir::Graph& graph) {
   const Levels levels(graph);

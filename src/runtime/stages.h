@@ -6,9 +6,6 @@
 
 namespace graphopt::runtime {
 
-/// Whether a plan can hold the type: its size follows from its shape.
-bool is_plannable(const ir::Type& type);
-
 /// A part of a graph. It is either a segment, which is compiled into a plan once its inputs are at hand, or a
 /// single node that no plan can hold: one that sizes its own results, or works on strings or containers.
 struct Stage {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt {
 namespace {

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <thread>
 
-#include "support/memory.h"
+#include "support/sizes.h"
 #include "support/workers.h"
 
 namespace graphopt {

@@ -140,4 +140,9 @@ Tensor as_real(const Tensor& tensor) {
                       std::make_shared<const Tensor>(tensor));
 }
 
+void require_on_host(const Tensor& tensor) {
+  if (tensor.is_on_host()) return;
+  fail(ErrorCode::InvalidArgument, "the tensor is on {}; fetch it with Session::to_host()", tensor.device());
+}
+
 }  // namespace graphopt

@@ -80,4 +80,7 @@ bool is_aligned(const Tensor& tensor);
 /// A view of a complex tensor as twice as many real numbers, in a list. Any other tensor stays as it is.
 Tensor as_real(const Tensor& tensor);
 
+/// Refuses a tensor whose elements the processor cannot read.
+void require_on_host(const Tensor& tensor);
+
 }  // namespace graphopt

@@ -121,6 +121,12 @@ FileLock::~FileLock() {
   ::close(descriptor_);
 }
 
+std::string anchored(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  return error || path.empty() ? path : absolute.native();
+}
+
 void make_folder(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -58,6 +58,9 @@ class FileLock {
   int descriptor_;
 };
 
+/// A path that keeps its meaning when the working directory changes. An empty one stays empty.
+std::string anchored(const std::string& path);
+
 /// Makes a folder and its parents, where they are missing.
 void make_folder(const std::string& path);
 

@@ -5,16 +5,12 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 #include <utility>
 
 #include "support/fail.h"
 
 namespace graphopt {
 namespace {
-
-// Leaves room to multiply by any element's width in bits.
-constexpr int64_t kMaxElements = int64_t{1} << 48;
 
 uint64_t machine_memory() {
   struct sysinfo info{};
@@ -75,32 +71,6 @@ std::byte* Arena::reserve(size_t bytes) {
 
 void Arena::touch() {
   if (memory_) std::fill_n(memory_.get(), capacity_, std::byte{0});
-}
-
-std::string_view shape_fault(std::span<const int64_t> shape) {
-  // Zeros are passed over, so that the strides of an empty tensor cannot overflow either.
-  int64_t product = 1;
-  for (const int64_t size : shape) {
-    if (size < 0) return "has a negative dimension";
-    if (__builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) || product > kMaxElements) {
-      return "is too large; the limit is 2^48 elements";
-    }
-  }
-  return {};
-}
-
-size_t element_count(const Shape& shape) {
-  if (const std::string_view fault = shape_fault(shape); !fault.empty()) {
-    fail(ErrorCode::InvalidArgument, "the shape {} {}", shape, fault);
-  }
-  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies{});
-}
-
-size_t storage_bytes(ElementType type, size_t count) { return divide_up<size_t>(count * bit_width(type), 8); }
-
-void require_on_host(const Tensor& tensor) {
-  if (tensor.is_on_host()) return;
-  fail(ErrorCode::InvalidArgument, "the tensor is on {}; fetch it with Session::to_host()", tensor.device());
 }
 
 }  // namespace graphopt

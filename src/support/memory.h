@@ -1,18 +1,14 @@
 #pragma once
 
-#include <graphopt/tensor.h>
-
 #include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <span>
-#include <string_view>
 
 namespace graphopt {
 
 /// A cache line, and the widest vector.
-inline constexpr size_t kAlignment = 64;
-inline constexpr size_t kLineFloats = kAlignment / sizeof(float);
+inline constexpr size_t kLineBytes = 64;
+inline constexpr size_t kLineFloats = kLineBytes / sizeof(float);
+inline constexpr size_t kAlignment = kLineBytes;
 inline constexpr size_t kHugePage = size_t{2} << 20;
 
 /// AddressSanitizer can only watch blocks that it has handed out itself.
@@ -21,16 +17,6 @@ inline constexpr bool kIsMemoryWatched = true;
 #else
 inline constexpr bool kIsMemoryWatched = false;
 #endif
-
-template <class T>
-constexpr T divide_up(T value, T divisor) {
-  return (value + divisor - 1) / divisor;
-}
-
-template <class T>
-constexpr T round_up(T value, T multiple) {
-  return divide_up(value, multiple) * multiple;
-}
 
 /// While it lives, this thread's allocations obey a session's limit. 0 leaves the machine's memory as the
 /// limit.
@@ -67,16 +53,5 @@ class Arena {
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;
 };
-
-/// Why no tensor can have this shape; empty if one can.
-std::string_view shape_fault(std::span<const int64_t> shape);
-
-/// The product of the dimensions. Refuses a faulty shape.
-size_t element_count(const Shape& shape);
-
-size_t storage_bytes(ElementType type, size_t count);
-
-/// Refuses a tensor whose elements the processor cannot read.
-void require_on_host(const Tensor& tensor);
 
 }  // namespace graphopt

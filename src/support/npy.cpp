@@ -4,10 +4,11 @@
 #include <cstring>
 #include <span>
 
+#include "support/elements.h"
 #include "support/fail.h"
 #include "support/file.h"
-#include "support/memory.h"
 #include "support/npy_header.h"
+#include "support/sizes.h"
 
 // A .npy file is the magic string, two version bytes, the header's length in little-endian order (two bytes
 // in version 1, four in versions 2 and 3), the header, and the elements.

@@ -5,6 +5,7 @@
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt {
 

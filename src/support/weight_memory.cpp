@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt {
 namespace {

@@ -81,11 +81,11 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   for (const InputShapes& each : shapes) program.prepare(each);
 
   std::list<std::string> held;
-  CompiledFile::write(output_path, recipe,
-                      earlier != nullptr
-                          ? earlier->original(Workers(program.threads()))
-                          : original_of(*file.file(), data_folder_of(path, options), external, held),
-                      snapshot.value());
+  CompiledFile::write(
+      output_path, recipe,
+      earlier != nullptr ? earlier->original(Workers(program.threads()))
+                         : original_of(*file.file(), importer::data_folder_of(path, options), external, held),
+      snapshot.value());
   return {InputFile(output_path).size(), recipe.machine, program.threads(), options.tuned.choices.size(),
           program.warnings()};
 }

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "runtime/call_with.h"
-#include "support/memory.h"
 #include "tools/portable.h"
 
 namespace graphopt {

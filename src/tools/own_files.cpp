@@ -6,10 +6,6 @@ namespace graphopt::tools {
 
 namespace fs = std::filesystem;
 
-fs::path data_folder_of(const std::string& path, const SessionOptions& options) {
-  return options.data_folder.empty() ? fs::path(path).parent_path() : fs::path(options.data_folder);
-}
-
 void protect_own_files(const std::string& path, const SessionOptions& options,
                        std::span<const importer::ExternalData> external, const std::string& output_path) {
   const auto protect = [&](const fs::path& own) {
@@ -19,7 +15,8 @@ void protect_own_files(const std::string& path, const SessionOptions& options,
     }
   };
   protect(path);
-  for (const importer::ExternalData& data : external) protect(data_folder_of(path, options) / data.location);
+  for (const importer::ExternalData& data : external)
+    protect(importer::data_folder_of(path, options) / data.location);
 }
 
 }  // namespace graphopt::tools

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <span>
 
 #include "onnx/import.h"
@@ -8,8 +7,6 @@
 // For the tools that write one model from another.
 
 namespace graphopt::tools {
-
-std::filesystem::path data_folder_of(const std::string& path, const SessionOptions& options);
 
 /// Refuses an output that is the model at `path`, or holds some of its external data.
 void protect_own_files(const std::string& path, const SessionOptions& options,

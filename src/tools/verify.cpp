@@ -6,7 +6,6 @@
 
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "support/memory.h"
 #include "tools/comparison.h"
 
 namespace graphopt::tools {
@@ -164,9 +163,7 @@ class Verifier {
     const ir::Origin& origin = found->second->producer()->origins.front();
     result.node = origin.name;
     result.op = origin.op;
-    InputShapes shapes;
-    for (const auto& [name, tensor] : inputs_) shapes[name] = tensor.shape();
-    for (const StepReport& step : program.inspect(shapes).steps) {
+    for (const StepReport& step : program.inspect(runtime::shapes_of(inputs_)).steps) {
       if (std::ranges::count(step.nodes, origin.name) > 0) result.kernel = step.kernel;
     }
   }

@@ -53,7 +53,7 @@ TEST_F(BFloat16Kernels, ConvolutionsAndProductsComeWithinItsRounding) {
     const ir::Graph graph = parse_graph(source);
     const NamedTensors inputs = random_inputs(graph);
     EXPECT_EQ(difference(compile(graph, {.precision = Precision::BFloat16})->run(inputs),
-                         compile(graph, plain_options())->run(inputs), kBFloat16Tolerance),
+                         reference_results(graph, inputs), kBFloat16Tolerance),
               "")
         << source;
   }

@@ -58,9 +58,7 @@ std::vector<std::string> ops_of(const std::string& source, SessionOptions option
   options.threads = 2;
   options.forbidden_algorithms.emplace_back("direct");
   const auto program = compile(graph, options);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "")
-      << source;
+  EXPECT_EQ(disagreement(*program, graph, inputs), "") << source;
   std::vector<std::string> ops;
   for (const StepReport& step : program->inspect().steps) ops.push_back(step.op);
   return ops;

@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "support/elements.h"
 #include "support/format.h"
+#include "support/sizes.h"
 
 // Kernels on bytes: within one step of exact arithmetic, and exact where the result is the sums.
 

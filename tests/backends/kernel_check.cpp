@@ -13,6 +13,7 @@
 #include "ops/quantization.h"
 #include "support/elements.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::test {
 namespace {

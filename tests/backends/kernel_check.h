@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <functional>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
+#include "common/dice.h"
 #include "common/graphs.h"
 #include "cpu/algorithm.h"
 
@@ -23,24 +23,9 @@ struct Conditions {
   int steps = 0;
 };
 
-/// Seeded choices for property tests.
-class KernelTest : public testing::Test {
+class KernelTest : public testing::Test, public Dice {
  protected:
-  int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(random_() % (high - low + 1));
-  }
-  bool chance(int one_in) { return between(1, one_in) == 1; }
-
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[between(0, std::ssize(choices) - 1)];
-  }
-
-  Shape list_of(size_t length, int64_t low, int64_t high) {
-    Shape list(length);
-    for (int64_t& item : list) item = between(low, high);
-    return list;
-  }
+  KernelTest() : Dice(11) {}
 
   /// Holds the CPU kernel of a graph's only node to its reference kernel: in every layout that the backend
   /// offers, on one thread and on three, and in place where the kernel allows it. Outputs and scratch start
@@ -53,9 +38,6 @@ class KernelTest : public testing::Test {
 
   /// Repeats `body` for each instruction set of ours that this machine can run.
   static void on_each_instruction_set(FunctionRef<void()> body);
-
- private:
-  Random random_{11};
 };
 
 }  // namespace graphopt::test

@@ -131,9 +131,7 @@ TEST_F(OneDnnKernel, GemmAddsOneValueToEachRow) {
   const ir::Graph graph =
       parse_graph("input %a: float32[5,9] %y = Gemm(%a, float32[9,7]{...}, float32[5,1]{...}) output %y");
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(compile(graph, {})->run(inputs), compile(graph, plain_options())->run(inputs),
-                       kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*compile(graph, {}), graph, inputs), "");
 }
 
 TEST_F(OneDnnKernel, HugeStridesAreLeftToTheReference) {

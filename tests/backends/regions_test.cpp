@@ -22,8 +22,7 @@ std::vector<std::string> steps_of(std::string_view source, const PassSet& passes
   const ir::Graph graph = parse_graph(source);
   const NamedTensors inputs = random_inputs(graph);
   const auto program = compile(graph, {.threads = 2, .passes = passes});
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   std::vector<std::string> steps;
   for (const StepReport& step : program->inspect().steps) {
     steps.push_back(step.op + (step.output.find('@') == std::string::npos ? "" : "@"));

@@ -79,3 +79,8 @@ def test_passes_are_selected_on_the_device():
     assert selection["backend"] == "opencl"
     assert alone["GeluFusion"] == "idle"
     assert alone["ConvBNFusion"] not in ("idle", "wrong")
+
+
+def test_verifies_a_file_that_was_compiled_for_halves():
+    graphopt("compile", conv_block(), "-o", "half.graphopt", *OPENCL, "--precision", "float16")
+    assert row_of(call("verify", "half.graphopt", status=0)[0], "y")[-1] == "agrees"

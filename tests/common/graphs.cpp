@@ -6,7 +6,7 @@
 #include "ir/parse.h"
 #include "ops/registry.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 #include "tools/comparison.h"
 #include "tools/trial.h"
 
@@ -90,6 +90,15 @@ std::string difference(const std::vector<Tensor>& actual, const std::vector<Tens
     }
   }
   return {};
+}
+
+std::vector<Tensor> reference_results(const ir::Graph& graph, const NamedTensors& inputs) {
+  return compile(graph, plain_options())->run(inputs);
+}
+
+std::string disagreement(const runtime::Program& program, const ir::Graph& graph, const NamedTensors& inputs,
+                         double tolerance) {
+  return difference(program.run(inputs), reference_results(graph, inputs), tolerance);
 }
 
 }  // namespace graphopt::test

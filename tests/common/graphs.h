@@ -38,6 +38,8 @@ SessionOptions plain_options();
 std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions options,
                                           std::unique_ptr<target::Backend> backend = nullptr);
 
+std::vector<Tensor> reference_results(const ir::Graph& graph, const NamedTensors& inputs);
+
 /// The L2 norm of the difference over that of `expected`, which counts as at least 1e-3 for each element.
 /// Equal infinities agree; any NaN gives infinity.
 double relative_error(const Tensor& actual, const Tensor& expected);
@@ -50,5 +52,9 @@ inline constexpr double kLayerTolerance = 2e-5;
 /// A bfloat16 has 8 significant bits, and inputs, weights and results are each rounded.
 inline constexpr double kBFloat16Tolerance = 2e-2;
 inline constexpr double kSeededNetworkTolerance = 1e-3;
+
+/// The difference() between a program's results and the reference_results() of its graph.
+std::string disagreement(const runtime::Program& program, const ir::Graph& graph, const NamedTensors& inputs,
+                         double tolerance = kLayerTolerance);
 
 }  // namespace graphopt::test

@@ -109,7 +109,7 @@ std::vector<Tensor> judged_parts(const std::vector<Tensor>& outputs) {
     output %boxes
     output %scores)",
                                            shape));
-  return compile(split, plain_options())->run({{"y", outputs[0]}});
+  return reference_results(split, {{"y", outputs[0]}});
 }
 
 }  // namespace graphopt::test

@@ -17,9 +17,7 @@ TEST_P(FramesInGeneratedKernels, AreReadInOneLaunchOnTheDevice) {
     const ir::Graph graph = frame_graph(frame);
     const NamedTensors inputs{{"x", random_frame(frame.format, random)}};
     const auto program = compile(graph, options());
-    EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-              "")
-        << ir::print(graph);
+    EXPECT_EQ(disagreement(*program, graph, inputs), "") << ir::print(graph);
     EXPECT_EQ(program->inspect().device.launches, 1);
   }
 }

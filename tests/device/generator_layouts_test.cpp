@@ -132,7 +132,7 @@ class GeneratedKernels : public BackendTest {
     }
   }
 
-  Dice dice_{2};
+  ShapeDice dice_{2};
 
  private:
   using Regions = std::vector<Region>;
@@ -258,20 +258,11 @@ TEST_P(GeneratedKernels, AnEpilogueFinishesWhatALibraryBegan) {
   for (const ir::Node& node : batch.graph.nodes()) {
     node.output()->set_layout(ir::Layout::ChannelsLast);
     const std::vector<Tensor> arguments = arguments_of(node, batch.inputs);
-    const auto& fused = *node.op().as<ir::Fused>();
-    const auto begun = [&](const ir::Op& op, size_t inputs) {
-      return ir::evaluate(op, std::span(arguments).first(inputs), 1)[0];
-    };
-    for (const auto& [partial, done] :
-         {std::pair(begun(*fused.main(), 2), EpilogueStart{}),
-          {begun(*fused.head(), 5), EpilogueStart{.is_biased = true, .steps = 1}}}) {
-      // The partial result takes the place of the first input, which an epilogue does not read.
-      Job& job = jobs.emplace_back(job_for(node, arguments, kLayerTolerance));
-      const ir::Type type = done.is_biased ? node.output()->type() : ir::Type::of(partial);
-      job.inputs[0] = stored_as(partial, type);
-      job.recipe.launches = {generate_epilogue(node, view_of(Input{0}, type), done)};
-      if (done.is_biased) job.recipe.overwritable_inputs = {0};
-    }
+    const Tensor sums = ir::evaluate(main_op(node.op()), std::span(arguments).first(2), 1)[0];
+    // They take the place of the first input, which an epilogue does not read.
+    Job& job = jobs.emplace_back(job_for(node, arguments, kLayerTolerance));
+    job.inputs[0] = sums;
+    job.recipe.launches = {generate_epilogue(node, view_of(Input{0}, ir::Type::of(sums)))};
   }
   run(jobs);
 }

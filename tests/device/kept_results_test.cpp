@@ -43,8 +43,7 @@ TEST_P(KeptResults, KernelsComeFromTheCacheUnlessTheirFileIsDamaged) {
   const NamedTensors inputs = random_inputs(graph);
   const auto origin = [&](const SessionOptions& chosen) {
     const auto program = compile(graph, chosen);
-    EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-              "");
+    EXPECT_EQ(disagreement(*program, graph, inputs), "");
     return program->inspect().device.kernels;
   };
   EXPECT_EQ(origin(cached()), "compiled");
@@ -72,8 +71,7 @@ TEST_P(KeptResults, TimingsChooseAmongCheckedCandidatesAndServeLaterSessions) {
   SessionOptions tuning = cached();
   tuning.tune = true;
   const auto tuned = compile(graph, tuning);
-  EXPECT_EQ(difference(tuned->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*tuned, graph, inputs), "");
 
   const TuningReport report = tuned->inspect().tuning;
   ASSERT_EQ(report.problems.size(), 1);

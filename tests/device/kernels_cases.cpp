@@ -15,11 +15,11 @@ std::string input(const Shape& shape, std::string_view type = "float32") {
 }
 std::string list(const Shape& values) { return ir::tensor_literal(make_list(values)); }
 
-std::string input_or_constant(Dice& dice, const Shape& shape) {
+std::string input_or_constant(ShapeDice& dice, const Shape& shape) {
   return dice.chance(3) ? input(shape) : text("float32{}{{...}}", shape);
 }
 
-std::string epilogue(Dice& dice, const Shape& result) {
+std::string epilogue(ShapeDice& dice, const Shape& result) {
   if (dice.chance(3)) return "";
   return text(
       " -> {}({}, _) -> {}", dice.one_of({"Add", "Sub", "Mul"}),
@@ -30,7 +30,7 @@ std::string epilogue(Dice& dice, const Shape& result) {
 Shape result_of(const std::string& call) { return Batch({call}).graph.outputs()[0].value->type().shape(); }
 
 /// The attributes of a window over `image`, which is enlarged until it fits.
-std::string window_over(Dice& dice, Shape& image, const Shape& kernel) {
+std::string window_over(ShapeDice& dice, Shape& image, const Shape& kernel) {
   const Shape dilations = dice.list_of(kernel.size(), 1, dice.chance(3) ? 2 : 1);
   Shape pads(2 * kernel.size());
   for (size_t i = 0; i < pads.size(); ++i) pads[i] = dice.between(0, kernel[i % kernel.size()] - 1);
@@ -72,28 +72,22 @@ Batch::Batch(const Calls& calls) {
   graph = parse_graph(declarations + statements);
 }
 
-Dice::Dice(uint32_t stream) : random_(1000 * GTEST_FLAG_GET(random_seed) + stream) {}
+ShapeDice::ShapeDice(uint32_t stream) : Dice(1000 * GTEST_FLAG_GET(random_seed) + stream) {}
 
-Shape Dice::list_of(size_t length, int64_t low, int64_t high) {
-  Shape values(length);
-  std::ranges::generate(values, [&] { return between(low, high); });
-  return values;
-}
-
-Shape Dice::image(size_t rank) {
+Shape ShapeDice::image(size_t rank) {
   Shape shape = list_of(rank, 2, rank > 4 ? 3 : 7);
   shape[0] = between(1, 2);
   shape[1] = one_of({1, 3, 9, 4, 8, 12});
   return shape;
 }
 
-Shape Dice::within(Shape shape) {
+Shape ShapeDice::within(Shape shape) {
   if (chance(3)) shape.erase(shape.begin(), shape.begin() + between(0, std::ssize(shape)));
   for (int64_t& size : shape) size = chance(3) ? 1 : size;
   return shape;
 }
 
-Calls rearrangements(Dice& dice) {
+Calls rearrangements(ShapeDice& dice) {
   const auto data = [&] {
     return input(dice.image(), dice.one_of({"float32", "float32", "float32", "int8", "float16", "int64"}));
   };
@@ -120,7 +114,7 @@ Calls rearrangements(Dice& dice) {
   };
 }
 
-Calls joins_and_splits(Dice& dice) {
+Calls joins_and_splits(ShapeDice& dice) {
   Calls calls;
   for (const size_t axis : {1, 1, 3}) {
     Shape shape = dice.image();
@@ -144,7 +138,7 @@ Calls joins_and_splits(Dice& dice) {
   return calls;
 }
 
-Calls broadcasts(Dice& dice) {
+Calls broadcasts(ShapeDice& dice) {
   Calls calls;
   for (const char* op : {"Add", "Sub", "Mul", "Min", "Max", "PRelu"}) {
     const Shape shape = dice.image(dice.between(3, 5));
@@ -160,7 +154,7 @@ Calls broadcasts(Dice& dice) {
   return calls;
 }
 
-Calls windows(Dice& dice) {
+Calls windows(ShapeDice& dice) {
   Calls calls;
   for (const size_t rank : {3, 4, 4, 5}) {
     for (const std::string_view op : {"MaxPool", "AveragePool"}) {
@@ -175,7 +169,7 @@ Calls windows(Dice& dice) {
   return calls;
 }
 
-Calls interpolations(Dice& dice) {
+Calls interpolations(ShapeDice& dice) {
   Calls calls;
   for (const char* mode : {"linear", "linear", "cubic"}) {
     const Shape image = dice.image();
@@ -187,7 +181,7 @@ Calls interpolations(Dice& dice) {
   return calls;
 }
 
-Calls reductions(Dice& dice) {
+Calls reductions(ShapeDice& dice) {
   Calls calls;
   for (const char* op : {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax"}) {
     calls.push_back(text("{}({}, {}) {{keepdims={}}}", op, input(dice.image()),
@@ -209,7 +203,7 @@ Calls reductions(Dice& dice) {
   return calls;
 }
 
-Calls normalizations(Dice& dice) {
+Calls normalizations(ShapeDice& dice) {
   const Shape shape = dice.image();
   const int64_t axis = dice.between(1, 3);
   const Shape row(shape.begin() + axis, shape.end());
@@ -221,7 +215,7 @@ Calls normalizations(Dice& dice) {
           "LayerNormalization(?float32[3,1,259], float32[259]{...}) {epsilon=0.1}"};
 }
 
-Calls convolutions(Dice& dice) {
+Calls convolutions(ShapeDice& dice) {
   struct Form {
     int64_t groups;
     int64_t channels;  // These two in a group.
@@ -248,7 +242,7 @@ Calls convolutions(Dice& dice) {
   return calls;
 }
 
-Calls matrix_products(Dice& dice) {
+Calls matrix_products(ShapeDice& dice) {
   const auto size = [&] { return dice.one_of({9, 12, 20, 35}); };
   const auto gemm = [&](int64_t rows, int64_t depth, int64_t columns) {
     const int64_t transpose_a = dice.between(0, 1);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/dice.h"
 #include "common/graphs.h"
 
 // Seeded nodes for the tests of kernels. Each is a call in the text form, in which `?float32[2,3]` is an
@@ -23,42 +24,28 @@ struct Batch {
   NamedTensors inputs;
 };
 
-/// Seeded choices.
-class Dice {
+class ShapeDice : public Dice {
  public:
   /// Dice with different `stream` draw differently.
-  explicit Dice(uint32_t stream);
-
-  int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
-  bool chance(int64_t one_in) { return between(1, one_in) == 1; }
-
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return std::data(choices)[between(0, std::ssize(choices) - 1)];
-  }
-
-  Shape list_of(size_t length, int64_t low, int64_t high);
+  explicit ShapeDice(uint32_t stream);
 
   /// [batch, channels, spatial...], with channels that are as often a multiple of four as not.
   Shape image(size_t rank = 4);
 
   /// A shape that broadcasts to this one.
   Shape within(Shape shape);
-
- private:
-  Random random_;
 };
 
 // These only move elements.
-Calls rearrangements(Dice& dice);
-Calls joins_and_splits(Dice& dice);
+Calls rearrangements(ShapeDice& dice);
+Calls joins_and_splits(ShapeDice& dice);
 
-Calls broadcasts(Dice& dice);
-Calls windows(Dice& dice);
-Calls interpolations(Dice& dice);
-Calls reductions(Dice& dice);
-Calls normalizations(Dice& dice);
-Calls convolutions(Dice& dice);
-Calls matrix_products(Dice& dice);
+Calls broadcasts(ShapeDice& dice);
+Calls windows(ShapeDice& dice);
+Calls interpolations(ShapeDice& dice);
+Calls reductions(ShapeDice& dice);
+Calls normalizations(ShapeDice& dice);
+Calls convolutions(ShapeDice& dice);
+Calls matrix_products(ShapeDice& dice);
 
 }  // namespace graphopt::test

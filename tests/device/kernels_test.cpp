@@ -17,7 +17,7 @@ class Kernels : public BackendTest {
                                const SessionOptions& options, double tolerance) {
     const auto program = compile(graph, options);
     const std::vector<Tensor> actual = program->run(inputs);
-    const std::vector<Tensor> expected = compile(graph, plain_options())->run(inputs);
+    const std::vector<Tensor> expected = reference_results(graph, inputs);
     for (size_t i = 0; i < expected.size(); ++i) {
       if (identical(actual[i], expected[i])) continue;
       const std::string node = describe(*graph.outputs()[i].value->producer());
@@ -39,7 +39,7 @@ class Kernels : public BackendTest {
                 fails_with(ErrorCode::InvalidInput, cause));
   }
 
-  Dice dice_{1};
+  ShapeDice dice_{1};
 };
 
 TEST_P(Kernels, FunctionsAtEveryMagnitude) {

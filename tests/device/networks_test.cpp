@@ -11,10 +11,9 @@ class GpuNetworks : public BackendTest {
     const ir::Graph network = load_network(name, {ir::Dim::symbol("batch"), 3, 64, 96});
     const NamedTensors inputs = random_inputs(network, {{"batch", 2}}, 2);
     const auto program = compile(network, options());
-    EXPECT_EQ(
-        difference(judged_parts(program->run(inputs)),
-                   judged_parts(compile(network, plain_options())->run(inputs)), kSeededNetworkTolerance),
-        "");
+    EXPECT_EQ(difference(judged_parts(program->run(inputs)), judged_parts(reference_results(network, inputs)),
+                         kSeededNetworkTolerance),
+              "");
     const Inspection inspection = program->inspect({{"images", {2, 3, 64, 96}}});
     for (const StepReport& step : inspection.steps)
       EXPECT_TRUE(step.is_on_device || step.op == "Memcpy") << step.op << ": " << step.reason;

@@ -33,7 +33,7 @@ constexpr std::string_view kMixed = R"(
 TEST_P(PassSets, AllGiveTheRightAnswer) {
   const ir::Graph graph = parse_graph(kMixed);
   const NamedTensors inputs = random_inputs(graph, {{"N", 1}});
-  const std::vector<Tensor> expected = compile(graph, plain_options())->run(inputs);
+  const std::vector<Tensor> expected = reference_results(graph, inputs);
   std::vector sets{PassSet::defaults(), PassSet::none()};
   for (const char* name : {"MemcpyTransformer", "NhwcTransformer", "ConstantFolding", "MemoryReuse"})
     sets.push_back(PassSet::defaults().disable(name));
@@ -52,7 +52,7 @@ TEST_P(PassSets, IndicesThatFollowFromShapesNeedNoFolding) {
     input %x: float32[2,5]  %s = Shape(%x)  %i = Sub(%s, int64[]{1})  %y = Gather(%x, %i) {axis=1}  output %y)");
   const NamedTensors inputs = random_inputs(graph);
   EXPECT_EQ(difference(compile(graph, {.backend = GetParam(), .passes = PassSet::none()})->run(inputs),
-                       compile(graph, plain_options())->run(inputs), 0),
+                       reference_results(graph, inputs), 0),
             "");
 }
 
@@ -65,8 +65,7 @@ TEST_P(PassSets, AGpuSaysWhichFusionsItTakesApart) {
     output %y)");
   const NamedTensors inputs = random_inputs(graph);
   const auto program = compile(graph, {.backend = GetParam()});
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   const Inspection inspection = program->inspect();
   const bool has_gpu = !inspection.device.name.empty();
   EXPECT_EQ(join(inspection.unfused, " ", std::mem_fn(&UnfusedNode::op)),

@@ -12,7 +12,7 @@ TEST_P(QuantizedModels, GiveTheSameBytesAndWarnWhereTheyRunInFloat) {
   const ir::Graph graph = parse_graph(kQuantizedModel);
   const auto program = compile(graph, options());
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), 0), "");
+  EXPECT_EQ(disagreement(*program, graph, inputs, 0), "");
   if (is_gpu()) {
     EXPECT_THAT(program->warnings(), testing::ElementsAre(testing::HasSubstr("in float")));
     EXPECT_FALSE(program->inspect().in_float.empty());

@@ -41,14 +41,6 @@ constexpr std::string_view kHostInTheMiddle = R"(
   %y = Mul(%c, %b)
   output %y)";
 
-std::vector<Tensor> expected_of(const ir::Graph& graph, const NamedTensors& inputs) {
-  return compile(graph, plain_options())->run(inputs);
-}
-
-std::string check(const runtime::Program& program, const ir::Graph& graph, const NamedTensors& inputs) {
-  return difference(program.run(inputs), expected_of(graph, inputs), kLayerTolerance);
-}
-
 NamedTensors on_device(const runtime::Program& program, NamedTensors tensors) {
   for (auto& [name, tensor] : tensors) tensor = program.to_device(tensor);
   return tensors;
@@ -63,7 +55,7 @@ TEST_P(Runs, AreRightAsShapesGrowAndShrinkAndPlansAreEvicted) {
   const auto program = compile(graph, few_plans);
   uint32_t seed = 0;
   for (const int64_t batch : {1, 3, 1, 2, 0, 3})
-    EXPECT_EQ(check(*program, graph, random_inputs(graph, {{"N", batch}}, ++seed)), "") << batch;
+    EXPECT_EQ(disagreement(*program, graph, random_inputs(graph, {{"N", batch}}, ++seed)), "") << batch;
 }
 
 TEST_P(Runs, GiveTheSameBitsFromManyThreads) {
@@ -104,7 +96,7 @@ TEST_P(Runs, TakeAndGiveTensorsOnTheDeviceInEveryMix) {
       return random() % 2 == 0 ? tensor : program->to_device(tensor);
     };
     NamedTensors inputs = random_inputs(graph, {}, attempt);
-    const std::vector<Tensor> expected = expected_of(graph, inputs);
+    const std::vector<Tensor> expected = reference_results(graph, inputs);
     for (auto& [name, tensor] : inputs) tensor = somewhere(tensor);
     std::vector<Tensor> outputs;
     outputs.reserve(expected.size());
@@ -128,7 +120,7 @@ TEST_P(Runs, CarryOnPastShapesThatDependOnData) {
     output %c)");
   const auto program = compile(graph, options());
   for (const std::vector<int64_t>& target : {std::vector<int64_t>{4, 50}, {100, 2}})
-    EXPECT_EQ(check(*program, graph, {random_inputs(graph)[0], {"target", make_list(target)}}), "");
+    EXPECT_EQ(disagreement(*program, graph, {random_inputs(graph)[0], {"target", make_list(target)}}), "");
 }
 
 TEST_P(Runs, RefuseAnIndexOutOfRangeAndRecover) {
@@ -141,7 +133,7 @@ TEST_P(Runs, RefuseAnIndexOutOfRangeAndRecover) {
   const auto run_bad = [&] { program->run({{"ids", make_list({1, 10, 2})}}); };
   for (int i = 0; i < 2; ++i) {
     EXPECT_THAT(run_bad, fails_with(ErrorCode::InvalidInput, R"("rows" (Gather))"));
-    EXPECT_EQ(check(*program, graph, {{"ids", make_list({9, -10, 0})}}), "");
+    EXPECT_EQ(disagreement(*program, graph, {{"ids", make_list({9, -10, 0})}}), "");
   }
 }
 
@@ -158,8 +150,7 @@ TEST_P(Runs, TakeDeviceTensorsThroughALoop) {
   const NamedTensors inputs = random_inputs(graph);
   std::vector outputs{program->to_device(Tensor(ElementType::Float32, {10, 20}))};
   program->run(on_device(*program, inputs), outputs);
-  EXPECT_EQ(difference({program->to_host(outputs[0])}, compile(graph, plain_options())->run(inputs),
-                       kLayerTolerance),
+  EXPECT_EQ(difference({program->to_host(outputs[0])}, reference_results(graph, inputs), kLayerTolerance),
             "");
 }
 
@@ -187,7 +178,7 @@ TEST_P(Runs, CanBeCancelledAndProfiled) {
   EXPECT_THAT([&] { program->run(inputs, {.cancel = &cancel}); },
               fails_with(ErrorCode::Cancelled, "cancelled"));
   for (const StepReport& step : program->profile(inputs, 1).steps) EXPECT_GT(step.milliseconds, 0) << step.op;
-  EXPECT_EQ(check(*program, graph, inputs), "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
 }
 
 GRAPHOPT_TEST_ON_ALL_BACKENDS(Runs);
@@ -198,8 +189,8 @@ TEST_P(GpuRuns, AreRightAroundAHostOpWithFewerCopiesUnderMemcpyTransformer) {
   const ir::Graph graph = parse_graph(kHostInTheMiddle);
   const auto copies_with = [&](const PassSet& passes) {
     const auto program = compile(graph, {.backend = GetParam(), .passes = passes});
-    EXPECT_EQ(check(*program, graph, random_inputs(graph)), "");
-    EXPECT_EQ(check(*program, graph, random_inputs(graph, {}, 2)), "");
+    EXPECT_EQ(disagreement(*program, graph, random_inputs(graph)), "");
+    EXPECT_EQ(disagreement(*program, graph, random_inputs(graph, {}, 2)), "");
     const DeviceReport report = program->inspect().device;
     return text("{} in, {} out, {} recordings", report.uploads, report.downloads, report.recordings);
   };
@@ -217,7 +208,7 @@ TEST_P(GpuRuns, GiveTheSameBitsInEachWayOfReplaying) {
     const auto program = compile(graph, {.backend = GetParam(), .replay = replay});
     EXPECT_EQ(program->inspect().device.replay, name);
     for (uint32_t seed = 2; seed < 12; ++seed)
-      EXPECT_EQ(check(*program, graph, random_inputs(graph, {}, seed)), "") << name;
+      EXPECT_EQ(disagreement(*program, graph, random_inputs(graph, {}, seed)), "") << name;
     const Tensor result = program->run(on_device(*program, inputs))[0];
     if (!in_order) in_order = result;
     EXPECT_TRUE(identical(result, in_order)) << name;

@@ -40,6 +40,16 @@ TEST(Finds, AttributesOutOfAllMeasure) {
       "sampling_ratio");
 }
 
+TEST(Finds, AResultPastTheLimitIsRefusedBeforeItsKernelIsMade) {
+  EXPECT_THAT(refusal_of_graph("input %x: float32[1]  %y = Expand(%x, int64[2]{2147483647,5})"),
+              HasSubstr("max_memory_bytes"));
+}
+
+TEST(Finds, ASignedShiftIsNotGuessedAt) {
+  EXPECT_THAT(refusal_of_graph(R"(input %x: int64[1]  %y = BitShift(%x, %x) {direction="RIGHT"})"),
+              HasSubstr("unsigned"));
+}
+
 TEST(Finds, ASealedIndexThatEndsEarlyIsDamage) {
   const std::string index = kCompiledFile.seeds().at(1);
   for (const size_t size : {size_t{0}, index.size() / 2})

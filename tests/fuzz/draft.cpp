@@ -6,6 +6,7 @@
 #include "ops/axes.h"
 #include "ops/registry.h"
 #include "support/elements.h"
+#include "support/sizes.h"
 #include "tools/comparison.h"
 
 namespace graphopt::fuzz {
@@ -34,8 +35,7 @@ bool tames(const ir::Op& op) {
 
 }  // namespace
 
-Draft::Draft(uint64_t seed)
-    : random_(seed), is_coarse_(chance(12)), free_one_in_(one_of({2, 4, 1000, 1000})) {}
+Draft::Draft(uint64_t seed) : Dice(seed), is_coarse_(chance(12)), free_one_in_(one_of({2, 4, 1000, 1000})) {}
 
 Ints Draft::permutation(size_t rank) {
   Ints order = ops::first_integers(static_cast<int64_t>(rank));
@@ -70,10 +70,10 @@ ElementType Draft::any_type() {
 }
 
 Tensor Draft::random_tensor(const Shape& shape, double low, double high) {
-  if (!is_floating(type_)) return test::random_tensor(type_, shape, random_);
+  if (!is_floating(type_)) return test::random_tensor(type_, shape, random());
   std::vector<double> values(element_count(shape));
   for (double& value : values)
-    value = low + (high - low) * static_cast<double>(random_()) / test::Random::max();
+    value = low + (high - low) * static_cast<double>(random()()) / test::Random::max();
   return make_tensor(type_, shape, values);
 }
 
@@ -205,9 +205,9 @@ std::vector<Draft::Result> Draft::compute(const ir::Op& op, const Values& inputs
   if (is_faithful_) return results;
 
   // The second disturbance is the opposite of the first.
-  const uint32_t first_seed = random_();
+  const uint32_t first_seed = random()();
   for (size_t shadow = 0; shadow < results[0].noisy.size(); ++shadow) {
-    uint32_t seed = shadow < 2 ? first_seed : random_();
+    uint32_t seed = shadow < 2 ? first_seed : random()();
     const auto disturb = [&](const Tensor& tensor) {
       return is_exact(op) ? tensor : disturbed(tensor, seed = seed * 747796405U + 1, shadow == 1 ? -1 : 1);
     };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/dice.h"
 #include "common/graphs.h"
 #include "ir/builder.h"
 
@@ -24,18 +25,10 @@ struct Rejected {};
 ///
 /// Near misses come from here: now and then a constant, an axis or an operand is not the one asked for, and
 /// an inner value becomes an output.
-class Draft {
+class Draft : public test::Dice {
  public:
   explicit Draft(uint64_t seed);
 
-  int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(random_() % (high - low + 1));
-  }
-  bool chance(int one_in) { return between(1, one_in) == 1; }
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[between(0, std::ssize(choices) - 1)];
-  }
   Ints permutation(size_t rank);
   Shape any_shape(size_t rank);
 
@@ -103,7 +96,6 @@ class Draft {
   Tensor disturbed(const Tensor& tensor, uint32_t seed, double sign) const;
   std::vector<Result> compute(const ir::Op& op, const Values& inputs, size_t outputs);
 
-  test::Random random_;
   bool is_coarse_;
   bool is_faithful_ = false;
   int free_one_in_;

@@ -4,6 +4,7 @@
 #include "fuzz/motifs.h"
 #include "ops/frame.h"
 #include "ops/movement.h"
+#include "support/sizes.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "fuzz/motifs.h"
 #include "support/elements.h"
+#include "support/sizes.h"
 
 // Tensors are small here, as the draft rejects one in which any element is near a tie.
 

@@ -5,6 +5,7 @@
 #include "fuzz/motifs.h"
 #include "ops/axes.h"
 #include "support/elements.h"
+#include "support/sizes.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -72,6 +72,29 @@ TEST(Fork, DuringARunLeavesAChildThatRefusesAndAParentThatGoesOn) {
   for (auto& run : runs) EXPECT_EQ(run.get()[0].data<float>()[0], 5);
 }
 
+TEST(Fork, WhileASessionEndsLeavesAChildThatRefuses) {
+  static std::counting_semaphore entered(0);
+  static std::counting_semaphore released(0);
+  static std::atomic<bool> is_loaded = false;
+  register_op("test.fork", "Linger", [](const auto& /*attributes*/) {
+    const std::shared_ptr<void> lingerer(nullptr, [](void* /*nothing*/) {
+      if (!is_loaded.exchange(false)) return;
+      entered.release();
+      released.acquire();
+    });
+    return CustomOp{.run = [lingerer](const std::vector<Tensor>& inputs) { return inputs; }};
+  });
+  std::optional session = load(onnx_model("(float[1] x) => (float[1] y) { y = test.fork.Linger(x) }"));
+  is_loaded = true;
+  const std::jthread ender([&] { session.reset(); });
+  entered.acquire();
+  expect_in_child([] {
+    EXPECT_THAT([] { load_small_network(); },
+                fails_with(ErrorCode::Unsupported, "forked while a thread was at work"));
+  });
+  released.release();
+}
+
 TEST(Fork, AtAnyMomentGivesTheRightAnswerOrAnError) {
   const Session session = load_small_network({.threads = 2, .max_cached_plans = 1});
   const std::vector<Tensor> expected = session.run(small_input());

@@ -1,11 +1,9 @@
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from catalog import EXPORTS, ROOT, export_missing
+from catalog import BIN_DIR, EXPORTS, export_missing
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +17,7 @@ def exported(request):
 
 @pytest.fixture(scope="session")
 def bin_dir():
-    folder = Path(os.environ.get("GRAPHOPT_BIN_DIR", ROOT / "build" / "release" / "bin")).absolute()
+    folder = BIN_DIR.absolute()
     if not (folder / "graphopt").is_file():
         pytest.exit(f"{folder} has no graphopt. Run `make build`, or set GRAPHOPT_BIN_DIR.", returncode=1)
     return folder

@@ -156,6 +156,19 @@ TEST_F(Cache, AFolderThatCannotBeWrittenFailsNoSession) {
   EXPECT_EQ(result_of(session), result_of(open()));
 }
 
+TEST_F(Cache, ARelativeFolderStaysWhereItWasAtTheLoad) {
+  save(1, "N");
+  const fs::path home = fs::current_path();
+  fs::current_path(folder());
+  const Session session = open({.cache_dir = "cache/inner"});
+  const uintmax_t unpacked = fs::file_size(entries().at(0));
+  fs::current_path("cache");
+  result_of(session);
+  fs::current_path(home);
+  EXPECT_GT(fs::file_size(entries().at(0)), unpacked);
+  EXPECT_FALSE(fs::exists(path("cache/cache")));
+}
+
 TEST_F(Cache, SurvivesWritersThatRace) {
   std::vector<std::vector<float>> results(4);
   {

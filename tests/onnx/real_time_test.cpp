@@ -69,6 +69,18 @@ TEST(Strict, TakesThePreparedShapesAlone) {
   EXPECT_THAT(elements_of<float>(session.run(ones(2))[0]), ElementsAre(0, 0));
 }
 
+TEST(Strict, AFailedPreparationLeavesNoTrace) {
+  const Session session = load(onnx_model("(float[N] x) => (y) <int64[2] s = {2, -1}> { y = Reshape(x, s) }"),
+                               {.max_cached_plans = 2, .strict = true});
+  const auto prepare = [&](int64_t count) { session.prepare({{"x", {count}}}); };
+  prepare(2);
+  EXPECT_THROW(prepare(3), Error);
+  EXPECT_THAT([&] { session.run(ones(3)); }, fails_with(ErrorCode::InvalidInput, "prepare() was not given"));
+  prepare(4);
+  for (const int64_t count : {2, 4})
+    EXPECT_THAT(session.run(ones(count))[0].shape(), ElementsAre(2, count / 2));
+}
+
 TEST(Strict, RefusesAModelWhoseShapesDependOnData) {
   const onnx::ModelProto model = onnx_model("(float[4] x) => (int64[1,N] y) { [finder] y = NonZero(x) }");
   EXPECT_THAT([&] { load(model, {.strict = true}); },

@@ -22,9 +22,7 @@ int64_t steps_with(const char* op, const std::string& source) {
   const auto program = compile(
       graph,
       {.passes = PassSet::none().enable("BatchSplitting").enable("ConcatInPlace").enable("MemoryReuse")});
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "")
-      << source;
+  EXPECT_EQ(disagreement(*program, graph, inputs), "") << source;
   return std::ranges::count(program->inspect().steps, op, &StepReport::op);
 }
 

@@ -15,9 +15,7 @@ void expect_lowered(const std::string& op, const std::string& source) {
   const NamedTensors inputs = random_inputs(graph);
   const auto program = compile(graph, {.threads = 2});
   EXPECT_FALSE(program->inspect().ops_after.contains(op)) << source;
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "")
-      << source;
+  EXPECT_EQ(disagreement(*program, graph, inputs), "") << source;
 }
 
 TEST(ConvTransposeLowering, GivesEachPhaseItsTaps) {
@@ -110,7 +108,7 @@ TEST(Float16Widening, LeavesNoReferenceKernel) {
   const auto program = compile(graph, {});
   for (const StepReport& step : program->inspect().steps) EXPECT_FALSE(step.is_reference) << step.op;
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), 1e-2), "");
+  EXPECT_EQ(disagreement(*program, graph, inputs, 1e-2), "");
 }
 
 std::string gelu(std::string_view product, std::string_view root = "1.4142135",

@@ -155,7 +155,7 @@ TEST(PassManager, GivesTheRightAnswerWithAnySubsetOfPasses) {
   for (const std::string_view source : {kLayer, kResidualBlock, kClassifier}) {
     const ir::Graph graph = parse_graph(source);
     const NamedTensors inputs = random_inputs(graph, {{"N", 2}});
-    const std::vector<Tensor> expected = compile(graph, plain_options())->run(inputs);
+    const std::vector<Tensor> expected = reference_results(graph, inputs);
     for (uint32_t trial = 0; trial < 60; ++trial) {
       Random random(trial);
       SessionOptions options = plain_options();

@@ -31,7 +31,7 @@ void expect_one_step(const std::string& source, const SessionOptions& options) {
   EXPECT_FALSE(steps[0].is_reference) << steps[0].kernel;
   const double tolerance = options.precision == Precision::BFloat16 ? kBFloat16Tolerance : kLayerTolerance;
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), tolerance), "");
+  EXPECT_EQ(disagreement(*program, graph, inputs, tolerance), "");
 }
 
 /// The graph in bfloat16 is checked on any processor, and its kernels where they can run.

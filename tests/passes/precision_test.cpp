@@ -22,8 +22,7 @@ std::string mixed(const std::string& nodes) {
                                        .passes = PassSet::none().enable("AutoMixedPrecision"),
                                        .precision = Precision::BFloat16});
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(
-      difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kBFloat16Tolerance), "");
+  EXPECT_EQ(disagreement(*program, graph, inputs, kBFloat16Tolerance), "");
   return join(program->inspect().steps, " ", [](const StepReport& step) {
     return step.op + (step.output.starts_with("bfloat16") ? "*" : "");
   });

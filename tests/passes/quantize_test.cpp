@@ -28,8 +28,7 @@ std::vector<std::string> steps_of(const std::string& source) {
   const ir::Graph graph = parse_graph(source + "  output %y");
   const auto program = compile(graph, {});
   const NamedTensors inputs = random_inputs(graph);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   InputShapes shapes;
   for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
   std::vector<std::string> ops;

@@ -214,8 +214,7 @@ TEST(GeluApproximation, IsOffByDefaultAndComesClose) {
   const auto program =
       compile(graph, {.backend = "reference", .passes = PassSet().enable("GeluApproximation")});
   const NamedTensors inputs = random_inputs(graph);
-  const double error =
-      relative_error(program->run(inputs)[0], compile(graph, plain_options())->run(inputs)[0]);
+  const double error = relative_error(program->run(inputs)[0], reference_results(graph, inputs)[0]);
   EXPECT_GT(error, 1e-5);
   EXPECT_LT(error, 1e-3);
 }
@@ -225,8 +224,7 @@ std::string steps_of(const std::string& source) {
   const ir::Graph graph = parse_graph(source + " output %y");
   const NamedTensors inputs = random_inputs(graph);
   const auto program = compile(graph, {});
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   EXPECT_EQ(difference(compile(graph, {.backend = "reference"})->run(inputs), program->run(inputs),
                        kLayerTolerance),
             "");

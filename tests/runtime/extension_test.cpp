@@ -42,8 +42,7 @@ std::vector<std::string> steps_of(std::string_view source, const SessionOptions&
   const ir::Graph graph = parse_graph(source);
   const NamedTensors inputs = random_inputs(graph);
   const auto program = compile(graph, options);
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   std::vector<std::string> steps;
   for (const StepReport& step : program->inspect().steps) {
     if (step.op != "Reorder")
@@ -121,8 +120,7 @@ TEST(Extension, GetsItsPartOfAFusedNodeWhoseShapeDependsOnData) {
   const NamedTensors inputs{random_inputs(graph)[0], {"shape", Tensor::copy_of(Shape{2, 3}, {2})}};
   const auto program = compile(graph, {.backend = tanh.name});
   EXPECT_EQ(program->inspect().steps.back().op, "Add+Tanh+Neg");
-  EXPECT_EQ(difference(program->run(inputs), compile(graph, plain_options())->run(inputs), kLayerTolerance),
-            "");
+  EXPECT_EQ(disagreement(*program, graph, inputs), "");
   EXPECT_EQ(*tanh.calls, 1);
 }
 

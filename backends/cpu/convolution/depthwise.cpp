@@ -3,6 +3,8 @@
 #include "cpu/algorithm.h"
 #include "cpu/convolution/epilogue.h"
 #include "cpu/planes.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // Depthwise convolution, with a vector of channels at each pixel.
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cpu/convolution/problem.h"
-#include "support/memory.h"
 
 namespace graphopt::cpu {
 

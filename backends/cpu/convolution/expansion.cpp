@@ -6,6 +6,8 @@
 #include "cpu/convolution/epilogue.h"
 #include "cpu/convolution/lowered_product.h"
 #include "cpu/vector/channelwise.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -10,7 +10,7 @@
 #include "cpu/convolution/epilogue.h"
 #include "cpu/tasks.h"
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 #include "support/weight_memory.h"
 
 // FFT convolution as a candidate: when it applies, how large its tiles are, what it costs, and how its work
@@ -103,7 +103,7 @@ size_t bundle_count(const Problem& problem, size_t threads) {
 double cost(const Problem& problem, size_t depth, size_t threads) {
   constexpr double kCopyWork = 4;     // For each value of a line.
   constexpr double kProductWork = 4;  // For each complex product.
-  constexpr double kColdBytesPerMicrosecond = 25'000;
+  constexpr double kSpectrumBytesPerMicrosecond = 25'000;
   constexpr double kEfficiency = 0.75;
   constexpr double kRoundMicroseconds = 1;
   const double rate = kEfficiency * machine().slots_per_microsecond;
@@ -120,7 +120,7 @@ double cost(const Problem& problem, size_t depth, size_t threads) {
       times(problem.channel_vectors()) * transforms(std::min(problem.vertical.length, problem.input.height));
   const double backward = times(problem.filter_vectors()) * transforms(problem.vertical.results);
   const double products = times(problem.tiles() * problem.points()) * times(depth) * kProductWork / rate;
-  const double arrival = times(packed_floats(problem, depth) * sizeof(float)) / kColdBytesPerMicrosecond;
+  const double arrival = times(packed_floats(problem, depth) * sizeof(float)) / kSpectrumBytesPerMicrosecond;
   if (problem.is_depthwise())
     return shared(forward + products + arrival + backward, problem.tiles() * problem.filter_vectors());
 

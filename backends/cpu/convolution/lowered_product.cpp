@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "cpu/vector/gemm.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

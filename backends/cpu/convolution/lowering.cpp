@@ -5,6 +5,8 @@
 #include "cpu/convolution/epilogue.h"
 #include "cpu/convolution/lowered_product.h"
 #include "cpu/vector/gemm.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // Lowering as a candidate: what it costs, and how its work is cut up.
 

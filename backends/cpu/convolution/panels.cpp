@@ -4,6 +4,7 @@
 
 #include "cpu/tasks.h"
 #include "cpu/vector/gemm.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -5,9 +5,8 @@
 
 #include "cpu/family.h"
 #include "cpu/machine.h"
-#include "cpu/pointwise.h"
+#include "cpu/sink_steps.h"
 #include "cpu/vector/images.h"
-#include "cpu/vector/sink.h"
 
 namespace graphopt::cpu {
 
@@ -15,19 +14,6 @@ namespace graphopt::cpu {
 struct WeightSteps {
   size_t filter;
   size_t channel;
-};
-
-/// Whether it is a constant that broadcasts to `result` with one element for each position on an axis.
-bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis);
-
-/// An epilogue as a Sink takes it.
-struct SinkSteps {
-  Activations activations;
-  std::optional<size_t> addend;  ///< The node's input that it adds.
-  ir::ConstantPtr slopes;        ///< Of a PRelu.
-
-  /// Returns whether the steps have that form. A PRelu needs a channel axis.
-  bool take(const Node& node, std::span<const PointwiseStep> steps, std::optional<size_t> channel_axis = {});
 };
 
 /// A convolution with constant weights and its epilogue, as our own algorithms take it. A product with a

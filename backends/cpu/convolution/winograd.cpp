@@ -8,6 +8,8 @@
 #include "cpu/vector/gemm.h"
 #include "cpu/vector/toom_cook.h"
 #include "support/format.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // Winograd's convolution as a candidate: when it applies, what it costs, and how its work is cut up.
 

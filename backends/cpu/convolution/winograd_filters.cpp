@@ -4,7 +4,6 @@
 
 #include "cpu/matrix_copy.h"
 #include "support/format.h"
-#include "support/memory.h"
 #include "support/weight_memory.h"
 
 namespace graphopt::cpu::winograd {

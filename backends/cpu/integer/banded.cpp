@@ -6,6 +6,7 @@
 
 #include "cpu/integer/quantizing.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 #include "support/weight_memory.h"
 
 namespace graphopt::cpu::integer {

@@ -3,7 +3,6 @@
 #include "cpu/integer/byte_steps.h"
 #include "cpu/layouts.h"
 #include "cpu/loop_nest.h"
-#include "ops/axes.h"
 
 // Tables and arithmetic on bytes that are no product's epilogue.
 
@@ -13,19 +12,11 @@ namespace {
 
 constexpr size_t kGrain = 4 * kElementsPerThread;
 
-LoopNest nest_of(const Node& node) {
-  const ir::Type& result = node.output()->type();
-  std::vector<ir::Ints> strides;
-  for (const ir::Value* input : node.inputs())
-    strides.push_back(ops::broadcast_strides(input->type().physical_shape(), result.rank()));
-  return {result.physical_shape(), strides};
-}
-
 class ElementsKernel final : public target::Kernel {
  public:
   ElementsKernel(const Node& node, Workers workers)
       : op_(node.shared_op()),
-        nest_(nest_of(node)),
+        nest_(broadcasting_nest(node)),
         size_(node.output()->type().byte_size()),
         workers_(workers) {
     info_.name = op_->is<ops::TableLookup>() ? "integer:table" : "integer:arithmetic";

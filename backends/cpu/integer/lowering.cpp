@@ -5,6 +5,8 @@
 #include "cpu/integer/banded.h"
 #include "cpu/integer/tiles.h"
 #include "support/format.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // A convolution of bytes as one matrix product, whose rows are the windows, read where they lie.
 

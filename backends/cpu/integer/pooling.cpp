@@ -5,7 +5,7 @@
 #include "cpu/machine.h"
 #include "cpu/sliding.h"
 #include "cpu/vector/integer_windows.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // MaxPool and AveragePool on bytes, with the channels last.
 
@@ -25,31 +25,19 @@ std::vector<Span> spans_of(const ops::WindowAxis& axis, bool counts_padding) {
   for (int64_t start = -axis.pad_before; std::ssize(spans) < axis.output; start += axis.stride) {
     const auto before = [&](int64_t position) { return taps_before(axis, start, position); };
     const auto taps = static_cast<size_t>(before(axis.input) - before(0));
-    spans.push_back({taps > 0 ? static_cast<size_t>(start + before(0) * axis.dilation) : 0, taps,
+    spans.push_back({static_cast<size_t>(start + before(0) * axis.dilation), taps,
                      counts_padding ? static_cast<size_t>(before(axis.input + axis.pad_after)) : taps});
   }
   return spans;
-}
-
-ops::WindowGeometry geometry_of(const Node& node) {
-  const auto* average = node.op().as<ops::QuantizedAveragePool>();
-  const ops::Window& window =
-      average != nullptr ? average->pool.window : node.op().as<ops::MaxPool>()->window;
-  const Shape image = node.input(0)->type().shape();
-  return window.geometry(
-      image, window.kernel_shape.empty() ? Shape(image.begin() + 2, image.end()) : window.kernel_shape);
 }
 
 std::optional<Sliding> pooling_of(const Node& node) {
   if (!node.op().is<ops::MaxPool, ops::QuantizedAveragePool>() || node.outputs().size() > 1 ||
       !ops::is_byte(node.output()->type().element()) || node.input(0)->type().byte_size() == 0)
     return std::nullopt;
-  const ops::WindowGeometry geometry = geometry_of(node);
+  const ops::WindowGeometry geometry = pooling_geometry(node);
   const auto sliding =
       sliding_of(node.input(0)->type(), node.output()->type(), geometry, Layout::ChannelsLast);
-  const auto misses_input = [](const ops::WindowAxis& axis) {
-    return std::ranges::count(spans_of(axis, false), 0, &Span::taps) > 0;
-  };
   return sliding && times(sliding->taps(), 255) <= INT32_MAX && std::ranges::none_of(geometry, misses_input)
              ? sliding
              : std::nullopt;
@@ -61,7 +49,7 @@ class PoolingKernel final : public target::Kernel {
     info_.name = "integer:pooling";
     const auto* average = node.op().as<ops::QuantizedAveragePool>();
     const bool counts_padding = average != nullptr && average->pool.count_include_pad;
-    const ops::WindowGeometry geometry = geometry_of(node);
+    const ops::WindowGeometry geometry = pooling_geometry(node);
     down_ = geometry.size() == 2 ? spans_of(geometry.front(), counts_padding) : std::vector<Span>{{0, 1, 1}};
     across_ = spans_of(geometry.back(), counts_padding);
     from_ = code_of(average != nullptr ? average->from : ops::Grid{.type = node.output()->type().element()});

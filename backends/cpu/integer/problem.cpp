@@ -10,7 +10,7 @@
 #include "ops/products.h"
 #include "support/format.h"
 #include "support/hash.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu::integer {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cpu/integer/byte_steps.h"
 #include "cpu/layouts.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // ONNX's conversions between float32 and bytes, with one scale for the whole tensor.
 

@@ -6,6 +6,7 @@
 #include "cpu/onednn/runtime.h"
 #include "cpu/vector/integer_gemm.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 // The compilers' intrinsics do not say that they touch memory. No other processor gets this far.
 #ifdef __x86_64__
@@ -18,7 +19,6 @@ namespace graphopt::cpu::integer {
 namespace {
 
 constexpr size_t kLanes = 16;
-constexpr size_t kLineBytes = 64;
 
 // Registers 0 to 3 hold the sums of two left tiles with two right ones.
 constexpr int kLeft = 4;

@@ -4,6 +4,8 @@
 
 #include "cpu/integer/banded.h"
 #include "cpu/vector/integer_windows.h"
+#include "support/memory.h"
+#include "support/sizes.h"
 
 // F(2x2, 3x3) on 16-bit numbers: 16 products for four results where the definition has 36, and the same sums.
 

@@ -79,10 +79,7 @@ struct Description {
     const ops::Conv& conv = *main_op(node.op()).as<ops::Conv>();
     Shape filters = node.input(1)->type().shape();
     const onednn::WindowLists window(conv.geometry(input.shape(), filters));
-    if (conv.group > 1) {
-      filters[0] /= conv.group;
-      filters.insert(filters.begin(), conv.group);
-    }
+    filters = onednn::with_group_axis(filters, conv.group);
     stored_weights = onednn::describe_plain(filters, input.element());
     const ir::Value* bias = main_input(node, 2);
     const Descriptor biases = bias != nullptr ? onednn::describe(bias->type()) : Descriptor();

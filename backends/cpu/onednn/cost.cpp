@@ -6,7 +6,7 @@
 #include "cpu/pointwise.h"
 #include "ops/axes.h"
 #include "ops/products.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu::onednn {
 

@@ -9,6 +9,7 @@
 #include "cpu/pointwise.h"
 #include "ops/products.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 // oneDNN's convolutions of bytes, where they are exact. Without VNNI or AMX it adds pairs of products in 16
 // bits, which saturate, and it halves the weights for a signed image.
@@ -112,10 +113,7 @@ class IntegerKernel final : public target::Kernel {
     Shape shape = problem.weights->type().shape();
     const ops::Conv& conv = *ops::as_conv(main_op(node.op()));
     const onednn::WindowLists window(conv.geometry(image.shape(), shape));
-    if (conv.group > 1) {
-      shape[0] /= conv.group;
-      shape.insert(shape.begin(), conv.group);
-    }
+    shape = onednn::with_group_axis(shape, conv.group);
     const dnnl::convolution_forward::primitive_desc description(
         onednn::engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, source,
         {shape, dnnl::memory::data_type::s8, dnnl::memory::format_tag::any}, biases.descriptor, destination,

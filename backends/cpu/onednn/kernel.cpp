@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "support/memory.h"
+#include "support/sizes.h"
 #include "support/weight_memory.h"
 
 namespace graphopt::cpu::onednn {

@@ -17,14 +17,13 @@ std::optional<Pooling> pooling_of(const Node& node) {
   const auto* average = node.op().as<ops::AveragePool>();
   if ((max == nullptr && average == nullptr) || node.outputs().size() > 1) return std::nullopt;
 
-  const ops::Window& window = max != nullptr ? max->window : average->window;
   Pooling pooling{
       max != nullptr ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding,
-      window.geometry(node.input(0)->type().shape(), window.kernel_shape)};
+      pooling_geometry(node)};
   if (node.input(0)->type().element() != ElementType::Float32 ||
       !onednn::can_slide(pooling.geometry, node.input(0)->type(), node.output()->type()))
     return std::nullopt;
-  const bool counts_padding = average != nullptr && average->count_include_pad && window.may_pad();
+  const bool counts_padding = average != nullptr && average->count_include_pad && average->window.may_pad();
   if (counts_padding) pooling.algorithm = dnnl::algorithm::pooling_avg_include_padding;
   for (const ops::WindowAxis& axis : pooling.geometry) {
     // oneDNN would count the overhang as padding, and has no answer for a window that misses the input.

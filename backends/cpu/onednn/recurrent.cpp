@@ -152,12 +152,11 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   if (op == nullptr || region != Layout::Plain || node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
   const auto has = [&](size_t input) { return node.input(input) != nullptr; };
-  const auto is_fixed = [&](size_t input) { return !has(input) || node.input(input)->constant(); };
   const bool is_usual =
       op->has_usual_activations() && !op->clip && !op->input_forget && !has(Recurrent::Peepholes) &&
       (op->cell() != Cell::Lstm || has(Recurrent::FirstHidden) == has(Recurrent::FirstCell));
-  const bool fits = is_usual && has_full_lengths(node) && is_fixed(Recurrent::Weights) &&
-                    is_fixed(Recurrent::Recurrence) && is_fixed(Recurrent::Bias);
+  const bool fits = is_usual && has_full_lengths(node) && is_fixed(node.input(Recurrent::Weights)) &&
+                    is_fixed(node.input(Recurrent::Recurrence)) && is_fixed(node.input(Recurrent::Bias));
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 

@@ -6,6 +6,25 @@
 #include "ops/axes.h"
 
 namespace graphopt::cpu::onednn {
+namespace {
+
+dnnl::memory::data_type data_type_of(ElementType element) {
+  using enum dnnl::memory::data_type;
+  switch (element) {
+    case ElementType::BFloat16:
+      return bf16;
+    case ElementType::UInt8:
+      return u8;
+    case ElementType::Int8:
+      return s8;
+    case ElementType::Int32:
+      return s32;
+    default:
+      return f32;
+  }
+}
+
+}  // namespace
 
 const dnnl::engine& engine() {
   static const dnnl::engine& cpu = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
@@ -30,22 +49,6 @@ bool may_use(dnnl::cpu_isa instructions) {
 bool computes_in(ElementType element) {
   return element == ElementType::Float32 ||
          (element == ElementType::BFloat16 && may_use(dnnl::cpu_isa::avx512_core));
-}
-
-dnnl::memory::data_type data_type_of(ElementType element) {
-  using enum dnnl::memory::data_type;
-  switch (element) {
-    case ElementType::BFloat16:
-      return bf16;
-    case ElementType::UInt8:
-      return u8;
-    case ElementType::Int8:
-      return s8;
-    case ElementType::Int32:
-      return s32;
-    default:
-      return f32;
-  }
 }
 
 Descriptor describe_plain(const Shape& shape, ElementType element) {

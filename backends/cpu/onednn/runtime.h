@@ -23,9 +23,6 @@ bool may_use(dnnl::cpu_isa instructions);
 /// Float32; and bfloat16 from AVX-512 on, which it emulates where the processor lacks it.
 bool computes_in(ElementType element);
 
-/// Of those two, bytes or int32.
-dnnl::memory::data_type data_type_of(ElementType element);
-
 /// Layouts other than the plain one need a rank from 3 to 5.
 Descriptor describe(const ir::Type& type);
 Descriptor describe_plain(const Shape& shape, ElementType element = ElementType::Float32);

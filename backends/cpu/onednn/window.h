@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/sliding.h"
 #include "ops/window.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu::onednn {
 
@@ -26,13 +27,17 @@ struct WindowLists {
   ir::Ints pads_after;
 };
 
+/// oneDNN gives the groups of a convolution's filters an axis of their own.
+inline Shape with_group_axis(Shape filters, int64_t groups) {
+  if (groups == 1) return filters;
+  filters[0] /= groups;
+  filters.insert(filters.begin(), groups);
+  return filters;
+}
+
 /// Whether oneDNN can slide this window: one to three spatial axes, and sizes that leave room in the
 /// ints with which it computes addresses.
 inline bool can_slide(const ops::WindowGeometry& geometry, const ir::Type& input, const ir::Type& output) {
-  constexpr int64_t kMaxStep = 1 << 12;
-  const auto is_modest = [](const ops::WindowAxis& axis) {
-    return std::max({axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <= kMaxStep;
-  };
   return geometry.size() <= 3 && std::ranges::all_of(geometry, is_modest) &&
          std::max(element_count(input.physical_shape()), element_count(output.physical_shape())) <= INT32_MAX;
 }

@@ -9,18 +9,12 @@
 #include "cpu/onednn/runtime.h"
 #include "support/elements.h"
 #include "support/float_mode.h"
+#include "support/memory.h"
 #include "support/stopwatch.h"
-#include "target/trial_error.h"
+#include "target/trials.h"
 
 namespace graphopt::cpu {
 namespace {
-
-Tensor seeded(const ir::Type& type, std::mt19937& random) {
-  std::uniform_real_distribution<double> draw(-1, 1);
-  std::vector<double> values(element_count(type.shape()));
-  std::ranges::generate(values, [&] { return draw(random) * (is_floating(type.element()) ? 1 : 128); });
-  return make_tensor(type.element(), type.shape(), values);
-}
 
 void evict(const void* memory, size_t bytes) {
   for (size_t line = 0; line < bytes; line += kAlignment)
@@ -40,8 +34,8 @@ Trial::Trial(const Node& node, Workers workers) : workers_(workers) {
       // A constant of its own, so that the losers' packed forms go with it.
       spec.inputs.push_back(graph_.add_constant(arguments_.emplace_back(input->constant()->tensor())));
     } else {
-      spec.inputs.push_back(
-          graph_.add_input({}, ir::Type::of(arguments_.emplace_back(seeded(input->type(), random)))));
+      spec.inputs.push_back(graph_.add_input(
+          {}, ir::Type::of(arguments_.emplace_back(target::trial_input(input->type(), random)))));
     }
   }
   graph_.add_node(std::move(spec));

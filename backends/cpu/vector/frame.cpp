@@ -2,6 +2,7 @@
 
 #include "cpu/vector/targets.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/frame.cpp"

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/vector/targets.h"
+#include "support/memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/gemm.cpp"
@@ -15,7 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr size_t kLineBytes = 64;
 constexpr float kZeros[kRegisters.panel_vectors * kLanes] = {};
 
 /// Tiles of one height, one below the other, times one panel.

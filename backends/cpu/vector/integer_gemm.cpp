@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cpu/vector/targets.h"
+#include "support/memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/integer_gemm.cpp"
@@ -111,7 +112,6 @@ HWY_FLATTEN void multiply_tiles(const integer::Product& product, Cursor& cursor,
 template <Dot kDot, size_t kVectors>
 void multiply_panel(const integer::Product& product) {
   constexpr size_t kTallest = kUnits.tile_rows(kVectors);
-  constexpr size_t kLineBytes = 64;
   const size_t rows = product.left.rows.size();
   const size_t words = product.left.runs.size() * product.left.run_words;
   const size_t step =

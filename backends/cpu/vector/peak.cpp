@@ -1,12 +1,6 @@
 #include "cpu/vector/peak.h"
 
-#include <algorithm>
-#include <atomic>
-
-#include "cpu/integer/tiles.h"
-#include "cpu/vector/integer_gemm.h"
 #include "cpu/vector/targets.h"
-#include "support/stopwatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/vector/peak.cpp"
@@ -19,7 +13,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Returns how many it did.
 size_t repeat_multiply_adds() {
   // Enough independent sums to fill every unit's pipeline, and few enough to stay in registers.
   constexpr size_t kSums = HWY_ARCH_ARM_A64 ? 24 : 12;
@@ -47,25 +40,7 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(repeat_multiply_adds);
 
-double measure_peak(Workers workers, target::Arithmetic arithmetic) {
-  constexpr int kBursts = 10;
-  constexpr double kBurstMilliseconds = 2;
-  const auto repeat = arithmetic != target::Arithmetic::Integer ? HWY_DYNAMIC_POINTER(repeat_multiply_adds)
-                      : integer::has_tiles()                    ? integer::Tiles::repeat_multiply_adds
-                                                                : integer::repeat_multiply_adds;
-  double peak = 0;
-  for (int burst = 0; burst < kBursts; ++burst) {
-    std::atomic<size_t> done{0};
-    const Stopwatch stopwatch;
-    workers.run(workers.threads(), [&](size_t /*thread*/) {
-      do {
-        done += repeat();
-      } while (stopwatch.milliseconds() < kBurstMilliseconds);
-    });
-    peak = std::max(peak, static_cast<double>(done) / (1000 * stopwatch.milliseconds()));
-  }
-  return peak;
-}
+size_t repeat_multiply_adds() { return HWY_DYNAMIC_DISPATCH(repeat_multiply_adds)(); }
 
 }  // namespace graphopt::cpu
 #endif

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "support/workers.h"
-#include "target/backend.h"
+#include <cstddef>
 
 namespace graphopt::cpu {
 
-/// The multiply-adds that the workers do in a microsecond, with every operand in a register. It is the best
-/// of several bursts, which take about 20 ms together.
-double measure_peak(Workers workers, target::Arithmetic arithmetic);
+/// Keeps the float32 multipliers busy for a moment. Returns how many multiply-adds it did.
+size_t repeat_multiply_adds();
 
 }  // namespace graphopt::cpu

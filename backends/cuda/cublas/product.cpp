@@ -41,7 +41,8 @@ std::optional<Product> bare_product(const ir::Node& node, ElementType element) {
 
   // Halves give float32 sums just as well, so the output is written as it is stored.
   const ElementType stored = node.output()->type().stored_element();
-  const Form result = Form::row_major(element == ElementType::Float16 ? stored : element, main_shape(node));
+  const Form result =
+      Form::row_major(element == ElementType::Float16 ? stored : element, main_type(node).shape());
   problem.result = {result.element, gemm.transpose_a ? problem.left.columns : problem.left.rows,
                     gemm.transpose_b ? problem.right.rows : problem.right.columns};
 

@@ -4,7 +4,7 @@
 #include "cuda/staging.h"
 #include "ops/products.h"
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::cuda::cudnn {
 namespace {
@@ -32,7 +32,7 @@ const ops::Conv& conv_of(const ir::Node& node) { return *ops::as_conv(ir::main_o
 Forms forms_of(const ir::Node& node, ElementType element, bool has_tensor_cores) {
   Shape image = node.input(0)->type().shape();
   Shape filters = node.input(1)->type().shape();
-  Shape result = main_shape(node);
+  Shape result = main_type(node).shape();
   if (has_tensor_cores && conv_of(node).group == 1) {
     const auto vector = static_cast<int64_t>(kVectorBytes / storage_bytes(element, 1));
     image[1] = filters[1] = round_up(image[1], vector);
@@ -102,7 +102,7 @@ std::vector<device::Candidate> convolution_candidates(const ir::Node& node, Plan
   // A result that must be copied anyway gets its epilogue on the way, for nothing.
   const bool is_in_place = *element != ElementType::Int8 &&
                            forms.result.describes(device::output_view(node)) &&
-                           forms.result.shape == main_shape(node);
+                           forms.result.shape == main_type(node).shape();
   const std::optional<Fusion> fusion = is_in_place ? fusion_of(node, bare.result) : std::nullopt;
   if (fusion && fusion->engines == Engines::Precompiled) offer("fused", kFusedPlans, fusion);
   offer("plain", kPlainPlans, std::nullopt);

@@ -63,14 +63,14 @@ Chain Chain::whole(const ir::Node& node) {
   for (size_t i = 0; i < main_inputs(node).size(); ++i)
     step.terms.push_back(has_statistics && i > 0 ? chain.channel_term(node, i) : chain.term(node, i));
   chain.steps_.push_back(std::move(step));
-  chain.add_epilogue(node, 0);
+  chain.add_epilogue(node);
   return chain;
 }
 
-Chain Chain::after_sums(const ir::Node& node, EpilogueStart done) {
+Chain Chain::after_sums(const ir::Node& node) {
   Chain chain(node);
-  if (!done.is_biased) chain.add_bias(node);
-  chain.add_epilogue(node, done.steps);
+  chain.add_bias(node);
+  chain.add_epilogue(node);
   return chain;
 }
 
@@ -90,7 +90,7 @@ Chain::Term Chain::channel_term(const ir::Node& node, size_t input) const {
 }
 
 void Chain::add_bias(const ir::Node& node) {
-  const bool has_bias = main_inputs(node).size() > 2 && node.input(2) != nullptr;
+  const bool has_bias = main_input(node, 2) != nullptr;
   if (const auto* gemm = ir::main_op(node.op()).as<ops::Gemm>()) {
     const std::string addend = has_bias ? text(" + {} * $1", literal(gemm->beta)) : "";
     steps_.push_back({{text("{} * $0{}", literal(gemm->alpha), addend)},
@@ -100,8 +100,8 @@ void Chain::add_bias(const ir::Node& node) {
   }
 }
 
-void Chain::add_epilogue(const ir::Node& node, size_t first_step) {
-  for (const ir::EpilogueStep& step : ir::epilogue_of(node.op()).subspan(first_step)) {
+void Chain::add_epilogue(const ir::Node& node) {
+  for (const ir::EpilogueStep& step : ir::epilogue_of(node.op())) {
     std::vector<Term> terms;
     terms.reserve(step.input_count);
     for (size_t i = 0; i < step.input_count; ++i)

@@ -20,7 +20,7 @@ class Chain {
   static Chain whole(const ir::Node& node);
 
   /// What follows the sums of products of a Conv, Gemm or MatMul.
-  static Chain after_sums(const ir::Node& node, EpilogueStart done = {});
+  static Chain after_sums(const ir::Node& node);
 
   const TensorView& output() const { return output_; }
   bool may_fault() const;
@@ -50,7 +50,7 @@ class Chain {
   Term term(const ir::Node& node, size_t input) const;
   Term channel_term(const ir::Node& node, size_t input) const;
   void add_bias(const ir::Node& node);
-  void add_epilogue(const ir::Node& node, size_t first_step);
+  void add_epilogue(const ir::Node& node);
 
   ElementType element_;  // Of every step's result.
   TensorView output_;

@@ -7,7 +7,7 @@
 #include "device/generate/dialect.h"
 #include "device/generate/scalars.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::device {
 namespace generate {

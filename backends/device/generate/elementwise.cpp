@@ -32,15 +32,15 @@ const Family kElementwise{is_pointwise, Chain::refusal,
 
 }  // namespace generate
 
-Launch generate_epilogue(const ir::Node& node, const TensorView& partial, EpilogueStart done) {
+Launch generate_epilogue(const ir::Node& node, const TensorView& sums) {
   using namespace generate;
-  const Chain chain = Chain::after_sums(node, done);
-  const TensorView sums = broadcast_to(partial, chain.output().shape);
+  const Chain chain = Chain::after_sums(node);
+  const TensorView spread = broadcast_to(sums, chain.output().shape);
   Writer writer("epilogue");
   // The recipe is the caller's, and may let the output lie on an operand.
   writer.allow_aliasing();
-  const Position at = writer.spread(Walk(chain.output()), chain.lanes({sums}));
-  chain.write(writer, at, writer.load(sums, at));
+  const Position at = writer.spread(Walk(chain.output()), chain.lanes({spread}));
+  chain.write(writer, at, writer.load(spread, at));
   return writer.finish();
 }
 

@@ -1,7 +1,6 @@
 #include "device/generate/family.h"
 
 #include "device/generate/scalars.h"
-#include "ir/fused.h"
 #include "ops/parameters.h"
 
 namespace graphopt::device::generate {
@@ -14,11 +13,6 @@ std::string lacking(ElementType type) { return text("it has no kernel for {}", t
 std::vector<Candidate> sole_candidate(std::string_view name, const ir::Node& node,
                                       Recipe (*make)(const ir::Node& node)) {
   return {{text("generated:{}", name), [&node, make] { return make(node); }}};
-}
-
-std::span<ir::Value* const> main_inputs(const ir::Node& node) {
-  const auto* fused = node.op().as<ir::Fused>();
-  return fused != nullptr ? node.inputs().first(fused->main_input_count()) : node.inputs();
 }
 
 std::string no_refusal(const ir::Node& /*node*/) { return {}; }

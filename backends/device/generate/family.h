@@ -46,9 +46,6 @@ bool is_one_of(const ir::Op& op) {
 std::vector<Candidate> sole_candidate(std::string_view name, const ir::Node& node,
                                       Recipe (*make)(const ir::Node& node));
 
-/// The inputs of the main op, without those of the epilogue.
-std::span<ir::Value* const> main_inputs(const ir::Node& node);
-
 std::string no_refusal(const ir::Node& node);
 
 /// Names the first type among the inputs and outputs that is not accepted.

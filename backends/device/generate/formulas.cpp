@@ -8,6 +8,7 @@
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/identity.h"
+#include "ops/math.h"
 #include "ops/normalization.h"
 #include "ops/quantization.h"
 
@@ -125,7 +126,7 @@ std::string value_of(const ir::Op& op, std::span<const ElementType> inputs) {
     return text("($0 - $3) * ($1 * rsqrt($4 + {})) + $2", literal(normalization->epsilon));
   if (op.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return quantizing(op, inputs);
   if (op.is<ops::Clip>()) return clip(inputs);
-  if (op.name() == "Pow") return power(inputs[0], inputs[1]);
+  if (op.is<ops::Pow>()) return power(inputs[0], inputs[1]);
   return plain_formula(op.name(), inputs.back());
 }
 

@@ -36,13 +36,8 @@ TensorView output_view(const ir::Node& node, size_t index = 0);
 /// Copies between floating-point tensors of one rank. Where `to` is the longer on an axis, it gets zeros.
 Launch generate_copy(const TensorView& from, const TensorView& to);
 
-/// How much of a Conv, Gemm or MatMul node a library has computed beyond the bare sums of products.
-struct EpilogueStart {
-  bool is_biased = false;  ///< Conv's bias, or Gemm's alpha, beta and C.
-  size_t steps = 0;        ///< Of the epilogue, after the bias.
-};
-
-/// Does the rest and writes the node's output. `partial` has the main op's shape, and may be that output.
-Launch generate_epilogue(const ir::Node& node, const TensorView& partial, EpilogueStart done = {});
+/// Finishes a Conv, Gemm or MatMul whose bare sums of products a library has computed, and writes the node's
+/// output. `sums` has the main op's shape, and may be that output.
+Launch generate_epilogue(const ir::Node& node, const TensorView& sums);
 
 }  // namespace graphopt::device

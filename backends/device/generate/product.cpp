@@ -7,7 +7,7 @@
 #include "device/generate/teams.h"
 #include "ir/fused.h"
 #include "ops/quantized.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // The choice among three ways to compute a product: in tiles, with a team of work-items for each result, or
 // with one work-item for each.
@@ -70,10 +70,8 @@ Launch team_launch(const Product& product) {
 std::string product_refusal(const ir::Node& node) {
   if (std::string reason = real_refusal(node); !reason.empty() && !ir::main_op(node.op()).is<ops::ByteConv>())
     return reason;
-  const std::vector<const ir::Fact*> facts = node.input_facts();
-  const ir::Type sums =
-      ir::infer(ir::main_op(node.op()), std::span(facts).first(main_inputs(node).size()), 1)[0].type;
-  return sums.same_dims(node.output()->type()) ? Chain::refusal(node) : "its epilogue enlarges the result";
+  return main_type(node).same_dims(node.output()->type()) ? Chain::refusal(node)
+                                                          : "its epilogue enlarges the result";
 }
 
 std::vector<Candidate> product_candidates(Product product) {

@@ -9,7 +9,7 @@
 #include "ops/parameters.h"
 #include "ops/reductions.h"
 #include "support/elements.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // Reductions, global pooling, ArgMax and ArgMin.
 

@@ -5,7 +5,7 @@
 
 #include "device/generate/dialect.h"
 #include "device/generate/formulas.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::device::generate {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "device/generate/product.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 // A work-group computes one tile of the result, and each of its work-items 4 x 4 of that in registers. The
 // factors pass through local memory in slices of the depth; while one slice is multiplied, the next is on its

@@ -14,8 +14,6 @@ namespace {
 
 bool covers(const ir::Op& op) { return op.traits().view || op.is<ops::Reorder, ops::Dropout>(); }
 
-std::string refusal(const ir::Node& /*node*/) { return {}; }
-
 bool is_row_major(const TensorView& view) { return std::ranges::is_sorted(memory_order(view)); }
 
 /// The same bytes under another shape.
@@ -68,7 +66,7 @@ Recipe make(const ir::Node& node) {
 
 }  // namespace
 
-const Family kViews{covers, refusal, [](const ir::Node& node) {
+const Family kViews{covers, no_refusal, [](const ir::Node& node) {
                       return sole_candidate(is_view(node) ? "view" : "reorder", node, make);
                     }};
 

@@ -4,8 +4,8 @@
 
 #include "device/generate/dialect.h"
 #include "device/generate/scalars.h"
-#include "support/memory.h"
 #include "support/overloaded.h"
+#include "support/sizes.h"
 
 namespace graphopt::device::generate {
 namespace {
@@ -30,12 +30,13 @@ std::string_view precision_of(const TensorView& view) {
   return view.element == ElementType::Float16 ? "half" : "float";
 }
 
-}  // namespace
-
+/// The work-items in a group, for this many that work by themselves.
 int64_t group_size_for(int64_t items) {
   constexpr int64_t kWarp = 32;
   return std::min<int64_t>(round_up(items, kWarp), kMaxGroupSize);
 }
+
+}  // namespace
 
 void Writer::set_grid(int64_t groups, int64_t group_size) {
   kernel_.grid.groups[0] = groups;

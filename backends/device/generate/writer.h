@@ -86,7 +86,4 @@ class Writer {
   size_t names_ = 0;
 };
 
-/// The work-items in a group, for this many that work by themselves.
-int64_t group_size_for(int64_t items);
-
 }  // namespace graphopt::device::generate

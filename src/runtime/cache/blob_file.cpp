@@ -5,6 +5,7 @@
 
 #include "runtime/cache/archive.h"
 #include "support/memory.h"
+#include "support/sizes.h"
 
 // A file is a header, a table and the blobs, each padded with zeros to a multiple of kAlignment. Compiled
 // files outlive releases, so this layout is fixed.

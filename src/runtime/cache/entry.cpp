@@ -60,9 +60,7 @@ void check_unchanged(const std::filesystem::path& folder,
 Entry::Entry(const SessionOptions& options, const std::optional<std::string>& model_path, Digest contents)
     : key_(key_of(options)),
       slot_(options.cache_dir, model_path, contents, digest_of(key_)),
-      data_folder_(options.data_folder.empty()
-                       ? std::filesystem::path(model_path.value_or("")).parent_path().native()
-                       : options.data_folder),
+      data_folder_(importer::data_folder_of(model_path.value_or(""), options)),
       contents_(contents),
       workers_(options.threads),
       must_run_passes_(options.dump || options.verify_passes) {}

@@ -2,7 +2,7 @@
 
 #include "runtime/cache/archive.h"
 #include "runtime/cache/flat_graph.h"
-#include "support/memory.h"
+#include "support/sizes.h"
 
 namespace graphopt::runtime::cache {
 

@@ -3,6 +3,7 @@
 #include "ir/decompose.h"
 #include "runtime/executor.h"
 #include "support/format.h"
+#include "support/memory.h"
 
 namespace graphopt::runtime::extension {
 namespace {

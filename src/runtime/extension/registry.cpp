@@ -7,15 +7,13 @@
 #include <mutex>
 
 #include "cpu/backend.h"
+#include "runtime/backends.h"
 #include "runtime/extension/backend.h"
 #include "support/fail.h"
 #include "support/threads/fork.h"
 
 namespace graphopt {
 namespace {
-
-// Also those that this build lacks, so that a name never means two things.
-constexpr std::string_view kBuiltInNames[] = {"cpu", "cuda", "opencl", "reference"};
 
 bool is_well_formed(std::string_view name) {
   const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
@@ -68,7 +66,7 @@ void register_backend(const std::string& name, BackendFactory factory) {
               fail(ErrorCode::InvalidArgument,
                    "a name is a lower-case letter, then lower-case letters, digits, '_' or '-'");
             }
-            if (std::ranges::count(kBuiltInNames, name) > 0)
+            if (std::ranges::count(runtime::built_in_backends(), name) > 0)
               fail(ErrorCode::InvalidArgument, "the name is graphopt's own");
             if (!factory) fail(ErrorCode::InvalidArgument, "its factory is empty");
             if (!Registry::instance().add(name, std::move(factory)))

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ir/type.h"
+#include "runtime/backends.h"
 #include "runtime/options_file/document.h"
 #include "runtime/options_file/text.h"
 #include "support/fail.h"
@@ -204,8 +205,9 @@ std::string read_backend(const Entry& entry) {
   const std::string& name = text_of(entry);
   const size_t colon = std::min(name.find(':'), name.size());
   std::vector<std::string> known = available_backends();
-  for (const char* gpu : {"cuda", "opencl"}) {  // A session will say that this build lacks it.
-    if (std::ranges::count(known, gpu) == 0) known.emplace_back(gpu);
+  for (const std::string_view other :
+       runtime::built_in_backends()) {  // A session will say if this build lacks it.
+    if (std::ranges::count(known, other) == 0) known.emplace_back(other);
   }
   return one_of({entry.key, entry.line, name.substr(0, colon)}, known) + name.substr(colon);
 }

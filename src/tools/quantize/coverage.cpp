@@ -86,7 +86,7 @@ const Value* Coverage::source_of(const Value* value) const { return sources_.at(
 
 /// Whether a sum with it can be part of the layer that gives it, and so need not be rounded first.
 bool Coverage::can_take_addend(const Value* value) const {
-  return value->uses().size() == 1 && !value->is_output() && filter_axis_of(*source_of(value)->producer());
+  return value->is_read_once() && filter_axis_of(*source_of(value)->producer());
 }
 
 void Coverage::cover(const Node& node) {

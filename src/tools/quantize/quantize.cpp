@@ -6,7 +6,6 @@
 #include "ops/movement.h"
 #include "passes/quantize/quantize.h"
 #include "runtime/call_with.h"
-#include "support/memory.h"
 #include "tools/comparison.h"
 #include "tools/portable.h"
 #include "tools/quantize/pairs.h"

@@ -5,6 +5,7 @@
 #include "support/markup.h"
 #include "tools/report/pictures.h"
 #include "tools/report/sections.h"
+#include "tools/report/units.h"
 
 namespace graphopt::tools {
 namespace {

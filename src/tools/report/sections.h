@@ -12,10 +12,4 @@ Html steps_section(const Profile& profile);
 Html arena_section(const Inspection& inspection, const Profile& profile);
 Html graphs_section(const History& history, const Inspection& inspection);
 
-/// "0.042 ms", "12.3 ms".
-std::string in_milliseconds(double milliseconds);
-
-/// "512 B", "12.1 MiB".
-std::string in_bytes(size_t bytes);
-
 }  // namespace graphopt::tools

@@ -15,9 +15,7 @@ std::unique_ptr<runtime::Program> CudaTest::compile(const ir::Graph& graph, Sess
 }
 
 Example::Example(ir::Graph model)
-    : graph(std::move(model)),
-      inputs(random_inputs(graph)),
-      expected(compile(graph, plain_options())->run(inputs)) {}
+    : graph(std::move(model)), inputs(random_inputs(graph)), expected(reference_results(graph, inputs)) {}
 
 std::string message_of(ErrorCode code, FunctionRef<void()> body) {
   try {

@@ -84,7 +84,7 @@ device::Recipe staged_product(const ir::Node& node, Precision precision) {
   for (const size_t input : {0, 1})
     call.read(input, cuda::Form::row_major(*cuda::factor_element(node, precision),
                                            node.input(input)->type().shape()));
-  call.write_sums(cuda::Form::row_major(ElementType::Float32, cuda::main_shape(node)));
+  call.write_sums(cuda::Form::row_major(ElementType::Float32, main_type(node).shape()));
   return call.finish("product", nullptr, 0);
 }
 

@@ -1,4 +1,4 @@
-#include "target/trial_error.h"
+#include "target/trials.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,21 @@
-#include "target/trial_error.h"
+#include "target/trials.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "support/elements.h"
+#include "support/sizes.h"
+
 namespace graphopt::target {
+
+Tensor trial_input(const ir::Type& type, std::mt19937& random) {
+  const double reach = is_floating(type.element()) ? 1 : 127;
+  std::uniform_real_distribution<double> uniform(-reach, reach);
+  std::vector<double> values(element_count(type.shape()));
+  std::ranges::generate(values, [&] { return uniform(random); });
+  const Tensor rounded = make_tensor(type.stored_element(), type.shape(), values);
+  return make_tensor(type.element(), type.shape(), read_elements<double>(rounded));
+}
 
 double trial_error(std::span<const double> actual, std::span<const double> expected, double floor) {
   double squared_error = 0;

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+
+// A folder that keeps the most recently used of some files.
+
+namespace graphopt {
+
+/// Puts off a file's removal.
+void mark_used(const std::filesystem::path& file);
+
+/// The files that compete with a new one: those with its extension whose names begin alike.
+struct Rivals {
+  std::string_view prefix;
+  size_t most;  ///< With the new one.
+};
+
+/// Makes the file's folder. Removes the surplus rivals and what their killed writers have left, if it may.
+void make_room_for(const std::filesystem::path& file, Rivals rivals);
+
+}  // namespace graphopt
