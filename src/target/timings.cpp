@@ -1,64 +1,18 @@
 #include "target/timings.h"
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "ir/fused.h"
 #include "support/fail.h"
 #include "support/file.h"
-#include "support/hash.h"
 #include "support/log.h"
+#include "target/timing_file.h"
 
 namespace graphopt::target {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, algorithm, layout, block_scale, microseconds, error)
-
 namespace {
 
-using Json = nlohmann::json;
-using Problems = std::map<std::string, std::vector<Timing>>;
-
-constexpr int kFormat = 1;
 constexpr std::string_view kNotStored = "not stored: ";
-
-/// What all timings in one file have in common.
-Json header(const TimingScope& scope) {
-  return {{"format", kFormat},
-          {"processor", scope.processor},
-          {"threads", scope.threads},
-          {"version", GRAPHOPT_VERSION}};
-}
-
-// Every load with a cache folder comes here, so it builds no JSON object: freeing one allocates, and ends the
-// process if that fails.
-std::string path_of(const std::string& folder, const TimingScope& scope) {
-  const std::string spelled = text(R"({{"format":{},"processor":{},"threads":{},"version":"{}"}})", kFormat,
-                                   Json(scope.processor).dump(), scope.threads, GRAPHOPT_VERSION);
-  return text("{}/tuning-{}.json", folder, to_string(digest_of(spelled)).substr(0, 16));
-}
-
-bool is_in_range(const Timing& timing) {
-  return timing.block_scale > 0 && timing.block_scale <= kLargestBlockScale && timing.microseconds >= 0 &&
-         timing.error >= 0;
-}
-
-Problems read(const std::string& path, const TimingScope& scope) {
-  constexpr uint64_t kLargestFile = uint64_t{64} << 20;
-  const InputFile file(path);
-  if (file.size() > kLargestFile) fail(ErrorCode::FileError, "it has more than {} bytes", kLargestFile);
-  const Json contents = Json::parse(file.head(kLargestFile));
-  const Json expected = header(scope);
-  for (const auto& [field, value] : expected.items()) {
-    if (contents.at(field) != value) fail(ErrorCode::FileError, "its {} is not {}", field, value.dump());
-  }
-  auto problems = contents.at("problems").get<Problems>();
-  for (const auto& [key, timings] : problems) {
-    for (const Timing& timing : timings) {
-      if (!is_in_range(timing)) fail(ErrorCode::FileError, "a timing of {} is out of range", quote(key));
-    }
-  }
-  return problems;
-}
 
 bool exists(const std::string& path) {
   std::error_code unknown;
@@ -90,12 +44,14 @@ TimingStore::TimingStore(const SessionOptions& options, TimingScope scope)
 }
 
 void TimingStore::read_folder() {
-  const std::string path = path_of(folder_, scope_);
+  const std::string path = timing_file_in(folder_, scope_);
   state_ = "none";
   if (!exists(path)) return;
   try {
-    problems_ = read(path, scope_);
+    problems_ = read_timing_file(path, scope_);
     state_ = "read";
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& fault) {
     state_ = text("unusable: {}: {}", quote(path), fault.what());
   }
@@ -125,11 +81,11 @@ TuningReport TimingStore::report() const {
 
 void TimingStore::merge_into_file(const std::string& key, const std::vector<Timing>& timings) const {
   make_folder(folder_);
-  const std::string path = path_of(folder_, scope_);
+  const std::string path = timing_file_in(folder_, scope_);
   const FileLock lock(folder_ + "/tuning.lock");
-  Problems stored;
+  TimedProblems stored;
   try {
-    if (exists(path)) stored = read(path, scope_);
+    if (exists(path)) stored = read_timing_file(path, scope_);
   } catch (const std::bad_alloc&) {
     throw;  // It says nothing about the file.
   } catch (const std::exception&) {
@@ -137,9 +93,7 @@ void TimingStore::merge_into_file(const std::string& key, const std::vector<Timi
     std::filesystem::rename(path, path + ".unusable", ignored);
   }
   stored[key] = timings;
-  Json contents = header(scope_);
-  contents["problems"] = stored;
-  write_file(path, {contents.dump(1), "\n"});
+  write_timing_file(path, scope_, stored);
 }
 
 void TimingStore::add(const std::string& key, const std::vector<Timing>& timings) {

@@ -2,7 +2,9 @@
 
 #include "allocations/operator_new.h"
 #include "common/small_network.h"
+#include "support/fail.h"
 #include "support/test_helpers.h"
+#include "target/timings.h"
 
 // One allocation after another is made to fail.
 
@@ -46,6 +48,16 @@ TEST_F(OutOfMemory, InALoadFailsThatLoadAlone) {
       expect_success_or_out_of_memory(load, failing);
     EXPECT_TRUE(have_equal_bits(load_small_network(options_).run(input_), expected_));
   }
+}
+
+TEST_F(OutOfMemory, InReadingOrWritingTimingsLosesNone) {
+  const auto open = [&] { return target::TimingStore({.cache_dir = folder()}, {"a processor", 1}); };
+  const std::vector<target::Timing> timings{{"direct", "nChw8c"}, {"lowering", "channels last"}};
+  open().add("the first problem", timings);
+  const auto add = [&] { guarded([&] { open().add("the second problem", timings); }); };
+  add();
+  for (const size_t failing : sample_of(allocations_in(add))) expect_success_or_out_of_memory(add, failing);
+  EXPECT_EQ(open().of("the first problem").size(), 2);
 }
 
 TEST_F(OutOfMemory, InAFirstRunLeavesTheSessionRight) {
