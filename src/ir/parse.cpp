@@ -10,6 +10,7 @@
 #include "ir/scanner.h"
 #include "support/elements.h"
 #include "support/fail.h"
+#include "support/memory.h"
 #include "support/sizes.h"
 
 namespace graphopt::ir {
@@ -180,6 +181,7 @@ class Parser {
     if (scanner_.accept("{...}")) {
       if (!context_.fill)
         fail(ErrorCode::InvalidModel, "the elements of a {} constant are left out", declared);
+      check_memory_limit(declared.byte_size());
       return context_.fill(declared);
     }
     return declared.element() == ElementType::String ? strings(declared) : numbers(declared);

@@ -45,6 +45,10 @@ TEST(Finds, AResultPastTheLimitIsRefusedBeforeItsKernelIsMade) {
               HasSubstr("max_memory_bytes"));
 }
 
+TEST(Finds, AConstantPastTheLimitIsNotFilledIn) {
+  EXPECT_THAT(refusal_of_graph("%y = Neg(float32[56,1666666666]{...})"), HasSubstr("max_memory_bytes"));
+}
+
 TEST(Finds, ASignedShiftIsNotGuessedAt) {
   EXPECT_THAT(refusal_of_graph(R"(input %x: int64[1]  %y = BitShift(%x, %x) {direction="RIGHT"})"),
               HasSubstr("unsigned"));
