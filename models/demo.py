@@ -56,11 +56,13 @@ def show_labels(graphopt: Path, photo: Path, labels: list[str]) -> None:
 def show_passes(graphopt: Path) -> None:
     print("\nWhat each pass did")
     report = ask(graphopt, "inspect")
-    passes = [entry for entry in report["passes"] if entry["enabled"]]
+    enabled = [entry for entry in report["passes"] if entry["enabled"]]
+    passes = [entry for entry in enabled if entry["rewrites"]]
     width = max(len(entry["name"]) for entry in passes)
     print(f"  {'pass':{width}}  rewrites       ms")
     for entry in passes:
-        print(f"  {entry['name']:{width}}  {entry['rewrites'] or '-':>8}  {entry['milliseconds']:7.1f}")
+        print(f"  {entry['name']:{width}}  {entry['rewrites']:8}  {entry['milliseconds']:7.1f}")
+    print(f"  {len(enabled) - len(passes)} more passes found nothing to do.")
     for when in ("before", "after"):
         ops = sorted(report[f"ops_{when}"].items(), key=lambda item: -item[1])
         listing = ", ".join(f"{count} {op}" for op, count in ops)

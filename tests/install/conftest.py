@@ -30,7 +30,7 @@ def example(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    """A convolution, so that a run reaches oneDNN, with the input that the example feeds."""
+    """A convolution, so that a run reaches oneDNN."""
     model = onnx.parser.parse_model("""
         <ir_version: 10, opset_import: ["" : 20]>
         tiny (float[1,3,640,640] images) => (float[1,8,320,320] features) {
