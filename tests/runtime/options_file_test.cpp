@@ -140,6 +140,19 @@ TEST_F(OptionsFile, RefusesWhatIsPastItsLimits) {
                  "save it as UTF-8");
 }
 
+TEST_F(OptionsFile, TakesAnyLetterInACommentAndNothingElse) {
+  const auto with_comment = [](const std::string& comment) {
+    return "#\r\n# " + comment + " \n#\nformat = 1\nthreads = 2";
+  };
+  EXPECT_EQ(read(with_comment("\t\u0080\u00e9\u0800\ud7ff\ue000\U00010000\U0010ffff")).threads, 2);
+  for (const char* bytes :
+       {"\xe9", "\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
+    expect_refusal(with_comment(bytes), "line 2: it has another encoding; save it as UTF-8");
+  for (const char* control : {"\r", "\f", "\x7f"})
+    expect_refusal(with_comment(control), "line 2: it has the control character");
+  expect_refusal("# \xe2\x82", "another encoding");
+}
+
 TEST_F(OptionsFile, AnErrorChangesNothing) {
   write_file(path("options.toml"), {"format = 1\nthreads = 5\npasses = 'fast'"});
   SessionOptions options;

@@ -3,6 +3,7 @@
 #include <graphopt/printable.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <toml.hpp>
 
@@ -12,6 +13,39 @@
 
 namespace graphopt::runtime::options_file {
 namespace {
+
+/// The bytes of the first code point; 0 if they are no UTF-8.
+size_t length_of_letter(std::string_view text) {
+  constexpr char32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<uint8_t>(text.front());
+  const size_t length = std::countl_one(lead);
+  if (length == 0) return 1;
+  if (length == 1 || length > std::min<size_t>(4, text.size())) return 0;
+  char32_t letter = lead & (0x7F >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    letter = letter << 6 | (next & 0x3F);
+  }
+  const bool is_surrogate = letter >= 0xD800 && letter <= 0xDFFF;
+  return letter >= kLeastOfLength[length] && letter <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+/// TOML allows neither fault anywhere, and after one in a comment the parser may never end.
+void check_letters(std::string_view source) {
+  for (size_t line = 1; !source.empty();) {
+    const size_t length = source.starts_with("\r\n") ? 2 : length_of_letter(source);
+    if (length == 0)
+      fail(ErrorCode::InvalidArgument, "line {}: it has another encoding; save it as UTF-8", line);
+    const auto last = static_cast<uint8_t>(source[length - 1]);
+    if (last == '\n') {
+      ++line;
+    } else if ((last < ' ' && last != '\t') || last == 0x7F) {
+      fail(ErrorCode::InvalidArgument, "line {}: it has the control character {}", line,
+           quote(source.substr(0, 1)));
+    }
+    source.remove_prefix(length);
+  }
+}
 
 /// The parser takes room on the stack for each bracket, and for each part of a dotted key.
 void check_nesting(std::string_view source) {
@@ -100,6 +134,7 @@ Entry parse_document(std::string source) {
   if (source.starts_with("\xff\xfe") || source.starts_with("\xfe\xff") ||
       source.find('\0') != std::string::npos)
     fail(ErrorCode::InvalidArgument, "it is UTF-16 or binary; save it as UTF-8");
+  check_letters(source);
   check_nesting(source);
   // TOML 1.1 lets an inline table run over several lines, and end with a comma.
   const auto parsed = toml::try_parse_str<AnyLocale>(std::move(source), toml::spec::v(1, 1, 0));
