@@ -9,6 +9,7 @@
 #include "ops/products.h"
 #include "support/fail.h"
 #include "support/spelling.h"
+#include "target/choices.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -37,10 +38,9 @@ bool may_have_offers(const Node& node, Layout region) {
          (block_size(region) == 1 || region == native_blocked_layout());
 }
 
-/// The fastest that was timed within the error bound. The cost model's pick stays unless it clearly lost.
+/// The fastest that was timed within the error bound.
 std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choice> by_estimate,
                                              Layout region, std::span<const Timing> timings) {
-  constexpr double kNoise = 0.02;
   std::optional<KernelChooser::Choice> best;
   double to_beat = INFINITY;
   for (const Timing& timing : timings) {
@@ -48,10 +48,10 @@ std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choi
                                          [](const auto& choice) { return choice.algorithm->name; });
     if (found == by_estimate.end() || timing.layout != to_string(region) || timing.is_dropped()) continue;
     const bool is_default = found == by_estimate.begin() && timing.block_scale == 1;
-    if (const double time = timing.microseconds * (is_default ? 1 - kNoise : 1); time < to_beat) {
+    if (const double time = target::handicapped(timing.microseconds, is_default); time < to_beat) {
       to_beat = time;
       best = {found->algorithm, found->offer, timing.block_scale, "tuned"};
-      best->offer.cost = timing.microseconds;
+      best->offer.cost = target::rounded_time(timing.microseconds);
     }
   }
   return best;

@@ -1,30 +1,45 @@
+#include "target/choices.h"
+
 #include <graphopt/tuning.h>
 
-#include <algorithm>
-#include <cmath>
 #include <map>
 #include <utility>
 
 namespace graphopt {
+namespace {
+
+/// Whether the cost model would pick it in its layout.
+bool is_default(const TuningCandidate& candidate, const TuningProblem& problem) {
+  const auto rank = [&](const TuningCandidate& other) {
+    return std::pair(other.layout != candidate.layout, other.estimated_microseconds);
+  };
+  return candidate.block_scale == 1 &&
+         std::ranges::min_element(problem.candidates, {}, rank)->algorithm == candidate.algorithm;
+}
+
+}  // namespace
 
 // The layout passes compare each layout's best, so one choice for each decides as all the timings do.
 TunedKernels TuningReport::choices() const {
-  const auto rank = [](const TuningCandidate& candidate) {
-    return std::pair(candidate.tuned_steps == 0, candidate.microseconds);
+  struct Winner {
+    std::pair<bool, double> rank;
+    const TuningCandidate* candidate = nullptr;
   };
-  std::map<std::pair<std::string, std::string>, const TuningCandidate*> winners;
+  std::map<std::pair<std::string, std::string>, Winner> winners;
   for (const TuningProblem& problem : problems) {
     for (const TuningCandidate& candidate : problem.candidates) {
       if (candidate.is_dropped) continue;
-      const TuningCandidate*& winner = winners[{problem.key, candidate.layout}];
-      if (winner == nullptr || rank(candidate) < rank(*winner)) winner = &candidate;
+      const std::pair rank(candidate.tuned_steps == 0,
+                           target::handicapped(candidate.microseconds, is_default(candidate, problem)));
+      Winner& winner = winners[{problem.key, candidate.layout}];
+      if (winner.candidate == nullptr || rank < winner.rank) winner = {rank, &candidate};
     }
   }
   TunedKernels tuned{processor, threads};
   for (const auto& [place, winner] : winners) {
-    const double microseconds = std::max(std::round(100 * winner->microseconds), 1.0) / 100;
-    tuned.choices.push_back(
-        {place.first, winner->algorithm, winner->layout, winner->block_scale, microseconds});
+    const TuningCandidate& best = *winner.candidate;
+    tuned.choices.push_back({place.first, best.algorithm, best.layout, best.block_scale,
+                             target::rounded_time(best.microseconds)});
   }
   return tuned;
 }
