@@ -23,7 +23,7 @@ set_property(SOURCE onnx/operator_table_test.cpp PROPERTY COMPILE_DEFINITIONS
 set_property(SOURCE passes/pass_table_test.cpp PROPERTY COMPILE_DEFINITIONS GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 graphopt_add_tests(host graphopt_test_common ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(c graphopt::graphopt graphopt_support ONNX::onnx protobuf::libprotobuf)
-graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf)
+graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 graphopt_add_tests(backends graphopt_test_common hwy::hwy)
 
 # Whole networks on reference kernels are too slow for the sanitizers, which run the label "unit".

@@ -1,10 +1,14 @@
 #include <graphopt/error.h>
+#include <graphopt/explain.h>
 
 #include "allocations/operator_new.h"
 #include "common/small_network.h"
 #include "support/fail.h"
+#include "support/file.h"
 #include "support/test_helpers.h"
 #include "target/timings.h"
+#include "tools/scripted_laboratory.h"
+#include "tools/select/journal.h"
 
 // One allocation after another is made to fail.
 
@@ -31,6 +35,12 @@ class OutOfMemory : public TestWithFolder {
     }
   }
 
+  void fail_in_turn(FunctionRef<void()> body) {
+    body();
+    for (const size_t failing : sample_of(allocations_in(body)))
+      expect_success_or_out_of_memory(body, failing);
+  }
+
   void TearDown() override { EXPECT_GT(failures_, 0); }
 
   int failures_ = 0;
@@ -42,10 +52,7 @@ class OutOfMemory : public TestWithFolder {
 TEST_F(OutOfMemory, InALoadFailsThatLoadAlone) {
   for (const std::string& cache : {std::string(), folder()}) {
     options_.cache_dir = cache;
-    const auto load = [&] { load_small_network(options_); };
-    load();
-    for (const size_t failing : sample_of(allocations_in(load)))
-      expect_success_or_out_of_memory(load, failing);
+    fail_in_turn([&] { load_small_network(options_); });
     EXPECT_TRUE(have_equal_bits(load_small_network(options_).run(input_), expected_));
   }
 }
@@ -54,10 +61,41 @@ TEST_F(OutOfMemory, InReadingOrWritingTimingsLosesNone) {
   const auto open = [&] { return target::TimingStore({.cache_dir = folder()}, {"a processor", 1}); };
   const std::vector<target::Timing> timings{{"direct", "nChw8c"}, {"lowering", "channels last"}};
   open().add("the first problem", timings);
-  const auto add = [&] { guarded([&] { open().add("the second problem", timings); }); };
-  add();
-  for (const size_t failing : sample_of(allocations_in(add))) expect_success_or_out_of_memory(add, failing);
+  fail_in_turn([&] { guarded([&] { open().add("the second problem", timings); }); });
   EXPECT_EQ(open().of("the first problem").size(), 2);
+}
+
+TEST_F(OutOfMemory, InReadingOrWritingAJournalLosesNoLine) {
+  const auto open = [&] { return tools::Journal(path("journal"), "a model"); };
+  const tools::Examination examination{"a plan with a long name", {"ConstantFolding", "ExpandElimination"}};
+  open().add("the first setting", examination);
+  open().add("the first round", tools::Sample{2, 1});
+  fail_in_turn([&] { guarded([&] { open().add("the second setting", examination); }); });
+  EXPECT_EQ(open().examination("the first setting").value_or(tools::Examination()).active,
+            examination.active);
+  EXPECT_EQ(open().sample("the first round").value_or(tools::Sample()).compile, 2);
+}
+
+TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
+  write_file(path("model.onnx"), {small_network()});
+  const History history = trace_passes(path("model.onnx"), options_);
+  const Session session = load_small_network(options_);
+  const Inspection inspection = session.inspect();
+  const Profile profile = session.profile(input_);
+  ScriptedLaboratory laboratory({{{"A"}, 0.5}});
+  tools::Journal journal;
+  const Selection selection = tools::search_passes(laboratory, journal, {"A", "B"}, {}).selection;
+
+  const auto check = [&](FunctionRef<std::string()> write) {
+    const std::string whole = write();
+    fail_in_turn([&] { EXPECT_TRUE(write() == whole); });
+  };
+  check([&] { return to_json(selection); });
+  check([&] { return to_csv(selection); });
+  check([&] { return to_svg(selection); });
+  check([&] { return to_dot(history.imported); });
+  check([&] { return to_chrome_trace(profile); });
+  check([&] { return to_html(history, inspection, profile, &selection); });
 }
 
 TEST_F(OutOfMemory, InAFirstRunLeavesTheSessionRight) {

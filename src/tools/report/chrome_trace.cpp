@@ -1,25 +1,34 @@
 #include <graphopt/explain.h>
 
-#include <nlohmann/json.hpp>
-
 #include "support/format.h"
+#include "support/library_call.h"
+#include "tools/json_text.h"
 
 namespace graphopt {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = tools::JsonText;
 
 /// The format counts in microseconds.
-Json span_of(const std::string& name, const std::string& category, double start, double milliseconds) {
+Json::Fields span_of(const std::string& name, const std::string& category, double start,
+                     double milliseconds) {
   return {{"name", name},       {"cat", category},           {"ph", "X"}, {"pid", 1}, {"tid", 1},
           {"ts", 1000 * start}, {"dur", 1000 * milliseconds}};
 }
 
-}  // namespace
+Json event_of(const StepReport& step, double start, double milliseconds) {
+  Json::Fields event =
+      span_of(step.nodes.empty() ? step.op : step.nodes.front(), step.op, start, milliseconds);
+  event.emplace_back("args", Json::object({{"op", step.op},
+                                           {"nodes", Json::array(step.nodes)},
+                                           {"kernel", step.kernel},
+                                           {"output", step.output}}));
+  return Json::object(event);
+}
 
-std::string to_chrome_trace(const Profile& profile) {
-  Json events =
-      Json::array({{{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", "graphopt"}}}}});
+std::vector<Json> events_of(const Profile& profile) {
+  std::vector<Json> events{Json::object(
+      {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", Json::object({{"name", "graphopt"}})}})};
   const size_t runs = profile.steps.empty() ? 0 : profile.steps.front().run_milliseconds.size();
   double now = 0;
   for (size_t run = 0; run < runs; ++run) {
@@ -28,16 +37,21 @@ std::string to_chrome_trace(const Profile& profile) {
     events.emplace_back();
     for (const StepReport& step : profile.steps) {
       const double milliseconds = run < step.run_milliseconds.size() ? step.run_milliseconds[run] : 0;
-      Json& event = events.emplace_back(
-          span_of(step.nodes.empty() ? step.op : step.nodes.front(), step.op, now, milliseconds));
-      event["args"] = {
-          {"op", step.op}, {"nodes", step.nodes}, {"kernel", step.kernel}, {"output", step.output}};
+      events.push_back(event_of(step, now, milliseconds));
       now += milliseconds;
     }
-    events[enclosing] = span_of(text("run {}", run + 1), "run", start, now - start);
+    events[enclosing] = Json::object(span_of(text("run {}", run + 1), "run", start, now - start));
   }
-  const Json trace{{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}};
-  return trace.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+  return events;
+}
+
+}  // namespace
+
+std::string to_chrome_trace(const Profile& profile) {
+  return library_call([&] {
+    return Json::object({{"displayTimeUnit", "ms"}, {"traceEvents", Json::array(events_of(profile))}})
+        .in_one_line();
+  });
 }
 
 }  // namespace graphopt

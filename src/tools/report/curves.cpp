@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "support/format.h"
+#include "support/library_call.h"
 #include "tools/report/pictures.h"
 
 namespace graphopt::tools {
@@ -125,6 +126,8 @@ Drawing draw_curves(const Selection& selection) {
 }  // namespace graphopt::tools
 
 std::string graphopt::to_svg(const Selection& selection) {
-  return tools::draw_curves(selection).svg("Times and score against the number of passes",
-                                           tools::kDrawingStyle);
+  return library_call([&] {
+    return tools::draw_curves(selection).svg("Times and score against the number of passes",
+                                             tools::kDrawingStyle);
+  });
 }

@@ -1,11 +1,13 @@
 #include <graphopt/explain.h>
 
 #include "support/format.h"
+#include "support/library_call.h"
 #include "support/markup.h"
 
 namespace graphopt {
+namespace {
 
-std::string to_dot(const Outline& outline) {
+std::string dot_of(const Outline& outline) {
   constexpr size_t kMostNames = 4;
   const auto line = [](std::string_view words) { return as_dot(shortened(words, 100)); };
   std::string dot =
@@ -20,6 +22,12 @@ std::string to_dot(const Outline& outline) {
     for (const size_t input : inputs) dot += text("  n{} -> n{};\n", input, i);
   }
   return dot + "}\n";
+}
+
+}  // namespace
+
+std::string to_dot(const Outline& outline) {
+  return library_call([&] { return dot_of(outline); });
 }
 
 }  // namespace graphopt

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "support/format.h"
+#include "support/library_call.h"
 #include "tools/report/sections.h"
 #include "tools/report/units.h"
 
@@ -34,12 +35,14 @@ Html header_of(const History& history, const Inspection& inspection, const Profi
 std::string graphopt::to_html(const History& history, const Inspection& inspection, const Profile& profile,
                               const Selection* selection) {
   using namespace tools;
-  Page page;
-  if (selection != nullptr) page.add_section("Which passes pay", selection_section(*selection));
-  page.add_section("What each pass changed", passes_section(history, inspection));
-  page.add_section("Time by step", steps_section(profile));
-  page.add_section("The arena over time", arena_section(inspection, profile));
-  page.add_section("The graph before and after", graphs_section(history, inspection));
-  return page.document(std::filesystem::path(history.model).filename().native(),
-                       header_of(history, inspection, profile, selection));
+  return library_call([&] {
+    Page page;
+    if (selection != nullptr) page.add_section("Which passes pay", selection_section(*selection));
+    page.add_section("What each pass changed", passes_section(history, inspection));
+    page.add_section("Time by step", steps_section(profile));
+    page.add_section("The arena over time", arena_section(inspection, profile));
+    page.add_section("The graph before and after", graphs_section(history, inspection));
+    return page.document(std::filesystem::path(history.model).filename().native(),
+                         header_of(history, inspection, profile, selection));
+  });
 }

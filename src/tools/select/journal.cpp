@@ -3,23 +3,37 @@
 #include <cerrno>
 #include <cmath>
 #include <filesystem>
-#include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "support/fail.h"
 #include "support/file.h"
+#include "support/json_reader.h"
+#include "tools/json_text.h"
 
 namespace graphopt::tools {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::string_view kSignature = R"({"graphopt_journal":)";
 constexpr size_t kLargestFile = size_t{64} << 20;
 
-std::string line_of(const Json& record) {
-  return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+std::string line_of(const JsonText::Fields& record) { return JsonText::object(record).in_one_line(); }
+
+class Record final : public JsonReader {
+ public:
+  bool has(const std::string& name) const { return fields_.contains(name); }
+  const Scalar& at(const std::string& name) const { return field_of(fields_, name); }
+
+  std::set<std::string> active;
+
+ private:
+  void take(Scalar value) override {
+    if (keys().size() == 1)
+      fields_[keys().front()] = std::move(value);
+    else if (keys().size() == 2 && keys().front() == "active")
+      active.insert(value.get<std::string>());
+  }
+
+  Fields fields_;
+};
 
 template <class Value>
 std::optional<Value> find_in(const std::map<std::string, Value>& map, const std::string& key) {
@@ -37,8 +51,12 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
 
   std::string kept = line_of({{"graphopt_journal", subject}});
   was_replaced_ = !old.empty() && !old.starts_with(kept);
-  std::istringstream lines(old.starts_with(kept) ? old.substr(kept.size()) : "");
-  for (std::string line; std::getline(lines, line) && read_line(line);) kept += line + '\n';
+  for (size_t start = kept.size(), end = 0; !was_replaced_ && start < old.size(); start = end + 1) {
+    end = old.find('\n', start);
+    const std::string line = old.substr(start, end - start);
+    if (end == std::string::npos || !read_line(line)) break;
+    kept += line + '\n';
+  }
   write_file(path_, {kept});
   file_.open(path_, std::ios::app);
 }
@@ -46,16 +64,19 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
 /// A process that is killed may leave half a line.
 bool Journal::read_line(const std::string& line) {
   try {
-    const Json record = Json::parse(line);
-    if (record.contains("plan")) {
-      examinations_[record.at("key")] = {record.at("plan"), record.at("active"), record.at("fault")};
+    Record record;
+    record.read(line);
+    if (record.has("plan")) {
+      examinations_[record.at("key")] = {record.at("plan"), record.active, record.at("fault")};
       return true;
     }
     const Sample sample{record.at("compile"), record.at("inference")};
     if (sample.compile <= 0 || sample.inference < 0) return false;
     samples_[record.at("key")] = sample;
     return true;
-  } catch (const Json::exception&) {
+  } catch (const Error&) {
+    return false;
+  } catch (const Record::Scalar::exception&) {
     return false;
   }
 }
@@ -70,7 +91,7 @@ void Journal::add(const std::string& key, const Examination& examination) {
   examinations_[key] = examination;
   append(line_of({{"key", key},
                   {"plan", examination.plan},
-                  {"active", examination.active},
+                  {"active", JsonText::array(examination.active)},
                   {"fault", examination.fault}}));
 }
 
