@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 
 from catalog import EXPORTS
@@ -14,10 +15,11 @@ pytestmark = pytest.mark.usefixtures("exported")
 
 @pytest.fixture(params=["opencl", "cuda"])
 def backend(request, bin_dir, tmp_path):
-    """A backend starts before the model is read, so a missing model shows whether it can."""
-    command = [bin_dir / "graphopt", "inspect", tmp_path / "absent.onnx", "--backend", request.param]
+    probe = '<ir_version: 8, opset_import: ["": 17]> probe (float[4] x) => (float[4] y) { y = Relu(x) }'
+    onnx.save(onnx.parser.parse_model(probe), tmp_path / "probe.onnx")
+    command = [bin_dir / "graphopt", "inspect", tmp_path / "probe.onnx", "--backend", request.param]
     message = subprocess.run(command, capture_output=True, text=True, check=False).stderr
-    if "absent.onnx" not in message:
+    if "backend cannot start" in message or f"has no {request.param} backend" in message:
         pytest.skip(message.strip())
     return ["--backend", request.param]
 
