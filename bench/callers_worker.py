@@ -56,6 +56,8 @@ class Callers(Worker):
 
     def rate_of(self, callers: int) -> float:
         """The clock runs from when all are warm until the last has ended."""
+        # OpenVINO's binding can deadlock with the GIL if its first calls come from several threads at once.
+        self.run(self.feed)
         starts: list[float] = []
         warm = threading.Barrier(callers, lambda: starts.append(time.perf_counter()))
 
