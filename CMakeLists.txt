@@ -50,7 +50,7 @@ add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
 
 graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt absl::inlined_vector
-                   PRIVATE Threads::Threads JPEG::JPEG PNG::PNG graphopt_xxhash)
+                   PRIVATE Threads::Threads JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp miniz::miniz graphopt_xxhash)
 # What is kept on disk is tied to the build that made it.
 target_link_options(graphopt_support INTERFACE LINKER:--build-id)
 graphopt_add_layer(ir FOLDER src/ir USES support)

@@ -8,8 +8,18 @@ find_package(hwy CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+find_package(miniz CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(toml11 4 CONFIG REQUIRED)
+
+# Distributions leave out libwebp's CMake files.
+find_path(WEBP_INCLUDE_DIR webp/demux.h REQUIRED)
+find_library(WEBP_LIBRARY webp REQUIRED)
+find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
+add_library(graphopt_webp INTERFACE)
+target_include_directories(graphopt_webp SYSTEM INTERFACE "${WEBP_INCLUDE_DIR}")
+target_link_libraries(graphopt_webp INTERFACE "${WEBP_DEMUX_LIBRARY}" "${WEBP_LIBRARY}")
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(graphopt_xxhash INTERFACE)

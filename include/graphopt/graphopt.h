@@ -11,6 +11,7 @@
 #include <graphopt/metadata.h>
 #include <graphopt/optimize.h>
 #include <graphopt/options.h>
+#include <graphopt/output_files.h>
 #include <graphopt/passes.h>
 #include <graphopt/printable.h>
 #include <graphopt/quantize.h>

@@ -10,15 +10,17 @@
 #include <string>
 #include <string_view>
 
-// An image is a uint8 tensor of shape [height, width, channels], with one channel (grey) or three (RGB).
+// An image is a uint8 or uint16 tensor of shape [height, width, channels], with one channel (grey) or three
+// (RGB). A uint16 sample counts as a pixel of 0 to 255 with a fraction: its value over 257.
 // A frame that is already in memory needs no copy: Tensor::view(pixels, {height, width, 3}).
 
 namespace graphopt {
 
 struct TensorInfo;
 
-/// Decodes a JPEG or PNG file, told apart by content, and turns it upright by its EXIF orientation.
-/// Alpha is dropped, and 16-bit samples are rounded to 8 bits. More than 2^28 pixels are refused.
+/// Decodes a JPEG, PNG, WebP, BMP or TIFF file, told apart by content, and turns it upright by its
+/// orientation tag. Alpha is dropped, and 16-bit samples give uint16. More than 2^28 pixels are refused, and
+/// so are animated WebP and TIFF with several pages.
 GRAPHOPT_API Tensor load_image(const std::string& path);
 
 /// The same for a file's bytes.
@@ -47,7 +49,7 @@ struct ImageOptions {
   bool bgr = false;
   ImageLayout layout = ImageLayout::NCHW;
 
-  /// Float32 holds (pixel - mean) * scale. UInt8 holds the pixels themselves.
+  /// Float32 holds (pixel - mean) * scale. UInt8 holds the pixels themselves, rounded.
   ElementType type = ElementType::Float32;
 
   /// For pixels from 0 to 255, in the order of the tensor's channels.

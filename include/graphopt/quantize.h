@@ -14,16 +14,30 @@
 
 namespace graphopt {
 
+/// Something in a folder of samples that is no part of one.
+struct SkippedFile {
+  std::string path;
+  std::string reason;
+};
+
 /// Inputs like those that the model will meet.
 struct Calibration {
   /// One for each sample. Errors and progress show them.
   std::vector<std::string> names;
   /// Gives a sample for a model with these inputs. It is asked for each several times.
   std::function<NamedTensors(size_t index, const std::vector<TensorInfo>& inputs)> load;
+  /// The files that the samples come from, which no output may replace.
+  std::vector<std::string> files;
+  std::vector<SkippedFile> skipped;
 };
 
-/// Each JPEG, PNG or .npy file in the folder is a sample. So is each folder in it that holds .npy files,
-/// which are named after the model's inputs. A folder with no sample is refused.
+/// Each image, .npy, .npz or .pb file in the folder and its subfolders is a sample, except that a subfolder
+/// whose files are named after the model's inputs is one sample. Everything else is listed as skipped. A
+/// folder with no sample is refused.
+GRAPHOPT_API Calibration calibration_from_folder(const std::string& folder, const ImageOptions& images,
+                                                 const std::vector<TensorInfo>& inputs);
+
+/// Without the inputs' names, the .npy files of a subfolder are always taken for one sample.
 GRAPHOPT_API Calibration calibration_from_folder(const std::string& folder, const ImageOptions& images = {});
 
 /// How the range that a tensor's 256 steps span is chosen.
@@ -76,6 +90,7 @@ struct QuantizeReport {
   std::vector<QuantizedLayer> layers;
   std::vector<FloatNode> in_float;
   std::vector<OutputError> outputs;
+  std::vector<SkippedFile> skipped;  ///< The calibration's.
 };
 
 /// Writes a float32 model as standard ONNX with QuantizeLinear and DequantizeLinear: uint8 tensors between

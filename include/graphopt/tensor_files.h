@@ -5,12 +5,17 @@
 #include <graphopt/tensor.h>
 
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace graphopt {
 
 /// NumPy's .npy format.
 GRAPHOPT_API Tensor load_npy(const std::string& path);
 GRAPHOPT_API void save_npy(const std::string& path, const Tensor& tensor);
+
+/// The arrays of a NumPy .npz archive, compressed or not, with their names and in its order.
+GRAPHOPT_API std::vector<std::pair<std::string, Tensor>> load_npz(const std::string& path);
 
 /// One serialized ONNX TensorProto, as in the .pb files of ONNX's tests.
 GRAPHOPT_API Tensor load_tensor_proto(const std::string& path);

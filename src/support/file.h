@@ -35,11 +35,13 @@ class InputFile {
 
 std::string read_file(const std::string& path);
 
-/// Ends the name of a file that write_file() has not finished; only a killed process leaves one behind.
+/// Ends the name that a file has until it replaces another. Only a file system without O_TMPFILE shows that
+/// name while the file is written.
 inline constexpr std::string_view kUnfinishedSuffix = ".part";
 
-/// Writes the parts to a temporary file and renames it, so that `path` is never half written. Of several
-/// threads or processes that write at once, one wins, and a reader keeps the file that it opened.
+/// Writes the parts to a new file, syncs it and renames it, so that `path` is never half written. Of several
+/// threads or processes that write at once, one wins, and a reader keeps the file that it opened. This is for
+/// our own files, such as the cache's; one that the user names goes through support/output_file.h.
 void write_file(const std::string& path, std::span<const std::string_view> parts);
 
 inline void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {

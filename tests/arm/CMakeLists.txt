@@ -15,6 +15,11 @@ add_link_options(LINKER:--allow-shlib-undefined)
 file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/onnx-config.cmake" "add_library(ONNX::onnx INTERFACE IMPORTED)")
 file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/protobuf-config.cmake"
      "add_library(protobuf::libprotobuf INTERFACE IMPORTED)")
+# Nor do they read an archive, so miniz's header is enough.
+find_path(miniz_include_dir miniz.h PATH_SUFFIXES miniz REQUIRED)
+file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/miniz-config.cmake"
+     "add_library(miniz::miniz INTERFACE IMPORTED)
+      target_include_directories(miniz::miniz INTERFACE \"${miniz_include_dir}\")")
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 set(GRAPHOPT_FETCH_DEPENDENCIES OFF CACHE BOOL "")
 set(GRAPHOPT_CUDA OFF CACHE STRING "")

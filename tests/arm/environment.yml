@@ -8,4 +8,6 @@ dependencies:
   - libabseil=20260107.1
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
+  - libtiff=4.7.2
+  - libwebp-base=1.6.0
   - zlib=1.3.2

@@ -29,6 +29,9 @@ BUNDLED = {
     "libpng",
     "libjpeg-turbo",
     "libzlib",
+    "libtiff",
+    "libwebp-base",
+    "miniz",
 }
 COMPILED_IN = {"cli11", "nlohmann_json", "toml11", "xxhash", "pocketfft"}
 
