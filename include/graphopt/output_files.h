@@ -17,6 +17,10 @@ namespace graphopt {
 /// overwritten in place so that it keeps them.
 GRAPHOPT_API void save_file(const std::string& path, std::string_view bytes);
 
+/// As SessionOptions::save(), but an options file that exists keeps its comments, and its own words for each
+/// option that stays the same. Any other file that is not empty is refused.
+GRAPHOPT_API void update_options_file(const std::string& path, const SessionOptions& options);
+
 /// The files of one job. Naming them before the work begins refuses an output that would replace an input or
 /// another output, under any of its names. They may be named in any order.
 class GRAPHOPT_API JobFiles {

@@ -31,9 +31,9 @@ struct Calibration {
   std::vector<SkippedFile> skipped;
 };
 
-/// Each image, .npy, .npz or .pb file in the folder and its subfolders is a sample, except that a subfolder
-/// whose files are named after the model's inputs is one sample. Everything else is listed as skipped. A
-/// folder with no sample is refused.
+/// Each image, .npy or .npz file in the folder and its subfolders is a sample, except that a subfolder whose
+/// files are named after the model's inputs is one sample. Everything else is listed as skipped. A folder
+/// with no sample is refused.
 GRAPHOPT_API Calibration calibration_from_folder(const std::string& folder, const ImageOptions& images,
                                                  const std::vector<TensorInfo>& inputs);
 

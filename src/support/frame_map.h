@@ -40,6 +40,9 @@ struct FrameMap {
   /// The plain kernel.
   void apply(const uint8_t* bytes, float* tensor) const;
 
+  /// The same for an RGB or grey image of 16-bit samples, with no gap between its rows.
+  void apply(const uint16_t* samples, float* tensor) const;
+
   FrameFormat frame;
   size_t pitch;
   size_t colours;
