@@ -40,24 +40,40 @@ std::vector<PassInfo> available_passes() {
 
 PassSet::PassSet() {
   for (const passes::Pass& pass : passes::catalogue()) enabled_.push_back(pass.details.is_on_by_default);
+  is_set_.resize(enabled_.size());
 }
 
-PassSet PassSet::defaults() { return {}; }
+PassSet PassSet::defaults() {
+  PassSet set;
+  set.is_set_.flip();
+  return set;
+}
 
 PassSet PassSet::none() {
-  PassSet set;
+  PassSet set = defaults();
   set.enabled_.assign(set.enabled_.size(), false);
   return set;
 }
 
-PassSet& PassSet::enable(std::string_view name) {
-  enabled_.at(passes::pass_index(name)) = true;
+PassSet& PassSet::set(std::string_view name, bool is_enabled) {
+  const size_t pass = passes::pass_index(name);
+  enabled_.at(pass) = is_enabled;
+  is_set_.at(pass) = true;
   return *this;
 }
 
-PassSet& PassSet::disable(std::string_view name) {
-  enabled_.at(passes::pass_index(name)) = false;
-  return *this;
+PassSet& PassSet::enable(std::string_view name) { return set(name, true); }
+
+PassSet& PassSet::disable(std::string_view name) { return set(name, false); }
+
+PassSet PassSet::over(const PassSet& base) const {
+  PassSet merged = base;
+  for (size_t i = 0; i < enabled_.size(); ++i) {
+    if (!is_set_[i]) continue;
+    merged.enabled_.at(i) = enabled_[i];
+    merged.is_set_.at(i) = true;
+  }
+  return merged;
 }
 
 bool PassSet::contains(std::string_view name) const { return enabled_.at(passes::pass_index(name)); }

@@ -3,6 +3,7 @@
 #include <graphopt/export.h>
 #include <graphopt/frame.h>
 #include <graphopt/passes.h>
+#include <graphopt/tensor.h>
 #include <graphopt/thread_pool.h>
 #include <graphopt/tuning.h>
 
@@ -16,6 +17,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace graphopt {
@@ -26,7 +29,7 @@ enum class Precision { Float32, TF32, Float16, BFloat16 };
 
 /// How the launches recorded for a GPU are given to its driver. A device refuses a way that it lacks.
 enum class Replay {
-  Automatic,   ///< The first of the others that the device has.
+  Automatic,   ///< A compiled file's, or else the first of the others that the device has.
   Graph,       ///< A CUDA Graph, or an OpenCL command buffer.
   OutOfOrder,  ///< One by one, each waiting for the events of those that it depends on. OpenCL only.
   InOrder,     ///< One by one, each after the one before.
@@ -48,6 +51,37 @@ GRAPHOPT_API std::vector<std::string> available_backends();
 /// The names of the CPU's algorithms for convolutions and matrix products.
 GRAPHOPT_API std::vector<std::string> available_algorithms();
 
+/// A backend's name that knows whether it was set. It is "cpu" until then, but yields to a compiled file's.
+class BackendSetting : public std::string {
+ public:
+  BackendSetting() : std::string("cpu") {}
+
+  template <class Name, class = std::enable_if_t<std::is_constructible_v<std::string, Name> &&
+                                                 !std::is_same_v<std::decay_t<Name>, BackendSetting>>>
+  BackendSetting(Name&& name) : std::string(std::forward<Name>(name)), is_assigned_(true) {}
+
+  bool is_set() const { return is_assigned_ || compare("cpu") != 0; }
+
+ private:
+  bool is_assigned_ = false;
+};
+
+/// A Precision that knows whether it was set. It is Float32 until then, but yields to a compiled file's.
+class PrecisionSetting {
+ public:
+  constexpr PrecisionSetting() = default;
+  constexpr PrecisionSetting(Precision precision) : precision_(precision), is_set_(true) {}
+
+  constexpr operator Precision() const { return precision_; }
+  constexpr explicit operator int() const { return static_cast<int>(precision_); }
+
+  constexpr bool is_set() const { return is_set_; }
+
+ private:
+  Precision precision_ = Precision::Float32;
+  bool is_set_ = false;
+};
+
 /// Past one of these a model or a run is refused, before the memory is allocated.
 struct Limits {
   /// With those in bodies, and in each call of a function.
@@ -56,23 +90,26 @@ struct Limits {
   /// Of bodies and function calls within one another. It may be up to 256.
   size_t max_nesting = 64;
 
-  /// For the model's weights together, and for each tensor, sequence and arena. 0 takes the machine's memory.
+  /// For the model's weights together, and for each tensor, sequence and arena. 0 takes the smaller of the
+  /// machine's memory and the cgroup's limit.
   size_t max_memory_bytes = 0;
 };
 
+/// A compiled file supplies the options that are left unset, empty or 0. Those that are set overrule it.
 struct SessionOptions {
   /// One of available_backends(): "cpu"; "cuda" or "opencl", with a device's number as in "cuda:1"; or
   /// "reference" for the plain kernels that every other is tested against.
-  std::string backend = "cpu";
+  BackendSetting backend;
 
   /// The threads that one run uses. 0 takes the pool's, or what the affinity mask and the cgroup quota allow.
   int threads = 0;
 
   PassSet passes;
-  Precision precision = Precision::Float32;
+  PrecisionSetting precision;
 
   /// Names from available_algorithms(), in any letter case. A forced one is taken wherever it applies. A
-  /// forbidden one is never taken, except that "direct" still runs what no other can.
+  /// forbidden one is never taken, except that "direct" still runs what no other can. Winograd and FFT do not
+  /// apply where exactness decides, as before a comparison or a rounding.
   std::string forced_algorithm;
   std::vector<std::string> forbidden_algorithms;
 
@@ -135,6 +172,14 @@ struct SessionOptions {
   /// Whether a compiled file for another processor, build or options is recompiled, or else refused.
   bool recompile = true;
 
+  /// Maps the weights of a compiled file or cache entry instead of reading them, so that processes share the
+  /// pages. The file may then be renamed over or deleted while the session lives, but not written in place.
+  bool map_weights = false;
+
+  /// Tensors that replace the model's initializers of these names, and have their types and shapes. The load
+  /// copies them.
+  std::map<std::string, Tensor> initializers;
+
   /// Takes over what an options file says, and keeps the rest. After an Error nothing has changed.
   GRAPHOPT_API SessionOptions& load(const std::string& path);
 
@@ -153,6 +198,9 @@ struct RunOptions {
 
   /// A cudaStream_t or a cl_command_queue. The run starts after the work that is in it. Where the host has no
   /// part in the run, run() returns at once, and later work in the stream waits for the outputs.
+  ///
+  /// With none, run() returns when the outputs are complete. If it is given a CUDA tensor, it starts after
+  /// the work in CUDA's default streams. OpenCL has no default queue.
   void* stream = nullptr;
 };
 

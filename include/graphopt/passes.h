@@ -28,7 +28,7 @@ GRAPHOPT_API std::vector<std::string> available_presets();
 /// that suggests the nearest.
 class GRAPHOPT_API PassSet {
  public:
-  /// The same as defaults().
+  /// The passes of defaults(), or those of a compiled file.
   PassSet();
 
   static PassSet defaults();
@@ -44,8 +44,14 @@ class GRAPHOPT_API PassSet {
   /// The enabled passes, in the order in which they run.
   std::vector<std::string> names() const;
 
+  /// This set, with `base` deciding each pass that no preset, enable() or disable() has.
+  PassSet over(const PassSet& base) const;
+
  private:
+  PassSet& set(std::string_view name, bool is_enabled);
+
   std::vector<bool> enabled_;
+  std::vector<bool> is_set_;
 };
 
 }  // namespace graphopt

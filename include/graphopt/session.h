@@ -38,15 +38,20 @@ using InputShapes = std::map<std::string, Shape>;
 /// A compiled model. Every member may be called from many threads at once, and copies share one model.
 class GRAPHOPT_API Session {
  public:
-  /// Loads and optimizes an .onnx file, or maps a compiled one. With fixed input shapes the first run has
+  /// Loads and optimizes an .onnx file, or reads a compiled one. With fixed input shapes the first run has
   /// nothing left to compile.
   explicit Session(const std::string& path, const SessionOptions& options = {});
 
   /// The same for ONNX in memory, which is not needed afterwards.
   static Session from_memory(const void* bytes, size_t size, const SessionOptions& options = {});
 
+  /// Those that every run must be given.
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+
+  /// The inputs that have an initializer as their default. Each is a constant until a run feeds it; the first
+  /// run that feeds a certain set of them compiles the model for that set.
+  const std::vector<TensorInfo>& overridable_inputs() const;
 
   const ModelMetadata& metadata() const;
 
@@ -59,7 +64,8 @@ class GRAPHOPT_API Session {
   /// The GPU that the backend uses, or else the CPU. Inputs and given outputs may be there or on the host.
   Device device() const;
 
-  /// Copies to that device, and back. Both wait for the copy; on the CPU they clone.
+  /// Copies to that device, and back. Both wait for the copy; on the CPU they clone. A CUDA tensor is read
+  /// after the work in CUDA's default streams.
   Tensor to_device(const Tensor& tensor) const;
   Tensor to_host(const Tensor& tensor) const;
 
@@ -71,8 +77,8 @@ class GRAPHOPT_API Session {
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
 
   /// Returns at once. A thread of the session's does these runs in their order, into `outputs` if they are
-  /// given. Borrowed memory must last until the future is ready. The session's last copy waits for them as it
-  /// goes.
+  /// given. Borrowed memory must last until the future is ready. Destroying the session waits for its
+  /// pending runs.
   std::future<std::vector<Tensor>> run_async(NamedTensors inputs, std::vector<Tensor> outputs = {},
                                              const RunOptions& options = {}) const;
 

@@ -26,7 +26,8 @@ void parse(std::string_view text, bool& flag) {
 }
 
 void parse(std::string_view text, std::string& string) { string = text; }
-void parse(std::string_view text, Precision& precision) { precision = precision_named(text); }
+void parse(std::string_view text, BackendSetting& backend) { backend = text; }
+void parse(std::string_view text, PrecisionSetting& precision) { precision = precision_named(text); }
 void parse(std::string_view text, PassSet& passes) { passes = PassSet::preset(text); }
 
 struct Key {

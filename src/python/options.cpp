@@ -49,7 +49,9 @@ void bind_options(nb::module_& module) {
   nb::class_<Options> options(module, "SessionOptions");
   options.def(nb::init())
       .def("copy", [](const Options& self) { return self; })
-      .def_rw("backend", &Options::backend)
+      .def_prop_rw(
+          "backend", [](const Options& self) -> const std::string& { return self.backend; },
+          [](Options& self, const std::string& name) { self.backend = name; })
       .def_rw("threads", &Options::threads)
       .def_rw("intra_op_num_threads", &Options::threads)
       .def_rw("passes", &Options::passes)

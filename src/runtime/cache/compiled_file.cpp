@@ -90,9 +90,11 @@ SessionOptions CompiledFile::options_for(SessionOptions asked) const {
     ((asked.*members = asked.*members == usual.*members ? stored.*members : asked.*members), ...);
   };
   using Options = SessionOptions;
-  inherit(&Options::backend, &Options::precision, &Options::forced_algorithm, &Options::forbidden_algorithms,
-          &Options::free_dimensions, &Options::extra_outputs, &Options::max_cached_plans, &Options::replay);
-  if (asked.passes.names() == usual.passes.names()) asked.passes = stored.passes;
+  inherit(&Options::forced_algorithm, &Options::forbidden_algorithms, &Options::free_dimensions,
+          &Options::extra_outputs, &Options::max_cached_plans, &Options::replay);
+  if (!asked.backend.is_set()) asked.backend = stored.backend;
+  if (!asked.precision.is_set()) asked.precision = stored.precision;
+  asked.passes = asked.passes.over(stored.passes);
   if (asked.frames.empty()) asked.frames = stored.frames;
   if (asked.tuned.choices.empty()) asked.tuned = stored.tuned;
   if (asked.threads == 0)

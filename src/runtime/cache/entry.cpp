@@ -34,7 +34,7 @@ struct Index {
 
 /// All that decides the optimized graph, or which forms its plans want.
 std::string key_of(const SessionOptions& options) {
-  return encode(options.backend, options.threads, options.passes.names(), options.precision,
+  return encode(options.backend, options.threads, options.passes.names(), Precision{options.precision},
                 options.free_dimensions, options.forced_algorithm, options.forbidden_algorithms,
                 options.limits.max_nodes, options.limits.max_nesting, options.limits.max_memory_bytes,
                 options.extra_outputs, ops::custom_op_names(),
