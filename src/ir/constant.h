@@ -8,22 +8,37 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "ir/type.h"
 #include "support/function_ref.h"
 
 namespace graphopt::ir {
 
+/// A matrix that packing copied unchanged, to rows of adjacent elements. All of these count elements.
+struct CopiedBlock {
+  size_t rows;
+  size_t columns;
+  size_t packed;
+  size_t packed_row_step;
+  size_t plain;
+  size_t plain_row_step;
+  size_t plain_column_step;
+};
+
 /// A constant in the order that some kernel wants.
 struct PackedForm {
   std::shared_ptr<const std::byte> bytes;
 
-  /// All that a kernel may read. The cache stores these bytes as they are and maps them back on a kAlignment
+  /// All that a kernel may read. The cache stores these bytes as they are and reads them back to a kAlignment
   /// boundary, so they hold no addresses, and padding is zeroed.
   size_t size = 0;
 
   /// Rebuilds the plain tensor, bit for bit. Empty if packing loses something.
   std::function<Tensor()> unpack;
+
+  /// What `unpack` copies, if it does no more. Stored with the form, it spares a load the plain tensor.
+  std::function<std::vector<CopiedBlock>()> blocks;
 };
 
 /// An immutable tensor with its packed forms, shared by all graphs and plans of a session. Thread-safe.
