@@ -45,7 +45,7 @@ PassManager::PassManager(ir::Graph& graph, const SessionOptions& options, const 
   }
 }
 
-void PassManager::optimize() {
+void PassManager::optimize(bool /*outputs_decide*/) {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
   run_stage(Stage::Simplify);
   if (optimize_bodies()) run_stage(Stage::Simplify);

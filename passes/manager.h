@@ -12,8 +12,9 @@ class PassManager {
  public:
   PassManager(ir::Graph& graph, const SessionOptions& options, const target::Backend& backend);
 
-  /// Runs the stages that take symbolic shapes, each to a fixed point. Bodies get the same.
-  void optimize();
+  /// Runs the stages that take symbolic shapes, each to a fixed point. Bodies get the same; their outputs
+  /// may go on to decide something outside.
+  void optimize(bool outputs_decide = false);
 
   /// Readies an optimized graph, now with static inputs, for the backend: settles its shapes, takes apart
   /// the fusions that the backend declines, places the nodes and chooses layouts.

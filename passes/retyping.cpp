@@ -31,7 +31,7 @@ Value* Retyping::converted(Value* value, Node& reader) {
 
 void Retyping::retype(Node& node, FunctionRef<bool(size_t)> is_chosen) {
   ir::Graph& graph = run_.graph;
-  ir::NodeSpec spec{node.shared_op(), {}, node.outputs().size(), node.origins};
+  ir::NodeSpec spec = ir::NodeSpec::like(node);
   for (Value* input : node.inputs())
     spec.inputs.push_back(input != nullptr && is_chosen(spec.inputs.size()) ? converted(input, node) : input);
   const Node& twin = graph.add_node(std::move(spec), &node);

@@ -24,7 +24,11 @@ Value* Match::constant(Tensor tensor) {
 std::vector<Value*> Match::add_copy_of(const ir::Graph& body, std::span<Value* const> inputs) {
   ir::Copier copier(graph_, &root_);
   for (size_t i = 0; i < inputs.size(); ++i) copier.map(body.inputs()[i], inputs[i]);
-  for (const Node& node : body.nodes()) copier.copy(node);
+  for (const Node& node : body.nodes()) {
+    copier.copy(node);
+    graph_.before(root_)->exactness =
+        ir::Exactness::Full;  // Until the analysis has seen it in its new place.
+  }
   std::vector<Value*> outputs;
   for (const ir::Output& output : body.outputs().first(root_.outputs().size()))
     outputs.push_back(copier.copy_of(output.value));
@@ -33,7 +37,13 @@ std::vector<Value*> Match::add_copy_of(const ir::Graph& body, std::span<Value* c
 
 Node& Match::add_node(ir::OpPtr op, Values inputs, size_t output_count) {
   return *added_.emplace_back(
-      &graph_.add_node({std::move(op), std::move(inputs), output_count, root_.origins}, &root_));
+      &graph_.add_node({std::move(op), std::move(inputs), output_count, root_.origins, exactness()}, &root_));
+}
+
+ir::Exactness Match::exactness() const {
+  ir::Exactness most = root_.exactness;
+  for (const Node* node : absorbed_) most = std::max(most, node->exactness);
+  return most;
 }
 
 void Match::withdraw(Node& node) {

@@ -46,6 +46,9 @@ Proposal decline(Pattern<Args...> reason, const Args&... arguments) {
   return proposal;
 }
 
+/// For a rewrite that rounds differently, where Node::exactness forbids that.
+inline Proposal decline_inexact() { return decline("the exact result decides something later"); }
+
 /// A rule's view of the graph during one attempt.
 class Match final : public ir::Builder {
  public:
@@ -68,6 +71,9 @@ class Match final : public ir::Builder {
     absorbed_.push_back(value->producer());
     return value->producer();
   }
+
+  /// The most that the root and the absorbed nodes ask for. Added nodes inherit it.
+  ir::Exactness exactness() const;
 
   /// Adds it before the root.
   Node& add_node(ir::OpPtr op, Values inputs, size_t output_count) override;

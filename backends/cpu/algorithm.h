@@ -14,6 +14,9 @@ struct Schedule {
 
   /// Scales the blocks that the cost model sizes for the cache.
   double block_scale = 1;
+
+  /// Whether what only a wild input needs is made beforehand too, so that no run allocates.
+  bool is_strict = false;
 };
 
 /// One of the competing ways to run a convolution or a matrix product. Its functions mean what those of a
@@ -27,6 +30,9 @@ struct Algorithm {
 
   /// Whether Schedule::block_scale makes a difference.
   bool has_blocks = true;
+
+  /// Whether it rounds a transform of its input, which turns exact zeros and whole numbers into noise.
+  bool is_transform = false;
 };
 
 extern const Algorithm kDepthwise;

@@ -46,9 +46,6 @@ class CpuBackend final : public target::Backend {
     return kernel ? std::move(kernel) : reference::lower(node);
   }
 
-  // Trained weights make denormals, which some processors handle a hundred times more slowly.
-  FloatMode float_mode() const override { return FloatMode::flushing_denormals(); }
-
   double measure_peak(target::Arithmetic arithmetic) const override {
     return cpu::measure_peak(workers_, arithmetic);
   }

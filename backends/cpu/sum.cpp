@@ -28,19 +28,19 @@ class SumKernel final : public target::Kernel {
     split_.inner = ops::split_at(shape, physical_axis(last, type.rank(), type.layout())).inner;
     split_.length = ops::size_of(shape) / split_.outer / split_.inner;
     const bool is_mean = static_cast<const ops::Reduction&>(node.op()).kind() == ops::Reduction::Kind::Mean;
-    scale_ = is_mean ? 1 / static_cast<float>(split_.length) : 1;
+    divisor_ = is_mean ? static_cast<float>(split_.length) : 1;
   }
 
   void run(const KernelCall& call) const override {
     for_each_group_of_lines(split_, workers_, [&](size_t offset, size_t line, Lines lines) {
-      sum_lines(call.input<float>(0) + offset, lines, scale_, call.output<float>() + line);
+      sum_lines(call.input<float>(0) + offset, lines, divisor_, call.output<float>() + line);
     });
   }
 
  private:
   Workers workers_;
   ops::AxisSplit split_{};
-  float scale_;
+  float divisor_;
 };
 
 /// Within a region it takes whole images, which leaves [N,C] in the plain order whatever the layout.

@@ -33,7 +33,6 @@ class Backend final : public target::Backend {
     return driver_->has_integer_convolutions() ? target::IntegerSupport::Convolutions
                                                : target::IntegerSupport::None;
   }
-  FloatMode float_mode() const override { return host_->float_mode(); }
   TuningReport tune(target::Specializer specialize) const override;
   const target::TimingStore* timings() const override { return &tuner_.timings(); }
 

@@ -52,7 +52,6 @@ class ReferenceBackend final : public target::Backend {
 
   double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
   target::KernelPtr lower(const ir::Node& node) const override { return reference::lower(node); }
-  FloatMode float_mode() const override { return FloatMode::standard(); }
 };
 
 }  // namespace

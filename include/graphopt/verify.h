@@ -16,11 +16,14 @@ struct VerifyOptions {
   SessionOptions session;
   /// The backend that gives the expected values, with no pass. "cpu" is far quicker, but shares its kernels.
   std::string baseline = "reference";
-  /// The relative L2 error that a floating-point tensor may have. The default is 1e-3; with float16 or TF32,
-  /// 1e-2; with bfloat16, 5e-2.
+  /// The relative L2 error that a floating-point tensor may have; any 16 neighbouring elements may have ten
+  /// times as much. The default is 1e-3; with float16 or TF32, 1e-2; with bfloat16, 5e-2.
   std::optional<double> tolerance;
   /// Told what is about to be run.
   std::function<void(const std::string&)> progress;
+  /// Floating-point inputs, by name, that are also tried as a mask, with runs of zeros, with an outlier and
+  /// with a NaN.
+  std::vector<std::string> probed_inputs;
 };
 
 struct TensorCheck {
@@ -49,6 +52,9 @@ struct Verification {
   std::string node;
   std::string op;
   std::string kernel;
+
+  /// The probe that shows the difference: "mask", "zeros", "outlier" or "nan". Empty for the inputs as given.
+  std::string probe;
 };
 
 /// Runs a model with and without optimization, and where the outputs differ, bisects to the cause.

@@ -91,6 +91,7 @@ void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
   for (const Node* sibling : siblings) {
     widths.push_back(width_of(*sibling));
     whole.origins.insert(whole.origins.end(), sibling->origins.begin(), sibling->origins.end());
+    whole.exactness = std::max(whole.exactness, sibling->exactness);
   }
   const Node& merged = graph.add_node(std::move(whole), first);
   const Node& split = graph.add_node({ir::share(ops::Split(result_axis(*first))),

@@ -141,8 +141,7 @@ class BatchSplitter {
   Value* list(const ir::Ints& values) { return graph_.add_constant(make_list(values)); }
 
   void copy(const Node& node, size_t part, int64_t begin, int64_t end) {
-    ir::NodeSpec spec{
-        node.shared_op(), {node.inputs().begin(), node.inputs().end()}, node.outputs().size(), node.origins};
+    ir::NodeSpec spec = ir::NodeSpec::like(node, {node.inputs().begin(), node.inputs().end()});
     for (Value*& input : spec.inputs) {
       if (input == nullptr || input->constant()) continue;
       std::vector<Value*>& parts = parts_[input];

@@ -10,7 +10,7 @@ Value* Copier::copy_of(const Value* original) {
 }
 
 void Copier::copy(const Node& node) {
-  NodeSpec spec{node.shared_op(), {}, node.outputs().size(), node.origins};
+  NodeSpec spec = NodeSpec::like(node);
   spec.inputs.reserve(node.inputs().size());
   for (const Value* input : node.inputs()) spec.inputs.push_back(copy_of(input));
   const Node& added = target_.add_node(std::move(spec), next_);

@@ -115,6 +115,7 @@ Node& Graph::add_node(NodeSpec spec, Node* next) {
   node.position_ = position;
   node.op_ = std::move(spec.op);
   node.origins = std::move(spec.origins);
+  node.exactness = spec.exactness;
   node.inputs_.resize(spec.inputs.size());
   node.use_slots_.resize(spec.inputs.size());
   for (size_t i = 0; i < spec.inputs.size(); ++i) link(node, i, spec.inputs[i]);

@@ -80,10 +80,20 @@ struct Origin {
   std::string op;
 };
 
+/// Which exact values of a result go on to decide something, and so must not be turned into noise.
+enum class Exactness : uint8_t {
+  None,
+  Zeros,  ///< Those that zero inputs give. Scalings may be reordered, but no transform algorithm is used.
+  Full,   ///< Whole numbers, ties and cancellations too: the arithmetic is the model's own.
+};
+
 class Node {
  public:
   /// The model's nodes that this one stands for. Errors and reports name them.
   std::vector<Origin> origins;
+
+  /// Found by passes/exactness.h. Whatever takes the node's place inherits it.
+  Exactness exactness = Exactness::None;
 
   /// Why placement left it on the host, or made this copy.
   std::string reason;
@@ -144,6 +154,12 @@ struct NodeSpec {
   std::vector<Value*> inputs;
   size_t output_count = 1;
   std::vector<Origin> origins;
+  Exactness exactness = Exactness::None;
+
+  /// One that does what `node` does, on other inputs.
+  static NodeSpec like(const Node& node, std::vector<Value*> inputs = {}) {
+    return {node.shared_op(), std::move(inputs), node.outputs().size(), node.origins, node.exactness};
+  }
 };
 
 /// A dataflow graph whose nodes are always in an order in which they can run, and always typed.

@@ -39,9 +39,13 @@ struct Operand {
   bool is_optional = false;
   /// Whether the shape rule reads its elements.
   bool decides_shape = false;
+  /// Whether a rounding error at a zero or a whole number changes the result outright: it is compared or
+  /// rounded, or is a divisor, or its root or logarithm is taken.
+  bool is_decisive = false;
 
-  constexpr Operand optional() const { return {is_data, types, true, decides_shape}; }
-  constexpr Operand deciding_shape() const { return {is_data, types, is_optional, true}; }
+  constexpr Operand optional() const { return {is_data, types, true, decides_shape, is_decisive}; }
+  constexpr Operand deciding_shape() const { return {is_data, types, is_optional, true, is_decisive}; }
+  constexpr Operand decisive() const { return {is_data, types, is_optional, decides_shape, true}; }
 };
 
 inline constexpr Operand kData{.is_data = true};

@@ -1,5 +1,6 @@
 #include "ops/activations.h"
 
+#include "ops/arithmetic.h"
 #include "ops/registry.h"
 #include "support/stored_types.h"
 
@@ -38,20 +39,22 @@ struct Celu : Unary<Celu> {
 
 struct ThresholdedRelu : Unary<ThresholdedRelu> {
   static constexpr std::string_view kName = "ThresholdedRelu";
+  static constexpr ir::Operand kInput = kReals.decisive();
   float alpha = 1;
   Fields fields() { return {{"alpha", alpha}}; }
-  double apply(double x) const { return x > alpha ? x : 0; }
+  double apply(double x) const { return x <= alpha ? 0 : x; }
 };
 
 struct Shrink : Unary<Shrink> {
   static constexpr std::string_view kName = "Shrink";
-  static constexpr ir::Operand kInput = kNumbers;
+  static constexpr ir::Operand kInput = kNumbers.decisive();
   float bias = 0;
   float lambd = 0.5F;
   Fields fields() { return {{"bias", bias}, {"lambd", lambd}}; }
   template <class T>
   T apply(T x) const {
     const auto real = static_cast<double>(x);
+    if (std::isnan(real)) return x;
     return convert<T>(real < -lambd ? real + bias : real > lambd ? real - bias : 0);
   }
 };
@@ -75,11 +78,11 @@ void Clip::compute(Inputs inputs, Outputs outputs) const {
     std::vector<Wide> values = read_elements<Wide>(inputs[0]);
     if (inputs[1]) {
       const Wide low = read_elements<Wide>(inputs[1])[0];
-      for (Wide& value : values) value = std::max(value, low);
+      for (Wide& value : values) value = Max::apply(value, low);
     }
     if (inputs[2]) {
       const Wide high = read_elements<Wide>(inputs[2])[0];
-      for (Wide& value : values) value = std::min(value, high);
+      for (Wide& value : values) value = Min::apply(value, high);
     }
     write_elements(outputs[0], values);
   });

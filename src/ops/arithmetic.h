@@ -42,6 +42,9 @@ struct Mul : RingOperation<Mul, std::multiplies<>> {
 /// Integers are rounded towards zero.
 struct Div : Binary<Div> {
   static constexpr std::string_view kName = "Div";
+  static Signature describe() {
+    return {.inputs = {kNumbers, kNumbers.decisive()}, .traits = {.elementwise = true}};
+  }
 
   template <class T>
   static T apply(T a, T b) {
@@ -55,16 +58,18 @@ struct Div : Binary<Div> {
   void infer(Inference& inference) const override;
 };
 
+// Both keep a NaN on either side.
+
 struct Min : Binary<Min> {
   static constexpr std::string_view kName = "Min";
   static constexpr bool kCommutative = true;
-  static auto apply(auto a, auto b) { return std::min(a, b); }
+  static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::min(a, b); }
 };
 
 struct Max : Binary<Max> {
   static constexpr std::string_view kName = "Max";
   static constexpr bool kCommutative = true;
-  static auto apply(auto a, auto b) { return std::max(a, b); }
+  static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::max(a, b); }
 };
 
 }  // namespace graphopt::ops

@@ -79,6 +79,10 @@ Value* Attention::spell_out(Builder& build, const ir::Values& inputs) const {
   };
   Value* scores = build.add(MatMul(), {operand(0), operand(1)});
   if (scale != 1) scores = build.add(Mul(), {scores, build.scalar_like(scores, scale)});
+  if (inputs[kVisible] != nullptr) {
+    Value* zero = build.scalar_like(scores, 0);
+    scores = build.add(Where(), {build.add(Equal(), {inputs[kVisible], zero}), zero, scores});
+  }
   if (inputs[kMask] != nullptr) scores = build.add(Add(), {scores, inputs[kMask]});
   Value* weights = build.add(Softmax(), {scores});
   if (zero_masked_rows)

@@ -8,10 +8,12 @@
 namespace graphopt::ops {
 
 /// softmax(queries * keys * scale + mask) * values, on stacks of matrices that broadcast as MatMul's do. The
-/// keys are the columns of theirs, and the mask is optional.
+/// keys are the columns of theirs, and the mask is optional. A second mask may follow it: where that is zero,
+/// the first is not added to the score but takes its place, so that not even a NaN gets through.
 struct Attention : Compound<Attention> {
   static constexpr std::string_view kName = "Attention";
   static constexpr size_t kMask = 3;
+  static constexpr size_t kVisible = 4;
   float scale = 1;
   /// Whether a query whose weights are NaN, as when it may see no key, gives zeros.
   bool zero_masked_rows = false;
@@ -31,7 +33,9 @@ struct Attention : Compound<Attention> {
   static std::optional<Placement> placement_of(const ir::Node& node);
 
   Fields fields();
-  static Signature describe() { return {.inputs = {kReals, kReals, kReals, kReals.optional()}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kReals, kReals, kReals.optional(), kReals.optional()}};
+  }
   void infer(Inference& inference) const override;
   ir::Value* spell_out(ir::Builder& build, const ir::Values& inputs) const override;
 

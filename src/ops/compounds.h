@@ -30,7 +30,9 @@ struct RmsNormalization : Compound<RmsNormalization> {
   float epsilon = 1e-5F;
 
   Fields fields() { return {{"axis", axis}, {"epsilon", epsilon}}; }
-  static Signature describe() { return {.inputs = {kReals, kReals}, .traits = {.begins_stage = true}}; }
+  static Signature describe() {
+    return {.inputs = {kReals.decisive(), kReals}, .traits = {.begins_stage = true}};
+  }
   ir::Value* spell_out(ir::Builder& build, const ir::Values& inputs) const override;
 };
 

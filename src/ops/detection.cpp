@@ -134,7 +134,7 @@ struct RoiAlign : Record<RoiAlign> {
             {"sampling_ratio", sampling_ratio},
             {"spatial_scale", spatial_scale}};
   }
-  static Signature describe() { return {.inputs = {kReals, kReals, kIndices}}; }
+  static Signature describe() { return {.inputs = {kReals, kReals.decisive(), kIndices}}; }
 
   void infer(Inference& inference) const override {
     check_images(inference);
@@ -214,7 +214,7 @@ struct MaxRoiPool : Record<MaxRoiPool> {
   float spatial_scale = 1;
 
   Fields fields() { return {{"pooled_shape", pooled_shape}, {"spatial_scale", spatial_scale}}; }
-  static Signature describe() { return {.inputs = {kReals, kReals}}; }
+  static Signature describe() { return {.inputs = {kReals, kReals.decisive()}}; }
 
   void infer(Inference& inference) const override {
     check_images(inference);

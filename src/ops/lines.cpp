@@ -109,7 +109,7 @@ struct Hardmax : Record<Hardmax> {
   int64_t axis = -1;
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kReals}}; }
+  static Signature describe() { return {.inputs = {kReals.decisive()}}; }
 
   void infer(Inference& inference) const override {
     resolve_axis(axis, inference.rank(0));

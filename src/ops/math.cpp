@@ -8,6 +8,7 @@ namespace {
 
 struct Log : Unary<Log> {
   static constexpr std::string_view kName = "Log";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::log(x); }
 };
 
@@ -28,11 +29,13 @@ struct Tan : Unary<Tan> {
 
 struct Asin : Unary<Asin> {
   static constexpr std::string_view kName = "Asin";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::asin(x); }
 };
 
 struct Acos : Unary<Acos> {
   static constexpr std::string_view kName = "Acos";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::acos(x); }
 };
 
@@ -58,32 +61,37 @@ struct Asinh : Unary<Asinh> {
 
 struct Acosh : Unary<Acosh> {
   static constexpr std::string_view kName = "Acosh";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::acosh(x); }
 };
 
 struct Atanh : Unary<Atanh> {
   static constexpr std::string_view kName = "Atanh";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::atanh(x); }
 };
 
 struct Floor : Unary<Floor> {
   static constexpr std::string_view kName = "Floor";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::floor(x); }
 };
 
 struct Ceil : Unary<Ceil> {
   static constexpr std::string_view kName = "Ceil";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::ceil(x); }
 };
 
 struct Round : Unary<Round> {
   static constexpr std::string_view kName = "Round";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::nearbyint(x); }
 };
 
 struct Sign : Unary<Sign> {
   static constexpr std::string_view kName = "Sign";
-  static constexpr ir::Operand kInput = kNumbers;
+  static constexpr ir::Operand kInput = kNumbers.decisive();
   template <class T>
   static T apply(T x) {
     return x > 0 ? 1 : x == 0 || std::isnan(x) ? x : static_cast<T>(-1);
@@ -93,6 +101,7 @@ struct Sign : Unary<Sign> {
 /// The remainder has the divisor's sign, or with `fmod` the dividend's.
 struct Mod : Binary<Mod> {
   static constexpr std::string_view kName = "Mod";
+  static constexpr ir::Operand kInput = kNumbers.decisive();
   bool fmod = false;
   Fields fields() { return {{"fmod", fmod}}; }
 

@@ -14,11 +14,13 @@ struct Exp : Unary<Exp> {
 
 struct Sqrt : Unary<Sqrt> {
   static constexpr std::string_view kName = "Sqrt";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return std::sqrt(x); }
 };
 
 struct Reciprocal : Unary<Reciprocal> {
   static constexpr std::string_view kName = "Reciprocal";
+  static constexpr ir::Operand kInput = kReals.decisive();
   static double apply(double x) { return 1 / x; }
 };
 
@@ -50,7 +52,8 @@ struct Pow : Record<Pow> {
   static constexpr std::string_view kName = "Pow";
 
   static Signature describe() {
-    return {.inputs = {kNumbers, {.types = ir::TypeClass::Numeric}}, .traits = {.elementwise = true}};
+    return {.inputs = {kNumbers.decisive(), {.types = ir::TypeClass::Numeric}},
+            .traits = {.elementwise = true}};
   }
 
   void infer(Inference& inference) const override { infer_broadcast(inference); }

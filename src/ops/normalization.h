@@ -56,8 +56,9 @@ struct LayerNormalization : Record<LayerNormalization> {
 
   Fields fields() { return {{"axis", axis}, {"epsilon", epsilon}, {"stash_type", stash_type}}; }
   static Signature describe() {
-    return {
-        .inputs = {kReals, kReals, kReals.optional()}, .max_outputs = 3, .traits = {.begins_stage = true}};
+    return {.inputs = {kReals.decisive(), kReals, kReals.optional()},
+            .max_outputs = 3,
+            .traits = {.begins_stage = true}};
   }
   ElementType result_type(size_t output, ElementType data) const override {
     return output == 0 ? data : stash_type;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/axes.h"
+#include "ops/elementwise.h"
 #include "ops/registry.h"
 #include "support/elements.h"
 
@@ -73,7 +74,7 @@ void MaxPool::compute(Inputs inputs, Outputs outputs) const {
     for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
       int64_t i = plane * taps.output_count;
       for (const int64_t offset : taps.of_tap(tap)) {
-        if (offset >= 0 && (indices[i] < 0 || x[plane * area + offset] > maxima[i])) {
+        if (offset >= 0 && (indices[i] < 0 || sorts_before(maxima[i], x[plane * area + offset]))) {
           maxima[i] = x[plane * area + offset];
           indices[i] = plane * area + (column_major_indices ? to_column_major(offset, geometry) : offset);
         }

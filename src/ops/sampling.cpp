@@ -70,7 +70,7 @@ struct GridSample : Record<GridSample> {
             {"padding_mode", sampler.outside, kOutsides},
             {"align_corners", sampler.align_corners}};
   }
-  static Signature describe() { return {.inputs = {kComputable, kParameter}}; }
+  static Signature describe() { return {.inputs = {kComputable, kParameter.decisive()}}; }
 
   void infer(Inference& inference) const override {
     const Dims& x = inference.dims(0);

@@ -6,6 +6,7 @@
 #include "runtime/gpu/tensors.h"
 #include "support/elements.h"
 #include "support/fail.h"
+#include "support/float_mode.h"
 #include "support/stopwatch.h"
 #include "support/threads/turn.h"
 
@@ -39,7 +40,7 @@ void Executor::Frame::own(size_t buffer, Tensor tensor) {
   owned[buffer] = std::move(tensor);
 }
 
-Executor::Executor(Plan plan, const target::Backend& backend) : plan_(std::move(plan)), backend_(backend) {
+Executor::Executor(Plan plan, const target::Backend& backend) : plan_(std::move(plan)) {
   if (const device::Backend* gpu = device::Backend::of(backend))
     device_plan_ = std::make_unique<DevicePlan>(plan_, *gpu);
 }
@@ -53,7 +54,7 @@ Executor::Frame Executor::make_frame() const {
 }
 
 void Executor::run(const RunRequest& request) const {
-  const ScopedFloatMode mode(backend_.float_mode());
+  const ScopedFloatMode mode(FloatMode::standard());
   auto frame = frames_.borrow([&] { return make_frame(); });
   std::optional<DeviceRun> device;
   if (device_plan_) device.emplace(plan_, *device_plan_, request, frame->addresses);
@@ -131,6 +132,8 @@ void Executor::call_kernel(const Step& step, target::KernelState* state, Frame& 
   frame.outputs.resize(step.outputs.size());
   std::ranges::transform(step.inputs, frame.inputs.begin(), address);
   std::ranges::transform(step.outputs, frame.outputs.begin(), address);
+  std::optional<ScopedFloatMode> flushing;
+  if (step.kernel->info().flushes_subnormals) flushing.emplace(FloatMode::flushing_denormals());
   step.kernel->run({frame.inputs, frame.outputs, address(step.scratch), state});
 }
 

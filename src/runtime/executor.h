@@ -50,7 +50,6 @@ class Executor {
   void deliver(const RunRequest& request, const Frame& frame) const;
 
   Plan plan_;
-  const target::Backend& backend_;
   std::unique_ptr<const DevicePlan> device_plan_;
   mutable ObjectPool<Frame> frames_;
 };

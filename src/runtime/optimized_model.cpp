@@ -8,6 +8,7 @@
 #include "passes/manager.h"
 #include "passes/quantize/quantize.h"
 #include "support/fail.h"
+#include "support/float_mode.h"
 
 namespace graphopt::runtime {
 namespace {

@@ -14,6 +14,7 @@
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/file.h"
+#include "support/float_mode.h"
 #include "support/log.h"
 #include "support/workers.h"
 #include "target/timings.h"

@@ -5,6 +5,7 @@
 #include "ir/clone.h"
 #include "passes/manager.h"
 #include "runtime/profile.h"
+#include "support/float_mode.h"
 #include "support/log.h"
 #include "support/sizes.h"
 #include "support/stopwatch.h"

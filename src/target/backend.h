@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "support/float_mode.h"
 #include "support/function_ref.h"
 #include "target/kernel.h"
 
@@ -71,9 +70,6 @@ class Backend {
   virtual const Placement* placement() const { return nullptr; }
 
   virtual IntegerSupport integer_support() const { return IntegerSupport::All; }
-
-  /// The mode in which its kernels run.
-  virtual FloatMode float_mode() const = 0;
 
   /// Called before a plan is compiled. Where the options ask for it, times the candidates for the graph's
   /// nodes, and from then on offers and lowers by those timings.

@@ -48,6 +48,9 @@ struct KernelInfo {
   /// The output is the first input's memory, and the kernel is never called.
   bool is_view = false;
 
+  /// Whether it runs with subnormal numbers flushed to zero.
+  bool flushes_subnormals = false;
+
   size_t scratch_bytes = 0;
 
   /// Constant inputs of which the kernel keeps a form of its own.
@@ -75,6 +78,8 @@ class Kernel {
     if (info_.algorithm.empty()) info_.algorithm = algorithm;
     info_.choice = choice;
   }
+
+  void flush_subnormals() { info_.flushes_subnormals = true; }
 
   virtual std::unique_ptr<KernelState> make_state() const { return nullptr; }
   virtual void run(const KernelCall& call) const = 0;

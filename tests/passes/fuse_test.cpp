@@ -403,7 +403,6 @@ class LimitedBackend final : public target::Backend {
   }
   double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
   target::KernelPtr lower(const ir::Node& /*node*/) const override { return nullptr; }
-  FloatMode float_mode() const override { return FloatMode::standard(); }
 
  private:
   size_t max_steps_;

@@ -28,7 +28,6 @@ class EagerBackend final : public target::Backend, target::Placement {
   }
   double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
   target::KernelPtr lower(const ir::Node& node) const override { return reference::lower(node); }
-  FloatMode float_mode() const override { return FloatMode::standard(); }
 
   const target::Placement* placement() const override { return has_device_ ? this : nullptr; }
   std::string refusal(const ir::Node& /*node*/) const override { return {}; }

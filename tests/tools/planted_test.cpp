@@ -41,7 +41,6 @@ class WrongBackend final : public target::Backend {
     return {};
   }
   double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
-  FloatMode float_mode() const override { return FloatMode::standard(); }
   target::KernelPtr lower(const ir::Node& node) const override {
     if (!node.op().is<ops::Sigmoid>()) return reference::lower(node);
     ir::Graph other;

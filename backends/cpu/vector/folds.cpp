@@ -47,20 +47,19 @@ HWY_INLINE Vector sum_along(size_t length, const Term& term) {
   return rest == 0 ? whole : hn::Add(whole, term(length - rest, rest));
 }
 
-HWY_FLATTEN void sum(const float* x, Lines lines, float scale, float* sums) {
+HWY_FLATTEN void sum(const float* x, Lines lines, float divisor, float* sums) {
   if (lines.step == 1) {
     for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
-      sums[line] =
-          scale * hn::ReduceSum(kFloats, sum_along(lines.length, [&](size_t i, size_t count) HWY_ATTR {
-                                  return load(x + i, count);
-                                }));
+      const Vector total =
+          sum_along(lines.length, [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); });
+      sums[line] = hn::ReduceSum(kFloats, total) / divisor;
     }
     return;
   }
   for_each_vector(lines.count, [&](size_t line, size_t count) HWY_ATTR {
     const Vector total =
         sum_of(0, lines.length, [&](size_t i) HWY_ATTR { return load(x + i * lines.step + line, count); });
-    store(hn::Mul(total, splat(scale)), sums + line, count);
+    store(hn::Div(total, splat(divisor)), sums + line, count);
   });
 }
 
@@ -208,8 +207,8 @@ HWY_EXPORT(normalize);
 HWY_EXPORT(softmax);
 HWY_EXPORT(softmax_in_blocks);
 
-void sum_lines(const float* x, Lines lines, float scale, float* sums) {
-  HWY_DYNAMIC_DISPATCH(sum)(x, lines, scale, sums);
+void sum_lines(const float* x, Lines lines, float divisor, float* sums) {
+  HWY_DYNAMIC_DISPATCH(sum)(x, lines, divisor, sums);
 }
 
 void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y) {

@@ -16,12 +16,13 @@ struct Lines {
   size_t step;
 };
 
-/// Writes scale times the sum of each line.
-void sum_lines(const float* x, Lines lines, float scale, float* sums);
+/// Writes the sum of each line over the divisor.
+void sum_lines(const float* x, Lines lines, float divisor, float* sums);
 
 struct Normalization {
   float epsilon = 0;
   bool centres = true;
+  bool divides = false;  ///< By the deviation, which is slower than a factor, and keeps whole numbers.
 };
 
 /// Gives each of the lines, which follow one another, a mean of 0 if it is to be centred, and a mean square

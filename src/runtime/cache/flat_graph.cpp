@@ -49,10 +49,11 @@ struct FlatNode {
   std::vector<std::string> outputs;
   std::vector<ir::Origin> origins;
   std::vector<std::string> bodies;
+  ir::Exactness exactness = ir::Exactness::None;
 
   static constexpr auto members() {
     return std::tuple(&FlatNode::ops, &FlatNode::inputs, &FlatNode::outputs, &FlatNode::origins,
-                      &FlatNode::bodies);
+                      &FlatNode::bodies, &FlatNode::exactness);
   }
 };
 
@@ -147,8 +148,8 @@ std::string flatten(const ir::Graph& graph, const ConstantTable& table) {
     define(constant);
   }
   for (const ir::Node& node : graph.nodes()) {
-    FlatNode& added =
-        flat.nodes.emplace_back(FlatNode{.ops = flatten_op(node.op()), .origins = node.origins});
+    FlatNode& added = flat.nodes.emplace_back(
+        FlatNode{.ops = flatten_op(node.op()), .origins = node.origins, .exactness = node.exactness});
     for (const auto& body : ir::bodies_of(node.op())) added.bodies.push_back(flatten(*body, table));
     for (const ir::Value* input : node.inputs()) added.inputs.push_back(numbers.at(input));
     for (const ir::Value* output : node.outputs()) {
@@ -175,7 +176,8 @@ ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& 
     ir::NodeSpec spec{ir::with_bodies(unflatten_op(node.ops), std::move(bodies)),
                       {},
                       node.outputs.size(),
-                      std::move(node.origins)};
+                      std::move(node.origins),
+                      node.exactness};
     for (const size_t input : node.inputs) spec.inputs.push_back(stored_item(values, input));
     const ir::Node& added = graph.add_node(std::move(spec));
     for (size_t i = 0; i < node.outputs.size(); ++i)

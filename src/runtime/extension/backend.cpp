@@ -39,7 +39,6 @@ class Overlay : public target::Backend {
     return has_parts(node.op()) ? lower_in_parts(node, *this) : plugin_.lower(node);
   }
 
-  FloatMode float_mode() const override { return host_.float_mode(); }
   double measure_peak(target::Arithmetic arithmetic) const override { return host_.measure_peak(arithmetic); }
   const target::TimingStore* timings() const override { return host_.timings(); }
 
