@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace graphopt {
 
@@ -17,6 +18,9 @@ struct ModelMetadata {
   int64_t ir_version = 0;
   std::map<std::string, int64_t> opsets;          ///< By domain; the default one is "".
   std::map<std::string, std::string> properties;  ///< Such as a detector's class names.
+
+  /// The names of the graph's inputs in its order, whether they are required or overridable.
+  std::vector<std::string> input_names;
 };
 
 }  // namespace graphopt

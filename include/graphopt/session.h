@@ -58,6 +58,9 @@ class GRAPHOPT_API Session {
   /// What the load found doubtful, such as a quantization that ruins a result. The library prints nothing.
   const std::vector<std::string>& warnings() const;
 
+  /// Those in effect: with a compiled file's filled in, and without `initializers`.
+  const SessionOptions& options() const;
+
   /// The number of threads that a run uses.
   int threads() const;
 

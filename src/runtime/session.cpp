@@ -65,6 +65,8 @@ const ModelMetadata& Session::metadata() const { return state().program->metadat
 
 const std::vector<std::string>& Session::warnings() const { return state().program->warnings(); }
 
+const SessionOptions& Session::options() const { return state().program->options(); }
+
 int Session::threads() const { return state().program->threads(); }
 
 Device Session::device() const { return state().program->device(); }
