@@ -38,7 +38,7 @@ PassedGraph run_passes(const ir::Graph& imported, SessionOptions options, const 
       if (report.rewrites > 0) passed.active.insert(report.name);
     }
   };
-  manage(&passes::PassManager::optimize);
+  manage([](passes::PassManager& manager) { manager.optimize(); });
   const auto types =
       runtime::is_one_segment(passed.graph) ? static_inputs(passed.graph, shapes) : std::nullopt;
   if (!types) return passed;
