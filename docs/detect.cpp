@@ -128,8 +128,12 @@ int main(int argc, char** argv) try {
     return 2;
   }
   // A photo stands in for the camera.
-  graphopt::Tensor picture = graphopt::load_image(argv[2]);
-  const graphopt::FrameFormat format{graphopt::PixelFormat::Rgb, picture.shape()[0], picture.shape()[1]};
+  const graphopt::Tensor photo = graphopt::load_image(argv[2]);
+  const graphopt::FrameFormat format{graphopt::PixelFormat::Rgb, photo.shape()[0], photo.shape()[1]};
+  graphopt::ImageOptions as_bytes;  // The photo may be grey, or have 16 bits.
+  as_bytes.layout = graphopt::ImageLayout::NHWC;
+  as_bytes.type = graphopt::ElementType::UInt8;
+  graphopt::Tensor picture = graphopt::image_to_tensor(photo, as_bytes).reshaped(format.shape());
   Detector detector(argv[1], format);
 
   for (const Box& box : detector.detect(format.view(picture.raw_data(), picture.byte_size()))) {

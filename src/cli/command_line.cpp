@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "named_files.h"
 #include "option_values.h"
 #include "text.h"
 
@@ -57,7 +58,7 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
   SessionOptions& session = model.session;
   OptionGroup group(command, "Compiler options");
   group.value("--options", "FILE", "Start from this options file; the flags overrule it",
-              [&](Text text) { session.load(text); });
+              [&](Text text) { session.load(model.options_file = text); });
   group.value("--backend", "NAME", "cpu (default), cuda[:N], opencl[:N] or reference",
               [&](Text text) { session.backend = parse_backend(text); });
   group.value("--threads", "N", "Threads for one run; 0 (default) takes all that are allowed",
@@ -131,7 +132,7 @@ void add_frame_options(OptionGroup& group, InputOptions& inputs) {
 void add_input_options(CLI::App& command, InputOptions& inputs) {
   OptionGroup group(command, "Input options");
   group
-      .values("-i,--input", "[NAME=]FILE", "A .npy, .pb, JPEG or PNG file; in the model's order if unnamed",
+      .values("-i,--input", "[NAME=]FILE", "A .npy, .npz, .pb or image file; in the model's order if unnamed",
               [&](Text text) { inputs.files.push_back(text); })
       ->expected(1, -1)
       ->allow_extra_args();
@@ -210,8 +211,8 @@ void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments
 void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.flag("--retune", "Also time what the cache folder already knows",
              [&] { arguments.model.session.retune = true; });
-  group.value("-o,--output", "FILE", "Write an options file with the winners",
-              [&](Text text) { arguments.tune.options_file = text; });
+  group.value("-o,--output", "FILE", "Put the winners into this options file, and start from what it says",
+              [&](Text text) { start_from_output(text, arguments); });
   add_model(command, arguments);
 }
 
@@ -247,7 +248,7 @@ void declare_select_passes(CLI::App& command, OptionGroup& group, Arguments& arg
   group.flag("--no-tune", "Leave the kernels to the cost model", [&] { options.tune = false; });
   group.value("--tolerance", "X", "The relative L2 error allowed (default: as for verify)",
               [&](Text text) { options.tolerance = parse_amount(text); });
-  CLI::Option* frames = group.value("--frames", "DIR", "A folder of inputs: JPEG, PNG or .npy files",
+  CLI::Option* frames = group.value("--frames", "DIR", "A folder of inputs: images, .npy or .npz files",
                                     [&](Text text) { arguments.select.frames = text; });
   add_seed(group, arguments.inputs);
   add_input_options(command, arguments.inputs);
@@ -269,7 +270,7 @@ void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& argument
 void declare_quantize(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   QuantizeOptions& options = arguments.quantize.options;
   group
-      .value("--calibration", "DIR", "A folder of typical inputs: JPEG, PNG or .npy files",
+      .value("--calibration", "DIR", "A folder of typical inputs: images, .npy or .npz files",
              [&](Text text) { arguments.quantize.folder = text; })
       ->required();
   group.value("--ranges", "NAME", "minmax (default), percentile or entropy",
@@ -355,6 +356,7 @@ ExitStatus execute(int argc, const char* const* argv) {
   for (FrameInput& frame : arguments.inputs.frames) frame.image = arguments.inputs.image;
   if (!arguments.inputs.frames.empty()) arguments.model.session.frames = arguments.inputs.frames;
 
+  add_named_files(arguments);
   for (const Command& command : kCommands) {
     if (app.got_subcommand(command.name)) return command.execute(arguments);
   }

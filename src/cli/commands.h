@@ -49,6 +49,7 @@ struct ProfileArguments {
 
 struct TuneArguments {
   std::string options_file;
+  TunedKernels earlier;  ///< Those that it holds already.
 };
 
 struct SelectArguments {
@@ -99,6 +100,9 @@ struct Arguments {
 
 /// What `optimize` and `quantize` share.
 OptimizeOptions optimize_options(const Arguments& arguments);
+
+/// `tune -o FILE` updates an options file that exists, and so starts from its options.
+void start_from_output(const std::string& path, Arguments& arguments);
 
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus test_command(const Arguments& arguments);

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <graphopt/error.h>
 
-#include <cerrno>
+#include <algorithm>
+#include <cctype>
 #include <filesystem>
-#include <fstream>
 #include <system_error>
 
 namespace graphopt::cli {
@@ -19,18 +19,25 @@ void create_folder(const std::string& path) {
   }
 }
 
-void write_text_file(const std::string& path, std::string_view text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text << std::flush;
-  if (!file) {
-    throw Error(ErrorCode::FileError,
-                fmt::format("cannot write {:?}: {}", path, std::generic_category().message(errno)));
-  }
-}
-
 bool path_exists(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
+}
+
+bool has_contents(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::file_size(path, error) > 0 && !error;
+}
+
+bool is_same_file(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(first, second, ignored);
+}
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  const auto to_lower = [](unsigned char letter) { return std::tolower(letter); };
+  return path.size() >= extension.size() &&
+         std::ranges::equal(path.substr(path.size() - extension.size()), extension, {}, to_lower);
 }
 
 std::string path_in(std::string_view folder, std::string_view name) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 #include <random>
+#include <variant>
 
 #include "files.h"
 #include "text.h"
@@ -27,39 +28,85 @@ std::optional<size_t> find_named_input(const std::vector<TensorInfo>& inputs, co
   return found;
 }
 
-/// The path for each input, where there is one.
-std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& inputs,
-                                                     const std::vector<std::string>& arguments) {
-  std::vector<std::optional<std::string>> paths(inputs.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& argument : arguments) {
-    if (const auto index = find_named_input(inputs, argument)) {
-      const std::string& name = inputs[*index].name;
-      if (paths[*index]) refuse(fmt::format("input {:?} is given twice", name));
-      paths[*index] = argument.substr(name.size() + 1);
+/// A file, or an array from an .npz archive.
+using Source = std::variant<std::string, Tensor>;
+
+/// Finds the source of each input that has one.
+class Assignment {
+ public:
+  Assignment(const std::vector<TensorInfo>& inputs, const std::vector<std::string>& arguments)
+      : sources(inputs.size()), inputs_(inputs) {
+    for (const std::string& argument : arguments) add_argument(argument);
+    const size_t given = unnamed_.size() + sources.size() -
+                         std::ranges::count(sources, false, &std::optional<Source>::has_value);
+    if (given > inputs.size()) {
+      refuse(fmt::format("got {} for a model with {}: {}", counted(given, "file"),
+                         counted(inputs.size(), "input"), list_names(inputs)));
+    }
+    for (const Source& source : unnamed_)
+      *std::ranges::find(sources, false, &std::optional<Source>::has_value) = source;
+  }
+
+  std::vector<std::optional<Source>> sources;
+
+ private:
+  void add_argument(const std::string& argument) {
+    if (const auto index = find_named_input(inputs_, argument)) {
+      const std::string& name = inputs_[*index].name;
+      const std::string path = argument.substr(name.size() + 1);
+      assign(*index, has_extension(path, ".npz") ? Source(array_named(name, path)) : Source(path));
     } else if (const size_t equals = argument.find('=');
                equals != std::string::npos && !path_exists(argument)) {
       refuse(fmt::format("there is no input {:?} and no file {:?}; the model's inputs are {}",
-                         argument.substr(0, equals), argument, list_names(inputs)));
+                         argument.substr(0, equals), argument, list_names(inputs_)));
+    } else if (has_extension(argument, ".npz")) {
+      add_archive(argument);
     } else {
-      unnamed.push_back(argument);
+      unnamed_.emplace_back(argument);
     }
   }
-  for (const std::string& path : unnamed) {
-    const auto vacancy = std::ranges::find_if(paths, [](const auto& taken) { return !taken; });
-    if (vacancy == paths.end()) {
-      refuse(fmt::format("got {} for a model with {}: {}", counted(arguments.size(), "file"),
-                         counted(inputs.size(), "input"), list_names(inputs)));
-    }
-    *vacancy = path;
-  }
-  return paths;
-}
 
-Tensor load_input(const std::string& path, const TensorInfo& input, const ImageOptions& image_options) {
-  // load_npy() knows what to tell the owner of an .npz archive.
-  if (path.ends_with(".npy") || path.ends_with(".npz")) return load_npy(path);
-  if (path.ends_with(".pb")) return load_tensor_proto(path);
+  /// A lone array counts as unnamed, and so do those that numpy.savez() has named by itself.
+  void add_archive(const std::string& path) {
+    const NamedTensors arrays = load_npz(path);
+    size_t numbered = 0;
+    for (const auto& [name, array] : arrays) {
+      if (const auto input = std::ranges::find(inputs_, name, &TensorInfo::name); input != inputs_.end()) {
+        assign(input - inputs_.begin(), array);
+      } else if (arrays.size() == 1 || name == fmt::format("arr_{}", numbered)) {
+        unnamed_.emplace_back(array);
+        ++numbered;
+      } else {
+        print_error(fmt::format("warning: the array {:?} in {:?} is passed over; the model's inputs are {}",
+                                name, path, list_names(inputs_)));
+      }
+    }
+  }
+
+  static Tensor array_named(const std::string& name, const std::string& path) {
+    const NamedTensors arrays = load_npz(path);
+    const auto found = arrays.size() == 1 ? arrays.begin()
+                                          : std::ranges::find(arrays, name, &NamedTensors::value_type::first);
+    if (found == arrays.end())
+      refuse(
+          fmt::format("{:?} holds {}, and none is named {:?}", path, counted(arrays.size(), "array"), name));
+    return found->second;
+  }
+
+  void assign(size_t input, Source source) {
+    if (sources[input]) refuse(fmt::format("input {:?} is given twice", inputs_[input].name));
+    sources[input] = std::move(source);
+  }
+
+  const std::vector<TensorInfo>& inputs_;
+  std::vector<Source> unnamed_;
+};
+
+Tensor load_input(const Source& source, const TensorInfo& input, const ImageOptions& image_options) {
+  if (const auto* array = std::get_if<Tensor>(&source)) return *array;
+  const auto& path = std::get<std::string>(source);
+  if (has_extension(path, ".npy")) return load_npy(path);
+  if (has_extension(path, ".pb")) return load_tensor_proto(path);
   const Tensor image = load_image(path);
   const bool has_free_size =
       input.shape.size() >= 3 && std::min(input.shape.back(), input.shape.end()[-2]) < 0;
@@ -89,13 +136,13 @@ Tensor make_up_input(const TensorInfo& input, std::mt19937& random) {
 }  // namespace
 
 NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing) {
-  const auto paths = assign_files(model.inputs(), options.files);
+  const auto sources = Assignment(model.inputs(), options.files).sources;
   std::mt19937 random(options.seed);
   NamedTensors tensors;
-  for (size_t i = 0; i < paths.size(); ++i) {
+  for (size_t i = 0; i < sources.size(); ++i) {
     const TensorInfo& input = model.inputs()[i];
-    if (const auto& path = paths[i]) {
-      tensors.emplace_back(input.name, load_input(*path, input, options.image));
+    if (const auto& source = sources[i]) {
+      tensors.emplace_back(input.name, load_input(*source, input, options.image));
       model.check_requested_shape(i, tensors.back().second);
     } else if (missing == MissingInputs::MakeUp) {
       tensors.emplace_back(input.name, make_up_input(input, random));

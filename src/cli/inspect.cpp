@@ -5,7 +5,6 @@
 #include <map>
 
 #include "commands.h"
-#include "files.h"
 #include "float_table.h"
 #include "json.h"
 #include "step_table.h"
@@ -163,11 +162,11 @@ ExitStatus inspect_command(const Arguments& arguments) {
       .with_graph = arguments.inspect.graph,
   };
   if (const std::string& file = arguments.inspect.launches_file; !file.empty())
-    write_text_file(file, model.session().draw_launches(model.known_shapes()));
+    save_file(file, model.session().draw_launches(model.known_shapes()));
   if (const std::string& file = arguments.inspect.graph_file; !file.empty())
-    write_text_file(file, to_dot(result.inspection.outline));
+    save_file(file, to_dot(result.inspection.outline));
   if (const std::string& file = arguments.inspect.imported_file; !file.empty())
-    write_text_file(file, to_dot(trace_passes(arguments.model_path, arguments.model.session).imported));
+    save_file(file, to_dot(trace_passes(arguments.model_path, arguments.model.session).imported));
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

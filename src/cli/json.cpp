@@ -76,6 +76,8 @@ Json float_node_json(const FloatNode& node) {
   return {{"node", node.node}, {"op", node.op}, {"reason", node.reason}};
 }
 
+Json skipped_json(const SkippedFile& file) { return {{"path", file.path}, {"reason", file.reason}}; }
+
 Json layer_json(const QuantizedLayer& layer) {
   return {{"node", layer.node}, {"op", layer.op}, {"error", layer.error}, {"quantized", layer.is_quantized}};
 }
@@ -292,6 +294,7 @@ void print_json(const QuantizeResult& result) {
          {"data_file", text_or_null(report.data_file)},
          {"opset", report.opset},
          {"samples", report.samples},
+         {"skipped", list_of(report.skipped, skipped_json)},
          {"layers", list_of(report.layers, layer_json)},
          {"in_float", list_of(report.in_float, float_node_json)},
          {"outputs", list_of(report.outputs, output_error_json)}});

@@ -24,9 +24,11 @@ SessionOptions session_options(const ModelOptions& options) {
   if (!options.dump_dir.empty()) {
     create_folder(options.dump_dir);
     // The count is shared, as the session may copy the callback.
-    result.dump = [folder = options.dump_dir, count = std::make_shared<int>(0)](const std::string& pass,
-                                                                                const std::string& graph) {
-      write_text_file(path_in(folder, fmt::format("{:03}_{}.txt", (*count)++, pass)), graph);
+    result.dump = [folder = options.dump_dir, files = options.files, count = std::make_shared<int>(0)](
+                      const std::string& pass, const std::string& graph) {
+      const std::string path = path_in(folder, fmt::format("{:03}_{}.txt", (*count)++, pass));
+      files->add_output(path);
+      save_file(path, graph);
     };
   }
   return result;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <graphopt/options.h>
+#include <graphopt/output_files.h>
 #include <graphopt/session.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,9 @@ struct ModelOptions {
   SessionOptions session;
   InputShapes shapes;  ///< The empty name stands for a model's only input.
   std::string dump_dir;
+  std::string options_file;
+  /// What the command reads and writes. Each output is added before it is written.
+  std::shared_ptr<JobFiles> files = std::make_shared<JobFiles>();
 };
 
 /// A session, and what --shape and --dim add to the knowledge of its inputs.

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "commands.h"
-#include "files.h"
 #include "json.h"
 #include "step_table.h"
 #include "text.h"
@@ -62,11 +61,11 @@ ExitStatus profile_command(const Arguments& arguments) {
   result.ops = totals_by_op(result.profile.steps);
 
   if (const std::string& file = arguments.profile.trace_file; !file.empty())
-    write_text_file(file, to_chrome_trace(result.profile));
+    save_file(file, to_chrome_trace(result.profile));
   if (const std::string& file = arguments.profile.report_file; !file.empty()) {
     const InputShapes shapes = shapes_of(result.workload.inputs);
-    write_text_file(file, to_html(trace_passes(arguments.model_path, arguments.model.session, shapes),
-                                  model.session().inspect(shapes), result.profile));
+    save_file(file, to_html(trace_passes(arguments.model_path, arguments.model.session, shapes),
+                            model.session().inspect(shapes), result.profile));
   }
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;

@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "float_table.h"
 #include "json.h"
+#include "samples.h"
 #include "text.h"
 
 namespace graphopt::cli {
@@ -26,6 +27,7 @@ void print_tables(const QuantizeResult& result) {
                  fmt::format("{} of {}", std::ranges::count_if(report.layers, &QuantizedLayer::is_quantized),
                              report.layers.size())});
   facts.print();
+  print_section(skipped_table(report.skipped));
 
   Table layers({Table::left("Layer"), Table::left("Op"), Table::right("Error"), Table::left("Runs in")});
   for (const QuantizedLayer& layer : report.layers)
@@ -42,7 +44,8 @@ void print_tables(const QuantizeResult& result) {
 }  // namespace
 
 ExitStatus quantize_command(const Arguments& arguments) {
-  const Calibration calibration = calibration_from_folder(arguments.quantize.folder, arguments.inputs.image);
+  const Calibration calibration = find_samples(
+      arguments.quantize.folder, Model::unoptimized(arguments.model_path, arguments.model), arguments);
   QuantizeOptions options = arguments.quantize.options;
   static_cast<OptimizeOptions&>(options) = optimize_options(arguments);
   options.progress = show_progress;

@@ -38,15 +38,21 @@ OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   return summary;
 }
 
-std::string save(const OutputSummary& output, size_t index, const RunArguments& arguments) {
-  std::string path =
-      path_in(arguments.output_dir, fmt::format("output_{}.{}", index, arguments.output_format));
-  if (arguments.output_format == "pb") {
-    save_tensor_proto(path, output.tensor, output.name);
-  } else {
-    save_npy(path, output.tensor);
-  }
-  return path;
+/// One for each output; none without a folder.
+std::vector<std::string> output_paths(size_t count, const Arguments& arguments) {
+  const auto& [folder, format] = arguments.run;
+  std::vector<std::string> paths;
+  if (folder.empty()) return paths;
+  create_folder(folder);
+  for (size_t i = 0; i < count; ++i)
+    arguments.model.files->add_output(
+        paths.emplace_back(path_in(folder, fmt::format("output_{}.{}", i, format))));
+  return paths;
+}
+
+void save(const OutputSummary& output, const std::string& path) {
+  has_extension(path, ".pb") ? save_tensor_proto(path, output.tensor, output.name)
+                             : save_npy(path, output.tensor);
 }
 
 std::string first_values(const Tensor& tensor) {
@@ -88,15 +94,14 @@ void print_tables(const RunResult& result) {
 ExitStatus run_command(const Arguments& arguments) {
   const Model model(arguments.model_path, arguments.model);
   const Session& session = model.session();
-  const std::vector<Tensor> outputs =
-      session.run(gather_inputs(model, arguments.inputs, MissingInputs::Refuse));
+  const NamedTensors inputs = gather_inputs(model, arguments.inputs, MissingInputs::Refuse);
+  const std::vector<std::string> paths = output_paths(session.outputs().size(), arguments);
+  const std::vector<Tensor> outputs = session.run(inputs);
 
-  const bool saves = !arguments.run.output_dir.empty();
-  if (saves) create_folder(arguments.run.output_dir);
   RunResult result;
   for (size_t i = 0; i < outputs.size(); ++i) {
     OutputSummary& summary = result.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));
-    if (saves) summary.file = save(summary, i, arguments.run);
+    if (!paths.empty()) save(summary, summary.file.emplace(paths[i]));
   }
 
   arguments.format == Format::Json ? print_json(result) : print_tables(result);

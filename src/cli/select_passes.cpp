@@ -7,6 +7,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "samples.h"
 #include "table.h"
 #include "text.h"
 
@@ -19,7 +20,7 @@ constexpr size_t kMostFrames = 16;
 std::vector<NamedTensors> gather_frames(const Model& model, const Arguments& arguments) {
   const std::string& folder = arguments.select.frames;
   if (folder.empty()) return {gather_inputs(model, arguments.inputs, MissingInputs::MakeUp)};
-  const Calibration samples = calibration_from_folder(folder, arguments.inputs.image);
+  const Calibration samples = find_samples(folder, model, arguments);
   std::vector<NamedTensors> frames(std::min(samples.names.size(), kMostFrames));
   for (size_t i = 0; i < frames.size(); ++i) {
     const size_t index = i * samples.names.size() / frames.size();
@@ -110,20 +111,47 @@ void print_tables(const Selection& selection) {
   fmt::println("\n--passes {}", passes.empty() ? "none" : join(passes, ","));
 }
 
-void write_results(const Selection& selection, const NamedTensors& frame, const std::string& folder) {
-  write_text_file(path_in(folder, "ranking.json"), to_json(selection));
-  write_text_file(path_in(folder, "ranking.csv"), to_csv(selection));
-  write_text_file(path_in(folder, "curves.svg"), to_svg(selection));
-  selection.options.save(path_in(folder, "options.toml"));
+/// What goes into the output folder.
+struct ResultFiles {
+  ResultFiles(const std::string& folder, JobFiles& files) {
+    create_folder(folder);
+    const auto add = [&](std::string& path, std::string_view name) {
+      files.add_output(path = path_in(folder, name));
+    };
+    add(json, "ranking.json");
+    add(csv, "ranking.csv");
+    add(curves, "curves.svg");
+    add(options, "options.toml");
+    add(report, "report.html");
+    add(journal, "journal");
+  }
+
+  std::string json;
+  std::string csv;
+  std::string curves;
+  std::string options;
+  std::string report;
+  std::string journal;
+};
+
+void write_results(const Selection& selection, const NamedTensors& frame, const ResultFiles& files) {
+  save_file(files.json, to_json(selection));
+  save_file(files.csv, to_csv(selection));
+  save_file(files.curves, to_svg(selection));
+  selection.options.save(files.options);
 
   SessionOptions options = selection.options;
   options.cache_dir.clear();
   const Session session(selection.model, options);
   const InputShapes shapes = shapes_of(frame);
   constexpr int kProfiledRuns = 10;
-  write_text_file(path_in(folder, "report.html"),
-                  to_html(trace_passes(selection.model, options, shapes), session.inspect(shapes),
-                          session.profile(frame, kProfiledRuns), &selection));
+  save_file(files.report, to_html(trace_passes(selection.model, options, shapes), session.inspect(shapes),
+                                  session.profile(frame, kProfiledRuns), &selection));
+}
+
+void dump_selected_passes(const Selection& selection, const NamedTensors& frame, ModelOptions options) {
+  options.session = selection.options;
+  Session(selection.model, session_options(options)).prepare(shapes_of(frame));
 }
 
 }  // namespace
@@ -135,17 +163,18 @@ ExitStatus select_passes_command(const Arguments& arguments) {
   SelectOptions options = arguments.select.options;
   options.session = arguments.model.session;
   options.progress = ProgressLines();
+  std::optional<ResultFiles> files;
   if (folder.empty()) {
     options.tune = false;  // The choices would have nowhere to go.
   } else {
-    create_folder(folder);
-    options.journal = path_in(folder, "journal");
+    options.journal = files.emplace(folder, *arguments.model.files).journal;
   }
 
   const Selection selection = select_passes(arguments.model_path, frames, options);
   for (const std::string& warning : selection.warnings) print_error("warning: " + warning);
   arguments.format == Format::Json ? fmt::print("{}", to_json(selection)) : print_tables(selection);
-  if (!folder.empty()) write_results(selection, frames.front(), folder);
+  if (files) write_results(selection, frames.front(), *files);
+  if (!arguments.model.dump_dir.empty()) dump_selected_passes(selection, frames.front(), arguments.model);
   if (!selection.is_complete) {
     print_error(folder.empty() ? "the time ran out; with --output-dir, a selection can go on later"
                                : "the time ran out; the same command goes on from here");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -79,19 +80,36 @@ std::optional<std::string> check_data_set(const Model& model, const std::string&
   return std::nullopt;
 }
 
-ModelOptions options_for(const std::string& folder, ModelOptions options) {
-  if (!options.dump_dir.empty()) {
-    options.dump_dir = path_in(options.dump_dir, std::filesystem::canonical(folder).filename().string());
-  }
+/// Each test dumps into a subfolder of its name, with a number where an earlier test has that name.
+ModelOptions options_for(const std::string& folder, ModelOptions options, std::set<std::string>& dumped) {
+  if (options.dump_dir.empty()) return options;
+  const std::string wanted =
+      path_in(options.dump_dir, std::filesystem::canonical(folder).filename().string());
+  options.dump_dir = wanted;
+  for (int number = 2; !dumped.insert(options.dump_dir).second; ++number)
+    options.dump_dir = fmt::format("{}.{}", wanted, number);
   return options;
 }
 
-std::optional<TestFailure> check_folder(const std::string& folder, const Arguments& arguments) {
+void add_inputs(const std::string& folder, const ModelOptions& options) {
+  options.files->add_model(path_in(folder, "model.onnx"), options.session);
+  options.files->add_input(path_in(folder, "data.json"));
+  for (const std::string& data_set : find_data_sets(folder)) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator file(path_in(folder, data_set), error); file != end(file);
+         file.increment(error))
+      options.files->add_input(file->path());
+  }
+}
+
+std::optional<TestFailure> check_folder(const std::string& folder, const Arguments& arguments,
+                                        std::set<std::string>& dumped) {
   std::string context;
   try {
     const std::vector<std::string> data_sets = find_data_sets(folder);
     const Tolerance tolerance = tolerance_for(folder, arguments.test);
-    const Model model(path_in(folder, "model.onnx"), options_for(folder, arguments.model));
+    if (!arguments.model.dump_dir.empty()) add_inputs(folder, arguments.model);
+    const Model model(path_in(folder, "model.onnx"), options_for(folder, arguments.model, dumped));
     for (const std::string& data_set : data_sets) {
       context = data_set + ": ";
       if (const auto mismatch = check_data_set(model, path_in(folder, data_set), tolerance)) {
@@ -120,9 +138,10 @@ void print_outcome(const TestOutcome& test) {
 
 ExitStatus test_command(const Arguments& arguments) {
   TestResult result;
+  std::set<std::string> dumped;
   for (const std::string& folder : arguments.test.folders) {
     const Stopwatch stopwatch;
-    TestOutcome test{.path = folder, .failure = check_folder(folder, arguments)};
+    TestOutcome test{.path = folder, .failure = check_folder(folder, arguments, dumped)};
     test.milliseconds = stopwatch.milliseconds();
     ++(test.failure ? result.failed : result.passed);
     if (arguments.format == Format::Tables) print_outcome(test);

@@ -3,8 +3,11 @@
 #include <graphopt/error.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "commands.h"
+#include "files.h"
 #include "json.h"
 #include "table.h"
 #include "text.h"
@@ -62,7 +65,33 @@ void print_tables(const TuneResult& result, const std::string& scope) {
     fmt::println("Sessions on {} with --cache-dir {} take these choices", scope, printable(result.cache_dir));
 }
 
+/// Adds the earlier choices for other problems, such as another model's or another shape's.
+void keep_others(TunedKernels& tuned, const TunedKernels& earlier) {
+  if (tuned.choices.empty()) {
+    tuned = earlier;
+  } else if (earlier.processor == tuned.processor && earlier.threads == tuned.threads) {
+    std::set<std::string> timed;
+    for (const KernelChoice& choice : tuned.choices) timed.insert(choice.problem);
+    std::ranges::copy_if(earlier.choices, std::back_inserter(tuned.choices),
+                         [&](const KernelChoice& choice) { return !timed.contains(choice.problem); });
+  } else if (!earlier.choices.empty()) {
+    print_error("warning: the new choices replace those for another processor or number of threads");
+  }
+}
+
 }  // namespace
+
+void start_from_output(const std::string& path, Arguments& arguments) {
+  arguments.tune.options_file = path;
+  if (!has_contents(path)) return;
+  try {
+    arguments.tune.earlier = std::exchange(arguments.model.session.load(path).tuned, {});
+  } catch (const Error& error) {
+    throw Error(error.code(),
+                fmt::format("the output {:?} is left as it is, since only an options file can be updated: {}",
+                            path, error.what()));
+  }
+}
 
 ExitStatus tune_command(const Arguments& arguments) {
   ModelOptions options = arguments.model;
@@ -81,7 +110,8 @@ ExitStatus tune_command(const Arguments& arguments) {
     print_error("the earlier timings were " + result.tuning.file);
   if (!options_file.empty()) {
     options.session.tuned = result.tuning.choices();
-    options.session.save(options_file);
+    keep_others(options.session.tuned, arguments.tune.earlier);
+    update_options_file(options_file, options.session);
   }
   if (result.tuning.file.starts_with("not stored"))
     throw Error(ErrorCode::FileError, "the timings are " + result.tuning.file);

@@ -8,7 +8,7 @@
 #include "onnx/export_node.h"
 #include "onnx/translate.h"
 #include "support/fail.h"
-#include "support/file.h"
+#include "support/output_file.h"
 #include "support/sizes.h"
 
 namespace graphopt::exporter {
@@ -43,8 +43,17 @@ std::string_view bytes_of(const Tensor& tensor) {
 
 /// A file that exists may belong to a model that is still wanted, so it is never replaced.
 std::string unused_data_file(const std::string& path) {
-  std::string name = path + ".data";
+  const Destination destination(path);
+  if (destination.way == Destination::Way::Stream)
+    fail(ErrorCode::InvalidArgument, "the weights need a file beside {}, which is no file", quote(path));
+  // The model would find its data under only one of its names.
   std::error_code unknown;
+  if (!fs::equivalent(folder_of(path), folder_of(destination.file), unknown)) {
+    fail(ErrorCode::InvalidArgument,
+         "the weights need a file beside {}, which is a link into another folder; name {}", quote(path),
+         quote(destination.file.native()));
+  }
+  std::string name = path + ".data";
   for (int serial = 1; fs::exists(fs::symlink_status(name, unknown)); ++serial)
     name = text("{}.{}.data", path, serial);
   return name;
@@ -91,9 +100,13 @@ std::string write_files(onnx::ModelProto& model, std::span<const Tensor> weights
   if (model.ByteSizeLong() > INT32_MAX)
     fail(ErrorCode::Unsupported, "even without its weights it is past the 2 GB that an ONNX file holds");
   const std::string serialized = model.SerializeAsString();
-  if (!data.empty()) write_file(data_file, data);
+  const std::array<std::string_view, 1> parts{serialized};
+  OutputFile output(path, parts);
+  if (!data.empty()) {
+    if (const int error = StagedFile(data_file, data, path).create()) fail_to("write", data_file, error);
+  }
   try {
-    write_file(path, {serialized});
+    output.commit();
   } catch (...) {
     if (std::error_code ignored; !data.empty()) fs::remove(data_file, ignored);
     throw;

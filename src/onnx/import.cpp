@@ -1,7 +1,5 @@
 #include "onnx/import.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <array>
 
@@ -17,7 +15,6 @@ namespace graphopt::importer {
 namespace {
 
 constexpr size_t kSniffedBytes = 64;
-constexpr int kReadBlockBytes = 64 << 10;
 
 struct Impostor {
   size_t offset;
@@ -90,16 +87,11 @@ std::string head_of(ModelBytes bytes) {
 Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& options) {
   check_size(bytes.size);
   ThinnedFile file(bytes);
-  google::protobuf::io::CopyingInputStreamAdaptor stream(&file, kReadBlockBytes);
-  constexpr int kMessagesPerGraph = 3;
-  constexpr int kMessagesInAType = 32;
-  google::protobuf::io::CodedInputStream coded(&stream);
-  coded.SetRecursionLimit(kMessagesPerGraph * (kDeepestNesting + 1) + kMessagesInAType);
   // Freed in one piece, its many small messages leave no holes for the graph to be scattered into.
   google::protobuf::Arena arena;
-  onnx::ModelProto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  if (!proto.ParseFromCodedStream(&coded) || !coded.ConsumedEntireMessage() || !proto.has_graph())
-    refuse_as_not_onnx(head_of(bytes));
+  onnx::ModelProto* const parsed = file.parse(arena);
+  if (parsed == nullptr) refuse_as_not_onnx(head_of(bytes));
+  onnx::ModelProto& proto = *parsed;
   const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   ReadWeights weights = file.read_weights(*proto.mutable_graph(), Workers(std::max(options.threads, 1)));
   folder.read = &weights;

@@ -1,5 +1,7 @@
 #include "onnx/thinned_file.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
 #include <array>
 
@@ -140,6 +142,18 @@ int ThinnedFile::Read(void* buffer, int size) {
   if (count > 0) bytes_.read(position_, buffer, count);
   position_ += count;
   return static_cast<int>(count);
+}
+
+onnx::ModelProto* ThinnedFile::parse(google::protobuf::Arena& arena) {
+  constexpr int kReadBlockBytes = 64 << 10;
+  constexpr int kMessagesPerGraph = 3;
+  constexpr int kMessagesInAType = 32;
+  google::protobuf::io::CopyingInputStreamAdaptor stream(this, kReadBlockBytes);
+  google::protobuf::io::CodedInputStream coded(&stream);
+  coded.SetRecursionLimit(kMessagesPerGraph * (kDeepestNesting + 1) + kMessagesInAType);
+  auto* proto = google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  return proto->ParseFromCodedStream(&coded) && coded.ConsumedEntireMessage() && proto->has_graph() ? proto
+                                                                                                    : nullptr;
 }
 
 ReadWeights ThinnedFile::read_weights(onnx::GraphProto& graph, Workers workers) const {

@@ -26,6 +26,9 @@ class ThinnedFile final : public google::protobuf::io::CopyingInputStream {
 
   int Read(void* buffer, int size) override;
 
+  /// Null for what is no whole model.
+  onnx::ModelProto* parse(google::protobuf::Arena& arena);
+
   /// Reads what was left out of `graph`, and marks those initializers as external.
   ReadWeights read_weights(onnx::GraphProto& graph, Workers workers) const;
 

@@ -9,6 +9,7 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/library_call.h"
+#include "support/output_file.h"
 
 namespace graphopt {
 namespace {
@@ -73,7 +74,7 @@ void save_tensor_proto(const std::string& path, const Tensor& tensor, const std:
     if (proto.ByteSizeLong() > INT32_MAX) {
       fail(ErrorCode::Unsupported, "cannot write {}: a .pb file holds at most 2 GB; use .npy", quote(path));
     }
-    write_file(path, {proto.SerializeAsString()});
+    write_output(path, {proto.SerializeAsString()});
   });
 }
 

@@ -9,7 +9,7 @@
 namespace graphopt::ops {
 namespace {
 
-/// JPEG and PNG, to [height, width, channels]. Any other file fails the run.
+/// What load_image() reads, to [height, width, channels]. Any other file fails the run.
 struct ImageDecoder : Record<ImageDecoder, ir::SelfSizingOp> {
   static constexpr std::string_view kName = "ImageDecoder";
   enum class Format : uint8_t { Rgb, Bgr, Grey };

@@ -11,7 +11,8 @@ namespace graphopt {
 /// Puts off a file's removal.
 void mark_used(const std::filesystem::path& file);
 
-/// The files that compete with a new one: those with its extension whose names begin alike.
+/// The files that compete with a new one: those whose names differ from its own in the digest alone, which
+/// lies between this prefix and the extension.
 struct Rivals {
   std::string_view prefix;
   size_t most;  ///< With the new one.
@@ -19,5 +20,8 @@ struct Rivals {
 
 /// Makes the file's folder. Removes the surplus rivals and what their killed writers have left, if it may.
 void make_room_for(const std::filesystem::path& file, Rivals rivals);
+
+/// Removes the files that a cache names, and the folder if nothing else is in it.
+void remove_cache_folder(const std::filesystem::path& folder);
 
 }  // namespace graphopt

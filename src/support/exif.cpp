@@ -45,22 +45,22 @@ Tensor apply_orientation(const Tensor& image, int orientation) {
 
   int64_t height = image.shape()[0];
   int64_t width = image.shape()[1];
-  const int64_t channels = image.shape()[2];
+  const auto pixel_bytes = static_cast<int64_t>(image.byte_size()) / (height * width);
   const int64_t start =
-      ((reverse_rows ? (height - 1) * width : 0) + (reverse_columns ? width - 1 : 0)) * channels;
-  int64_t row_step = (reverse_rows ? -width : width) * channels;
-  int64_t column_step = reverse_columns ? -channels : channels;
+      ((reverse_rows ? (height - 1) * width : 0) + (reverse_columns ? width - 1 : 0)) * pixel_bytes;
+  int64_t row_step = (reverse_rows ? -width : width) * pixel_bytes;
+  int64_t column_step = reverse_columns ? -pixel_bytes : pixel_bytes;
   if (transpose) {
     std::swap(height, width);
     std::swap(row_step, column_step);
   }
 
-  Tensor result = Tensor::uninitialized(ElementType::UInt8, {height, width, channels});
-  const uint8_t* source = image.data<uint8_t>() + start;
-  auto* target = result.data<uint8_t>();
+  Tensor result = Tensor::uninitialized(image.type(), {height, width, image.shape()[2]});
+  const uint8_t* source = static_cast<const uint8_t*>(image.raw_data()) + start;
+  auto* target = static_cast<uint8_t*>(result.mutable_raw_data());
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
-      target = std::copy_n(source + ((y * row_step) + (x * column_step)), channels, target);
+      target = std::copy_n(source + ((y * row_step) + (x * column_step)), pixel_bytes, target);
     }
   }
   return result;

@@ -2,45 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <filesystem>
 #include <system_error>
 
 #include "support/fail.h"
+#include "support/staged_file.h"
 
 namespace graphopt {
-namespace {
-
-[[noreturn]] void fail_to(std::string_view action, const std::string& path, int error) {
-  fail(ErrorCode::FileError, "cannot {} {}: {}", action, quote(path), std::generic_category().message(error));
-}
-
-/// Returns 0 or the error number.
-int write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return 0;
-}
-
-/// A write past the process's limit would end it with a signal.
-bool exceeds_size_limit(std::span<const std::string_view> parts) {
-  uint64_t size = 0;
-  for (const std::string_view part : parts) size += part.size();
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
-}
-
-}  // namespace
 
 // O_NONBLOCK keeps open() from waiting for the writer of a named pipe.
 InputFile::InputFile(std::string path)
@@ -84,28 +57,7 @@ void write_file(const std::string& path, std::span<const std::string_view> parts
   // Renaming would replace a device, such as /dev/null.
   if (std::error_code unknown; std::filesystem::is_other(path, unknown))
     fail(ErrorCode::FileError, "cannot write {}: it is not a regular file", quote(path));
-  if (exceeds_size_limit(parts)) fail_to("write", path, EFBIG);
-
-  // Processes in different containers can have the same number.
-  static std::atomic<uint64_t> serial{0};
-  std::string temporary;
-  int descriptor = -1;
-  do {
-    temporary = text("{}.{}-{}{}", path, ::getpid(), serial++, kUnfinishedSuffix);
-    descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor < 0 && errno == EEXIST);
-  if (descriptor < 0) fail_to("write", path, errno);
-
-  int error = 0;
-  for (const std::string_view part : parts) {
-    if (error == 0) error = write_all(descriptor, part);
-  }
-  if (::close(descriptor) != 0 && error == 0) error = errno;
-  if (error == 0 && std::rename(temporary.c_str(), path.c_str()) != 0) error = errno;
-  if (error != 0) {
-    ::unlink(temporary.c_str());
-    fail_to("write", path, error);
-  }
+  if (const int error = StagedFile(path, parts, path).replace()) fail_to("write", path, error);
 }
 
 FileLock::FileLock(const std::string& path)

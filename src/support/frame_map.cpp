@@ -92,8 +92,42 @@ Colour colour_at(const FrameMap& map, const uint8_t* bytes, size_t row, size_t c
   return colour;
 }
 
+Colour colour_at(const FrameMap& map, const uint16_t* samples, size_t row, size_t column) {
+  constexpr float kStepsPerLevel = 65535.0F / 255;
+  const uint16_t* pixel = samples + row * map.pitch + column * map.colours;
+  Colour colour{};
+  for (size_t i = 0; i < map.colours; ++i) colour[i] = pixel[i] / kStepsPerLevel;
+  return colour;
+}
+
 void add_to(Colour& sum, float weight, const Colour& colour) {
   for (size_t i = 0; i < sum.size(); ++i) sum[i] += weight * colour[i];
+}
+
+// One row at a time, so that a large photo needs no large buffer.
+template <class Sample>
+void resample(const FrameMap& map, const Sample* samples, float* tensor) {
+  const FrameMap::Axis& rows = map.rows;
+  const FrameMap::Axis& columns = map.columns;
+  std::vector<Colour> line(map.frame.width);
+  for (size_t y = 0; y < map.height; ++y) {
+    std::ranges::fill(line, Colour{});
+    for (size_t tap = 0, row = y - rows.begin; rows.holds(y) && tap < rows.taps; ++tap) {
+      for (size_t x = 0; x < line.size(); ++x)
+        add_to(line[x], rows.weights[row * rows.taps + tap],
+               colour_at(map, samples, rows.firsts[row] + tap, x));
+    }
+    for (size_t x = 0; x < map.width; ++x) {
+      const bool is_inside = rows.holds(y) && columns.holds(x);
+      Colour colour = is_inside ? Colour{} : map.border;
+      for (size_t tap = 0, column = x - columns.begin; is_inside && tap < columns.taps; ++tap)
+        add_to(colour, columns.weights[column * columns.taps + tap], line[columns.firsts[column] + tap]);
+      const size_t pixel = y * map.width + x;
+      for (size_t channel = 0; channel < map.channels; ++channel)
+        tensor[map.is_planar ? channel * map.height * map.width + pixel : pixel * map.channels + channel] =
+            map.channel_of(colour, channel);
+    }
+  }
 }
 
 }  // namespace
@@ -145,27 +179,8 @@ float FrameMap::channel_of(const Colour& colour, size_t channel) const {
          scale[channel];
 }
 
-// One row at a time, so that a large photo needs no large buffer.
-void FrameMap::apply(const uint8_t* bytes, float* tensor) const {
-  std::vector<Colour> line(frame.width);
-  for (size_t y = 0; y < height; ++y) {
-    std::ranges::fill(line, Colour{});
-    for (size_t tap = 0, row = y - rows.begin; rows.holds(y) && tap < rows.taps; ++tap) {
-      for (size_t x = 0; x < line.size(); ++x)
-        add_to(line[x], rows.weights[row * rows.taps + tap],
-               colour_at(*this, bytes, rows.firsts[row] + tap, x));
-    }
-    for (size_t x = 0; x < width; ++x) {
-      const bool is_inside = rows.holds(y) && columns.holds(x);
-      Colour colour = is_inside ? Colour{} : border;
-      for (size_t tap = 0, column = x - columns.begin; is_inside && tap < columns.taps; ++tap)
-        add_to(colour, columns.weights[column * columns.taps + tap], line[columns.firsts[column] + tap]);
-      const size_t pixel = y * width + x;
-      for (size_t channel = 0; channel < channels; ++channel)
-        tensor[is_planar ? channel * height * width + pixel : pixel * channels + channel] =
-            channel_of(colour, channel);
-    }
-  }
-}
+void FrameMap::apply(const uint8_t* bytes, float* tensor) const { resample(*this, bytes, tensor); }
+
+void FrameMap::apply(const uint16_t* samples, float* tensor) const { resample(*this, samples, tensor); }
 
 }  // namespace graphopt

@@ -1,5 +1,8 @@
 #include <graphopt/image.h>
 
+#include <algorithm>
+#include <array>
+
 #include "support/exif.h"
 #include "support/fail.h"
 #include "support/file.h"
@@ -8,35 +11,61 @@
 namespace graphopt {
 namespace {
 
-constexpr std::string_view kJpegSignature = "\xFF\xD8\xFF";
-constexpr std::string_view kPngSignature = "\x89PNG\r\n\x1A\n";
-
-// Above any camera's photo, and under a gigabyte in memory.
+// Above any camera's photo, and at 8 bits under a gigabyte in memory.
 constexpr int64_t kMaxPixels = int64_t{1} << 28;
 constexpr int64_t kMaxSide = int64_t{1} << 20;
 
+using namespace std::string_view_literals;
 using Decoder = StoredImage (*)(std::string_view bytes);
 
-Decoder decoder_for(std::string_view head) {
-  if (head.starts_with(kJpegSignature)) return decode_jpeg;
-  if (head.starts_with(kPngSignature)) return decode_png;
-  if (head.empty()) fail(ErrorCode::InvalidInput, "it is empty");
-  fail(ErrorCode::InvalidInput, "it is neither a JPEG nor a PNG image");
+struct Codec {
+  std::string_view signature;  ///< With '?' for any byte.
+  Decoder decode;
+};
+
+constexpr size_t kLongestSignature = 18;
+constexpr auto kCodecs = std::to_array<Codec>({
+    {"\xFF\xD8\xFF", decode_jpeg},
+    {"\x89PNG\r\n\x1A\n", decode_png},
+    {"RIFF????WEBP", decode_webp},
+    {"BM?????????????\0\0\0"sv, decode_bmp},  // Text may begin with the letters, but has no header's size.
+    {"II*\0"sv, decode_tiff},
+    {"MM\0*"sv, decode_tiff},
+    {"II+\0"sv, decode_tiff},  // BigTIFF.
+    {"MM\0+"sv, decode_tiff},
+});
+
+/// Null for what is no image.
+Decoder find_decoder(std::string_view head) {
+  const auto fits = [](char wanted, char actual) { return wanted == '?' || wanted == actual; };
+  for (const auto& [signature, decode] : kCodecs) {
+    if (std::ranges::equal(signature, head.substr(0, signature.size()), fits)) return decode;
+  }
+  return nullptr;
 }
 
-Tensor upright(const StoredImage& image) {
-  return apply_orientation(image.pixels, exif_orientation(image.exif));
+Decoder decoder_for(std::string_view head) {
+  if (const Decoder decode = find_decoder(head)) return decode;
+  if (head.empty()) fail(ErrorCode::InvalidInput, "it is empty");
+  fail(ErrorCode::InvalidInput, "it is no {} image", kImageFormats);
 }
+
+Tensor upright(const StoredImage& image) { return apply_orientation(image.pixels, image.orientation); }
 
 }  // namespace
 
-Tensor allocate_image(int64_t height, int64_t width, int64_t channels) {
+bool is_image_file(const std::string& path) {
+  return find_decoder(InputFile(path).head(kLongestSignature)) != nullptr;
+}
+
+Tensor allocate_image(int64_t height, int64_t width, int64_t channels, ElementType type) {
+  if (height < 1 || width < 1) fail(ErrorCode::InvalidInput, "it has no pixels");
   if (height > kMaxSide || width > kMaxSide || height * width > kMaxPixels) {
     fail(ErrorCode::InvalidInput,
          "it is too large at {} x {} pixels; the limits are {} on a side and {} in all", width, height,
          kMaxSide, kMaxPixels);
   }
-  return Tensor::uninitialized(ElementType::UInt8, {height, width, channels});
+  return Tensor::uninitialized(type, {height, width, channels});
 }
 
 Tensor load_image(const std::string& path) {
@@ -44,7 +73,7 @@ Tensor load_image(const std::string& path) {
   return guarded([&] { return text("cannot load {}", quote(path)); },
                  [&] {
                    // A video given by mistake is refused without being read.
-                   const Decoder decode = decoder_for(file.head(kPngSignature.size()));
+                   const Decoder decode = decoder_for(file.head(kLongestSignature));
                    return upright(decode(file.head(file.size())));
                  });
 }

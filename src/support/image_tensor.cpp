@@ -12,10 +12,11 @@ namespace {
 
 FrameFormat format_of(const Tensor& image) {
   const Shape& shape = image.shape();
-  if (image.type() != ElementType::UInt8 || shape.size() != 3 || (shape[2] != 1 && shape[2] != 3) ||
-      image.size() == 0) {
+  const bool holds_samples = image.type() == ElementType::UInt8 || image.type() == ElementType::UInt16;
+  if (!holds_samples || shape.size() != 3 || (shape[2] != 1 && shape[2] != 3) || image.size() == 0) {
     fail(ErrorCode::InvalidArgument,
-         "an image is uint8[height,width,1 or 3] with at least one pixel, not {}{}", image.type(), shape);
+         "an image is uint8[height,width,1 or 3], or uint16, with at least one pixel, not {}{}", image.type(),
+         shape);
   }
   return {shape[2] == 1 ? PixelFormat::Grey : PixelFormat::Rgb, shape[0], shape[1]};
 }
@@ -38,7 +39,12 @@ Tensor resize(const Tensor& image, ImageOptions options) {
                           ? Shape{1, options.channels, options.height, options.width}
                           : Shape{1, options.height, options.width, options.channels};
   Tensor floats = Tensor::uninitialized(ElementType::Float32, shape);
-  FrameMap(format_of(image), options, placement).apply(image.data<uint8_t>(), floats.data<float>());
+  const FrameMap map(format_of(image), options, placement);
+  if (image.type() == ElementType::UInt16) {
+    map.apply(image.data<uint16_t>(), floats.data<float>());
+  } else {
+    map.apply(image.data<uint8_t>(), floats.data<float>());
+  }
   if (options.type == ElementType::Float32) return floats;
 
   Tensor bytes = Tensor::uninitialized(ElementType::UInt8, shape);

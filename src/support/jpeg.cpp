@@ -8,6 +8,7 @@
 // Its message codes depend on the configuration that jpeglib.h includes.
 #include <jerror.h>
 
+#include "support/exif.h"
 #include "support/fail.h"
 #include "support/image_codecs.h"
 
@@ -15,7 +16,6 @@ namespace graphopt {
 namespace {
 
 constexpr int kExifMarker = JPEG_APP0 + 1;
-constexpr std::string_view kExifPrefix("Exif\0\0", 6);
 
 // Real files have about ten scans. Each costs a walk over the whole image, however few its bytes.
 constexpr int kMaxScans = 500;
@@ -75,7 +75,7 @@ class JpegDecoder {
       }
     });
     return {.pixels = channels == 4 ? cmyk_to_rgb(pixels, info_.saw_Adobe_marker != 0) : pixels,
-            .exif = exif()};
+            .orientation = exif_orientation(exif())};
   }
 
  private:
@@ -97,10 +97,10 @@ class JpegDecoder {
          "it is a damaged or unusual JPEG image: {}", message.data());
   }
 
-  std::string exif() const {
+  std::string_view exif() const {
     for (const jpeg_marker_struct* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (content.starts_with(kExifPrefix)) return std::string(content.substr(kExifPrefix.size()));
+      if (content.starts_with(kExifPrefix)) return content.substr(kExifPrefix.size());
     }
     return {};
   }

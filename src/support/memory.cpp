@@ -4,22 +4,42 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <utility>
 
+#include "support/cgroup.h"
 #include "support/fail.h"
 
 namespace graphopt {
 namespace {
 
-uint64_t machine_memory() {
+struct MachineMemory {
+  uint64_t total = UINT64_MAX;
+  uint64_t swap = 0;
+};
+
+MachineMemory machine_memory() {
   struct sysinfo info{};
-  if (::sysinfo(&info) != 0) return UINT64_MAX;
-  return (uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
+  if (::sysinfo(&info) != 0) return {};
+  return {(uint64_t{info.totalram} + info.totalswap) * info.mem_unit,
+          uint64_t{info.totalswap} * info.mem_unit};
+}
+
+/// The files are read again before a refusal, as a container's limit can be raised while it runs.
+void check_cgroup_limit(size_t bytes) {
+  static std::atomic<uint64_t> limit = 0;
+  if (bytes <= limit.load(std::memory_order_relaxed)) return;
+  const uint64_t current = limit = cgroup_memory_limit(machine_memory().swap);
+  if (bytes > current) {
+    fail(ErrorCode::OutOfMemory, "{} bytes are needed, but the cgroup of this process allows {}", bytes,
+         current);
+  }
 }
 
 [[noreturn]] void fail_to_allocate(size_t count) {
-  fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count, machine_memory());
+  fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count,
+       machine_memory().total);
 }
 
 thread_local size_t memory_limit = 0;
@@ -31,12 +51,13 @@ ScopedMemoryLimit::ScopedMemoryLimit(size_t bytes) : outer_(std::exchange(memory
 ScopedMemoryLimit::~ScopedMemoryLimit() { memory_limit = outer_; }
 
 void check_memory_limit(size_t bytes) {
-  static const uint64_t installed = machine_memory();
+  static const uint64_t installed = machine_memory().total;
   if (memory_limit > 0 && bytes > memory_limit) {
     fail(ErrorCode::OutOfMemory, "{} bytes are needed, but limits.max_memory_bytes is {}", bytes,
          memory_limit);
   }
   if (bytes > installed) fail_to_allocate(bytes);
+  if (memory_limit == 0) check_cgroup_limit(bytes);
 }
 
 std::shared_ptr<std::byte> allocate_bytes(size_t count) {

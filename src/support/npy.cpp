@@ -1,13 +1,17 @@
+#include "support/npy.h"
+
 #include <graphopt/tensor_files.h>
 
 #include <algorithm>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "support/elements.h"
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/npy_header.h"
+#include "support/output_file.h"
 #include "support/sizes.h"
 
 // A .npy file is the magic string, two version bytes, the header's length in little-endian order (two bytes
@@ -31,7 +35,8 @@ struct Extent {
 Extent find_header(std::string_view head) {
   if (head.empty()) fail(ErrorCode::InvalidInput, "the file is empty");
   if (head.starts_with("PK")) {
-    fail(ErrorCode::InvalidInput, "it is a zip archive such as .npz; save each array with numpy.save()");
+    fail(ErrorCode::InvalidInput,
+         "it is a zip archive; one of arrays is named .npz, and load_npz() reads it");
   }
   if (!kMagic.starts_with(head.substr(0, kMagic.size())))
     fail(ErrorCode::InvalidInput, "it is not a .npy file");
@@ -96,28 +101,6 @@ Tensor to_row_major(const Tensor& column_major) {
   return result;
 }
 
-Tensor read_array(const InputFile& file) {
-  const Extent extent = find_header(file.head(kLengthOffset + 4));
-  const size_t data_offset = extent.offset + extent.size;
-  if (data_offset > file.size()) fail(ErrorCode::InvalidInput, "it is truncated inside its header");
-  const NpyHeader header = parse_npy_header(file.head(data_offset).substr(extent.offset));
-
-  const size_t needed = data_bytes(header);
-  if (needed > file.size() - data_offset) {
-    fail(ErrorCode::InvalidInput, "it is truncated: {}{} needs {} bytes of data, but it has {}", header.type,
-         header.shape, needed, file.size() - data_offset);
-  }
-  Tensor tensor = Tensor::uninitialized(header.type, header.shape);
-  file.read(data_offset, tensor.mutable_raw_data(), needed);
-
-  if (header.byte_swapped) swap_bytes(tensor);
-  if (header.type == ElementType::Bool) {
-    // NumPy takes any other byte for true; in a C++ bool it would be undefined.
-    for (uint8_t& byte : bytes_of(tensor)) byte = std::min<uint8_t>(byte, 1);
-  }
-  return header.fortran_order ? to_row_major(tensor) : tensor;
-}
-
 /// Everything before the elements, in version 1 of the format.
 std::string preamble_for(const Tensor& tensor) {
   if (!tensor) fail(ErrorCode::InvalidArgument, "the tensor is an empty handle");
@@ -132,16 +115,48 @@ std::string preamble_for(const Tensor& tensor) {
 
 }  // namespace
 
+Tensor read_npy(uint64_t size, FunctionRef<void(void* destination, size_t count)> read) {
+  std::string head(std::min<uint64_t>(size, kLengthOffset + 4), '\0');
+  read(head.data(), head.size());
+  const Extent extent = find_header(head);
+  const size_t data_offset = extent.offset + extent.size;
+  if (data_offset > size) fail(ErrorCode::InvalidInput, "it is truncated inside its header");
+  const size_t known = std::min(head.size(), data_offset);
+  head.resize(data_offset);
+  read(head.data() + known, data_offset - known);
+  const NpyHeader header = parse_npy_header(std::string_view(head).substr(extent.offset));
+
+  const size_t needed = data_bytes(header);
+  if (needed > size - data_offset) {
+    fail(ErrorCode::InvalidInput, "it is truncated: {}{} needs {} bytes of data, but it has {}", header.type,
+         header.shape, needed, size - data_offset);
+  }
+  Tensor tensor = Tensor::uninitialized(header.type, header.shape);
+  read(tensor.mutable_raw_data(), needed);
+
+  if (header.byte_swapped) swap_bytes(tensor);
+  if (header.type == ElementType::Bool) {
+    // NumPy takes any other byte for true; in a C++ bool it would be undefined.
+    for (uint8_t& byte : bytes_of(tensor)) byte = std::min<uint8_t>(byte, 1);
+  }
+  return header.fortran_order ? to_row_major(tensor) : tensor;
+}
+
 Tensor load_npy(const std::string& path) {
   const InputFile file(path);
-  return guarded([&] { return text("cannot load {}", quote(path)); }, [&] { return read_array(file); });
+  uint64_t position = 0;
+  const auto read = [&](void* destination, size_t count) {
+    file.read(std::exchange(position, position + count), destination, count);
+  };
+  return guarded([&] { return text("cannot load {}", quote(path)); },
+                 [&] { return read_npy(file.size(), read); });
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {
   require_on_host(tensor);
   const std::string preamble =
       guarded([&] { return text("cannot save {}", quote(path)); }, [&] { return preamble_for(tensor); });
-  write_file(path, {preamble, {static_cast<const char*>(tensor.raw_data()), tensor.byte_size()}});
+  write_output(path, {preamble, {static_cast<const char*>(tensor.raw_data()), tensor.byte_size()}});
 }
 
 }  // namespace graphopt

@@ -1,10 +1,12 @@
 #include <png.h>
 
 #include <array>
+#include <bit>
 #include <csetjmp>
 #include <cstdio>
 #include <cstring>
 
+#include "support/exif.h"
 #include "support/fail.h"
 #include "support/image_codecs.h"
 
@@ -34,21 +36,24 @@ class PngDecoder {
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
     const int64_t channels = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1;
+    const bool is_deep = png_get_bit_depth(png_, info_) == 16;
 
-    Tensor pixels = allocate_image(height, width, channels);
-    auto* const first_row = pixels.data<uint8_t>();
+    Tensor pixels =
+        allocate_image(height, width, channels, is_deep ? ElementType::UInt16 : ElementType::UInt8);
+    auto* const first_row = static_cast<uint8_t*>(pixels.mutable_raw_data());
+    const size_t pitch = pixels.byte_size() / height;
     attempt([&] {
       png_set_expand(png_);  // Palettes, and grey of under 8 bits.
-      png_set_scale_16(png_);
+      if constexpr (std::endian::native == std::endian::little) png_set_swap(png_);
       png_set_strip_alpha(png_);
       const int passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
       for (int pass = 0; pass < passes; ++pass) {
-        for (int64_t y = 0; y < height; ++y) png_read_row(png_, first_row + (y * width * channels), nullptr);
+        for (int64_t y = 0; y < height; ++y) png_read_row(png_, first_row + (y * pitch), nullptr);
       }
       png_read_end(png_, info_);  // EXIF data may follow the pixels.
     });
-    return {.pixels = pixels, .exif = exif()};
+    return {.pixels = pixels, .orientation = exif_orientation(exif())};
   }
 
  private:
@@ -59,7 +64,7 @@ class PngDecoder {
     calls();
   }
 
-  std::string exif() const {
+  std::string_view exif() const {
     png_uint_32 size = 0;
     png_bytep bytes = nullptr;
     if (png_get_eXIf_1(png_, info_, &size, &bytes) == 0) return {};

@@ -1,4 +1,5 @@
 #include <graphopt/compile.h>
+#include <graphopt/output_files.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -6,7 +7,6 @@
 
 #include "runtime/call_with.h"
 #include "runtime/load.h"
-#include "tools/own_files.h"
 
 namespace graphopt::tools {
 namespace {
@@ -58,6 +58,10 @@ CompiledFile::Original original_of(const InputFile& file, const std::filesystem:
 
 CompileReport compile_file(const std::string& path, const std::string& output_path,
                            const CompileOptions& asked) {
+  JobFiles files;
+  files.add_model(path, asked.session);
+  files.add_output(output_path);
+
   const runtime::ModelFile file(path);
   const CompiledFile* earlier = file.compiled();
   const std::vector<InputShapes>& shapes =
@@ -73,7 +77,6 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   const CompiledFile::Recipe recipe{setup.options, shapes, setup.machine()};
   std::vector<importer::ExternalData> external;
   runtime::PreparedModel model = runtime::import_and_prepare(file, setup, &external);
-  protect_own_files(path, options, external, output_path);
 
   std::optional<Snapshot> snapshot;
   const runtime::Program program(std::move(model), std::move(setup),

@@ -1,11 +1,12 @@
 #include "tools/portable.h"
 
+#include <graphopt/output_files.h>
+
 #include "ir/clone.h"
 #include "onnx/translate.h"
 #include "reference/backend.h"
 #include "runtime/interface.h"
 #include "runtime/model_file.h"
-#include "tools/own_files.h"
 
 namespace graphopt::tools {
 namespace {
@@ -36,18 +37,21 @@ ir::Graph with_shapes(const ir::Graph& graph, const InputShapes& shapes) {
 }  // namespace
 
 PortableModel::PortableModel(const std::string& path, const std::string& output_path,
-                             const OptimizeOptions& options)
+                             const OptimizeOptions& options, std::span<const std::string> other_inputs)
     : output_path_(output_path), max_file_bytes_(options.max_file_bytes) {
   if (options.opset != 0 &&
       (options.opset < exporter::kOldestOpset || options.opset > importer::kNewestOpset)) {
     fail(ErrorCode::InvalidArgument, "opset {} cannot be written; it may be {} to {}", options.opset,
          exporter::kOldestOpset, importer::kNewestOpset);
   }
+  JobFiles files;
+  files.add_model(path, options.session);
+  for (const std::string& input : other_inputs) files.add_input(input);
+  files.add_output(output_path);
+
   SessionOptions session = options.session;
-  std::vector<importer::ExternalData> external;
   session.frames.clear();  // ONNX has no op for them.
-  importer::Model model = runtime::ModelFile(path).import(session, &external);
-  protect_own_files(path, session, external, output_path);
+  importer::Model model = runtime::ModelFile(path).import(session);
 
   // An older opset than the model's own may give an attribute another meaning.
   const int64_t own = model.metadata.opsets[""];

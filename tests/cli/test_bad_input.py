@@ -104,13 +104,13 @@ NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, [64, 64, 3], n
 @pytest.mark.parametrize(
     ("path", "write", "cause"),
     [
-        ("x.npz", lambda path: np.savez(path, x=random(2)), "zip archive"),
+        ("x.npz", lambda path: write_half(path, lambda path: np.savez(path, x=random(2))), "truncated"),
         ("x.npy", lambda path: np.save(path, np.array([{}])), "Python objects"),
         ("x.npy", lambda path: np.save(path, np.zeros(2, "f4,i4")), "structured"),
         ("x.npy", lambda path: write_half(path, lambda path: np.save(path, random(99))), "truncated"),
         ("x.jpg", lambda path: write_half(path, NOISE.save), "truncated"),
         ("x.png", lambda path: write_half(path, NOISE.save), "truncated"),
-        ("x.gif", NOISE.save, "neither a JPEG nor a PNG"),
+        ("x.gif", NOISE.save, "is no JPEG, PNG, WebP, BMP or TIFF image"),
         ("x.pb", write_short_proto, "[2]"),
     ],
 )

@@ -204,6 +204,61 @@ def test_several_inputs_come_in_a_folder_for_each_sample():
     np.save("pairs/first/z.npy", random(*SHAPE, seed=1))
     assert quantize(model, folder="pairs")["layers"][0]["quantized"]
 
+    Path("pairs/more/second").mkdir(parents=True)
+    for name in ("x.PNG", "z.webp", "mask.png"):
+        Image.new("RGB", (9, 9), "teal").save(f"pairs/more/second/{name}")
+    np.savez_compressed("pairs/more/third.npz", z=random(*SHAPE), x=random(*SHAPE[1:]), label=[3])
+    np.savez("pairs/fourth.npz", random(*SHAPE), random(*SHAPE))
+    report = quantize(model, folder="pairs")
+    assert report["samples"] == 4
+    assert list(skipped(report)) == ["pairs/more/second/mask.png", "pairs/more/third.npz/label.npy"]
+    np.savez("pairs/fourth.npz", x=random(*SHAPE), y=random(*SHAPE))
+    assert 'no array named after the input "z"' in refusal(model, folder="pairs")
+
+
+def skipped(report):
+    return {entry["path"]: entry["reason"] for entry in report["skipped"]}
+
+
+def test_every_kind_of_file_in_every_subfolder_is_a_sample():
+    for folder in ("cats/young", "dogs", "arrays"):
+        Path("photos", folder).mkdir(parents=True)
+    photo = Image.new("RGB", (9, 9), "teal")
+    for name in ("a.JPEG", "cats/b.webp", "cats/young/c.Bmp", "cats/x.png", "dogs/d.TIFF", "dogs/e.jfif"):
+        photo.save(f"photos/{name}")
+    photo.save("photos/dogs/no extension", format="PNG")
+    for index in range(3):
+        np.save(f"photos/arrays/{index}.npy", random(*SHAPE))
+    np.savez("photos/arrays/any.npz", anything=np.full(SHAPE, 51, np.float32))
+    Path("photos/arrays/any.npz").rename("photos/arrays/ANY.NPZ")
+    Path("photos/linked").symlink_to("../samples")
+
+    report = quantize(classifier(), folder="photos")
+
+    assert (report["samples"], report["skipped"]) == (7 + 4 + 6, [])
+    graph = onnx.load("out.onnx").graph
+    scale = next(node.input[1] for node in graph.node if node.input[0] == "x")
+    assert next(numpy_helper.to_array(each) for each in graph.initializer if each.name == scale) > 51 / 255
+
+
+def test_what_is_passed_over_is_named_in_every_report():
+    Image.new("RGB", (9, 9)).save("samples/a.gif")
+    Path("samples/.hidden.npy").write_text("")
+    Path("samples/circle").symlink_to(".")
+    Path("samples/gone.png").symlink_to("nowhere")
+    causes = {".hidden.npy": "hidden", "a.gif": "no JPEG", "circle": "same folder", "gone.png": "No such"}
+    model = classifier()
+
+    tables, messages = call(*command(model), status=0)
+    report = quantize(model)
+
+    assert "gives 6 samples; 4 files passed over" in messages
+    assert len(report["skipped"]) == len(causes)
+    for name, cause in causes.items():
+        assert cause in skipped(report)[f"samples/{name}"]
+        assert f"samples/{name}" in tables
+        assert f"samples/{name}" in messages
+
 
 def test_bad_folders_and_samples_are_named():
     model = classifier()

@@ -142,5 +142,5 @@ def test_goes_on_after_failures_and_tells_them_apart():
 
 def test_each_folder_dumps_into_its_own():
     x = random(2)
-    graphopt("test", make_case("one/", x, x), make_case("two", x, x), "--dump-dir", "dump")
-    assert sorted(file.parent.name for file in Path("dump").glob("*/000_*.txt")) == ["one", "two"]
+    graphopt("test", make_case("one/", x, x), make_case("two", x, x), "./two", "--dump-dir", "dump")
+    assert sorted(file.parent.name for file in Path("dump").glob("*/000_*.txt")) == ["one", "two", "two.2"]

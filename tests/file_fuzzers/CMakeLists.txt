@@ -1,5 +1,6 @@
 # What reads files, as targets for libFuzzer: docs/testing-files.md.
-add_library(graphopt_file_targets STATIC exercise.cpp models.cpp mutator.cpp plain_files.cpp stored_files.cpp target.cpp)
+add_library(graphopt_file_targets STATIC exercise.cpp media_files.cpp models.cpp mutator.cpp plain_files.cpp
+                                         stored_files.cpp target.cpp)
 target_link_libraries(graphopt_file_targets PUBLIC graphopt_generator ONNX::onnx protobuf::libprotobuf
                       PRIVATE graphopt_warnings)
 set_property(SOURCE target.cpp PROPERTY COMPILE_DEFINITIONS GRAPHOPT_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")

@@ -12,7 +12,7 @@ from pathlib import Path
 import onnx
 
 BUILD = Path(__file__).resolve().parents[2] / "build" / "libfuzzer"
-TARGETS = ["importer", "text_ir", "npy", "options_file", "cache", "compiled_file"]
+TARGETS = ["importer", "text_ir", "npy", "npz", "image", "options_file", "cache", "compiled_file"]
 LARGEST_FILE = 32 << 10
 CAPS = ["-timeout=25", "-rss_limit_mb=3072", "-malloc_limit_mb=512", f"-max_len={LARGEST_FILE}"]
 

@@ -1,4 +1,5 @@
 #include <graphopt/options.h>
+#include <graphopt/output_files.h>
 #include <graphopt/tensor_files.h>
 
 #include <stdexcept>
@@ -56,6 +57,12 @@ SessionOptions from_toml(std::string_view bytes) {
 void read_options(std::string_view bytes) {
   const std::string saved = as_toml(from_toml(bytes));
   if (as_toml(from_toml(saved)) != saved) throw std::logic_error("the options came back changed");
+
+  const SessionOptions other{.threads = 3, .passes = PassSet::none(), .free_dimensions = {{"n", 2}}};
+  write_file(scratch("updated.toml"), {bytes});
+  update_options_file(scratch("updated.toml"), other);
+  if (as_toml(SessionOptions().load(scratch("updated.toml"))) != as_toml(other))
+    throw std::logic_error("an update left other options");
 }
 
 std::vector<std::string> options_seeds() {

@@ -19,6 +19,20 @@ TEST_P(Replay, MostSeedsAreTakenAndNoneIsAFind) {
 INSTANTIATE_TEST_SUITE_P(, Replay, testing::ValuesIn(targets().begin(), targets().end()),
                          [](const auto& instance) { return std::string(instance.param->name); });
 
+TEST(MediaFiles, NoChangedByteAndNoTruncationIsAFind) {
+  for (const Target* target : {&kImage, &kNpz}) {
+    for (const std::string& seed : target->seeds()) {
+      EXPECT_EQ(target->refusal_of(seed), "");
+      for (size_t place = 0; place < seed.size(); ++place) {
+        std::string changed = seed;
+        changed[place] = static_cast<char>(~changed[place]);
+        EXPECT_NO_THROW(target->refusal_of(changed));
+        EXPECT_NO_THROW(target->refusal_of(seed.substr(0, place)));
+      }
+    }
+  }
+}
+
 TEST(Mutator, LeavesModelsThatAreRefusedAndOthersThatRun) {
   int refused = 0;
   uint32_t tried = 0;

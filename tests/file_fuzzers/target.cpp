@@ -22,7 +22,8 @@ std::string Target::refusal_of(std::string_view bytes) const {
 }
 
 std::span<const Target* const> targets() {
-  static constexpr std::array kAll{&kImporter, &kTextIr, &kNpy, &kOptionsFile, &kCache, &kCompiledFile};
+  static constexpr std::array kAll{&kImporter, &kTextIr,      &kNpy,   &kNpz,
+                                   &kImage,    &kOptionsFile, &kCache, &kCompiledFile};
   return kAll;
 }
 

@@ -23,6 +23,8 @@ struct Target {
 extern const Target kImporter;
 extern const Target kTextIr;
 extern const Target kNpy;
+extern const Target kNpz;
+extern const Target kImage;
 extern const Target kOptionsFile;
 extern const Target kCache;
 extern const Target kCompiledFile;

@@ -36,6 +36,18 @@ TEST_F(CacheFolder, LosesItsLeastRecentlyUsedRivals) {
   EXPECT_THAT(names(), testing::UnorderedElementsAre("other.bin", "a.txt", "a1.bin", "a3.bin"));
 }
 
+TEST_F(CacheFolder, KeepsFilesThatItDidNotName) {
+  const std::vector<std::string> others{"weights.bin", "zz.bin", "zz.bin.1-0.part", "movie.part", "a.bin"};
+  for (const std::string& name : others) leave(name, 9);
+  leave("a1.bin", 1);
+  make_room_for(path("b2.bin"), {.most = 1});
+  EXPECT_THAT(names(), testing::UnorderedElementsAreArray(others));
+
+  leave("tuning-0123456789abcdef.json", 0);
+  remove_cache_folder(folder());
+  EXPECT_THAT(names(), testing::UnorderedElementsAreArray(others));
+}
+
 TEST_F(CacheFolder, LosesWhatKilledWritersLeftButNotWhatIsBeingWritten) {
   leave("a.bin.1-0.part", 2);
   leave("a.bin.2-0.part", 0);

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <thread>
 
+#include "support/cgroup.h"
 #include "support/test_helpers.h"
 
 namespace graphopt {
@@ -57,6 +58,39 @@ TEST_F(CgroupQuota, ReadsVersion1) {
   EXPECT_EQ(quota(), 4);
   write("sys/fs/cgroup/cpu/box/cpu.cfs_quota_us", "-1");
   EXPECT_EQ(quota(), std::nullopt);
+}
+
+class CgroupMemory : public CgroupQuota {
+ protected:
+  uint64_t limit(uint64_t swap = 0) const { return cgroup_memory_limit(swap, folder()); }
+};
+
+TEST_F(CgroupMemory, IsUnlimitedWhereNoneSetsALimit) {
+  EXPECT_EQ(limit(), UINT64_MAX);
+  write("proc/self/cgroup", "0::/\n3:memory:/");
+  write("sys/fs/cgroup/memory.max", "max");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  EXPECT_EQ(limit(/*swap=*/500), UINT64_MAX);
+}
+
+TEST_F(CgroupMemory, IsTheSmallestAmongTheAncestorsWithTheSwapThatTheyAllow) {
+  write("proc/self/cgroup", "0::/pod/box");
+  write("sys/fs/cgroup/pod/memory.max", "3000");
+  write("sys/fs/cgroup/pod/box/memory.max", "8000");
+  write("sys/fs/cgroup/other/memory.max", "1000");
+  EXPECT_EQ(limit(), 3000);
+  EXPECT_EQ(limit(/*swap=*/500), 3500);
+  write("sys/fs/cgroup/pod/box/memory.swap.max", "0");
+  EXPECT_EQ(limit(/*swap=*/500), 3000);
+}
+
+TEST_F(CgroupMemory, ReadsVersion1WhereAContainerSeesItsOwnAsTheRoot) {
+  write("proc/self/cgroup", "4:cpu,cpuacct:/other\n3:memory:/docker/box");
+  write("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "1000");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000");
+  write("sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "4200");
+  EXPECT_EQ(limit(), 4000);
+  EXPECT_EQ(limit(/*swap=*/500), 4200);
 }
 
 TEST(UsableThreads, FollowTheAffinityMask) {

@@ -145,9 +145,11 @@ TEST(Png, ExpandsAPaletteWithTransparency) {
               ElementsAre(4, 5, 6, 1, 2, 3));
 }
 
-TEST(Png, ScalesEveryDepthToEightBits) {
+TEST(Png, ScalesFewBitsToEightAndKeepsSixteen) {
   EXPECT_THAT(pixels_of({.width = 3, .depth = 1, .rows = {{0b1010'0000}}}), ElementsAre(255, 0, 255));
-  EXPECT_THAT(pixels_of({.width = 2, .depth = 16, .rows = {{0xFF, 0xFF, 0x00, 0xFF}}}), ElementsAre(255, 1));
+  const PngFile deep{
+      .width = 2, .depth = 16, .rows = {{0xFF, 0xFE, 0x00, 0xFF}}, .exif = little_endian_exif(2)};
+  EXPECT_THAT(elements_of<uint16_t>(decode(encode(deep))), ElementsAre(0x00FF, 0xFFFE));
 }
 
 TEST(Png, JoinsInterlacedPasses) {
@@ -231,7 +233,7 @@ TEST(DecodeImage, RefusesEveryTruncationInSilence) {
 
 TEST(DecodeImage, RefusesWhatIsNoImage) {
   EXPECT_THAT(decoding(""), fails_with(ErrorCode::InvalidInput, "empty"));
-  EXPECT_THAT(decoding("GIF89a"), fails_with(ErrorCode::InvalidInput, "neither a JPEG nor a PNG"));
+  EXPECT_THAT(decoding("GIF89a"), fails_with(ErrorCode::InvalidInput, "is no JPEG, PNG, WebP"));
   EXPECT_THAT([] { decode_image(nullptr, 1); }, fails_with(ErrorCode::InvalidArgument, "null pointer"));
 }
 

@@ -81,12 +81,6 @@ struct Field {
   bool is_required = false;
 };
 
-std::string canonical(std::string_view key) {
-  std::string name = to_lower(key);
-  std::ranges::replace(name, '-', '_');
-  return name;
-}
-
 /// Reads in the order of `fields`, whatever the file's.
 void read_table(const Entry& table, const std::vector<Field>& fields) {
   std::vector<std::string> names(fields.size());
@@ -263,6 +257,12 @@ void read_options(const Entry& document, SessionOptions& options) {
 }
 
 }  // namespace
+
+std::string canonical(std::string_view key) {
+  std::string name = to_lower(key);
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
 
 void read_text(std::string source, SessionOptions& options) {
   read_options(parse_document(std::move(source)), options);

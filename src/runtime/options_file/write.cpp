@@ -1,7 +1,7 @@
 #include "runtime/options_file/document.h"
 #include "runtime/options_file/text.h"
 #include "support/fail.h"
-#include "support/file.h"
+#include "support/output_file.h"
 
 // Written by hand and not by toml11, for the sake of those who edit it: one pass or kernel on each line.
 
@@ -83,5 +83,5 @@ std::string checked_text_of(const SessionOptions& options) {
 }  // namespace graphopt::runtime::options_file
 
 void graphopt::SessionOptions::save(const std::string& path) const {
-  write_file(path, {runtime::options_file::checked_text_of(*this)});
+  write_output(path, {runtime::options_file::checked_text_of(*this)});
 }

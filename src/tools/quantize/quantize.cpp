@@ -206,10 +206,11 @@ QuantizeReport quantize_model(const std::string& path, const std::string& output
                               const Calibration& calibration, const QuantizeOptions& options) {
   return runtime::call_with(options.session, [&] {
     tools::check(calibration, options);
-    const tools::PortableModel model(path, output_path, tools::without_epilogues(options));
+    const tools::PortableModel model(path, output_path, tools::without_epilogues(options), calibration.files);
     return guarded([&] { return text("cannot quantize {}", quote(path)); },
                    [&] {
-                     QuantizeReport report{.samples = calibration.names.size()};
+                     QuantizeReport report{.samples = calibration.names.size(),
+                                           .skipped = calibration.skipped};
                      const exporter::Written written =
                          model.write(tools::Quantizer(model.graph(), calibration, options).run(report));
                      report.opset = written.opset;

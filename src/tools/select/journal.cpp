@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/json_reader.h"
+#include "support/output_file.h"
 #include "tools/json_text.h"
 
 namespace graphopt::tools {
@@ -57,7 +58,7 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
     if (end == std::string::npos || !read_line(line)) break;
     kept += line + '\n';
   }
-  write_file(path_, {kept});
+  write_output(path_, {kept});
   file_.open(path_, std::ios::app);
 }
 

@@ -1,3 +1,4 @@
+#include <graphopt/output_files.h>
 #include <graphopt/selection.h>
 
 #include <algorithm>
@@ -6,12 +7,15 @@
 
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
+#include "support/cache_folder.h"
 #include "support/fail.h"
 #include "tools/select/model_laboratory.h"
 #include "tools/select/search.h"
 
 namespace graphopt::tools {
 namespace {
+
+namespace fs = std::filesystem;
 
 void check(const SelectOptions& options) {
   const auto& [kind, compile_weight, inference_weight, runs] = options.objective;
@@ -47,6 +51,11 @@ Selection select(const std::string& path, const std::vector<NamedTensors>& frame
                  const SelectOptions& options) {
   check(options);
   const bool has_journal = !options.journal.empty();
+  if (has_journal) {
+    JobFiles files;
+    files.add_model(path, options.session);
+    files.add_output(options.journal);
+  }
   const std::string own_folder = has_journal ? options.journal + ".tuning" : "";
   const std::string& cache_dir = options.session.cache_dir;
   ModelLaboratory laboratory(path, frames, options, cache_dir.empty() ? own_folder : cache_dir);
@@ -67,8 +76,8 @@ Selection select(const std::string& path, const std::vector<NamedTensors>& frame
         "the journal was for another model, other options or another machine, and was begun anew");
 
   if (std::error_code ignored; has_journal && selection.is_complete) {
-    std::filesystem::remove(options.journal, ignored);
-    std::filesystem::remove_all(own_folder, ignored);
+    fs::remove(fs::canonical(options.journal, ignored), ignored);
+    if (cache_dir.empty()) remove_cache_folder(own_folder);
   }
   return std::move(selection);
 }
