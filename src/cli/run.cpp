@@ -38,15 +38,15 @@ OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   return summary;
 }
 
-/// One for each output; none without a folder.
+/// One for each output; none without a folder. A new folder holds nothing to lose, and waits for the results.
 std::vector<std::string> output_paths(size_t count, const Arguments& arguments) {
   const auto& [folder, format] = arguments.run;
   std::vector<std::string> paths;
   if (folder.empty()) return paths;
-  create_folder(folder);
-  for (size_t i = 0; i < count; ++i)
-    arguments.model.files->add_output(
-        paths.emplace_back(path_in(folder, fmt::format("output_{}.{}", i, format))));
+  for (size_t i = 0; i < count; ++i) paths.push_back(path_in(folder, fmt::format("output_{}.{}", i, format)));
+  if (!path_exists(folder)) return paths;
+  create_folder(folder);  // Refuses a file.
+  for (const std::string& path : paths) arguments.model.files->add_output(path);
   return paths;
 }
 
@@ -98,6 +98,7 @@ ExitStatus run_command(const Arguments& arguments) {
   const std::vector<std::string> paths = output_paths(session.outputs().size(), arguments);
   const std::vector<Tensor> outputs = session.run(inputs);
 
+  if (!paths.empty()) create_folder(arguments.run.output_dir);
   RunResult result;
   for (size_t i = 0; i < outputs.size(); ++i) {
     OutputSummary& summary = result.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));

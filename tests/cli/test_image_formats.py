@@ -126,7 +126,7 @@ def test_bmp_with_runs():
     runs = bytes([1, 1, 0, 3, 2, 3, 1, 0, 0, 0, 0, 2, 2, 0, 2, 3, 0, 1])
     assert bmp(2, 4, 8, 1, PALETTE, runs) == [[BLACK, BLACK, BLUE, BLUE], [RED, GREEN, BLUE, RED]]
     runs = bytes([3, 0x12, 0, 3, 0x32, 0x10, 0, 1])
-    assert bmp(1, 6, 4, 2, PALETTE, runs) == [[RED, GREEN, RED, BLUE, GREEN, RED]]
+    assert bmp(2, 6, 4, 2, PALETTE, runs) == [[BLACK] * 6, [RED, GREEN, RED, BLUE, GREEN, RED]]
 
 
 def write_half(path, **options):

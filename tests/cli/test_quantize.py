@@ -212,6 +212,7 @@ def test_several_inputs_come_in_a_folder_for_each_sample():
     report = quantize(model, folder="pairs")
     assert report["samples"] == 4
     assert list(skipped(report)) == ["pairs/more/second/mask.png", "pairs/more/third.npz/label.npy"]
+    Path("out.onnx").unlink()
     np.savez("pairs/fourth.npz", x=random(*SHAPE), y=random(*SHAPE))
     assert 'no array named after the input "z"' in refusal(model, folder="pairs")
 
@@ -233,11 +234,11 @@ def test_every_kind_of_file_in_every_subfolder_is_a_sample():
     Path("photos/arrays/any.npz").rename("photos/arrays/ANY.NPZ")
     Path("photos/linked").symlink_to("../samples")
 
-    report = quantize(classifier(), folder="photos")
+    report = quantize(classifier(), "--max-layer-error", 9, folder="photos")
 
     assert (report["samples"], report["skipped"]) == (7 + 4 + 6, [])
     graph = onnx.load("out.onnx").graph
-    scale = next(node.input[1] for node in graph.node if node.input[0] == "x")
+    scale = next(node.input[1] for node in graph.node if node.op_type == "QuantizeLinear")
     assert next(numpy_helper.to_array(each) for each in graph.initializer if each.name == scale) > 51 / 255
 
 

@@ -31,7 +31,7 @@ class Output : public TestWithFolder {
  protected:
   Names names() const {
     Names all;
-    for (const fs::path entry : fs::directory_iterator(folder())) all.insert(entry.filename());
+    for (const auto& entry : fs::directory_iterator(folder())) all.insert(entry.path().filename());
     return all;
   }
 

@@ -28,8 +28,9 @@ template <class... Args>
 
 template <class T>
 const T& as(const Entry& entry, std::string_view expected) {
-  if (!std::holds_alternative<T>(entry.value)) refuse(entry, "{} must be {}", quote(entry.key), expected);
-  return std::get<T>(entry.value);
+  if (const T* value = std::get_if<T>(&entry.value)) return *value;
+  const bool is_quoted = std::is_arithmetic_v<T> && std::holds_alternative<std::string>(entry.value);
+  refuse(entry, "{} must be {}{}", quote(entry.key), expected, is_quoted ? ", without quotes" : "");
 }
 
 const std::string& text_of(const Entry& entry) { return as<std::string>(entry, "text in quotes"); }
