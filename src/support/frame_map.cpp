@@ -84,7 +84,7 @@ Colour colour_at(const FrameMap& map, const uint8_t* bytes, size_t row, size_t c
   }
   const YuvMatrix matrix = yuv_matrix(map.frame.pixels);
   const uint8_t* chroma = bytes + (map.frame.height + row / 2) * map.pitch + column / 2 * 2;
-  const float y = matrix.gain * (bytes[row * map.pitch + column] - matrix.black);
+  const float y = matrix.gain * std::max(bytes[row * map.pitch + column] - matrix.black, 0.0F);
   const float u = chroma[0] - 128.0F;
   const float v = chroma[1] - 128.0F;
   Colour colour{y + matrix.red_v * v, y + matrix.green_u * u + matrix.green_v * v, y + matrix.blue_u * u};

@@ -21,12 +21,19 @@ def as_nv12(bgr):
     return np.concatenate([planes[: len(bgr)], chroma])
 
 
-@pytest.mark.parametrize(("pixels", "most_steps"), [("bgr", 1), ("nv12", 2)])
-@pytest.mark.parametrize(("height", "width"), [(720, 1280), (1080, 1920), (480, 752), (300, 400)])
-def test_letterbox_agrees_with_opencv(bin_dir, tmp_path, pixels, most_steps, height, width):
+def frame_of(source, height, width):
+    """Its pixel format and its bytes. Noise has luma and chroma outside video's range, as cameras give."""
+    if source == "nv12 noise":
+        return "nv12", np.random.default_rng(1).integers(0, 256, (height * 3 // 2, width), np.uint8)
     bgr = cv2.resize(data.astronaut()[..., ::-1], (width, height))
-    frame = bgr if pixels == "bgr" else as_nv12(bgr)
-    decoded = bgr if pixels == "bgr" else cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_NV12)
+    return source, bgr if source == "bgr" else as_nv12(bgr)
+
+
+@pytest.mark.parametrize(("source", "most_steps"), [("bgr", 1), ("nv12", 2), ("nv12 noise", 2)])
+@pytest.mark.parametrize(("height", "width"), [(720, 1280), (1080, 1920), (480, 752), (300, 400)])
+def test_letterbox_agrees_with_opencv(bin_dir, tmp_path, source, most_steps, height, width):
+    pixels, frame = frame_of(source, height, width)
+    decoded = frame if pixels == "bgr" else cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_NV12)
     rows = round(height * 640 / width)
     top = (640 - rows) // 2
     resized = cv2.resize(decoded, (640, rows), interpolation=cv2.INTER_LINEAR)

@@ -26,12 +26,13 @@ TEST(Frames, GapsArePassedOverAndTheLastRowNeedsNone) {
   EXPECT_THAT(read({PixelFormat::Grey, 2, 1, 2}, {7, 99, 8}), ElementsAre(7, 8, 7, 8, 7, 8));
 }
 
+std::vector<float> colour(PixelFormat pixels, uint8_t y, uint8_t u, uint8_t v) {
+  const std::vector<float> planes = read({pixels, 2, 2}, {y, y, y, y, u, v});
+  return {planes[0], planes[4], planes[8]};
+}
+
 // The standards' own values for pure red and pure blue.
 TEST(Frames, Nv12GivesThePrimaries) {
-  const auto colour = [](PixelFormat pixels, uint8_t y, uint8_t u, uint8_t v) {
-    const std::vector<float> planes = read({pixels, 2, 2}, {y, y, y, y, u, v});
-    return std::vector{planes[0], planes[4], planes[8]};
-  };
   const std::vector<float> red{255, 0, 0};
   const std::vector<float> blue{0, 0, 255};
   EXPECT_THAT(colour(PixelFormat::Nv12, 81, 90, 240), Pointwise(FloatNear(1.5), red));
@@ -40,6 +41,15 @@ TEST(Frames, Nv12GivesThePrimaries) {
   EXPECT_THAT(colour(PixelFormat::Nv12Bt709, 32, 240, 118), Pointwise(FloatNear(1.5), blue));
   EXPECT_THAT(colour(PixelFormat::Nv12Full, 76, 85, 255), Pointwise(FloatNear(1.5), red));
   EXPECT_THAT(colour(PixelFormat::Nv12, 255, 128, 128), testing::Each(255));
+}
+
+TEST(Frames, LumaUnderBlackIsBlack) {
+  const std::vector<float> opencv{115, 0, 145};
+  for (const uint8_t luma : {0, 8, 16}) {
+    EXPECT_THAT(colour(PixelFormat::Nv12, luma, 200, 200), Pointwise(FloatNear(0.5), opencv));
+    EXPECT_EQ(colour(PixelFormat::Nv12Bt709, luma, 200, 200), colour(PixelFormat::Nv12Bt709, 16, 200, 200));
+    EXPECT_THAT(colour(PixelFormat::Nv12Full, luma, 128, 128), testing::Each(luma));
+  }
 }
 
 TEST(Frames, GiveWhatFitImageGivesForEveryKindOfInput) {

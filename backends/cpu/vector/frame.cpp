@@ -45,8 +45,8 @@ void blend_nv12_rows(const FrameMap& map, const uint8_t* bytes, size_t first, co
     Vector blue = red;
     for (size_t tap = 0; tap < map.rows.taps; ++tap) {
       const size_t row = first + tap;
-      const Vector y = hn::Mul(splat(matrix.gain),
-                               hn::Sub(widen(bytes + row * map.pitch + x, count), splat(matrix.black)));
+      const Vector luma = hn::Sub(widen(bytes + row * map.pitch + x, count), splat(matrix.black));
+      const Vector y = hn::Mul(splat(matrix.gain), hn::Max(luma, splat(0)));
       const Vector chroma =
           hn::Sub(widen(bytes + (map.frame.height + row / 2) * map.pitch + x, count), splat(128));
       const Vector u = hn::DupEven(chroma);

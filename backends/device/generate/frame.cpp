@@ -38,8 +38,8 @@ Values colour_at(Writer& writer, const FrameMap& map, const TensorView& bytes, c
   const YuvMatrix matrix = yuv_matrix(map.frame.pixels);
   const Index chroma = writer.let("chroma", (row / 2 + map.frame.height) * pitch + column / 2 * 2);
   const std::string luma = byte(row * pitch + column);
-  const std::string y =
-      writer.define("float", "y", text("{} * ({} - {})", literal(matrix.gain), luma, literal(matrix.black)));
+  const std::string y = writer.define(
+      "float", "y", text("{} * fmax({} - {}, 0.0f)", literal(matrix.gain), luma, literal(matrix.black)));
   const std::string u = writer.define("float", "u", byte(chroma) + " - 128.0f");
   const std::string v = writer.define("float", "v", byte(chroma + 1) + " - 128.0f");
   for (const auto& [of_u, of_v] :
