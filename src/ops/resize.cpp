@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
 #include "ops/axes.h"
 #include "ops/registry.h"
@@ -9,6 +11,8 @@
 
 namespace graphopt::ops {
 namespace {
+
+using Fraction = Resize::Fraction;
 
 Dim to_size(double length) {
   if (!(length >= 0 && length < 0x1p62)) fail(ErrorCode::InvalidModel, "it would resize to {}", length);
@@ -23,6 +27,38 @@ Dim scaled(const Dim& size, double scale) {
                           : Dim::unknown();
 }
 
+/// What a float32 was rounded from, such as 3/10 for 0.3f: the first convergent of its continued fraction
+/// that rounds to it.
+Fraction as_fraction(double number) {
+  constexpr double kLargestDenominator = 0x1p24;
+  Fraction before{1, 0};
+  Fraction best{std::floor(number), 1};
+  for (double rest = number - best.numerator; best.denominator <= kLargestDenominator;) {
+    if (static_cast<float>(best.value()) == number) return best;
+    const double term = std::floor(1 / rest);
+    rest = 1 / rest - term;
+    before = std::exchange(
+        best, {term * best.numerator + before.numerator, term * best.denominator + before.denominator});
+  }
+  return {number};
+}
+
+std::vector<Fraction> read_fractions(const Tensor& tensor) {
+  std::vector<Fraction> fractions;
+  std::ranges::transform(read_elements<double>(tensor), std::back_inserter(fractions), as_fraction);
+  return fractions;
+}
+
+/// The input position at this share of the way through the region of interest.
+double within_crop(const Resize::Axis& axis, const Fraction& share) {
+  const Fraction& start = axis.crop_start;
+  const Fraction& end = axis.crop_end;
+  const double sum = start.numerator * end.denominator * (share.denominator - share.numerator) +
+                     end.numerator * start.denominator * share.numerator;
+  return sum * static_cast<double>(axis.input - 1) /
+         (start.denominator * end.denominator * share.denominator);
+}
+
 }  // namespace
 
 std::vector<size_t> Resize::resized_axes(size_t rank) const {
@@ -30,14 +66,15 @@ std::vector<size_t> Resize::resized_axes(size_t rank) const {
 }
 
 /// The factor for each resized axis that gives these sizes.
-std::vector<double> Resize::scales_for(const Shape& input, const Ints& sizes) const {
-  std::vector<double> scales;
+std::vector<Fraction> Resize::scales_for(const Shape& input, const Ints& sizes) const {
+  std::vector<Fraction> scales;
   for (const size_t axis : resized_axes(input.size())) {
-    scales.push_back(static_cast<double>(sizes[scales.size()]) /
-                     static_cast<double>(std::max<int64_t>(input[axis], 1)));
+    scales.push_back(
+        {static_cast<double>(sizes[scales.size()]), static_cast<double>(std::max<int64_t>(input[axis], 1))});
   }
   if (fit != Fit::Stretch && !scales.empty()) {
-    scales.assign(scales.size(), fit == Fit::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales));
+    const auto [least, greatest] = std::ranges::minmax(scales, {}, &Fraction::value);
+    scales.assign(scales.size(), fit == Fit::NotLarger ? least : greatest);
   }
   return scales;
 }
@@ -69,7 +106,8 @@ void Resize::infer(Inference& inference) const {
     } else if (sizes && fit == Fit::Stretch) {
       dim = (*sizes)[i];
     } else if (static_sizes && input) {
-      dim = to_size(scales_for(*input, *static_sizes)[i] * static_cast<double>(dim.value()) + 0.5);
+      const auto [numerator, denominator] = scales_for(*input, *static_sizes)[i];
+      dim = to_size(static_cast<double>(dim.value()) * numerator / denominator + 0.5);
     } else {
       dim = Dim::unknown();
     }
@@ -80,61 +118,63 @@ void Resize::infer(Inference& inference) const {
 
 std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters,
                                                const Shape& result) const {
-  const std::vector<double> scales = parameters[2].size() > 0
-                                         ? read_elements<double>(parameters[2])
-                                         : scales_for(input, read_elements<int64_t>(parameters[3]));
+  const std::vector<Fraction> scales = parameters[2].size() > 0
+                                           ? read_fractions(parameters[2])
+                                           : scales_for(input, read_elements<int64_t>(parameters[3]));
   const std::vector<size_t> resized = resized_axes(input.size());
   const auto region =
-      coordinates == Coordinates::Crop ? read_elements<double>(parameters[1]) : std::vector<double>();
-  if (!std::ranges::all_of(region, [](double bound) { return std::abs(bound) < 0x1p20; }))
+      coordinates == Coordinates::Crop ? read_fractions(parameters[1]) : std::vector<Fraction>();
+  if (!std::ranges::all_of(region, [](const Fraction& bound) { return std::abs(bound.value()) < 0x1p20; }))
     fail(ErrorCode::InvalidInput, "the region of interest lies far outside the image");
   std::vector<Axis> changed;
   for (size_t i = 0; i < resized.size(); ++i) {
     Axis axis{resized[i], input[resized[i]], result[resized[i]], scales[i]};
+    // Rounding down or up takes an inexact scale at its word: 6 / 1.2f is under 5 in any precision.
+    axis.divides_in_float32 = mode == Mode::Nearest && rounding != Rounding::HalfDown &&
+                              rounding != Rounding::HalfUp && parameters[2].size() > 0 &&
+                              static_cast<float>(scales[i].value()) != scales[i].value();
     if (!region.empty())
       std::tie(axis.crop_start, axis.crop_end) = std::pair(region[i], region[resized.size() + i]);
-    if (axis.scale != 1 || axis.crop_start != 0 || axis.crop_end != 1) changed.push_back(axis);
+    if (axis.scale.value() != 1 || axis.crop_start.value() != 0 || axis.crop_end.value() != 1)
+      changed.push_back(axis);
   }
   return changed;
 }
 
 /// Where an output position lies in the input.
-template <class Real>
-Real Resize::locate(int64_t position, const Axis& axis) const {
-  const auto x = static_cast<Real>(position);
-  const auto scale = static_cast<Real>(axis.scale);
-  const auto input = static_cast<Real>(axis.input);
-  const auto output = static_cast<Real>(axis.output);
-  const Real half = 0.5;
-  const Real centred = (x + half) / scale - half;
+double Resize::locate(int64_t position, const Axis& axis) const {
+  const auto x = static_cast<double>(position);
+  const auto last_input = static_cast<double>(axis.input - 1);
+  const auto last_output = static_cast<double>(axis.output - 1);
+  const auto unscaled = [&](double length) {
+    return axis.divides_in_float32 ? static_cast<float>(length) / static_cast<float>(axis.scale.value())
+                                   : length * axis.scale.denominator / axis.scale.numerator;
+  };
   switch (coordinates) {
     case Coordinates::HalfPixelSymmetric:
-      return input / 2 * (1 - output / (scale * input)) + centred;
+      return last_input / 2 + unscaled(x - last_output / 2);
     case Coordinates::PytorchHalfPixel:
-      return axis.output > 1 ? centred : 0;
+      return axis.output > 1 ? unscaled(x + 0.5) - 0.5 : 0;
     case Coordinates::AlignCorners:
-      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
+      return axis.output > 1 ? x * last_input / last_output : 0;
     case Coordinates::Asymmetric:
-      return x / scale;
+      return unscaled(x);
     case Coordinates::TfNearest:
-      return (x + half) / scale;
+      return unscaled(x + 0.5);
     case Coordinates::Crop:
-      return static_cast<Real>(axis.crop_start) * (input - 1) +
-             static_cast<Real>(axis.crop_end - axis.crop_start) * (input - 1) *
-                 (axis.output > 1 ? x / (output - 1) : half);
+      return within_crop(axis, axis.output > 1 ? Fraction{x, last_output} : Fraction{1, 2});
     case Coordinates::HalfPixel:
       break;
   }
-  return centred;
+  return unscaled(x + 0.5) - 0.5;
 }
 
-/// In float32, because that decides the ties as the frameworks that train models do.
 int64_t Resize::nearest(int64_t position, const Axis& axis) const {
-  const auto x = locate<float>(position, axis);
-  const bool up = rounding == Rounding::Up || (rounding == Rounding::Legacy && axis.scale < 1);
-  float rounded = up ? std::ceil(x) : std::floor(x);
-  if (rounding == Rounding::HalfDown) rounded = std::ceil(x - 0.5F);
-  if (rounding == Rounding::HalfUp) rounded = std::floor(x + 0.5F);
+  const double x = locate(position, axis);
+  const bool up = rounding == Rounding::Up || (rounding == Rounding::Legacy && axis.scale.value() < 1);
+  double rounded = up ? std::ceil(x) : std::floor(x);
+  if (rounding == Rounding::HalfDown) rounded = std::ceil(x - 0.5);
+  if (rounding == Rounding::HalfUp) rounded = std::floor(x + 0.5);
   return std::clamp<int64_t>(static_cast<int64_t>(rounded), 0, axis.input - 1);
 }
 
@@ -159,9 +199,9 @@ double interpolation_weight(double distance, std::optional<double> cubic_coeffic
 std::vector<Resize::Tap> Resize::taps(int64_t position, const Axis& axis) const {
   if (mode == Mode::Nearest) return {{nearest(position, axis), 1}};
   const auto cubic = mode == Mode::Cubic ? std::optional<double>(cubic_coefficient) : std::nullopt;
-  const double squeeze = antialias ? std::min(axis.scale, 1.0) : 1;
+  const double squeeze = antialias ? std::min(axis.scale.value(), 1.0) : 1;
   const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
-  const auto centre = locate<double>(position, axis);
+  const double centre = locate(position, axis);
   std::vector<Tap> all;
   double total = 0;
   for (auto k = static_cast<int64_t>(std::ceil(centre - radius)); static_cast<double>(k) <= centre + radius;
@@ -195,7 +235,7 @@ std::vector<double> Resize::interpolate(const std::vector<double>& x, const Shap
 void Resize::extrapolate(std::vector<double>& y, const Shape& shape, const Axis& axis) const {
   const AxisSplit split = split_at(shape, axis.index);
   for (int64_t position = 0; position < axis.output; ++position) {
-    const auto at = locate<float>(position, axis);
+    const auto at = static_cast<float>(locate(position, axis));
     if (at >= 0 && at <= static_cast<float>(axis.input - 1)) continue;
     for (int64_t line = 0; line < split.lines(); ++line)
       y[split.offset(line, position)] = extrapolation_value;

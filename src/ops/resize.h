@@ -67,13 +67,22 @@ struct Resize : Record<Resize, Rearrangement> {
         .inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()}};
   }
 
+  /// Kept in two parts, so that a position takes one division, which is exact where it ends on a tie.
+  struct Fraction {
+    double numerator;
+    double denominator = 1;
+
+    double value() const { return numerator / denominator; }
+  };
+
   struct Axis {
     size_t index;
     int64_t input;
     int64_t output;
-    double scale;
-    double crop_start = 0;
-    double crop_end = 1;
+    Fraction scale;
+    bool divides_in_float32 = false;
+    Fraction crop_start{0};
+    Fraction crop_end{1};
   };
 
   /// An input position, and its share in an interpolated one.
@@ -101,9 +110,8 @@ struct Resize : Record<Resize, Rearrangement> {
   void compute(Inputs inputs, Outputs outputs) const override;
 
  private:
-  std::vector<double> scales_for(const Shape& input, const Ints& sizes) const;
-  template <class Real>
-  Real locate(int64_t position, const Axis& axis) const;
+  std::vector<Fraction> scales_for(const Shape& input, const Ints& sizes) const;
+  double locate(int64_t position, const Axis& axis) const;
   int64_t nearest(int64_t position, const Axis& axis) const;
   std::vector<double> interpolate(const std::vector<double>& x, const Shape& shape, const Axis& axis) const;
   void extrapolate(std::vector<double>& y, const Shape& shape, const Axis& axis) const;

@@ -6,6 +6,7 @@
 #include "device/generate/family.h"
 #include "ops/axes.h"
 #include "ops/parameters.h"
+#include "ops/resize.h"
 #include "support/elements.h"
 
 // Every op that states an index map. An axis whose positions lie evenly becomes a stride; the others are
@@ -126,7 +127,10 @@ Recipe make(const ir::Node& node) {
   return recipe;
 }
 
-bool covers(const ir::Op& op) { return dynamic_cast<const ops::Rearrangement*>(&op) != nullptr; }
+bool covers(const ir::Op& op) {
+  const auto* resize = op.as<ops::Resize>();
+  return resize != nullptr ? resize->only_picks() : dynamic_cast<const ops::Rearrangement*>(&op) != nullptr;
+}
 
 }  // namespace
 
