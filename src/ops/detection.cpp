@@ -100,11 +100,14 @@ struct NonMaxSuppression : Record<NonMaxSuppression, ir::SelfSizingOp> {
 };
 
 /// Refuses a coordinate that would take for ever to sample.
-double checked_coordinate(double value) {
-  constexpr double kFarthest = 1 << 20;
+template <class Real>
+Real checked_coordinate(Real value) {
+  constexpr Real kFarthest = 1 << 20;
   if (!(std::abs(value) <= kFarthest)) fail(ErrorCode::InvalidInput, "a region reaches to {}", value);
   return value;
 }
+
+double max_or_nan(double a, double b) { return a > b || std::isnan(a) ? a : b; }
 
 void check_images(const Inference& inference) {
   inference.require_rank(0, 4);
@@ -151,22 +154,27 @@ struct RoiAlign : Record<RoiAlign> {
     int64_t samples;
   };
 
+  /// In the data's precision, as in torchvision and ONNX Runtime: 70 * 0.1f is 7 in float32, and the little
+  /// more that it is in double would add a sample.
+  template <class Real>
   std::vector<Bin> bins(double from, double to, int64_t count, int64_t size) const {
-    const double shift = coordinates == Coordinates::HalfPixel ? 0.5 : 0;
-    const double start = checked_coordinate(from * spatial_scale - shift);
-    const double length = checked_coordinate(to * spatial_scale - shift) - start;
-    const double width = (shift > 0 ? length : std::max(length, 1.0)) / static_cast<double>(count);
+    const Real shift = coordinates == Coordinates::HalfPixel ? 0.5 : 0;
+    const Real start = checked_coordinate(static_cast<Real>(from * spatial_scale) - shift);
+    const Real length = checked_coordinate(static_cast<Real>(to * spatial_scale) - shift) - start;
+    const Real width = (shift > 0 ? length : std::max<Real>(length, 1)) / static_cast<Real>(count);
     const int64_t samples =
         sampling_ratio > 0 ? sampling_ratio : std::max<int64_t>(std::llround(std::ceil(width)), 0);
     std::vector<Bin> all(count, {{}, samples});
     for (int64_t i = 0; i < count * samples; ++i) {
-      const double at = start + (static_cast<double>(i) + 0.5) * width / static_cast<double>(samples);
+      const int64_t bin = i / samples;
+      const double at = start + static_cast<Real>(bin) * width +
+                        (static_cast<Real>(i % samples) + Real{0.5}) * width / static_cast<Real>(samples);
       if (at < -1 || at > static_cast<double>(size)) continue;
       const double inside = std::clamp(at, 0.0, static_cast<double>(size - 1));
       const auto low = static_cast<int64_t>(inside);
       const double past = inside - static_cast<double>(low);
-      all[i / samples].taps.emplace_back(low, 1 - past);
-      all[i / samples].taps.emplace_back(std::min(low + 1, size - 1), past);
+      all[bin].taps.emplace_back(low, 1 - past);
+      all[bin].taps.emplace_back(std::min(low + 1, size - 1), past);
     }
     return all;
   }
@@ -181,7 +189,7 @@ struct RoiAlign : Record<RoiAlign> {
       for (const auto& [x, x_weight] : across.taps) {
         const double term = y_weight * x_weight * plane[y * width + x];
         sum += term;
-        peak = std::max(peak, term);
+        peak = max_or_nan(peak, term);
       }
     }
     return mode == Mode::Max ? peak : sum / static_cast<double>(std::max<int64_t>(samples, 1));
@@ -191,10 +199,12 @@ struct RoiAlign : Record<RoiAlign> {
     const Shape& shape = inputs[0].shape();
     const auto x = read_elements<double>(inputs[0]);
     const auto corners = read_elements<double>(inputs[1]);
+    const auto bins_of =
+        inputs[0].type() == ElementType::Float64 ? &RoiAlign::bins<double> : &RoiAlign::bins<float>;
     std::vector<double> y;
     for (const double* region = corners.data(); const int64_t image : read_elements<int64_t>(inputs[2])) {
-      const std::vector<Bin> columns = bins(region[0], region[2], output_width, shape[3]);
-      const std::vector<Bin> rows = bins(region[1], region[3], output_height, shape[2]);
+      const std::vector<Bin> columns = (this->*bins_of)(region[0], region[2], output_width, shape[3]);
+      const std::vector<Bin> rows = (this->*bins_of)(region[1], region[3], output_height, shape[2]);
       for (int64_t channel = 0; channel < shape[1]; ++channel) {
         const double* plane = &x[(resolve_index(image, shape[0]) * shape[1] + channel) * shape[2] * shape[3]];
         for (const Bin& row : rows) {
@@ -223,12 +233,19 @@ struct MaxRoiPool : Record<MaxRoiPool> {
     inference.set_dims({inference.dims(1)[0], inference.dims(0)[1], pooled_shape[0], pooled_shape[1]});
   }
 
+  /// In float32, which decides the edges as in torchvision and ONNX Runtime.
   std::pair<int64_t, int64_t> bin(double from, double to, int64_t index, int64_t count, int64_t size) const {
-    const int64_t start = std::llround(checked_coordinate(from * spatial_scale));
-    const int64_t length =
-        std::max<int64_t>(std::llround(checked_coordinate(to * spatial_scale)) - start + 1, 1);
-    return {std::clamp<int64_t>(start + index * length / count, 0, size),
-            std::clamp<int64_t>(start + ((index + 1) * length + count - 1) / count, 0, size)};
+    const auto pixel = [&](double at) {
+      return std::llround(checked_coordinate(static_cast<float>(at * spatial_scale)));
+    };
+    const int64_t start = pixel(from);
+    const float width =
+        static_cast<float>(std::max<int64_t>(pixel(to) - start + 1, 1)) / static_cast<float>(count);
+    const auto edge = [&](float offset) {
+      return std::clamp<int64_t>(start + std::llround(offset), 0, size);
+    };
+    return {edge(std::floor(static_cast<float>(index) * width)),
+            edge(std::ceil(static_cast<float>(index + 1) * width))};
   }
 
   void compute(Inputs inputs, Outputs outputs) const override {
@@ -244,7 +261,7 @@ struct MaxRoiPool : Record<MaxRoiPool> {
       double peak = top < bottom && left < right ? -INFINITY : 0;
       for (int64_t row = top; row < bottom; ++row) {
         for (int64_t column = left; column < right; ++column)
-          peak = std::max(peak, x[((image * shape[1] + index[1]) * shape[2] + row) * shape[3] + column]);
+          peak = max_or_nan(peak, x[((image * shape[1] + index[1]) * shape[2] + row) * shape[3] + column]);
       }
       y.push_back(peak);
     });
