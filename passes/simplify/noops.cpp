@@ -37,6 +37,18 @@ Proposal single_part(Match& match) {
   return parts == 1 ? node.input(0) : no_match();
 }
 
+Proposal empty_part(Match& match) {
+  const Node& node = match.root();
+  if (!node.output()->type().has_rank()) return no_match();
+  const size_t axis = node.op().as<ops::Concat>()->resolved_axis(node.output()->type().rank());
+  Values parts = ir::to_values(node.inputs());
+  const auto is_empty = [&](const Value* part) { return part->dims()[axis] == 0; };
+  // If all others may be empty too, the first part's sizes are the result's.
+  const bool keeps_first = !node.output()->dims()[axis].at_least(1);
+  parts.erase(std::remove_if(parts.begin() + (keeps_first ? 1 : 0), parts.end(), is_empty), parts.end());
+  return parts.size() < node.inputs().size() ? match.add(node.shared_op(), std::move(parts)) : no_match();
+}
+
 Proposal no_padding(Match& match) {
   return is_all(match.root().input(1), 0) ? match.root().input(0) : no_match();
 }
@@ -55,7 +67,7 @@ void eliminate_noops(PassRun& run) {
                     rule<ops::Mul, ops::Div, ops::Pow, ops::And>("one", without_neutral(1)),
                     rule<ops::Where>("settled choice", settled_choice),
                     rule<ops::Concat, ops::Split>("single part", single_part),
-                    rule<ops::Pad>("no padding", no_padding)});
+                    rule<ops::Concat>("empty part", empty_part), rule<ops::Pad>("no padding", no_padding)});
 }
 
 void eliminate_slice(PassRun& run) { apply_rules(run, {rule<ops::Slice>("everything", whole_slice)}); }

@@ -87,9 +87,13 @@ Proposal gathered_range(Match& match) {
 Value* joined_part(const Node& concat, const Part& part) {
   if (part.axis != concat.op().as<ops::Concat>()->resolved_axis(concat.output()->type().rank()))
     return nullptr;
+  ir::Dims dims = concat.output()->dims();
+  dims[part.axis] = part.count;
   Dim first;
   for (Value* input : concat.inputs()) {
-    if (first == part.first && input->dims()[part.axis] == part.count) return input;
+    // An input that may be empty need not have the result's other sizes.
+    const bool fits = part.count.at_least(1) ? input->dims()[part.axis] == part.count : input->dims() == dims;
+    if (first == part.first && fits) return input;
     first = first + input->dims()[part.axis];
   }
   return nullptr;

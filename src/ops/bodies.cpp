@@ -92,4 +92,29 @@ Graph fit_body(const Graph& body, BodyInputs inputs) {
   return ir::clone(body, types);
 }
 
+std::vector<Type> output_types(const Graph& body, const std::vector<ir::Fact>& inputs) {
+  std::vector<Type> types;
+  std::vector<ir::ConstantPtr> known;
+  for (const ir::Fact& input : inputs) {
+    types.push_back(input.type);
+    known.push_back(input.constant);
+  }
+  std::vector<Type> results;
+  for (const ir::Output& output : body.outputs()) results.push_back(output.value->type());
+  // A body that is not run need not fit: its first index may lie outside an empty tensor.
+  for (const bool takes_values : {true, false}) {
+    try {
+      const Graph fitted = ir::clone(body, types, std::span(known).first(takes_values ? known.size() : 0));
+      for (size_t i = 0; i < results.size(); ++i) {
+        const Type& type = fitted.outputs()[i].value->type();
+        if (!results[i].contradicts(type)) results[i] = results[i].refined_by(type);
+      }
+      break;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::OutOfMemory) throw;
+    }
+  }
+  return results;
+}
+
 }  // namespace graphopt::ops

@@ -26,6 +26,9 @@ struct BodyInputs {
 /// these types do not fit may never be run with them, so it is typed loosely instead of refused.
 ir::Graph fit_body(const ir::Graph& body, BodyInputs inputs);
 
+/// The types that the body would give for these inputs, as far as they follow without a run.
+std::vector<ir::Type> output_types(const ir::Graph& body, const std::vector<ir::Fact>& inputs);
+
 /// A type that holds for the values of both. Refuses two that have none.
 ir::Type common_type(const ir::Type& a, const ir::Type& b);
 

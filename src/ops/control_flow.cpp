@@ -80,10 +80,20 @@ struct If : Control<If, 2> {
   }
 };
 
+std::vector<ir::Fact> facts_of(const Graph& body, Values arguments) {
+  std::vector<ir::Fact> facts;
+  for (const AnyValue& argument : arguments) {
+    const Type& stored = body.inputs()[facts.size()]->type();
+    facts.push_back(stored.is_tensor() && argument.is_tensor() ? ir::Fact::of(argument.tensor())
+                                                               : ir::Fact{stored});
+  }
+  return facts;
+}
+
 /// Collects what each iteration gives besides the carried values.
 class Trail {
  public:
-  explicit Trail(std::span<const ir::Output> outputs) : outputs_(outputs), tensors_(outputs.size()) {}
+  explicit Trail(size_t count) : tensors_(count) {}
 
   void add(Values results) {
     for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -92,20 +102,21 @@ class Trail {
     }
   }
 
-  /// After no iteration the result is empty, with the sizes that the body's type states.
   Tensor take(size_t index, int64_t axis = 0, bool is_reversed = false) {
     if (is_reversed) std::ranges::reverse(tensors_[index]);
-    if (!tensors_[index].empty()) return stacked(std::move(tensors_[index]), axis);
-    const Type& type = outputs_[index].value->type();
-    Shape shape;
-    for (const Dim& dim : type.dims()) shape.push_back(dim.is_static() ? dim.value() : 0);
-    shape.insert(
-        shape.begin() + (type.has_rank() ? static_cast<int64_t>(resolve_axis(axis, shape.size() + 1)) : 0),
-        0);
-    return {type.element(), shape};
+    return stacked(std::move(tensors_[index]), axis);
   }
 
-  /// It claims only what take() gives, which is no more than the body states as it is stored.
+  /// The result after no iteration, each of which would have given a `row`.
+  static Tensor none(const Type& row, int64_t axis = 0) {
+    Shape shape;
+    for (const Dim& dim : row.dims()) shape.push_back(dim.is_static() ? dim.value() : 0);
+    shape.insert(
+        shape.begin() + (row.has_rank() ? static_cast<int64_t>(resolve_axis(axis, shape.size() + 1)) : 0), 0);
+    return {row.element(), shape};
+  }
+
+  /// It claims only what none() gives, which is no more than the body states as it is stored.
   static Type type(const Type& stored, const Dim& length, int64_t axis = 0) {
     if (!stored.is_tensor()) fail(ErrorCode::InvalidModel, "only tensors can be collected, not {}", stored);
     if (!stored.has_rank()) return stored;
@@ -115,7 +126,6 @@ class Trail {
   }
 
  private:
-  std::span<const ir::Output> outputs_;
   std::vector<std::vector<Tensor>> tensors_;
   size_t bytes_ = 0;
 };
@@ -167,20 +177,25 @@ struct Loop : Control<Loop, 1> {
   AnyValues run(Values inputs, BodyRunner& bodies) const override {
     const size_t count = carried(inputs.size());
     const int64_t most = inputs[0].has_value() ? read_scalar<int64_t>(inputs[0].tensor()) : INT64_MAX;
-    Trail trail(body().outputs().subspan(1 + count));
+    const size_t collected = body().outputs().size() - 1 - count;
+    Trail trail(collected);
     AnyValues arguments(inputs.begin(), inputs.end());
     bool goes_on = !inputs[1].has_value() || is_true(inputs[1]);
+    const bool is_skipped = most < 1 || !goes_on;
+    arguments[0] = make_scalar(ElementType::Int64, 0);
+    arguments[1] = make_scalar(ElementType::Bool, 1);
     for (int64_t i = 0; i < most && goes_on; ++i) {
       arguments[0] = make_list({i}).reshaped({});
-      arguments[1] = make_scalar(ElementType::Bool, 1);
       const AnyValues results = bodies.run(0, arguments);
       goes_on = is_true(results[0]);
       std::copy_n(results.begin() + 1, count, arguments.begin() + 2);
       trail.add(Values(results).subspan(1 + count));
     }
     AnyValues results(arguments.begin() + 2, arguments.end() - captures);
-    while (results.size() + 1 < body().outputs().size())
-      results.emplace_back(trail.take(results.size() - count));
+    const auto types =
+        is_skipped && collected > 0 ? output_types(body(), facts_of(body(), arguments)) : std::vector<Type>();
+    for (size_t i = 0; i < collected; ++i)
+      results.emplace_back(is_skipped ? Trail::none(types[1 + count + i]) : trail.take(i));
     return results;
   }
 };
@@ -210,16 +225,20 @@ struct Scan : Control<Scan, 1> {
     return inputs - walked - captures;
   }
 
+  /// What the body sees of the `index`th tensor that is walked along.
+  Type slice_type(const Type& whole, size_t index) const {
+    if (!whole.has_rank()) return whole;
+    Dims dims = whole.dims();
+    dims.erase(dims.begin() + static_cast<int64_t>(resolve_axis(at(input_axes, index), dims.size())));
+    return {whole.element(), std::move(dims)};
+  }
+
   std::vector<Graph> fit_bodies(ir::Facts inputs) const override {
     BodyInputs given{.captures = inputs.last(inputs.size() - carried(inputs.size()) - walked),
                      .carried = carried(inputs.size())};
     for (size_t i = 0; i < given.carried + walked; ++i) {
-      const Type& type = given.types.emplace_back(type_of(inputs[i]));
-      if (i < given.carried || !type.has_rank()) continue;
-      Dims dims = type.dims();
-      dims.erase(dims.begin() +
-                 static_cast<int64_t>(resolve_axis(at(input_axes, i - given.carried), dims.size())));
-      given.types.back() = {type.element(), std::move(dims)};
+      const Type& type = type_of(inputs[i]);
+      given.types.push_back(i < given.carried ? type : slice_type(type, i - given.carried));
     }
     std::vector<Graph> fitted;
     fitted.push_back(fit_body(body(), std::move(given)));
@@ -243,6 +262,18 @@ struct Scan : Control<Scan, 1> {
     }
   }
 
+  /// The results of no iteration.
+  AnyValues skip(Values inputs) const {
+    const size_t count = carried(inputs.size());
+    std::vector<ir::Fact> facts = facts_of(body(), inputs);
+    for (int64_t i = 0; i < walked; ++i) facts[count + i] = {slice_type(facts[count + i].type, i)};
+    const std::vector<Type> types = output_types(body(), facts);
+    AnyValues results(inputs.begin(), inputs.begin() + count);
+    for (size_t i = count; i < types.size(); ++i)
+      results.emplace_back(Trail::none(types[i], at(output_axes, i - count)));
+    return results;
+  }
+
   AnyValues run(Values inputs, BodyRunner& bodies) const override {
     const size_t count = carried(inputs.size());
     std::vector<size_t> axes;
@@ -254,8 +285,9 @@ struct Scan : Control<Scan, 1> {
     }
     if (std::ranges::count(lengths, lengths[0]) != walked)
       fail(ErrorCode::InvalidInput, "it walks along the lengths {}, which differ", lengths);
+    if (lengths[0] == 0) return skip(inputs);
 
-    Trail trail(body().outputs().subspan(count));
+    Trail trail(body().outputs().size() - count);
     AnyValues arguments(inputs.begin(), inputs.end());
     for (int64_t step = 0; step < lengths[0]; ++step) {
       for (size_t i = 0; i < axes.size(); ++i) {

@@ -149,13 +149,30 @@ size_t Concat::resolved_axis(size_t rank) const {
 void Concat::infer(Inference& inference) const {
   Dims dims = inference.dims(0);
   const size_t joined = resolved_axis(dims.size());
-  for (size_t i = 1; i < inference.inputs().size(); ++i) {
+  Dim length;
+  std::optional<Dims> binding;
+  for (size_t i = 0; i < inference.inputs().size(); ++i) {
     const Dims& next = inference.dims(i);
     if (next.size() != dims.size()) inference.reject("its inputs must have one rank");
+    length = length + next[joined];
+    if (!next[joined].at_least(1)) continue;
+    if (!binding) binding = next;
     for (size_t a = 0; a < dims.size(); ++a) {
-      dims[a] = a == joined ? dims[a] + next[a] : inference.unify(dims[a], next[a], "the other dimensions");
+      if (a != joined) (*binding)[a] = inference.unify((*binding)[a], next[a], "the other dimensions");
     }
   }
+  if (binding) {
+    dims = *std::move(binding);
+  } else {
+    // Any input that may have elements may be the one that decides.
+    for (size_t i = 1; i < inference.inputs().size(); ++i) {
+      const Dims& next = inference.dims(i);
+      for (size_t a = 0; a < dims.size() && next[joined] != 0; ++a) {
+        if (dims[a] != next[a]) dims[a] = Dim::unknown();
+      }
+    }
+  }
+  dims[joined] = length;
   inference.set_dims(std::move(dims));
 }
 

@@ -63,6 +63,8 @@ struct Expand : Record<Expand, Rearrangement> {
                                     const Shape& result) const override;
 };
 
+/// An input that is empty along the axis need not have the others' sizes, as in ONNX Runtime. If all are, the
+/// first one's hold.
 struct Concat : Record<Concat> {
   static constexpr std::string_view kName = "Concat";
   std::optional<int64_t> axis;

@@ -28,6 +28,14 @@ TEST(NoopElimination, DropsNeutralOperands) {
                  "output y = %x");
 }
 
+TEST(NoopElimination, DropsEmptyParts) {
+  expect_rewrite("NoopElimination",
+                 "input %x: float32[2,4]  input %e: float32[0,5]  %y = Concat(%e, %x, %e, %x) {axis=0}",
+                 "%y = Concat(%x, %x) {axis=0}");
+  expect_untouched("NoopElimination",
+                   "input %x: float32[N,4]  input %e: float32[0,5]  %y = Concat(%e, %x) {axis=0}");
+}
+
 TEST(NoopElimination, NearMisses) {
   expect_untouched("NoopElimination", "input %x: float32[N,4]  %y = Add(%x, float32[4]{0,0,1,0})");
   expect_untouched("NoopElimination", "input %x: float32[N,4]  %y = Sub(float32[]{0}, %x)");
