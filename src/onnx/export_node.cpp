@@ -6,6 +6,7 @@
 
 #include "ir/dynamic_op.h"
 #include "ops/custom.h"
+#include "ops/random.h"
 #include "ops/reductions.h"
 #include "ops/resize.h"
 #include "ops/slicing.h"
@@ -58,6 +59,7 @@ void write_attribute(const ir::Attribute& attribute, Proto& proto) {
 /// Attributes that ONNX requires, and that our ops leave out when they have these values.
 ir::Attributes required_attributes(std::string_view op) {
   if (op == "BitShift") return {{"direction", "LEFT"}};
+  if (op == "ConcatFromSequence") return {{"axis", 0}};
   if (op == "Einsum") return {{"equation", ""}};
   if (op != "TfIdfVectorizer") return {};
   return {{"mode", "TF"}, {"min_gram_length", 1}, {"max_gram_length", 1}, {"max_skip_count", 0}};
@@ -87,6 +89,8 @@ void restore_form(const ir::Node& node, int64_t opset, ir::Attributes& attribute
   } else if (const auto* resize = op.as<ops::Resize>()) {
     if (resize->coordinates == ops::Resize::Coordinates::TfNearest)
       throw Unfit("tf_half_pixel_for_nn ended with opset 12");
+  } else if (const auto* random = dynamic_cast<const ops::RandomOp*>(&op)) {
+    inputs.resize(random->first_counter());
   } else if (op.name() == "Optional") {
     attributes.clear();
   } else if (op.name() == "GridSample" && opset < 20) {

@@ -1,3 +1,4 @@
+#include "onnx/counters.h"
 #include "onnx/translation.h"
 #include "ops/axes.h"
 #include "ops/containers.h"
@@ -20,9 +21,30 @@ Values with_captures(Translation& node) {
   return node.emit_self();
 }
 
+/// Returns whether the body needed it.
+bool give_counter(Translation& node, ir::Graph (&with_counter)(const ir::Graph&)) {
+  if (node.bodies.size() != 1 || !needs_counter(*node.bodies[0])) return false;
+  node.bodies[0] =
+      std::make_shared<const ir::Graph>(node.in_context([&] { return with_counter(*node.bodies[0]); }));
+  return true;
+}
+
+Values loop(Translation& node) {
+  give_counter(node, with_loop_counter);
+  return with_captures(node);
+}
+
+Values plain_scan(Translation& node) {
+  if (!give_counter(node, with_scan_counter)) return with_captures(node);
+  node.inputs.insert(node.inputs.begin(), node.constant(int64_t{0}));
+  ++node.output_count;
+  const Values results = with_captures(node);
+  return {results.begin() + 1, results.end()};
+}
+
 /// In opset 8 every tensor has a batch axis first. That is a Scan along the batch, around the newer kind.
 Values scan(Translation& node) {
-  if (node.opset > 8) return with_captures(node);
+  if (node.opset > 8) return plain_scan(node);
   if (node.inputs.size() < 2 || node.inputs[0] != nullptr)
     node.refuse(ErrorCode::Unsupported,
                 "sequence_lens is not supported; convert the model to opset 9 or later");
@@ -35,11 +57,11 @@ Values scan(Translation& node) {
       value = value != nullptr ? entry.add_input(value->name, value->type().without_rank()) : nullptr;
   }
   inner.attributes.emplace_back("scan_input_directions", inner.take("directions", Ints{}));
-  for (Value* result : with_captures(inner)) entry.add_output({}, result);
+  for (Value* result : plain_scan(inner)) entry.add_output({}, result);
 
   node.bodies = {std::make_shared<const ir::Graph>(std::move(entry))};
   node.attributes = {{"num_scan_inputs", std::ssize(node.inputs)}};
-  return with_captures(node);
+  return plain_scan(node);
 }
 
 // PyTorch writes chunk() and unbind() as the next two. Where the parts are known they need no sequence.
@@ -86,7 +108,7 @@ Values sequence_at(Translation& node) {
 }  // namespace
 
 Translators structure_translators() {
-  return {{"Identity", identity}, {"If", with_captures},       {"Loop", with_captures},
+  return {{"Identity", identity}, {"If", with_captures},       {"Loop", loop},
           {"Scan", scan},         {"SequenceAt", sequence_at}, {"SplitToSequence", split_to_sequence}};
 }
 

@@ -1,3 +1,5 @@
+#include "ops/random.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -6,17 +8,24 @@
 #include "ops/identity.h"
 #include "ops/registry.h"
 
-// Ops that draw numbers. With a seed they draw the same ones in every run.
-
 namespace graphopt::ops {
 namespace {
 
 /// The standard fixes the engine's bits but not its distributions' results, so none is used.
 class Dice {
  public:
-  explicit Dice(std::optional<float> seed)
-      : engine_(seed ? static_cast<uint32_t>(read_scalar<int64_t>(make_scalar(ElementType::Float64, *seed)))
-                     : std::random_device()()) {}
+  Dice(const RandomOp& op, Inputs inputs) {
+    const uint32_t seed =
+        op.seed ? static_cast<uint32_t>(read_scalar<int64_t>(make_scalar(ElementType::Float64, *op.seed)))
+                : std::random_device()();
+    std::vector<uint32_t> words{seed};
+    for (size_t i = op.first_counter(); i < inputs.size(); ++i) {
+      const uint64_t counter = inputs[i] ? read_scalar<int64_t>(inputs[i]) : 0;
+      words.insert(words.end(), {static_cast<uint32_t>(counter), static_cast<uint32_t>(counter >> 32U)});
+    }
+    std::seed_seq sequence(words.begin(), words.end());
+    words.size() == 1 ? engine_.seed(seed) : engine_.seed(sequence);
+  }
 
   /// In [0, 1), with 53 bits.
   double uniform() {
@@ -37,22 +46,27 @@ class Dice {
   std::optional<double> spare_;
 };
 
-constexpr ir::Traits kRandom{.is_impure = true};
+Signature with_counters(std::vector<ir::Operand> inputs, size_t max_outputs = 1) {
+  inputs.push_back(kIndices.optional());
+  return {.inputs = std::move(inputs),
+          .variadic = true,
+          .max_outputs = max_outputs,
+          .traits = {.is_impure = true}};
+}
 
 /// Fills the shape of its input, whose elements it does not read.
 template <class Self>
-struct RandomLike : Record<Self> {
-  std::optional<float> seed;
+struct RandomLike : Record<Self, RandomOp> {
   ElementType dtype = ElementType::Undefined;
 
-  static Signature describe() { return {.inputs = {kData}, .traits = kRandom}; }
+  static Signature describe() { return with_counters({kData}); }
   ElementType result_type(size_t /*output*/, ElementType data) const override {
     return dtype != ElementType::Undefined ? dtype : data;
   }
   void infer(Inference& inference) const override { inference.set_dims(inference.dims(0)); }
 
-  void compute(Inputs /*inputs*/, Outputs outputs) const override {
-    Dice dice(seed);
+  void compute(Inputs inputs, Outputs outputs) const override {
+    Dice dice(*this, inputs);
     std::vector<double> values(outputs[0].size());
     for (double& value : values) value = this->self().draw(dice);
     write_elements(outputs[0], values);
@@ -78,14 +92,13 @@ struct RandomNormalLike : RandomLike<RandomNormalLike> {
 };
 
 /// Draws classes by the logarithms of their weights, which the input has for each batch entry.
-struct Multinomial : Record<Multinomial> {
+struct Multinomial : Record<Multinomial, RandomOp> {
   static constexpr std::string_view kName = "Multinomial";
   int64_t sample_size = 1;
-  std::optional<float> seed;
   ElementType dtype = ElementType::Int32;
 
   Fields fields() { return {{"sample_size", sample_size}, {"seed", seed}, {"dtype", dtype}}; }
-  static Signature describe() { return {.inputs = {kReals}, .traits = kRandom}; }
+  static Signature describe() { return with_counters({kReals}); }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return dtype; }
 
   void infer(Inference& inference) const override {
@@ -95,7 +108,7 @@ struct Multinomial : Record<Multinomial> {
   }
 
   void compute(Inputs inputs, Outputs outputs) const override {
-    Dice dice(seed);
+    Dice dice(*this, inputs);
     const size_t classes = inputs[0].shape()[1];
     std::vector<double> values = read_elements<double>(inputs[0]);
     Ints drawn;
@@ -112,15 +125,12 @@ struct Multinomial : Record<Multinomial> {
 };
 
 /// Dropout that may be in training mode.
-struct RandomDropout : Record<RandomDropout> {
+struct RandomDropout : Record<RandomDropout, RandomOp> {
   static constexpr std::string_view kName = "RandomDropout";
   static constexpr bool kIsStandard = false;
-  std::optional<float> seed;
 
   Fields fields() { return {{"seed", seed}}; }
-  static Signature describe() {
-    return {.inputs = {kReals, kParameter.optional(), kCondition}, .max_outputs = 2, .traits = kRandom};
-  }
+  static Signature describe() { return with_counters({kReals, kParameter.optional(), kCondition}, 2); }
   ElementType result_type(size_t output, ElementType data) const override {
     return Dropout().result_type(output, data);
   }
@@ -131,7 +141,7 @@ struct RandomDropout : Record<RandomDropout> {
                          : inputs[1]                          ? read_scalar<double>(inputs[1])
                                                               : 0.5;
     if (!(ratio >= 0 && ratio < 1)) fail(ErrorCode::InvalidInput, "the ratio {} is not in [0, 1)", ratio);
-    Dice dice(seed);
+    Dice dice(*this, inputs);
     std::vector<double> values = read_elements<double>(inputs[0]);
     Ints kept;
     for (double& value : values)
