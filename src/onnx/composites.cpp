@@ -1,7 +1,7 @@
 #include "onnx/translation.h"
 #include "support/elements.h"
 
-// Ops that are a few of ours, and for which ONNX has no function body, or one that overflows or is slow.
+// Ops that are a few of ours. ONNX's function bodies for them lose digits, overflow or refuse valid inputs.
 
 namespace graphopt::importer {
 namespace {
@@ -30,11 +30,24 @@ Values random(Translation& node) {
   return node.emit_as(node.op + "Like");
 }
 
-/// In a type whose range and precision do for squares and their sums.
-Value* as_real(Translation& node, Value* value) {
-  const ElementType type = value->type().element();
-  return node.cast(
-      value, is_floating(type) && type != ElementType::Float64 ? ElementType::Float32 : ElementType::Float64);
+/// The draw is in float64, where it cannot round up to 1.
+Values bernoulli(Translation& node) {
+  Value* chance = node.input(0);
+  const ElementType type = node.take("dtype", chance->type().element());
+  node.attributes.emplace_back("dtype", static_cast<int64_t>(ElementType::Float64));
+  Value* draw = node.emit_as("RandomUniformLike")[0];
+  return {node.cast(node("Less", {draw, node.cast_like(chance, draw)}), type)};
+}
+
+/// Division rounds towards zero, so the odd pixel is added or cut at the end.
+Values center_crop_pad(Translation& node) {
+  Value* x = node.input(0);
+  const auto stated = node.take("axes");
+  Value* axes = stated ? node.constant(*stated) : node.axes_from(x, 0);
+  Value* growth =
+      node("Sub", {node.cast(node.input(1), ElementType::Int64), node("Gather", {node("Shape", {x}), axes})});
+  Value* before = node("Div", {growth, node.constant(int64_t{2})});
+  return {node("Pad", {x, node.list({before, node("Sub", {growth, before})}), nullptr, axes})};
 }
 
 Values reduce(Translation& node) {
@@ -47,7 +60,7 @@ Values reduce(Translation& node) {
   if (node.op == "ReduceL1") return {fold("ReduceSum", node("Abs", {x}))};
   if (node.op == "ReduceSumSquare") return {fold("ReduceSum", node("Mul", {x, x}))};
 
-  Value* real = as_real(node, x);
+  Value* real = node.as_real(x);
   Value* result = nullptr;
   if (node.op == "ReduceL2") {
     result = node("Sqrt", {fold("ReduceSum", node("Mul", {real, real}))});
@@ -62,95 +75,6 @@ Values reduce(Translation& node) {
     result = node("Add", {node("Log", {sum}), node.reshape_like(peak, sum)});
   }
   return {node.cast(result, x->type().element())};
-}
-
-Value* norm(Translation& node, Value* real, Value* axes) {
-  const auto p = static_cast<double>(node.take_int("p", 2));
-  Value* sum = node("ReduceSum", {node("Pow", {node("Abs", {real}), node.scalar_like(real, p)}), axes},
-                    {{"noop_with_empty_axes", int64_t{1}}});
-  return node("Pow", {sum, node.scalar_like(real, 1 / p)});
-}
-
-Values global_lp_pool(Translation& node) {
-  Value* x = node.input(0);
-  return {node.cast(norm(node, as_real(node, x), node.axes_from(x, 2)), x->type().element())};
-}
-
-/// A line of zeros stays as it is.
-Values lp_normalization(Translation& node) {
-  Value* real = as_real(node, node.input(0));
-  Value* length = norm(node, real, node.constant(Ints{node.take_int("axis", -1)}));
-  length =
-      node("Where", {node("Equal", {length, node.scalar_like(real, 0)}), node.scalar_like(real, 1), length});
-  return {node.cast(node("Div", {real, length}), node.input(0)->type().element())};
-}
-
-Values mean_variance_normalization(Translation& node) {
-  Value* real = as_real(node, node.input(0));
-  Value* axes = node.constant(node.take("axes", Ints{0, 2, 3}));
-  Value* centred = node("Sub", {real, node("ReduceMean", {real, axes})});
-  Value* deviation = node("Sqrt", {node("ReduceMean", {node("Mul", {centred, centred}), axes})});
-  return {node.cast(node("Div", {centred, node("Add", {deviation, node.scalar_like(real, 1e-9)})}),
-                    node.input(0)->type().element())};
-}
-
-/// [batch, channels, everything else]
-Value* with_one_spatial_axis(Translation& node, Value* x) {
-  Value* area = node("ReduceProd", {node("Shape", {x}, {{"start", int64_t{2}}})});
-  return node.reshape(x, node.list({node.size(x, 0), node.size(x, 1), area}));
-}
-
-Values instance_normalization(Translation& node) {
-  Value* x = node.input(0);
-  if (!x->type().has_rank()) node.inputs[0] = with_one_spatial_axis(node, x);
-  Ints per_channel(std::max<int64_t>(x->type().has_rank() ? node.rank_of(x) - 1 : 2, 1), 1);
-  per_channel[0] = -1;
-  for (const size_t i : {1, 2}) node.inputs[i] = node.reshape(node.input(i), node.constant(per_channel));
-  node.attributes.emplace_back("axis", int64_t{2});
-  Value* y = node.emit_as("LayerNormalization")[0];
-  return {x->type().has_rank() ? y : node.reshape_like(y, x)};
-}
-
-/// Normalizes by the batch's own statistics, and blends those into the running ones.
-Values training_batch_normalization(Translation& node, float momentum) {
-  Value* x = as_real(node, with_one_spatial_axis(node, node.input(0)));
-  const auto mean_of = [&](Value* value) {
-    return node("ReduceMean", {value, node.constant(Ints{0, 2})}, {{"keepdims", int64_t{0}}});
-  };
-  Value* mean = mean_of(x);
-  Value* centred = node("Sub", {x, node.unsqueeze(mean, {1})});
-  Value* variance = mean_of(node("Mul", {centred, centred}));
-  const auto blend = [&](Value* running, Value* own) {
-    Value* kept = node("Mul", {node.cast(running, own->type().element()), node.scalar_like(own, momentum)});
-    return node.cast(node("Add", {kept, node("Mul", {own, node.scalar_like(own, 1 - double{momentum})})}),
-                     running->type().element());
-  };
-  const ElementType type = node.input(0)->type().element();
-  return {node("BatchNormalization", {node.input(0), node.input(1), node.input(2), mean, variance},
-               std::exchange(node.attributes, {})),
-          blend(node.input(3), mean), blend(node.input(4), variance), node.cast(mean, type),
-          node.cast(variance, type)};
-}
-
-Values batch_normalization(Translation& node) {
-  node.take("is_test");
-  const float momentum = node.take("momentum", 0.9F);
-  const bool is_spatial = node.take_int("spatial", 1) != 0;
-  if (node.take_int("training_mode", 0) != 0 || node.output_count > 1) {
-    if (!is_spatial) node.refuse(ErrorCode::Unsupported, "spatial = 0 is not supported in training mode");
-    return training_batch_normalization(node, momentum);
-  }
-  Value* x = node.input(0);
-  if (!is_spatial) {
-    node.inputs[0] = node("Flatten", {x});
-    for (size_t i = 1; i < node.inputs.size(); ++i)
-      node.inputs[i] = node.reshape(node.input(i), node.constant(Ints{-1}));
-  } else if (x->type().rank() == 1) {
-    node.inputs[0] = node.unsqueeze(x, {1});
-  } else {
-    return node.emit_self();
-  }
-  return {node.reshape_like(node.emit_self()[0], x)};
 }
 
 Value* block_size(Translation& node) {
@@ -194,15 +118,12 @@ Values space_to_depth(Translation& node) {
 }  // namespace
 
 Translators composite_translators() {
-  return {{"BatchNormalization", batch_normalization},
+  return {{"Bernoulli", bernoulli},
+          {"CenterCropPad", center_crop_pad},
           {"Constant", constant},
           {"DepthToSpace", depth_to_space},
-          {"GlobalLpPool", global_lp_pool},
-          {"InstanceNormalization", instance_normalization},
-          {"LpNormalization", lp_normalization},
           {"Max", variadic},
           {"Mean", variadic},
-          {"MeanVarianceNormalization", mean_variance_normalization},
           {"Min", variadic},
           {"RandomNormal", random},
           {"RandomUniform", random},

@@ -44,7 +44,7 @@ void substitute(Nodes& nodes, const Bindings& bindings) {
 Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& list, Opsets outer) {
   for (const auto& opset : list) outer[canonical_domain(opset.domain())] = opset.version();
   if (const auto found = outer.find("");
-      found != outer.end() && (found->second < kOldestOpset || found->second > kNewestOpset)) {
+      found != outer.end() && (found->second < 1 || found->second > kNewestOpset)) {
     fail(ErrorCode::Unsupported, "it uses opset {}, but graphopt reads {} to {}", found->second, kOldestOpset,
          kNewestOpset);
   }
@@ -63,6 +63,16 @@ const onnx::FunctionProto* LocalFunctions::find(const onnx::NodeProto& call) con
   if (by_name_.empty()) return nullptr;
   const auto found = by_name_.find({canonical_domain(call.domain()), call.op_type(), call.overload()});
   return found != by_name_.end() ? found->second : nullptr;
+}
+
+void check_version(const onnx::NodeProto& node, const Opsets& opsets) {
+  const auto opset = opsets.find("");
+  if (opset == opsets.end() || opset->second >= kOldestOpset || !canonical_domain(node.domain()).empty())
+    return;
+  if (schema_of(node, opsets) != schema_of(node, {{"", kOldestOpset}})) {
+    fail(ErrorCode::Unsupported, "it uses {} of opset {}, but graphopt reads that op in opsets {} to {}",
+         quote(node.op_type()), opset->second, kOldestOpset, kNewestOpset);
+  }
 }
 
 bool has_schema_function(const onnx::NodeProto& call, const Opsets& opsets) {

@@ -31,6 +31,9 @@ class LocalFunctions {
   std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*> by_name_;
 };
 
+/// Refuses an op of an opset before the oldest that we read, unless it was the same then.
+void check_version(const onnx::NodeProto& node, const Opsets& opsets);
+
 bool has_schema_function(const onnx::NodeProto& call, const Opsets& opsets);
 
 /// The body that ONNX gives the op for these inputs.

@@ -18,6 +18,7 @@ namespace {
 
 bool takes_graph(std::string_view op, std::string_view attribute) {
   if (op == "If") return attribute == "then_branch" || attribute == "else_branch";
+  if (op == "FlexAttention") return attribute == "score_mod" || attribute == "prob_mod";
   return (op == "Loop" || op == "Scan") && attribute == "body";
 }
 
@@ -25,11 +26,23 @@ void about(std::string_view kind, const std::string& name, FunctionRef<void()> b
   guarded([&] { return text("{} {}", kind, quote(name)); }, body);
 }
 
+/// What FlexAttention's graphs take and give.
+ElementType score_type(const SourceNode& node) {
+  for (const auto& [name, value] : node.attributes) {
+    if (name == "softmax_precision" && std::holds_alternative<int64_t>(value))
+      return checked_element_type(std::get<int64_t>(value));
+  }
+  const bool is_double = !node.inputs.empty() && node.inputs[0] != nullptr &&
+                         node.inputs[0]->type().element() == ElementType::Float64;
+  return is_double ? ElementType::Float64 : ElementType::Float32;
+}
+
 /// The types of a body's own inputs. They have no ranks, since a body need not fit shapes that it never
 /// meets.
 std::vector<ir::Type> body_input_types(const SourceNode& node) {
   std::vector<ir::Type> types;
   if (node.op == "If") return types;
+  if (node.op == "FlexAttention") return {ir::Type::without_rank(score_type(node))};
   if (node.op == "Loop")
     types = {ir::Type::without_rank(ElementType::Int64), ir::Type::without_rank(ElementType::Bool)};
   for (size_t i = node.op == "Scan" && node.opset < 9 ? 1 : types.size(); i < node.inputs.size(); ++i) {
@@ -215,21 +228,29 @@ class Scope {
     for (onnx::AttributeProto* attribute : graphs) {
       ir::Graph body;
       about("in", attribute->name(), [&] {
-        Scope(import_, body, inner_setting())
-            .import_body(*attribute->mutable_g(), body_input_types(node), captured, *this);
+        Scope(import_, body, inner_setting()).import_body(*attribute->mutable_g(), node, captured, *this);
       });
       node.bodies.push_back(std::make_shared<const ir::Graph>(std::move(body)));
+      node.body_names.push_back(attribute->name());
     }
   }
 
-  void import_body(onnx::GraphProto& proto, std::span<const ir::Type> types,
-                   const std::vector<std::string>& captured, const Scope& outer) {
+  void import_body(onnx::GraphProto& proto, const SourceNode& node, const std::vector<std::string>& captured,
+                   const Scope& outer) {
+    const std::vector<ir::Type> types = body_input_types(node);
     import_initializers(proto);
     for (const auto& input : proto.input()) {
       if (is_initializer(input.name())) continue;
       if (graph_.inputs().size() == types.size())
         fail(ErrorCode::InvalidModel, "it takes more than the node's {} inputs", types.size());
-      define(input.name(), graph_.add_input(input.name(), types[graph_.inputs().size()]));
+      Value* value = graph_.add_input(input.name(), types[graph_.inputs().size()]);
+      // A Loop's counter and condition are scalars, or lists of one where the body declares an axis.
+      if (node.op == "Loop" && graph_.inputs().size() <= 2 &&
+          input.type().tensor_type().shape().dim_size() > 0) {
+        Translation reshaping({.origin = node.origin}, graph_);
+        value = reshaping.reshape(value, reshaping.constant(Ints{1}));
+      }
+      define(input.name(), value);
     }
     for (const std::string& name : captured) {
       const Value* value = outer.lookup(name);
@@ -250,7 +271,16 @@ class Scope {
     Scope inner(import_, graph_, std::move(setting));
     for (int i = 0; i < function.input_size(); ++i)
       inner.values_[function.input(i)] = i < std::ssize(inputs) ? inputs[i] : nullptr;
+    // The graphs that the call hands over still read this scope.
+    const std::vector<std::string> captured = captured_names(caller);
+    for (const std::string& name : captured) inner.captures_[name] = lookup(name);
     inner.import_nodes(*function.mutable_node());
+    for (const std::string& name : captured) {
+      if (inner.lookup(name) != lookup(name))
+        fail(ErrorCode::Unsupported,
+             "a graph given to {} reads {}, a name that the function uses too; rename it",
+             quote(caller.op_type()), quote(name));
+    }
     Values results;
     for (const std::string& name : function.output()) results.push_back(inner.values_[name]);
     return results;

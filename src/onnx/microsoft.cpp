@@ -1,7 +1,7 @@
 #include <array>
 #include <cmath>
 
-#include "onnx/translation.h"
+#include "onnx/heads.h"
 #include "ops/axes.h"
 #include "support/elements.h"
 
@@ -69,20 +69,16 @@ Values gelu(Translation& node) {
 
 Values quick_gelu(Translation& node) { return node.emit_self(); }
 
-/// The result, and the factor that gave it a mean square of one.
-Values root_mean_square(Translation& node, Value* x, Value* scale, int64_t axis, float epsilon) {
-  Value* real = x->type().element() == ElementType::Float64 ? x : node.cast(x, ElementType::Float32);
-  Value* axes =
-      axis < 0 ? node.count_up(node.constant(axis), node.constant(int64_t{0})) : node.axes_from(x, axis);
-  Value* mean = node("ReduceMean", {node("Mul", {real, real}), axes});
-  Value* factor = node("Reciprocal", {node("Sqrt", {node("Add", {mean, node.scalar_like(mean, epsilon)})})});
-  return {node("Mul", {node.cast(node("Mul", {real, factor}), scale->type().element()), scale}), factor};
+/// The result, and if that is asked for, the factor that gave it a mean square of one.
+Values simplified_norm(Translation& node, Value* x, Value* scale, int64_t axis, float epsilon) {
+  const auto [root, normalized] = root_mean_square(node, x, scale, axis, epsilon);
+  return {normalized, node.output_count > 1 ? node("Reciprocal", {root}) : nullptr};
 }
 
 Values simplified_layer_normalization(Translation& node) {
   node.take("stash_type");
-  return root_mean_square(node, node.input(0), node.input(1), node.take_int("axis", -1),
-                          node.take("epsilon", 1e-5F));
+  return simplified_norm(node, node.input(0), node.input(1), node.take_int("axis", -1),
+                         node.take("epsilon", 1e-5F));
 }
 
 constexpr float kBertEpsilon = 1e-12F;
@@ -94,7 +90,7 @@ Values skip_layer_normalization(Translation& node) {
   Value* sum =
       node("Add", {plus(node, node.input(0), node.optional_input(is_simplified ? 3 : 4)), node.input(1)});
   if (is_simplified) {
-    const Values results = root_mean_square(node, sum, node.input(2), -1, epsilon);
+    const Values results = simplified_norm(node, sum, node.input(2), -1, epsilon);
     return {results[0], nullptr, results[1], sum};
   }
   Values results = node.emit("LayerNormalization", {sum, node.input(2), node.optional_input(3)},
@@ -123,37 +119,32 @@ Values embed_layer_normalization(Translation& node) {
 }
 
 /// Which keys each query may see, as booleans that broadcast to [batch, heads, queries, keys]. A list holds
-/// where each sequence ends, and after that it may hold where each begins.
+/// where each sequence ends, and if it is twice that long, where each begins.
 Value* visible_keys(Translation& node, Value* mask, Value* keys) {
   const int64_t rank = node.rank_of(mask);
   if (rank > 3) node.refuse(ErrorCode::Unsupported, "a mask of rank {} is not supported", rank);
   if (rank > 1)
     return node.unsqueeze(node("Greater", {mask, node.scalar_like(mask, 0)}),
                           rank == 2 ? Ints{1, 2} : Ints{1});
-  Value* rows = node.reshape(
-      node.cast(mask, ElementType::Int64),
-      node.list({node.constant(Ints{-1}), node.size(node.input(0), 0), node.constant(Ints{1, 1, 1})}));
-  Value* ends = node("Gather", {rows, node.constant(int64_t{0})});
-  Value* later_rows = node("Slice", {rows, node.constant(Ints{1}), node.constant(Ints{2})});
-  Value* starts = node("ReduceSum", {later_rows, node.constant(Ints{0})}, {{"keepdims", int64_t{0}}});
+  Value* list = node.unsqueeze(node.cast(mask, ElementType::Int64), {1, 2, 3});
+  Value* batch = node.size(node.input(0), 0);
+  Value* length = node.size(list, 0);
+  Value* ends = node("Slice", {list, node.constant(Ints{0}), batch});
+  Value* starts =
+      node("Where", {node("Equal", {length, node("Add", {batch, batch})}),
+                     node("Slice", {list, node("Sub", {length, batch}), length}), node.constant(int64_t{0})});
   return node("And", {node("Less", {keys, ends}), node("GreaterOrEqual", {keys, starts})});
 }
 
 /// Queries, keys and values, each as [batch, heads, positions, size].
 Values project_heads(Translation& node) {
-  const int64_t heads = node.take_int("num_heads", 0);
-  if (heads < 1) node.refuse(ErrorCode::InvalidModel, "num_heads cannot be {}", heads);
+  Value* heads = take_head_count(node, "num_heads");
   const auto sizes = node.take("qkv_hidden_sizes", Ints{});
   Value* x = node.input(0);
   Value* all = plus(node, node("MatMul", {x, node.input(1)}), node.optional_input(2));
   Values parts =
       node.emit("Split", {all, node.constant(sizes)}, {{"axis", int64_t{2}}, {"num_outputs", int64_t{3}}}, 3);
-  for (Value*& part : parts) {
-    Value* count = node.constant(Ints{heads});
-    Value* shape =
-        node.list({node.size(x, 0), node.size(x, 1), count, node("Div", {node.size(part, 2), count})});
-    part = node.transpose(node.reshape(part, shape), {0, 2, 1, 3});
-  }
+  for (Value*& part : parts) part = split_heads(node, part, heads);
   return parts;
 }
 
@@ -169,31 +160,28 @@ Values attention(Translation& node) {
       heads[i + 1] =
           node("Concat", {node("Gather", {past, node.constant(i)}), heads[i + 1]}, {{"axis", int64_t{2}}});
   }
-  Value* scores = node("MatMul", {heads[0], node.transpose(heads[1], {0, 1, 3, 2})});
   const float scale = node.take("scale", 0.0F);
-  scores = scale != 0
-               ? node("Mul", {scores, node.scalar_like(scores, scale)})
-               : node("Div",
-                      {scores, node("Sqrt", {node.cast(node.size(heads[0], 3), scores->type().element())})});
+  Value* scores =
+      node("MatMul", {scaled_queries(node, heads[0], scale != 0 ? std::optional(scale) : std::nullopt),
+                      node.transpose(heads[1], {0, 1, 3, 2})});
   scores = plus(node, scores, node.optional_input(5));
 
   Value* total = node.size(heads[1], 2);
   const auto keys = [&] { return node.count_up(node.constant(int64_t{0}), total); };
-  const auto hide = [&](Value* visible, double penalty) {
-    scores = node(
-        "Add",
-        {scores, node("Where", {visible, node.scalar_like(scores, 0), node.scalar_like(scores, penalty)})});
-  };
+  // The mask is defined as a penalty, which a score may outweigh.
   const float filter = node.take("mask_filter_value", -10000.0F);
-  if (Value* mask = node.optional_input(3)) hide(visible_keys(node, mask, keys()), filter);
+  if (Value* mask = node.optional_input(3)) {
+    scores =
+        node("Add", {scores, node("Where", {visible_keys(node, mask, keys()), node.scalar_like(scores, 0),
+                                            node.scalar_like(scores, filter)})});
+  }
   if (node.take_int("unidirectional", 0) != 0) {
     Value* queries = node.count_up(node("Sub", {total, node.size(heads[0], 2)}), total);
-    hide(node("LessOrEqual", {keys(), node.unsqueeze(queries, {1})}), -INFINITY);
+    scores = node("Where", {node("LessOrEqual", {keys(), node.unsqueeze(queries, {1})}), scores,
+                            node.scalar_like(scores, -INFINITY)});
   }
 
-  Value* mixed = node.transpose(node("MatMul", {node("Softmax", {scores}), heads[2]}), {0, 2, 1, 3});
-  Value* width = node("Mul", {node.size(mixed, 2), node.size(mixed, 3)});
-  Values results{node.reshape(mixed, node.list({node.size(mixed, 0), node.size(mixed, 1), width}))};
+  Values results{merge_heads(node, node("MatMul", {node("Softmax", {scores}), heads[2]}))};
   if (node.output_count > 1)
     results.push_back(node.list({node.unsqueeze(heads[1], {0}), node.unsqueeze(heads[2], {0})}));
   return results;

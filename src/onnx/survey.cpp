@@ -72,6 +72,7 @@ class Survey {
     Extent extent;
     for (const onnx::NodeProto& node : nodes) {
       add(extent, {.nodes = 1});
+      check_version(node, opsets);
       for (const onnx::AttributeProto& attribute : node.attribute()) {
         if (attribute.has_g()) add(extent, of(attribute.g(), opsets, depth + 1));
         if (attribute.has_t()) add(extent, {.bytes = bytes_of(attribute.t())});

@@ -8,23 +8,25 @@ namespace {
 
 Translators standard_translators() {
   Translators all = versioned_translators();
-  all.merge(composite_translators());
-  all.merge(structure_translators());
+  for (const auto family : {composite_translators, normalization_translators, attention_translators,
+                            sequence_layer_translators, loss_translators, structure_translators})
+    all.merge(family());
   for (const std::string_view name : ops::Registry::instance().standard_names())
     all.emplace(name, [](Translation& node) { return node.emit_self(); });
   return all;
 }
 
 Translator find_translator(const std::string& domain, const std::string& op) {
-  static const Translators& standard = *new Translators(standard_translators());
-  static const Translators& microsoft = *new Translators(microsoft_translators());
+  static const auto& domains =
+      *new std::map<std::string_view, Translators>{{"", standard_translators()},
+                                                   {kPreviewDomain, preview_translators()},
+                                                   {kMicrosoftDomain, microsoft_translators()}};
   // ONNX Runtime writes this one of its own into the default domain.
-  const bool is_microsofts =
-      domain == kMicrosoftDomain || (domain.empty() && op == "SimplifiedLayerNormalization");
-  if (!is_microsofts && !domain.empty()) return nullptr;
-  const Translators& table = is_microsofts ? microsoft : standard;
-  const auto found = table.find(op);
-  return found != table.end() ? found->second : nullptr;
+  const auto table =
+      domains.find(domain.empty() && op == "SimplifiedLayerNormalization" ? kMicrosoftDomain : domain);
+  if (table == domains.end()) return nullptr;
+  const auto found = table->second.find(op);
+  return found != table->second.end() ? found->second : nullptr;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace graphopt::importer {
 
 inline constexpr int64_t kOldestOpset = 6;
 inline constexpr int64_t kNewestOpset = 27;
+inline constexpr std::string_view kPreviewDomain = "ai.onnx.preview";
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 
 /// The default domain has two names; this is the empty one.

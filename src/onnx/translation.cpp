@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/clone.h"
 #include "ops/record.h"
 #include "ops/registry.h"
 #include "support/elements.h"
@@ -78,6 +79,21 @@ Values Translation::emit(ir::OpPtr made, Values operands, size_t results) {
   return {outputs.begin(), outputs.end()};
 }
 
+const ir::Graph* Translation::body(std::string_view name) const {
+  const auto found = std::ranges::find(body_names, name);
+  return found != body_names.end() ? bodies[found - body_names.begin()].get() : nullptr;
+}
+
+Values Translation::inline_body(const ir::Graph& inner, Values arguments) {
+  arguments.insert(arguments.end(), captures.begin(), captures.end());
+  ir::Copier copier(graph_);
+  for (size_t i = 0; i < arguments.size(); ++i) copier.map(inner.inputs()[i], arguments[i]);
+  for (const ir::Node& node : inner.nodes()) copier.copy(node);
+  Values results;
+  for (const ir::Output& output : inner.outputs()) results.push_back(copier.copy_of(output.value));
+  return results;
+}
+
 Values Translation::emit_as(std::string_view name) {
   const Attributes stated = std::exchange(attributes, {});
   return emit(
@@ -93,8 +109,14 @@ Value* Translation::cast(Value* value, ElementType to) {
   return value->type().element() == to ? value : (*this)("Cast", {value}, {{"to", static_cast<int64_t>(to)}});
 }
 
+Value* Translation::as_real(Value* value) {
+  const ElementType type = value->type().element();
+  return cast(
+      value, is_floating(type) && type != ElementType::Float64 ? ElementType::Float32 : ElementType::Float64);
+}
+
 Value* Translation::size(Value* value, int64_t axis) {
-  return (*this)("Shape", {value}, {{"start", axis}, {"end", axis + 1}});
+  return (*this)("Shape", {value}, {{"start", axis}, {"end", axis == -1 ? INT64_MAX : axis + 1}});
 }
 
 Value* Translation::axes_from(Value* value, int64_t first) {

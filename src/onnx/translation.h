@@ -28,6 +28,7 @@ struct SourceNode {
 
   /// Its graphs, and what they read of the graph around them.
   ir::Bodies bodies;
+  std::vector<std::string> body_names;
   Values captures;
 };
 
@@ -77,6 +78,12 @@ class Translation : public SourceNode {
     return emit(name, std::move(operands), stated, 1)[0];
   }
 
+  /// Null if the node has no graph of that name.
+  const ir::Graph* body(std::string_view name) const;
+
+  /// Adds the nodes of one of its graphs, on these arguments and the captures. Returns the graph's outputs.
+  Values inline_body(const ir::Graph& inner, Values arguments);
+
   /// The node as it now stands.
   Values emit_as(std::string_view name);
   Values emit_self() { return emit_as(op); }
@@ -86,6 +93,9 @@ class Translation : public SourceNode {
 
   // Common phrases. Sizes are lists of one, which hold for free dimensions too.
   Value* cast(Value* value, ElementType to);
+  Value* cast_like(Value* value, const Value* model) { return cast(value, model->type().element()); }
+  /// In a type whose range and precision do for squares and their sums.
+  Value* as_real(Value* value);
   Value* size(Value* value, int64_t axis);
   Value* list(Values sizes) { return (*this)("Concat", std::move(sizes), {{"axis", int64_t{0}}}); }
   Value* reshape(Value* value, Value* shape) {
@@ -107,6 +117,13 @@ class Translation : public SourceNode {
   ir::Graph& graph_;
 };
 
+/// sqrt(mean(x^2) + epsilon) over the axes from `axis` on, and x / root * scale in the type of `scale`.
+struct RootMeanSquare {
+  Value* root;
+  Value* normalized;
+};
+RootMeanSquare root_mean_square(Translation& node, Value* x, Value* scale, int64_t axis, float epsilon);
+
 /// Adds what a node means to the graph, and returns its outputs. It may return more than the node has.
 using Translator = Values (*)(Translation&);
 using Translators = std::map<std::string_view, Translator>;
@@ -114,7 +131,12 @@ using Translators = std::map<std::string_view, Translator>;
 // The ops that are not simply ours of the same name.
 Translators versioned_translators();
 Translators composite_translators();
+Translators normalization_translators();
+Translators attention_translators();
+Translators sequence_layer_translators();
+Translators loss_translators();
 Translators structure_translators();
+Translators preview_translators();
 Translators microsoft_translators();
 Translators microsoft_quantized_translators();
 

@@ -4,6 +4,7 @@
 
 #include "ops/axes.h"
 #include "ops/convolution.h"
+#include "ops/movement.h"
 #include "ops/registry.h"
 #include "ops/resize.h"
 #include "support/elements.h"
@@ -32,10 +33,19 @@ struct Sampler {
     return outside == Outside::Zeros ? at : std::clamp(at, 0.0, last);
   }
 
+  /// The coordinate of a place from -1 to 1.
+  template <class Real>
+  Real unnormalize(Real place, int64_t size) const {
+    const Real half = 0.5;
+    return align_corners ? (place + 1) * half * static_cast<Real>(size - 1)
+                         : (place + 1) * half * static_cast<Real>(size) - half;
+  }
+
   /// Refines the taps into the axes before by one more axis.
   Taps along(const Taps& outer, double at, int64_t size) const {
     constexpr double kFarthest = 0x1p50;
-    if (std::isnan(at) || size == 0) return {};
+    if (size == 0) return {};
+    if (std::isnan(at)) return {{0, at}};
     at = std::clamp(at, -kFarthest, kFarthest);
     if (mode != Resize::Mode::Cubic) at = fold(at, size);
     if (mode == Resize::Mode::Nearest) at = std::nearbyint(at);
@@ -91,19 +101,63 @@ struct GridSample : Record<GridSample> {
     const int64_t axes = std::ssize(shape) - 2;
     const auto x = read_elements<double>(inputs[0]);
     const auto grid = read_elements<double>(inputs[1]);
+    // The frameworks' precision decides between two pixels that are equally near.
+    const bool is_float32 = sampler.mode == Resize::Mode::Nearest && inputs[1].type() != ElementType::Float64;
     std::vector<double> y(outputs[0].size());
     for (int64_t point = 0; point < batch * points; ++point) {
       Taps taps{{0, 1}};
       for (int64_t axis = 0; axis < axes; ++axis) {
-        const double share = (grid[(point + 1) * axes - 1 - axis] + 1) / 2;
-        const auto size = static_cast<double>(shape[axis + 2]);
-        taps = sampler.along(taps, sampler.align_corners ? share * (size - 1) : share * size - 0.5,
-                             shape[axis + 2]);
+        const double place = grid[(point + 1) * axes - 1 - axis];
+        const int64_t size = shape[axis + 2];
+        taps = sampler.along(taps,
+                             is_float32 ? sampler.unnormalize(static_cast<float>(place), size)
+                                        : sampler.unnormalize(place, size),
+                             size);
       }
       for (int64_t plane = point / points * channels; plane < (point / points + 1) * channels; ++plane)
         y[plane * points + point % points] = weighted_sum(x.data() + plane * area, taps);
     }
     write_elements(outputs[0], y);
+  }
+};
+
+/// Makes GridSample's grid. Inputs: an affine matrix for each image, and the images' shape.
+struct AffineGrid : Record<AffineGrid> {
+  static constexpr std::string_view kName = "AffineGrid";
+  bool align_corners = false;
+
+  Fields fields() { return {{"align_corners", align_corners}}; }
+  static Signature describe() { return {.inputs = {kReals, kSizes}}; }
+
+  void infer(Inference& inference) const override {
+    auto dims = sizes_in(inference, 1);
+    if (!dims) return;
+    const int64_t axes = std::ssize(*dims) - 2;
+    if (axes != 2 && axes != 3) inference.reject("its size must have 4 or 5 entries, not {}", dims->size());
+    inference.require_dims(0, {dims->front(), axes, axes + 1});
+    dims->erase(dims->begin() + 1);
+    dims->push_back(axes);
+    inference.set_dims(*std::move(dims));
+  }
+
+  /// A lone pixel lies in the middle, as in PyTorch.
+  double place(int64_t pixel, int64_t size) const {
+    return size > 1 ? static_cast<double>(2 * pixel + 1 - size) /
+                          static_cast<double>(align_corners ? size - 1 : size)
+                    : 0;
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const Shape& shape = outputs[0].shape();
+    const int64_t axes = shape.back();
+    const auto matrices = read_elements<double>(inputs[0]);
+    std::vector<double> grid;
+    for_each_index(shape, [&](const Ints& index) {
+      const double* row = &matrices[(index.front() * axes + index.back()) * (axes + 1)];
+      double& sum = grid.emplace_back(row[axes]);
+      for (int64_t a = 0; a < axes; ++a) sum += row[a] * place(index[axes - a], shape[axes - a]);
+    });
+    write_elements(outputs[0], grid);
   }
 };
 
@@ -188,6 +242,6 @@ struct DeformConv : Record<DeformConv> {
 
 }  // namespace
 
-void add_sampling_ops(Registry& registry) { registry.add<GridSample, DeformConv>(); }
+void add_sampling_ops(Registry& registry) { registry.add<GridSample, AffineGrid, DeformConv>(); }
 
 }  // namespace graphopt::ops

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <complex>
+#include <numbers>
 
 #include "ops/axes.h"
 #include "ops/registry.h"
@@ -144,6 +145,48 @@ struct Stft : Record<Stft> {
   }
 };
 
+/// A sum of cosines, whose first two harmonics have the weights kFirst and kSecond.
+template <class Self>
+struct CosineWindow : Record<Self> {
+  bool periodic = true;
+  ElementType output_datatype = ElementType::Float32;
+
+  Fields fields() { return {{"periodic", periodic}, {"output_datatype", output_datatype}}; }
+  static Signature describe() { return {.inputs = {kSizes}}; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return output_datatype; }
+  void infer(Inference& inference) const override { inference.set_dims({inference.size_in(0)}); }
+
+  /// Counted down from the peak, which is then exactly 1, and no end falls below 0. A symmetric window of one
+  /// point is its peak.
+  void compute(Inputs /*inputs*/, Outputs outputs) const override {
+    std::vector<double> window(outputs[0].size(), 1);
+    const size_t period = window.size() - (periodic ? 0 : 1);
+    for (size_t i = 0; period > 0 && i < window.size(); ++i) {
+      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period);
+      window[i] -= Self::kFirst * (1 + std::cos(angle)) + Self::kSecond * (1 - std::cos(2 * angle));
+    }
+    write_elements(outputs[0], window);
+  }
+};
+
+struct HannWindow : CosineWindow<HannWindow> {
+  static constexpr std::string_view kName = "HannWindow";
+  static constexpr double kFirst = 0.5;
+  static constexpr double kSecond = 0;
+};
+
+struct HammingWindow : CosineWindow<HammingWindow> {
+  static constexpr std::string_view kName = "HammingWindow";
+  static constexpr double kFirst = 21.0 / 46;
+  static constexpr double kSecond = 0;
+};
+
+struct BlackmanWindow : CosineWindow<BlackmanWindow> {
+  static constexpr std::string_view kName = "BlackmanWindow";
+  static constexpr double kFirst = 0.5;
+  static constexpr double kSecond = 0.08;
+};
+
 /// Inputs: the number of bands, the transform's length, the sample rate, and the lowest and highest
 /// frequency.
 struct MelWeightMatrix : Record<MelWeightMatrix> {
@@ -186,6 +229,8 @@ struct MelWeightMatrix : Record<MelWeightMatrix> {
 
 }  // namespace
 
-void add_signal_ops(Registry& registry) { registry.add<Dft, Stft, MelWeightMatrix>(); }
+void add_signal_ops(Registry& registry) {
+  registry.add<Dft, Stft, HannWindow, HammingWindow, BlackmanWindow, MelWeightMatrix>();
+}
 
 }  // namespace graphopt::ops

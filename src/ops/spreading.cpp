@@ -47,8 +47,8 @@ struct Col2Im : Record<Col2Im> {
   }
 };
 
-/// Puts each element where MaxPool's indices say. Those count in the shape that the window implies; a shape
-/// given as input 2 adds zeros behind it.
+/// Puts each element where MaxPool's indices say. They count in the result's shape, which is input 2, or else
+/// the smallest that the window implies.
 struct MaxUnpool : Record<MaxUnpool> {
   static constexpr std::string_view kName = "MaxUnpool";
   Window window;
@@ -56,32 +56,20 @@ struct MaxUnpool : Record<MaxUnpool> {
   Fields fields() { return window.fields(); }
   static Signature describe() { return {.inputs = {kReals, kIndices, kSizes.optional()}}; }
 
-  Dims implied_dims(Dims dims) const {
+  void infer(Inference& inference) const override {
+    Dims dims = inference.dims(0);
+    inference.require_dims(1, dims);
+    inference.require_dims(2, {std::ssize(dims)});
     const WindowGeometry axes = window.stated_axes(dims.size(), window.kernel_shape);
     for (size_t a = 0; a < axes.size(); ++a) dims[a + 2] = axes[a].spread(dims[a + 2]);
-    return dims;
-  }
-
-  void infer(Inference& inference) const override {
-    inference.require_dims(1, inference.dims(0));
-    const Dims implied = implied_dims(inference.dims(0));
-    ir::check_dims(implied);
-    inference.require_dims(2, {std::ssize(implied)});
-    if (const auto dims = inference.has(2) ? sizes_in(inference, 2) : implied) inference.set_dims(*dims);
+    if (const auto result = inference.has(2) ? sizes_in(inference, 2) : dims) inference.set_dims(*result);
   }
 
   void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape implied = *ir::static_values(implied_dims(ir::to_dims(inputs[0].shape())));
     const Shape& shape = outputs[0].shape();
-    const Ints strides = strides_of(shape);
     copy_elements(Tensor(outputs[0].type(), shape), outputs[0]);
-    for (size_t i = 0; const int64_t index : read_elements<int64_t>(inputs[1])) {
-      int64_t rest = resolve_index(index, size_of(implied));
-      int64_t offset = 0;
-      for (size_t a = shape.size(); a-- > 0; rest /= implied[a])
-        offset += resolve_index(rest % implied[a], shape[a]) * strides[a];
-      copy_elements(inputs[0], i++, outputs[0], offset);
-    }
+    for (size_t i = 0; const int64_t index : read_elements<int64_t>(inputs[1]))
+      copy_elements(inputs[0], i++, outputs[0], resolve_index(index, size_of(shape)));
   }
 };
 

@@ -37,8 +37,6 @@ MOVERS = {
 TIED = {"BitCast", "DequantizeLinear", "Range", "Cast", "CastLike", "ImageDecoder", "TfIdfVectorizer"}
 # Their schemas list every type, but they add or interpolate.
 ARITHMETIC = {"Col2Im", "GridSample", "Resize"}
-# ONNX's function bodies for these take one type where the schemas name two.
-TWINS = {"Attention": "T2", "RMSNormalization": "V"}
 
 
 def first_case_of_each_op():
@@ -75,11 +73,7 @@ def write_variants(folder, model, target):
     letter = schema.inputs[1 if node.op_type == "Where" else 0].type_str
 
     def with_that_letter(formals, names):
-        return {
-            name
-            for i, name in enumerate(names)
-            if formals[min(i, len(formals) - 1)].type_str in (letter, TWINS.get(node.op_type))
-        }
+        return {name for i, name in enumerate(names) if formals[min(i, len(formals) - 1)].type_str == letter}
 
     retyped = with_that_letter(schema.inputs, node.input) | with_that_letter(schema.outputs, node.output)
     allowed = [

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include "ir/attribute.h"
@@ -138,6 +139,39 @@ TEST_P(Staged, RandomOpsAreNeitherFoldedNorMerged) {
   const std::vector<float> first = elements_of<float>(session.run({})[0]);
   EXPECT_NE(first, std::vector<float>(8));
   EXPECT_NE(first, elements_of<float>(session.run({})[0]));
+}
+
+// An If in a Scan in a Loop, so 3 * 4 draws of 64 numbers.
+std::string nested_draws(const std::string& draw) {
+  return R"((float[4,1,64] x, bool c) => (float[] y) <int64 three = {3}, float half = {0.5}, float[1,64] shared = {)" +
+         join(std::vector(64, 1), ",", [](int one) { return std::to_string(one); }) + R"(}> {
+    y = Loop(three, ) <body = b (i, going) => (going, rows) {
+      rows = Scan(x) <num_scan_inputs = 1, body = s (row) => (chosen) {
+        chosen = If(c) <then_branch = t () => (r) { drawn = )" +
+         draw + R"(  r = Cast<to=1>(drawn) }, else_branch = e () => (row) {}> }> }> })";
+}
+
+TEST_P(Staged, SeededDrawsAreNewInEachIterationAndTheSameInEachRun) {
+  const NamedTensors inputs{{"x", Tensor(ElementType::Float32, {4, 1, 64})}, {"c", truth(true)}};
+  for (const char* draw :
+       {"RandomUniform<seed=1.0, shape=[1,64]>()", "RandomNormalLike<seed=1.0>(shared)",
+        "Multinomial<seed=1.0, sample_size=64>(shared)", "Dropout<seed=1>(shared, half, c)",
+        "Bernoulli<seed=1.0>(p)  p = Mul(shared, half)"}) {
+    const TemporaryFolder cache;
+    const Session session = load(nested_draws(draw), {.cache_dir = cache.path()});
+    const std::vector<float> all = elements_of<float>(session.run(inputs)[0]);
+    std::set<std::vector<float>> draws;
+    for (auto first = all.begin(); first != all.end(); first += 64) draws.emplace(first, first + 64);
+    EXPECT_EQ(draws.size(), 12) << draw;
+
+    const auto repeats = [&](const Session& again) {
+      EXPECT_EQ(elements_of<float>(again.run(inputs)[0]), all) << draw;
+    };
+    const std::jthread other([&] { repeats(session); });
+    repeats(session);
+    repeats(load(nested_draws(draw), {.cache_dir = cache.path()}));
+    repeats(test::load(onnx_model(nested_draws(draw)), {.backend = "reference"}));
+  }
 }
 
 TEST_P(Staged, CarriesSequencesAndOptionals) {

@@ -60,6 +60,11 @@ TEST(Opsets, OutsideTheRangeAreUnsupported) {
   }
 }
 
+TEST(Opsets, BeforeTheRangeHoldTheOpsThatHaveNotChanged) {
+  EXPECT_EQ(result_of(1, "y = Transpose(x)"), "float32[3,2]{1,4,2,5,3,6}");
+  EXPECT_THAT([] { result_of(0, "y = Transpose(x)"); }, fails_with(ErrorCode::Unsupported, "opset 0"));
+}
+
 TEST(Sequences, OfAFixedLengthAreTheirTensors) {
   const std::string numbers = "two = Constant<value_int=2>()  last = Constant<value_int=-1>()  ";
   EXPECT_EQ(result_of(17, numbers + "s = SplitToSequence<axis=1>(x, two)  y = SequenceAt(s, last)"),
@@ -92,6 +97,31 @@ TEST(Composites, NoAttributeIsIgnored) {
   for (const char* node : {"y = Sum<odd=1>(x)", "y = Swish<odd=1>(x)", "y = ReduceL2<odd=1>(x)",
                            "y = com.microsoft.Gelu<odd=1>(x)"})
     EXPECT_THAT([&] { result_of(24, node); }, fails_with(ErrorCode::Unsupported, "odd")) << node;
+}
+
+TEST(Composites, SayWhatIsWrongWithANode) {
+  for (const auto& [node, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"y = GroupNormalization<num_groups=2>(x, x, x)", "3 channels cannot form 2 groups"},
+           {"y = GroupNormalization(x, x, x)", "num_groups cannot be 0"},
+           {"y = RMSNormalization<axis=2>(x, x)", "axis 2 is out of range"},
+           {"y = Attention(x, x, x)", "operands of rank 4"},
+           {"y = LinearAttention(x, x, x)", "does not go with the decay and beta"},
+           {R"(y = SoftmaxCrossEntropyLoss<reduction="max">(x, x))", "not none, sum or mean"},
+           {"y = Concat<axis=0>(x, t)  t = Transpose(x)", "the other dimensions"}})
+    EXPECT_THAT([&] { result_of(27, node); }, fails_with(ErrorCode::InvalidModel, cause)) << node;
+}
+
+TEST(Composites, AttentionIsFusedWithEachKindOfMask) {
+  for (const char* node : {"Attention(q, k, k)", "Attention<is_causal=1>(q, k, k)",
+                           "Attention(q, k, k, seen)", "Attention<is_causal=1>(q, k, k, bias)"}) {
+    const Session session =
+        load(onnx_model(text("(float[1,4,16,8] q, float[1,2,16,8] k, bool[16,16] seen, float[16,16] bias)"
+                             " => (float[] y) {{ y = {} }}",
+                             node),
+                        24));
+    const std::vector<StepReport> steps = session.inspect().steps;
+    EXPECT_EQ(std::ranges::count(steps, "Attention", &StepReport::op), 1) << node;
+  }
 }
 
 TEST(Microsoft, OpsAreTakenApart) {
