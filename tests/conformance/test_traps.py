@@ -9,11 +9,10 @@ PASSES = [entry["name"] for entry in graphopt("passes")]
 
 
 def test_every_trap_is_found():
-    assert len(TRAPS) == 36
+    assert len(TRAPS) == 58
 
 
 @pytest.mark.parametrize("passes", ["default", "none"])
-@pytest.mark.parametrize("backend", ["reference", "cpu"])
 def test_all_passes_or_none(backend, passes):
     assert failures_among(TRAPS, "--backend", backend, "--passes", passes, "--verify-passes") == {}
 
