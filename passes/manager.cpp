@@ -5,6 +5,7 @@
 #include "ir/dynamic_op.h"
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "passes/exactness/exactness.h"
 #include "passes/fuse/fuse.h"
 #include "passes/place/place.h"
 #include "passes/simplify/simplify.h"
@@ -45,10 +46,16 @@ PassManager::PassManager(ir::Graph& graph, const SessionOptions& options, const 
   }
 }
 
-void PassManager::optimize(bool /*outputs_decide*/) {
+void PassManager::optimize(bool outputs_decide) {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
-  run_stage(Stage::Simplify);
-  if (optimize_bodies()) run_stage(Stage::Simplify);
+  // Simplifying shows more of the weights, and so frees nodes that the first look had to hold exact.
+  const auto simplify = [&] {
+    run_stage(Stage::Simplify);
+    mark_exactness(graph_, outputs_decide);
+  };
+  mark_exactness(graph_, outputs_decide);
+  simplify();
+  if (optimize_bodies()) simplify();
   for (const Stage stage : {Stage::Fuse, Stage::Quantize, Stage::Combine, Stage::Precision}) {
     run_stage(stage);
     tidy_after(stage);
@@ -76,7 +83,7 @@ bool PassManager::optimize_bodies() {
       for (size_t i = 0; ir::Graph& fitted : control->fit_bodies(node->input_facts())) {
         try {
           PassManager inner(fitted, silent, backend_);
-          inner.optimize();
+          inner.optimize(node->exactness != ir::Exactness::None);
           add_reports(body_reports_, inner.reports_);
           bodies[i] = std::make_shared<const ir::Graph>(std::move(fitted));
         } catch (const Error& error) {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <unordered_set>
 
 #include "ir/clone.h"
+#include "ir/fused.h"
+#include "ops/products.h"
 #include "support/fail.h"
 
 namespace graphopt::passes {
@@ -41,9 +44,16 @@ Node& Match::add_node(ir::OpPtr op, Values inputs, size_t output_count) {
 }
 
 ir::Exactness Match::exactness() const {
-  ir::Exactness most = root_.exactness;
-  for (const Node* node : absorbed_) most = std::max(most, node->exactness);
-  return most;
+  ir::Exactness of_all = ir::Exactness::None;
+  std::optional<ir::Exactness> of_products;
+  const auto count = [&](const Node* node) {
+    of_all = std::max(of_all, node->exactness);
+    if (ops::is_product(main_op(node->op())))
+      of_products = std::max(of_products.value_or(ir::Exactness::None), node->exactness);
+  };
+  count(&root_);
+  std::ranges::for_each(absorbed_, count);
+  return of_products.value_or(of_all);
 }
 
 void Match::withdraw(Node& node) {

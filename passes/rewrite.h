@@ -72,7 +72,9 @@ class Match final : public ir::Builder {
     return value->producer();
   }
 
-  /// The most that the root and the absorbed nodes ask for. Added nodes inherit it.
+  /// The most that the root and the absorbed nodes ask for, which added nodes inherit. If there are products
+  /// among them, only those count: the zeros that a Relu makes of a trained layer's results are no one's to
+  /// lose.
   ir::Exactness exactness() const;
 
   /// Adds it before the root.

@@ -25,10 +25,10 @@ Strided<Element> matrix_of(Element* tensor, const MatrixStack& stack, size_t ind
 
 Strided<float> dense(float* data, size_t row_step) { return {data, static_cast<int64_t>(row_step), 1}; }
 
-/// The mask, as matrices of queries by keys that may share their rows or their columns.
+/// A mask, as matrices of queries by keys that may share their rows or their columns.
 struct Mask {
-  Mask(const ir::Value& mask, const Shape& stack) {
-    Shape shape = mask.type().shape();
+  Mask(const Node& node, size_t index, const Shape& stack) : input(index) {
+    Shape shape = node.input(index)->type().shape();
     shape.insert(shape.begin(), stack.size() + 2 - shape.size(), 1);
     rows = shape.rbegin()[1];
     columns = shape.back();
@@ -37,6 +37,8 @@ struct Mask {
     number_of = ops::ElementMap(shape).matrices(stack)->offsets;
   }
 
+  size_t input;
+  size_t start = 0;  ///< Of its panels, in the scratch memory.
   size_t count;
   int64_t rows;
   int64_t columns;
@@ -65,21 +67,26 @@ class AttentionKernel final : public target::Kernel {
     constexpr size_t kTasksPerThread = 4;
     const size_t threads = workers.threads();
     groups_ = threads == 1 ? 1 : std::min(panels_, divide_up(kTasksPerThread * threads, heads_));
-    if (const ir::Value* mask = node.input(Attention::kMask)) mask_.emplace(*mask, placement_.stack);
+    for (const size_t input : {Attention::kMask, Attention::kVisible}) {
+      if (node.input(input) == nullptr) break;
+      Mask& mask = masks_.emplace_back(node, input, placement_.stack);
+      mask.start = mask_floats_;
+      mask_floats_ += mask.count * panels_of(mask) * panel_floats(model_.count);
+    }
 
     info_.name = "vector:attention";
     thread_floats_ = panel_floats(model_.depth) + panel_floats(attention::kKeysPerBlock) +
                      panel_floats(model_.width) + compact_floats(model_.depth) + compact_floats(model_.width);
     info_.scratch_bytes =
-        (mask_floats() + Tasks::threads_for(heads_ * groups_, workers) * thread_floats_) * sizeof(float);
+        (mask_floats_ + Tasks::threads_for(heads_ * groups_, workers) * thread_floats_) * sizeof(float);
   }
 
   void run(const KernelCall& call) const override {
     auto* scratch = reinterpret_cast<float*>(call.scratch);
-    if (mask_) pack_mask(call.input<float>(Attention::kMask), scratch);
+    for (const Mask& mask : masks_) pack(mask, call);
     Tasks(heads_ * groups_, workers_).run([&](size_t task, size_t thread) {
       run_group(call, task / groups_, {panels_, groups_, task % groups_},
-                scratch + mask_floats() + thread * thread_floats_);
+                scratch + mask_floats_ + thread * thread_floats_);
     });
   }
 
@@ -109,20 +116,22 @@ class AttentionKernel final : public target::Kernel {
   }
 
   // A mask that is the same for all queries needs one panel for each width, and there are two at most.
-  size_t mask_panels() const { return mask_->rows > 1 ? panels_ : 2; }
-  size_t mask_floats() const { return mask_ ? mask_->count * mask_panels() * panel_floats(model_.count) : 0; }
+  size_t panels_of(const Mask& mask) const { return mask.rows > 1 ? panels_ : 2; }
 
   /// Once for all heads.
-  void pack_mask(const float* mask, float* packed) const {
-    const bool varies = mask_->rows > 1;
+  void pack(const Mask& mask, const KernelCall& call) const {
+    const bool varies = mask.rows > 1;
+    const size_t panels = panels_of(mask);
+    float* packed = reinterpret_cast<float*>(call.scratch) + mask.start;
     workers_.split(
-        mask_->count * mask_panels(), divide_up(kElementsPerThread, model_.count * widest_),
+        mask.count * panels, divide_up(kElementsPerThread, model_.count * widest_),
         [&](size_t task, size_t end) {
           for (; task < end; ++task) {
-            const size_t panel = task % mask_panels();
+            const size_t panel = task % panels;
             const Share queries = varies ? queries_of(panel) : Share(0, widest_ - panel * lanes_);
-            const Strided<const float> matrix{mask + task / mask_panels() * mask_->rows * mask_->columns,
-                                              varies ? mask_->columns : 0, mask_->columns > 1 ? 1 : 0};
+            const Strided<const float> matrix{
+                call.input<float>(mask.input) + task / panels * mask.rows * mask.columns,
+                varies ? mask.columns : 0, mask.columns > 1 ? 1 : 0};
             copy_matrix(matrix.from_row(queries.begin).transposed(),
                         dense(packed + task * panel_floats(model_.count), round_up(queries.size(), lanes_)),
                         model_.count, queries.size());
@@ -147,10 +156,11 @@ class AttentionKernel final : public target::Kernel {
       const Share rows = queries_of(panel);
       const size_t width = round_up(rows.size(), lanes_);
       task.vectors = width / lanes_;
-      if (mask_) {
-        const size_t own = mask_->rows > 1 ? panel : (widest_ - width) / lanes_;
-        task.mask = reinterpret_cast<const float*>(call.scratch) +
-                    (mask_->number_of[head] * mask_panels() + own) * panel_floats(task.count);
+      for (const Mask& mask : masks_) {
+        const size_t own = mask.rows > 1 ? panel : (widest_ - width) / lanes_;
+        (mask.input == Attention::kMask ? task.mask : task.visible) =
+            reinterpret_cast<const float*>(call.scratch) + mask.start +
+            (mask.number_of[head] * panels_of(mask) + own) * panel_floats(task.count);
       }
       copy_matrix(operand(0).from_row(rows.begin).transposed(), dense(queries, width), task.depth,
                   rows.size());
@@ -163,7 +173,8 @@ class AttentionKernel final : public target::Kernel {
 
   Attention::Placement placement_;
   attention::Task model_{};  // What all tasks share.
-  std::optional<Mask> mask_;
+  std::vector<Mask> masks_;
+  size_t mask_floats_ = 0;
   size_t lanes_;
   size_t queries_;
   size_t vectors_;

@@ -17,9 +17,6 @@
 namespace graphopt::passes {
 namespace {
 
-/// So far below any score that adding one to it changes nothing.
-constexpr double kHidden = -1e30;
-
 /// Walks from the Softmax back to the product of queries and keys.
 class Scores {
  public:
@@ -44,8 +41,7 @@ class Scores {
       value = node->input(keeps_first ? 1 : 2);
       Value* fill = node->input(keeps_first ? 2 : 1);
       masks_.push_back({fill, node->input(0), keeps_first});
-      if (scalar_beside(fill, value).value_or(0) > kHidden)
-        objection_ = "what replaces a masked score is not far below all";
+      if (!scalar_beside(fill, value)) objection_ = "what replaces a masked score is not one constant";
     }
     return match_.absorb<ops::MatMul>(unscaled(value));
   }
@@ -61,6 +57,19 @@ class Scores {
       value = scaling->scaled;
     }
     return value;
+  }
+
+  /// One where no mask replaces the score, else zero. Null if none does.
+  Value* add_visibility() {
+    Value* visible = nullptr;
+    for (const auto& [fill, condition, keeps_first] : masks_) {
+      if (condition == nullptr) continue;
+      Value* kept = visible != nullptr ? visible : match_.scalar_like(fill, 1);
+      Value* hidden = match_.scalar_like(fill, 0);
+      visible =
+          match_.add(ops::Where(), {condition, keeps_first ? kept : hidden, keeps_first ? hidden : kept});
+    }
+    return visible;
   }
 
   /// All masks as one addend. Null if there is none.
@@ -120,7 +129,9 @@ Proposal weighted_values(Match& match) {
   attention.scale = static_cast<float>(scores.scale());
   attention.zero_masked_rows = guarded != nullptr;
   if (!std::isnormal(attention.scale)) return decline("the scale is zero or extreme");
+  if (root.exactness == ir::Exactness::Full) return decline_inexact();
   if (Value* mask = scores.add_mask()) inputs.push_back(mask);
+  if (Value* visible = scores.add_visibility()) inputs.push_back(visible);
   return match.add(attention, std::move(inputs));
 }
 

@@ -19,6 +19,9 @@ namespace {
 
 using ops::ChannelAffine;
 
+/// For the input of a layer, whose own magnitude is about 1.
+constexpr double kLargestShift = 8;
+
 /// A node's data input and the map that it applies, or why it is no such map.
 struct AffineNode {
   Value* input;
@@ -101,7 +104,9 @@ class Filters {
     const auto channel_of = [&](int64_t plane) {
       return plane / split_.length / (count() / group()) * split_.length + plane % split_.length;
     };
-    const auto weights = all_equal(map.shift, 0) ? std::vector<double>() : read_elements<double>(weights_);
+    const bool shifts = !all_equal(map.shift, 0);
+    if (shifts && match.exactness() != ir::Exactness::None) return decline_inexact();
+    const auto weights = shifts ? read_elements<double>(weights_) : std::vector<double>();
     for (int64_t i = 0; i < std::ssize(weights); ++i) {
       bias_[i / split_.inner / split_.length] += weights[i] * map.shift[channel_of(i / split_.inner)];
     }
@@ -114,6 +119,7 @@ class Filters {
   /// Scales each run of `length` weights by the map's factor for `channel_of(run)`.
   Proposal rebuild(Match& match, Value* x, const ChannelAffine& map, int64_t length,
                    FunctionRef<int64_t(int64_t)> channel_of) const {
+    if (match.exactness() == ir::Exactness::Full) return decline_inexact();
     Value* weights = conv_.input(1);
     Tensor bias = make_tensor(weights_.type(), {count()}, bias_);
     bool is_finite = all_finite(read_elements<double>(bias));
@@ -176,6 +182,9 @@ Proposal fold_before_conv(Match& match) {
   if (!all_equal(affine->map.shift, 0) && conv.op().as<ops::Conv>()->window.may_pad()) {
     return decline("the padding would be shifted too");
   }
+  // It would cancel most of the input. In the bias it would cancel the sums, whose digits are gone by then.
+  if (std::ranges::any_of(affine->map.shift, [](double shift) { return std::abs(shift) > kLargestShift; }))
+    return decline("the offset is too large");
   Filters filters(conv);
   if (std::ssize(affine->map.scale) != filters.input_channels())
     return decline("the numbers of channels differ");

@@ -107,6 +107,7 @@ Proposal gated_by(Match& match) {
       }
       if (x->type().element() == ElementType::Float64) return decline("its constants may differ in float64");
       if (!is_floating(x->type().element())) return no_match();
+      if (match.exactness() == ir::Exactness::Full) return decline_inexact();
       for (const Value* value : expansion.inner) match.absorb(value);
       ops::Gelu gelu;
       gelu.approximate = kIsErf ? Form::Erf : Form::Tanh;

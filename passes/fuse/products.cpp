@@ -70,6 +70,7 @@ Value* times(Match& match, const Value* constant, double factor) {
 Proposal scaled_product(Match& match, Value* left, Value* right, const Value* bias, double factor) {
   if (bit_width(left->type().element()) < 32) return decline("a 16-bit product might overflow");
   if (!std::isnormal(static_cast<float>(factor))) return decline("the factor is zero or extreme");
+  if (match.exactness() == ir::Exactness::Full) return decline_inexact();
   const ir::OpPtr matmul = ir::share(ops::MatMul());
   const auto followed_by = [&](const auto& step, Value* weights, Value* operand) {
     const std::array<Value*, 2> inputs{nullptr, operand};

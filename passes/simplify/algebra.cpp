@@ -23,6 +23,7 @@ Proposal times_reciprocal(Match& match) {
     if (!fits_into(node->input(0), divisor)) return decline("the 1 may widen the result");
   }
   if (!is_floating(divisor->type().element())) return decline("an integer's reciprocal is rounded");
+  if (match.exactness() == ir::Exactness::Full) return decline_inexact();
   return match.add(ops::Div(), {factor, divisor});
 }
 

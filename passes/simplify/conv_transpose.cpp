@@ -3,6 +3,7 @@
 #include "ops/axes.h"
 #include "ops/convolution.h"
 #include "ops/rearrangement.h"
+#include "ops/registry.h"
 #include "ops/spreading.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
@@ -11,7 +12,8 @@
 
 // With a stride of s, every s-th result of a transposed convolution comes from every s-th tap. So each such
 // phase is an ordinary convolution with a short, mirrored kernel, and one with all phases as its filters
-// gives them at once.
+// gives them at once. Where some phases have fewer taps, each gets a convolution of its own: a tap of zero
+// would carry an infinity or a NaN to results that do not depend on it.
 
 namespace graphopt::passes {
 namespace {
@@ -22,7 +24,8 @@ struct Phases {
   ops::Conv conv;
   ops::Interleave interleave;
 
-  explicit Phases(const ops::WindowGeometry& axes) {
+  /// `trims` leaves out the results that would be cropped in whole strides.
+  Phases(const ops::WindowGeometry& axes, bool trims) {
     ops::Window& window = conv.window;
     window.pads.resize(2 * axes.size());
     interleave.crops.resize(2 * axes.size());
@@ -32,9 +35,8 @@ struct Phases {
       window.kernel_shape.push_back(axis.stride == 1 ? axis.kernel : span);
       window.dilations.push_back(axis.stride == 1 ? axis.dilation : 1);
       interleave.factors.push_back(axis.stride);
-      // What would be cropped in whole strides is not computed.
       const auto trim = [&](size_t side, int64_t crop) {
-        const int64_t fewer = std::min(ir::Dim(crop).floor_divide(axis.stride).value(), span - 1);
+        const int64_t fewer = std::min(ir::Dim(crop).floor_divide(axis.stride).value(), trims ? span - 1 : 0);
         window.pads[side] = span - 1 - fewer;
         interleave.crops[side] = crop - fewer * axis.stride;
       };
@@ -77,6 +79,55 @@ struct Phases {
   }
 };
 
+/// The places in the shorter, mirrored kernel at which a phase has taps.
+Ints taps_of_phase(const ops::WindowAxis& axis, int64_t phase) {
+  Ints taps;
+  for (int64_t place = axis.extent() - 1; place >= 0; place -= axis.dilation) {
+    if (place % axis.stride == phase)
+      taps.push_back(divide_up(axis.extent(), axis.stride) - 1 - place / axis.stride);
+  }
+  return taps;
+}
+
+/// The results of a convolution for each phase, joined along the channels.
+Value* phase_by_phase(Match& match, const Phases& phases, const ops::WindowGeometry& axes) {
+  const Node& node = match.root();
+  const Tensor all = phases.weights(node.input(1)->constant()->tensor(), axes);
+  const int64_t count = ops::size_of(phases.interleave.factors);
+  const int64_t per_group = all.shape()[0] / phases.conv.group / count;
+  Values parts;
+  ops::for_each_index(phases.interleave.factors, [&](const Ints& phase) {
+    Ints filters;
+    for (int64_t filter = 0; filter < phases.conv.group * per_group; ++filter)
+      filters.push_back((filter / per_group * count + std::ssize(parts)) * per_group + filter % per_group);
+    Tensor weights = ops::picked(all, 0, filters);
+    ops::Conv conv = phases.conv;
+    for (size_t a = 0; a < axes.size(); ++a) {
+      if (axes[a].stride == 1) continue;
+      const Ints taps = taps_of_phase(axes[a], phase[a]);
+      if (taps.empty()) return parts.push_back(nullptr);
+      weights = ops::picked(weights, a + 2, taps);
+      conv.window.pads[a] -= taps.front();
+      conv.window.pads[a + axes.size()] -= conv.window.kernel_shape[a] - 1 - taps.back();
+      conv.window.kernel_shape[a] = std::ssize(taps);
+      conv.window.dilations[a] = taps.size() > 1 ? taps[1] - taps[0] : 1;
+    }
+    parts.push_back(match.add(conv, {node.input(0), match.constant(weights), node.input(2)}));
+  });
+
+  // A phase with no tap has the bias alone. The first phase always has one.
+  if (std::ranges::count(parts, nullptr) > 0) {
+    Shape per_channel(axes.size() + 1, 1);
+    per_channel[0] = phases.conv.group * per_group;
+    const Value* bias = node.input(2);
+    const Tensor fill =
+        bias != nullptr ? bias->constant()->tensor().reshaped(per_channel) : Tensor(all.type(), per_channel);
+    Value* shape = match.add(ops::named("Shape"), {parts[0]});
+    std::ranges::replace(parts, nullptr, match.add(ops::named("Expand"), {match.constant(fill), shape}));
+  }
+  return match.add(ops::named("Concat", {{"axis", 1}}), parts);
+}
+
 Proposal lower(Match& match) {
   constexpr double kMostGrowth = 16;
   const Node& node = match.root();
@@ -94,10 +145,12 @@ Proposal lower(Match& match) {
     if (axis.stride > 1)
       growth *= static_cast<double>(round_up(axis.extent(), axis.stride)) / static_cast<double>(axis.kernel);
   }
-  if (growth > kMostGrowth) return decline("its weights would be mostly zeros");
+  if (growth > kMostGrowth) return decline("most of its phases would have no tap");
 
-  Phases phases(*axes);
-  phases.conv.group = phases.interleave.group = op->group;
+  Phases phases(*axes, growth == 1);
+  phases.conv.group = op->group;
+  if (growth > 1) return match.add(phases.interleave, {phase_by_phase(match, phases, *axes)});
+  phases.interleave.group = op->group;
   Value* spread = match.add(
       phases.conv, {node.input(0), match.constant(phases.weights(node.input(1)->constant()->tensor(), *axes)),
                     bias != nullptr ? match.constant(phases.biases(bias->constant()->tensor())) : nullptr});

@@ -18,6 +18,8 @@ Graph on_inputs_of(const Node& node, FunctionRef<Values(Builder&, const Values&)
   }
   GraphBuilder build(graph);
   for (Value* output : body(build, inputs)) graph.add_output({}, output);
+  for (Node* part = graph.first(); part != nullptr; part = graph.after(*part))
+    part->exactness = node.exactness;
   return graph;
 }
 

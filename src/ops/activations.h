@@ -81,7 +81,7 @@ struct PRelu : Binary<PRelu> {
   static constexpr std::string_view kName = "PRelu";
   template <class T>
   static T apply(T x, T slope) {
-    return x > 0 ? x : wrapping(x, slope, std::multiplies{});
+    return std::signbit(x) && x != 0 ? wrapping(x, slope, std::multiplies{}) : x;
   }
 };
 

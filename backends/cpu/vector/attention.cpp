@@ -34,7 +34,9 @@ class Attender {
     for (size_t first = 0; first < task_.count; first += most) {
       const size_t keys = std::min(most, task_.count - first);
       unrolled<kVectors>([&](size_t v) { shrinkage_[v] = peaks_[v]; });
-      task_.mask != nullptr ? score<true>(first, keys) : score<false>(first, keys);
+      task_.visible != nullptr ? score<2>(first, keys)
+      : task_.mask != nullptr  ? score<1>(first, keys)
+                               : score<0>(first, keys);
       weigh(keys);
       mix(first, keys);
     }
@@ -68,7 +70,7 @@ class Attender {
     }
   }
 
-  template <bool kHasMask>
+  template <size_t kMasks>
   HWY_NOINLINE HWY_FLATTEN void score(size_t first, size_t keys) {
     const attention::Task task = task_;  // A copy, as the store of a vector may alias anything.
     for (size_t key = 0; key < keys; key += kRows) {
@@ -80,10 +82,10 @@ class Attender {
         Vector peak{peaks_[v]};
         unrolled<kRows>([&](size_t i) HWY_ATTR {
           Vector score = hn::Mul(Vector{sums[i * kVectors + v]}, scale);
-          if constexpr (kHasMask) {
-            const size_t row = first + std::min(key + i, keys - 1);
-            score = hn::Add(score, hn::Load(kFloats, task.mask + row * kWidth + v * kLanes));
-          }
+          const size_t place = (first + std::min(key + i, keys - 1)) * kWidth + v * kLanes;
+          if constexpr (kMasks > 1)
+            score = hn::IfThenZeroElse(hn::Eq(hn::Load(kFloats, task.visible + place), splat(0)), score);
+          if constexpr (kMasks > 0) score = hn::Add(score, hn::Load(kFloats, task.mask + place));
           peak = hn::Max(peak, score);
           hn::Store(score, kFloats, task.scores + (key + i) * kWidth + v * kLanes);
         });
@@ -123,16 +125,26 @@ class Attender {
     }
   }
 
+  /// Weights of zero still give NaN of a value that is not finite.
+  HWY_NOINLINE float without_weights(size_t column) const {
+    const Strided<const float> values = task_.values.transposed().from_row(column);
+    bool is_zero = task_.zero_masked_rows;
+    for (size_t key = 0; key < task_.count && is_zero; ++key)
+      is_zero = std::isfinite(values.data[static_cast<int64_t>(key) * values.column_step]);
+    return is_zero ? 0 : NAN;
+  }
+
   HWY_INLINE void normalize() {
     unrolled<kVectors>([&](size_t v) HWY_ATTR {
       const Vector total{totals_[v]};
       const Vector factor = hn::Div(splat(1), total);
       const auto has_weights = hn::Gt(total, splat(0));  // Not where all keys are hidden, or a score is NaN.
-      const Vector otherwise = splat(task_.zero_masked_rows ? 0 : NAN);
+      const bool all_have_weights = hn::AllTrue(kFloats, has_weights);
       for (size_t column = 0; column < task_.width; ++column) {
         float* result = task_.result + column * kWidth + v * kLanes;
-        hn::Store(hn::IfThenElse(has_weights, hn::Mul(hn::Load(kFloats, result), factor), otherwise), kFloats,
-                  result);
+        Vector mean = hn::Mul(hn::Load(kFloats, result), factor);
+        if (!all_have_weights) mean = hn::IfThenElse(has_weights, mean, splat(without_weights(column)));
+        hn::Store(mean, kFloats, result);
       }
     });
   }

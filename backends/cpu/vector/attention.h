@@ -26,6 +26,7 @@ struct Task {
   Strided<const float> keys;    ///< One in each row,
   Strided<const float> values;  ///< and so are these.
   const float* mask;            ///< A panel of `count` rows, or null.
+  const float* visible;         ///< The same, with zeros where the mask takes a score's place.
   float scale;
   bool zero_masked_rows;
   float* scores;  ///< A panel of kKeysPerBlock + kSpareRows rows.
