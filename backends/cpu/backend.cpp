@@ -11,11 +11,22 @@
 #include "cpu/peak.h"
 #include "cpu/tuning/tuner.h"
 #include "ir/fused.h"
+#include "ops/attention.h"
 #include "ops/identity.h"
+#include "ops/products.h"
+#include "ops/recurrent.h"
 #include "reference/backend.h"
 
 namespace graphopt::cpu {
 namespace {
+
+/// Trained weights and Softmax make subnormal numbers, which some processors multiply a hundred times more
+/// slowly. An epsilon that an epilogue adds before a logarithm must stay.
+bool may_flush_subnormals(const Node& node) {
+  if (node.op().is<ops::Attention>() || dynamic_cast<const ops::Recurrent*>(&node.op()) != nullptr)
+    return true;
+  return (is_chain(node) || ops::is_product(main_op(node.op()))) && node.exactness == ir::Exactness::None;
+}
 
 class CpuBackend final : public target::Backend {
  public:
@@ -43,7 +54,9 @@ class CpuBackend final : public target::Backend {
     KernelPtr kernel =
         is_chain(node) ? lower_chain(node, chooser_, workers_) : chooser_.lower(node, region_of(node));
     if (!kernel && !is_chain(node)) kernel = lower_detour(node, chooser_, *this);
-    return kernel ? std::move(kernel) : reference::lower(node);
+    if (!kernel) return reference::lower(node);
+    if (may_flush_subnormals(node)) kernel->flush_subnormals();
+    return kernel;
   }
 
   double measure_peak(target::Arithmetic arithmetic) const override {

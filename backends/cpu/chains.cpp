@@ -93,7 +93,8 @@ bool runs_chain(const Node& node, const KernelChooser& chooser, Workers workers)
   }
   // A signal of one row stands upright for the first stage, but not for the second.
   return first && first->output.height == second->input.height && !first->addend && !first->slopes &&
-         !second->addend && gets(chain.head(), kLowering) && gets(chain.tail(), kDepthwise) &&
+         !first->mixes_groups() && !second->addend && gets(chain.head(), kLowering) &&
+         gets(chain.tail(), kDepthwise) &&
          node.input(0)->type().layout() == (first->input.block == 1 ? Layout::Plain : region) &&
          expansion_pays(*first, *second, workers);
 }

@@ -60,7 +60,7 @@ std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choi
 }  // namespace
 
 KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* timings)
-    : timings_(timings), workers_(options.threads) {
+    : timings_(timings), workers_(options.threads), is_strict_(options.strict) {
   if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
     if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
@@ -73,6 +73,7 @@ std::vector<KernelChooser::Choice> KernelChooser::candidates(const Node& node, L
   std::vector<Choice> allowed;
   std::vector<Choice> last_resort;
   for (const Algorithm* algorithm : algorithms()) {
+    if (algorithm->is_transform && node.exactness != ir::Exactness::None) continue;
     auto offer = algorithm->offer(node, region, workers_);
     if (!offer) continue;
     if (algorithm->name == forced_) return {{algorithm, *std::move(offer)}};
@@ -114,7 +115,7 @@ std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region)
 KernelPtr KernelChooser::lower(const Node& node, Layout region) const {
   if (!may_have_offers(node, region)) return nullptr;
   if (const auto choice = choose(node, region)) {
-    KernelPtr kernel = choice->algorithm->lower(node, {workers_, choice->block_scale});
+    KernelPtr kernel = choice->algorithm->lower(node, {workers_, choice->block_scale, is_strict_});
     kernel->label(choice->algorithm->name, choice->reason);
     return kernel;
   }

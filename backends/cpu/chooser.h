@@ -41,6 +41,7 @@ class KernelChooser {
  private:
   const TimingStore* timings_;
   Workers workers_;
+  bool is_strict_;
   std::string_view forced_;
   std::vector<std::string_view> forbidden_;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/family.h"
 #include "cpu/layouts.h"
@@ -43,17 +44,32 @@ bool is_fixed_batch_norm(const Node& node) {
 PointwiseLoop loop_of_batch_norm(const Node& node) {
   std::vector<Tensor> statistics(1);
   for (const ir::Value* input : node.inputs().subspan(1)) statistics.push_back(input->constant()->tensor());
-  const ops::ChannelAffine affine =
-      node.op().as<ops::BatchNormalization>()->as_affine(ir::Inputs(statistics));
+  const auto& op = *node.op().as<ops::BatchNormalization>();
+  const ops::ChannelAffine affine = op.as_affine(ir::Inputs(statistics));
   const auto per_channel = [&](const std::vector<double>& values) {
     Shape shape(node.output()->type().rank(), 1);
     shape[1] = std::ssize(values);
     const Tensor tensor = make_tensor(ElementType::Float32, shape, values);
     return PointwiseLoop::Operand{.type = ir::Type::of(tensor), .own = tensor};
   };
+  using enum Function::Kind;
+  // A large shift cancels most of the scaled input, and with it the digits.
+  const bool is_near = std::ranges::all_of(affine.shift, [](double shift) { return std::abs(shift) <= 8; });
+  if (is_near && node.exactness != ir::Exactness::Full) {
+    return {node.output()->type(),
+            {{node.input(0)->type()}, per_channel(affine.scale), per_channel(affine.shift)},
+            {{{Mul}, 1}, {{Add}, 2}}};
+  }
+  const auto statistic = [&](size_t input) { return read_elements<double>(statistics[input]); };
+  std::vector<double> deviations = statistic(4);
+  for (double& deviation : deviations) deviation = std::sqrt(deviation + op.epsilon);
   return {node.output()->type(),
-          {{node.input(0)->type()}, per_channel(affine.scale), per_channel(affine.shift)},
-          {{{Function::Kind::Mul}, 1}, {{Function::Kind::Add}, 2}}};
+          {{node.input(0)->type()},
+           per_channel(statistic(3)),
+           per_channel(deviations),
+           per_channel(statistic(1)),
+           per_channel(statistic(2))},
+          {{{Sub}, 1}, {{Div}, 2}, {{Mul}, 3}, {{Add}, 4}}};
 }
 
 /// The inputs that are read element by element.

@@ -65,6 +65,7 @@ class ExtremesKernel final : public target::Kernel {
     const float* first = call.input<float>(0) + quest_.split.offset(static_cast<int64_t>(line), 0);
     const size_t line_step = inner == 1 ? length : 1;
     const float sign = quest_.finds_greatest ? 1 : -1;
+    const bool keeps_nan = !quest_.gives_positions;
     std::array<float, kLines> best{};
     std::array<int32_t, kLines> positions{};
     for (size_t i = 0; i < count; ++i)
@@ -73,7 +74,8 @@ class ExtremesKernel final : public target::Kernel {
       for (size_t i = 0; i < count; ++i) {
         const float rival = sign * first[k * inner + i * line_step];
         positions[i] += (static_cast<int32_t>(k) - positions[i]) * static_cast<int32_t>(rival > best[i]);
-        best[i] = std::max(best[i], rival);
+        // A NaN wins a reduction, but no position, as in the reference kernels.
+        best[i] = rival > best[i] || (keeps_nan && std::isnan(rival)) ? rival : best[i];
       }
     }
     if (quest_.gives_positions) {

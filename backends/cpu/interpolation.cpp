@@ -47,16 +47,29 @@ class TapTable {
       const size_t end = taps_.size() + per_position_;
       for (const auto& [source, weight] : list) taps_.push_back({source * step, static_cast<float>(weight)});
       taps_.resize(end, {list.empty() ? 0 : taps_.back().offset, 0});
+      if (node.exactness != ir::Exactness::Full) continue;
+      for (const auto& tap : list) exact_weights_.push_back(tap.weight);
+      exact_weights_.resize(end);
     }
   }
 
   void apply(const float* x, size_t first, size_t count, size_t length, float* y) const {
-    blend(x, &taps_[first * per_position_], per_position_, count, length, y);
+    if (exact_weights_.empty())
+      return blend(x, &taps_[first * per_position_], per_position_, count, length, y);
+    for (size_t position = first; position < first + count; ++position) {
+      for (size_t i = 0; i < length; ++i) {
+        double sum = 0;
+        for (size_t tap = position * per_position_; tap < (position + 1) * per_position_; ++tap)
+          sum += x[taps_[tap].offset + i] * exact_weights_[tap];
+        *y++ = static_cast<float>(sum);
+      }
+    }
   }
 
  private:
   size_t per_position_ = 1;
   std::vector<Tap> taps_;
+  std::vector<double> exact_weights_;  // Where exactness decides: as floats they do not add up to one.
 };
 
 class InterpolationKernel final : public target::Kernel {

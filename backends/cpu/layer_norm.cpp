@@ -22,6 +22,7 @@ struct Norm : LineStage {
     };
     const auto* layer = norm.op->as<ops::LayerNormalization>();
     norm.normalization.centres = layer != nullptr;
+    norm.normalization.divides = node.exactness == ir::Exactness::Full;
     layer != nullptr ? read(*layer) : read(*norm.op->as<ops::RmsNormalization>());
     // The RMS norm's scale may widen its result.
     const auto input = norm.prologue ? ir::decompose(node, ir::Parts::Stages).first()->output()->dims()

@@ -40,7 +40,7 @@ PointwiseLoop::PointwiseLoop(const ir::Type& result, std::vector<Operand> operan
   // Only the first step reads before anything is written.
   for (size_t i = 0; i < operands_.size(); ++i) {
     const bool is_read_first = i == 0 || i == steps_[0].operand;
-    if (is_read_first && !operands_[i].own && operands_[i].type == result)
+    if (is_read_first && !operands_[i].own && !operands_[i].is_result && operands_[i].type == result)
       overwritable_inputs_.push_back(operands_[i].input);
   }
 }
@@ -48,13 +48,17 @@ PointwiseLoop::PointwiseLoop(const ir::Type& result, std::vector<Operand> operan
 std::optional<PointwiseLoop> PointwiseLoop::of(const Node& node) {
   auto steps = all_steps(node);
   if (!steps) return std::nullopt;
-  std::vector<Operand> operands{{node.input(0)->type(), 0}};
-  for (PointwiseStep& step : *steps) {
+  return over(node, {node.input(0)->type(), 0}, *std::move(steps));
+}
+
+PointwiseLoop PointwiseLoop::over(const Node& node, Operand first, std::vector<PointwiseStep> steps) {
+  std::vector<Operand> operands{std::move(first)};
+  for (PointwiseStep& step : steps) {
     if (!step.function.is_binary()) continue;
     operands.push_back({node.input(step.operand)->type(), step.operand});
     step.operand = operands.size() - 1;
   }
-  return PointwiseLoop(node.output()->type(), std::move(operands), *std::move(steps));
+  return {node.output()->type(), std::move(operands), std::move(steps)};
 }
 
 void PointwiseLoop::run(const KernelCall& call, size_t position, size_t end) const {
@@ -72,7 +76,9 @@ void PointwiseLoop::run(const KernelCall& call, size_t position, size_t end) con
 void PointwiseLoop::run_tile(const KernelCall& call, size_t position, size_t rows, size_t width) const {
   const auto read = [&](size_t index) {
     const Operand& operand = operands_[index];
-    const float* data = operand.own ? operand.own.data<float>() : call.input<float>(operand.input);
+    const float* data = operand.own         ? operand.own.data<float>()
+                        : operand.is_result ? call.output<float>()
+                                            : call.input<float>(operand.input);
     return Rows{data + nest_.offset(index, position), nest_.row_step(index), nest_.column_step(index)};
   };
   float* result = call.output<float>() + position;

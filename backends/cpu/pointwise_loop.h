@@ -18,7 +18,8 @@ class PointwiseLoop {
   struct Operand {
     ir::Type type;
     size_t input = 0;
-    Tensor own;  ///< Stands in for the input, if present.
+    Tensor own;              ///< Stands in for the input, if present.
+    bool is_result = false;  ///< Or else what the call's output holds so far does.
   };
 
   /// The steps' operand numbers count in `operands`.
@@ -26,6 +27,9 @@ class PointwiseLoop {
 
   /// Nothing unless each of the node's parts has a fast form.
   static std::optional<PointwiseLoop> of(const Node& node);
+
+  /// The steps' operand numbers are those of the node's inputs.
+  static PointwiseLoop over(const Node& node, Operand first, std::vector<PointwiseStep> steps);
 
   const std::vector<size_t>& overwritable_inputs() const { return overwritable_inputs_; }
 

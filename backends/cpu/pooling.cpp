@@ -37,31 +37,30 @@ class PoolingKernel final : public target::Kernel {
     info_.name = "vector:pooling";
     const auto* average = node.op().as<ops::AveragePool>();
     if (average == nullptr) return;
-    const auto factors_of = [&](const ops::WindowAxis& axis) {
-      std::vector<float> factors = average->count_include_pad
-                                       ? taps_within(axis, -axis.pad_before, axis.input + axis.pad_after)
-                                       : taps_within(axis, 0, axis.input);
-      for (float& factor : factors) factor = 1 / factor;
-      factors.resize(round_up(factors.size(), channelwise::kTileWidth));
-      return factors;
+    const auto counts_of = [&](const ops::WindowAxis& axis) {
+      std::vector<float> counts = average->count_include_pad
+                                      ? taps_within(axis, -axis.pad_before, axis.input + axis.pad_after)
+                                      : taps_within(axis, 0, axis.input);
+      counts.resize(round_up(counts.size(), channelwise::kTileWidth), 1);
+      return counts;
     };
     const ops::WindowGeometry geometry = pooling_geometry(node);
-    row_factors_ = geometry.size() == 2 ? factors_of(geometry.front()) : std::vector<float>{1};
-    column_factors_ = factors_of(geometry.back());
+    row_counts_ = geometry.size() == 2 ? counts_of(geometry.front()) : std::vector<float>{1};
+    column_counts_ = counts_of(geometry.back());
   }
 
   void run(const KernelCall& call) const override {
-    planes_.run({.fold = row_factors_.empty() ? channelwise::Fold::Max : channelwise::Fold::Mean,
+    planes_.run({.fold = row_counts_.empty() ? channelwise::Fold::Max : channelwise::Fold::Mean,
                  .input = call.input<float>(0),
                  .sink = {call.output<float>()},
-                 .row_factors = row_factors_.data(),
-                 .column_factors = column_factors_.data()});
+                 .row_counts = row_counts_.data(),
+                 .column_counts = column_counts_.data()});
   }
 
  private:
   Planes planes_;
-  std::vector<float> row_factors_;
-  std::vector<float> column_factors_;
+  std::vector<float> row_counts_;
+  std::vector<float> column_counts_;
 };
 
 std::optional<LayoutOffer> offer(const Node& node, Layout region) {

@@ -58,10 +58,14 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
 }
 
 KernelPtr lower(const Node& node, Schedule schedule) {
-  return std::make_unique<DepthwiseKernel>(*convolution_of(node, node.output()->type().layout()), schedule);
+  return lower_depthwise(*convolution_of(node, node.output()->type().layout()), schedule);
 }
 
 }  // namespace
+
+KernelPtr lower_depthwise(const Convolution& convolution, Schedule schedule) {
+  return std::make_unique<DepthwiseKernel>(convolution, schedule);
+}
 
 const Algorithm kDepthwise{.name = "depthwise", .offer = offer, .lower = lower, .has_blocks = false};
 

@@ -8,6 +8,7 @@
 
 #include "cpu/algorithm.h"
 #include "cpu/convolution/epilogue.h"
+#include "cpu/convolution/outlier_guard.h"
 #include "cpu/tasks.h"
 #include "support/format.h"
 #include "support/sizes.h"
@@ -166,6 +167,9 @@ std::optional<Problem> problem_of(const Convolution& convolution) {
   return best;
 }
 
+/// An input of this many times its neighbours leaves them an error of about 2e-4.
+constexpr float kOutlierFactor = 1024;
+
 class FftKernel final : public ConvolutionKernel {
  public:
   FftKernel(const Convolution& convolution, const Problem& problem, Schedule schedule)
@@ -173,6 +177,7 @@ class FftKernel final : public ConvolutionKernel {
                           text("vector:fft_{}x{}", problem.vertical.length, problem.horizontal.length)),
         problem_(problem),
         convolver_(fft::make_convolver(problem)),
+        guard_(convolution, kOutlierFactor, schedule),
         workers_(schedule.workers) {
     size_t tasks = problem.tiles() * problem.filter_vectors();
     thread_floats_ = problem.spectrum_floats();
@@ -184,11 +189,12 @@ class FftKernel final : public ConvolutionKernel {
     }
     const size_t threads = std::min<size_t>(workers_.threads(), tasks);
     info_.multiply_adds = times(4, problem.tiles(), problem.points(), total_depth(problem), problem.lanes);
-    info_.scratch_bytes = (round_floats() + threads * thread_floats_) * sizeof(float);
+    info_.scratch_bytes = guard_.reserve_scratch((round_floats() + threads * thread_floats_) * sizeof(float));
     pack(*convolution.weights);
   }
 
   void run(const KernelCall& call) const override {
+    if (!guard_.admits(call)) return guard_.run_directly(call);
     const Sink sink = epilogue_.sink(call);
     if (problem_.is_depthwise()) {
       const size_t tiles = problem_.tiles();
@@ -273,6 +279,7 @@ class FftKernel final : public ConvolutionKernel {
 
   Problem problem_;
   std::unique_ptr<const fft::Convolver> convolver_;
+  OutlierGuard guard_;
   Workers workers_;
   size_t bundles_ = 0;  // A depthwise convolution has none.
   size_t bundles_per_round_ = 0;
@@ -298,6 +305,6 @@ KernelPtr lower(const Node& node, Schedule schedule) {
 
 }  // namespace
 
-const Algorithm kFftConvolution{.name = "fft", .offer = offer, .lower = lower};
+const Algorithm kFftConvolution{.name = "fft", .offer = offer, .lower = lower, .is_transform = true};
 
 }  // namespace graphopt::cpu

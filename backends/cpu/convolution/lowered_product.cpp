@@ -49,19 +49,34 @@ Images Lowering::source() const {
                      : input;
 }
 
+size_t Lowering::staged_floats() const {
+  return is_staged() ? round_up(source().image_floats(), kLineFloats) : 0;
+}
+
+size_t Lowering::carried_floats() const {
+  const bool has_slices =
+      std::ranges::any_of(panels, [&](const Panel& panel) { return floats_of(panel) > slice_floats; });
+  return has_slices ? round_up(height * sliding.output.width * widest_panel(), kLineFloats) : 0;
+}
+
 std::optional<Convolution> lowerable(const Node& node, Layout region) {
   auto problem = region == Layout::Plain ? product_of(node, region) : convolution_of(node, region);
-  if (!problem || problem->group_channels() * problem->taps() > kLongestSum) return std::nullopt;
+  if (!problem) return std::nullopt;
   if (region != Layout::Plain && problem->input.channels < gemm::kChunk && problem->taps() > 1)
     problem->input.block = 1;
-  auto& [input, output, down, across] = static_cast<Sliding&>(*problem);
+  return lowerable(*std::move(problem));
+}
+
+std::optional<Convolution> lowerable(Convolution convolution) {
+  if (convolution.group_channels() * convolution.taps() > kLongestSum) return std::nullopt;
+  auto& [input, output, down, across] = static_cast<Sliding&>(convolution);
   if (input.height == 1 && output.height == 1 && down.kernel == 1 && down.pad == 0) {
     // Bands are made of rows, so a signal of one row stands upright.
     std::swap(input.height, input.width);
     std::swap(output.height, output.width);
     down = std::exchange(across, {});
   }
-  return problem;
+  return convolution;
 }
 
 LoweredProduct::LoweredProduct(const Convolution& convolution, Lowering lowering, Workers workers)
@@ -69,7 +84,8 @@ LoweredProduct::LoweredProduct(const Convolution& convolution, Lowering lowering
       source_(lowering_.source()),
       weights_(convolution, lowering_.panels, workers),
       lanes_(machine().lanes),
-      staged_floats_(lowering_.is_staged() ? round_up(source_.image_floats(), kLineFloats) : 0) {
+      staged_floats_(lowering_.staged_floats()),
+      carried_floats_(lowering_.carried_floats()) {
   const auto& [input, output, down, across] = lowering_.sliding;
   for (size_t y = 0; y < lowering_.height; ++y) {
     for (size_t x = 0; x < output.width; ++x)
@@ -80,8 +96,6 @@ LoweredProduct::LoweredProduct(const Convolution& convolution, Lowering lowering
     if (i == 0 || panel.channels != lowering_.panels[i - 1].channels)
       columns_.push_back(columns_for(panel.channels));
     columns_of_panel_.push_back(columns_.size() - 1);
-    if (lowering_.floats_of(panel) > lowering_.slice_floats)
-      carried_floats_ = round_up(rows_.size() * lowering_.widest_panel(), kLineFloats);
   }
 }
 

@@ -29,10 +29,16 @@ struct Lowering {
 
   /// What the product reads.
   Images source() const;
+
+  // One thread's padded copy of a band, and its sums between the slices of a panel. Multiples of a cache
+  // line.
+  size_t staged_floats() const;
+  size_t carried_floats() const;
 };
 
 /// Nothing where lowering does not apply. A network's stem reads its image in the plain layout.
 std::optional<Convolution> lowerable(const Node& node, Layout region);
+std::optional<Convolution> lowerable(Convolution convolution);
 
 class LoweredProduct {
  public:
@@ -73,7 +79,7 @@ class LoweredProduct {
   std::vector<Columns> columns_;
   std::vector<size_t> columns_of_panel_;
   size_t staged_floats_;
-  size_t carried_floats_ = 0;
+  size_t carried_floats_;
 };
 
 }  // namespace graphopt::cpu

@@ -4,6 +4,8 @@
 
 #include "cpu/convolution/epilogue.h"
 #include "cpu/convolution/lowered_product.h"
+#include "cpu/convolution/plain.h"
+#include "cpu/finite_guard.h"
 #include "cpu/vector/gemm.h"
 #include "support/memory.h"
 #include "support/sizes.h"
@@ -144,13 +146,27 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
 }
 
 KernelPtr lower(const Node& node, Schedule schedule) {
-  const Convolution problem = *lowerable(node, node.output()->type().layout());
-  return std::make_unique<LoweredKernel>(problem, Bands(problem, schedule), schedule.workers);
+  return lower_whole(*lowerable(node, node.output()->type().layout()), schedule);
 }
 
 }  // namespace
 
 const Algorithm kLowering{"lowering", offer, lower};
+
+KernelPtr lower_whole(const Convolution& convolution, Schedule schedule) {
+  KernelPtr kernel =
+      std::make_unique<LoweredKernel>(convolution, Bands(convolution, schedule), schedule.workers);
+  if (!convolution.mixes_groups()) return kernel;
+  // Zero times an infinity of another group would be NaN.
+  return guard_finite(std::move(kernel), {{0, convolution.input.count * convolution.input.image_floats()}},
+                      lower_plain(convolution, schedule.workers), schedule.workers);
+}
+
+size_t lowered_scratch_bytes(const Convolution& convolution, Schedule schedule) {
+  const Bands bands(convolution, schedule);
+  return Tasks::threads_for(bands.tasks(), schedule.workers) *
+         (bands.staged_floats() + bands.carried_floats()) * sizeof(float);
+}
 
 KernelPtr lower_in_parts(const Convolution& product, Schedule schedule) {
   return std::make_unique<LoweredKernel>(product, Bands(product, schedule), schedule.workers);

@@ -106,7 +106,9 @@ std::optional<Convolution> product_of(const Node& node, Layout region) {
   product.weights = right.constant();
   product.weight_steps = gemm.transpose_b ? WeightSteps{depth, 1} : WeightSteps{1, columns};
   product.held_inputs = {1};
-  const bool has_bias = !steps->empty() && steps->front().function.kind == Kind::Add &&
+  // The sums start from the bias, where an epsilon would be lost to terms that cancel later.
+  const bool has_bias = (has_addend || node.exactness != ir::Exactness::Full) && !steps->empty() &&
+                        steps->front().function.kind == Kind::Add &&
                         is_per_channel(*node.input(steps->front().operand), *node.output(), last_axis);
   if (has_bias) take_bias(product, node, steps->front().operand);
   return product.take(node, std::span(*steps).subspan(has_bias ? 1 : 0), last_axis) ? std::optional(product)

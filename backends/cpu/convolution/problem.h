@@ -35,6 +35,9 @@ struct Convolution : Grouped, SinkSteps {
     return filter * weight_steps.filter + channel % group_channels() * weight_steps.channel;
   }
 
+  /// Whether a vector of filters spans groups, and so multiplies another group's channels by zero.
+  bool mixes_groups() const { return groups > 1 && group_filters() % machine().lanes != 0; }
+
   /// A key for a packed form of the weights. It holds all that taps_of() depends on.
   std::string key_for(std::string_view form) const;
 

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "cpu/algorithm.h"
 #include "cpu/convolution/epilogue.h"
+#include "cpu/convolution/outlier_guard.h"
 #include "cpu/convolution/winograd_filters.h"
 #include "cpu/tasks.h"
 #include "cpu/vector/gemm.h"
@@ -94,6 +96,10 @@ struct Blocks {
   size_t granule;
 };
 
+/// A tile of this many times the quiet ones leaves its own quiet results an error of a few 1e-4 at most. A hidden
+/// layer's tiles differ about fivefold, but a photograph's pixels by up to 255.
+float outlier_factor(const Convolution& convolution) { return convolution.group_channels() < 8 ? 256 : 64; }
+
 /// Inputs lie as [point][phase][vector][tile], and a strip's sums as [point][vector][tile].
 class WinogradKernel final : public ConvolutionKernel {
  public:
@@ -101,6 +107,7 @@ class WinogradKernel final : public ConvolutionKernel {
       : ConvolutionKernel(convolution, text("vector:winograd_{0}x{0}", side)),
         blocks_(convolution, side, schedule),
         filters_(convolution, blocks_.tiling, blocks_.strips, schedule.workers),
+        guard_(convolution, outlier_factor(convolution), schedule),
         workers_(schedule.workers),
         vector_step_(blocks_.most_tiles() * blocks_.lanes),
         input_step_(blocks_.point_step(blocks_.tiling.phases() * blocks_.input_vectors)),
@@ -113,13 +120,18 @@ class WinogradKernel final : public ConvolutionKernel {
       }
       columns_of_strip_.push_back(columns_.size() - blocks_.kinds.size());
     }
-    info_.scratch_bytes = Tasks::threads_for(blocks_.tasks(), workers_) * thread_floats() * sizeof(float);
+    info_.scratch_bytes = guard_.reserve_scratch(Tasks::threads_for(blocks_.tasks(), workers_) *
+                                                 thread_floats() * sizeof(float));
+    info_.overwritable_inputs
+        .clear();  // An outlier shows after some results are written, and all starts again.
     info_.multiply_adds = times(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds),
                                 convolution.group_channels(), convolution.output.channels);
   }
 
   void run(const KernelCall& call) const override {
     const Sink sink = epilogue_.sink(call);
+    const float* limits = guard_.find_limits(call);
+    std::atomic<bool> has_outlier = false;
     Tasks tasks(blocks_.tasks(), workers_);
     tasks.start([&](size_t thread) {
       float* inputs = reinterpret_cast<float*>(call.scratch) + thread * thread_floats();
@@ -129,12 +141,17 @@ class WinogradKernel final : public ConvolutionKernel {
         const size_t block = task / blocks_.strips.size();
         const size_t strip = task % blocks_.strips.size();
         const auto [first, tiles] = blocks_.tiles_of(block);
-        if (std::exchange(transformed, block) != block)
-          transform_block(call.input<float>(0), {inputs, input_step_, first, tiles});
+        if (has_outlier) return;
+        if (std::exchange(transformed, block) != block &&
+            !transform_block(call.input<float>(0), limits, {inputs, input_step_, first, tiles})) {
+          has_outlier = true;
+          return;
+        }
         multiply(inputs, tiles, strip, sums);
         finish_strip({sums, sums_step_, first, tiles}, blocks_.strips[strip], sink);
       });
     });
+    if (has_outlier) guard_.run_directly(call);
   }
 
  private:
@@ -150,13 +167,16 @@ class WinogradKernel final : public ConvolutionKernel {
     return Columns(std::move(offsets));
   }
 
-  void transform_block(const float* input, const winograd::Transformed& block) const {
+  /// False if it meets an outlier.
+  bool transform_block(const float* input, const float* limits, const winograd::Transformed& block) const {
     for (size_t vector = 0; vector < blocks_.input_vectors; ++vector) {
       for (size_t phase = 0; phase < blocks_.tiling.phases(); ++phase) {
-        transform_inputs(blocks_.tiling, input, vector * blocks_.lanes, phase,
-                         block.at((phase * blocks_.input_vectors + vector) * vector_step_));
+        if (!transform_inputs(blocks_.tiling, input, limits, vector * blocks_.lanes, phase,
+                              block.at((phase * blocks_.input_vectors + vector) * vector_step_)))
+          return false;
       }
     }
+    return true;
   }
 
   void multiply(const float* inputs, size_t tiles, size_t number, float* sums) const {
@@ -187,6 +207,7 @@ class WinogradKernel final : public ConvolutionKernel {
 
   Blocks blocks_;
   winograd::Filters filters_;
+  OutlierGuard guard_;
   Workers workers_;
   size_t vector_step_;
   size_t input_step_;
@@ -234,10 +255,15 @@ KernelPtr lower(const Node& node, Schedule schedule) {
 
 }  // namespace
 
-const Algorithm kWinograd2x2{"winograd_2x2", offer<2>, lower<2>};
-const Algorithm kWinograd3x3{"winograd_3x3", offer<3>, lower<3>};
-const Algorithm kWinograd4x4{"winograd_4x4", offer<4>, lower<4>};
-const Algorithm kWinograd5x5{"winograd_5x5", offer<5>, lower<5>};
-const Algorithm kWinograd6x6{"winograd_6x6", offer<6>, lower<6>};
+const Algorithm kWinograd2x2{
+    .name = "winograd_2x2", .offer = offer<2>, .lower = lower<2>, .is_transform = true};
+const Algorithm kWinograd3x3{
+    .name = "winograd_3x3", .offer = offer<3>, .lower = lower<3>, .is_transform = true};
+const Algorithm kWinograd4x4{
+    .name = "winograd_4x4", .offer = offer<4>, .lower = lower<4>, .is_transform = true};
+const Algorithm kWinograd5x5{
+    .name = "winograd_5x5", .offer = offer<5>, .lower = lower<5>, .is_transform = true};
+const Algorithm kWinograd6x6{
+    .name = "winograd_6x6", .offer = offer<6>, .lower = lower<6>, .is_transform = true};
 
 }  // namespace graphopt::cpu

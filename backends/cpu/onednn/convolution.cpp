@@ -5,6 +5,7 @@
 #include "cpu/algorithm.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/cost.h"
+#include "cpu/onednn/epilogue_tail.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
 #include "ir/fused.h"
@@ -59,6 +60,10 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
     return std::nullopt;
 
   LayoutOffer offer = offer_through(node, region, cost(node, region, workers));
+  if (std::vector<PointwiseStep> own = *steps; !onednn::cut_tail(node, own).empty()) {
+    if (!fills_layout(result, region)) return std::nullopt;
+    offer.cost += traffic_cost(result);
+  }
   if (block_size(region) > 1) {
     const auto input = blocked_input(weights, conv->group, region);
     if (!input) return std::nullopt;
@@ -115,13 +120,11 @@ struct Description {
   std::vector<Argument> arguments;
 };
 
-KernelPtr lower(const Node& node, Schedule schedule) {
-  const Workers workers = schedule.workers;
+KernelPtr lower_primitives(const Node& node, std::span<const PointwiseStep> steps, Workers workers) {
   const ir::Type& input = node.input(0)->type();
   const ir::Type& result = node.output()->type();
   const Argument source = Argument::input(DNNL_ARG_SRC, onednn::describe(input), 0);
   const Argument destination = Argument::output(onednn::describe(result));
-  const std::vector<PointwiseStep> steps = *epilogue_steps(node);
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
 
   Description direct(node, input, result, steps, workers);
@@ -145,6 +148,13 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   kernel->append_reorder(staged_result, destination);
   if (cut != steps.end()) onednn::append_in_place(node, {cut, steps.end()}, workers, *kernel);
   return kernel;
+}
+
+KernelPtr lower(const Node& node, Schedule schedule) {
+  std::vector<PointwiseStep> steps = *epilogue_steps(node);
+  std::vector<PointwiseStep> tail = onednn::cut_tail(node, steps);
+  return onednn::with_tail(lower_primitives(node, steps, schedule.workers), node, std::move(tail),
+                           schedule.workers);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "cpu/algorithm.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/cost.h"
+#include "cpu/onednn/epilogue_tail.h"
 #include "cpu/onednn/post_ops.h"
 #include "ir/fused.h"
 #include "ops/matrix.h"
@@ -52,6 +53,7 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   const Descriptor destination = onednn::describe(onednn::at_rank(node.output()->type(), rank));
 
   std::vector<PointwiseStep> steps = *epilogue_steps(node);
+  std::vector<PointwiseStep> tail = onednn::cut_tail(node, steps);
   if (has_gemm_addend(node)) steps.insert(steps.begin(), {{Function::Kind::Add}, 2});
   std::vector arguments{Argument::input(DNNL_ARG_SRC, left, 0), Argument::output(destination)};
   dnnl::post_ops chain;
@@ -66,7 +68,7 @@ KernelPtr lower(const Node& node, Schedule schedule) {
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
   arguments.push_back(kernel->weights(node, 1, right, description.weights_desc()));
   kernel->append(description, std::move(arguments));
-  return kernel;
+  return onednn::with_tail(std::move(kernel), node, std::move(tail), workers);
 }
 
 }  // namespace

@@ -1,8 +1,15 @@
 #include "ops/pooling.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/finite_guard.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
+#include "ops/arithmetic.h"
+#include "ops/axes.h"
+#include "support/sizes.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -49,6 +56,40 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   return offer_through(node, region, region == Layout::Plain ? plain_cost(node, pooling->geometry) : 0);
 }
 
+/// For NaN, which oneDNN passes over, and for -inf, which it raises to the least finite number.
+class PlainMaxPool final : public target::Kernel {
+ public:
+  PlainMaxPool(const Node& node, ops::WindowGeometry geometry) : geometry_(std::move(geometry)) {
+    const ir::Type& input = node.input(0)->type();
+    const auto [batch, channels, pixels] = ops::split_at(input.shape(), 1);
+    block_ = input.layout() == Layout::ChannelsLast ? channels : block_size(input.layout());
+    planes_ = batch * divide_up(channels, block_);
+    pixels_ = pixels;
+  }
+
+  void run(const KernelCall& call) const override {
+    const ops::WindowTaps taps(geometry_);
+    auto* result = call.output<float>();
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      const float* input = call.input<float>(0) + plane * pixels_ * block_;
+      for (int64_t position = 0; position < taps.output_count; ++position, result += block_) {
+        std::fill_n(result, block_, -INFINITY);
+        for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+          const int64_t pixel = taps.of_tap(tap)[position];
+          for (int64_t i = 0; i < block_ && pixel >= 0; ++i)
+            result[i] = ops::Max::apply(result[i], input[pixel * block_ + i]);
+        }
+      }
+    }
+  }
+
+ private:
+  ops::WindowGeometry geometry_;
+  int64_t block_;
+  int64_t planes_;
+  int64_t pixels_;
+};
+
 KernelPtr lower(const Node& node, Workers workers) {
   const Pooling pooling = *pooling_of(node);
   const onednn::WindowLists window(pooling.geometry);
@@ -60,7 +101,9 @@ KernelPtr lower(const Node& node, Workers workers) {
                                                        window.kernel, window.dilations, window.pads_before,
                                                        window.pads_after, onednn::begin_primitive(workers)),
                  {onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination)});
-  return kernel;
+  if (pooling.algorithm != dnnl::algorithm::pooling_max) return kernel;
+  return guard_finite(std::move(kernel), varying_inputs(node),
+                      std::make_unique<PlainMaxPool>(node, pooling.geometry), workers);
 }
 
 }  // namespace

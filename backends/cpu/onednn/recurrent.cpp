@@ -1,8 +1,10 @@
 #include "ops/recurrent.h"
 
+#include "cpu/finite_guard.h"
 #include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
 #include "ops/rearrangement.h"
+#include "reference/backend.h"
 #include "support/elements.h"
 #include "support/memory.h"
 
@@ -160,7 +162,10 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
-KernelPtr lower(const Node& node, Workers workers) { return Layer(node, workers).lower(); }
+// Its gates turn NaN into a number.
+KernelPtr lower(const Node& node, Workers workers) {
+  return guard_finite(Layer(node, workers).lower(), varying_inputs(node), reference::lower(node), workers);
+}
 
 }  // namespace
 

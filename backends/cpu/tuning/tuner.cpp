@@ -94,7 +94,9 @@ Tuner::Tuner(ir::Graph graph, const KernelChooser& estimator)
     if (!estimator.choose(node, region_of(node))) continue;
     const auto [place, is_new] = numbers_.try_emplace(target::problem_key(node), problems_.size());
     if (is_new) problems_.push_back({place->first});
-    problems_[place->second].steps.push_back(&node);
+    // The first is the one that is timed, so it is one with the most candidates.
+    std::vector<const Node*>& steps = problems_[place->second].steps;
+    steps.insert(!is_new && node.exactness < steps[0]->exactness ? steps.begin() : steps.end(), &node);
   }
 }
 

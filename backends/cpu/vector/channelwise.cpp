@@ -19,11 +19,14 @@ using channelwise::Fold;
 using channelwise::kTileWidth;
 using channelwise::Task;
 
+constexpr size_t kTotals = 4;
+
 /// Folds kTaps neighbouring taps into a tile's results, and reads each pixel once. Pixel number i exists if
-/// bit i of `inside` is set.
+/// bit i of `inside` is set. For Fold::Max the pixels are also added to `totals`, which shows a NaN far more
+/// cheaply than a maximum that keeps one.
 template <Fold kFold, size_t kTaps, size_t kStride>
-HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights, uint32_t inside,
-                          const auto& read) {
+HWY_INLINE void fold_taps(Register (&results)[kTileWidth], Register (&totals)[kTotals], const float* weights,
+                          uint32_t inside, const auto& read) {
   Register factors[kTaps];
   if constexpr (kFold == Fold::Weighted) {
     unrolled<kTaps>([&](size_t tap)
@@ -32,11 +35,14 @@ HWY_INLINE void fold_taps(Register (&results)[kTileWidth], const float* weights,
   unrolled<(kTileWidth - 1) * kStride + kTaps>([&](size_t i) HWY_ATTR {
     if (HWY_UNLIKELY((inside >> i & 1) == 0)) return;
     const Register pixel = bare(read(i));
+    if constexpr (kFold == Fold::Max) totals[i % kTotals] += pixel;
     unrolled<kTaps>([&](size_t tap) HWY_ATTR {
       if (i < tap || (i - tap) % kStride != 0 || (i - tap) / kStride >= kTileWidth) return;
       Register& result = results[(i - tap) / kStride];
       if constexpr (kFold == Fold::Weighted) {
         result = accumulate(result, pixel, factors[tap]);
+      } else if constexpr (kFold == Fold::MaxWithNaN) {
+        result = bare(maximum(Vector{result}, Vector{pixel}));
       } else {
         result = kFold == Fold::Max ? bare(hn::Max(Vector{result}, Vector{pixel})) : result + pixel;
       }
@@ -65,9 +71,9 @@ struct Patch {
 };
 
 /// With one tap at a time it takes any window, and vectors that are only partly in memory. `kIsBlocked` says
-/// that pixels are a vector apart.
+/// that pixels are a vector apart. Returns false if it has lost a NaN, or may have.
 template <Fold kFold, size_t kTaps, size_t kStride, bool kIsBlocked>
-HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patch& patch) {
+HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patch& patch) {
   constexpr bool kIsGeneral = kTaps == 1;
   constexpr size_t kReach = (kTileWidth - 1) * kStride + kTaps;
   constexpr uint32_t kAll = (uint32_t{1} << kReach) - 1;
@@ -76,7 +82,8 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
   const size_t row_bytes = down.dilation * in.width * pixel_bytes;
   const size_t step = kIsGeneral ? across.stride : 1;
   const Register start = bare(kFold == Fold::Weighted ? hn::LoadU(kFloats, task.bias)
-                                                      : splat(kFold == Fold::Max ? -INFINITY : 0));
+                                                      : splat(kFold == Fold::Mean ? 0 : -INFINITY));
+  Register totals[kTotals] = {};
 
   for (size_t y = patch.top; y < patch.bottom; ++y) {
     size_t first_tap = 0;
@@ -100,7 +107,7 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
                 kFold == Fold::Weighted
                     ? task.weights + (ky * (kIsGeneral ? across.kernel : kTaps) + kx) * kLanes
                     : nullptr;
-            fold_taps<kFold, kTaps, kStride>(results, weights, inside, [&](size_t i) HWY_ATTR {
+            fold_taps<kFold, kTaps, kStride>(results, totals, weights, inside, [&](size_t i) HWY_ATTR {
               // NOLINTNEXTLINE(performance-no-int-to-ptr)
               return load(reinterpret_cast<const float*>(row + i * step * pixel_bytes),
                           kIsGeneral ? task.lanes.stored : kLanes);
@@ -111,8 +118,8 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
         is_inside ? fold_rows(kAll) : fold_rows(pixels_inside(first, step, kReach, in.width));
       }
       if constexpr (kFold == Fold::Mean) {
-        unrolled<kTileWidth>(
-            [&](size_t i) HWY_ATTR { results[i] *= task.row_factors[y] * task.column_factors[x + i]; });
+        unrolled<kTileWidth>([&](size_t i)
+                                 HWY_ATTR { results[i] /= task.row_counts[y] * task.column_counts[x + i]; });
       }
       const size_t pixel_step = kIsBlocked ? kLanes : patch.pixel_step;
       const size_t offset = (y - patch.top) * patch.row_step + (x - patch.left) * pixel_step;
@@ -120,10 +127,11 @@ HWY_FLATTEN void slide_over(const Sliding& sliding, const Task& task, const Patc
                                     : patch.sink.write<1>(results, offset, pixel_step, 0, patch.right - x);
     }
   }
+  return hn::AllFalse(kFloats, hn::IsNaN(Vector{totals[0] + totals[1] + totals[2] + totals[3]}));
 }
 
 template <Fold kFold, size_t kTaps, size_t kStride>
-void slide(const Sliding& sliding, const Task& task) {
+bool slide(const Sliding& sliding, const Task& task) {
   const Images& out = sliding.output;
   const bool is_blocked = sliding.input.block == kLanes && out.block == kLanes;
   const auto over =
@@ -135,22 +143,24 @@ void slide(const Sliding& sliding, const Task& task) {
   }
   constexpr size_t kBuffered = 16 * kTileWidth;
   Register buffer[kBuffered];
+  bool is_right = true;
   const size_t rows = std::max<size_t>(kBuffered / out.width, 1);
   for (size_t top = task.first_row; top < task.end_row; top += rows) {
     const size_t height = std::min(rows, task.end_row - top);
     for (size_t left = 0; left < out.width; left += kBuffered) {
       const size_t width = std::min(kBuffered, out.width - left);
-      over(sliding, task,
-           {top, top + height, left, left + width, DirectSink({reinterpret_cast<float*>(buffer)}),
-            width * kLanes, kLanes});
+      is_right &= over(sliding, task,
+                       {top, top + height, left, left + width, DirectSink({reinterpret_cast<float*>(buffer)}),
+                        width * kLanes, kLanes});
       drain(buffer, 0, task.sink, {(top * out.width + left) * out.block, 1, height * width, 0, out.block},
             task.lanes);
     }
   }
+  return is_right;
 }
 
 template <Fold kFold>
-void slide_any(const Sliding& sliding, const Task& task) {
+bool slide_any(const Sliding& sliding, const Task& task) {
   const auto has = [&](size_t kernel, size_t stride) {
     return sliding.across.kernel == kernel && sliding.across.stride == stride &&
            sliding.across.dilation == 1 && task.lanes.stored == kLanes;
@@ -162,17 +172,16 @@ void slide_any(const Sliding& sliding, const Task& task) {
     if (has(5, 2)) return slide<kFold, 5, 2>(sliding, task);
     if (has(7, 1)) return slide<kFold, 7, 1>(sliding, task);
   }
-  slide<kFold, 1, 1>(sliding, task);
+  return slide<kFold, 1, 1>(sliding, task);
 }
 
 void run_task(const Sliding& sliding, const Task& task) {
-  switch (task.fold) {
-    case Fold::Weighted:
-      return slide_any<Fold::Weighted>(sliding, task);
-    case Fold::Max:
-      return slide_any<Fold::Max>(sliding, task);
-    case Fold::Mean:
-      return slide_any<Fold::Mean>(sliding, task);
+  if (task.fold == Fold::Weighted) {
+    slide_any<Fold::Weighted>(sliding, task);
+  } else if (task.fold == Fold::Mean) {
+    slide_any<Fold::Mean>(sliding, task);
+  } else if (!slide_any<Fold::Max>(sliding, task)) {
+    slide<Fold::MaxWithNaN, 1, 1>(sliding, task);
   }
 }
 

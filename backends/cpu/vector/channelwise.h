@@ -13,7 +13,12 @@ namespace graphopt::cpu::channelwise {
 /// The results that the kernel holds in registers.
 inline constexpr size_t kTileWidth = 8;
 
-enum class Fold : uint8_t { Weighted, Max, Mean };
+enum class Fold : uint8_t {
+  Weighted,
+  Max,
+  Mean,
+  MaxWithNaN,  ///< Slower. A task of Max turns to it when it meets a NaN.
+};
 
 /// Some output rows of one vector of channels of one image.
 struct Task {
@@ -29,9 +34,9 @@ struct Task {
   const float* weights = nullptr;
   const float* bias = nullptr;
 
-  // For Fold::Mean: one over the divisor, by axis. The columns' list has whole tiles.
-  const float* row_factors = nullptr;
-  const float* column_factors = nullptr;
+  // For Fold::Mean: the factors of the divisor, by axis. The columns' list has whole tiles.
+  const float* row_counts = nullptr;
+  const float* column_counts = nullptr;
 };
 
 void run(const Sliding& sliding, const Task& task);

@@ -52,7 +52,7 @@ void sweep(const Finish& finish, const Sums& block, float low, float high) {
       if constexpr (kTo == Kind::Bytes) {
         encoder.store(value, reinterpret_cast<uint8_t*>(results) + offset, count);
       } else if constexpr (kTo == Kind::Floats) {
-        store(hn::Clamp(value, splat(low), splat(high)), reinterpret_cast<float*>(results) + offset, count);
+        store(clamp(value, splat(low), splat(high)), reinterpret_cast<float*>(results) + offset, count);
       } else {
         hn::StoreU(hn::BitCast(kInts, value), kInts, cell);
       }

@@ -113,12 +113,13 @@ HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows 
       moments = moments_of(length, difference);
     }
     const float rest = how.centres ? moments.mean : 0;
-    const Vector factor =
-        splat(1 / std::sqrt(std::max(moments.mean_square - rest * rest, 0.0F) + how.epsilon));
+    const float deviation = std::sqrt(std::max(moments.mean_square - rest * rest, 0.0F) + how.epsilon);
+    const Vector factor = splat(1 / deviation);
     const auto write = [&, centre = splat(pivot)](const auto& scale_at, const auto& shift_at) HWY_ATTR {
       for_each_vector(length, [=](size_t i, size_t count) HWY_ATTR {
         const Vector centred = hn::Sub(hn::Sub(load(x + i, count), centre), splat(rest));
-        store(hn::MulAdd(hn::Mul(centred, factor), scale_at(i, count), shift_at(i, count)), y + i, count);
+        const Vector unit = how.divides ? hn::Div(centred, splat(deviation)) : hn::Mul(centred, factor);
+        store(hn::MulAdd(unit, scale_at(i, count), shift_at(i, count)), y + i, count);
       });
     };
     const auto reader = [&](const Rows& rows) {

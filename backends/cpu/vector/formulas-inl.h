@@ -21,16 +21,15 @@ template <class Use>
 HWY_INLINE void with_formula(const Function& function, const Use& use) {
   const Vector alpha = splat(function.alpha);
   const Vector beta = splat(function.beta);
-  const auto hard_sigmoid = [=](Vector x) HWY_ATTR {
-    return hn::Clamp(hn::MulAdd(x, alpha, beta), splat(0), splat(1));
-  };
+  const auto hard_sigmoid = [=](Vector x)
+                                HWY_ATTR { return clamp(hn::MulAdd(x, alpha, beta), splat(0), splat(1)); };
   switch (function.kind) {
     case Function::Kind::Relu:
-      return use([](Vector x) HWY_ATTR { return hn::Max(x, splat(0)); });
+      return use([](Vector x) HWY_ATTR { return at_least(x, splat(0)); });
     case Function::Kind::LeakyRelu:
       return use([=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(x, alpha)); });
     case Function::Kind::Clip:
-      return use([=](Vector x) HWY_ATTR { return hn::Clamp(x, alpha, beta); });
+      return use([=](Vector x) HWY_ATTR { return clamp(x, alpha, beta); });
     case Function::Kind::Elu:
       return use([=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(expm1_of_negative(x), alpha)); });
     case Function::Kind::Sigmoid:

@@ -65,9 +65,9 @@ void apply_function(Function function, Rows a, Rows b, float* result, size_t row
     case Function::Kind::Div:
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Div(x, y); });
     case Function::Kind::Min:
-      return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Min(x, y); });
+      return binary(tile, [](Vector x, Vector y) HWY_ATTR { return minimum(x, y); });
     case Function::Kind::Max:
-      return binary(tile, [](Vector x, Vector y) HWY_ATTR { return hn::Max(x, y); });
+      return binary(tile, [](Vector x, Vector y) HWY_ATTR { return maximum(x, y); });
     case Function::Kind::PRelu:
       return binary(tile, [](Vector x, Vector y) HWY_ATTR { return by_sign(x, hn::Mul(x, y)); });
     default:

@@ -39,6 +39,31 @@ HWY_INLINE void for_each_vector(size_t length, const Body& body) {
   if (offset < length) body(offset, length - offset);
 }
 
+// These keep a NaN in x. On x86 that is free: where the operands have no order, the second is the result.
+
+HWY_INLINE Vector at_least(Vector x, Vector bound) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  return hn::Max(bound, x);
+#else
+  return hn::IfThenElse(hn::Lt(x, bound), bound, x);
+#endif
+}
+
+HWY_INLINE Vector at_most(Vector x, Vector bound) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  return hn::Min(bound, x);
+#else
+  return hn::IfThenElse(hn::Gt(x, bound), bound, x);
+#endif
+}
+
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
+
+// These keep a NaN on either side.
+
+HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+
 /// c0 + x * (c1 + x * (...))
 template <class... Rest>
 HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
@@ -102,14 +127,14 @@ HWY_INLINE PowerOfTwo power_of_two(Vector t) {
 
 /// e^x for x up to 0. It is quicker than exp_of_negative(), and as exact relative to 1.
 HWY_INLINE Vector decay(Vector x) {
-  const PowerOfTwo two = power_of_two(hn::Max(splat(-127), hn::Mul(x, splat(std::numbers::log2e_v<float>))));
+  const PowerOfTwo two = power_of_two(at_least(hn::Mul(x, splat(std::numbers::log2e_v<float>)), splat(-127)));
   return hn::Mul(two.scale, two.power);
 }
 
 /// factor * sigmoid(slope * x), as factor / (1 + 2^t).
 HWY_INLINE Vector times_sigmoid(Vector factor, Vector x, float slope = 1) {
   const Vector unbounded = hn::Mul(x, splat(-slope * std::numbers::log2e_v<float>));
-  const PowerOfTwo two = power_of_two(hn::Min(splat(128), hn::Max(splat(-127), unbounded)));
+  const PowerOfTwo two = power_of_two(clamp(unbounded, splat(-127), splat(128)));
   return hn::Div(factor, hn::MulAdd(two.scale, two.power, splat(1)));
 }
 
@@ -130,15 +155,15 @@ HWY_INLINE Vector normal_tail(Vector t) {
 }
 
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector t = hn::Min(splat(kFarTail), hn::Abs(x));
-  return hn::NegMulAdd(t, normal_tail(t), hn::Max(splat(0), x));
+  const Vector t = at_most(hn::Abs(x), splat(kFarTail));
+  return hn::NegMulAdd(t, normal_tail(t), at_least(x, splat(0)));
 }
 
 /// Near zero by its series, which keeps the relative error small.
 HWY_INLINE Vector erf(Vector x) {
   const Vector series =
       polynomial(hn::Mul(x, x), 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  const Vector t = hn::Min(splat(kFarTail), hn::Mul(hn::Abs(x), splat(std::numbers::sqrt2_v<float>)));
+  const Vector t = at_most(hn::Mul(hn::Abs(x), splat(std::numbers::sqrt2_v<float>)), splat(kFarTail));
   const Vector far = hn::CopySign(hn::NegMulAdd(normal_tail(t), splat(2), splat(1)), x);
   return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0.5F)),
                         hn::Mul(hn::Mul(x, splat(2 * std::numbers::inv_sqrtpi_v<float>)), series), far);

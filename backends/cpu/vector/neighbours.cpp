@@ -42,9 +42,11 @@ void normalize(const float* x, const Response& given, size_t count, float* y) {
     }
     const Vector base = hn::MulAdd(squares, splat(factor), splat(bias));
     const Vector root = hn::Sqrt(base);
-    const Vector divisor = beta == kUsualBeta
-                               ? hn::Mul(root, hn::Sqrt(root))
-                               : hn::Exp(kFloats, hn::Mul(splat(beta), hn::Log(kFloats, base)));
+    const Vector divisor =
+        beta == kUsualBeta
+            ? hn::Mul(root, hn::Sqrt(root))
+            : hn::IfThenElse(hn::IsFinite(base),
+                             hn::Exp(kFloats, hn::Mul(splat(beta), hn::Log(kFloats, base))), base);
     hn::StoreU(hn::Div(hn::LoadU(kFloats, x + i + (window - 1) / 2 * step), divisor), kFloats, y + i);
   }
 }

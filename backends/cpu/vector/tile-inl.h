@@ -104,11 +104,11 @@ struct DirectSink {
                [](Register& value, const float* from) HWY_ATTR { value += bare(hn::LoadU(kFloats, from)); });
     if (has_low) {
       const Vector bound = splat(low);
-      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Max(Vector{values[i]}, bound)); });
+      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(at_least(Vector{values[i]}, bound)); });
     }
     if (has_high) {
       const Vector bound = splat(high);
-      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(hn::Min(Vector{values[i]}, bound)); });
+      unrolled<kCount>([&](size_t i) HWY_ATTR { values[i] = bare(at_most(Vector{values[i]}, bound)); });
     }
     for_each(data + offset,
              [](Register value, float* to) HWY_ATTR { hn::StoreU(Vector{value}, kFloats, to); });
