@@ -59,15 +59,15 @@ inline const Layer kConvolutions[] = {
 };
 
 inline const Layer kProducts[] = {
-    {"Linear", kRows, "Gemm(%x, float32[10,24]{...}, float32[10]{...}) {transB=1} -> Relu(_)", "fused plain"},
+    {"Linear", kRows, "Gemm(%x, float32[10,24]{...}, float32[10]{...}) {transB=1}", "fused plain"},
+    {"LinearRelu", kRows, "Gemm(%x, float32[10,24]{...}, float32[10]{...}) {transB=1} -> Relu(_)", "plain"},
     {"ScaledTransposed", kRows, "Gemm(%x, float32[5,9]{...}) {transA=1, alpha=0.5}", "fused plain"},
     {"ScaledAddend", kRows, "Gemm(%x, float32[24,8]{...}, float32[8]{...}) {alpha=2, beta=0.5}", "plain"},
     {"ColumnAddend", kRows, "Gemm(%x, float32[24,5]{...}, float32[5,1]{...})", "plain"},
     {"LinearGelu", kRows, "Gemm(%x, float32[24,8]{...}, float32[8]{...}) -> Gelu(_)", "plain"},
     {"StackTimesMatrix", "input %x: float32[2,3,5,16]",
      "MatMul(%x, float32[16,8]{...}) -> Add(_, float32[8]{...})", "fused plain"},
-    {"Batch", "input %x: float32[2,3,5,7]\ninput %w: float32[2,3,7,4]", "MatMul(%x, %w) -> Relu(_)",
-     "fused plain"},
+    {"Batch", "input %x: float32[2,3,5,7]\ninput %w: float32[2,3,7,4]", "MatMul(%x, %w) -> Relu(_)", "plain"},
     {"MatrixTimesStack", "input %x: float32[3,8,4]", "MatMul(float32[6,8]{...}, %x)", "plain"},
     {"VectorTimesStack", "input %x: float32[3,8,4]", "MatMul(float32[8]{...}, %x)", "plain"},
     {"MatrixTimesVector", kRows, "MatMul(%x, float32[24]{...}) -> Add(_, float32[5]{...})", "plain"},

@@ -69,12 +69,9 @@ struct Description {
     operation.set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB,
                            problem.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (problem.has_bias) {
-      operation.set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE,
-                              problem.has_relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+      operation.set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
       operation.set<int32_t>(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type_of(problem.result));
       operation.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
-    } else if (problem.has_relu) {
-      operation.set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
     }
   }
 

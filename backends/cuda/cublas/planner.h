@@ -29,7 +29,6 @@ struct Problem {
   int32_t batch = 1;
   float alpha = 1;
   bool has_bias = false;
-  bool has_relu = false;
 };
 
 /// An algorithm for a problem. Its parameters are left, right, result, and any bias and workspace.

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "cuda/staging.h"
-#include "ops/activations.h"
 #include "ops/axes.h"
 #include "ops/matrix.h"
 #include "support/format.h"
@@ -78,10 +77,9 @@ std::optional<Product> whole_product(const ir::Node& node, Product product) {
   }
   problem.alpha = gemm.alpha;
   problem.has_bias = product.bias.has_value();
-  problem.has_relu = steps.size() == 1 && steps.front().op->is<ops::Relu>();
-  if (!steps.empty() && !problem.has_relu) return std::nullopt;
+  if (!steps.empty()) return std::nullopt;  // Not even its Relu, which does not promise to keep a NaN.
   product.is_whole = true;
-  return problem.alpha != 1 || problem.has_bias || problem.has_relu ? std::optional(product) : std::nullopt;
+  return problem.alpha != 1 || problem.has_bias ? std::optional(product) : std::nullopt;
 }
 
 device::Recipe recipe_for(const ir::Node& node, const Product& product,

@@ -15,13 +15,15 @@ bool is_acceptable(cudnnBackendNumericalNote_t note, ElementType element, Precis
   switch (note) {
     case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:  // On float32 tensors, this means TF32.
       return element != ElementType::Float32 || precision == Precision::TF32;
-    case CUDNN_NUMERICAL_NOTE_WINOGRAD:  // Its transformed tensors have too few digits as halves.
-      return element == ElementType::Float32;
+    // A transform loses exact zeros, and spreads an outlier over its tile.
+    case CUDNN_NUMERICAL_NOTE_FFT:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
     case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
     case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
     case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
-    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
-    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
       return false;
     default:
       return true;
@@ -137,10 +139,13 @@ void Search::try_next_configuration() {
 bool Search::allows(const Descriptor& engine) const {
   const auto behaviors = engine.get_all<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE);
   const bool is_compiled = std::ranges::count(behaviors, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
-  return is_compiled == (engines_ == Engines::CompiledOnDemand) &&
-         std::ranges::all_of(
-             engine.get_all<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE),
-             [&](auto note) { return is_acceptable(note, problem_.element, planner_->precision_); });
+  const auto notes = engine.get_all<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
+  const bool has_activation =
+      std::ranges::any_of(problem_.epilogue, [](const Pointwise& step) { return step.operand.empty(); });
+  if (has_activation && std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP) == 0) return false;
+  return is_compiled == (engines_ == Engines::CompiledOnDemand) && std::ranges::all_of(notes, [&](auto note) {
+           return is_acceptable(note, problem_.element, planner_->precision_);
+         });
 }
 
 }  // namespace graphopt::cuda::cudnn

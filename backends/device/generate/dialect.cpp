@@ -8,7 +8,8 @@
 
 // A kernel's body is written in what C99 and C++ share, with the math functions that both dialects overload
 // for float, the vectors float4 and uint4, and the words that these preludes define. Its parameters are the
-// pointers p0, p1 and so on, and its grid has one dimension.
+// pointers p0, p1 and so on, and its grid has one dimension. A rounded_product() is never contracted with a
+// sum, and maximum() and minimum() keep a NaN.
 
 namespace graphopt::device {
 namespace {
@@ -36,6 +37,7 @@ typedef unsigned short f16;
 #define RAISE(flag) atomicOr(flag, 1)
 
 #define magnitude(x) ((x) > 0 ? (u64)(x) : -(u64)(x))
+FUNCTION float rounded_product(float a, float b) { return __fmul_rn(a, b); }
 FUNCTION float as_float(u32 bits) { return __uint_as_float(bits); }
 FUNCTION float4 quad(float x, float y, float z, float w) { return make_float4(x, y, z, w); }
 FUNCTION float4 add_product(float4 sum, float a, float4 b) {
@@ -86,6 +88,10 @@ typedef ulong u64;
 #define magnitude(x) abs(x)
 #define quad(x, y, z, w) ((float4)(x, y, z, w))
 #define add_product(sum, a, b) ((sum) + (a) * (b))
+FUNCTION float rounded_product(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+  return a * b;
+}
 
 FUNCTION float round_to_half(float value) {
   u16 bits;
@@ -102,6 +108,8 @@ constexpr std::string_view kCommonPrelude = R"(
 #define load_float4(p) (*(GLOBAL const float4*)(p))
 #define store_float4(p, value) (*(GLOBAL float4*)(p) = (value))
 
+FUNCTION float maximum(float a, float b) { return a < b || b != b ? b : a; }
+FUNCTION float minimum(float a, float b) { return b < a || b != b ? b : a; }
 FUNCTION float unit_clamp(float x) { return x < 0.0f ? 0.0f : x > 1.0f ? 1.0f : x; }
 FUNCTION i64 saturate_i64(float x) {
   const float limit = 9223372036854775808.0f;

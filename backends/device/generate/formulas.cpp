@@ -23,7 +23,6 @@ struct Entry {
   std::string_view wrapping = {};
 };
 
-// Minima and maxima are comparisons, so that they treat NaN as the reference kernels do.
 constexpr Entry kEntries[] = {
     {"Abs", "fabs($0)", "magnitude($0)"},
     {"Add", "$0 + $1", "$U$0 + $U$1"},
@@ -42,13 +41,13 @@ constexpr Entry kEntries[] = {
     {"Less", "$0 < $1"},
     {"LessOrEqual", "$0 <= $1"},
     {"Log", "log($0)"},
-    {"Max", "$0 < $1 ? $1 : $0"},
-    {"Min", "$1 < $0 ? $1 : $0"},
-    {"Mul", "$0 * $1", "$U$0 * $U$1"},
+    {"Max", "maximum($0, $1)", "$0 < $1 ? $1 : $0"},
+    {"Min", "minimum($0, $1)", "$1 < $0 ? $1 : $0"},
+    {"Mul", "rounded_product($0, $1)", "$U$0 * $U$1"},
     {"Neg", "-$0", "-$U$0"},
     {"Not", "!$0"},
     {"Or", "$0 || $1"},
-    {"PRelu", "$0 > 0 ? $0 : $0 * $1", "$0 > 0 ? $U$0 : $U$0 * $U$1"},
+    {"PRelu", "$0 < 0 ? $0 * $1 : $0", "$0 > 0 ? $U$0 : $U$0 * $U$1"},
     {"Reciprocal", "1.0f / $0"},
     {"Relu", "$0 < 0 ? 0 : $0", "$0 > 0 ? $0 : 0"},
     {"Round", "rint($0)"},
@@ -81,8 +80,12 @@ std::string clip(std::span<const ElementType> inputs) {
   const auto has = [&](size_t input) {
     return input < inputs.size() && inputs[input] != ElementType::Undefined;
   };
-  const std::string raised = has(1) ? "($0 < $1 ? $1 : $0)" : "$0";
-  return has(2) ? text("$2 < {0} ? $2 : {0}", raised) : raised;
+  const auto bounded = [&](const std::string& value, std::string_view op, size_t bound) {
+    const std::string formula = replace_all(plain_formula(op, inputs[bound]), "$1", text("${}", bound));
+    return text("({})", replace_all(formula, "$0", value));
+  };
+  const std::string raised = has(1) ? bounded("$0", "Max", 1) : "$0";
+  return has(2) ? bounded(raised, "Min", 2) : raised;
 }
 
 std::string cast(ElementType from, ElementType to) {
@@ -103,7 +106,7 @@ std::string quantizing(const ir::Op& op, std::span<const ElementType> inputs) {
   const std::string_view zero = zero_type != ElementType::Undefined ? "$2" : "0";
   if (inputs[1] != ElementType::Float32) return "";
   const auto* quantize = op.as<ops::QuantizeLinear>();
-  if (quantize == nullptr) return ops::is_byte(inputs[0]) ? text("($0 - {}) * $1", zero) : "";
+  if (quantize == nullptr) return ops::is_byte(inputs[0]) ? text("rounded_product($0 - {}, $1)", zero) : "";
   const ops::Grid grid{.type = op.result_type(0, zero_type)};
   if (inputs[0] != ElementType::Float32 || !ops::is_byte(grid.type) ||
       quantize->precision != ElementType::Undefined)
@@ -123,7 +126,7 @@ std::string value_of(const ir::Op& op, std::span<const ElementType> inputs) {
   if (const auto* exact = op.as<ops::Gelu>()) return gelu(*exact);
   if (const auto* conversion = op.as<ops::Cast>()) return cast(inputs[0], conversion->to);
   if (const auto* normalization = op.as<ops::BatchNormalization>())
-    return text("($0 - $3) * ($1 * rsqrt($4 + {})) + $2", literal(normalization->epsilon));
+    return text("($0 - $3) / sqrt($4 + {}) * $1 + $2", literal(normalization->epsilon));
   if (op.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return quantizing(op, inputs);
   if (op.is<ops::Clip>()) return clip(inputs);
   if (op.is<ops::Pow>()) return power(inputs[0], inputs[1]);

@@ -80,6 +80,7 @@ bool covers(const ir::Op& op) {
 }
 
 std::string refusal(const ir::Node& node) {
+  if (node.exactness == ir::Exactness::Full) return "its exact result decides, which takes sums in float64";
   const std::string reason = real_refusal(node);
   return reason.empty() ? parameter_refusal(node) : reason;
 }

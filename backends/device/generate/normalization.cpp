@@ -55,19 +55,19 @@ Recipe make_layer_normalization(const ir::Node& node) {
   const std::string mean = mean_of(shifted);
   const auto centred = [&](const Position& at) { return text("({} - {})", shifted(at), mean); };
   const std::string variance = mean_of([&](const Position& at) { return text("{0} * {0}", centred(at)); });
-  const std::string factor =
-      writer.define("float", "factor", text("rsqrt({} + {})", variance, literal(op.epsilon)));
+  const std::string deviation =
+      writer.define("float", "deviation", text("sqrt({} + {})", variance, literal(op.epsilon)));
 
   teams.for_share([&](const Position& at, const Index& /*step*/) {
     const auto parameter = [&](size_t index) {
       return writer.load_one(broadcast_to(input_view(node, index), input.shape), at);
     };
-    std::string y = text("{} * {}", centred(at), factor);
+    std::string y = text("{} / {}", centred(at), deviation);
     y += " * " + parameter(1);
     if (node.input(2) != nullptr) y += " + " + parameter(2);
     writer.store(output_view(node), at, {y});
   });
-  const Values statistics{text("{} + {}", pivot, mean), factor};
+  const Values statistics{text("{} + {}", pivot, mean), "1.0f / " + deviation};
   for (size_t i = 1; i < node.outputs().size(); ++i)
     teams.for_leader([&] { writer.store(output_view(node, i), teams.row(), {statistics[i - 1]}); });
   return {{writer.finish()}};

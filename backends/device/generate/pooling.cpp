@@ -22,7 +22,7 @@ Values maxima(Writer& writer, const Source& windows, const Walk& taps, const Pos
   writer.for_each(at, taps, [&](const Position& tap) {
     const Values values = writer.load(windows, tap, least);
     for (size_t lane = 0; lane < peaks.size(); ++lane)
-      writer.line("{0} = fmax({0}, {1});", peaks[lane], values[lane]);
+      writer.line("{0} = maximum({0}, {1});", peaks[lane], values[lane]);
   });
   return peaks;
 }
