@@ -154,6 +154,18 @@ NamedTensors gather_inputs(const Model& model, const InputOptions& options, Miss
   return tensors;
 }
 
+std::vector<std::string> made_up_reals(const Model& model, const InputOptions& options) {
+  using enum ElementType;
+  const auto paths = assign_files(model.inputs(), options.files);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < model.inputs().size(); ++i) {
+    const ElementType type = model.inputs()[i].type;
+    if (!paths[i] && (type == Float32 || type == Float64 || type == Float16 || type == BFloat16))
+      names.push_back(model.inputs()[i].name);
+  }
+  return names;
+}
+
 InputShapes shapes_of(const NamedTensors& inputs) {
   InputShapes shapes;
   for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();

@@ -24,6 +24,9 @@ enum class MissingInputs : uint8_t { Refuse, MakeUp };
 /// One tensor for each of the model's inputs, in its order.
 NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing);
 
+/// The floating-point inputs that gather_inputs() would make up.
+std::vector<std::string> made_up_reals(const Model& model, const InputOptions& options);
+
 InputShapes shapes_of(const NamedTensors& inputs);
 
 }  // namespace graphopt::cli

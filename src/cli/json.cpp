@@ -310,7 +310,8 @@ void print_json(const Verification& result) {
          {"first", has_cause ? check_json(result.first) : Json()},
          {"node", text_or_null(result.node)},
          {"op", text_or_null(result.op)},
-         {"kernel", text_or_null(result.kernel)}});
+         {"kernel", text_or_null(result.kernel)},
+         {"probe", text_or_null(result.probe)}});
 }
 
 Tolerance read_tolerance(const std::string& path) {

@@ -19,6 +19,7 @@ void print_cause(const Verification& result) {
     table.add_row({"Guilty kernel", result.kernel.empty() ? "unknown" : result.kernel});
   }
   if (!passes.empty()) table.add_row({"Together with", join(passes, ", ")});
+  if (!result.probe.empty()) table.add_row({"With the probe", result.probe});
   table.add_row({"First difference", fmt::format("{} {}", result.first.name, result.first.difference)});
   if (!result.op.empty()) table.add_row({"From node", fmt::format("{} ({})", result.node, result.op)});
   table.print();
@@ -40,12 +41,15 @@ void print_tables(const Verification& result) {
 }  // namespace
 
 ExitStatus verify_command(const Arguments& arguments) {
-  const NamedTensors inputs = gather_inputs(Model::unoptimized(arguments.model_path, arguments.model),
-                                            arguments.inputs, MissingInputs::MakeUp);
+  const auto [inputs, probed] = [&] {
+    const Model model = Model::unoptimized(arguments.model_path, arguments.model);
+    return std::pair(gather_inputs(model, arguments.inputs, MissingInputs::MakeUp),
+                     made_up_reals(model, arguments.inputs));
+  }();
   const auto show = [](const std::string& trial) { fmt::println(stderr, "running {}", trial); };
-  const Verification result = verify_model(
-      arguments.model_path, inputs,
-      {session_options(arguments.model), arguments.verify.baseline, arguments.verify.tolerance, show});
+  const Verification result = verify_model(arguments.model_path, inputs,
+                                           {session_options(arguments.model), arguments.verify.baseline,
+                                            arguments.verify.tolerance, show, probed});
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return result.culprit == Culprit::None ? ExitStatus::Done : ExitStatus::Failed;
 }

@@ -13,7 +13,12 @@ namespace graphopt::tools {
 /// Equal infinities agree, and so does NaN with NaN.
 double relative_error(const Tensor& actual, const Tensor& expected);
 
-/// Types, shapes and all but floating-point elements must be equal. The result has no name.
+/// The largest such error of any 16 neighbouring elements, each of which counts as at least the tensor's
+/// median magnitude. A norm over the whole tensor hides a spoiled row beside a large one.
+double local_error(const Tensor& actual, const Tensor& expected);
+
+/// Types, shapes and all but floating-point elements must be equal. The local error may be ten times the
+/// tolerance. The result has no name.
 TensorCheck compare(const Tensor& actual, const Tensor& expected, double tolerance);
 
 /// The one that is given, or else what rounding may do to the outputs of such a model.

@@ -4,9 +4,12 @@
 #include <cmath>
 #include <map>
 
+#include "passes/quantize/quantize.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
+#include "support/elements.h"
 #include "tools/comparison.h"
+#include "tools/probes.h"
 
 namespace graphopt::tools {
 namespace {
@@ -37,20 +40,27 @@ void add_outputs(ir::Graph& graph, const std::vector<std::string>& names) {
 
 class Verifier {
  public:
-  Verifier(const ir::Graph& graph, const NamedTensors& inputs, const VerifyOptions& options,
+  Verifier(const ir::Graph& graph, NamedTensors inputs, const VerifyOptions& options,
            const Toolchain& toolchain)
       : graph_(graph),
-        inputs_(inputs),
+        inputs_(std::move(inputs)),
         options_(options),
         toolchain_(toolchain),
         tolerance_(tolerance_for(graph, options.session.precision, options.tolerance)) {
     const runtime::Program::Setup starts(options.session);
+    for (const std::string& name : options.probed_inputs) {
+      const auto input = std::ranges::find(inputs_, name, &NamedTensors::value_type::first);
+      if (input == inputs_.end() || !is_floating(input->second.type()))
+        fail(ErrorCode::InvalidArgument, "{} cannot be probed: no floating-point input has that name",
+             quote(name));
+    }
   }
 
   Verification run() {
-    expected_ = start(graph_, Side::Baseline, {})->run(inputs_);
+    const auto baseline = start(graph_, Side::Baseline, {});
+    expected_ = baseline->run(inputs_);
     Verification result{check(Side::Tested, options_.session.passes.names())};
-    if (std::ranges::none_of(result.outputs, differs)) return result;
+    if (std::ranges::none_of(result.outputs, differs) && !probe(*baseline, result)) return result;
     if (is_wrong(Side::Baseline, {})) {
       result.culprit = Culprit::Randomness;
       return result;
@@ -79,6 +89,33 @@ class Verifier {
     for (const std::string& pass : passes) options.passes.enable(pass);
     if (options_.progress) options_.progress(text("{} with {} passes", options.backend, passes.size()));
     return compile(graph, std::move(options), toolchain_, amend);
+  }
+
+  /// Whether a probe shows a difference. The inputs and the result are then that probe's.
+  bool probe(const runtime::Program& baseline, Verification& result) {
+    const NamedTensors given = inputs_;
+    for (const Probe probe : kProbes) {
+      // A NaN has no byte, and rounding decides what the neighbours of an outlier keep of theirs.
+      const bool is_wild = probe == Probe::Outlier || probe == Probe::NaN;
+      if (options_.probed_inputs.empty() || (is_wild && passes::has_quantized_ops(graph_))) break;
+      if (options_.progress) options_.progress(text("the probe {}", quote(to_string(probe))));
+      for (size_t i = 0; i < given.size(); ++i) {
+        if (std::ranges::count(options_.probed_inputs, given[i].first) > 0)
+          inputs_[i].second = probed(given[i].second, probe, i);
+      }
+      try {
+        expected_ = baseline.run(inputs_);
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::Internal) throw;
+        continue;  // A model need not take such inputs.
+      }
+      std::vector<TensorCheck> checks = check(Side::Tested, options_.session.passes.names());
+      if (std::ranges::none_of(checks, differs)) continue;
+      result.outputs = std::move(checks);
+      result.probe = to_string(probe);
+      return true;
+    }
+    return false;
   }
 
   /// A failure to compile or to run is a difference too.
@@ -169,7 +206,7 @@ class Verifier {
   }
 
   const ir::Graph& graph_;
-  const NamedTensors& inputs_;
+  NamedTensors inputs_;
   const VerifyOptions& options_;
   const Toolchain& toolchain_;
   double tolerance_;

@@ -56,3 +56,9 @@ def test_extra_outputs_survive_the_passes():
     np.testing.assert_array_equal(np.maximum(tensors["n"], 0), tensors["y"])
     assert tensors["n"].min() < 0
     assert 'did you mean "weight"' in failure("run", model, "-i", "x.npy", "--extra-output", "weihgt")
+
+
+def test_probes_the_inputs_that_it_makes_up():
+    output, messages = call("verify", tiny_models.conv_block(batch=1), "--json", status=0)
+    assert json.loads(output)["probe"] is None
+    assert all(f'the probe "{name}"' in messages for name in ["mask", "zeros", "outlier", "nan"])

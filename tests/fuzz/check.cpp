@@ -1,6 +1,7 @@
 #include "fuzz/check.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <ranges>
 #include <unordered_set>
@@ -9,6 +10,7 @@
 #include "ir/clone.h"
 #include "ir/print.h"
 #include "passes/pass.h"
+#include "support/elements.h"
 #include "tools/comparison.h"
 
 namespace graphopt::fuzz {
@@ -31,6 +33,70 @@ void count(const runtime::Program& program, const NamedTensors& inputs, Tally& t
   }
 }
 
+std::string difference(const Case& tried, const std::vector<Tensor>& actual,
+                       const std::vector<Tensor>& expected) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const TensorCheck check = tools::compare(actual[i], expected[i], tried.tolerance);
+    if (!check.difference.empty()) return text("%{} {}", tried.graph.outputs()[i].name, check.difference);
+  }
+  return {};
+}
+
+bool all_alike(const Tensor& a, const Tensor& b, const Tensor& c) {
+  return ir::Type::of(a) == ir::Type::of(c) && ir::Type::of(b) == ir::Type::of(c);
+}
+
+/// A NaN must arrive wherever it does in the reference. The wild element then takes its place, and must leave
+/// alone all that the NaN did.
+std::string wild_fault(const Case& tried, const runtime::Program& program, const runtime::Program& reference,
+                       const std::vector<Tensor>& clean) {
+  NamedTensors inputs = tried.inputs;
+  const std::string& name = tried.wild->input;
+  const auto found = std::ranges::find(inputs, name, &NamedTensors::value_type::first);
+  if (found == inputs.end()) return {};
+  Tensor& target = found->second;
+  const size_t position = tried.wild->seed % target.size();
+  const auto plant = [&](double value) {
+    target = target.clone();
+    copy_elements(make_scalar(target.type(), value), 0, target, position);
+    return reference.run(inputs);
+  };
+  const auto blame = [&](double value, const std::string& fault) {
+    return fault.empty() ? fault : text("with {} in %{}[{}], {}", value, name, position, fault);
+  };
+
+  const std::vector<Tensor> with_nan = plant(NAN);
+  std::vector<Tensor> actual = program.run(inputs);
+  std::vector<Tensor> expected;
+  for (size_t i = 0; i < clean.size(); ++i) {
+    Tensor& wanted = expected.emplace_back(with_nan[i].clone());
+    if (!all_alike(actual[i], wanted, clean[i])) continue;
+    // Where both have NaN the clean result stands in, and keeps the norm that the tolerance was chosen for.
+    const auto got = read_elements<double>(actual[i]);
+    for (size_t k = 0; const double value : read_elements<double>(wanted)) {
+      if (std::isnan(value) && std::isnan(got[k])) {
+        copy_elements(clean[i], k, actual[i], k);
+        copy_elements(clean[i], k, wanted, k);
+      }
+      ++k;
+    }
+  }
+  if (const std::string fault = difference(tried, actual, expected); !fault.empty()) return blame(NAN, fault);
+
+  const std::vector<Tensor> with_wild = plant(tried.wild->value);
+  actual = program.run(inputs);
+  for (size_t i = 0; i < clean.size(); ++i) {
+    if (!all_alike(actual[i], with_nan[i], clean[i])) continue;
+    const auto usual = read_elements<double>(clean[i]);
+    const auto after_nan = read_elements<double>(with_nan[i]);
+    const auto after_wild = read_elements<double>(with_wild[i]);
+    for (size_t k = 0; k < usual.size(); ++k) {
+      if (after_nan[k] != usual[k] || after_wild.at(k) != usual[k]) copy_elements(clean[i], k, actual[i], k);
+    }
+  }
+  return blame(tried.wild->value, difference(tried, actual, clean));
+}
+
 /// Only what `results` need, with each of `known` as an input. Nothing if that is no valid graph.
 std::optional<Case> excerpt(const Case& whole, const std::vector<const Value*>& results,
                             const ir::ValueMap<Tensor>& known) {
@@ -44,7 +110,7 @@ std::optional<Case> excerpt(const Case& whole, const std::vector<const Value*>& 
     nodes.push_back(&node);
     needed.insert(node.inputs().begin(), node.inputs().end());
   }
-  Case part{.options = whole.options, .tolerance = whole.tolerance};
+  Case part{.options = whole.options, .tolerance = whole.tolerance, .wild = whole.wild};
   ir::Copier copier(part.graph);
   const auto add_input = [&](const Value* value, const ir::Type& type, const Tensor& tensor) {
     if (!needed.contains(value)) return;
@@ -102,15 +168,12 @@ std::optional<Case> smaller(const Case& faulty, const tools::Toolchain& toolchai
 
 std::string find_fault(const Case& tried, const tools::Toolchain& toolchain, Tally* tally) {
   try {
-    const std::vector<Tensor> expected = expected_of(tried.graph, tried.inputs);
+    const auto reference = tools::compile(tried.graph, test::plain_options());
+    const std::vector<Tensor> expected = reference->run(tried.inputs);
     const auto program = tools::compile(tried.graph, tried.options, toolchain);
-    const std::vector<Tensor> actual = program->run(tried.inputs);
+    const std::string fault = difference(tried, program->run(tried.inputs), expected);
     if (tally != nullptr) count(*program, tried.inputs, *tally);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      const TensorCheck check = tools::compare(actual[i], expected[i], tried.tolerance);
-      if (!check.difference.empty()) return text("%{} {}", tried.graph.outputs()[i].name, check.difference);
-    }
-    return {};
+    return fault.empty() && tried.wild ? wild_fault(tried, *program, *reference, expected) : fault;
   } catch (const Error& error) {
     return error.what();
   }
@@ -123,6 +186,8 @@ Case shrunk(Case faulty, const tools::Toolchain& toolchain) {
       if (find_fault(faulty, toolchain).empty()) faulty.options.passes.enable(pass);
     }
   };
+  const std::string forced = std::exchange(faulty.options.forced_algorithm, "");
+  if (find_fault(faulty, toolchain).empty()) faulty.options.forced_algorithm = forced;
   drop_passes();
   while (auto part = smaller(faulty, toolchain)) faulty = *std::move(part);
   drop_passes();
@@ -134,6 +199,8 @@ std::string report_on(const Case& faulty, const tools::Toolchain& toolchain) {
   std::string report =
       text("# {}\n# {} on {} threads, with: {}\n", find_fault(faulty, toolchain), faulty.options.backend,
            faulty.options.threads, join(faulty.options.passes.names(), ","));
+  if (!faulty.options.forced_algorithm.empty())
+    report += text("# forcing {}\n", faulty.options.forced_algorithm);
   for (const auto& [name, tensor] : faulty.inputs)
     report +=
         text("# %{} = {}\n", name,

@@ -8,6 +8,7 @@
 #include "support/elements.h"
 #include "support/sizes.h"
 #include "tools/comparison.h"
+#include "tools/probes.h"
 
 namespace graphopt::fuzz {
 namespace {
@@ -105,14 +106,19 @@ Value* Draft::tensor(size_t least_rank, size_t most_rank) {
            shape(value).size() <= most_rank;
   });
   if (found != nullptr) return found;
-  return input(random_tensor(
-      any_shape(between(static_cast<int64_t>(least_rank), static_cast<int64_t>(most_rank))), -2, 2));
+  return random_input(any_shape(between(static_cast<int64_t>(least_rank), static_cast<int64_t>(most_rank))));
 }
 
 Value* Draft::tensor_of(const Shape& wanted) {
   Value* found =
       pick([&](const Value* value) { return value->type().element() == type_ && shape(value) == wanted; });
-  return found != nullptr && mutates(2) ? found : input(random_tensor(wanted, -2, 2));
+  return found != nullptr && mutates(2) ? found : random_input(wanted);
+}
+
+Value* Draft::random_input(const Shape& shape) {
+  const Tensor noise = random_tensor(shape, -2, 2);
+  if (!is_floating(type_) || !chance(5)) return input(noise);
+  return input(tools::probed(noise, one_of({tools::Probe::Mask, tools::Probe::Zeros}), random()()));
 }
 
 Value* Draft::input(const Tensor& elements) {

@@ -90,6 +90,7 @@ class Draft : public test::Dice {
 
   bool mutates(int one_in) { return !is_faithful_ && chance(one_in); }
   Tensor random_tensor(const Shape& shape, double low, double high);
+  Value* random_input(const Shape& shape);
   ir::Dim dim_for(int64_t size);
   Value* remember(Value* value, const Tensor& elements);
   Value* pick(FunctionRef<bool(const Value*)> fits);

@@ -1,10 +1,14 @@
 #include "fuzz/generator.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "cpu/backend.h"
 #include "fuzz/motifs.h"
 #include "ir/clone.h"
 #include "ir/dynamic_op.h"
 #include "ops/registry.h"
+#include "passes/quantize/quantize.h"
 #include "support/elements.h"
 
 namespace graphopt::fuzz {
@@ -18,8 +22,10 @@ void add_motifs(Draft& d) {
     return all;
   }();
   const bool is_large = d.chance(100);
-  const std::vector<Motif> motifs = is_large ? large_motifs() : usual;
-  for (int64_t count = is_large ? 1 : d.between(1, 4); count > 0; --count) {
+  const bool is_exact = !is_large && d.chance(12);
+  if (is_exact) d.keep_faithful();
+  const std::vector<Motif> motifs = is_large ? large_motifs() : is_exact ? exact_motifs() : usual;
+  for (int64_t count = is_large || is_exact ? 1 : d.between(1, 4); count > 0; --count) {
     try {
       motifs[d.between(0, std::ssize(motifs) - 1)](d);
     } catch (const Rejected&) {
@@ -35,6 +41,25 @@ PassSet choose_passes(Draft& d) {
     if (!d.chance(off_one_in) && (pass.on_by_default || d.is_coarse())) passes.enable(pass.name);
   }
   return passes;
+}
+
+std::optional<WildElement> choose_wild(const Case& made, test::Dice& dice) {
+  if (passes::has_quantized_ops(made.graph)) return std::nullopt;  // A NaN has no byte.
+  // Whether a weight that lies over the padding counts is open.
+  const auto is_filter = [](const ir::Use& use) {
+    return use.input == 1 && use.node->op().name().starts_with("Conv");
+  };
+  std::vector<std::string> names;
+  for (size_t i = 0; i < made.inputs.size(); ++i) {
+    const auto& [name, tensor] = made.inputs[i];
+    if (is_floating(tensor.type()) && tensor.size() > 0 &&
+        std::ranges::none_of(made.graph.inputs()[i]->uses(), is_filter))
+      names.push_back(name);
+  }
+  if (names.empty()) return std::nullopt;
+  return WildElement{names[dice.between(0, std::ssize(names) - 1)],
+                     dice.one_of<double>({1e9, -3e4, INFINITY, -INFINITY}),
+                     static_cast<uint32_t>(dice.random()())};
 }
 
 enum class Wrapper : uint8_t { None, If, CertainIf, Loop, Scan };
@@ -87,6 +112,7 @@ void wrap(Case& whole, Wrapper wrapper) {
 
 Case generate(uint64_t seed, const std::string& backend) {
   Draft d(seed);
+  test::Dice dice(~seed);
   Case made{.options = {.backend = backend,
                         .threads = d.one_of({1, 1, 2, 3}),
                         .passes = choose_passes(d),
@@ -95,16 +121,21 @@ Case generate(uint64_t seed, const std::string& backend) {
   const Wrapper wrapper = d.chance(10)
                               ? d.one_of({Wrapper::If, Wrapper::CertainIf, Wrapper::Loop, Wrapper::Scan})
                               : Wrapper::None;
+  // The cost model would seldom take a transform for so small a layer.
+  const char* algorithm = d.one_of({"", "", "", "", "winograd_2x2", "winograd_4x4", "fft", "direct"});
+  if (backend == "cpu") made.options.forced_algorithm = algorithm;
   const bool pins_sizes = d.chance(8);
   if (d.chance(200)) {
     made.options.precision = Precision::BFloat16;
     made.tolerance = 5e-2;
     if (backend != "cpu" || !cpu::has_bfloat16()) made.options.backend = "reference";
+    made.options.forced_algorithm.clear();
     mixed_precision_network(d);
   } else {
     add_motifs(d);
   }
   std::tie(made.graph, made.inputs) = std::move(d).finish();
+  if (made.options.precision == Precision::Float32) made.wild = choose_wild(made, dice);
   for (size_t i = 0; pins_sizes && i < made.inputs.size(); ++i) {
     for (size_t axis = 0; const ir::Dim& dim : made.graph.inputs()[i]->dims()) {
       const int64_t size = made.inputs[i].second.shape()[axis++];

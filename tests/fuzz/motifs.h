@@ -19,6 +19,9 @@ std::vector<Motif> quantized_motifs();
 /// One that stands alone, and is tame enough to be judged in bfloat16.
 void mixed_precision_network(Draft& d);
 
+/// Those in which exactness decides. Each stands alone, on a faithful draft.
+std::vector<Motif> exact_motifs();
+
 /// Those whose rules fire only on tensors that outgrow the cache.
 std::vector<Motif> large_motifs();
 

@@ -7,6 +7,8 @@
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 #include "reference/backend.h"
+#include "support/elements.h"
+#include "tools/comparison.h"
 #include "tools/verify.h"
 
 // Faults that are planted here must be found, and traced to their cause.
@@ -48,6 +50,18 @@ class WrongBackend final : public target::Backend {
         ->lower(other.add_node({ir::share(ops::Tanh()), {other.add_input("x", node.input(0)->type())}}));
   }
 };
+
+/// As if the exactness analysis had found nothing, for DivMulFusion and for the kernels.
+tools::Toolchain without_exactness() {
+  return {.optimize = [](ir::Graph graph, const SessionOptions& options, const target::Backend& backend) {
+    passes::PassRun run{graph, options, backend};
+    if (options.passes.contains("DivMulFusion")) passes::fuse_div_mul(run);
+    runtime::PreparedModel model = runtime::prepare_model(std::move(graph), options, backend);
+    for (ir::Node* node = model.usual.graph.first(); node != nullptr; node = model.usual.graph.after(*node))
+      node->exactness = ir::Exactness::None;
+    return model;
+  }};
+}
 
 ir::Graph network() {
   ir::Graph graph = parse_graph(R"(
@@ -93,6 +107,48 @@ TEST(Verify, FindsAPlantedKernel) {
 TEST(Verify, BlamesNoPassForRandomNumbers) {
   const ir::Graph graph = parse_graph("input %x: float32[64]  %y = RandomUniformLike(%x)  output %y");
   EXPECT_EQ(tools::verify(graph, random_inputs(graph), {}).culprit, Culprit::Randomness);
+}
+
+TEST(Verify, FindsInexactCountsWithItsProbesAlone) {
+  const ir::Graph graph = parse_graph(R"(
+      input %x: float32[1,16,16,16]
+      %ones = Expand(float32[]{1}, int64[4]{16,16,3,3})  %count = Conv(%x, %ones)
+      %y = Equal(%count, float32[]{0})  output %y)");
+  const NamedTensors noise = random_inputs(graph);
+  EXPECT_EQ(tools::verify(graph, noise, {}, without_exactness()).culprit, Culprit::None);
+  EXPECT_EQ(tools::verify(graph, noise, {.probed_inputs = {"x"}}).culprit, Culprit::None);
+
+  const Verification result = tools::verify(graph, noise, {.probed_inputs = {"x"}}, without_exactness());
+  EXPECT_EQ(result.culprit, Culprit::Kernel);
+  EXPECT_EQ(result.probe, "mask");
+}
+
+TEST(Verify, SeesASpoiledRowBesideAHugeOne) {
+  std::vector<double> values(160, 1);
+  values[0] = 1e9;
+  const Tensor expected = make_tensor(ElementType::Float32, {10, 16}, values);
+  values[100] = 2;
+  const TensorCheck check =
+      tools::compare(make_tensor(ElementType::Float32, {10, 16}, values), expected, 1e-3);
+  EXPECT_LT(check.error, 1e-6);
+  EXPECT_EQ(check.difference, "has a local error of 0.25");
+}
+
+TEST(Generator, FindsWhatTheExactnessAnalysisPrevents) {
+  const tools::Toolchain toolchain = without_exactness();
+  constexpr uint64_t kMostSeeds = 1000;
+  bool has_found_rewrite = false;
+  bool has_found_transform = false;
+  for (uint64_t seed = 0; seed < kMostSeeds && !(has_found_rewrite && has_found_transform); ++seed) {
+    const fuzz::Case tried = fuzz::generate(seed, "cpu");
+    if (fuzz::find_fault(tried, toolchain).empty()) continue;
+    EXPECT_EQ(fuzz::find_fault(tried), "");
+    const auto ops = runtime::count_ops(tried.graph);
+    has_found_rewrite |= ops.contains("Reciprocal");
+    has_found_transform |= ops.contains("Conv");
+  }
+  EXPECT_TRUE(has_found_rewrite);
+  EXPECT_TRUE(has_found_transform);
 }
 
 TEST(Generator, FindsAPlantedRuleAndShrinksItsCase) {
