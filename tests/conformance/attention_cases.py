@@ -130,7 +130,8 @@ def rotary_embedding():
         cos, sin = cosines[positions][:, None], sines[positions][:, None]
         y = changed(x, first, cos * x[first] - sin * x[second])
         y[second] = sin * x[first] + cos * x[second]
-        nodes = f"y = RotaryEmbedding<interleaved={interleaved}, rotary_embedding_dim=4, num_heads=3>(x, c, s, at)"
+        attributes = f"interleaved={interleaved}, rotary_embedding_dim=4, num_heads=3"
+        nodes = f"y = RotaryEmbedding<{attributes}>(x, c, s, at)"
         for name, form, length in (("split", np.asarray, 4), ("packed", packed, 4), ("empty", packed, 0)):
             inputs = {"x": form(x[:, :, :length]), "c": cosines, "s": sines, "at": positions[:, :length]}
             yield Case(f"rotary_{name}_{interleaved}", 23, nodes, inputs, {"y": form(y[:, :, :length])})

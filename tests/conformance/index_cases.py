@@ -112,8 +112,9 @@ def empty_parts():
         yield Case(f"split_of_concat_{name}", 21, nodes, inputs, {"none": x[:, :0], "y": x})
 
     rows = reals(3, 6)
-    nodes = """y = Loop(count, , start) <body = b (int64 i, bool go, float[] so_far) => (bool on, float[] more) {
-        on = Identity(go)  more = Concat<axis=0>(so_far, rows) }>"""
+    nodes = """y = Loop(count, , start) <
+        body = b (int64 i, bool go, float[] so_far) => (bool on, float[] more) {
+          on = Identity(go)  more = Concat<axis=0>(so_far, rows) }>"""
     inputs = {"count": 2, "start": reals(0, 0), "rows": rows}
     yield Case("growing_from_nothing", 21, nodes, inputs, {"y": np.tile(rows, (2, 1))})
 
@@ -147,7 +148,8 @@ def loops():
 
 
 def seeded_draws():
-    nodes = """noise = Loop(count, "") <body = b (int64 i, bool go) => (bool on, float[] rows) { on = Identity(go)
+    nodes = """noise = Loop(count, "") <body = b (int64 i, bool go) => (bool on, float[] rows) {
+          on = Identity(go)
           rows = Scan<num_scan_inputs=1, body = s (float[] row) => (float[] drawn) {
             drawn = RandomNormalLike<seed=3.0>(row) }>(x) }>
         different = Unique(noise)  y = Size(different)"""
