@@ -1,8 +1,9 @@
 #include <graphopt/image.h>
 #include <graphopt/tensor_files.h>
 
+#include <fstream>
+
 #include "file_fuzzers/target.h"
-#include "support/file.h"
 #include "support/memory.h"
 
 // What graphopt reads but does not write. The seeds are noise that Pillow, tifffile and NumPy saved.
@@ -28,7 +29,7 @@ std::vector<std::string> image_seeds() {
 
 void read_npz(std::string_view bytes) {
   const ScopedMemoryLimit limit(kMemoryLimit);
-  write_file(scratch("given.npz"), {bytes});
+  std::ofstream(scratch("given.npz"), std::ios::binary) << bytes;  // write_file() would wait for the disk.
   load_npz(scratch("given.npz"));
 }
 
