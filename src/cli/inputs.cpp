@@ -156,11 +156,11 @@ NamedTensors gather_inputs(const Model& model, const InputOptions& options, Miss
 
 std::vector<std::string> made_up_reals(const Model& model, const InputOptions& options) {
   using enum ElementType;
-  const auto paths = assign_files(model.inputs(), options.files);
+  const auto sources = Assignment(model.inputs(), options.files).sources;
   std::vector<std::string> names;
   for (size_t i = 0; i < model.inputs().size(); ++i) {
     const ElementType type = model.inputs()[i].type;
-    if (!paths[i] && (type == Float32 || type == Float64 || type == Float16 || type == BFloat16))
+    if (!sources[i] && (type == Float32 || type == Float64 || type == Float16 || type == BFloat16))
       names.push_back(model.inputs()[i].name);
   }
   return names;
