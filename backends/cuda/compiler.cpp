@@ -34,7 +34,7 @@ std::string compile_cubin(const NvrtcApi& nvrtc, const std::string& source, int 
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
 
   const std::string target = text("--gpu-architecture=sm_{}", architecture);
-  const std::array options{target.c_str()};
+  const std::array options{target.c_str(), "--ftz=false", "--prec-div=true", "--prec-sqrt=true"};
   const nvrtcResult status = nvrtc.compile_program.unchecked(program, options.size(), options.data());
   if (status == NVRTC_ERROR_COMPILATION)
     fail(ErrorCode::Internal, "NVRTC {} refuses a generated kernel: {}", nvrtc.version,

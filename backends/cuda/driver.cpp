@@ -95,6 +95,8 @@ class Driver final : public device::Driver {
     return cuda::make_queue(context_, info_.replay);
   }
 
+  bool is_per_thread(void* stream) const override { return stream == CU_STREAM_PER_THREAD; }
+
   bool has_integer_convolutions() const override { return true; }
 
   std::vector<device::Candidate> library_candidates(const ir::Node& node) const override {

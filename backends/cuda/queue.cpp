@@ -75,6 +75,9 @@ class Queue final : public device::Queue {
     order(stream_.handle(), checked(stream));
   }
 
+  // The legacy stream itself waits for every blocking stream, each thread's default stream among them.
+  void follow_default() override { follow(CU_STREAM_LEGACY); }
+
  private:
   Call bind(const device::Command& command) {
     std::vector<void*> arguments;

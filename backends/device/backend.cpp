@@ -45,7 +45,7 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
     : options_(options),
       driver_(std::move(driver)),
       host_(std::move(host)),
-      policy_(options.precision),
+      policy_(options.precision, driver_->info().keeps_subnormals),
       weights_(*driver_),
       tuner_(*driver_, weights_, options_) {}
 

@@ -18,6 +18,7 @@ class Backend final : public target::Backend {
   /// Null for a backend without a GPU.
   static const Backend* of(const target::Backend& backend) { return dynamic_cast<const Backend*>(&backend); }
 
+  bool is_for_products_only() const { return policy_.is_for_products_only(); }
   const Driver& driver() const { return *driver_; }
   const std::string& cache_dir() const { return options_.cache_dir; }
 

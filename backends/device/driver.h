@@ -68,6 +68,10 @@ class Queue {
   /// Makes its later work wait for what is now in the caller's stream or queue, and the other way round.
   virtual void follow(void* stream) = 0;
   virtual void precede(void* stream) = 0;
+
+  /// Makes its later work wait for what a caller who names no stream may have queued, if the API has a
+  /// default.
+  virtual void follow_default() {}
 };
 
 /// For a clean-up, during which a second failure would only hide the first. Returns whether it finished.
@@ -94,6 +98,8 @@ struct DriverInfo {
 
   Dialect dialect;
   Replay replay;  ///< As DeviceReport::replay, and so never Automatic.
+
+  bool keeps_subnormals = true;  ///< In float32 arithmetic.
 };
 
 /// One device, opened for one session's options. Any thread may call it.
@@ -118,6 +124,9 @@ class Driver {
   virtual std::unique_ptr<Module> load(std::string_view binary) const = 0;
 
   virtual std::unique_ptr<Queue> make_queue() const = 0;
+
+  /// Whether the handle stands for another stream on each thread. Queue::follow_default() waits for them all.
+  virtual bool is_per_thread(void* /*stream*/) const { return false; }
 
   /// Whether its libraries convolve signed bytes.
   virtual bool has_integer_convolutions() const { return false; }

@@ -8,6 +8,7 @@
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/products.h"
 #include "ops/quantized.h"
 #include "ops/reductions.h"
 
@@ -32,9 +33,22 @@ bool is_uploaded_image(const ir::Value& value) {
          value.dims()[1].value() <= kMostChannels;
 }
 
+bool may_flush_subnormals(const ir::Node& node) {
+  if (ops::is_product(main_op(node.op())))
+    return epilogue_of(node.op()).empty() || node.exactness == ir::Exactness::None;
+  const auto is_float32 = [](const ir::Value* value) {
+    return value != nullptr && value->type().element() == ElementType::Float32;
+  };
+  return node.op().traits().crosses_devices || (std::ranges::none_of(node.inputs(), is_float32) &&
+                                                std::ranges::none_of(node.outputs(), is_float32));
+}
+
 }  // namespace
 
-std::string Policy::refusal(const ir::Node& node) const { return generator_refusal(node); }
+std::string Policy::refusal(const ir::Node& node) const {
+  if (is_for_products_only_ && !may_flush_subnormals(node)) return "the device flushes subnormal numbers";
+  return generator_refusal(node);
+}
 
 ir::Storage Policy::storage(const ir::Type& type) const {
   const bool is_half = precision_ == Precision::Float16 && type.element() == ElementType::Float32 &&

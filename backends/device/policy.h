@@ -13,7 +13,11 @@ namespace graphopt::device {
 /// neighbours into channels-last regions, and in float16 precision those regions hold halves.
 class Policy final : public target::Placement {
  public:
-  explicit Policy(Precision precision) : precision_(precision) {}
+  Policy(Precision precision, bool keeps_subnormals)
+      : precision_(precision), is_for_products_only_(!keeps_subnormals && precision == Precision::Float32) {}
+
+  /// Whether all other work on floats stays on the host, as the device would flush its subnormal numbers.
+  bool is_for_products_only() const { return is_for_products_only_; }
 
   std::string refusal(const ir::Node& node) const override;
   ir::Storage storage(const ir::Type& type) const override;
@@ -23,6 +27,7 @@ class Policy final : public target::Placement {
 
  private:
   Precision precision_;
+  bool is_for_products_only_;
 };
 
 }  // namespace graphopt::device

@@ -64,6 +64,12 @@ void check_limits(const Context& context) {
   const std::string version = context.text_property(CL_DEVICE_VERSION);
   if (version < "OpenCL 1.2")
     fail(ErrorCode::BackendUnavailable, "{} has {}, but OpenCL 1.2 is needed", context.product, version);
+  // The embedded profile may round toward zero, and lack infinity and NaN.
+  constexpr cl_device_fp_config kNeeded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
+  if ((context.float_features & kNeeded) != kNeeded) {
+    fail(ErrorCode::BackendUnavailable, "{} does not round to the nearest float, or lacks infinity and NaN",
+         context.product);
+  }
   const auto group_size = context.property<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
   const auto local_bytes = context.property<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
   if (group_size < device::kMaxGroupSize || local_bytes < device::kMaxLocalBytes) {
@@ -122,14 +128,15 @@ std::optional<CommandBuffers> find_command_buffers(const Context& context) {
 
 }  // namespace
 
-Context::Context(int index, cl_context callers)
+Context::Context(int index, cl_context callers, cl_device_fp_config unused)
     : device(choose(callers != nullptr
                         ? query_list<cl_device_id>(api().clGetContextInfo, callers, CL_CONTEXT_DEVICES)
                         : all_devices(),
                     index)),
       product(product_of(device)),
       has_out_of_order_queues((property<cl_command_queue_properties>(CL_DEVICE_QUEUE_PROPERTIES) &
-                               CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+                               CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0),
+      float_features(property<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & ~unused) {
   check_limits(*this);
   cl_context context = callers != nullptr ? callers : shared_context(device);
   check(api().clRetainContext(context), "retain the context");

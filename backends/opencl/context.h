@@ -22,7 +22,8 @@ struct CommandBuffers {
 /// One device, the context that it is used in, and what it can do.
 struct Context {
   /// `index` counts within `callers`, or else over all platforms, GPUs first.
-  Context(int index, cl_context callers);
+  /// The device is taken to lack the features in `unused`.
+  Context(int index, cl_context callers, cl_device_fp_config unused = 0);
 
   template <class T>
   T property(cl_device_info name) const {
@@ -37,6 +38,7 @@ struct Context {
   OwnedContext handle;
   std::string product;
   bool has_out_of_order_queues;
+  cl_device_fp_config float_features;
   std::optional<CommandBuffers> command_buffers;
 };
 

@@ -51,15 +51,17 @@ class MappedBuffer {
 
 class Driver final : public device::Driver {
  public:
-  Driver(int index, const SessionOptions& options)
-      : context_(std::make_shared<const Context>(index, static_cast<cl_context>(options.opencl_context))),
+  Driver(int index, const SessionOptions& options, cl_device_fp_config unused)
+      : context_(
+            std::make_shared<const Context>(index, static_cast<cl_context>(options.opencl_context), unused)),
         info_{.device = {Device::Kind::OpenCl, index},
               .product = context_->product,
               .environment =
                   text("{}, {}, driver {}", context_->product, context_->text_property(CL_DEVICE_VERSION),
                        context_->text_property(CL_DRIVER_VERSION)),
               .dialect = device::Dialect::OpenCl,
-              .replay = choose_replay(options.replay, *context_)} {}
+              .replay = choose_replay(options.replay, *context_),
+              .keeps_subnormals = (context_->float_features & CL_FP_DENORM) != 0} {}
 
   const device::DriverInfo& info() const override { return info_; }
 
@@ -116,7 +118,12 @@ class Driver final : public device::Driver {
 }  // namespace
 
 std::unique_ptr<device::Driver> open_driver(int index, const SessionOptions& options) {
-  return std::make_unique<Driver>(index, options);
+  return open_driver(index, options, 0);
+}
+
+std::unique_ptr<device::Driver> open_driver(int index, const SessionOptions& options,
+                                            uint64_t unused_float_features) {
+  return std::make_unique<Driver>(index, options, unused_float_features);
 }
 
 }  // namespace graphopt::opencl

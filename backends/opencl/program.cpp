@@ -50,7 +50,10 @@ class Program final : public device::Module {
 
 /// Some drivers print warnings where nobody asked for them.
 cl_int build(const Context& context, cl_program program) {
-  return api().clBuildProgram(program, 1, &context.device, "-cl-std=CL1.2 -w", nullptr, nullptr);
+  const bool can_round = (context.float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  const std::string options = text(
+      "-cl-std=CL1.2 -w {}", can_round ? "-cl-fp32-correctly-rounded-divide-sqrt" : "-D DIVIDES_ROUGHLY");
+  return api().clBuildProgram(program, 1, &context.device, options.c_str(), nullptr, nullptr);
 }
 
 }  // namespace

@@ -120,6 +120,41 @@ FUNCTION u64 saturate_u64(float x) {
 }
 )";
 
+/// quotient() and root() are correctly rounded. A driver that cannot promise that of `/` and sqrt() defines
+/// DIVIDES_ROUGHLY; they then work on the significands as integers, whose lowest bit notes a remainder.
+constexpr std::string_view kDivisionPrelude = R"(
+#ifndef DIVIDES_ROUGHLY
+#define quotient(a, b) ((float)(a) / (float)(b))
+#define root(x) sqrt((float)(x))
+#else
+FUNCTION float nearest_float(u64 bits, int exponent) {
+  const int dropped = max(40 - (int)clz(bits), -149 - exponent);
+  if (dropped > 62) return 0.0f;
+  const u64 odd = (bits >> dropped) & 1;
+  return ldexp((float)((bits + ((u64)1 << (dropped - 1)) - 1 + odd) >> dropped), exponent + dropped);
+}
+FUNCTION u64 significand(float x, int* exponent) { return (u64)(frexp(fabs(x), exponent) * 16777216.0f); }
+FUNCTION float quotient(float a, float b) {
+  if (!isfinite(a) || !isfinite(b) || a == 0.0f || b == 0.0f) return a / b;
+  int up, down;
+  const u64 top = significand(a, &up) << 39, bottom = significand(b, &down);
+  const float size = nearest_float(top / bottom | (top % bottom != 0), up - down - 39);
+  return (a < 0.0f) != (b < 0.0f) ? -size : size;
+}
+FUNCTION float root(float x) {
+  if (!isfinite(x) || x <= 0.0f) return sqrt(x);
+  int exponent;
+  u64 square = significand(x, &exponent);
+  const int shift = 26 + (exponent & 1);
+  square <<= shift;
+  u64 side = (u64)sqrt((float)square);
+  while (side * side > square) --side;
+  while ((side + 1) * (side + 1) <= square) ++side;
+  return nearest_float(side << 1 | (side * side != square), (exponent - 24 - shift) / 2 - 1);
+}
+#endif
+)";
+
 /// Everything after the kernel's name.
 std::string definition(Dialect dialect, const Launch& launch) {
   const auto& kernel = std::get<GeneratedKernel>(launch.routine);
@@ -154,7 +189,7 @@ std::string kernel_name(const Launch& launch) {
 
 std::string program_text(Dialect dialect, std::span<const Launch* const> launches) {
   std::string program(dialect == Dialect::Cuda ? kCudaPrelude : kOpenClPrelude);
-  program += kCommonPrelude;
+  program.append(kCommonPrelude).append(kDivisionPrelude);
   std::set<std::string> names;
   for (const Launch* launch : launches) {
     const auto [name, is_new] = names.insert(kernel_name(*launch));

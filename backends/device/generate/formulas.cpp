@@ -29,7 +29,7 @@ constexpr Entry kEntries[] = {
     {"And", "$0 && $1"},
     {"Ceil", "ceil($0)"},
     {"Cos", "cos($0)"},
-    {"Div", "$0 / $1", "$1 == 0 ? 0 : $0 / $1"},
+    {"Div", "quotient($0, $1)", "$1 == 0 ? 0 : $0 / $1"},
     {"Equal", "$0 == $1"},
     {"Erf", "erf($0)"},
     {"Exp", "exp($0)"},
@@ -48,13 +48,13 @@ constexpr Entry kEntries[] = {
     {"Not", "!$0"},
     {"Or", "$0 || $1"},
     {"PRelu", "$0 < 0 ? $0 * $1 : $0", "$0 > 0 ? $U$0 : $U$0 * $U$1"},
-    {"Reciprocal", "1.0f / $0"},
+    {"Reciprocal", "quotient(1.0f, $0)"},
     {"Relu", "$0 < 0 ? 0 : $0", "$0 > 0 ? $0 : 0"},
     {"Round", "rint($0)"},
     {"Sigmoid", "1.0f / (1.0f + exp(-$0))"},
     {"Sin", "sin($0)"},
     {"Softplus", "fmax($0, 0.0f) + log1p(exp(-fabs($0)))"},
-    {"Sqrt", "sqrt($0)"},
+    {"Sqrt", "root($0)"},
     {"Sub", "$0 - $1", "$U$0 - $U$1"},
     {"Tanh", "tanh($0)"},
     {"Where", "$0 ? $1 : $2"},
@@ -111,7 +111,7 @@ std::string quantizing(const ir::Op& op, std::span<const ElementType> inputs) {
   if (inputs[0] != ElementType::Float32 || !ops::is_byte(grid.type) ||
       quantize->precision != ElementType::Undefined)
     return "";
-  return text("fmin(fmax(rint($0 / $1) + {}, {}.0f), {}.0f)", zero, grid.lowest(), grid.highest());
+  return text("fmin(fmax(rint(quotient($0, $1)) + {}, {}.0f), {}.0f)", zero, grid.lowest(), grid.highest());
 }
 
 /// Empty if there is none.
@@ -126,7 +126,7 @@ std::string value_of(const ir::Op& op, std::span<const ElementType> inputs) {
   if (const auto* exact = op.as<ops::Gelu>()) return gelu(*exact);
   if (const auto* conversion = op.as<ops::Cast>()) return cast(inputs[0], conversion->to);
   if (const auto* normalization = op.as<ops::BatchNormalization>())
-    return text("($0 - $3) / sqrt($4 + {}) * $1 + $2", literal(normalization->epsilon));
+    return text("quotient($0 - $3, root($4 + {})) * $1 + $2", literal(normalization->epsilon));
   if (op.is<ops::QuantizeLinear, ops::DequantizeLinear>()) return quantizing(op, inputs);
   if (op.is<ops::Clip>()) return clip(inputs);
   if (op.is<ops::Pow>()) return power(inputs[0], inputs[1]);

@@ -44,7 +44,7 @@ Recipe make_layer_normalization(const ir::Node& node) {
   Writer writer("layer_norm");
   const Teams teams(writer, rows);
   const auto mean_of = [&](FunctionRef<std::string(const Position&)> term) {
-    return writer.define("float", "mean", text("{} / {}", teams.sum(term), count));
+    return writer.define("float", "mean", text("quotient({}, {})", teams.sum(term), count));
   };
   // Measured from the row's first element, small differences survive beside a large common offset.
   const std::string pivot = writer.variable("float", "pivot", "0");
@@ -56,13 +56,13 @@ Recipe make_layer_normalization(const ir::Node& node) {
   const auto centred = [&](const Position& at) { return text("({} - {})", shifted(at), mean); };
   const std::string variance = mean_of([&](const Position& at) { return text("{0} * {0}", centred(at)); });
   const std::string deviation =
-      writer.define("float", "deviation", text("sqrt({} + {})", variance, literal(op.epsilon)));
+      writer.define("float", "deviation", text("root({} + {})", variance, literal(op.epsilon)));
 
   teams.for_share([&](const Position& at, const Index& /*step*/) {
     const auto parameter = [&](size_t index) {
       return writer.load_one(broadcast_to(input_view(node, index), input.shape), at);
     };
-    std::string y = text("{} / {}", centred(at), deviation);
+    std::string y = text("quotient({}, {})", centred(at), deviation);
     y += " * " + parameter(1);
     if (node.input(2) != nullptr) y += " + " + parameter(2);
     writer.store(output_view(node), at, {y});

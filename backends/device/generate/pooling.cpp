@@ -47,7 +47,7 @@ Values means(Writer& writer, const Source& windows, const Walk& taps, const Posi
     writer.when(tap.inside(counted), [&] { writer.line("++{};", count); });
   });
   for (std::string& sum : sums)
-    sum = writer.define("float", "mean", text("{} / (float)max({}, 1u)", sum, count));
+    sum = writer.define("float", "mean", text("quotient({}, max({}, 1u))", sum, count));
   return sums;
 }
 

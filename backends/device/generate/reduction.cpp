@@ -107,7 +107,8 @@ Recipe make_reduction(const ir::Node& node) {
   const Teams teams(writer, Rows::of(input, folded));
   std::string total =
       fold(teams, kind, input.element, [&](const Position& at) { return writer.load_one(input, at); });
-  if (kind == Kind::Mean) total += text(" / {}", literal(static_cast<float>(rows.along.count())));
+  if (kind == Kind::Mean)
+    total = text("quotient({}, {})", total, literal(static_cast<float>(rows.along.count())));
   teams.for_leader([&] { writer.store(result, teams.row(), {total}); });
   recipe.launches.push_back(writer.finish());
   return recipe;

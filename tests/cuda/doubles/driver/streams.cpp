@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "machine.h"
@@ -64,14 +65,38 @@ struct CUevent_st {
 namespace {
 
 std::set<CUstream> streams;
-std::map<CUcontext, CUstream_st> default_streams;
+/// The legacy stream is that of no thread.
+std::map<std::pair<CUcontext, std::thread::id>, CUstream_st> default_streams;
 thread_local int open_captures = 0;
 
 CUstream_st& resolve(const Call& call, CUstream stream) {
   call.require_context();
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
   if (!is_default && call.require_live(stream, "stream")) return *stream;
-  return default_streams.try_emplace(current_context(), CUstream_st{current_context()}).first->second;
+  const bool is_per_thread = stream == CU_STREAM_PER_THREAD;
+  const std::pair key(current_context(), is_per_thread ? std::this_thread::get_id() : std::thread::id());
+  return default_streams.try_emplace(key, CUstream_st{current_context(), is_per_thread}).first->second;
+}
+
+/// The stream in which work is about to be queued. The legacy stream and the blocking ones wait for each
+/// other.
+CUstream_st& resolve_for_work(const Call& call, CUstream stream) {
+  CUstream_st& target = resolve(call, stream);
+  CUstream_st& legacy = resolve(call, CU_STREAM_LEGACY);
+  const auto wait_for = [&](const CUstream_st& other) {
+    if (other.context != target.context || other.backlog->waiting.empty()) return;
+    target.backlog->waiting.emplace_back(
+        [backlog = other.backlog, end = other.backlog->end()] { backlog->run_until(end); });
+  };
+  if (target.is_blocking) wait_for(legacy);
+  if (&target != &legacy) return target;
+  for (CUstream other : streams) {
+    if (other->is_blocking) wait_for(*other);
+  }
+  for (const auto& [key, other] : default_streams) {
+    if (other.is_blocking) wait_for(other);
+  }
+  return target;
 }
 
 /// As unlike the order of capture as the dependencies allow, so that a missing one shows in the results.
@@ -104,7 +129,7 @@ void Call::wait_for_device() const {
 bool is_capturing(CUstream stream) { return streams.contains(stream) && stream->capture; }
 
 void enqueue(const Call& call, CUstream stream, Work work) {
-  CUstream_st& target = resolve(call, stream);
+  CUstream_st& target = resolve_for_work(call, stream);
   call.require(target.context == current_context(), "the stream must be of the current context");
   if (!target.capture) return target.backlog->waiting.push_back(std::move(work));
   auto& nodes = target.capture->nodes;
@@ -115,7 +140,7 @@ void enqueue(const Call& call, CUstream stream, Work work) {
 
 void finish_all_streams() {
   for (CUstream stream : streams) stream->backlog->run_until(stream->backlog->end());
-  for (auto& [context, stream] : default_streams) stream.backlog->run_until(stream.backlog->end());
+  for (auto& [key, stream] : default_streams) stream.backlog->run_until(stream.backlog->end());
 }
 
 }  // namespace graphopt::test::doubles
@@ -175,7 +200,7 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   const Call call(__func__);
-  const CUstream_st& source = resolve(call, stream);
+  const CUstream_st& source = resolve_for_work(call, stream);
   if (!call.require_live(event, "event") ||
       !call.require(event->context == source.context, "event and stream must be of one context")) {
     return CUDA_ERROR_INVALID_HANDLE;
