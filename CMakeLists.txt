@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(graphopt DESCRIPTION "A graph-optimizing inference compiler for ONNX models" LANGUAGES NONE)
 # Not given to project(), which would make it the version of a parent that has none.
 set(PROJECT_VERSION 0.1.0)
-set(GRAPHOPT_ABI_VERSION 0)
+set(GRAPHOPT_ABI_VERSION 1)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(is_subproject OFF)

@@ -97,6 +97,10 @@ GRAPHOPT_API void graphopt_session_free(graphopt_session* session);
 GRAPHOPT_API const graphopt_tensor* graphopt_session_inputs(const graphopt_session* session, size_t* count);
 GRAPHOPT_API const graphopt_tensor* graphopt_session_outputs(const graphopt_session* session, size_t* count);
 
+/// The inputs that have a default. A run feeds one by giving it with its name.
+GRAPHOPT_API const graphopt_tensor* graphopt_session_overridable_inputs(const graphopt_session* session,
+                                                                        size_t* count);
+
 /// Compiles for these inputs now. Only their names and shapes are read.
 GRAPHOPT_API graphopt_error* graphopt_session_prepare(const graphopt_session* session,
                                                       const graphopt_tensor* inputs, size_t input_count);

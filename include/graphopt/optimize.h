@@ -13,7 +13,8 @@
 namespace graphopt {
 
 struct OptimizeOptions {
-  /// Of the enabled passes, the portable ones run. What concerns backends and runs is not read.
+  /// Of the enabled passes, the portable ones run. What concerns backends and runs is not read, but a
+  /// precision below float32 and frames are refused, as the written model could not have them.
   SessionOptions session;
   /// Shapes that the written model is to be fixed to.
   InputShapes shapes;
@@ -22,6 +23,9 @@ struct OptimizeOptions {
   int64_t opset = 0;
   /// Past this size, and past 2 GB in any case, the weights go into a file beside the model.
   uint64_t max_file_bytes = UINT64_MAX;
+  /// Makes constants of the overridable inputs, so that the passes can use their values. Otherwise they stay
+  /// inputs with defaults; but before IR version 4 every weight had to be listed as one, and so is folded.
+  bool fold_defaults = false;
 };
 
 struct OptimizeReport {
@@ -32,6 +36,8 @@ struct OptimizeReport {
   std::vector<PassReport> passes;
   /// Dimensions that occur more than once among the inputs. The written model relies on their being equal.
   std::vector<std::string> assumed_equal;
+  std::vector<std::string> overridable_inputs;  ///< Those of the written model.
+  std::vector<std::string> warnings;
 };
 
 /// Writes the model, after the portable passes, as standard ONNX with its names and metadata. The output

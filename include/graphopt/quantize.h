@@ -91,6 +91,7 @@ struct QuantizeReport {
   std::vector<FloatNode> in_float;
   std::vector<OutputError> outputs;
   std::vector<SkippedFile> skipped;  ///< The calibration's.
+  std::vector<std::string> warnings;
 };
 
 /// Writes a float32 model as standard ONNX with QuantizeLinear and DequantizeLinear: uint8 tensors between

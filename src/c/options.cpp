@@ -57,6 +57,7 @@ constexpr Key kKeys[] = {
     {"strict", set<&SessionOptions::strict>},
     {"check_finite", set<&SessionOptions::check_finite>},
     {"recompile", set<&SessionOptions::recompile>},
+    {"map_weights", set<&SessionOptions::map_weights>},
 };
 
 const Key& key_named(std::string_view name) {

@@ -10,11 +10,13 @@ using namespace graphopt::c;
 struct graphopt_session {
   explicit graphopt_session(Session loaded) : session(std::move(loaded)) {
     for (const TensorInfo& info : session.inputs()) inputs.push_back(describe(info));
+    for (const TensorInfo& info : session.overridable_inputs()) overridable_inputs.push_back(describe(info));
     for (const TensorInfo& info : session.outputs()) outputs.push_back(describe(info));
   }
 
   Session session;
   std::vector<graphopt_tensor> inputs;
+  std::vector<graphopt_tensor> overridable_inputs;
   std::vector<graphopt_tensor> outputs;
 };
 
@@ -68,6 +70,10 @@ const graphopt_tensor* graphopt_session_inputs(const graphopt_session* session, 
 
 const graphopt_tensor* graphopt_session_outputs(const graphopt_session* session, size_t* count) {
   return listed(session, &graphopt_session::outputs, count);
+}
+
+const graphopt_tensor* graphopt_session_overridable_inputs(const graphopt_session* session, size_t* count) {
+  return listed(session, &graphopt_session::overridable_inputs, count);
 }
 
 graphopt_error* graphopt_session_prepare(const graphopt_session* session, const graphopt_tensor* inputs,

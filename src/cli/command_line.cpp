@@ -25,8 +25,15 @@ class OptionGroup {
  public:
   OptionGroup(CLI::App& command, std::string heading) : command_(&command), heading_(std::move(heading)) {}
 
+  /// The same group, whose options also put their name into `used`.
+  OptionGroup noting(std::string& used) const {
+    OptionGroup group = *this;
+    group.used_ = &used;
+    return group;
+  }
+
   CLI::Option* flag(Text names, Text help, const std::function<void()>& apply) {
-    return command_->add_flag_callback(names, apply, help)->group(heading_);
+    return add(command_->add_flag_callback(names, apply, help));
   }
 
   /// An option that may be given once.
@@ -39,9 +46,7 @@ class OptionGroup {
       }
       return true;
     };
-    return command_->add_option(names, CLI::callback_t(apply_all), help)
-        ->type_name(placeholder)
-        ->group(heading_);
+    return add(command_->add_option(names, CLI::callback_t(apply_all), help)->type_name(placeholder));
   }
 
   /// An option that may be repeated.
@@ -50,8 +55,15 @@ class OptionGroup {
   }
 
  private:
+  CLI::Option* add(CLI::Option* option) const {
+    if (used_ != nullptr)
+      option->each([used = used_, option](Text /*value*/) { *used = option->get_name(); });
+    return option->group(heading_);
+  }
+
   CLI::App* command_;
   std::string heading_;
+  std::string* used_ = nullptr;
 };
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
@@ -102,6 +114,9 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
              [&] { session.check_finite = true; });
   group.flag("--no-recompile", "Refuse a compiled file that is not for this machine",
              [&] { session.recompile = false; });
+  group.flag("--map-weights",
+             "Share the pages of a compiled file or cache entry, which must not be overwritten",
+             [&] { session.map_weights = true; });
 }
 
 void add_image_options(OptionGroup& group, ImageOptions& image) {
@@ -126,7 +141,8 @@ void add_image_options(OptionGroup& group, ImageOptions& image) {
 void add_frame_options(OptionGroup& group, InputOptions& inputs) {
   group.values("--frame", "[NAME=]PIXELS:HxW[:PITCH]", "Makes an input take rgb, bgr, grey or nv12 frames",
                [&](Text text) { inputs.frames.push_back(parse_frame(text)); });
-  add_image_options(group, inputs.image);
+  OptionGroup images = group.noting(inputs.image_flag);
+  add_image_options(images, inputs.image);
 }
 
 void add_input_options(CLI::App& command, InputOptions& inputs) {
@@ -154,8 +170,10 @@ void add_seed(OptionGroup& group, InputOptions& inputs) {
 void declare_run(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.value("-o,--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
               [&](Text text) { arguments.run.output_dir = text; });
-  group.value("--output-format", "npy|pb", "The format of those files (default npy)",
-              [&](Text text) { arguments.run.output_format = parse_output_format(text); });
+  group.value("--output-format", "npy|pb", "The format of those files (default npy)", [&](Text text) {
+    arguments.run.output_format = parse_output_format(text);
+    if (arguments.run.output_dir.empty()) throw UsageError("it needs --output-dir");
+  });
   add_input_options(command, arguments.inputs);
   add_model(command, arguments);
 }
@@ -264,6 +282,8 @@ void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& argument
               [&](Text text) { optimize.opset = parse_count(text, 1); });
   group.flag("--external-data", "Put the weights into a second file, also below 2 GB",
              [&] { optimize.external_data = true; });
+  group.flag("--fold-defaults", "Make constants of the inputs that have a default",
+             [&] { optimize.fold_defaults = true; });
   add_model(command, arguments);
 }
 

@@ -62,6 +62,7 @@ struct OptimizeArguments {
   std::string output;
   int opset = 0;
   bool external_data = false;
+  bool fold_defaults = false;
 };
 
 struct CompileArguments {

@@ -10,6 +10,7 @@
 namespace graphopt::cli {
 
 ExitStatus compile_command(const Arguments& arguments) {
+  refuse_image_flags(arguments.inputs);
   CompileOptions options{session_options(arguments.model)};
   if (!arguments.model.shapes.empty()) {
     const Model model = Model::unoptimized(arguments.model_path, arguments.model);
@@ -22,7 +23,7 @@ ExitStatus compile_command(const Arguments& arguments) {
   const CompileResult result{arguments.model_path, output,
                              compile_model(arguments.model_path, output, options)};
   const CompileReport& report = result.report;
-  for (const std::string& warning : report.warnings) print_error("warning: " + warning);
+  print_warnings(report.warnings);
   if (arguments.format == Format::Json) {
     print_json(result);
     return ExitStatus::Done;

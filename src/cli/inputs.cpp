@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 #include <random>
+#include <span>
 #include <variant>
 
 #include "files.h"
@@ -34,14 +35,18 @@ using Source = std::variant<std::string, Tensor>;
 /// Finds the source of each input that has one.
 class Assignment {
  public:
-  Assignment(const std::vector<TensorInfo>& inputs, const std::vector<std::string>& arguments)
+  /// Unnamed files go only to the first `required` inputs.
+  Assignment(const std::vector<TensorInfo>& inputs, size_t required,
+             const std::vector<std::string>& arguments)
       : sources(inputs.size()), inputs_(inputs) {
     for (const std::string& argument : arguments) add_argument(argument);
-    const size_t given = unnamed_.size() + sources.size() -
-                         std::ranges::count(sources, false, &std::optional<Source>::has_value);
-    if (given > inputs.size()) {
-      refuse(fmt::format("got {} for a model with {}: {}", counted(given, "file"),
-                         counted(inputs.size(), "input"), list_names(inputs)));
+    const size_t given = unnamed_.size() + std::ranges::count(std::span(sources).first(required), true,
+                                                              &std::optional<Source>::has_value);
+    if (given > required) {
+      refuse(fmt::format(
+          "got {} for a model with {}: {}{}", counted(given, "file"), counted(required, "input"),
+          list_names(std::span(inputs).first(required)),
+          inputs.size() > required ? "; an input with a default needs NAME= before its file" : ""));
     }
     for (const Source& source : unnamed_)
       *std::ranges::find(sources, false, &std::optional<Source>::has_value) = source;
@@ -102,6 +107,18 @@ class Assignment {
   std::vector<Source> unnamed_;
 };
 
+/// The required ones, and then the overridable.
+std::vector<TensorInfo> all_inputs(const Model& model) {
+  std::vector<TensorInfo> inputs = model.inputs();
+  std::ranges::copy(model.session().overridable_inputs(), std::back_inserter(inputs));
+  return inputs;
+}
+
+bool is_image(const std::optional<Source>& source) {
+  const std::string* path = source ? std::get_if<std::string>(&*source) : nullptr;
+  return path != nullptr && !has_extension(*path, ".npy") && !has_extension(*path, ".pb");
+}
+
 Tensor load_input(const Source& source, const TensorInfo& input, const ImageOptions& image_options) {
   if (const auto* array = std::get_if<Tensor>(&source)) return *array;
   const auto& path = std::get<std::string>(source);
@@ -136,14 +153,19 @@ Tensor make_up_input(const TensorInfo& input, std::mt19937& random) {
 }  // namespace
 
 NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing) {
-  const auto sources = Assignment(model.inputs(), options.files).sources;
+  const std::vector<TensorInfo> inputs = all_inputs(model);
+  const size_t required = model.inputs().size();
+  const auto sources = Assignment(inputs, required, options.files).sources;
+  if (std::ranges::none_of(sources, is_image)) refuse_image_flags(options);
   std::mt19937 random(options.seed);
   NamedTensors tensors;
   for (size_t i = 0; i < sources.size(); ++i) {
-    const TensorInfo& input = model.inputs()[i];
+    const TensorInfo& input = inputs[i];
     if (const auto& source = sources[i]) {
       tensors.emplace_back(input.name, load_input(*source, input, options.image));
-      model.check_requested_shape(i, tensors.back().second);
+      model.check_requested_shape(input.name, tensors.back().second);
+    } else if (i >= required) {
+      continue;
     } else if (missing == MissingInputs::MakeUp) {
       tensors.emplace_back(input.name, make_up_input(input, random));
     } else {
@@ -156,7 +178,7 @@ NamedTensors gather_inputs(const Model& model, const InputOptions& options, Miss
 
 std::vector<std::string> made_up_reals(const Model& model, const InputOptions& options) {
   using enum ElementType;
-  const auto sources = Assignment(model.inputs(), options.files).sources;
+  const auto sources = Assignment(all_inputs(model), model.inputs().size(), options.files).sources;
   std::vector<std::string> names;
   for (size_t i = 0; i < model.inputs().size(); ++i) {
     const ElementType type = model.inputs()[i].type;
@@ -164,6 +186,11 @@ std::vector<std::string> made_up_reals(const Model& model, const InputOptions& o
       names.push_back(model.inputs()[i].name);
   }
   return names;
+}
+
+void refuse_image_flags(const InputOptions& options) {
+  if (!options.image_flag.empty() && options.frames.empty())
+    refuse(options.image_flag + " is for an image file or for --frame, and there is neither");
 }
 
 InputShapes shapes_of(const NamedTensors& inputs) {

@@ -284,6 +284,7 @@ void print_json(const OptimizeResult& result) {
          {"nodes_before", report.nodes_before},
          {"nodes_after", report.nodes_after},
          {"assumed_equal", report.assumed_equal},
+         {"overridable_inputs", report.overridable_inputs},
          {"passes", list_of(report.passes, pass_report_json)}});
 }
 

@@ -38,8 +38,7 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
   return {path,
           {{.backend = "reference",
             .passes = PassSet::none(),
-            // Without passes it changes nothing, but it overrules a compiled file's, which may be a GPU's.
-            .precision = Precision::BFloat16,
+            .precision = Precision::Float32,
             .free_dimensions = options.session.free_dimensions,
             .frames = options.session.frames},
            options.shapes},
@@ -48,17 +47,7 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
 
 Model::Model(const std::string& path, const ModelOptions& options, bool warns)
     : session_(path, session_options(options)), inputs_(session_.inputs()) {
-  if (warns) {
-    for (const std::string& warning : session_.warnings()) print_error("warning: " + warning);
-  }
-  // The session pins dimensions in a pass, which may be switched off.
-  const auto& pinned = options.session.free_dimensions;
-  for (TensorInfo& input : inputs_) {
-    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-      const auto size = pinned.find(input.dimension_names[axis]);
-      if (size != pinned.end()) input.shape[axis] = size->second;
-    }
-  }
+  if (warns) print_warnings(session_.warnings());
   for (const auto& [name, shape] : options.shapes) apply_shape(name, shape);
 }
 
@@ -88,11 +77,13 @@ InputShapes Model::known_shapes() const {
   return shapes;
 }
 
-void Model::check_requested_shape(size_t input, const Tensor& tensor) const {
+void Model::check_requested_shape(const std::string& name, const Tensor& tensor) const {
+  const size_t input = std::ranges::find(inputs_, name, &TensorInfo::name) - inputs_.begin();
+  if (input == inputs_.size()) return;
   if (fits(session_.inputs()[input], tensor.shape()) && !fits(inputs_[input], tensor.shape())) {
     throw Error(ErrorCode::InvalidInput,
-                fmt::format("the file for input {:?} holds {}, but --shape or --dim asks for {}",
-                            inputs_[input].name, describe(tensor), describe(inputs_[input])));
+                fmt::format("the file for input {:?} holds {}, but --shape asks for {}", inputs_[input].name,
+                            describe(tensor), describe(inputs_[input])));
   }
 }
 
@@ -120,7 +111,7 @@ void fail_for_free_dimensions(const TensorInfo& input) {
                           describe(input), advice));
 }
 
-std::string list_names(const std::vector<TensorInfo>& inputs) {
+std::string list_names(std::span<const TensorInfo> inputs) {
   std::vector<std::string> names;
   names.reserve(inputs.size());
   for (const TensorInfo& input : inputs) names.push_back(fmt::format("{:?}", input.name));

@@ -5,6 +5,7 @@
 #include <graphopt/session.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct ModelOptions {
   std::shared_ptr<JobFiles> files = std::make_shared<JobFiles>();
 };
 
-/// A session, and what --shape and --dim add to the knowledge of its inputs.
+/// A session, and what --shape adds to the knowledge of its inputs.
 class Model {
  public:
   Model(const std::string& path, const ModelOptions& options, bool warns = true);
@@ -30,14 +31,14 @@ class Model {
 
   const Session& session() const { return session_; }
 
-  /// The session's inputs, with the sizes that the options gave filled in.
+  /// The session's inputs, with the sizes that --shape gave filled in.
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
 
   /// The shapes of the inputs that have no free dimension left.
   InputShapes known_shapes() const;
 
-  /// Refuses a tensor that contradicts --shape or --dim. The session checks the rest.
-  void check_requested_shape(size_t input, const Tensor& tensor) const;
+  /// Refuses a tensor that contradicts --shape. The session checks the rest.
+  void check_requested_shape(const std::string& name, const Tensor& tensor) const;
 
  private:
   void apply_shape(const std::string& name, const Shape& shape);
@@ -55,6 +56,6 @@ bool has_fixed_shape(const TensorInfo& input);
 [[noreturn]] void fail_for_free_dimensions(const TensorInfo& input);
 
 /// `"a", "b"`.
-std::string list_names(const std::vector<TensorInfo>& inputs);
+std::string list_names(std::span<const TensorInfo> inputs);
 
 }  // namespace graphopt::cli

@@ -18,6 +18,9 @@ void print_tables(const OptimizeResult& result) {
   facts.add_row({"Nodes", fmt::format("{}, from {}", report.nodes_after, report.nodes_before)});
   if (!report.assumed_equal.empty())
     facts.add_row({"Taken as equal where repeated", join(report.assumed_equal, ", ")});
+  if (!report.overridable_inputs.empty())
+    facts.add_row({"Not folded without --fold-defaults",
+                   counted(report.overridable_inputs.size(), "overridable input")});
   facts.print();
 
   Table passes({Table::left("Pass"), Table::right("Rewrites")});
@@ -34,6 +37,7 @@ OptimizeOptions optimize_options(const Arguments& arguments) {
   if (options.shapes.contains(""))
     options.shapes = Model::unoptimized(arguments.model_path, arguments.model).known_shapes();
   if (arguments.optimize.external_data) options.max_file_bytes = 0;
+  options.fold_defaults = arguments.optimize.fold_defaults;
   return options;
 }
 
@@ -41,6 +45,7 @@ ExitStatus optimize_command(const Arguments& arguments) {
   const std::string& output = arguments.optimize.output;
   const OptimizeResult result{arguments.model_path, output,
                               optimize_model(arguments.model_path, output, optimize_options(arguments))};
+  print_warnings(result.report.warnings);
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

@@ -52,6 +52,7 @@ ExitStatus quantize_command(const Arguments& arguments) {
   const std::string& output = arguments.optimize.output;
   const QuantizeResult result{arguments.model_path, output,
                               quantize_model(arguments.model_path, output, calibration, options)};
+  print_warnings(result.report.warnings);
   arguments.format == Format::Json ? print_json(result) : print_tables(result);
   return ExitStatus::Done;
 }

@@ -171,7 +171,7 @@ ExitStatus select_passes_command(const Arguments& arguments) {
   }
 
   const Selection selection = select_passes(arguments.model_path, frames, options);
-  for (const std::string& warning : selection.warnings) print_error("warning: " + warning);
+  print_warnings(selection.warnings);
   arguments.format == Format::Json ? fmt::print("{}", to_json(selection)) : print_tables(selection);
   if (files) write_results(selection, frames.front(), *files);
   if (!arguments.model.dump_dir.empty()) dump_selected_passes(selection, frames.front(), arguments.model);

@@ -39,11 +39,37 @@ std::vector<std::string> find_data_sets(const std::string& folder) {
   return names;
 }
 
+std::string value_path(const std::string& data_set, std::string_view role, size_t index) {
+  return path_in(data_set, fmt::format("{}_{}.pb", role, index));
+}
+
+/// The input that each file is for. Files beyond the required inputs feed overridable ones: those that the
+/// tensors name, or else the first of them, all in the graph's order.
+std::vector<TensorInfo> inputs_in(const std::string& data_set, const Session& session) {
+  std::vector<TensorInfo> all = session.inputs();
+  std::ranges::copy(session.overridable_inputs(), std::back_inserter(all));
+  size_t count = session.inputs().size();
+  while (count < all.size() && path_exists(value_path(data_set, "input", count))) ++count;
+  if (count == session.inputs().size()) return session.inputs();
+
+  std::vector<TensorInfo> named;
+  for (size_t i = 0; i < count; ++i) {
+    const auto input =
+        std::ranges::find(all, tensor_proto_name(value_path(data_set, "input", i)), &TensorInfo::name);
+    if (input != all.end()) named.push_back(*input);
+  }
+  if (named.size() == count) return named;
+  all.resize(count);
+  const std::vector<std::string>& order = session.metadata().input_names;
+  std::ranges::sort(all, {}, [&](const TensorInfo& input) { return std::ranges::find(order, input.name); });
+  return all;
+}
+
 /// Loads ROLE_0.pb, ROLE_1.pb and so on, one for each of `infos`.
 std::vector<AnyValue> load_values(const std::string& data_set, std::string_view role,
                                   const std::vector<TensorInfo>& infos) {
   const size_t count = infos.size();
-  const auto path_of = [&](size_t index) { return path_in(data_set, fmt::format("{}_{}.pb", role, index)); };
+  const auto path_of = [&](size_t index) { return value_path(data_set, role, index); };
   if (path_exists(path_of(count))) {
     throw Error(ErrorCode::InvalidInput, fmt::format("{:?} is one file too many: the model has {}",
                                                      path_of(count), counted(count, role)));
@@ -65,10 +91,12 @@ Tolerance tolerance_for(const std::string& folder, const TestArguments& argument
 std::optional<std::string> check_data_set(const Model& model, const std::string& data_set,
                                           Tolerance tolerance) {
   const Session& session = model.session();
+  const std::vector<TensorInfo> fed = inputs_in(data_set, session);
   NamedValues inputs;
-  for (const AnyValue& value : load_values(data_set, "input", session.inputs())) {
-    if (value.is_tensor()) model.check_requested_shape(inputs.size(), value.tensor());
-    inputs.emplace_back(session.inputs()[inputs.size()].name, value);
+  for (const AnyValue& value : load_values(data_set, "input", fed)) {
+    const std::string& name = fed[inputs.size()].name;
+    if (value.is_tensor()) model.check_requested_shape(name, value.tensor());
+    inputs.emplace_back(name, value);
   }
   const std::vector<AnyValue> expected = load_values(data_set, "output", session.outputs());
   const std::vector<AnyValue> actual = session.run_values(inputs);

@@ -33,6 +33,10 @@ std::string printable_lines(std::string_view text) {
   return join(lines, "\n");
 }
 
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print_error("warning: " + warning);
+}
+
 void print_error(std::string_view message) noexcept {
   try {
     std::fprintf(stderr, "graphopt: %s\n", printable_lines(message).c_str());

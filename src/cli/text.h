@@ -22,6 +22,8 @@ std::string printable_lines(std::string_view text);
 /// Writes "graphopt: MESSAGE" to standard error.
 void print_error(std::string_view message) noexcept;
 
+void print_warnings(const std::vector<std::string>& warnings);
+
 /// "1 step", "2 steps".
 std::string counted(size_t count, std::string_view noun);
 

@@ -9,7 +9,7 @@ namespace graphopt::cli {
 Workload make_workload(const Model& model, const Arguments& arguments) {
   return {
       .model = arguments.model_path,
-      .backend = arguments.model.session.backend,
+      .backend = model.session().options().backend,
       .threads = model.session().threads(),
       .inputs = gather_inputs(model, arguments.inputs, MissingInputs::MakeUp),
   };

@@ -122,7 +122,12 @@ Written export_file(const ir::Graph& graph, const std::string& shell, const std:
     onnx::ModelProto model;
     if (!model.ParseFromString(shell)) fail(ErrorCode::Internal, "the model's shell cannot be read back");
     try {
-      const Needs needs = write_graph(graph, opset, *model.mutable_graph());
+      Needs needs = write_graph(graph, opset, *model.mutable_graph());
+      for (const auto& [name, tensor] : settings.defaults) {
+        onnx::TensorProto& initializer = *model.mutable_graph()->add_initializer();
+        initializer.set_name(name);
+        write_header(needs.weights.emplace_back(tensor), initializer);
+      }
       state_versions(model, opset, needs.domains);
       return {opset, needs.nodes, write_files(model, needs.weights, path, settings.max_file_bytes)};
     } catch (const Unfit& unfit) {

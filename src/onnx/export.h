@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "ir/graph.h"
@@ -17,6 +18,8 @@ struct Settings {
   int64_t opset = kOldestOpset;
   /// If the file would be larger, the weights go into a second one.
   uint64_t max_file_bytes = INT32_MAX;
+  /// Initializers for the inputs of these names.
+  std::map<std::string, Tensor> defaults;
 };
 
 struct Written {

@@ -74,6 +74,7 @@ Tensor read_external(const onnx::TensorProto& proto, ElementType type, const Sha
     return Tensor::view(type, static_cast<const void*>(found->bytes.data()), shape).clone();
   }
   const InputFile file(checked_path(location, folder));
+  if (folder.stamps != nullptr) folder.stamps->try_emplace(file.path(), file).first->second.check(file);
   // A pointer can be longer than a small tensor, which would then be read from its text.
   constexpr uint64_t kLongestPointer = 1024;
   if (file.size() < kLongestPointer && file.head(kLfsSignature.size()) == kLfsSignature)

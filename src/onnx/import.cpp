@@ -62,6 +62,7 @@ ModelMetadata metadata_of(const onnx::ModelProto& proto) {
       proto.producer_name(), proto.producer_version(), proto.domain(),     proto.doc_string(),
       proto.graph().name(),  proto.model_version(),    proto.ir_version(), read_opsets(proto.opset_import())};
   for (const auto& entry : proto.metadata_props()) metadata.properties[entry.key()] = entry.value();
+  for (const auto& input : proto.graph().input()) metadata.input_names.push_back(input.name());
   return metadata;
 }
 
@@ -84,7 +85,7 @@ std::string head_of(ModelBytes bytes) {
   return head;
 }
 
-Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& options) {
+Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& options, const IsFed& is_fed) {
   check_size(bytes.size);
   ThinnedFile file(bytes);
   // Freed in one piece, its many small messages leave no holes for the graph to be scattered into.
@@ -97,7 +98,13 @@ Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& op
   folder.read = &weights;
   if (!folder.model.empty() || !options.data_folder.empty())
     folder.path = data_folder_of(folder.model, options);
-  return {import_graph(proto, folder, options), metadata_of(proto), shell_of(proto)};
+  FileStamps stamps;
+  folder.stamps = &stamps;
+  Model model = import_graph(proto, folder, options, is_fed);
+  for (const auto& [path, stamp] : stamps) stamp.check(InputFile(path));
+  model.metadata = metadata_of(proto);
+  model.shell = shell_of(proto);
+  return model;
 }
 
 }  // namespace
@@ -106,22 +113,23 @@ std::filesystem::path data_folder_of(const std::filesystem::path& path, const Se
   return options.data_folder.empty() ? path.parent_path() : std::filesystem::path(options.data_folder);
 }
 
-Model import_file(const InputFile& file, const SessionOptions& options, std::vector<ExternalData>* external) {
+Model import_file(const InputFile& file, const SessionOptions& options, std::vector<ExternalData>* external,
+                  const IsFed& is_fed) {
   try {
     const auto read = [&](uint64_t offset, void* to, size_t count) { file.read(offset, to, count); };
-    return import_model({file.size(), read}, {.model = file.path(), .log = external}, options);
+    return import_model({file.size(), read}, {.model = file.path(), .log = external}, options, is_fed);
   } catch (...) {
     rethrow_as_error("cannot load " + quote(file.path()));
   }
 }
 
 Model import_bytes(std::string_view bytes, const SessionOptions& options, std::vector<ExternalData>* external,
-                   std::span<const EmbeddedData> embedded) {
+                   std::span<const EmbeddedData> embedded, const IsFed& is_fed) {
   try {
     const auto read = [&](uint64_t offset, void* to, size_t count) {
       bytes.copy(static_cast<char*>(to), count, offset);
     };
-    return import_model({bytes.size(), read}, {.log = external, .embedded = embedded}, options);
+    return import_model({bytes.size(), read}, {.log = external, .embedded = embedded}, options, is_fed);
   } catch (...) {
     rethrow_as_error("cannot load the model");
   }

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,7 +23,15 @@ struct Model {
   ModelMetadata metadata;
   /// The serialized model without its nodes, weights and functions: what an export keeps as it is.
   std::string shell;
+
+  /// The inputs that have an initializer, in the graph's order.
+  std::vector<std::pair<std::string, ir::Type>> overridable;
+  /// The initializers of those that are fed. The others are constants of the graph.
+  std::map<std::string, Tensor> defaults;
 };
+
+/// Whether the overridable input of this name is to be an input of the graph. If it is empty, none is.
+using IsFed = std::function<bool(const std::string& name)>;
 
 /// A tensor's bytes in another file than the model's.
 struct ExternalData {
@@ -44,12 +54,12 @@ std::filesystem::path data_folder_of(const std::filesystem::path& path, const Se
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;
 
-// Of the options these read the threads, the limits, the extra outputs and the data folder. They list in
-// `external` what else they read.
+// Of the options these read the threads, the limits, the extra outputs, the initializers and the data
+// folder. They list in `external` what else they read.
 Model import_file(const InputFile& file, const SessionOptions& options = {},
-                  std::vector<ExternalData>* external = nullptr);
+                  std::vector<ExternalData>* external = nullptr, const IsFed& is_fed = {});
 Model import_bytes(std::string_view bytes, const SessionOptions& options = {},
-                   std::vector<ExternalData>* external = nullptr,
-                   std::span<const EmbeddedData> embedded = {});
+                   std::vector<ExternalData>* external = nullptr, std::span<const EmbeddedData> embedded = {},
+                   const IsFed& is_fed = {});
 
 }  // namespace graphopt::importer

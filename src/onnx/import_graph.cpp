@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "onnx/attributes.h"
+#include "onnx/initializers.h"
 #include "onnx/node_order.h"
 #include "onnx/survey.h"
 #include "onnx/translate.h"
@@ -57,6 +58,7 @@ struct Import {
   const LocalFunctions& functions;
   const DataFolder& folder;
   const Limits& limits;
+  Initializers initializers;
   size_t nodes = 0;
 };
 
@@ -80,13 +82,26 @@ class Scope {
     check_nesting(setting_.depth, import.limits);
   }
 
-  void import_model(onnx::GraphProto& proto, std::span<const std::string> extra_outputs) {
+  /// `model` has this scope's graph.
+  void import_model(onnx::GraphProto& proto, std::span<const std::string> extra_outputs, const IsFed& is_fed,
+                    Model& model) {
     if (proto.output_size() == 0) fail(ErrorCode::InvalidModel, "the graph has no outputs");
     import_initializers(proto);
+    std::unordered_set<std::string> overridable;
     for (const auto& input : proto.input()) {
-      if (is_initializer(input.name())) continue;
-      about("input", input.name(),
-            [&] { define(input.name(), graph_.add_input(input.name(), import_type(input.type()))); });
+      const std::string& name = input.name();
+      if (overridable.contains(name)) continue;
+      if (!is_initializer(name)) {
+        about("input", name, [&] { define(name, graph_.add_input(name, import_type(input.type()))); });
+        continue;
+      }
+      overridable.insert(name);
+      Value*& value = values_.at(name);
+      const ir::Type type = overridable_type(input.type(), value->type());
+      model.overridable.emplace_back(name, type);
+      if (!is_fed || !is_fed(name)) continue;
+      model.defaults[name] = value->constant()->tensor();
+      value = graph_.add_input(name, type);
     }
     finish(proto, extra_outputs);
   }
@@ -100,8 +115,9 @@ class Scope {
 
   void import_initializers(onnx::GraphProto& proto) {
     const auto import = [&](const std::string& name, auto& tensor) {
-      about("initializer", name,
-            [&] { define(name, graph_.add_constant(take_tensor(tensor, import_.folder))); });
+      about("initializer", name, [&] {
+        define(name, graph_.add_constant(import_.initializers.take(name, tensor, import_.folder)));
+      });
     };
     for (auto& tensor : *proto.mutable_initializer()) import(tensor.name(), tensor);
     for (auto& tensor : *proto.mutable_sparse_initializer()) import(tensor.values().name(), tensor);
@@ -326,14 +342,16 @@ class Scope {
 
 }  // namespace
 
-ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options) {
+Model import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options,
+                   const IsFed& is_fed) {
   const LocalFunctions functions(model);
   survey(model, functions, options.limits);
-  Import import{functions, folder, options.limits};
-  ir::Graph graph;
-  Scope(import, graph, {read_opsets(model.opset_import())})
-      .import_model(*model.mutable_graph(), options.extra_outputs);
-  return graph;
+  Import import{functions, folder, options.limits, Initializers(options.initializers)};
+  Model imported;
+  Scope(import, imported.graph, {read_opsets(model.opset_import())})
+      .import_model(*model.mutable_graph(), options.extra_outputs, is_fed, imported);
+  import.initializers.require_all_replaced();
+  return imported;
 }
 
 }  // namespace graphopt::importer

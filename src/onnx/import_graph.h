@@ -8,7 +8,8 @@
 
 namespace graphopt::importer {
 
-/// Takes the weights out of `model`, and inlines every function.
-ir::Graph import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options);
+/// Takes the weights out of `model`, and inlines every function. Leaves the metadata and the shell empty.
+Model import_graph(onnx::ModelProto& model, const DataFolder& folder, const SessionOptions& options,
+                   const IsFed& is_fed);
 
 }  // namespace graphopt::importer

@@ -10,11 +10,15 @@
 #include <vector>
 
 #include "onnx/import.h"
+#include "support/file_stamp.h"
 
 namespace graphopt::importer {
 
 /// The bytes of initializers that were read past protobuf.
 using ReadWeights = std::unordered_map<const onnx::TensorProto*, std::shared_ptr<std::byte>>;
+
+/// By path: the files of external data, as each was first seen.
+using FileStamps = std::unordered_map<std::string, FileStamp>;
 
 /// Where a model's external data lies.
 struct DataFolder {
@@ -23,6 +27,7 @@ struct DataFolder {
   std::vector<ExternalData>* log = nullptr;  ///< Receives what is read, if given.
   ReadWeights* read = nullptr;
   std::span<const EmbeddedData> embedded;  ///< If there is any, no file is read.
+  FileStamps* stamps = nullptr;
 };
 
 /// Refuses a number that stands for no type.

@@ -61,6 +61,13 @@ Tensor load_tensor_proto(const std::string& path) {
   return load_value_proto(path, ValueKind::Tensor).tensor();
 }
 
+std::string tensor_proto_name(const std::string& path) {
+  return library_call([&] {
+    onnx::TensorProto proto;
+    return proto.ParseFromString(read_file(path)) ? proto.name() : std::string();
+  });
+}
+
 void save_tensor_proto(const std::string& path, const Tensor& tensor, const std::string& name) {
   library_call([&] {
     if (!tensor)

@@ -10,16 +10,6 @@
 namespace graphopt::runtime {
 namespace {
 
-TensorInfo info_of(const std::string& name, const ir::Type& type) {
-  TensorInfo info{name, type.element(), type.has_rank()};
-  info.kind = type.kind();
-  for (const ir::Dim& dim : type.dims()) {
-    info.shape.push_back(dim.is_static() ? dim.value() : -1);
-    info.dimension_names.push_back(dim.name());
-  }
-  return info;
-}
-
 void check_shape(const TensorInfo& info, const Shape& shape) {
   const auto fits = [](int64_t declared, int64_t size) { return declared < 0 || declared == size; };
   if (info.has_rank && !std::ranges::equal(info.shape, shape, fits)) {
@@ -71,6 +61,16 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
+TensorInfo info_of(const std::string& name, const ir::Type& type) {
+  TensorInfo info{name, type.element(), type.has_rank()};
+  info.kind = type.kind();
+  for (const ir::Dim& dim : type.dims()) {
+    info.shape.push_back(dim.is_static() ? dim.value() : -1);
+    info.dimension_names.push_back(dim.name());
+  }
+  return info;
+}
+
 std::string declared_type(const TensorInfo& info) {
   if (info.kind != ValueKind::Tensor) return to_string(ir::Type::without_rank(info.type, info.kind));
   std::vector<std::string> dims;
@@ -83,9 +83,15 @@ std::string declared_type(const TensorInfo& info) {
   return text("{}[{}]", info.type, info.has_rank ? join(dims, ",") : "*");
 }
 
-Interface::Interface(const ir::Graph& graph) {
+Interface::Interface(const ir::Graph& graph, const std::map<std::string, int64_t>& pinned) {
   for (const ir::Value* input : graph.inputs()) {
     TensorInfo& info = inputs_.emplace_back(info_of(input->name, input->type()));
+    for (size_t axis = 0; axis < info.shape.size(); ++axis) {
+      const auto size = pinned.find(info.dimension_names[axis]);
+      if (size == pinned.end()) continue;
+      info.shape[axis] = size->second;
+      info.dimension_names[axis].clear();
+    }
     for (const ir::Use& use : input->uses()) {
       const auto* read = use.node->op().as<ops::ReadFrame>();
       if (read != nullptr && input->type().is_static()) info.frame = read->info();

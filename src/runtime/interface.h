@@ -13,7 +13,8 @@ namespace graphopt::runtime {
 /// A model's inputs and outputs, and the checks of what a caller gives for them.
 class Interface {
  public:
-  explicit Interface(const ir::Graph& graph);
+  /// `pinned` sizes bind the inputs, whether or not a pass has put them into the graph.
+  explicit Interface(const ir::Graph& graph, const std::map<std::string, int64_t>& pinned = {});
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
@@ -44,6 +45,8 @@ class Interface {
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
 };
+
+TensorInfo info_of(const std::string& name, const ir::Type& type);
 
 /// "float32[batch,3,?,?]".
 std::string declared_type(const TensorInfo& info);

@@ -9,9 +9,11 @@ namespace graphopt::runtime {
 
 /// Imports and optimizes. `external` lists the other files that were read.
 PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup,
-                                 std::vector<importer::ExternalData>* external);
+                                 std::vector<importer::ExternalData>* external,
+                                 const importer::IsFed& is_fed = {});
 
 /// Takes the model from its compiled file or from the cache where it can.
-std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options);
+std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options,
+                                      std::vector<importer::ExternalData>* external = nullptr);
 
 }  // namespace graphopt::runtime

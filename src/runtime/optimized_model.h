@@ -3,6 +3,7 @@
 #include <graphopt/metadata.h>
 #include <graphopt/options.h>
 #include <graphopt/report.h>
+#include <graphopt/session.h>
 
 #include <cstddef>
 #include <mutex>
@@ -26,6 +27,7 @@ struct PreparedModel {
   OptimizedGraph usual;
   std::optional<ir::Graph> imported;  ///< Only a model with guards keeps it.
   ModelMetadata metadata;
+  std::vector<TensorInfo> overridable;
 };
 
 std::map<std::string, size_t> count_ops(const ir::Graph& graph);

@@ -29,6 +29,16 @@ AnyValue transformed(const AnyValue& value, FunctionRef<Tensor(const Tensor&)> t
   return sequence;
 }
 
+bool has_device_memory(const AnyValue& value) {
+  if (value.is_sequence()) return !std::ranges::all_of(value.sequence(), &Tensor::is_on_host);
+  return value.is_tensor() && !value.tensor().is_on_host();
+}
+
+/// The caller may still be writing an input there, or reading an output.
+void follow_default_stream(const RunContext& context) {
+  if (context.options.stream == nullptr) context.lane->queue().follow_default();
+}
+
 std::vector<std::string> warnings_about(const PreparedModel& model, const Program::Setup& setup) {
   std::vector<std::string> warnings = setup.warnings;
   std::ranges::copy(model.summary.warnings, std::back_inserter(warnings));
@@ -37,6 +47,13 @@ std::vector<std::string> warnings_about(const PreparedModel& model, const Progra
   if (!tuned.choices.empty() && (timings == nullptr || !timings->scope().holds_for(tuned))) {
     warnings.push_back(text("the tuned kernels are passed over: they are for {}{}", quote(tuned.processor),
                             tuned.threads > 0 ? text(" with threads = {}", tuned.threads) : ""));
+  }
+  if (const device::Backend* gpu = device::Backend::of(*setup.backend);
+      gpu != nullptr && gpu->is_for_products_only()) {
+    warnings.push_back(
+        text("{} flushes subnormal numbers, so it runs only convolutions and products; float16 "
+             "precision lets it run the rest",
+             gpu->driver().info().product));
   }
   return warnings;
 }
@@ -52,6 +69,10 @@ Program::Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend>
   if (options.max_cached_plans == 0) fail(ErrorCode::InvalidArgument, "max_cached_plans must be at least 1");
   if (options.limits.max_nesting > importer::kDeepestNesting)
     fail(ErrorCode::InvalidArgument, "limits.max_nesting may be at most {}", importer::kDeepestNesting);
+  for (const auto& [name, tensor] : options.initializers) {
+    if (!tensor || !tensor.is_on_host())
+      fail(ErrorCode::InvalidArgument, "the initializer {} needs a tensor on the host", quote(name));
+  }
   if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
   options.cache_dir = anchored(options.cache_dir);
   backend = given ? std::move(given) : make_backend(options);
@@ -62,22 +83,19 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store>
       store_(std::move(store)),
       model_(std::move(model), setup_.options, *setup_.backend),
       warnings_(warnings_about(model_.prepared(), setup_)),
-      interface_(model_.usual().graph),
+      interface_(model_.usual().graph, setup_.options.free_dimensions),
       compiler_{setup_.options, *setup_.backend,
                 [this](ir::Graph graph) { return lower_and_store(std::move(graph)); }},
       usual_(model_.usual().graph, compiler_),
       prepared_(setup_.options.max_cached_plans) {
+  setup_.options.initializers.clear();  // They may be views of the caller's memory.
   if (setup_.options.strict) require_one_plan(model_.usual().graph);
-  if (has_fixed_shapes()) prepare({});
-  if (store_ && usual_.cached_plans() == 0) update_store();
   for (const std::string& warning : warnings_) log_message(LogLevel::Warning, [&] { return warning; });
-  if (store_ && !store_->warning().empty()) warnings_.push_back(store_->warning());
-}
-
-void Program::update_store() const {
-  store_->update(model_.prepared());
-  if (!store_->warning().empty() && !has_warned_of_store_.test_and_set())
-    log_message(LogLevel::Warning, [&] { return store_->warning(); });
+  if (has_fixed_shapes()) prepare({});
+  is_loaded_ = true;
+  if (!store_) return;
+  if (!has_one_plan()) store_->save(model_.prepared(), cache::Plans::Many);
+  if (std::string warning = store_->warning(); !warning.empty()) warnings_.push_back(std::move(warning));
 }
 
 std::string Program::Setup::machine() const {
@@ -97,15 +115,17 @@ device::Lane* Program::lane_of(Workspace& workspace) const {
 bool Program::has_fixed_shapes() const { return is_complete(interface_.bind(InputShapes{})); }
 
 Plan Program::lower_and_store(ir::Graph graph) const {
-  const bool is_only_plan = usual_.whole() != nullptr && has_fixed_shapes();
   if (!store_)
-    return lower(std::move(graph), *setup_.backend, is_only_plan ? Originals::Free : Originals::Keep);
+    return lower(std::move(graph), *setup_.backend, has_one_plan() ? Originals::Free : Originals::Keep);
   Plan plan = lower(std::move(graph), *setup_.backend);
-  const std::vector<ir::Value*> settled =
-      is_only_plan ? model_.usual().graph.constants() : std::vector<ir::Value*>();
-  for (const ir::Value* value : settled) value->constant()->drop_unused_forms();
-  update_store();
-  for (const ir::Value* value : settled) value->constant()->settle();
+  if (has_one_plan()) {
+    const std::vector<ir::Value*> constants = model_.usual().graph.constants();
+    for (const ir::Value* value : constants) value->constant()->drop_unused_forms();
+    store_->save(model_.prepared(), cache::Plans::One);
+    for (const ir::Value* value : constants) value->constant()->settle();
+  } else if (is_loaded_) {
+    store_->add_forms_of(plan.graph);
+  }
   return plan;
 }
 
@@ -150,6 +170,8 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
   const RunContext context = context_of(*workspace, options, trace);
   interface_.check_each(given, outputs, [&](const Tensor& tensor) { check_device(tensor, driver()); });
   if (setup_.options.strict) prepared_.require(shapes);
+  if (!std::ranges::all_of(given, &Tensor::is_on_host) || !std::ranges::all_of(outputs, &Tensor::is_on_host))
+    follow_default_stream(context);
 
   for (size_t i = 0; i < given.size(); ++i) check_finite(*given[i], "input", interface_.inputs()[i]);
   run_bound(*workspace, outputs, context);
@@ -242,6 +264,8 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   };
   auto workspace = workspaces_.borrow();
   const RunContext context = context_of(*workspace, options, nullptr);
+  if (context.lane != nullptr && std::ranges::any_of(values, has_device_memory))
+    follow_default_stream(context);
   check(values, "input", interface_.inputs());
   ir::AnyValues results = run_stages(pipeline_for(shapes), values, context);
   check(results, "output", interface_.outputs());
@@ -293,6 +317,12 @@ void Program::prepare(const InputShapes& shapes) const {
     if (setup_.options.strict) rehearse(ordered);
   };
   setup_.options.strict ? prepared_.add(ordered, compile) : compile();
+  if (store_) store_->flush();
+}
+
+RunOptions Program::for_another_thread(RunOptions options) const {
+  if (driver() != nullptr && driver()->is_per_thread(options.stream)) options.stream = nullptr;
+  return options;
 }
 
 Device Program::device() const { return driver() != nullptr ? driver()->info().device : Device(); }
@@ -309,7 +339,10 @@ Tensor Program::to_host(const Tensor& tensor) const {
   if (tensor.is_on_host()) return tensor.clone();
   guarded([] { return "the tensor cannot be copied"; }, [&] { check_device(tensor, driver()); });
   Tensor copy = Tensor::uninitialized(tensor.type(), tensor.shape());
-  download(tensor, copy, lane_of(*workspaces_.borrow())->queue());
+  auto workspace = workspaces_.borrow();
+  device::Queue& queue = lane_of(*workspace)->queue();
+  queue.follow_default();
+  download(tensor, copy, queue);
   return copy;
 }
 

@@ -2,13 +2,12 @@
 
 #include <graphopt/session.h>
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "ir/graph.h"
-#include "runtime/cache/snapshot.h"
+#include "runtime/cache/store.h"
 #include "runtime/interface.h"
 #include "runtime/optimized_model.h"
 #include "runtime/pipeline.h"
@@ -48,11 +47,15 @@ class Program {
   size_t cached_plans() const { return usual_.cached_plans(); }
   const std::vector<std::string>& warnings() const { return warnings_; }
   const ModelMetadata& metadata() const { return model_.prepared().metadata; }
+  const std::vector<TensorInfo>& overridable_inputs() const { return model_.prepared().overridable; }
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
   std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
   void prepare(const InputShapes& shapes) const;
+
+  /// Options with which another thread's run still comes after this thread's work on the GPU.
+  RunOptions for_another_thread(RunOptions options) const;
 
   Device device() const;
   Tensor to_device(const Tensor& tensor) const;
@@ -77,7 +80,7 @@ class Program {
   const Pipeline& pipeline_for(ShapeKey shapes) const;
   bool has_fixed_shapes() const;
   Plan lower_and_store(ir::Graph graph) const;
-  void update_store() const;
+  bool has_one_plan() const { return usual_.whole() != nullptr && has_fixed_shapes(); }
 
   /// Names the shapes in an error, where the caller chose them.
   template <class Body>
@@ -100,7 +103,7 @@ class Program {
 
   Setup setup_;
   std::unique_ptr<cache::Store> store_;
-  mutable std::atomic_flag has_warned_of_store_;
+  bool is_loaded_ = false;
   OptimizedModel model_;
   std::vector<std::string> warnings_;
   Interface interface_;

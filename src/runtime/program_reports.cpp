@@ -56,7 +56,10 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   const ir::Graph& graph = is_one_plan ? forecast.plans[0]->executor.plan().graph : optimized.graph;
 
   Inspection inspection = model_.prepared().summary;
-  if (store_) inspection.cache = store_->state();
+  if (store_) {
+    store_->flush();
+    inspection.cache = store_->state();
+  }
   inspection.ops_after = count_ops(graph);
   inspection.graph = ir::print(graph);
   inspection.outline = outline_of(graph);

@@ -12,6 +12,8 @@ namespace graphopt::runtime {
 
 class RunQueue::Server {
  public:
+  explicit Server(const char* name) : thread_(start_thread(name, [this] { serve(); })) {}
+
   std::future<std::vector<Tensor>> add(Run run) {
     Order& order = orders_.emplace_back();
     order.run = std::move(run);
@@ -63,11 +65,11 @@ class RunQueue::Server {
   std::condition_variable changed_;
   std::deque<Order> orders_;  // The first stays while it runs.
   bool is_closed_ = false;
-  std::thread thread_ = start_thread("graphopt-async", [this] { serve(); });
+  std::thread thread_;
 };
 
-RunQueue::RunQueue()
-    : after_fork_([this] {
+RunQueue::RunQueue(const char* thread_name)
+    : thread_name_(thread_name), after_fork_([this] {
         if (Server* threadless = server_.release()) threadless->fail_all();
       }) {}
 
@@ -84,9 +86,9 @@ RunQueue::~RunQueue() {
 std::future<std::vector<Tensor>> RunQueue::add(Run run) {
   const std::scoped_lock lock(fork_barrier());
   try {
-    if (!server_) server_ = std::make_unique<Server>();
+    if (!server_) server_ = std::make_unique<Server>(thread_name_);
   } catch (const std::system_error& fault) {
-    fail(ErrorCode::OutOfMemory, "run_async cannot start its thread: {}", fault.what());
+    fail(ErrorCode::OutOfMemory, "cannot start its thread {}: {}", thread_name_, fault.what());
   }
   return server_->add(std::move(run));
 }

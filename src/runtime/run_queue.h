@@ -17,7 +17,7 @@ class RunQueue {
  public:
   using Run = std::function<std::vector<Tensor>()>;
 
-  RunQueue();
+  explicit RunQueue(const char* thread_name);
   ~RunQueue();
 
   std::future<std::vector<Tensor>> add(Run run);
@@ -25,6 +25,7 @@ class RunQueue {
  private:
   class Server;
 
+  const char* thread_name_;
   std::unique_ptr<Server> server_;  // It and its state are guarded by fork_barrier().
   AfterFork after_fork_;
 };

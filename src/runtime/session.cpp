@@ -3,6 +3,7 @@
 #include "runtime/backends.h"
 #include "runtime/call_with.h"
 #include "runtime/load.h"
+#include "runtime/overrides.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
 #include "support/weight_memory.h"
@@ -10,11 +11,13 @@
 namespace graphopt {
 
 struct __attribute__((visibility("hidden"))) Session::State {
+  using Missing = runtime::Overrides::Missing;
+
   static std::shared_ptr<const State> load(const SessionOptions& options,
                                            FunctionRef<runtime::ModelFile()> open) {
     return runtime::call_with(options, [&] {
       const ScopedWeightPages pages;
-      return std::shared_ptr<const State>(new State(runtime::load_program(open(), options)), unload);
+      return std::shared_ptr<const State>(new State(open(), options), unload);
     });
   }
 
@@ -25,7 +28,13 @@ struct __attribute__((visibility("hidden"))) Session::State {
     delete state;
   }
 
-  explicit State(std::unique_ptr<runtime::Program> loaded) : program(std::move(loaded)) {}
+  State(const runtime::ModelFile& file, const SessionOptions& options) {
+    std::vector<importer::ExternalData> external;
+    program = runtime::load_program(file, options, &external);
+    if (!program->overridable_inputs().empty())
+      overrides.emplace(*program, file.copy(options, external, Spool::Place::DiskIfLarge),
+                        options.initializers);
+  }
 
   template <class Body>
   auto call(const Body& body) const {
@@ -35,10 +44,20 @@ struct __attribute__((visibility("hidden"))) Session::State {
     });
   }
 
+  /// Calls `body` with the program that takes the named inputs.
+  template <class Named, class Body>
+  auto call_for(const Named& inputs, const Body& body, Missing missing = Missing::RefuseIfStrict) const {
+    return call([&](const runtime::Program& usual) {
+      const auto other = overrides ? overrides->program_for(inputs, missing) : nullptr;
+      return body(other ? *other : usual);
+    });
+  }
+
   bool has_lost_its_gpu() const { return runtime::is_gpu_left_behind() && program->device() != Device(); }
 
   std::unique_ptr<const runtime::Program> program;
-  mutable runtime::RunQueue queue;  // Last, so that its runs end before the program does.
+  std::optional<runtime::Overrides> overrides;
+  mutable runtime::RunQueue queue{"graphopt-async"};  // Last, so that its runs end before the program does.
 };
 
 Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
@@ -61,6 +80,10 @@ const std::vector<TensorInfo>& Session::inputs() const { return state().program-
 
 const std::vector<TensorInfo>& Session::outputs() const { return state().program->interface().outputs(); }
 
+const std::vector<TensorInfo>& Session::overridable_inputs() const {
+  return state().program->overridable_inputs();
+}
+
 const ModelMetadata& Session::metadata() const { return state().program->metadata(); }
 
 const std::vector<std::string>& Session::warnings() const { return state().program->warnings(); }
@@ -80,41 +103,46 @@ Tensor Session::to_host(const Tensor& tensor) const {
 }
 
 std::vector<Tensor> Session::run(const NamedTensors& inputs, const RunOptions& options) const {
-  return state().call([&](const runtime::Program& program) { return program.run(inputs, options); });
+  return state().call_for(inputs,
+                          [&](const runtime::Program& program) { return program.run(inputs, options); });
 }
 
 void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options) const {
-  state().call([&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+  state().call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
 }
 
 std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::vector<Tensor> outputs,
                                                     const RunOptions& options) const {
   auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
-              options]() mutable {
-    shared.call([&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+              options = state().program->for_another_thread(options)]() mutable {
+    shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
     return std::move(outputs);
   };
   return library_call([&] { return state().queue.add(std::move(run)); });
 }
 
 std::vector<AnyValue> Session::run_values(const NamedValues& inputs, const RunOptions& options) const {
-  return state().call([&](const runtime::Program& program) { return program.run_values(inputs, options); });
+  return state().call_for(
+      inputs, [&](const runtime::Program& program) { return program.run_values(inputs, options); });
 }
 
 void Session::prepare(const InputShapes& shapes) const {
-  state().call([&](const runtime::Program& program) { program.prepare(shapes); });
+  state().call_for(
+      shapes, [&](const runtime::Program& program) { program.prepare(shapes); }, State::Missing::Compile);
 }
 
 Inspection Session::inspect(const InputShapes& shapes) const {
-  return state().call([&](const runtime::Program& program) { return program.inspect(shapes); });
+  return state().call_for(shapes, [&](const runtime::Program& program) { return program.inspect(shapes); });
 }
 
 std::string Session::draw_launches(const InputShapes& shapes) const {
-  return state().call([&](const runtime::Program& program) { return program.draw_launches(shapes); });
+  return state().call_for(shapes,
+                          [&](const runtime::Program& program) { return program.draw_launches(shapes); });
 }
 
 Profile Session::profile(const NamedTensors& inputs, int runs) const {
-  return state().call([&](const runtime::Program& program) { return program.profile(inputs, runs); });
+  return state().call_for(inputs,
+                          [&](const runtime::Program& program) { return program.profile(inputs, runs); });
 }
 
 }  // namespace graphopt

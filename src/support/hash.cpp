@@ -21,12 +21,18 @@ std::string to_string(Digest digest) { return text("{:016x}{:016x}", digest.high
 Digest digest_of(std::string_view bytes) { return to_digest(XXH3_128bits(bytes.data(), bytes.size())); }
 
 Digest digest_of(const InputFile& file, uint64_t offset, uint64_t count) {
+  return digest_of(file, offset, count, [](std::string_view /*block*/) {});
+}
+
+Digest digest_of(const InputFile& file, uint64_t offset, uint64_t count,
+                 FunctionRef<void(std::string_view)> take) {
   Hasher hasher;
   std::string block;
   for (uint64_t done = 0; done < count; done += block.size()) {
     block.resize(std::min(kBlockBytes, count - done));
     file.read(offset + done, block.data(), block.size());
     hasher.add(block);
+    take(block);
   }
   return hasher.digest();
 }

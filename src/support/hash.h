@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "support/file.h"
+#include "support/function_ref.h"
 
 namespace graphopt {
 
@@ -22,8 +23,10 @@ std::string to_string(Digest digest);
 
 Digest digest_of(std::string_view bytes);
 
-/// The digest of part of a file, which is never resident as a whole.
+/// The digest of part of a file, which is never resident as a whole. `take` is shown each block of it.
 Digest digest_of(const InputFile& file, uint64_t offset, uint64_t count);
+Digest digest_of(const InputFile& file, uint64_t offset, uint64_t count,
+                 FunctionRef<void(std::string_view)> take);
 
 /// The digest of bytes that arrive in pieces. It does not depend on where they are cut.
 class Hasher {

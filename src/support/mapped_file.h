@@ -8,7 +8,7 @@
 namespace graphopt {
 
 /// A whole file as read-only memory. It outlasts the file's removal or replacement, but not a change in
-/// place, so this is for files that only write_file() writes.
+/// place, so it is used only where the caller asks for it.
 class MappedFile {
  public:
   explicit MappedFile(const InputFile& file);

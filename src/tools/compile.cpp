@@ -2,29 +2,48 @@
 #include <graphopt/output_files.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <list>
 
 #include "runtime/call_with.h"
+#include "runtime/idle_options.h"
 #include "runtime/load.h"
 
 namespace graphopt::tools {
 namespace {
 
 using runtime::cache::CompiledFile;
+using runtime::cache::Plans;
 using runtime::cache::Snapshot;
 
-/// The last snapshot has the packed weights of all plans.
-class LastSnapshot final : public runtime::cache::Store {
+/// Keeps what a session's store is given.
+class Keeper final : public runtime::cache::Store {
  public:
-  explicit LastSnapshot(std::optional<Snapshot>& snapshot) : snapshot_(snapshot) {}
+  void save(const runtime::PreparedModel& model, Plans plans) override {
+    model_ = &model;
+    if (plans == Plans::One) snapshot_.emplace(model, plans);
+  }
 
-  void update(const runtime::PreparedModel& model) override { snapshot_.emplace(model); }
   std::string state() const override { return "off"; }
 
+  /// With the packed weights of all plans so far.
+  const Snapshot& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(*model_, Plans::Many); }
+
  private:
-  std::optional<Snapshot>& snapshot_;
+  const runtime::PreparedModel* model_ = nullptr;
+  std::optional<Snapshot> snapshot_;
 };
+
+/// Those that a compiled file cannot hold.
+std::vector<std::string> warnings_of_run_options(const SessionOptions& options) {
+  std::vector<std::string> warnings;
+  for (const auto& [name, is_set] : {std::pair("check_finite", options.check_finite),
+                                     {"strict", options.strict},
+                                     {"priority", options.priority != 0},
+                                     {"map_weights", options.map_weights}}) {
+    if (is_set)
+      warnings.push_back(text("{} is not part of a compiled file; set it where the file is loaded", name));
+  }
+  return warnings;
+}
 
 TunedKernels tune(const runtime::ModelFile& file, const SessionOptions& options,
                   std::vector<InputShapes> shapes) {
@@ -41,23 +60,11 @@ TunedKernels tune(const runtime::ModelFile& file, const SessionOptions& options,
   return all.choices();
 }
 
-/// Reads again what the importer read. `held` owns it.
-CompiledFile::Original original_of(const InputFile& file, const std::filesystem::path& folder,
-                                   const std::vector<importer::ExternalData>& external,
-                                   std::list<std::string>& held) {
-  CompiledFile::Original original{held.emplace_back(file.head(file.size()))};
-  for (const auto& [location, offset, size, digest] : external) {
-    std::string& bytes = held.emplace_back(size, '\0');
-    InputFile(folder / location).read(offset, bytes.data(), size);
-    if (digest_of(bytes) != digest)
-      fail(ErrorCode::FileError, "{} changed while it was read", quote(location));
-    original.data.push_back({location, offset, bytes});
-  }
-  return original;
-}
-
 CompileReport compile_file(const std::string& path, const std::string& output_path,
                            const CompileOptions& asked) {
+  if (!asked.session.initializers.empty())
+    fail(ErrorCode::Unsupported,
+         "a compiled file holds the model's own initializers; optimize_model() replaces them");
   JobFiles files;
   files.add_model(path, asked.session);
   files.add_output(output_path);
@@ -74,21 +81,19 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   options.cache_dir.clear();
 
   runtime::Program::Setup setup(options);
+  setup.warnings = runtime::warnings_of_idle_options(asked.session, setup);
+  std::ranges::copy(warnings_of_run_options(options), std::back_inserter(setup.warnings));
   const CompiledFile::Recipe recipe{setup.options, shapes, setup.machine()};
   std::vector<importer::ExternalData> external;
   runtime::PreparedModel model = runtime::import_and_prepare(file, setup, &external);
 
-  std::optional<Snapshot> snapshot;
-  const runtime::Program program(std::move(model), std::move(setup),
-                                 std::make_unique<LastSnapshot>(snapshot));
+  auto store = std::make_unique<Keeper>();
+  Keeper& keeper = *store;
+  const runtime::Program program(std::move(model), std::move(setup), std::move(store));
   for (const InputShapes& each : shapes) program.prepare(each);
 
-  std::list<std::string> held;
-  CompiledFile::write(
-      output_path, recipe,
-      earlier != nullptr ? earlier->original(Workers(program.threads()))
-                         : original_of(*file.file(), importer::data_folder_of(path, options), external, held),
-      snapshot.value());
+  CompiledFile::write(output_path, recipe, file.copy(options, external, Spool::Place::Memory),
+                      keeper.snapshot());
   return {InputFile(output_path).size(), recipe.machine, program.threads(), options.tuned.choices.size(),
           program.warnings()};
 }

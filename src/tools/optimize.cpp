@@ -21,7 +21,7 @@ std::vector<std::string> repeated_dimensions(const ir::Graph& graph) {
 
 OptimizeReport optimize(const std::string& path, const std::string& output_path,
                         const OptimizeOptions& options) {
-  const tools::PortableModel model(path, output_path, options);
+  const tools::PortableModel model(path, output_path, options, tools::PortableModel::Defaults::Keep);
   const exporter::Written written = guarded([&] { return text("cannot optimize {}", quote(path)); },
                                             [&] { return model.write(model.graph()); });
   OptimizeReport report{0,
@@ -31,6 +31,8 @@ OptimizeReport optimize(const std::string& path, const std::string& output_path,
                         model.prepared().usual.passes,
                         repeated_dimensions(model.graph())};
   for (const auto& [op, count] : model.prepared().summary.ops_before) report.nodes_before += count;
+  for (const auto& [name, tensor] : model.defaults()) report.overridable_inputs.push_back(name);
+  report.warnings = model.warnings();
   return report;
 }
 

@@ -228,6 +228,6 @@ graphopt::Verification graphopt::verify_model(const std::string& path, const Nam
     const runtime::ModelFile file(path);
     VerifyOptions merged = options;
     merged.session = file.options_for(options.session);
-    return tools::verify(file.import(merged.session).graph, inputs, merged);
+    return tools::verify(file.import(merged.session, nullptr, runtime::fed_in(inputs)).graph, inputs, merged);
   });
 }

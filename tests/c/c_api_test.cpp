@@ -143,5 +143,18 @@ TEST_F(CApi, ATimeoutEndsAnEndlessRun) {
   expect_error(run(input_, 5), GRAPHOPT_CANCELLED, "deadline");
 }
 
+TEST_F(CApi, FeedsAnInputThatHasADefault) {
+  expect_success(graphopt_options_set(options_, "map_weights", "true"));
+  open("(float[2,2] w = {1,2,3,4}) => (float[2,2] y) { y = Neg(w) }");
+  size_t count = 0;
+  graphopt_tensor input = *graphopt_session_overridable_inputs(session_, &count);
+  EXPECT_EQ(count, 1);
+  std::array<float, 4> fed{5, 6, 7, 8};
+  input.data = fed.data();
+  input.byte_size = sizeof(fed);
+  expect_success(run(input));
+  EXPECT_EQ(static_cast<float*>(graphopt_result_outputs(result_, &count)->data)[3], -8);
+}
+
 }  // namespace
 }  // namespace graphopt::test

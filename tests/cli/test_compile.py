@@ -137,3 +137,35 @@ def test_frames_travel_in_it():
 )
 def test_a_wrong_frame_is_wrong_usage(frame, cause):
     assert cause in failure("run", "model.onnx", "--frame", frame, status=2)
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        (("--backend", "reference", "--precision", "bfloat16"), ("--precision", "float32")),
+        (("--backend", "reference"), ("--backend", "cpu")),
+        (("--passes", "none"), ("--passes", "default")),
+        (("--disable", "ConvBNFusion"), ("--enable", "ConvBNFusion")),
+        (("--enable", "GeluApproximation"), ("--disable", "GeluApproximation")),
+    ],
+    ids=lambda flags: flags[-1],
+)
+def test_a_flag_that_names_the_default_overrules_it(stored, asked):
+    model = compiled(*stored)
+    assert graphopt_json("inspect", model)["cache"] == "compiled file"
+    assert "other options" in run_with_warning(model, *asked)
+    assert "other options" in failure("inspect", model, "--no-recompile", *asked)
+
+
+def test_its_backend_is_the_one_reported():
+    model = compiled("--backend", "reference")
+    assert graphopt_json("bench", model, "--runs", 1, "--map-weights")["backend"] == "reference"
+
+
+def test_no_flag_is_dropped_in_silence():
+    model, x = tiny_models.conv_block(2), tiny_models.npy("x.npy", X)
+    assert "check_finite is not part" in call("compile", model, "-o", "out", "--check-finite", status=0)[1]
+    assert "--mean is for an image" in failure("compile", model, "-o", "out", "--mean", 1)
+    assert "--bgr is for an image" in failure("run", model, "-i", x, "--bgr")
+    assert "--output-dir" in failure("run", model, "-i", x, "--output-format", "pb", status=2)
+    assert "keeps the model's types" in failure("optimize", model, "-o", "out", "--precision", "fp16")

@@ -36,7 +36,12 @@ const std::string& model_path() {
 class Genuine {
  public:
   explicit Genuine(std::string path)
-      : path_(std::move(path)), whole_(read_file(path_)), parts_(InputFile(path_), magic()) {
+      : path_(std::move(path)),
+        whole_(read_file(path_)),
+        parts_(std::make_shared<InputFile>(path_), magic()),
+        blobs_(parts_.blob_count()) {
+    for (size_t i = 0; i < blobs_.size(); ++i)
+      parts_.stream(i, [&](std::string_view block) { blobs_[i] += block; });
     replace_with(parts_.index());
     if (read_file(path_) != whole_) throw std::logic_error("sealing does not give the genuine file");
   }
@@ -46,9 +51,8 @@ class Genuine {
 
   void replace_with(std::string_view bytes) const {
     if (bytes.starts_with("graphopt")) return write_file(path_, {bytes});
-    std::vector<std::string_view> blobs(parts_.blob_count());
-    for (size_t i = 0; i < blobs.size(); ++i) blobs[i] = parts_.bytes_of(i);
-    BlobFile::write(path_, magic(), bytes, blobs, Workers());
+    const std::vector<std::string_view> blobs(blobs_.begin(), blobs_.end());
+    write_file(path_, BlobFile::Contents(magic(), bytes, blobs, Workers()).parts());
   }
 
  private:
@@ -57,6 +61,7 @@ class Genuine {
   std::string path_;
   std::string whole_;
   BlobFile parts_;
+  std::vector<std::string> blobs_;
 };
 
 SessionOptions cached_options() {

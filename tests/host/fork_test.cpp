@@ -40,6 +40,23 @@ TEST(Fork, AnIdleSessionGoesOnInTheChildWithNewThreads) {
   }
 }
 
+TEST(Fork, WhileTheCacheIsWrittenLeavesAChildThatGoesOn) {
+  const std::vector<Tensor> expected = load_small_network().run(small_input(8, 48, 48));
+  for (int round = 0; round < 8; ++round) {
+    const TemporaryFolder cache;
+    std::optional session = load_small_network({.cache_dir = cache.path()});
+    session->run(small_input());
+    expect_in_child([&] {
+      EXPECT_TRUE(have_equal_bits(session->run(small_input(8, 48, 48)), expected));
+      session.reset();
+    });
+    session.reset();
+    const Session later = load_small_network({.cache_dir = cache.path()});
+    EXPECT_EQ(later.inspect().cache, "hit");
+    EXPECT_TRUE(have_equal_bits(later.run(small_input(8, 48, 48)), expected));
+  }
+}
+
 TEST(Fork, APoolEndsInAChildThatNeverUsedIt) {
   std::optional<ThreadPool> pool(std::in_place, ThreadPoolOptions{.threads = 4});
   expect_in_child([&] { pool.reset(); });

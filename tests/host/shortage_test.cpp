@@ -12,6 +12,8 @@
 #include "common/small_network.h"
 #include "host/captured_log.h"
 #include "host/child.h"
+#include "onnx/text_models.h"
+#include "support/elements.h"
 #include "support/file.h"
 #include "support/format.h"
 #include "support/test_helpers.h"
@@ -74,6 +76,29 @@ class Shortage : public TestWithFolder {
 TEST_F(Shortage, AFullDisk) { check_disk(0, "No space left"); }
 
 TEST_F(Shortage, AReadOnlyDisk) { check_disk(MS_RDONLY, "Read-only"); }
+
+TEST_F(Shortage, ADiskThatFillsAfterTheLoadFailsNoRun) {
+  onnx::ModelProto large = onnx_model("(int64[1] i, float[1048576] table) => (y) { y = Gather(table, i) }");
+  Tensor table(ElementType::Float32, {1 << 20});
+  add_initializer(large, "table", table);
+  table.data<float>()[table.size() - 1] = 7;
+  expect_in_child([&] {
+    const CapturedLog log;
+    std::optional session = Session(path("model.onnx"), {.threads = 2, .cache_dir = path("cache")});
+    rlimit usual{};
+    ::getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit tight{1000, usual.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &tight);
+    const std::vector<Tensor> results = session->run(small_input());
+    session.reset();
+    // The copy of a model with an overridable input moves from its temporary file to memory.
+    const Tensor fed = load(large).run({{"i", make_list({-1})}, {"table", table}})[0];
+    ::setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_TRUE(have_equal_bits(results, expected_));
+    EXPECT_THAT(log.warnings, ElementsAre(HasSubstr("not stored")));
+    EXPECT_THAT(elements_of<float>(fed), ElementsAre(7));
+  });
+}
 
 TEST_F(Shortage, AnAddressSpaceThatEndsFailsTheRunAlone) {
   const Session session = load_small_network({.threads = 2});

@@ -115,7 +115,7 @@ def check_licences(root):
 
 def check_tree(root, resnet, folder):
     tree = InstalledTree(root, root)
-    assert "[libgraphopt.so.0]" in run("readelf", "--dynamic", tree.library)
+    assert "[libgraphopt.so.1]" in run("readelf", "--dynamic", tree.library)
     check_licences(root)
     resnet.check_program(tree.program, folder)
     run(CXX, HERE / "classify.cpp", "-o", folder / "app", *tree.pkg_config_flags())

@@ -4,8 +4,10 @@
 
 #include "common/graphs.h"
 #include "common/plugins.h"
+#include "common/small_network.h"
 #include "onnx/text_models.h"
 #include "runtime/cache/slot.h"
+#include "support/elements.h"
 #include "support/file.h"
 #include "support/test_helpers.h"
 
@@ -16,7 +18,24 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
 using testing::StartsWith;
+
+Tensor weights(const Shape& shape, uint32_t seed) {
+  Random random(seed);
+  return random_tensor(ElementType::Float32, shape, random);
+}
+
+/// What the calling thread, or with "self" the process, has handed to write().
+uint64_t bytes_written_by(const std::string& who) {
+  std::ifstream counters("/proc/" + who + "/io");
+  std::string name;
+  uint64_t count = 0;
+  while (counters >> name >> count && name != "wchar:") {
+  }
+  return count;
+}
 
 class Cache : public TestWithFolder {
  protected:
@@ -27,22 +46,9 @@ class Cache : public TestWithFolder {
     onnx::ModelProto model = onnx_model(text(R"((float[{0},32,12,12] x, float[{0},32,12,12] z) => (y) {{
       a = Conv <pads=[1,1,1,1]> (x, w) b = Relu(a) c = Conv(b, v) y = Add(c, z) }})",
                                              batch));
-    const auto add = [&](const char* name, const Shape& shape, Random random) {
-      onnx::TensorProto& proto = *model.mutable_graph()->add_initializer();
-      proto.set_name(name);
-      proto.set_data_type(onnx::TensorProto::FLOAT);
-      proto.mutable_dims()->Add(shape.begin(), shape.end());
-      const Tensor tensor = random_tensor(ElementType::Float32, shape, random);
-      proto.set_raw_data(tensor.raw_data(), tensor.byte_size());
-      return &proto;
-    };
-    add("v", {32, 32, 1, 1}, Random(seed));
-    onnx::TensorProto& outside = *add("w", {32, 32, 3, 3}, Random(external_seed));
-    std::ofstream(path("weights.bin")) << outside.raw_data();
-    outside.clear_raw_data();
-    outside.set_data_location(onnx::TensorProto::EXTERNAL);
-    outside.add_external_data()->set_key("location");
-    outside.mutable_external_data(0)->set_value("weights.bin");
+    add_initializer(model, "v", weights({32, 32, 1, 1}, seed));
+    move_outside(add_initializer(model, "w", weights({32, 32, 3, 3}, external_seed)), folder(),
+                 "weights.bin");
     std::ofstream(path("model.onnx")) << model.SerializeAsString();
   }
 
@@ -67,6 +73,12 @@ class Cache : public TestWithFolder {
 
   std::vector<fs::path> entries() const {
     return {fs::directory_iterator(path("cache/inner")), fs::directory_iterator()};
+  }
+
+  std::vector<fs::path> supplements() const {
+    std::vector<fs::path> files = entries();
+    std::erase_if(files, [](const fs::path& file) { return file.extension() != ".forms"; });
+    return files;
   }
 };
 
@@ -119,18 +131,84 @@ TEST_F(Cache, ALoadedSessionOutlastsAllItsFiles) {
   save(3, "1", 9);
   open();
   EXPECT_EQ(result_of(session, 2, 2), expected);
-  EXPECT_THAT(outcome(), HasSubstr("has changed"));
+  EXPECT_EQ(outcome(), "hit") << "the older session leaves the newer entry alone";
 }
 
 TEST_F(Cache, GainsPackedWeightsAsShapesArriveAndKeepsItsGuards) {
   save(1, "N");
   const Session first = open();
-  const uintmax_t bare = fs::file_size(entries().at(0));
+  EXPECT_THAT(supplements(), IsEmpty());
   const std::vector<float> expected = result_of(first, 3, 1);
   result_of(first);
-  EXPECT_GT(fs::file_size(entries().at(0)), bare);
+  first.inspect();  // It waits for the writes.
+  EXPECT_THAT(supplements(), Not(IsEmpty()));
   EXPECT_EQ(result_of(open(), 3, 1), expected);
   EXPECT_EQ(outcome(), "hit");
+}
+
+TEST_F(Cache, WritesEachBranchsWeightsOnceAndNeverInARun) {
+  constexpr int kBranches = 12;
+  constexpr int64_t kSide = 128;
+  std::string nodes;
+  for (int i = 0; i < kBranches; ++i) {
+    nodes += text(R"( k{0} = Constant<value_int={0}>()  is{0} = Equal(which, k{0})
+      x{1} = If(is{0}) <then_branch = t () => (p) {{ p = MatMul(x{0}, w{0}) }},
+                        else_branch = e () => (q) {{ q = Identity(x{0}) }}>)",
+                  i, i + 1);
+  }
+  onnx::ModelProto model =
+      onnx_model(text("(int64 which, float[8,{}] x0) => (x{}) {{ {} }}", kSide, kBranches, nodes));
+  for (int i = 0; i < kBranches; ++i) add_initializer(model, text("w{}", i), weights({kSide, kSide}, i));
+  const auto run_all = [&](const Session& session) {
+    std::vector<Tensor> results;
+    const uint64_t before = bytes_written_by("thread-self");
+    for (int i = 0; i < kBranches; ++i)
+      results.push_back(
+          session.run({{"which", make_scalar(ElementType::Int64, i)}, {"x0", weights({8, kSide}, 99)}})[0]);
+    EXPECT_EQ(bytes_written_by("thread-self"), before);
+    return results;
+  };
+  const SessionOptions options{.cache_dir = path("cache/inner")};
+  const uint64_t start = bytes_written_by("self");
+  const std::vector<Tensor> cold = run_all(load(model, options));
+  const uint64_t filled = bytes_written_by("self");
+  EXPECT_EQ(supplements().size(), kBranches);
+  EXPECT_LT(filled - start, 3 * model.ByteSizeLong());
+
+  EXPECT_TRUE(have_equal_bits(run_all(load(model, options)), cold));
+  EXPECT_EQ(bytes_written_by("self"), filled);
+}
+
+TEST_F(Cache, ReplacesADamagedSupplementAndDropsThoseOfAnotherEntry) {
+  save(1, "N");
+  const std::vector<float> expected = result_of(open());
+  const fs::path supplement = supplements().at(0);
+  const std::string whole = read_file(supplement);
+  std::string damaged = whole;
+  damaged[damaged.size() / 2] ^= 1;
+  for (const std::string& bytes : {damaged, whole.substr(0, 100)}) {
+    write_file(supplement, {bytes});
+    EXPECT_EQ(outcome(), "hit");
+    EXPECT_EQ(read_file(supplement), whole);
+  }
+
+  const Session outdated = open();
+  save(2, "N");
+  open();
+  result_of(outdated, 64, 64);
+  outdated.inspect();
+  EXPECT_THAT(supplements(), IsEmpty());
+  write_file(supplement, {whole});
+  EXPECT_EQ(outcome(), "hit");
+  EXPECT_NE(result_of(open()), expected);
+  EXPECT_FALSE(fs::exists(supplement));
+}
+
+TEST_F(Cache, RemovesAnEntrysSupplementsWithIt) {
+  save(1, "N");
+  result_of(open());
+  for (size_t i = 1; i <= runtime::cache::kMaxEntries; ++i) open({.limits = {.max_nodes = 100 + i}});
+  EXPECT_THAT(supplements(), IsEmpty());
 }
 
 TEST_F(Cache, KeepsAFewSetsOfOptionsApart) {
@@ -161,11 +239,11 @@ TEST_F(Cache, ARelativeFolderStaysWhereItWasAtTheLoad) {
   const fs::path home = fs::current_path();
   fs::current_path(folder());
   const Session session = open({.cache_dir = "cache/inner"});
-  const uintmax_t unpacked = fs::file_size(entries().at(0));
   fs::current_path("cache");
   result_of(session);
+  session.inspect();
   fs::current_path(home);
-  EXPECT_GT(fs::file_size(entries().at(0)), unpacked);
+  EXPECT_THAT(supplements(), Not(IsEmpty()));
   EXPECT_FALSE(fs::exists(path("cache/cache")));
 }
 

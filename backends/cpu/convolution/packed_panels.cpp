@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/copied_blocks.h"
 #include "cpu/matrix_copy.h"
 #include "support/memory.h"
 #include "support/weight_memory.h"
@@ -75,20 +76,19 @@ PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Pan
 
     Convolution sizes = convolution;
     sizes.weights = sizes.bias = nullptr;  // The constant will own this function.
-    const auto unpack = [=, starts = starts_, shape = plain.shape()] {
-      Tensor restored = Tensor::uninitialized(ElementType::Float32, shape);
+    const auto blocks = [=, starts = starts_] {
+      std::vector<ir::CopiedBlock> all;
       for (size_t i = 0; i < panels.size(); ++i) {
-        const float* from = reinterpret_cast<const float*>(bytes.get()) + starts[i];
         const size_t width = panels[i].vectors * lanes;
         for_each_block(sizes, panels[i], width, [&](const Block& block) {
-          copy_matrix(in_panel(from, block, width),
-                      in_plain(restored.data<float>(), block, sizes.weight_steps), block.channels,
-                      block.filters);
+          all.push_back({block.channels, block.filters, starts[i] + block.packed, width, block.plain,
+                         sizes.weight_steps.channel, sizes.weight_steps.filter});
         });
       }
-      return restored;
+      return all;
     };
-    return ir::PackedForm{bytes, size, unpack};
+    const auto unpack = [=, shape = plain.shape()] { return copy_back(blocks(), bytes.get(), shape); };
+    return ir::PackedForm{bytes, size, unpack, blocks};
   });
 }
 

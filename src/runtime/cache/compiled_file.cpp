@@ -6,6 +6,8 @@
 #include "runtime/options_file/text.h"
 #include "support/build_id.h"
 #include "support/cpu_limits.h"
+#include "support/output_file.h"
+#include "support/spelling.h"
 
 namespace graphopt::runtime::cache {
 namespace {
@@ -29,12 +31,12 @@ struct Index {
   }
 };
 
-std::shared_ptr<const BlobFile> open(const InputFile& file) {
-  const std::string head = file.head(kMagic.size());
+std::shared_ptr<const BlobFile> open(const std::shared_ptr<const InputFile>& file) {
+  const std::string head = file->head(kMagic.size());
   if (head.size() == kMagic.size() && head != kMagic) {
     fail(ErrorCode::FileError,
          "{} is damaged, or from a later release: it begins with {}, and this one reads format 1",
-         quote(file.path()), quote(head));
+         quote(file->path()), quote(head));
   }
   return std::make_shared<const BlobFile>(file, kMagic);
 }
@@ -46,11 +48,25 @@ std::string decisive_in(SessionOptions options) {
   return encode(options_file::text_of(options), options.extra_outputs);
 }
 
+/// Except where the file forces what the caller forbids, or the other way round.
+void inherit_algorithms(SessionOptions& asked, const SessionOptions& stored) {
+  const auto is = [](const std::string& algorithm) {
+    return [&algorithm](const std::string& other) { return equal_ignoring_case(algorithm, other); };
+  };
+  if (asked.forced_algorithm.empty() &&
+      std::ranges::none_of(asked.forbidden_algorithms, is(stored.forced_algorithm)))
+    asked.forced_algorithm = stored.forced_algorithm;
+  if (asked.forbidden_algorithms.empty()) {
+    asked.forbidden_algorithms = stored.forbidden_algorithms;
+    std::erase_if(asked.forbidden_algorithms, is(asked.forced_algorithm));
+  }
+}
+
 }  // namespace
 
 bool CompiledFile::is_one(const InputFile& file) { return file.head(kFamily.size()) == kFamily; }
 
-void CompiledFile::write(const std::string& path, const Recipe& recipe, const Original& original,
+void CompiledFile::write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
                          const Snapshot& snapshot) {
   Index index{options_file::checked_text_of(recipe.options),
               recipe.options.extra_outputs,
@@ -60,16 +76,17 @@ void CompiledFile::write(const std::string& path, const Recipe& recipe, const Or
               build_id(),
               snapshot.index()};
   std::vector<std::string_view> blobs = snapshot.blobs();
-  for (const auto& [location, offset, bytes] : original.data) {
+  for (const auto& [location, offset, bytes] : original.data()) {
     index.places.emplace_back(location, offset);
     blobs.push_back(bytes);
   }
-  blobs.push_back(original.onnx);
-  BlobFile::write(path, kMagic, encode(index), blobs, Workers(recipe.options.threads));
+  blobs.push_back(original.onnx());
+  write_output(path,
+               BlobFile::Contents(kMagic, encode(index), blobs, Workers(recipe.options.threads)).parts());
 }
 
-CompiledFile::CompiledFile(const InputFile& file) : file_(open(file)) {
-  guarded([&] { return "cannot load " + quote(file.path()); },
+CompiledFile::CompiledFile(const std::shared_ptr<const InputFile>& file) : file_(open(file)) {
+  guarded([&] { return "cannot load " + quote(file->path()); },
           [&] {
             auto index = decode<Index>(file_->index());
             require_intact(index.places.size() < file_->blob_count());
@@ -84,17 +101,16 @@ CompiledFile::CompiledFile(const InputFile& file) : file_(open(file)) {
 }
 
 SessionOptions CompiledFile::options_for(SessionOptions asked) const {
-  const SessionOptions usual;
   const SessionOptions& stored = recipe_.options;
-  const auto inherit = [&](auto... members) {
-    ((asked.*members = asked.*members == usual.*members ? stored.*members : asked.*members), ...);
-  };
-  using Options = SessionOptions;
-  inherit(&Options::forced_algorithm, &Options::forbidden_algorithms, &Options::free_dimensions,
-          &Options::extra_outputs, &Options::max_cached_plans, &Options::replay);
   if (!asked.backend.is_set()) asked.backend = stored.backend;
   if (!asked.precision.is_set()) asked.precision = stored.precision;
+  if (asked.replay == Replay::Automatic && asked.backend == stored.backend) asked.replay = stored.replay;
   asked.passes = asked.passes.over(stored.passes);
+  inherit_algorithms(asked, stored);
+  if (asked.free_dimensions.empty()) asked.free_dimensions = stored.free_dimensions;
+  if (asked.extra_outputs.empty()) asked.extra_outputs = stored.extra_outputs;
+  if (asked.max_cached_plans == SessionOptions().max_cached_plans)
+    asked.max_cached_plans = std::max(asked.max_cached_plans, stored.max_cached_plans);
   if (asked.frames.empty()) asked.frames = stored.frames;
   if (asked.tuned.choices.empty()) asked.tuned = stored.tuned;
   if (asked.threads == 0)
@@ -106,6 +122,7 @@ std::string CompiledFile::misfit(const SessionOptions& options, const std::strin
   if (build_.empty() || build_ != build_id()) return "another build of graphopt compiled it";
   if (options.threads != recipe_.options.threads)
     return text("it is compiled for threads = {}, not {}", recipe_.options.threads, options.threads);
+  if (!options.initializers.empty()) return "its initializers are replaced";
   if (decisive_in(options) != decisive_in(recipe_.options)) return "it is compiled with other options";
   if (machine != recipe_.machine)
     return text("it is compiled for {}, not {}", quote(recipe_.machine), quote(machine));
@@ -114,14 +131,18 @@ std::string CompiledFile::misfit(const SessionOptions& options, const std::strin
   return {};
 }
 
-CompiledFile::Original CompiledFile::original(Workers workers) const {
-  file_->check_blobs(workers, [](size_t /*blob*/) { return false; });
-  size_t blob = file_->blob_count() - 1 - places_.size();
-  Original original;
+void CompiledFile::check_snapshot(Workers workers) const {
+  file_->load(first_original(), [](size_t /*blob*/) { return false; }, BlobFile::Access::Read, workers);
+}
+
+ModelCopy CompiledFile::original(Spool::Place place) const {
+  ModelCopy::Pieces pieces;
   for (const auto& [location, offset] : places_)
-    original.data.push_back({location, offset, file_->bytes_of(blob++)});
-  original.onnx = file_->bytes_of(blob);
-  return original;
+    pieces.push_back({location, offset, file_->size_of(first_original() + pieces.size())});
+  Spool spool(ModelCopy::size_of(pieces) + file_->size_of(file_->blob_count() - 1), place);
+  for (size_t blob = first_original(); blob < file_->blob_count(); ++blob)
+    file_->stream(blob, [&](std::string_view block) { spool.append(block); });
+  return {std::move(spool), pieces};
 }
 
 }  // namespace graphopt::runtime::cache

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "onnx/import.h"
 #include "runtime/cache/snapshot.h"
+#include "runtime/model_copy.h"
 
 namespace graphopt::runtime::cache {
 
@@ -20,32 +20,34 @@ class CompiledFile {
     std::string machine;
   };
 
-  /// The model as the importer read it.
-  struct Original {
-    std::string_view onnx;
-    std::vector<importer::EmbeddedData> data;
-  };
-
   static bool is_one(const InputFile& file);
 
-  static void write(const std::string& path, const Recipe& recipe, const Original& original,
+  static void write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
                     const Snapshot& snapshot);
 
-  explicit CompiledFile(const InputFile& file);
+  explicit CompiledFile(const std::shared_ptr<const InputFile>& file);
 
   const Recipe& recipe() const { return recipe_; }
+  bool has_external_data() const { return !places_.empty(); }
 
-  /// `asked`, with the recipe's options wherever it has the default.
+  /// `asked`, with the recipe's options wherever it leaves one unset.
   SessionOptions options_for(SessionOptions asked) const;
 
   /// Why the snapshot does not serve; empty if it does.
   std::string misfit(const SessionOptions& options, const std::string& machine) const;
 
-  // Each of these checks every byte of the file.
-  PreparedModel restore(Workers workers) const { return Snapshot::restore(snapshot_, file_, workers); }
-  Original original(Workers workers) const;
+  /// Checks every byte of the file.
+  PreparedModel restore(const SessionOptions& options) const {
+    return Snapshot::restore(snapshot_, file_, options).model;
+  }
+
+  // Together, these do too.
+  void check_snapshot(Workers workers) const;
+  ModelCopy original(Spool::Place place) const;
 
  private:
+  size_t first_original() const { return file_->blob_count() - 1 - places_.size(); }
+
   std::shared_ptr<const BlobFile> file_;
   Recipe recipe_;
   std::vector<std::pair<std::string, uint64_t>> places_;  // Of the external data.

@@ -5,9 +5,11 @@
 
 #include "ops/custom.h"
 #include "runtime/cache/archive.h"
-#include "runtime/cache/blob_file.h"
+#include "runtime/cache/flat_graph.h"
+#include "runtime/cache/supplements.h"
 #include "runtime/options_file/text.h"
 #include "support/build_id.h"
+#include "support/log.h"
 
 namespace graphopt::runtime::cache {
 
@@ -32,12 +34,23 @@ struct Index {
   }
 };
 
+Digest digest_of_tensors(const std::map<std::string, Tensor>& tensors) {
+  Hasher hasher;
+  for (const auto& [name, tensor] : tensors) {
+    hasher.add(encode(name, tensor.type(), tensor.shape()));
+    hasher.add(tensor.type() == ElementType::String
+                   ? encode(std::span(tensor.data<std::string>(), tensor.size()))
+                   : encode(digest_of(bytes_of(tensor))));
+  }
+  return hasher.digest();
+}
+
 /// All that decides the optimized graph, or which forms its plans want.
 std::string key_of(const SessionOptions& options) {
   return encode(options.backend, options.threads, options.passes.names(), Precision{options.precision},
                 options.free_dimensions, options.forced_algorithm, options.forbidden_algorithms,
                 options.limits.max_nodes, options.limits.max_nesting, options.limits.max_memory_bytes,
-                options.extra_outputs, ops::custom_op_names(),
+                options.extra_outputs, ops::custom_op_names(), digest_of_tensors(options.initializers),
                 options_file::text_of({.frames = options.frames}));
 }
 
@@ -55,6 +68,20 @@ void check_unchanged(const std::filesystem::path& folder,
   }
 }
 
+std::set<std::string> keys_of(const ir::Constant& constant) {
+  std::set<std::string> keys;
+  for (const auto& [key, form] : constant.forms()) keys.insert(key);
+  return keys;
+}
+
+std::string message_of(const std::exception_ptr& fault) {
+  try {
+    std::rethrow_exception(fault);
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  }
+}
+
 }  // namespace
 
 Entry::Entry(const SessionOptions& options, const std::optional<std::string>& model_path, Digest contents)
@@ -62,71 +89,142 @@ Entry::Entry(const SessionOptions& options, const std::optional<std::string>& mo
       slot_(options.cache_dir, model_path, contents, digest_of(key_)),
       data_folder_(importer::data_folder_of(model_path.value_or(""), options)),
       contents_(contents),
-      workers_(options.threads),
-      must_run_passes_(options.dump || options.verify_passes) {}
+      workers_(options.threads) {}
 
-std::optional<PreparedModel> Entry::read() {
+std::optional<PreparedModel> Entry::read(const SessionOptions& options) {
   try {
-    PreparedModel model = read_or_fail();
+    PreparedModel model = read_or_fail(options);
     slot_.mark_used();
     outcome_ = "hit";
     return model;
   } catch (const std::exception& reason) {
+    file_.reset();
+    stored_.clear();
     outcome_ = text("miss: {}", reason.what());
     return std::nullopt;
   }
 }
 
-PreparedModel Entry::read_or_fail() {
-  if (must_run_passes_) miss("the passes are to be dumped or verified");
+PreparedModel Entry::read_or_fail(const SessionOptions& options) {
+  if (options.dump || options.verify_passes) miss("the passes are to be dumped or verified");
   if (std::error_code unknown; !std::filesystem::exists(slot_.file(), unknown)) miss("there is no entry");
-  const auto file = std::make_shared<const BlobFile>(InputFile(slot_.file()), kMagic);
-  Decoder decoder(file->index());
+  file_ = std::make_shared<const BlobFile>(std::make_shared<const InputFile>(slot_.file()), kMagic);
+  Decoder decoder(file_->index());
   if (decoder.next<std::string>() != build_id()) miss("another build of graphopt made the entry");
   auto index = decoder.next<Index>();
   if (index.key != key_) miss("the entry is for other options");
   if (index.contents != contents_) miss("the model has changed");
   check_unchanged(data_folder_, index.external);
-  PreparedModel model = Snapshot::restore(index.snapshot, file, workers_);
+  identity_ = file_->identity();
+  auto [model, constants] =
+      Snapshot::restore(index.snapshot, file_, options, read_supplements(slot_, identity_, options));
   external_ = std::move(index.external);
-  stored_ = form_names(model);
-  return model;
+  note_stored(constants);
+  return std::move(model);
+}
+
+void Entry::note_stored(const std::vector<ir::ConstantPtr>& constants) {
+  stored_.clear();
+  for (const ir::ConstantPtr& constant : constants)
+    stored_.emplace(constant, StoredConstant{stored_.size(), keys_of(*constant)});
 }
 
 void Entry::note_import(Digest contents, std::vector<importer::ExternalData> external) {
-  if (contents != contents_) write_fault_ = "the model changed while it was read";
-  if (build_id().empty()) write_fault_ = "this build of graphopt has no build ID";
+  attempt([&] {
+    if (contents != contents_) miss("the model changed while it was read");
+    if (build_id().empty()) miss("this build of graphopt has no build ID");
+  });
   external_ = std::move(external);
 }
 
-void Entry::update(const PreparedModel& model) {
+bool Entry::has_just_the_stored_forms() const {
+  return std::ranges::all_of(stored_,
+                             [](const auto& each) { return keys_of(*each.first) == each.second.keys; });
+}
+
+void Entry::save(const PreparedModel& model, Plans plans) {
+  attempt([&] {
+    // The only plan would never again want the forms that it has passed over.
+    if (!file_ || (plans == Plans::One && !has_just_the_stored_forms())) return write(model, plans);
+    const auto constants = std::views::keys(stored_);
+    add_forms({constants.begin(), constants.end()});
+  });
+  file_.reset();
+  flush();
+}
+
+void Entry::write(const PreparedModel& model, Plans plans) {
+  const Snapshot snapshot(model, plans);
+  const BlobFile::Contents contents(kMagic,
+                                    encode(build_id(), Index{key_, contents_, external_, snapshot.index()}),
+                                    snapshot.blobs(), workers_);
+  slot_.make_room();
+  write_file(slot_.file(), contents.parts());
+  identity_ = contents.identity();
+  note_stored(snapshot.constants());
+}
+
+void Entry::add_forms_of(const ir::Graph& planned) {
+  attempt([&] {
+    ConstantTable table;
+    table.add(planned);
+    add_forms(table.constants());
+  });
+  warn_once();
+}
+
+void Entry::add_forms(const std::vector<ir::ConstantPtr>& constants) {
   const std::scoped_lock lock(mutex_);
+  std::vector<NumberedForm> forms;
+  for (const ir::ConstantPtr& constant : constants) {
+    const auto stored = stored_.find(constant);
+    if (stored == stored_.end()) continue;  // It was made for one plan.
+    for (const auto& [key, form] : constant->forms()) {
+      if (stored->second.keys.insert(key).second) forms.push_back({stored->second.number, key, form});
+    }
+  }
+  if (forms.empty()) return;
+  std::ranges::stable_sort(forms, {}, &NumberedForm::constant);
+  last_write_ = writer_.add([this, forms = std::move(forms)] {
+    attempt([&] { write_supplement(slot_, identity_, forms); });
+    return std::vector<Tensor>();
+  });
+}
+
+void Entry::flush() {
+  std::unique_lock lock(mutex_);
+  const auto last_write = last_write_;
+  lock.unlock();
+  if (last_write.valid()) last_write.wait();
+  warn_once();
+}
+
+void Entry::attempt(FunctionRef<void()> body) noexcept {
   try {
-    if (write_fault_.empty()) write_or_fail(model);
-  } catch (const std::exception& fault) {
-    write_fault_ = fault.what();
+    if (!write_fault()) body();
+  } catch (const std::exception&) {
+    const std::scoped_lock lock(fork_barrier());
+    write_fault_ = std::current_exception();
   }
 }
 
-void Entry::write_or_fail(const PreparedModel& model) {
-  FormNames forms = form_names(model);
-  if (forms == stored_) return;
-  const Snapshot snapshot(model);
-  slot_.make_room();
-  BlobFile::write(slot_.file(), kMagic,
-                  encode(build_id(), Index{key_, contents_, external_, snapshot.index()}), snapshot.blobs(),
-                  workers_);
-  stored_ = std::move(forms);
+std::exception_ptr Entry::write_fault() const {
+  const std::scoped_lock lock(fork_barrier());
+  return write_fault_;
+}
+
+void Entry::warn_once() noexcept {
+  if (write_fault() && !has_warned_.test_and_set()) log_message(LogLevel::Warning, [&] { return warning(); });
 }
 
 std::string Entry::state() const {
-  const std::scoped_lock lock(mutex_);
-  return write_fault_.empty() ? outcome_ : text("{}; not stored: {}", outcome_, write_fault_);
+  const std::exception_ptr fault = write_fault();
+  return fault ? text("{}; not stored: {}", outcome_, message_of(fault)) : outcome_;
 }
 
 std::string Entry::warning() const {
-  const std::scoped_lock lock(mutex_);
-  return write_fault_.empty() ? "" : "the compiled model is not stored: " + write_fault_;
+  const std::exception_ptr fault = write_fault();
+  return fault ? "the compiled model is not stored: " + message_of(fault) : "";
 }
 
 }  // namespace graphopt::runtime::cache

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "support/cache_folder.h"
 #include "support/file.h"
@@ -13,6 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxNameLength = 48;
+constexpr std::string_view kSupplementExtension = ".forms";
 
 std::string prefix_for(const std::string& model_path) {
   const fs::path path = fs::path(anchored(model_path)).lexically_normal();
@@ -30,10 +32,40 @@ Slot::Slot(const std::string& folder, const std::optional<std::string>& model_pa
            Digest key)
     : folder_(folder),
       model_prefix_(model_path ? prefix_for(*model_path) : text("memory-{:016x}-", contents.low)),
-      name_(text("{}{:016x}.model", model_prefix_, key.low)) {}
+      stem_(text("{}{:016x}", model_prefix_, key.low)) {}
 
 void Slot::mark_used() const { graphopt::mark_used(file()); }
 
-void Slot::make_room() const { make_room_for(file(), {model_prefix_, kMaxEntries}); }
+std::string Slot::supplement(Digest identity) const {
+  return folder_ / text("{}-{:016x}{}", stem_, identity.low, kSupplementExtension);
+}
+
+std::vector<fs::directory_entry> Slot::supplements_of(const std::string& prefix) const {
+  std::vector<fs::directory_entry> found;
+  std::error_code ignored;
+  for (fs::directory_iterator next(folder_, ignored), end; next != end; next.increment(ignored)) {
+    const fs::path name = next->path().filename();
+    if (name.native().starts_with(prefix) && name.extension() == kSupplementExtension) found.push_back(*next);
+  }
+  return found;
+}
+
+std::vector<std::string> Slot::supplements() const {
+  std::vector<std::pair<uintmax_t, std::string>> sized;
+  for (std::error_code ignored; const fs::directory_entry& file : supplements_of(stem_ + '-'))
+    sized.emplace_back(file.file_size(ignored), file.path());
+  std::ranges::sort(sized, std::greater());
+  std::vector<std::string> paths(sized.size());
+  std::ranges::move(std::views::values(sized), paths.begin());
+  return paths;
+}
+
+void Slot::make_room() const {
+  make_room_for(file(), {model_prefix_, kMaxEntries});
+  for (std::error_code ignored; const fs::directory_entry& supplement : supplements_of(model_prefix_)) {
+    const std::string owner = supplement.path().filename().native().substr(0, stem_.size());
+    if (owner == stem_ || !fs::exists(folder_ / (owner + ".model"), ignored)) fs::remove(supplement, ignored);
+  }
+}
 
 }  // namespace graphopt::runtime::cache

@@ -206,11 +206,13 @@ QuantizeReport quantize_model(const std::string& path, const std::string& output
                               const Calibration& calibration, const QuantizeOptions& options) {
   return runtime::call_with(options.session, [&] {
     tools::check(calibration, options);
-    const tools::PortableModel model(path, output_path, tools::without_epilogues(options), calibration.files);
+    const tools::PortableModel model(path, output_path, tools::without_epilogues(options),
+                                     tools::PortableModel::Defaults::Fold, calibration.files);
     return guarded([&] { return text("cannot quantize {}", quote(path)); },
                    [&] {
                      QuantizeReport report{.samples = calibration.names.size(),
-                                           .skipped = calibration.skipped};
+                                           .skipped = calibration.skipped,
+                                           .warnings = model.warnings()};
                      const exporter::Written written =
                          model.write(tools::Quantizer(model.graph(), calibration, options).run(report));
                      report.opset = written.opset;

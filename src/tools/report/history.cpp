@@ -14,7 +14,7 @@ History trace_passes(const std::string& path, const SessionOptions& options, con
   return runtime::call_with(options, [&] {
     const runtime::ModelFile file(path);
     const runtime::Program::Setup setup(file.options_for(options));
-    const ir::Graph imported = file.import(setup.options).graph;
+    const ir::Graph imported = file.import(setup.options, nullptr, runtime::fed_in(shapes)).graph;
     History history{path, setup.options.backend, setup.machine(), setup.options.threads,
                     runtime::outline_of(imported)};
 

@@ -79,7 +79,7 @@ ModelLaboratory::ModelLaboratory(std::string path, const std::vector<NamedTensor
       tuning_folder_(std::move(tuning_folder)),
       shapes_(common_shapes(frames)),
       setup_(options_for({})),
-      imported_(runtime::ModelFile(path_).import(setup_.options).graph),
+      imported_(runtime::ModelFile(path_).import(setup_.options, nullptr, runtime::fed_in(shapes_)).graph),
       digester_(imported_),
       tolerance_(tolerance_for(imported_, setup_.options.precision, options.tolerance)) {
   record_expected_outputs();
@@ -98,7 +98,9 @@ SessionOptions ModelLaboratory::options_for(const Setting& setting) const {
 }
 
 void ModelLaboratory::record_expected_outputs() {
-  const Session session(path_, setup_.options);
+  SessionOptions plain = setup_.options;
+  if (plain.precision == Precision::BFloat16) plain.precision = Precision::Float32;  // It takes a pass.
+  const Session session(path_, plain);
   warnings_ = session.warnings();
   if (runtime::ModelFile(path_).compiled() != nullptr)
     warnings_.emplace_back(

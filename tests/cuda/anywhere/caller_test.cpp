@@ -1,5 +1,6 @@
 // The backend as a program sees it that uses CUDA itself.
 
+#include <array>
 #include <thread>
 
 #include "anywhere/cuda_test.h"
@@ -40,6 +41,21 @@ class Caller : public CudaTest {
     return Tensor::view(host.type(), static_cast<void*>(memory.get()), host.shape(), memory);
   }
 
+  /// Queues a copy that comes late. The result keeps its memory alive.
+  std::array<std::shared_ptr<void>, 3> send_late(const Tensor& host, const Tensor& device,
+                                                 CUstream stream) const {
+    const size_t delay_bytes = size_t{1} << (is_pretended() ? 10 : 26);
+    const auto from = cuda::allocate_pinned(*context_, delay_bytes);
+    const auto to = cuda::allocate(*context_, delay_bytes);
+    const auto sent = std::make_shared<Tensor>(pinned_like(host));
+    copy_elements(host, *sent);
+    const cuda::Context::Scope scope(*context_);
+    context_->driver.memcpy_to_device(cuda::address_of(to.get()), from.get(), delay_bytes, stream);
+    context_->driver.memcpy_to_device(cuda::address_of(device.raw_data()), sent->raw_data(), host.byte_size(),
+                                      stream);
+    return {from, to, sent};
+  }
+
   /// The input arrives late in the stream and the output is fetched in it, and nothing but it is waited for.
   void check_run_in(CUstream stream) const {
     const cuda::DriverApi& api = context_->driver;
@@ -48,18 +64,12 @@ class Caller : public CudaTest {
     const auto& [name, wanted] = *example.inputs.begin();
     const Tensor input = on_device_like(wanted);
     std::vector outputs{on_device_like(example.expected[0])};
-    Tensor sent = pinned_like(wanted);
     Tensor fetched = pinned_like(example.expected[0]);
-    copy_elements(wanted, sent);
     // The first run records, and that waits.
     program->run({{name, input}}, outputs);
 
-    const size_t delay_bytes = size_t{1} << (is_pretended() ? 10 : 26);
-    const auto from = cuda::allocate_pinned(*context_, delay_bytes);
-    const auto to = cuda::allocate(*context_, delay_bytes);
+    const auto sent = send_late(wanted, input, stream);
     const cuda::Context::Scope scope(*context_);
-    api.memcpy_to_device(cuda::address_of(to.get()), from.get(), delay_bytes, stream);
-    api.memcpy_to_device(cuda::address_of(input.raw_data()), sent.raw_data(), sent.byte_size(), stream);
     program->run({{name, input}}, outputs, {.stream = stream});
     api.memcpy_to_host(fetched.mutable_raw_data(), cuda::address_of(outputs[0].raw_data()),
                        fetched.byte_size(), stream);
@@ -73,6 +83,69 @@ class Caller : public CudaTest {
 TEST_F(Caller, RunsInItsOwnStream) { check_run_in(make_stream(*context_).get()); }
 TEST_F(Caller, RunsInTheLegacyStream) { check_run_in(CU_STREAM_LEGACY); }
 TEST_F(Caller, RunsInThePerThreadStream) { check_run_in(CU_STREAM_PER_THREAD); }
+
+/// Its parameter is a stream in which the caller works without naming it.
+class DefaultStream : public Caller, public testing::WithParamInterface<CUstream> {
+ protected:
+  /// `run` is given an input that is still on its way.
+  void check_late_input(
+      const Example& example,
+      FunctionRef<std::vector<Tensor>(const runtime::Program&, const NamedTensors&)> run) const {
+    const auto program = compile(example.graph);
+    const auto& [name, wanted] = example.inputs.front();
+    const NamedTensors inputs{{name, program->to_device(Tensor(wanted.type(), wanted.shape()))}};
+    run(*program, inputs);  // The first run records, and that waits.
+    const auto sent = send_late(wanted, inputs[0].second, GetParam());
+    EXPECT_EQ(difference(run(*program, inputs), example.expected, kLayerTolerance), "");
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Of, DefaultStream, testing::Values(nullptr, CU_STREAM_PER_THREAD),
+                         [](const auto& each) { return each.param == nullptr ? "TheProcess" : "TheThread"; });
+
+TEST_P(DefaultStream, IsWaitedForByEveryKindOfRun) {
+  constexpr std::string_view kReadOnTheHost = "input %x: float32[4,4]  %y = Det(%x)  output %y";
+  constexpr std::string_view kInStages = "input %x: float32[8]  %r = Relu(%x)  %y = NonZero(%r)  output %y";
+  for (const std::string_view source : {kSmallModel, kReadOnTheHost, kInStages}) {
+    const Example example(source);
+    check_late_input(example, [](const auto& program, const auto& inputs) { return program.run(inputs); });
+    check_late_input(example, [](const auto& program, const auto& inputs) {
+      return std::vector{program.run_values({{inputs[0].first, inputs[0].second}})[0].tensor()};
+    });
+  }
+}
+
+TEST_P(DefaultStream, IsWaitedForByARunOnAnotherThread) {
+  check_late_input(Example(kSmallModel), [&](const auto& program, const auto& inputs) {
+    std::vector<Tensor> outputs;
+    std::jthread([&, options = program.for_another_thread({.stream = GetParam()})] {
+      outputs = program.run(inputs, options);
+    }).join();
+    return outputs;
+  });
+}
+
+TEST_P(DefaultStream, IsWaitedForByACopyToTheHost) {
+  const Example example(kSmallModel);
+  const auto program = compile(example.graph);
+  const Tensor& wanted = example.inputs.front().second;
+  const Tensor tensor = program->to_device(Tensor(wanted.type(), wanted.shape()));
+  const auto sent = send_late(wanted, tensor, GetParam());
+  EXPECT_EQ(difference({program->to_host(tensor)}, {wanted}, 0), "");
+}
+
+TEST_P(DefaultStream, DoesNotOverwriteAnOutputAfterTheRun) {
+  const Example example(kSmallModel);
+  const auto program = compile(example.graph);
+  const Tensor zeros(example.expected[0].type(), example.expected[0].shape());
+  std::vector outputs{program->to_device(zeros)};
+  program->run(example.inputs, outputs);
+  const auto sent = send_late(zeros, outputs[0], GetParam());
+  program->run(example.inputs, outputs);
+  const cuda::Context::Scope scope(*context_);
+  context_->driver.stream_synchronize(GetParam());
+  EXPECT_EQ(difference({program->to_host(outputs[0])}, example.expected, kLayerTolerance), "");
+}
 
 TEST_F(Caller, CannotCaptureARun) {
   const cuda::DriverApi& api = context_->driver;

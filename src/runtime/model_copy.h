@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "onnx/import.h"
+#include "support/spool.h"
+
+namespace graphopt::runtime {
+
+/// Our own copy of a model as the importer reads it: the pieces of external data, and the ONNX file.
+class ModelCopy {
+ public:
+  using Pieces = std::vector<importer::ExternalData>;
+
+  /// `spool` holds the pieces in their order, and then the ONNX file.
+  ModelCopy(Spool spool, const Pieces& pieces);
+
+  std::string_view onnx() const { return onnx_; }
+  const std::vector<importer::EmbeddedData>& data() const { return data_; }
+
+  void evict() const { spool_.evict(); }
+
+  static uint64_t size_of(const Pieces& pieces);
+
+ private:
+  Spool spool_;
+  std::string_view onnx_;
+  std::vector<importer::EmbeddedData> data_;
+};
+
+}  // namespace graphopt::runtime
