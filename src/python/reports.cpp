@@ -49,6 +49,7 @@ void bind_model_facts(nb::module_& module) {
       .def_prop_ro("graph_name", text_of(&ModelMetadata::graph_name))
       .def_ro("model_version", &ModelMetadata::model_version)
       .def_ro("opsets", &ModelMetadata::opsets)
+      .def_prop_ro("input_names", [](const ModelMetadata& self) { return to_python(self.input_names); })
       .def_prop_ro("properties", properties_of);
 }
 

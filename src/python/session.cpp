@@ -101,6 +101,8 @@ void bind_session(nb::module_& module) {
       .def_static("open", open)
       .def_static("from_memory", from_memory)
       .def_prop_ro("inputs", &Session::inputs, nb::rv_policy::copy)
+      .def_prop_ro("overridable_inputs", &Session::overridable_inputs, nb::rv_policy::copy)
+      .def_prop_ro("options", &Session::options, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Session::outputs, nb::rv_policy::copy)
       .def_prop_ro("metadata", &Session::metadata, nb::rv_policy::copy)
       .def_prop_ro("warnings", [](const Session& session) { return to_python(session.warnings()); })

@@ -1,5 +1,7 @@
 """tests/models compares it with ONNX Runtime's own."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,9 @@ from text_models import model
 
 TWO_OUTPUTS = model(
     "(float[N,2] x) => (float[N,2] a, bool[N,2] b) { i = Identity(x)  a = Neg(i)  b = IsNaN(x) }"
+)
+SCALED = model(
+    "(float[N,2] x, float gain = {1}) => (float[N,2] y) <float[2] w = {1,2}> { p = Mul(x, w)  y = Mul(p, gain) }"
 )
 FEED = {"x": np.ones((1, 2), np.float32)}
 
@@ -40,3 +45,38 @@ def test_a_provider_is_never_passed_over_in_silence():
     assert session.get_providers() == ["CPUExecutionProvider"]
     with pytest.raises(graphopt.Error, match="cuda"):
         graphopt.InferenceSession(TWO_OUTPUTS, providers=[absent])
+
+
+def test_initializers_are_replaced_and_fed():
+    options = graphopt.SessionOptions()
+    options.add_initializer("w", np.float32([5, 7]))
+    options.add_free_dimension_override_by_name("N", 1)
+    session = graphopt.InferenceSession(SCALED, options)
+    assert session.get_inputs() == [graphopt.NodeArg("x", "tensor(float)", [1, 2])]
+    assert session.get_overridable_initializers() == [graphopt.NodeArg("gain", "tensor(float)", [])]
+    assert session.run(None, FEED)[0].tolist() == [[5, 7]]
+    assert session.run(None, {**FEED, "gain": 2})[0].tolist() == [[10, 14]]
+
+
+def test_no_setting_of_onnx_runtime_s_is_dropped_in_silence():
+    def open_with(**settings):
+        options = SimpleNamespace(intra_op_num_threads=1, graph_optimization_level=99, **settings)
+        return graphopt.InferenceSession(SCALED, options)
+
+    for refused in (
+        {"optimized_model_filepath": "out.onnx"},
+        {"enable_profiling": True},
+        {"add_initializer": id},
+    ):
+        with pytest.raises(graphopt.Error) as caught:
+            open_with(**refused)
+        assert caught.value.code == "unsupported"
+    with pytest.warns(UserWarning, match="no counterpart of inter_op_num_threads"):
+        open_with(inter_op_num_threads=2)
+    with pytest.warns(UserWarning, match="no counterpart of use_arena"):
+        graphopt.InferenceSession(SCALED, providers=[("CPUExecutionProvider", {"use_arena": 0})])
+
+    options = graphopt.SessionOptions()
+    options.backend = "reference"
+    with pytest.raises(graphopt.Error, match="backend reference"):
+        graphopt.InferenceSession(SCALED, options, ["CPUExecutionProvider"])

@@ -81,8 +81,8 @@ def test_python_goes_on_during_a_run():
     assert sum(seen) > 3
 
 
-def test_messages_go_to_logging(caplog):
-    with caplog.at_level(logging.INFO, "graphopt"):
+def test_messages_go_to_logging_and_a_load_s_warnings_are_shown(caplog):
+    with caplog.at_level(logging.INFO, "graphopt"), pytest.warns(UserWarning, match="not stored"):
         session = graphopt.Session(model(), cache_dir="/dev/null/cache")
     assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
     assert tuple(caplog.messages[:1]) == session.warnings
@@ -122,3 +122,26 @@ def test_the_stubs_name_what_the_module_has():
     for node in stubs.body:
         if isinstance(node, ast.ClassDef):
             assert stated(node) == present(getattr(graphopt._core, node.name))
+
+
+def test_a_compiled_file_yields_to_options_that_are_set(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(model())
+    command = "-m graphopt compile model.onnx -o compiled --backend reference --precision bfloat16"
+    subprocess.run([sys.executable, *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    options = graphopt.Session(tmp_path / "compiled", map_weights=True).options
+    assert (options.backend, options.precision) == ("reference", "bfloat16")
+    with pytest.warns(UserWarning, match="recompiled"):
+        options = graphopt.Session(tmp_path / "compiled", backend="cpu", precision="float32").options
+    assert (options.backend, options.precision) == ("cpu", "float32")
+
+
+def test_changes_to_an_option_s_list_or_dict_reach_it():
+    options = graphopt.SessionOptions()
+    options.free_dimensions["N"] = 3
+    options.extra_outputs.append("i")
+    options.forbidden_algorithms += ["fft"]
+    options.initializers["w"] = np.float32([1, 2])
+    assert options.initializers.pop("w").tolist() == [1, 2]
+    assert pickle.loads(pickle.dumps(options.forbidden_algorithms)) == ["fft"]
+    session = graphopt.Session(model(), options)
+    assert [(info.name, info.shape) for info in session.outputs] == [("y", [3, 2]), ("i", [3, 2])]

@@ -37,7 +37,7 @@ __all__ = [
 ]
 __version__ = _core.version()
 
-# Nothing is printed until the program sets up logging.
+# A load's warnings come through `warnings` as well, so this logger waits until the program sets up logging.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 _core.forward_log(True)
 atexit.register(_core.forward_log, False)

@@ -53,8 +53,6 @@ class Limits:
     max_memory_bytes: int
 
 class SessionOptions:
-    """Lists and dicts are copied when they are read: assign a whole one."""
-
     backend: str
     threads: int
     intra_op_num_threads: int
@@ -74,6 +72,12 @@ class SessionOptions:
     strict: bool
     check_finite: bool
     recompile: bool
+    map_weights: bool
+    initializers: Mapping[str, Any]
+    """Arrays that replace the model's initializers of these names. They are copied."""
+    def add_initializer(self, name: str, value: Any) -> None: ...
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[Any]) -> None: ...
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None: ...
     def copy(self) -> SessionOptions: ...
     def load(self, path: str | PathLike[str]) -> SessionOptions: ...
     def save(self, path: str | PathLike[str]) -> None: ...
@@ -96,6 +100,7 @@ class ModelMetadata:
     model_version: int
     opsets: dict[str, int]
     properties: dict[str, str]
+    input_names: list[str]
 
 class DeclinedRewrite:
     node: str
@@ -131,7 +136,9 @@ class Session:
     @staticmethod
     def from_memory(model: bytes, options: SessionOptions, /) -> Session: ...
     inputs: list[TensorInfo]
+    overridable_inputs: list[TensorInfo]
     outputs: list[TensorInfo]
+    options: SessionOptions
     metadata: ModelMetadata
     warnings: list[str]
     threads: int

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from graphopt import _core
-from graphopt._core import PassSet, SessionOptions, TensorInfo
+from graphopt import _core, _ort_options, _ort_probe
+from graphopt._core import SessionOptions, TensorInfo
 from graphopt._errors import Error
 from graphopt._session import Model, Session
 
@@ -44,31 +44,24 @@ def _node_arg(info: TensorInfo) -> NodeArg:
     return NodeArg(info.name, f"optional({spelled})" if info.is_optional else spelled, info.shape or [])
 
 
-def _options_from(given: Any) -> SessionOptions:
-    if isinstance(given, SessionOptions):
-        return given.copy()
-    options = SessionOptions()
-    if given is not None:  # ONNX Runtime's own.
-        options.threads = given.intra_op_num_threads
-        if int(given.graph_optimization_level) == 0:
-            options.passes = PassSet.none()
-    return options
-
-
-def _disable(passes: PassSet, names: Iterable[str]) -> None:
-    for name in names:
-        try:
-            passes.disable(name)
-        except Error as error:  # ONNX Runtime passes over a name that it does not know.
-            warnings.warn(f"nothing is disabled: {error}", stacklevel=3)
-
-
-def _backend_of(provider: Provider, settings: Mapping[str, Any]) -> str:
-    name, settings = (provider, settings) if isinstance(provider, str) else provider
+def _with_provider(
+    options: SessionOptions, provider: Provider, settings: Mapping[str, Any]
+) -> SessionOptions:
+    name, settings = (
+        (provider, settings) if isinstance(provider, str) else (provider[0], {**settings, **provider[1]})
+    )
     if name not in _BACKENDS:
         raise Error(f"graphopt has no {name}; there are {', '.join(_BACKENDS)}", "backend unavailable")
     backend = _BACKENDS[name]
-    return backend if backend == "cpu" else f"{backend}:{settings.get('device_id', 0)}"
+    if options.backend.partition(":")[0] not in ("cpu", backend):
+        raise Error(f"the options ask for the backend {options.backend}, not for {name}", "invalid argument")
+    options = options.copy()
+    if backend != "cpu" and "device_id" in settings:
+        options.backend = f"{backend}:{settings['device_id']}"
+    elif options.backend == "cpu":
+        options.backend = backend
+    _ort_options.apply_provider_settings(settings, options)
+    return options
 
 
 def _open_on_first(
@@ -78,8 +71,7 @@ def _open_on_first(
     settings: Sequence[Mapping[str, Any]],
 ) -> Session:
     try:
-        options.backend = _backend_of(providers[0], settings[0] if settings else {})
-        return Session(model, options)
+        return Session(model, _with_provider(options, providers[0], settings[0] if settings else {}))
     except Error as error:
         if error.code != "backend unavailable" or len(providers) == 1:
             raise
@@ -99,13 +91,15 @@ class InferenceSession:
         *,
         disabled_optimizers: Iterable[str] | None = None,
     ) -> None:
-        options = _options_from(sess_options)
-        _disable(options.passes, disabled_optimizers or ())
+        if provider_options and len(provider_options) != len(providers or ()):
+            raise Error("provider_options needs one entry for each of the providers", "invalid argument")
+        options = _ort_options.session_options(sess_options, path_or_bytes)
+        _ort_options.disable(options.passes, disabled_optimizers or ())
         if providers:
             self.session = _open_on_first(path_or_bytes, options, providers, provider_options or ())
         else:
             self.session = Session(path_or_bytes, options)
-        self._backend = options.backend.partition(":")[0]
+        self._backend = self.session.options.backend.partition(":")[0]
         self._places = {info.name: place for place, info in enumerate(self.session.outputs)}
 
     def run(
@@ -118,11 +112,16 @@ class InferenceSession:
             )
         if getattr(run_options, "terminate", False):
             raise Error("the run was cancelled", "cancelled")
+        if self.session.overridable_inputs and hasattr(run_options, "add_active_adapter"):
+            _ort_probe.refuse_adapters(run_options)
         outputs = self.session.run(input_feed)
         return [outputs[self._places[name]] for name in output_names] if output_names else outputs
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(info) for info in self.session.inputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_node_arg(info) for info in self.session.overridable_inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(info) for info in self.session.outputs]

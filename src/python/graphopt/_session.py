@@ -1,6 +1,7 @@
 """A compiled model, as Python sees it."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -39,16 +40,24 @@ class Session:
             self._session = _core.Session.open(model, options)
 
         self.inputs: Sequence[TensorInfo] = tuple(self._session.inputs)
+        self.overridable_inputs: Sequence[TensorInfo] = tuple(self._session.overridable_inputs)
         self.outputs: Sequence[TensorInfo] = tuple(self._session.outputs)
         self.metadata: ModelMetadata = self._session.metadata
         self.warnings: Sequence[str] = tuple(self._session.warnings)
         self.threads: int = self._session.threads
+        for warning in self.warnings:
+            warnings.warn(warning, stacklevel=2)
 
-        self._types = {info.name: info.onnx_type for info in self.inputs}
+        self._types = {info.name: info.onnx_type for info in (*self.inputs, *self.overridable_inputs)}
         self._sequences = {info.name for info in self.inputs if info.is_sequence}
         self._has_containers = any(
             info.is_sequence or info.is_optional for info in (*self.inputs, *self.outputs)
         )
+
+    @property
+    def options(self) -> SessionOptions:
+        """A copy of those in effect, with a compiled file's filled in."""
+        return self._session.options
 
     def run(
         self, inputs: Mapping[str, Any], outputs: Sequence[Any] | None = None, *, timeout: float | None = None

@@ -37,7 +37,15 @@ class BackendRep(base.BackendRep):
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes one array, a list in the model's order, or a dict. The outputs go by place or by name."""
-        return self._outputs(*self.session.run(_by_name([info.name for info in self.session.inputs], inputs)))
+        names = [info.name for info in self.session.inputs]
+        if isinstance(inputs, list | tuple) and len(inputs) > len(names):
+            names = self._with_overridable(len(inputs) - len(names))
+        return self._outputs(*self.session.run(_by_name(names, inputs), **kwargs))
+
+    def _with_overridable(self, count: int) -> list[str]:
+        """The required inputs and the first `count` of the others, in the graph's order."""
+        fed = {info.name for info in (*self.session.inputs, *self.session.overridable_inputs[:count])}
+        return [name for name in self.session.metadata.input_names if name in fed]
 
 
 class Backend(base.Backend):
