@@ -92,10 +92,9 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   const runtime::Program program(std::move(model), std::move(setup), std::move(store));
   for (const InputShapes& each : shapes) program.prepare(each);
 
-  CompiledFile::write(output_path, recipe, file.copy(options, external, Spool::Place::Memory),
-                      keeper.snapshot());
-  return {InputFile(output_path).size(), recipe.machine, program.threads(), options.tuned.choices.size(),
-          program.warnings()};
+  const uint64_t bytes = CompiledFile::write(
+      output_path, recipe, file.copy(options, external, Spool::Place::Memory), keeper.snapshot());
+  return {bytes, recipe.machine, program.threads(), options.tuned.choices.size(), program.warnings()};
 }
 
 }  // namespace

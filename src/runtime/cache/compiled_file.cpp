@@ -66,8 +66,8 @@ void inherit_algorithms(SessionOptions& asked, const SessionOptions& stored) {
 
 bool CompiledFile::is_one(const InputFile& file) { return file.head(kFamily.size()) == kFamily; }
 
-void CompiledFile::write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
-                         const Snapshot& snapshot) {
+uint64_t CompiledFile::write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
+                             const Snapshot& snapshot) {
   Index index{options_file::checked_text_of(recipe.options),
               recipe.options.extra_outputs,
               recipe.shapes,
@@ -81,8 +81,9 @@ void CompiledFile::write(const std::string& path, const Recipe& recipe, const Mo
     blobs.push_back(bytes);
   }
   blobs.push_back(original.onnx());
-  write_output(path,
-               BlobFile::Contents(kMagic, encode(index), blobs, Workers(recipe.options.threads)).parts());
+  const BlobFile::Contents contents(kMagic, encode(index), blobs, Workers(recipe.options.threads));
+  write_output(path, contents.parts());
+  return size_of(contents.parts());
 }
 
 CompiledFile::CompiledFile(const std::shared_ptr<const InputFile>& file) : file_(open(file)) {

@@ -22,8 +22,9 @@ class CompiledFile {
 
   static bool is_one(const InputFile& file);
 
-  static void write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
-                    const Snapshot& snapshot);
+  /// Returns the number of bytes.
+  static uint64_t write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
+                        const Snapshot& snapshot);
 
   explicit CompiledFile(const std::shared_ptr<const InputFile>& file);
 
