@@ -15,7 +15,8 @@ ort = import_without_telemetry("onnxruntime")
 
 MODEL = onnx.parser.parse_model("""
     <ir_version: 8, opset_import: ["" : 17]>
-    model (float[N,2] x, float[1] shift) => (float[N,2] y) <float[2] w = {1,2}, int64[1] k = {1}, float[1] shift = {0}> {
+    model (float[N,2] x, float[1] shift) => (float[N,2] y)
+    <float[2] w = {1,2}, int64[1] k = {1}, float[1] shift = {0}> {
         f = Cast<to=1>(k)  a = Mul(x, w)  b = Mul(a, f)  y = Add(b, shift) }""")
 BYTES = MODEL.SerializeToString()
 FEED = {"x": np.ones((3, 2), np.float32)}

@@ -12,7 +12,8 @@ TWO_OUTPUTS = model(
     "(float[N,2] x) => (float[N,2] a, bool[N,2] b) { i = Identity(x)  a = Neg(i)  b = IsNaN(x) }"
 )
 SCALED = model(
-    "(float[N,2] x, float gain = {1}) => (float[N,2] y) <float[2] w = {1,2}> { p = Mul(x, w)  y = Mul(p, gain) }"
+    "(float[N,2] x, float gain = {1}) => (float[N,2] y) <float[2] w = {1,2}>"
+    "{ p = Mul(x, w)  y = Mul(p, gain) }"
 )
 FEED = {"x": np.ones((1, 2), np.float32)}
 

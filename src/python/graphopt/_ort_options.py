@@ -1,4 +1,4 @@
-"""ONNX Runtime's settings as graphopt's. One that decides a result or asks for a file is obeyed or refused."""
+"""ONNX Runtime's settings as graphopt's. One that decides a result or wants a file is obeyed or refused."""
 
 import warnings
 from collections.abc import Iterable, Mapping
