@@ -120,15 +120,24 @@ TEST_F(Shortage, AnAddressSpaceThatEndsFailsTheRunAlone) {
 
 TEST_F(Shortage, AWriterThatIsKilledLeavesNothingThatIsTrusted) {
   const SessionOptions options{.threads = 2, .cache_dir = path("cache")};
-  const auto unfinished_files = [&] {
-    std::error_code missing;
-    return std::ranges::count_if(fs::directory_iterator(path("cache"), missing), [](const fs::path& file) {
-      return file.native().ends_with(kUnfinishedSuffix);
-    });
+  // The kernel calls a file that has no name yet "#INODE".
+  const auto is_writing = [](pid_t process) {
+    std::error_code gone;
+    for (fs::directory_iterator open(text("/proc/{}/fd", process), gone), end; open != end;
+         open.increment(gone)) {
+      const fs::path file = fs::read_symlink(*open, gone);
+      if (file.parent_path().filename() == "cache" &&
+          (file.filename().native().starts_with('#') || file.extension() == kUnfinishedSuffix))
+        return true;
+    }
+    return false;
   };
-  // The writer stores and removes its entry again and again, and is killed when it is seen at it.
-  for (int round = 0; round < 2000 && unfinished_files() < 5; ++round) {
-    const auto before = unfinished_files();
+  // The writer stores and removes its entry again and again, and is killed when it is seen at it. It finds an
+  // entry in every other round, and then begins with a supplement.
+  int caught = 0;
+  for (int round = 0; round < 200 && caught < 6; ++round) {
+    fs::remove_all(path("cache"));
+    if (round % 2 == 1) Session(path("model.onnx"), options).inputs();
     const pid_t writer = start_child([&] {
       while (true) {
         Session(path("model.onnx"), options).prepare({{"x", {1, 16, 12, 12}}});
@@ -138,15 +147,16 @@ TEST_F(Shortage, AWriterThatIsKilledLeavesNothingThatIsTrusted) {
       }
     });
     const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
-    while (unfinished_files() == before && std::chrono::steady_clock::now() < limit)
-      std::this_thread::yield();
+    bool is_seen = false;
+    while (!is_seen && std::chrono::steady_clock::now() < limit) is_seen = is_writing(writer);
+    caught += is_seen ? 1 : 0;
     ::kill(writer, SIGKILL);
     status_of(writer);
     const Session later(path("model.onnx"), options);
     EXPECT_THAT(later.inspect().cache, testing::AnyOf("hit", "miss: there is no entry"));
     EXPECT_TRUE(have_equal_bits(later.run(small_input()), expected_));
   }
-  EXPECT_GT(unfinished_files(), 0) << "no writer was caught in the act";
+  EXPECT_GT(caught, 0) << "no writer was caught in the act";
 }
 
 }  // namespace

@@ -112,6 +112,7 @@ Snapshot::Snapshot(const PreparedModel& model, Plans plans) {
   }
   contents.forms = records_of(forms_);
   std::vector<LoadedForm> records;
+  records.reserve(contents.forms.size());
   for (const FormRecord& record : contents.forms) records.push_back({record});
   for (const Origin origin : origins_in(contents, records))
     tensors_.push_back(origin == Origin::Form ? Tensor() : constants_[tensors_.size()]->tensor());
@@ -120,6 +121,7 @@ Snapshot::Snapshot(const PreparedModel& model, Plans plans) {
 
 std::vector<std::string_view> Snapshot::blobs() const {
   std::vector<std::string_view> blobs;
+  blobs.reserve(tensors_.size() + forms_.size());
   for (const Tensor& tensor : tensors_) blobs.push_back(tensor ? bytes_of(tensor) : std::string_view());
   std::ranges::copy(blobs_of(forms_), std::back_inserter(blobs));
   return blobs;
@@ -134,6 +136,7 @@ RestoredModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
   for (const TensorInfo& input : contents.overridable)
     require_intact(input.shape.size() == input.dimension_names.size());
   std::vector<LoadedForm> forms;
+  forms.reserve(contents.forms.size() + later_forms.size());
   for (FormRecord& record : contents.forms) forms.push_back({std::move(record)});
   std::ranges::move(later_forms, std::back_inserter(forms));
 
