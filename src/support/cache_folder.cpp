@@ -1,11 +1,13 @@
 #include "support/cache_folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <memory>
 #include <vector>
 
 #include "support/file.h"
@@ -49,6 +51,17 @@ bool holds_digest(std::string_view name) {
 
 }  // namespace
 
+std::vector<fs::path> files_in_folder(const fs::path& folder) {
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
+  std::vector<fs::path> files;
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    if (const std::string_view name = entry->d_name; name != "." && name != "..")
+      files.push_back(folder / name);
+  }
+  return files;
+}
+
 // Most file systems update the access time by themselves only once a day.
 void mark_used(const fs::path& file) {
   constexpr std::array<timespec, 2> kAccessedNow{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
@@ -60,13 +73,13 @@ void make_room_for(const fs::path& file, Rivals rivals) {
   const fs::path ours = file.filename();
   std::error_code ignored;
   std::vector<std::pair<Time, fs::path>> others;
-  for (fs::directory_iterator next(file.parent_path(), ignored), end; next != end; next.increment(ignored)) {
-    const fs::path name = next->path().filename();
+  for (const fs::path& each : files_in_folder(file.parent_path())) {
+    const fs::path name = each.filename();
     if (name != ours && is_rival(name.native(), ours, rivals.prefix))
-      others.emplace_back(last_use(*next), *next);
+      others.emplace_back(last_use(each), each);
     if (name.extension() == kUnfinishedSuffix && is_rival(name.stem().stem().native(), ours, rivals.prefix) &&
-        last_use(*next) + kLongestWrite < std::chrono::system_clock::now())
-      fs::remove(*next, ignored);
+        last_use(each) + kLongestWrite < std::chrono::system_clock::now())
+      fs::remove(each, ignored);
   }
   std::ranges::sort(others);
   for (size_t i = 0; i + rivals.most <= others.size(); ++i) fs::remove(others[i].second, ignored);
@@ -75,10 +88,10 @@ void make_room_for(const fs::path& file, Rivals rivals) {
 void remove_cache_folder(const fs::path& folder) {
   std::error_code ignored;
   if (!fs::is_directory(fs::symlink_status(folder, ignored))) return;
-  for (fs::directory_iterator next(folder, ignored), end; next != end; next.increment(ignored)) {
-    const std::string name = next->path().filename();
-    if (name == "kernels" || holds_digest(name)) remove_cache_folder(*next);
-    if (name == "tuning.lock" || holds_digest(name)) fs::remove(*next, ignored);
+  for (const fs::path& each : files_in_folder(folder)) {
+    const std::string name = each.filename();
+    if (name == "kernels" || holds_digest(name)) remove_cache_folder(each);
+    if (name == "tuning.lock" || holds_digest(name)) fs::remove(each, ignored);
   }
   fs::remove(folder, ignored);
 }

@@ -3,10 +3,14 @@
 #include <cstddef>
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 // A folder that keeps the most recently used of some files.
 
 namespace graphopt {
+
+/// Nothing if it cannot be read. Unlike a directory_iterator, it survives a failed allocation.
+std::vector<std::filesystem::path> files_in_folder(const std::filesystem::path& folder);
 
 /// Puts off a file's removal.
 void mark_used(const std::filesystem::path& file);

@@ -40,20 +40,20 @@ std::string Slot::supplement(Digest identity) const {
   return folder_ / text("{}-{:016x}{}", stem_, identity.low, kSupplementExtension);
 }
 
-std::vector<fs::directory_entry> Slot::supplements_of(const std::string& prefix) const {
-  std::vector<fs::directory_entry> found;
-  std::error_code ignored;
-  for (fs::directory_iterator next(folder_, ignored), end; next != end; next.increment(ignored)) {
-    const fs::path name = next->path().filename();
-    if (name.native().starts_with(prefix) && name.extension() == kSupplementExtension) found.push_back(*next);
-  }
-  return found;
+std::vector<fs::path> Slot::supplements_of(const std::string& prefix) const {
+  const size_t length = fs::path(supplement({})).filename().native().size();
+  std::vector<fs::path> files = files_in_folder(folder_);
+  std::erase_if(files, [&](const fs::path& file) {
+    const std::string name = file.filename();
+    return name.size() != length || !name.starts_with(prefix) || !name.ends_with(kSupplementExtension);
+  });
+  return files;
 }
 
 std::vector<std::string> Slot::supplements() const {
   std::vector<std::pair<uintmax_t, std::string>> sized;
-  for (std::error_code ignored; const fs::directory_entry& file : supplements_of(stem_ + '-'))
-    sized.emplace_back(file.file_size(ignored), file.path());
+  for (std::error_code ignored; const fs::path& file : supplements_of(stem_ + '-'))
+    sized.emplace_back(fs::file_size(file, ignored), file);
   std::ranges::sort(sized, std::greater());
   std::vector<std::string> paths(sized.size());
   std::ranges::move(std::views::values(sized), paths.begin());
@@ -62,8 +62,9 @@ std::vector<std::string> Slot::supplements() const {
 
 void Slot::make_room() const {
   make_room_for(file(), {model_prefix_, kMaxEntries});
-  for (std::error_code ignored; const fs::directory_entry& supplement : supplements_of(model_prefix_)) {
-    const std::string owner = supplement.path().filename().native().substr(0, stem_.size());
+  make_room_for(supplement({}), {stem_ + '-', SIZE_MAX});
+  for (std::error_code ignored; const fs::path& supplement : supplements_of(model_prefix_)) {
+    const std::string owner = supplement.filename().native().substr(0, stem_.size());
     if (owner == stem_ || !fs::exists(folder_ / (owner + ".model"), ignored)) fs::remove(supplement, ignored);
   }
 }

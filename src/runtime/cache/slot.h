@@ -35,7 +35,7 @@ class Slot {
   void make_room() const;
 
  private:
-  std::vector<std::filesystem::directory_entry> supplements_of(const std::string& prefix) const;
+  std::vector<std::filesystem::path> supplements_of(const std::string& prefix) const;
 
   std::filesystem::path folder_;
   std::string model_prefix_;
