@@ -12,6 +12,9 @@ dependencies:
   - nlohmann_json=3.12.0
   - libjpeg-turbo=3.2.0
   - libpng=1.6.59
+  - libtiff=4.7.2
+  - libwebp-base=1.6.0
+  - miniz=3.1.1
   - xxhash=0.8.3
   - re2=2025.11.05
   - toml11=4.4.0
