@@ -60,7 +60,7 @@ class BackendSetting : public std::string {
                                                  !std::is_same_v<std::decay_t<Name>, BackendSetting>>>
   BackendSetting(Name&& name) : std::string(std::forward<Name>(name)), is_assigned_(true) {}
 
-  bool is_set() const { return is_assigned_ || compare("cpu") != 0; }
+  bool is_set() const { return is_assigned_ || compare("cpu") != 0; }  // NOLINT(readability-string-compare)
 
  private:
   bool is_assigned_ = false;
