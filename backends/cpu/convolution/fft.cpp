@@ -194,7 +194,7 @@ class FftKernel final : public ConvolutionKernel {
   }
 
   void run(const KernelCall& call) const override {
-    if (!guard_.admits(call)) return guard_.run_directly(call);
+    if (!guard_.admits_all(call)) return guard_.run_directly(call);
     const Sink sink = epilogue_.sink(call);
     if (problem_.is_depthwise()) {
       const size_t tiles = problem_.tiles();

@@ -7,6 +7,7 @@
 #include "cpu/convolution/lowered_product.h"
 #include "cpu/convolution/lowering.h"
 #include "cpu/convolution/plain.h"
+#include "cpu/layouts.h"
 #include "cpu/vector/magnitudes.h"
 #include "support/memory.h"
 #include "support/sizes.h"
@@ -17,6 +18,7 @@ OutlierGuard::OutlierGuard(Convolution convolution, float factor, Schedule sched
     : convolution_(std::move(convolution)),
       factor_(factor),
       schedule_{schedule.workers},
+      lanes_(machine().lanes),
       limit_floats_(round_up(convolution_.input.channels, kLineFloats)) {
   convolution_.weights->pinned_tensor();  // A transformed form is rounded, and cannot give them back.
   if (schedule.is_strict) direct();
@@ -29,24 +31,33 @@ size_t OutlierGuard::reserve_scratch(size_t bytes) {
                   lowered ? lowered_scratch_bytes(*lowered, schedule_) : 0);
 }
 
-const float* OutlierGuard::find_limits(const KernelCall& call) const {
-  auto* limits = reinterpret_cast<float*>(call.scratch + limits_offset_);
-  cpu::find_limits(convolution_, call.input<float>(0), factor_, limits, limits + limit_floats_);
-  return limits;
+void OutlierGuard::find_limits(const KernelCall& call) const {
+  cpu::find_limits(convolution_, call.input<float>(0), factor_, limits_in(call),
+                   limits_in(call) + limit_floats_);
 }
 
-bool OutlierGuard::admits(const KernelCall& call) const {
-  const float* limits = find_limits(call);
-  const Images& input = convolution_.input;
-  const size_t lanes = machine().lanes;
-  const size_t vectors = divide_up(input.channels, lanes);
+bool OutlierGuard::admits(const KernelCall& call, size_t channel, Share pixels) const {
+  const Images& in = convolution_.input;
+  for (size_t next = pixels.begin; next < pixels.end;) {
+    const size_t count = std::min(pixels.end - next, in.pixels() - next % in.pixels());
+    if (!is_within_limits(call.input<float>(0) + in.offset(next / in.pixels(), channel, next % in.pixels()),
+                          count, in.block, Lanes::of(in, channel, lanes_).stored, limits_in(call) + channel))
+      return false;
+    next += count;
+  }
+  return true;
+}
+
+bool OutlierGuard::admits_all(const KernelCall& call) const {
+  find_limits(call);
+  const Images& in = convolution_.input;
   std::atomic<bool> is_within = true;
-  schedule_.workers.split(input.count * vectors, 1, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end && is_within; ++i) {
-      if (!is_within_limits(input, call.input<float>(0), i / vectors, i % vectors * lanes, limits))
-        is_within = false;
-    }
-  });
+  schedule_.workers.split(in.count * in.pixels(), divide_up(kElementsPerThread, in.channels),
+                          [&](size_t begin, size_t end) {
+                            for (size_t channel = 0; channel < in.channels && is_within; channel += lanes_) {
+                              if (!admits(call, channel, {begin, end})) is_within = false;
+                            }
+                          });
   return is_within;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cpu/algorithm.h"
 #include "cpu/convolution/problem.h"
+#include "cpu/tasks.h"
 
 namespace graphopt::cpu {
 
@@ -18,21 +19,27 @@ class OutlierGuard {
   /// For the whole step, whose own `bytes` come first.
   size_t reserve_scratch(size_t bytes);
 
-  /// One for each channel, and more up to a whole vector. They lie in the call's scratch
-  /// memory.
-  const float* find_limits(const KernelCall& call) const;
+  /// Leaves one for each channel in the call's scratch memory.
+  void find_limits(const KernelCall& call) const;
 
-  /// Whether the whole input is within its limits.
-  bool admits(const KernelCall& call) const;
+  /// Whether some of the batch's pixels are within them, in the vector that begins at `channel`.
+  bool admits(const KernelCall& call, size_t channel, Share pixels) const;
+
+  /// Both at once, for the whole input.
+  bool admits_all(const KernelCall& call) const;
 
   void run_directly(const KernelCall& call) const { direct().run(call); }
 
  private:
+  float* limits_in(const KernelCall& call) const {
+    return reinterpret_cast<float*>(call.scratch + limits_offset_);
+  }
   const target::Kernel& direct() const;
 
   Convolution convolution_;
   float factor_;
   Schedule schedule_;
+  size_t lanes_;
   size_t limit_floats_;
   size_t limits_offset_ = 0;
   mutable std::mutex mutex_;

@@ -96,9 +96,9 @@ struct Blocks {
   size_t granule;
 };
 
-/// A tile of this many times the quiet ones leaves its own quiet results an error of a few 1e-4 at most. A hidden
-/// layer's tiles differ about fivefold, but a photograph's pixels by up to 255.
-float outlier_factor(const Convolution& convolution) { return convolution.group_channels() < 8 ? 256 : 64; }
+/// Inputs of this many times their neighbours leave those an error of a few 1e-4 at most. A hidden layer's
+/// pixels differ about tenfold, but a photograph's by up to 255.
+float outlier_factor(const Convolution& convolution) { return convolution.group_channels() < 8 ? 256 : 128; }
 
 /// Inputs lie as [point][phase][vector][tile], and a strip's sums as [point][vector][tile].
 class WinogradKernel final : public ConvolutionKernel {
@@ -130,7 +130,7 @@ class WinogradKernel final : public ConvolutionKernel {
 
   void run(const KernelCall& call) const override {
     const Sink sink = epilogue_.sink(call);
-    const float* limits = guard_.find_limits(call);
+    guard_.find_limits(call);
     std::atomic<bool> has_outlier = false;
     Tasks tasks(blocks_.tasks(), workers_);
     tasks.start([&](size_t thread) {
@@ -143,7 +143,7 @@ class WinogradKernel final : public ConvolutionKernel {
         const auto [first, tiles] = blocks_.tiles_of(block);
         if (has_outlier) return;
         if (std::exchange(transformed, block) != block &&
-            !transform_block(call.input<float>(0), limits, {inputs, input_step_, first, tiles})) {
+            !transform_block(call, block, {inputs, input_step_, first, tiles})) {
           has_outlier = true;
           return;
         }
@@ -167,14 +167,16 @@ class WinogradKernel final : public ConvolutionKernel {
     return Columns(std::move(offsets));
   }
 
-  /// False if it meets an outlier.
-  bool transform_block(const float* input, const float* limits, const winograd::Transformed& block) const {
+  /// False if it meets an outlier. The blocks share out the search for one, each near its own pixels.
+  bool transform_block(const KernelCall& call, size_t number, const winograd::Transformed& block) const {
+    const Images& input = blocks_.tiling.sliding.input;
+    const Share pixels(input.count * input.pixels(), blocks_.count, number);
     for (size_t vector = 0; vector < blocks_.input_vectors; ++vector) {
       for (size_t phase = 0; phase < blocks_.tiling.phases(); ++phase) {
-        if (!transform_inputs(blocks_.tiling, input, limits, vector * blocks_.lanes, phase,
-                              block.at((phase * blocks_.input_vectors + vector) * vector_step_)))
-          return false;
+        transform_inputs(blocks_.tiling, call.input<float>(0), vector * blocks_.lanes, phase,
+                         block.at((phase * blocks_.input_vectors + vector) * vector_step_));
       }
+      if (!guard_.admits(call, vector * blocks_.lanes, pixels)) return false;
     }
     return true;
   }

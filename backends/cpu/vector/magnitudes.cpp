@@ -44,12 +44,12 @@ HWY_INLINE void measure_place(const Images& in, const float* first, size_t pixel
 void limits_of(const Grouped& sizes, const float* input, float factor, float* limits, float* peaks) {
   constexpr size_t kElementsPerPlace = 16;  // So many are seldom all near zero by chance.
   constexpr size_t kScatter = 2'654'435'761;
-  constexpr float kLargest = 1e15F;  // Sums of its squares are finite.
+  constexpr float kLargest = 1e30F;  // No transform of it overflows.
   const Images& in = sizes.input;
   const size_t width = sizes.group_channels();
   const size_t run = std::min(hwy::DivCeil(kElementsPerPlace, width), hwy::DivCeil(in.pixels(), 16));
   const size_t all = in.count * in.pixels();
-  const size_t places = std::min(std::clamp<size_t>(all / run / 32, 16, 64), all / run);
+  const size_t places = std::min(std::clamp<size_t>(all / run / 64, 16, 32), all / run);
 
   std::fill_n(limits, hwy::RoundUpTo(in.channels, kLanes), kLargest);
   for (size_t place = 0; place < places; ++place) {
@@ -65,15 +65,17 @@ void limits_of(const Grouped& sizes, const float* input, float factor, float* li
     std::fill_n(limits + channel + 1, width - 1, limits[channel]);
 }
 
-bool within_limits(const Images& images, const float* input, size_t image, size_t channel,
-                   const float* limits) {
-  const size_t lanes = Lanes::of(images, channel, kLanes).stored;
-  const Vector limit = hn::LoadU(kFloats, limits + channel);
-  const float* pixel = input + images.offset(image, channel);
-  auto within = hn::FirstN(kFloats, kLanes);
-  for (size_t i = 0; i < images.pixels(); ++i, pixel += images.block)
-    within = hn::And(within, hn::Le(hn::Abs(load(pixel, lanes)), limit));
-  return hn::AllTrue(kFloats, within);
+// As integers, magnitudes keep their order, and NaN comes last.
+bool within_limits(const float* first, size_t pixels, size_t pixel_step, size_t lanes, const float* limits) {
+  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
+  auto peak = hn::Zero(integers);
+  const auto scan = [&](size_t count) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < pixels; ++i)
+      peak = hn::Max(peak, hn::BitCast(integers, hn::Abs(load(first + i * pixel_step, count))));
+  };
+  lanes == kLanes ? scan(kLanes) : scan(lanes);
+  return hn::AllFalse(integers, hn::Gt(peak, hn::BitCast(integers, hn::LoadU(kFloats, limits))));
 }
 
 }  // namespace
@@ -93,9 +95,9 @@ void find_limits(const Grouped& sizes, const float* input, float factor, float* 
   HWY_DYNAMIC_DISPATCH(limits_of)(sizes, input, factor, limits, scratch);
 }
 
-bool is_within_limits(const Images& images, const float* input, size_t image, size_t channel,
+bool is_within_limits(const float* first, size_t pixels, size_t pixel_step, size_t lanes,
                       const float* limits) {
-  return HWY_DYNAMIC_DISPATCH(within_limits)(images, input, image, channel, limits);
+  return HWY_DYNAMIC_DISPATCH(within_limits)(first, pixels, pixel_step, lanes, limits);
 }
 
 }  // namespace graphopt::cpu

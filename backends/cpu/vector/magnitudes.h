@@ -15,8 +15,8 @@ bool are_finite(const float* x, size_t count);
 /// hold whole vectors.
 void find_limits(const Grouped& sizes, const float* input, float factor, float* limits, float* scratch);
 
-/// Whether no element of one vector of channels is NaN, or larger than its limit.
-bool is_within_limits(const Images& images, const float* input, size_t image, size_t channel,
+/// Whether no element of some pixels of one vector of channels is NaN, or larger than its channel's limit.
+bool is_within_limits(const float* first, size_t pixels, size_t pixel_step, size_t lanes,
                       const float* limits);
 
 }  // namespace graphopt::cpu

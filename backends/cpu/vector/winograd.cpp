@@ -97,30 +97,15 @@ HWY_INLINE void in_both_directions(const auto& transform, const auto& read, cons
   });
 }
 
-/// The sum of the squares of a tile's pixels, in two chains.
-struct Energy {
-  HWY_INLINE Register add(size_t row, Register pixel) {
-    sums[row % 2] += pixel * pixel;
-    return pixel;
-  }
-  HWY_INLINE Register total() const { return sums[0] + sums[1]; }
-
-  Register sums[2] = {};
-};
-
-/// Returns the tile's energy.
 template <size_t kSpan>
-HWY_FLATTEN Register transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points,
-                                     size_t point_step) {
-  Energy energy;
+HWY_FLATTEN void transform_input(const float* pixels, size_t row_step, size_t pixel_step, float* points,
+                                 size_t point_step) {
   in_both_directions<kSpan, kSpan>(
       [](const auto& read, const auto& write) HWY_ATTR { Transform<kSpan>::input(read, write); },
-      [&](size_t y, size_t x) HWY_ATTR {
-        return energy.add(y, bare(hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step)));
-      },
+      [&](size_t y, size_t x)
+          HWY_ATTR { return bare(hn::LoadU(kFloats, pixels + y * row_step + x * pixel_step)); },
       [&](size_t y, size_t x, Register value)
           HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
-  return energy.total();
 }
 
 /// The pixels along one axis of a tile that lie within the image.
@@ -142,9 +127,8 @@ struct Within {
 
 /// For a tile that overlaps the padding. `pixels` is its first that exists.
 template <size_t kSpan>
-HWY_FLATTEN Register transform_edge(const float* pixels, size_t row_step, size_t pixel_step, Within rows,
-                                    Within columns, float* points, size_t point_step) {
-  Energy energy;
+HWY_FLATTEN void transform_edge(const float* pixels, size_t row_step, size_t pixel_step, Within rows,
+                                Within columns, float* points, size_t point_step) {
   Register half[kSpan][kSpan];
   for (size_t x = 0; x < kSpan; ++x) {
     if (!columns.has(x)) {
@@ -153,8 +137,8 @@ HWY_FLATTEN Register transform_edge(const float* pixels, size_t row_step, size_t
     }
     Transform<kSpan>::input(
         [&](size_t y) HWY_ATTR {
-          return rows.has(y) ? energy.add(y, bare(hn::LoadU(kFloats, pixels + (y - rows.begin) * row_step +
-                                                                         (x - columns.begin) * pixel_step)))
+          return rows.has(y) ? bare(hn::LoadU(kFloats, pixels + (y - rows.begin) * row_step +
+                                                           (x - columns.begin) * pixel_step))
                              : Register{};
         },
         [&](size_t y, Register value) HWY_ATTR { half[y][x] = value; });
@@ -165,7 +149,6 @@ HWY_FLATTEN Register transform_edge(const float* pixels, size_t row_step, size_t
         [&](size_t x, Register value)
             HWY_ATTR { hn::Store(Vector{value}, kFloats, points + point_number(kSpan, y, x) * point_step); });
   });
-  return energy.total();
 }
 
 template <size_t kSpan, size_t kSide>
@@ -197,8 +180,8 @@ HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, co
   }
 }
 
-bool transform_all_inputs(const Tiling& tiling, const float* input, const float* limits, size_t channel,
-                          size_t phase, const Transformed& points) {
+void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                          const Transformed& points) {
   decltype(&transform_input<kFewestPoints>) transform = nullptr;
   decltype(&transform_edge<kFewestPoints>) edge = nullptr;
   with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) {
@@ -216,7 +199,7 @@ bool transform_all_inputs(const Tiling& tiling, const float* input, const float*
   const auto phase_down = static_cast<int64_t>(phase / stride);
   const auto phase_across = static_cast<int64_t>(phase % stride);
   input += in.offset(0, channel);
-  const auto transform_tile = [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
+  for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
     const int64_t top = tiling.sliding.down.start(row) + phase_down;
     const int64_t left = tiling.sliding.across.start(column) + phase_across;
     const Within rows(top, stride, span, in.height);
@@ -239,16 +222,8 @@ bool transform_all_inputs(const Tiling& tiling, const float* input, const float*
     }
     if (height < span || width < span)
       return edge(pixels, row_step, pixel_step, rows, columns, data, points.point_step);
-    return transform(pixels, row_step, pixel_step, data, points.point_step);
-  };
-
-  const Vector limit = hn::LoadU(kFloats, limits + channel);
-  const Vector most_energy = hn::Mul(hn::Mul(limit, limit), splat(static_cast<float>(span * span)));
-  auto within = hn::FirstN(kFloats, kLanes);
-  for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
-    within = hn::And(within, hn::Le(Vector{transform_tile(data, image, row, column)}, most_energy));
+    transform(pixels, row_step, pixel_step, data, points.point_step);
   });
-  return hn::AllTrue(kFloats, within);
 }
 
 void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
@@ -327,9 +302,9 @@ HWY_EXPORT(transform_all_inputs);
 HWY_EXPORT(transform_all_outputs);
 HWY_EXPORT(transform_any_filters);
 
-bool winograd::transform_inputs(const Tiling& tiling, const float* input, const float* limits, size_t channel,
-                                size_t phase, const Transformed& points) {
-  return HWY_DYNAMIC_DISPATCH(transform_all_inputs)(tiling, input, limits, channel, phase, points);
+void winograd::transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                                const Transformed& points) {
+  HWY_DYNAMIC_DISPATCH(transform_all_inputs)(tiling, input, channel, phase, points);
 }
 
 void winograd::transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter,

@@ -47,9 +47,8 @@ struct Transformed {
   Transformed at(size_t offset) const { return {data + offset, point_step, first_tile, tiles}; }
 };
 
-/// Returns whether each tile's root mean square is within its channel's limit, which a NaN is not.
-bool transform_inputs(const Tiling& tiling, const float* input, const float* limits, size_t channel,
-                      size_t phase, const Transformed& points);
+void transform_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
+                      const Transformed& points);
 
 /// `bias` is the vector's own.
 void transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
