@@ -142,7 +142,8 @@ bool Search::allows(const Descriptor& engine) const {
   const auto notes = engine.get_all<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
   const bool has_activation =
       std::ranges::any_of(problem_.epilogue, [](const Pointwise& step) { return step.operand.empty(); });
-  if (has_activation && std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP) == 0) return false;
+  const bool must_keep_nan = has_activation && planner_->precision_ == Precision::Float32;
+  if (must_keep_nan && std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP) == 0) return false;
   return is_compiled == (engines_ == Engines::CompiledOnDemand) && std::ranges::all_of(notes, [&](auto note) {
            return is_acceptable(note, problem_.element, planner_->precision_);
          });

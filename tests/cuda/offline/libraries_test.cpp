@@ -118,7 +118,8 @@ class Networks : public Offline, public testing::WithParamInterface<std::string>
     }
     EXPECT_GT(plans.size(), 0);
     if (GetParam().starts_with("resnet")) {
-      EXPECT_EQ(fused, plans.size());
+      // In float32, some layers have no fused engine that promises to keep a NaN.
+      EXPECT_GE(fused, precision == Precision::Float32 ? plans.size() * 3 / 4 : plans.size());
     }
     std::cout << text("{} in {}: plans for {} convolutions, {} of them fused\n", GetParam(),
                       kPrecisions.at(precision), plans.size(), fused);

@@ -35,10 +35,9 @@ const Engine kEngines[] = {
     {.numerics = {CUDNN_NUMERICAL_NOTE_FFT, kKeepsNan}, .must_not_run = true},
     {.builds = false},
     {.numerics = {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
-    {.numerics = {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, kKeepsNan}},
+    {.workspace_bytes = 1000},
     {.numerics = {kKeepsNan}, .workspace_bytes = 1000},
-    {.numerics = {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, kKeepsNan},
-     .behaviors = {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}},
+    {.numerics = {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, .behaviors = {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}},
 };
 
 cudnnStatus_t status_of(const Call& call) {
@@ -65,14 +64,6 @@ template <class T>
 void put(Descriptor& descriptor, Descriptor::Name name, const T* values, size_t bytes = sizeof(T)) {
   const auto* start = reinterpret_cast<const std::byte*>(values);
   descriptor.attributes[name].assign(start, start + bytes);
-}
-
-bool has_activation(const Descriptor& graph) {
-  return std::ranges::any_of(graph.all<Descriptor*>(CUDNN_ATTR_OPERATIONGRAPH_OPS),
-                             [](const Descriptor* operation) {
-                               return operation->type == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR &&
-                                      !operation->has(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
-                             });
 }
 
 /// As the real precompiled engines: relu(convolution + residual + bias), without residual or Relu if need be.
@@ -234,16 +225,14 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Engine& engine = engine_of(configuration);
   call.require_live(plan.one<cudnnHandle_t>(CUDNN_ATTR_EXECUTION_PLAN_HANDLE), "cuDNN handle");
   call.require(!engine.must_not_run, "the engine is inexact, nondeterministic or wasteful");
-  call.require(std::ranges::count(engine.numerics, kKeepsNan) > 0 ||
-                   !has_activation(configuration.part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH)),
-               "the engine's activation may lose a NaN");
   call.require(handle->stream != nullptr, "the handle must have a stream");
   call.require(plan.has_run || !is_capturing(handle->stream), "a plan must run before it is captured");
 
   void* workspace = pack.one<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
   const size_t workspace_bytes = engine.workspace_bytes;
   const Work work = interpret(call, configuration.part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), pack,
-                              std::ranges::count(engine.numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0);
+                              std::ranges::count(engine.numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0,
+                              std::ranges::count(engine.numerics, kKeepsNan) > 0);
   if (!work || (workspace_bytes > 0 && !call.require_device_memory(workspace, workspace_bytes, 16)))
     return CUDNN_STATUS_BAD_PARAM;
   if (call.fails()) return status_of(call);

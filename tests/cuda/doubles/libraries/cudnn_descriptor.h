@@ -41,6 +41,6 @@ struct CudnnDescriptor {
 /// Checks a graph of a convolution and pointwise steps, and gives the work that its descriptors call for.
 /// Empty if they break a rule.
 Work interpret(const Call& call, const CudnnDescriptor& graph, const CudnnDescriptor& variant_pack,
-               bool is_tf32);
+               bool is_tf32, bool keeps_nan);
 
 }  // namespace graphopt::test::doubles

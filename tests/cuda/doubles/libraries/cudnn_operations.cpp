@@ -112,7 +112,8 @@ std::function<double(double)> activation_of(const CudnnDescriptor& function) {
 
 class Interpreter {
  public:
-  Interpreter(const Call& call, const CudnnDescriptor& pack) : call_(call) {
+  Interpreter(const Call& call, const CudnnDescriptor& pack, bool keeps_nan)
+      : call_(call), keeps_nan_(keeps_nan) {
     const auto ids = pack.all<int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
     const auto pointers = pack.all<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
     check(ids.size() == pointers.size(), "each id needs a pointer");
@@ -182,8 +183,9 @@ class Interpreter {
   Step step(const CudnnDescriptor& operation) {
     const CudnnDescriptor& function = operation.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
     if (function.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE) != CUDNN_POINTWISE_ADD)
-      return [activation = activation_of(function)](float running, const Ints& /*index*/) {
-        return activation(running);
+      return [activation = activation_of(function), keeps_nan = keeps_nan_](float running,
+                                                                            const Ints& /*index*/) {
+        return activation(std::isnan(running) && !keeps_nan ? 0 : running);
       };
     return [operand = stored(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC))](float running,
                                                                                     const Ints& index) {
@@ -192,6 +194,7 @@ class Interpreter {
   }
 
   const Call& call_;
+  bool keeps_nan_;
   std::map<int64_t, void*> unused_;
   bool is_valid_ = true;
 };
@@ -199,8 +202,8 @@ class Interpreter {
 }  // namespace
 
 Work interpret(const Call& call, const CudnnDescriptor& graph, const CudnnDescriptor& variant_pack,
-               bool is_tf32) {
-  return Interpreter(call, variant_pack).work(graph, is_tf32);
+               bool is_tf32, bool keeps_nan) {
+  return Interpreter(call, variant_pack, keeps_nan).work(graph, is_tf32);
 }
 
 }  // namespace graphopt::test::doubles
