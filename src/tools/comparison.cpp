@@ -37,6 +37,11 @@ double median_magnitude(std::vector<double> numbers) {
   return std::abs(*middle);
 }
 
+bool computes_in(const ir::Graph& graph, ElementType type) {
+  return std::ranges::any_of(graph.nodes(),
+                             [&](const ir::Node& node) { return node.output()->type().element() == type; });
+}
+
 }  // namespace
 
 double relative_error(const Tensor& actual, const Tensor& expected) {
@@ -72,17 +77,18 @@ TensorCheck compare(const Tensor& actual, const Tensor& expected, double toleran
   return {{}, error, local > kLocalAllowance * tolerance ? text("has a local error of {:.3g}", local) : ""};
 }
 
+bool computes_in_fewer_bits(const ir::Graph& graph, Precision precision) {
+  return precision != Precision::Float32 || passes::has_quantized_ops(graph) ||
+         computes_in(graph, ElementType::Float16) || computes_in(graph, ElementType::BFloat16);
+}
+
 double tolerance_for(const ir::Graph& graph, Precision precision, std::optional<double> given) {
   if (given && !(*given >= 0)) fail(ErrorCode::InvalidArgument, "the tolerance cannot be {}", *given);
   if (given) return *given;
-  const auto computes_in = [&](ElementType type) {
-    return std::ranges::any_of(graph.nodes(),
-                               [&](const ir::Node& node) { return node.output()->type().element() == type; });
-  };
   // A sum that falls near the middle of two steps may round either way, and the next layer carries that on.
   if (passes::has_quantized_ops(graph)) return 5e-2;
-  if (precision == Precision::BFloat16 || computes_in(ElementType::BFloat16)) return 5e-2;
-  return precision != Precision::Float32 || computes_in(ElementType::Float16) ? 1e-2 : 1e-3;
+  if (precision == Precision::BFloat16 || computes_in(graph, ElementType::BFloat16)) return 5e-2;
+  return computes_in_fewer_bits(graph, precision) ? 1e-2 : 1e-3;
 }
 
 }  // namespace graphopt::tools

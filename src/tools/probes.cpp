@@ -46,8 +46,7 @@ Tensor probed(const Tensor& tensor, Probe probe, uint32_t seed) {
   if (probe == Probe::Mask || probe == Probe::Zeros) {
     clear_patch(values, tensor.shape(), random);
   } else {
-    const double outlier = tensor.type() == ElementType::Float16 ? -9999 : -1e7;
-    values[random() % values.size()] = probe == Probe::NaN ? NAN : outlier;
+    values[random() % values.size()] = probe == Probe::NaN ? NAN : -1e7;
   }
   return make_tensor(tensor.type(), tensor.shape(), values);
 }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "passes/quantize/quantize.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "support/elements.h"
@@ -94,10 +93,11 @@ class Verifier {
   /// Whether a probe shows a difference. The inputs and the result are then that probe's.
   bool probe(const runtime::Program& baseline, Verification& result) {
     const NamedTensors given = inputs_;
+    // Neither a byte nor a half need hold a wild value.
+    const bool is_narrow = computes_in_fewer_bits(graph_, options_.session.precision);
     for (const Probe probe : kProbes) {
-      // A NaN has no byte, and rounding decides what the neighbours of an outlier keep of theirs.
-      const bool is_wild = probe == Probe::Outlier || probe == Probe::NaN;
-      if (options_.probed_inputs.empty() || (is_wild && passes::has_quantized_ops(graph_))) break;
+      if (options_.probed_inputs.empty() || (is_narrow && (probe == Probe::Outlier || probe == Probe::NaN)))
+        break;
       if (options_.progress) options_.progress(text("the probe {}", quote(to_string(probe))));
       for (size_t i = 0; i < given.size(); ++i) {
         if (std::ranges::count(options_.probed_inputs, given[i].first) > 0)

@@ -95,14 +95,17 @@ TEST(NoRegions, WithBothPassesOffEverythingIsPlain) {
               ElementsAre("Conv", "Conv", "Concat", "MaxPool"));
 }
 
-TEST(Denormals, AreFlushedOnEveryWorkerAndOnlyDuringARun) {
-  constexpr int64_t kLength = 1 << 20;
+TEST(Subnormals, AreFlushedOnEveryWorkerButOnlyInProducts) {
+  constexpr int64_t kLength = 1 << 18;
   const std::vector<float> tiny(kLength, 1e-30F);
-  const auto program =
-      compile(parse_graph(text("input %x: float32[{}] %y = Mul(%x, float32[]{{1e-10}}) output %y", kLength)),
-              {.threads = 4});
-  const Tensor result = program->run({{"x", Tensor::view(tiny, {kLength})}})[0];
-  EXPECT_EQ(std::count(result.data<float>(), result.data<float>() + kLength, 0), kLength);
+  const auto program = compile(parse_graph(text(R"(
+      input %x: float32[{},1]  %y = MatMul(%x, float32[1,1]{{1e-10}})  %z = Mul(%x, float32[]{{1e-10}})
+      output %y  output %z)",
+                                                kLength)),
+                               {.threads = 4});
+  const std::vector<Tensor> results = program->run({{"x", Tensor::view(tiny, {kLength, 1})}});
+  EXPECT_EQ(std::count(results[0].data<float>(), results[0].data<float>() + kLength, 0), kLength);
+  EXPECT_EQ(std::count(results[1].data<float>(), results[1].data<float>() + kLength, 0), 0);
   const volatile float factor = 1e-10F;
   EXPECT_GT(tiny[0] * factor, 0);
 }

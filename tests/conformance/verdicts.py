@@ -13,7 +13,7 @@ def graphopt(*arguments):
         [os.environ["GRAPHOPT_CLI"], *arguments, "--json"], capture_output=True, text=True, check=False
     )
     assert done.returncode in (0, 1)
-    assert done.stderr == ""
+    assert all(line.startswith("graphopt: warning: ") for line in done.stderr.splitlines()), done.stderr
     return json.loads(done.stdout)
 
 

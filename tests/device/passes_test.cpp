@@ -59,7 +59,8 @@ TEST_P(PassSets, IndicesThatFollowFromShapesNeedNoFolding) {
 TEST_P(PassSets, AGpuSaysWhichFusionsItTakesApart) {
   const ir::Graph graph = parse_graph(R"(
     input %x: float32[2,6,8]
-    %t = Transpose(%x) {perm=[0,2,1]}  %s = MatMul(%x, %t)  %w = Softmax(%s)  %a = MatMul(%w, %x)
+    %t = Transpose(%x) {perm=[0,2,1]}  %s = MatMul(%x, %t)  %w = Softmax(%s)
+    %v = MatMul(%x, float32[8,8]{...})  %a = MatMul(%w, %v)
     %b = Add(%a, %x)  %n = LayerNormalization(%b, float32[8]{...})
     %u = Transpose(%n) {perm=[0,2,1]}  %p = MatMul(%x, %u)  %y = Relu(%p)
     output %y)");

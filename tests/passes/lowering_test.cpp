@@ -61,7 +61,7 @@ TEST(ConvTransposeLowering, NearMisses) {
                    "free size");
   expect_untouched("ConvTransposeLowering",
                    "input %x: float32[1,1,4]  %y = ConvTranspose(%x, float32[1,1,1]{...}) {strides=[20]}",
-                   "mostly zeros");
+                   "no tap");
 }
 
 std::string einsum(std::string_view a, std::string_view b, std::string_view equation) {

@@ -164,12 +164,15 @@ TEST(AttentionFusion, TakesScalesAndMasksWhereverTheyStand) {
     %s = Where(%c, %a, float32[]{-1e35})  %u = Softmax(%s)  %n = IsNaN(%u)
     %w = Where(%n, float32[]{0}, %u)  %y = MatMul(%w, %v))",
                  R"(
-    %a = Where(%c, %m, float32[]{-1e35})  %y = Attention(%q, %k, %v, %a) {zero_masked_rows=1})");
+    %a = Where(%c, %m, float32[]{-1e35})  %b = Where(%c, float32[]{1}, float32[]{0})
+    %y = Attention(%q, %k, %v, %a, %b) {zero_masked_rows=1})");
   expect_rewrite("AttentionFusion", R"(
     input %q: float32[B,2,3,4]  input %k: float32[B,2,4,S]  input %v: float32[B,2,S,5]
     input %m: float32[B,1,1,S]  input %c: bool[3,S]  %p = MatMul(%q, %k)
-    %s = Where(%c, float32[]{-3e38}, %p)  %w = Softmax(%s)  %y = MatMul(%w, %v))",
-                 "%a = Where(%c, float32[]{-3e38}, float32[]{0})  %y = Attention(%q, %k, %v, %a)");
+    %s = Where(%c, float32[]{-2}, %p)  %w = Softmax(%s)  %y = MatMul(%w, %v))",
+                 R"(
+    %a = Where(%c, float32[]{-2}, float32[]{0})  %b = Where(%c, float32[]{0}, float32[]{1})
+    %y = Attention(%q, %k, %v, %a, %b))");
 }
 
 TEST(AttentionFusion, NearMisses) {
@@ -181,8 +184,8 @@ TEST(AttentionFusion, NearMisses) {
   expect_untouched("AttentionFusion", R"(
     input %q: float32[B,2,3,4]  input %k: float32[B,2,4,S]  input %v: float32[B,2,S,5]
     input %m: float32[B,1,1,S]  input %c: bool[3,S]  %p = MatMul(%q, %k)
-    %s = Where(%c, %p, float32[]{-10000})  %w = Softmax(%s)  %y = MatMul(%w, %v))",
-                   "not far below");
+    %s = Where(%c, %p, %m)  %w = Softmax(%s)  %y = MatMul(%w, %v))",
+                   "not one constant");
   expect_untouched("AttentionFusion", R"(
     input %q: float64[B,2,3,4]  input %k: float64[B,2,4,S]  input %v: float64[B,2,S,5]
     input %m: float64[B,1,1,S]  input %c: bool[3,S]  %p = MatMul(%q, %k)  %s = Add(%p, %m)

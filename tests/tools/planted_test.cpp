@@ -112,13 +112,15 @@ TEST(Verify, BlamesNoPassForRandomNumbers) {
 TEST(Verify, FindsInexactCountsWithItsProbesAlone) {
   const ir::Graph graph = parse_graph(R"(
       input %x: float32[1,16,16,16]
-      %ones = Expand(float32[]{1}, int64[4]{16,16,3,3})  %count = Conv(%x, %ones)
+      %ones = Expand(float32[]{1}, int64[4]{16,16,3,3})  %count = Conv(%x, %ones) {pads=[1,1,1,1]}
       %y = Equal(%count, float32[]{0})  output %y)");
   const NamedTensors noise = random_inputs(graph);
-  EXPECT_EQ(tools::verify(graph, noise, {}, without_exactness()).culprit, Culprit::None);
-  EXPECT_EQ(tools::verify(graph, noise, {.probed_inputs = {"x"}}).culprit, Culprit::None);
+  const SessionOptions session{.forced_algorithm = "winograd_4x4"};
+  EXPECT_EQ(tools::verify(graph, noise, {session}, without_exactness()).culprit, Culprit::None);
+  EXPECT_EQ(tools::verify(graph, noise, {.session = session, .probed_inputs = {"x"}}).culprit, Culprit::None);
 
-  const Verification result = tools::verify(graph, noise, {.probed_inputs = {"x"}}, without_exactness());
+  const Verification result =
+      tools::verify(graph, noise, {.session = session, .probed_inputs = {"x"}}, without_exactness());
   EXPECT_EQ(result.culprit, Culprit::Kernel);
   EXPECT_EQ(result.probe, "mask");
 }
