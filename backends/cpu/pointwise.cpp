@@ -81,8 +81,9 @@ double slots_of(const Function& function) {
 }
 
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step) {
-  const auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
+  auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
   if (!function) return std::nullopt;
+  if (function->kind == Kind::Sigmoid && node.exactness != ir::Exactness::None) function->alpha = 1;
   if (function->is_binary()) {
     return PointwiseStep{*function, step.first_input + 1 - step.running_input,
                          step.running_input == 1 && !step.op->traits().commutative};

@@ -10,9 +10,13 @@
 namespace graphopt::cpu {
 namespace {
 
+Underflow underflow_of(const Node& node) {
+  return node.exactness == ir::Exactness::None ? Underflow::Zero : Underflow::Gradual;
+}
+
 class SoftmaxKernel final : public target::Kernel {
  public:
-  SoftmaxKernel(const Node& node, Workers workers) : workers_(workers) {
+  SoftmaxKernel(const Node& node, Workers workers) : underflow_(underflow_of(node)), workers_(workers) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
     const ir::Type& type = node.output()->type();
     const size_t axis = ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank());
@@ -21,11 +25,12 @@ class SoftmaxKernel final : public target::Kernel {
 
   void run(const KernelCall& call) const override {
     for_each_group_of_lines(split_, workers_, [&](size_t offset, size_t /*line*/, Lines lines) {
-      softmax_lines(call.input<float>(0) + offset, lines, call.output<float>() + offset);
+      softmax_lines(call.input<float>(0) + offset, lines, underflow_, call.output<float>() + offset);
     });
   }
 
  private:
+  Underflow underflow_;
   Workers workers_;
   ops::AxisSplit split_{};
 };
@@ -34,7 +39,8 @@ class SoftmaxKernel final : public target::Kernel {
 class BlockedSoftmaxKernel final : public target::Kernel {
  public:
   BlockedSoftmaxKernel(const Node& node, Workers workers)
-      : workers_(workers),
+      : underflow_(underflow_of(node)),
+        workers_(workers),
         split_(ops::split_at(node.output()->type().shape(), 1)),
         block_(block_size(node.output()->type().layout())) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
@@ -47,12 +53,14 @@ class BlockedSoftmaxKernel final : public target::Kernel {
                      for (int64_t image = 0; image < split_.outer; ++image) {
                        const size_t offset = image * split_.length * pixels + begin * block_;
                        softmax_blocks(call.input<float>(0) + offset, {end - begin, block_, 1},
-                                      split_.length / block_, pixels * block_, call.output<float>() + offset);
+                                      split_.length / block_, pixels * block_, underflow_,
+                                      call.output<float>() + offset);
                      }
                    });
   }
 
  private:
+  Underflow underflow_;
   Workers workers_;
   ops::AxisSplit split_;
   size_t block_;
@@ -62,7 +70,8 @@ class BlockedSoftmaxKernel final : public target::Kernel {
 class FusedSoftmaxKernel final : public target::Kernel {
  public:
   FusedSoftmaxKernel(const Node& node, Workers workers)
-      : stage_(*LineStage::of<ops::Softmax>(node)),
+      : underflow_(underflow_of(node)),
+        stage_(*LineStage::of<ops::Softmax>(node)),
         length_(node.output()->dims().back().value()),
         count_(element_count(node.output()->type().shape()) / length_),
         workers_(workers) {
@@ -77,11 +86,12 @@ class FusedSoftmaxKernel final : public target::Kernel {
 
   void run(const KernelCall& call) const override {
     stage_.run(call, count_, length_, workers_, [&](const float* x, size_t line, size_t lines) {
-      softmax_lines(x, {lines, length_, 1}, call.output<float>() + line * length_);
+      softmax_lines(x, {lines, length_, 1}, underflow_, call.output<float>() + line * length_);
     });
   }
 
  private:
+  Underflow underflow_;
   LineStage stage_;
   size_t length_;
   size_t count_;

@@ -123,6 +123,8 @@ TEST_P(Numbers, EachStepIsRoundedByItself) {
 
 TEST_P(Numbers, SubnormalEpsilonsStay) {
   expect_all("input %x: float32[9] %e = Add(%x, float32[]{1e-40}) %y = Sign(%e)", 0, 1);
+  expect_all("input %x: float32[9] %s = Sigmoid(%x) %y = Sign(%s)", -95, 1);
+  expect_all("input %x: float32[3,2] %a = Add(%x, float32[2]{0,-95}) %s = Softmax(%a) %y = Sign(%s)", 0, 1);
   expect_all("input %x: float32[9] %y = Mul(%x, float32[]{0.5})", 0x1p-130, 0x1p-131);
   expect_all(R"(input %x: float32[1,8,4,4]  %c = Conv(%x, float32[8,8,3,3]{...})
                 %e = Add(%c, float32[]{1e-40})  %y = Sign(%e))",

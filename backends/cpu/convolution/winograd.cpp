@@ -122,15 +122,19 @@ class WinogradKernel final : public ConvolutionKernel {
     }
     info_.scratch_bytes = guard_.reserve_scratch(Tasks::threads_for(blocks_.tasks(), workers_) *
                                                  thread_floats() * sizeof(float));
-    info_.overwritable_inputs
-        .clear();  // An outlier shows after some results are written, and all starts again.
     info_.multiply_adds = times(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds),
                                 convolution.group_channels(), convolution.output.channels);
   }
 
   void run(const KernelCall& call) const override {
     const Sink sink = epilogue_.sink(call);
-    guard_.find_limits(call);
+    // An outlier may show after some results are written, which must not have taken the residual's place.
+    const bool is_checked = sink.addend == sink.data;
+    if (!is_checked) {
+      guard_.find_limits(call);
+    } else if (!guard_.admits_all(call)) {
+      return guard_.run_directly(call);
+    }
     std::atomic<bool> has_outlier = false;
     Tasks tasks(blocks_.tasks(), workers_);
     tasks.start([&](size_t thread) {
@@ -143,7 +147,8 @@ class WinogradKernel final : public ConvolutionKernel {
         const auto [first, tiles] = blocks_.tiles_of(block);
         if (has_outlier) return;
         if (std::exchange(transformed, block) != block &&
-            !transform_block(call, block, {inputs, input_step_, first, tiles})) {
+            !transform_block(call, is_checked ? Share(0, 0) : pixels_of(block),
+                             {inputs, input_step_, first, tiles})) {
           has_outlier = true;
           return;
         }
@@ -167,10 +172,14 @@ class WinogradKernel final : public ConvolutionKernel {
     return Columns(std::move(offsets));
   }
 
-  /// False if it meets an outlier. The blocks share out the search for one, each near its own pixels.
-  bool transform_block(const KernelCall& call, size_t number, const winograd::Transformed& block) const {
+  /// The blocks share out the search for an outlier, each near its own tiles.
+  Share pixels_of(size_t block) const {
     const Images& input = blocks_.tiling.sliding.input;
-    const Share pixels(input.count * input.pixels(), blocks_.count, number);
+    return {input.count * input.pixels(), blocks_.count, block};
+  }
+
+  /// False if there is one among `pixels`.
+  bool transform_block(const KernelCall& call, Share pixels, const winograd::Transformed& block) const {
     for (size_t vector = 0; vector < blocks_.input_vectors; ++vector) {
       for (size_t phase = 0; phase < blocks_.tiling.phases(); ++phase) {
         transform_inputs(blocks_.tiling, call.input<float>(0), vector * blocks_.lanes, phase,

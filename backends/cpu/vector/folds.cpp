@@ -130,8 +130,13 @@ HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows 
   }
 }
 
+HWY_INLINE Vector weight_of(Underflow underflow, Vector x) {
+  return underflow == Underflow::Gradual ? exp(x) : exp_of_negative(x);
+}
+
 /// Each pass over a line waits for the one before, so several lines take each pass together.
-HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
+HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step,
+                                   Underflow underflow, float* y) {
   constexpr size_t kMostLines = 16;
   constexpr size_t kCachedFloats = 2048;
   const size_t length = lines.length;
@@ -156,8 +161,9 @@ HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, s
     }
     for (size_t line = first; line < end; ++line) {
       const Vector peak = splat(peaks[line - first]);
-      for_each(line, [&](size_t i, size_t count)
-                         HWY_ATTR { store(exp_of_negative(hn::Sub(read(i, count), peak)), y + i, count); });
+      for_each(line, [&](size_t i, size_t count) HWY_ATTR {
+        store(weight_of(underflow, hn::Sub(read(i, count), peak)), y + i, count);
+      });
     }
     for (size_t line = first; line < end; ++line) {
       const auto sum_block = [=](size_t block) HWY_ATTR {
@@ -174,25 +180,26 @@ HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, s
   }
 }
 
-HWY_FLATTEN void softmax_across(const float* x, Lines lines, size_t count, float* y) {
+HWY_FLATTEN void softmax_across(const float* x, Lines lines, size_t count, Underflow underflow, float* y) {
   const size_t end = lines.length * lines.step;
   Vector peak = splat(-INFINITY);
   for (size_t i = 0; i < end; i += lines.step) peak = hn::Max(peak, load(x + i, count));
   const Vector scale = hn::Div(splat(1), sum_of(0, lines.length, [&](size_t i) HWY_ATTR {
                                  const Vector weight =
-                                     exp_of_negative(hn::Sub(load(x + i * lines.step, count), peak));
+                                     weight_of(underflow, hn::Sub(load(x + i * lines.step, count), peak));
                                  store(weight, y + i * lines.step, count);
                                  return weight;
                                }));
   for (size_t i = 0; i < end; i += lines.step) store(hn::Mul(load(y + i, count), scale), y + i, count);
 }
 
-void softmax(const float* x, Lines lines, float* y) {
+void softmax(const float* x, Lines lines, Underflow underflow, float* y) {
   if (lines.step == 1) {
-    softmax_in_blocks(x, lines, 1, 0, y);
+    softmax_in_blocks(x, lines, 1, 0, underflow, y);
   } else {
-    for_each_vector(lines.count, [&](size_t line, size_t count)
-                                     HWY_ATTR { softmax_across(x + line, lines, count, y + line); });
+    for_each_vector(lines.count, [&](size_t line, size_t count) HWY_ATTR {
+      softmax_across(x + line, lines, count, underflow, y + line);
+    });
   }
 }
 
@@ -216,10 +223,13 @@ void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale,
   HWY_DYNAMIC_DISPATCH(normalize)(x, lines, how, scale, shift, y);
 }
 
-void softmax_lines(const float* x, Lines lines, float* y) { HWY_DYNAMIC_DISPATCH(softmax)(x, lines, y); }
+void softmax_lines(const float* x, Lines lines, Underflow underflow, float* y) {
+  HWY_DYNAMIC_DISPATCH(softmax)(x, lines, underflow, y);
+}
 
-void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y) {
-  HWY_DYNAMIC_DISPATCH(softmax_in_blocks)(x, lines, blocks, block_step, y);
+void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, Underflow underflow,
+                    float* y) {
+  HWY_DYNAMIC_DISPATCH(softmax_in_blocks)(x, lines, blocks, block_step, underflow, y);
 }
 
 }  // namespace graphopt::cpu

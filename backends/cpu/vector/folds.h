@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "cpu/vector/functions.h"
 
@@ -29,10 +30,14 @@ struct Normalization {
 /// of 1. Then it scales and shifts it. `y` may be `x`.
 void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y);
 
+/// What becomes of a weight below the least normal number. Keeping it is slower.
+enum class Underflow : uint8_t { Zero, Gradual };
+
 /// `y` may be `x`.
-void softmax_lines(const float* x, Lines lines, float* y);
+void softmax_lines(const float* x, Lines lines, Underflow underflow, float* y);
 
 /// The same for lines that follow one another, and go on in `blocks` such arrays, `block_step` apart.
-void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, float* y);
+void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, Underflow underflow,
+                    float* y);
 
 }  // namespace graphopt::cpu

@@ -16,6 +16,12 @@ HWY_INLINE Vector by_sign(Vector x, Vector if_negative) {
   return hn::IfThenElse(hn::Lt(x, splat(0)), if_negative, x);
 }
 
+/// Its tail goes on below the least normal number.
+HWY_INLINE Vector gradual_sigmoid(Vector x) {
+  const Vector tail = exp(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), tail, splat(1)), hn::Add(tail, splat(1)));
+}
+
 /// Calls `use` with the formula of a function of one value, so that a loop around it has no switch inside.
 template <class Use>
 HWY_INLINE void with_formula(const Function& function, const Use& use) {
@@ -33,6 +39,7 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
     case Function::Kind::Elu:
       return use([=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(expm1_of_negative(x), alpha)); });
     case Function::Kind::Sigmoid:
+      if (function.alpha != 0) return use([](Vector x) HWY_ATTR { return gradual_sigmoid(x); });
       return use([](Vector x) HWY_ATTR { return times_sigmoid(splat(1), x); });
     case Function::Kind::Swish:
       return use([slope = function.alpha](Vector x) HWY_ATTR { return times_sigmoid(x, x, slope); });

@@ -12,7 +12,7 @@ struct Function {
     LeakyRelu,  ///< With the slope alpha.
     Clip,       ///< To [alpha, beta].
     Elu,
-    Sigmoid,
+    Sigmoid,      ///< With an alpha of 1, it keeps a subnormal result.
     Swish,        ///< x * sigmoid(alpha * x)
     HardSigmoid,  ///< clip(alpha * x + beta, 0, 1)
     HardSwish,    ///< x times that.

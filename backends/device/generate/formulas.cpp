@@ -51,7 +51,7 @@ constexpr Entry kEntries[] = {
     {"Reciprocal", "quotient(1.0f, $0)"},
     {"Relu", "$0 < 0 ? 0 : $0", "$0 > 0 ? $0 : 0"},
     {"Round", "rint($0)"},
-    {"Sigmoid", "1.0f / (1.0f + exp(-$0))"},
+    {"Sigmoid", "($0 < 0 ? exp($0) : 1.0f) / (1.0f + exp(-fabs($0)))"},
     {"Sin", "sin($0)"},
     {"Softplus", "fmax($0, 0.0f) + log1p(exp(-fabs($0)))"},
     {"Sqrt", "root($0)"},
