@@ -125,6 +125,8 @@ Proposal extend_integer_product(Match& match) {
   const bool takes_two = root.op().is<ops::Add, ops::QuantizedArithmetic>();
   if (!grid && !takes_two && !root.op().is<ops::TableLookup>() && !ops::is_activation(root.op()))
     return no_match();
+  const bool is_on_reals = root.op().is<ops::Add>() || ops::is_activation(root.op());
+  if (is_on_reals && !is_floating(root.output()->type().element())) return no_match();
 
   for (size_t running = 0; running < (takes_two ? 2 : 1); ++running) {
     const Value* result = root.input(running);

@@ -14,8 +14,9 @@ namespace {
 void clear_patch(std::vector<double>& values, const Shape& shape, std::mt19937& random) {
   const auto range_along = [&](size_t from_end, size_t longest) {
     const size_t size = shape.size() >= from_end ? shape[shape.size() - from_end] : 1;
-    const size_t length = std::min((size + 1) / 2, longest);
-    const size_t first = random() % (size - length + 1);
+    const size_t length = std::min((size / 2) | 1U, longest);
+    // Odd, as a patch that begins and ends with a transform's tiles may come out clean.
+    const size_t first = std::min<size_t>((random() % (size - length + 1)) | 1U, size - length);
     return [=](size_t& index) {
       const size_t position = index % size;
       index /= size;
@@ -23,8 +24,8 @@ void clear_patch(std::vector<double>& values, const Shape& shape, std::mt19937& 
     };
   };
   const bool is_image = shape.size() >= 4;
-  const auto across = range_along(1, is_image ? 32 : 512);
-  const auto down = range_along(2, 32);
+  const auto across = range_along(1, is_image ? 31 : 511);
+  const auto down = range_along(2, 31);
   for (size_t i = 0; i < values.size(); ++i) {
     size_t index = i;
     if (across(index) && (!is_image || down(index))) values[i] = 0;

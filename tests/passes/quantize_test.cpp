@@ -102,6 +102,12 @@ TEST(QdqFusion, KeepsTensorsInBytesBetweenLayers) {
   EXPECT_THAT(steps(other + "%r = Concat(%a, %b) {axis=1}"), ElementsAre("TableLookup", "Concat"));
 }
 
+TEST(QdqFusion, LeavesArithmeticOnTheBytesThemselvesApart) {
+  const std::string bytes = kImage + kWeights + "%c = Conv(%a, %w)  %q = QuantizeLinear(%c, float32[]{2})  ";
+  for (const char* op : {"PRelu", "Add"})
+    EXPECT_EQ(steps_of(bytes + text("%y = {}(%q, uint8[2,1,1]{{5,8}})", op)).back(), op);
+}
+
 TEST(QdqFusion, SaysWhatStaysInFloatAndWhy) {
   const auto expect_reason = [](const std::string& source, const char* reason) {
     steps_of(source);
