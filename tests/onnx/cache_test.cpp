@@ -162,6 +162,7 @@ TEST_F(Cache, WritesEachBranchsWeightsOnceAndNeverInARun) {
   const auto run_all = [&](const Session& session) {
     std::vector<Tensor> results;
     const uint64_t before = bytes_written_by("thread-self");
+    results.reserve(kBranches);
     for (int i = 0; i < kBranches; ++i)
       results.push_back(
           session.run({{"which", make_scalar(ElementType::Int64, i)}, {"x0", weights({8, kSide}, 99)}})[0]);

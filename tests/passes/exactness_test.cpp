@@ -63,7 +63,8 @@ TEST(Exactness, IsAskedForByEachKindOfDecision) {
                                "ThresholdedRelu(%c)",
                                "LayerNormalization(%c, float32[]{1})",
                                "QuantizeLinear(%c, float32[]{2})"}) {
-    EXPECT_EQ(mark_in(kImage + "%c = Conv(%x, " + kBox + ") %y = " + decision), Exactness::Full) << decision;
+    EXPECT_EQ(mark_in(text("{}%c = Conv(%x, {}) %y = {}", kImage, kBox, decision)), Exactness::Full)
+        << decision;
   }
 }
 
@@ -72,7 +73,7 @@ TEST(Exactness, IsNotAskedForBySmoothOps) {
        {"Relu(%c)", "Div(%c, float32[]{3})", "Pow(%c, float32[]{2})", "Softmax(%c)", "Shape(%c)", "IsNaN(%c)",
         "Cast(%c) {to=11}", "LayerNormalization(%c, float32[]{1}) {axis=2}",
         "QuantizeLinear(%c, float32[]{0.0237149})"}) {
-    EXPECT_EQ(mark_in(kImage + "%c = Conv(%x, " + kBox + ") %y = " + reader), Exactness::None) << reader;
+    EXPECT_EQ(mark_in(text("{}%c = Conv(%x, {}) %y = {}", kImage, kBox, reader)), Exactness::None) << reader;
   }
 }
 
