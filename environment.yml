@@ -29,6 +29,7 @@ dependencies:
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
+  - mold=2.40.4 # links the tests
   - pkg-config=0.29.2
   - nanobind=2.12.0
   - scikit-build-core=1.1.1
