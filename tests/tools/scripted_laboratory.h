@@ -36,8 +36,8 @@ class ScriptedLaboratory final : public tools::Laboratory {
     return found;
   }
 
-  tools::Sample measure(const tools::Setting& setting, size_t /*round*/, bool runs) override {
-    tools::Sample sample{100 * pace(), runs ? 10 * pace() * (setting.is_tuned ? tuned_inference : 1) : 0};
+  tools::Measurement measure(const tools::Setting& setting, size_t /*round*/, bool runs) override {
+    tools::Measurement sample{100 * pace(), runs ? 10 * pace() * (setting.is_tuned ? tuned_inference : 1) : 0};
     for (const Planted& each : in_effect(setting)) {
       sample.compile *= each.compile;
       sample.inference *= each.inference;

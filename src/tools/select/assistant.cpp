@@ -38,10 +38,10 @@ Examination Assistant::examine(const Setting& setting) {
   return *std::move(found);
 }
 
-Sample Assistant::measure(const std::string& race, size_t round, const Setting& setting, bool runs) {
+Measurement Assistant::measure(const std::string& race, size_t round, const Setting& setting, bool runs) {
   const std::string key = text("{} {} {}", race, round, key_of(setting));
   samples_left_ -= std::min<size_t>(samples_left_, 1);
-  std::optional<Sample> sample = journal_.sample(key);
+  std::optional<Measurement> sample = journal_.sample(key);
   if (!sample) {
     pause();
     journal_.add(key, sample.emplace(laboratory_.measure(setting, round, runs)));

@@ -23,7 +23,7 @@ class Assistant {
   Examination examine(const Setting& setting);
 
   /// Samples of one setting are independent if they differ in race or round.
-  Sample measure(const std::string& race, size_t round, const Setting& setting, bool runs);
+  Measurement measure(const std::string& race, size_t round, const Setting& setting, bool runs);
 
   bool tune(const Setting& setting);
 

@@ -71,7 +71,7 @@ bool Journal::read_line(const std::string& line) {
       examinations_[record.at("key")] = {record.at("plan"), record.active, record.at("fault")};
       return true;
     }
-    const Sample sample{record.at("compile"), record.at("inference")};
+    const Measurement sample{record.at("compile"), record.at("inference")};
     if (sample.compile <= 0 || sample.inference < 0) return false;
     samples_[record.at("key")] = sample;
     return true;
@@ -86,7 +86,7 @@ std::optional<Examination> Journal::examination(const std::string& key) const {
   return find_in(examinations_, key);
 }
 
-std::optional<Sample> Journal::sample(const std::string& key) const { return find_in(samples_, key); }
+std::optional<Measurement> Journal::sample(const std::string& key) const { return find_in(samples_, key); }
 
 void Journal::add(const std::string& key, const Examination& examination) {
   examinations_[key] = examination;
@@ -96,7 +96,7 @@ void Journal::add(const std::string& key, const Examination& examination) {
                   {"fault", examination.fault}}));
 }
 
-void Journal::add(const std::string& key, const Sample& sample) {
+void Journal::add(const std::string& key, const Measurement& sample) {
   samples_[key] = sample;
   append(line_of({{"key", key}, {"compile", sample.compile}, {"inference", sample.inference}}));
 }

@@ -23,10 +23,10 @@ class Journal {
   bool was_replaced() const { return was_replaced_; }
 
   std::optional<Examination> examination(const std::string& key) const;
-  std::optional<Sample> sample(const std::string& key) const;
+  std::optional<Measurement> sample(const std::string& key) const;
 
   void add(const std::string& key, const Examination& examination);
-  void add(const std::string& key, const Sample& sample);
+  void add(const std::string& key, const Measurement& sample);
 
  private:
   bool read_line(const std::string& line);
@@ -36,7 +36,7 @@ class Journal {
   std::ofstream file_;
   bool was_replaced_ = false;
   std::map<std::string, Examination> examinations_;
-  std::map<std::string, Sample> samples_;
+  std::map<std::string, Measurement> samples_;
 };
 
 }  // namespace graphopt::tools

@@ -30,7 +30,7 @@ struct Examination {
 };
 
 /// In milliseconds.
-struct Sample {
+struct Measurement {
   double compile = 0;
   double inference = 0;
 };
@@ -43,7 +43,7 @@ class Laboratory {
   virtual Examination examine(const Setting& setting) = 0;
 
   /// Loads the model afresh and, if `runs`, runs it on the round's frame.
-  virtual Sample measure(const Setting& setting, size_t round, bool runs) = 0;
+  virtual Measurement measure(const Setting& setting, size_t round, bool runs) = 0;
 
   /// Makes the choices that a tuned setting takes, and returns whether there are any. `between` is called
   /// before each piece of work, and may throw.

@@ -174,7 +174,7 @@ Examination ModelLaboratory::examine_or_fail(const Setting& setting) {
   return {known->second.plan, std::move(passed.active), known->second.fault};
 }
 
-Sample ModelLaboratory::measure(const Setting& setting, size_t round, bool runs) {
+Measurement ModelLaboratory::measure(const Setting& setting, size_t round, bool runs) {
   const SessionOptions options = options_for(setting);
   forget_earlier_loads();
   const Stopwatch stopwatch;

@@ -21,7 +21,7 @@ class ModelLaboratory final : public Laboratory {
                   std::string tuning_folder);
 
   Examination examine(const Setting& setting) override;
-  Sample measure(const Setting& setting, size_t round, bool runs) override;
+  Measurement measure(const Setting& setting, size_t round, bool runs) override;
   bool tune(const Setting& setting, const std::function<void()>& between) override;
   double seconds() const override { return stopwatch_.milliseconds() / 1000; }
 

@@ -12,7 +12,7 @@
 namespace graphopt::tools {
 namespace {
 
-double log_cost(const Sample& sample, const Objective& objective) {
+double log_cost(const Measurement& sample, const Objective& objective) {
   constexpr double kResolution = 1e-6;
   return std::log(
       objective.cost(std::max(sample.compile, kResolution), std::max(sample.inference, kResolution)));
@@ -40,12 +40,12 @@ void Race::run_round(bool compiles_each) {
   std::ranges::shuffle(order, std::mt19937_64(digest_of(name_).low + round));
 
   // Nothing is kept of a round for which time runs out.
-  std::vector<Sample> samples;
-  std::map<std::string, Sample> by_plan;
+  std::vector<Measurement> samples;
+  std::map<std::string, Measurement> by_plan;
   for (const Entrant* entrant : order) {
     const auto [shared, is_new] = by_plan.try_emplace(entrant->plan);
     if (is_new) shared->second = assistant_.measure(name_, round, entrant->setting, true);
-    Sample& sample = samples.emplace_back(shared->second);
+    Measurement& sample = samples.emplace_back(shared->second);
     if (!is_new && compiles_each)
       sample.compile = assistant_.measure(name_, round, entrant->setting, false).compile;
   }
@@ -65,8 +65,8 @@ std::vector<size_t> Race::standings() const {
 }
 
 Estimate Race::saving(size_t entrant, size_t against, const Objective& objective, double confidence) const {
-  const std::vector<Sample>& ours = entrants_[entrant].samples;
-  const std::vector<Sample>& theirs = entrants_[against].samples;
+  const std::vector<Measurement>& ours = entrants_[entrant].samples;
+  const std::vector<Measurement>& theirs = entrants_[against].samples;
   std::vector<double> log_ratios(std::min(ours.size(), theirs.size()));
   for (size_t i = 0; i < log_ratios.size(); ++i)
     log_ratios[i] = log_cost(ours[i], objective) - log_cost(theirs[i], objective);

@@ -44,7 +44,7 @@ class Race {
   struct Entrant {
     Setting setting;
     std::string plan;
-    std::vector<Sample> samples;
+    std::vector<Measurement> samples;
     bool is_in = true;
   };
 
