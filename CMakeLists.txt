@@ -24,10 +24,6 @@ option(GRAPHOPT_BUNDLE_DEPENDENCIES "Install private copies of the shared librar
 option(GRAPHOPT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 enable_language(C CXX)
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
@@ -36,40 +32,40 @@ if(GRAPHOPT_FETCH_DEPENDENCIES)
   include(cmake/FetchDependencies.cmake)
 endif()
 include(cmake/Dependencies.cmake)
+include(cmake/Compiler.cmake)
 include(cmake/Layers.cmake)
-
-add_library(graphopt_warnings INTERFACE)
-target_compile_options(graphopt_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
-                                                   $<$<BOOL:${GRAPHOPT_WARNINGS_AS_ERRORS}>:-Werror>)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # When optimizing, GCC 12 sees an overlap in every "literal" + std::string (its bug 105329).
-  target_compile_options(graphopt_warnings INTERFACE $<$<NOT:$<CONFIG:Debug>>:-Wno-restrict>)
-endif()
 
 add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
 
-graphopt_add_layer(support FOLDER src/support PUBLIC fmt::fmt absl::inlined_vector
-                   PRIVATE Threads::Threads JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp miniz::miniz graphopt_xxhash)
+graphopt_add_layer(base FOLDERS src/base PUBLIC fmt::fmt absl::function_ref absl::inlined_vector PRIVATE graphopt_xxhash)
+graphopt_add_layer(platform FOLDERS src/platform USES base PRIVATE Threads::Threads)
 # What is kept on disk is tied to the build that made it.
-target_link_options(graphopt_support INTERFACE LINKER:--build-id)
-graphopt_add_layer(ir FOLDER src/ir USES support)
-graphopt_add_layer(ops FOLDER src/ops USES ir PRIVATE re2::re2 graphopt_pocketfft)
-graphopt_add_layer(target FOLDER src/target USES ops PRIVATE nlohmann_json::nlohmann_json)
+target_link_options(graphopt_platform INTERFACE LINKER:--build-id)
+graphopt_add_layer(threading FOLDERS src/threading USES platform)
+graphopt_add_layer(tensor FOLDERS src/tensor USES platform)
+graphopt_add_layer(io FOLDERS src/io USES tensor PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp miniz::miniz)
+graphopt_add_layer(options FOLDERS src/options COLD USES io threading)
+graphopt_add_layer(ir FOLDERS src/ir USES tensor)
+graphopt_add_layer(ops FOLDERS src/ops USES ir io PRIVATE re2::re2 graphopt_pocketfft)
+graphopt_add_layer(target FOLDERS src/target USES ops options threading PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(graphopt_target PRIVATE GRAPHOPT_VERSION="${PROJECT_VERSION}")
-graphopt_add_layer(onnx FOLDER src/onnx USES ops PRIVATE ONNX::onnx protobuf::libprotobuf)
+graphopt_add_layer(onnx FOLDERS src/onnx USES ops threading PRIVATE ONNX::onnx protobuf::libprotobuf)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # Under it, protobuf's headers give each message a member that the prebuilt libraries lack.
   target_compile_options(graphopt_onnx PRIVATE -fno-sanitize=thread)
 endif()
-graphopt_add_layer(passes FOLDER passes USES target)
-graphopt_add_layer(reference FOLDER backends/reference USES target)
-graphopt_add_layer(cpu FOLDER backends/cpu USES target reference
+graphopt_add_layer(passes FOLDERS passes USES target)
+graphopt_add_layer(reference FOLDERS backends/reference USES target)
+graphopt_add_layer(cpu FOLDERS backends/cpu USES target reference
                    PRIVATE DNNL::dnnl hwy::hwy graphopt_pocketfft)
-graphopt_add_layer(device FOLDER backends/device USES target PRIVATE ${CMAKE_DL_LIBS})
+# Highway compiles each of these once for every instruction set, by including it again.
+file(GLOB_RECURSE microkernels backends/cpu/microkernels/*.cpp)
+set_source_files_properties(${microkernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+graphopt_add_layer(gpu FOLDERS backends/gpu/common backends/gpu/codegen USES target PRIVATE ${CMAKE_DL_LIBS})
 include(cmake/OpenCl.cmake)
 include(cmake/Cuda.cmake)
-graphopt_add_layer(runtime FOLDER src/runtime USES onnx passes reference cpu device PRIVATE toml11::toml11)
+graphopt_add_layer(runtime FOLDERS src/runtime USES onnx passes reference cpu gpu PRIVATE toml11::toml11)
 foreach(backend IN ITEMS cuda opencl)
   if(TARGET graphopt_${backend})
     string(TOUPPER "GRAPHOPT_HAS_${backend}" macro)
@@ -78,8 +74,8 @@ foreach(backend IN ITEMS cuda opencl)
   endif()
 endforeach()
 
-graphopt_add_layer(tools FOLDER src/tools USES runtime PRIVATE nlohmann_json::nlohmann_json)
-graphopt_add_layer(c FOLDER src/c)
+graphopt_add_layer(tools FOLDERS src/tools USES runtime PRIVATE nlohmann_json::nlohmann_json)
+graphopt_add_layer(c FOLDERS src/c COLD)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE layer_objects)

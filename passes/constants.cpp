@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/axes.h"
-#include "support/elements.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "base/fail.h"
+#include "base/stopwatch.h"
 #include "ir/dynamic_op.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -9,9 +11,7 @@
 #include "passes/fuse/fuse.h"
 #include "passes/place/place.h"
 #include "passes/simplify/simplify.h"
-#include "support/fail.h"
-#include "support/memory.h"
-#include "support/stopwatch.h"
+#include "platform/memory.h"
 
 namespace graphopt::passes {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "base/spelling.h"
 #include "passes/pass.h"
-#include "support/fail.h"
-#include "support/spelling.h"
 
 namespace graphopt {
 

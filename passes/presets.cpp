@@ -3,8 +3,8 @@
 #include <array>
 #include <initializer_list>
 
-#include "support/fail.h"
-#include "support/spelling.h"
+#include "base/fail.h"
+#include "base/spelling.h"
 
 namespace graphopt {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "ops/identity.h"
+#include "ops/shape/identity.h"
 
 namespace graphopt::passes {
 
 using ir::Node;
 using ir::Value;
 
-void Retyping::apply(PassRun& run, ElementType type, FunctionRef<void(Retyping&, Node&)> visit) {
+void Retyping::apply(PassRun& run, ElementType type, absl::FunctionRef<void(Retyping&, Node&)> visit) {
   Retyping retyping(run, type);
   for (Node *node = run.graph.first(), *next = nullptr; node != nullptr; node = next) {
     next = run.graph.after(*node);
@@ -29,7 +29,7 @@ Value* Retyping::converted(Value* value, Node& reader) {
   return twin = run_.graph.add_constant(ir::evaluate(cast, {&original, 1}, 1)[0], value->name);
 }
 
-void Retyping::retype(Node& node, FunctionRef<bool(size_t)> is_chosen) {
+void Retyping::retype(Node& node, absl::FunctionRef<bool(size_t)> is_chosen) {
   ir::Graph& graph = run_.graph;
   ir::NodeSpec spec = ir::NodeSpec::like(node);
   for (Value* input : node.inputs())

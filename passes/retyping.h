@@ -11,10 +11,10 @@ namespace graphopt::passes {
 class Retyping {
  public:
   /// Calls `visit` on each node in turn, which may retype it.
-  static void apply(PassRun& run, ElementType type, FunctionRef<void(Retyping&, ir::Node&)> visit);
+  static void apply(PassRun& run, ElementType type, absl::FunctionRef<void(Retyping&, ir::Node&)> visit);
 
   /// Converts the inputs at the chosen places, and erases the node.
-  void retype(ir::Node& node, FunctionRef<bool(size_t input)> is_chosen);
+  void retype(ir::Node& node, absl::FunctionRef<bool(size_t input)> is_chosen);
 
   /// Whether it is a twin's result, cast back.
   bool has_twin(const ir::Value* value) const { return casts_back_.contains(value->producer()); }

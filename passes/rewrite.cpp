@@ -5,10 +5,10 @@
 #include <optional>
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "ir/clone.h"
 #include "ir/fused.h"
-#include "ops/products.h"
-#include "support/fail.h"
+#include "ops/common/products.h"
 
 namespace graphopt::passes {
 

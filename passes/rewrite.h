@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+#include "base/format.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "passes/pass.h"
-#include "support/format.h"
-#include "support/function_ref.h"
 
 // A rule only proposes: it looks at one node, the root, and returns the values that should replace its
 // outputs. The driver does the rest. It tries both orders of commutative operands, refuses a match whose

@@ -2,19 +2,19 @@
 
 #include <mutex>
 
-#include "cpu/chains.h"
-#include "cpu/chooser.h"
-#include "cpu/detour.h"
-#include "cpu/layouts.h"
-#include "cpu/machine.h"
 #include "cpu/onednn/runtime.h"
-#include "cpu/peak.h"
-#include "cpu/tuning/tuner.h"
+#include "cpu/select/chains.h"
+#include "cpu/select/cost_model.h"
+#include "cpu/select/fallback.h"
+#include "cpu/select/layouts.h"
+#include "cpu/select/peak.h"
+#include "cpu/select/selector.h"
+#include "cpu/select/tuner.h"
 #include "ir/fused.h"
-#include "ops/attention.h"
-#include "ops/identity.h"
-#include "ops/products.h"
-#include "ops/recurrent.h"
+#include "ops/attention/attention.h"
+#include "ops/common/products.h"
+#include "ops/recurrent/recurrent.h"
+#include "ops/shape/identity.h"
 #include "reference/backend.h"
 
 namespace graphopt::cpu {

@@ -1,6 +1,6 @@
 #include "reference/backend.h"
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::reference {
 namespace {

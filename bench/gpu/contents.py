@@ -8,7 +8,7 @@ TREE = ROOT / "install"
 GRAPHS_DIR = ROOT / "models" / "graphs"
 REVISION_FILE = ROOT / "REVISION"
 
-DEVICE_TESTS = "device_tests"
+GPU_TESTS = "gpu_tests"
 CUDA_TESTS = "cuda_gpu_tests"
 
 # Its maker's package is not on the GPU machine.

@@ -41,7 +41,7 @@ def stage_programs(build: Path, stage: Path) -> None:
     cache = dict(re.findall(r"^(\w+):\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE))
     if "GRAPHOPT_PATCHELF" not in cache:
         raise PackError(f"{build} must be configured with GRAPHOPT_BUNDLE_DEPENDENCIES")
-    names = [GRAPHOPT_WORKER, contents.DEVICE_TESTS]
+    names = [GRAPHOPT_WORKER, contents.GPU_TESTS]
     if missing := [name for name in names if not (build / "bin" / name).exists()]:
         raise PackError(f"{build} lacks {' and '.join(missing)}; build everything first")
     if (build / "bin" / contents.CUDA_TESTS).exists():

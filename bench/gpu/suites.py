@@ -66,15 +66,15 @@ def suites_for(api: str, tests: str | None) -> list[Suite]:
     every, kernels = tests or "*", tests or _OUR_KERNELS
     if api == "opencl":
         return [
-            Suite(contents.DEVICE_TESTS, f"{every}/opencl"),
+            Suite(contents.GPU_TESTS, f"{every}/opencl"),
             # Oclgrind aborts when two threads launch kernels.
-            Suite(contents.DEVICE_TESTS, f"{kernels}/opencl-{_TOO_SLOW}:*ManyThreads*", _OCLGRIND),
+            Suite(contents.GPU_TESTS, f"{kernels}/opencl-{_TOO_SLOW}:*ManyThreads*", _OCLGRIND),
         ]
     return [
-        Suite(contents.DEVICE_TESTS, f"{every}/cuda"),
+        Suite(contents.GPU_TESTS, f"{every}/cuda"),
         Suite(contents.CUDA_TESTS, every),
-        Suite(contents.DEVICE_TESTS, f"{every}/cuda-{_TOO_SLOW}", _MEMCHECK),
-        Suite(contents.DEVICE_TESTS, f"{kernels}/cuda-{_TOO_SLOW}", _RACECHECK),
+        Suite(contents.GPU_TESTS, f"{every}/cuda-{_TOO_SLOW}", _MEMCHECK),
+        Suite(contents.GPU_TESTS, f"{kernels}/cuda-{_TOO_SLOW}", _RACECHECK),
         Suite(contents.CUDA_TESTS, f"{every}-{_TOO_SLOW}", _MEMCHECK),
     ]
 

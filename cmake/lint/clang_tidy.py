@@ -1,84 +1,145 @@
-"""Runs clang-tidy in parallel, and skips each file that passed before with the very same inputs."""
+"""Runs clang-tidy on batches of sources, and skips each batch that passed before with the very same inputs.
 
+A batch is all that the build may compile as one. So its headers are parsed once, and two file-local names that
+would clash in some later unity build are found now.
+"""
+
+import bisect
 import hashlib
+import itertools
 import json
+import os
 import re
 import subprocess
+import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-OPTIONS = [
-    "--quiet",
+from compile_commands import Command, read_commands
+
+EXTRA_FLAGS = [
     # The commands are GCC's, and warnings are the build's job.
-    "--extra-arg=-w",
+    "-w",
+    "-ferror-limit=0",
     # Highway would have a file parsed once more for each instruction set.
-    "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",
+    "-DHWY_COMPILE_ONLY_STATIC",
     # Lists the headers read, which are the inputs to remember.
-    "--extra-arg=-H",
+    "-H",
 ]
+# A macro makes readability-duplicate-include forget the includes before it.
+SEPARATOR = "\n#define NEXT_SOURCE\n#undef NEXT_SOURCE\n"
 HEADER_LINE = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 FINDING_START = re.compile(r"^(?=.+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
-LOCATION = re.compile(r"^/[^:\n]+(?=:\d+:\d+: )", re.MULTILINE)
+LOCATION = re.compile(r"^(/[^:\n]+):(\d+)(?=:\d+: )", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Batch:
+    command: Command
+    configurations: tuple[str, ...]
+    sources: tuple[Path, ...]
 
 
 class ClangTidy:
     def __init__(self, program: Path, build_dir: Path, cache: Path) -> None:
-        self._command = [str(program), "-p", str(build_dir), *OPTIONS]
+        self._program = program
         self._cache = cache
         self._version = subprocess.check_output([program, "--version"], text=True)
-        database = json.loads((build_dir / "compile_commands.json").read_text())
-        self._compile_commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+        self._commands = read_commands(build_dir)
         self._digests: dict[tuple[str, int], str] = {}
 
     def knows(self, folder: Path) -> bool:
         """Whether the build compiles anything in it."""
-        return any(file.is_relative_to(folder) for file in self._compile_commands)
+        return any(file.is_relative_to(folder) for file in self._commands)
 
     def check(self, files: Sequence[Path], jobs: int) -> bool:
         """Prints each finding once, however many files include the header that it is in."""
-        pending = [file for file in files if not self._passed_before(file)]
-        print(f"clang-tidy: {len(pending)} to check, {len(files) - len(pending)} unchanged", flush=True)
+        pending = [batch for batch in self._batches(files) if not self._passed_before(batch)]
+        pending.sort(key=lambda batch: -len(batch.sources))
+        count = sum(len(batch.sources) for batch in pending)
+        print(f"clang-tidy: {count} to check, {len(files) - count} unchanged", flush=True)
         seen: set[str] = set()
         with ThreadPoolExecutor(jobs) as pool:
-            for findings in pool.map(self._run, pending):
-                for finding in findings:
-                    if (headline := finding.partition("\n")[0]) not in seen:
-                        seen.add(headline)
-                        print(finding, end="", flush=True)
+            for finding in itertools.chain.from_iterable(pool.map(self._run, pending)):
+                if (headline := finding.partition("\n")[0]) not in seen:
+                    seen.add(headline)
+                    print(finding, end="", flush=True)
         return not seen
 
-    def _run(self, file: Path) -> list[str]:
-        start = time.time_ns()
-        result = subprocess.run([*self._command, file], capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            # Layers are included through links in the build folder; name the real files.
-            report = LOCATION.sub(lambda match: str(Path(match[0]).resolve()), result.stdout)
-            findings = [finding for finding in FINDING_START.split(report) if finding]
-            return findings or [f"{file}: clang-tidy failed\n{HEADER_LINE.sub('', result.stderr)}"]
+    def _batches(self, files: Sequence[Path]) -> list[Batch]:
+        groups = defaultdict(list)
+        for file in files:
+            configurations = tuple(
+                path.read_text() for folder in file.parents for path in folder.glob(".clang-tidy")
+            )
+            groups[self._command_for(file), configurations].append(file)
+        return [Batch(*key, tuple(sources)) for key, sources in groups.items()]
 
-        inputs = {str(file), *HEADER_LINE.findall(result.stderr)}
+    def _command_for(self, file: Path) -> Command:
+        """A file that the build does not compile borrows the flags of the nearest that it does."""
+        if file in self._commands:
+            return self._commands[file]
+        nearest = max(self._commands, key=lambda other: len(os.path.commonpath([file, other])))
+        return Command(self._commands[nearest].folder, self._commands[nearest].flags, str(file))
+
+    def _run(self, batch: Batch) -> list[str]:
+        start = time.time_ns()
+        texts = [source.read_text() + SEPARATOR for source in batch.sources]
+        result = self._run_as_first_source(batch, "".join(texts))
+        if result.returncode != 0:
+            starts = [0, *itertools.accumulate(text.count("\n") for text in texts)]
+
+            def real_location(match: re.Match[str]) -> str:
+                # Layers are included through links in the build folder.
+                file, line = Path(match[1]).resolve(), int(match[2])
+                if file != batch.sources[0]:
+                    return f"{file}:{line}"
+                index = bisect.bisect_left(starts, line) - 1
+                return f"{batch.sources[index]}:{line - starts[index]}"
+
+            findings = [
+                text for text in FINDING_START.split(LOCATION.sub(real_location, result.stdout)) if text
+            ]
+            return findings or [
+                f"{batch.sources[0]}: clang-tidy failed\n{HEADER_LINE.sub('', result.stderr)}"
+            ]
+
+        inputs = {*map(str, batch.sources), *HEADER_LINE.findall(result.stderr)}
         # What was edited meanwhile is not what passed.
         if all(Path(name).stat().st_mtime_ns < start for name in inputs):
             self._cache.mkdir(parents=True, exist_ok=True)
-            self._record_of(file).write_text(json.dumps({name: self._digest(name) for name in inputs}))
+            self._record_of(batch).write_text(json.dumps({name: self._digest(name) for name in inputs}))
         return []
 
-    def _passed_before(self, file: Path) -> bool:
+    def _run_as_first_source(self, batch: Batch, text: str) -> subprocess.CompletedProcess[str]:
+        """Some checks pass over included files, so the sources are joined and shown in the first one's place."""
+        first = batch.sources[0]
+        folders = sorted({f"-iquote{source.parent}" for source in batch.sources})
+        with tempfile.TemporaryDirectory() as folder:
+            joined, overlay = Path(folder, "joined"), Path(folder, "overlay.json")
+            joined.write_text(text)
+            entry = {"type": "file", "name": str(first), "external-contents": str(joined)}
+            overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [entry]}))
+            flags = ["-xc++", *batch.command.flags, *folders, *EXTRA_FLAGS]
+            command = [str(self._program), "--quiet", f"--vfsoverlay={overlay}", str(first), "--", *flags]
+            return subprocess.run(
+                command, cwd=batch.command.folder, capture_output=True, text=True, check=False
+            )
+
+    def _passed_before(self, batch: Batch) -> bool:
         try:
-            record = json.loads(self._record_of(file).read_text())
+            record = json.loads(self._record_of(batch).read_text())
             return all(self._digest(name) == digest for name, digest in record.items())
         except (FileNotFoundError, json.JSONDecodeError):
             return False
 
-    def _record_of(self, file: Path) -> Path:
-        """Named after all that decides the result, other than the contents of the file and its headers."""
-        configurations = [path.read_text() for folder in file.parents for path in folder.glob(".clang-tidy")]
-        # For a file that the build does not compile, clang-tidy borrows the command of a similar one.
-        compile_command = self._compile_commands.get(file) or sorted(self._compile_commands.values())
-        key = json.dumps([str(file), self._version, self._command, configurations, compile_command])
-        return self._cache / hashlib.sha256(key.encode()).hexdigest()
+    def _record_of(self, batch: Batch) -> Path:
+        """Named after all that decides the result, other than the contents of the sources and their headers."""
+        return self._cache / hashlib.sha256(repr([batch, self._version, EXTRA_FLAGS]).encode()).hexdigest()
 
     def _digest(self, name: str) -> str:
         key = (name, Path(name).stat().st_mtime_ns)

@@ -32,7 +32,9 @@ def with_suffix(files: Sequence[Path], *suffixes: str) -> list[Path]:
 
 def without_absent_backends(units: Sequence[Path], clang_tidy: ClangTidy) -> list[Path]:
     """The sources and tests of a backend that is not configured lack their vendor's headers."""
-    absent = tuple(name for name in OPTIONAL_BACKENDS if not clang_tidy.knows(ROOT / "backends" / name))
+    absent = tuple(
+        name for name in OPTIONAL_BACKENDS if not clang_tidy.knows(ROOT / "backends" / "gpu" / name)
+    )
     kept = [unit for unit in units if not any(part.startswith(absent) for part in unit.parts)]
     if len(kept) < len(units):
         print(f"clang-tidy: {len(units) - len(kept)} skipped, as the build lacks {' and '.join(absent)}")

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/einsum.h"
-#include "ops/identity.h"
-#include "ops/integer_products.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/reductions.h"
-#include "ops/resize.h"
-#include "ops/spreading.h"
-#include "support/elements.h"
+#include "ops/conv/conv_transpose.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/image/resize.h"
+#include "ops/matmul/einsum.h"
+#include "ops/matmul/matmul.h"
+#include "ops/normalization/normalization.h"
+#include "ops/pooling/pooling.h"
+#include "ops/quantization/integer_conv_matmul.h"
+#include "ops/reduction/reductions.h"
+#include "ops/shape/identity.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {

@@ -7,11 +7,11 @@
 #include <unordered_set>
 
 #include "ir/dynamic_op.h"
-#include "ops/axes.h"
-#include "ops/logic.h"
-#include "ops/math.h"
-#include "ops/normalization.h"
-#include "ops/quantization.h"
+#include "ops/common/axes.h"
+#include "ops/elementwise/logic.h"
+#include "ops/elementwise/math.h"
+#include "ops/normalization/normalization.h"
+#include "ops/quantization/quantization.h"
 #include "passes/exactness/exact_values.h"
 
 namespace graphopt::passes {

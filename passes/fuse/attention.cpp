@@ -1,12 +1,12 @@
 #include <cmath>
 #include <ranges>
 
-#include "ops/arithmetic.h"
-#include "ops/attention.h"
-#include "ops/axes.h"
-#include "ops/logic.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
+#include "ops/attention/attention.h"
+#include "ops/common/axes.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/logic.h"
+#include "ops/matmul/matmul.h"
+#include "ops/normalization/normalization.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "ops/attention.h"
-#include "ops/axes.h"
-#include "ops/movement.h"
-#include "ops/parameters.h"
+#include "ops/attention/attention.h"
+#include "ops/common/axes.h"
+#include "ops/common/parameters.h"
+#include "ops/data_movement/movement.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 #include "target/backend.h"

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/slicing.h"
+#include "ops/conv/conv.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/matmul/matmul.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"
 

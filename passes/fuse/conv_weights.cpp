@@ -3,11 +3,11 @@
 #include <optional>
 #include <utility>
 
-#include "ops/arithmetic.h"
-#include "ops/axes.h"
-#include "ops/convolution.h"
-#include "ops/frame.h"
-#include "ops/normalization.h"
+#include "ops/common/axes.h"
+#include "ops/conv/conv.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/image/read_frame.h"
+#include "ops/normalization/normalization.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 
@@ -118,7 +118,7 @@ class Filters {
 
   /// Scales each run of `length` weights by the map's factor for `channel_of(run)`.
   Proposal rebuild(Match& match, Value* x, const ChannelAffine& map, int64_t length,
-                   FunctionRef<int64_t(int64_t)> channel_of) const {
+                   absl::FunctionRef<int64_t(int64_t)> channel_of) const {
     if (match.exactness() == ir::Exactness::Full) return decline_inexact();
     Value* weights = conv_.input(1);
     Tensor bias = make_tensor(weights_.type(), {count()}, bias_);

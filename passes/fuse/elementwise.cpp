@@ -3,7 +3,7 @@
 #include "ir/fused.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "ops/arithmetic.h"
-#include "ops/axes.h"
-#include "ops/compounds.h"
-#include "ops/normalization.h"
-#include "ops/slicing.h"
+#include "ops/common/axes.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/fused/composites.h"
+#include "ops/normalization/normalization.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
+#include "ops/conv/conv.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/matmul/matmul.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise/arithmetic.h"
 #include "passes/constants.h"
 
 namespace graphopt::passes {

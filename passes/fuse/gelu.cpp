@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/math.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/math.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"

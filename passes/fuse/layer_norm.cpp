@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "ops/arithmetic.h"
-#include "ops/compounds.h"
-#include "ops/math.h"
-#include "ops/normalization.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/math.h"
+#include "ops/fused/composites.h"
+#include "ops/normalization/normalization.h"
+#include "ops/reduction/reductions.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/axes.h"
-#include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
+#include "ops/common/axes.h"
+#include "ops/conv/conv.h"
+#include "ops/data_movement/movement.h"
+#include "ops/pooling/pooling.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {

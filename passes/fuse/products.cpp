@@ -3,15 +3,15 @@
 #include <cmath>
 
 #include "ir/fused.h"
-#include "ops/arithmetic.h"
-#include "ops/compounds.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/fused/composites.h"
+#include "ops/matmul/matmul.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"
 #include "passes/rewrite.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 // Passes that take a Transpose or a scale into a matrix product.
 
@@ -55,7 +55,7 @@ Proposal matmul_of_transpose(Match& match) {
 bool is_own_constant(const Value* value) { return value->constant() && value->is_read_once(); }
 
 /// Null if an element would not be finite.
-Value* times(Match& match, const Value* constant, double factor) {
+Value* scaled_constant(Match& match, const Value* constant, double factor) {
   const Tensor given = constant->constant()->tensor();
   std::vector<double> elements = read_elements<double>(given);
   const double largest = given.type() == ElementType::Float32 ? FLT_MAX : DBL_MAX;
@@ -80,8 +80,8 @@ Proposal scaled_product(Match& match, Value* left, Value* right, const Value* bi
     return bias == nullptr ? followed_by(ops::Mul(), right, match.scalar_like(left, factor))
                            : decline("the weights are not its own constant");
   }
-  Value* weights = times(match, right, factor);
-  Value* shift = bias != nullptr ? times(match, bias, factor) : nullptr;
+  Value* weights = scaled_constant(match, right, factor);
+  Value* shift = bias != nullptr ? scaled_constant(match, bias, factor) : nullptr;
   if (weights == nullptr || (bias != nullptr && shift == nullptr))
     return decline("the weights would not be finite");
   return shift != nullptr ? followed_by(ops::Add(), weights, shift) : match.add(matmul, {left, weights});

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/compounds.h"
-#include "ops/identity.h"
-#include "ops/normalization.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/fused/composites.h"
+#include "ops/normalization/normalization.h"
+#include "ops/shape/identity.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"
@@ -24,7 +24,7 @@ Value* larger_term(const Node& add) {
 }
 
 /// The Add before the root, with the node before that if `joins` takes it.
-Proposal after_sum(Match& match, FunctionRef<bool(const Node*)> joins) {
+Proposal after_sum(Match& match, absl::FunctionRef<bool(const Node*)> joins) {
   const Node& root = match.root();
   const Node* add = match.absorb<ops::Add>(root.input(0));
   if (add == nullptr) return no_match();

@@ -1,5 +1,5 @@
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 

@@ -2,14 +2,14 @@
 #include <map>
 
 #include "ir/fused.h"
-#include "ops/arithmetic.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
+#include "ops/conv/conv.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/matmul/matmul.h"
 #include "ops/registry.h"
-#include "ops/slicing.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 // Convolutions or products that read one input and differ only in their constants become one, and a Split.
 // A match has several roots, so the rewrite driver does not serve.

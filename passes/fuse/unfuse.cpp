@@ -9,8 +9,8 @@ namespace graphopt::passes {
 namespace {
 
 /// Spells out a composite main op, whose last part takes over the epilogue.
-Proposal spell_out(Match& match, const ir::OpPtr& main) {
-  Value* result = ir::add_spelled_out(match, main, ir::to_values(main_inputs(match.root())))[0];
+Proposal decompose(Match& match, const ir::OpPtr& main) {
+  Value* result = ir::add_decomposed(match, main, ir::to_values(main_inputs(match.root())))[0];
   if (epilogue_of(match.root().op()).empty()) return result;
   Node& whole = Fusion(*result->producer()).then_epilogue_of(match.root()).add_to(match);
   match.withdraw(*result->producer());
@@ -35,8 +35,8 @@ void unfuse_declined(PassRun& run) {
     if (!has_parts(node.op()) || run.backend.runs_fused(node)) return no_match();
     run.unfused.push_back({node.name(), std::string(node.op().name())});
     const auto* fused = node.op().as<ir::Fused>();
-    if (fused == nullptr) return spell_out(match, node.shared_op());
-    return has_parts(*fused->main()) ? spell_out(match, fused->main()) : split_last_step(match, *fused);
+    if (fused == nullptr) return decompose(match, node.shared_op());
+    return has_parts(*fused->main()) ? decompose(match, fused->main()) : split_last_step(match, *fused);
   };
   apply_rules(run, {rule("declined", take_apart)});
 }

@@ -4,16 +4,16 @@
 #include <unordered_set>
 
 #include "ir/fused.h"
-#include "ops/axes.h"
-#include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/parameters.h"
-#include "ops/pooling.h"
+#include "ops/common/axes.h"
+#include "ops/common/parameters.h"
+#include "ops/conv/conv.h"
+#include "ops/data_movement/movement.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/normalization/normalization.h"
+#include "ops/pooling/pooling.h"
 #include "ops/registry.h"
-#include "ops/slicing.h"
 #include "passes/layout/layout.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 // A batch of large images falls out of the cache between one layer and the next, and its Concats are no
 // views. So the front of a network runs for one image after another. The back stays whole, where small images

@@ -6,12 +6,12 @@
 #include <unordered_set>
 
 #include "ir/fused.h"
-#include "ops/identity.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/products.h"
-#include "ops/quantized.h"
-#include "ops/resize.h"
+#include "ops/common/products.h"
+#include "ops/image/resize.h"
+#include "ops/normalization/normalization.h"
+#include "ops/pooling/pooling.h"
+#include "ops/quantization/quantized.h"
+#include "ops/shape/identity.h"
 
 namespace graphopt::passes {
 namespace {

@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ops/identity.h"
+#include "base/sizes.h"
+#include "ops/shape/identity.h"
 #include "passes/place/place.h"
-#include "support/sizes.h"
 
 namespace graphopt::passes {
 namespace {

@@ -2,12 +2,12 @@
 #include <unordered_map>
 
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/products.h"
-#include "ops/resize.h"
+#include "ops/common/products.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/image/resize.h"
+#include "ops/pooling/pooling.h"
 #include "passes/precision/cut.h"
 #include "passes/precision/precision.h"
 #include "passes/retyping.h"

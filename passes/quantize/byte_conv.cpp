@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "ir/fused.h"
-#include "ops/arithmetic.h"
-#include "ops/movement.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/arithmetic.h"
 #include "passes/fuse/fusion.h"
 #include "passes/quantize/rules.h"
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/movement.h"
-#include "ops/resize.h"
-#include "ops/slicing.h"
+#include "ops/data_movement/movement.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/image/resize.h"
 #include "passes/quantize/quantize.h"
 #include "passes/quantize/rules.h"
 

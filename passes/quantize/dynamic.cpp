@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "ops/arithmetic.h"
-#include "ops/identity.h"
-#include "ops/integer_products.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/quantization/integer_conv_matmul.h"
+#include "ops/shape/identity.h"
 #include "passes/constants.h"
 #include "passes/fuse/fusion.h"
 #include "passes/quantize/quantize.h"
@@ -72,7 +72,7 @@ Proposal rescale(Match& match, target::IntegerSupport support) {
       node->input(0), node->input(1), nullptr,   match.constant(scales.reshaped({std::ssize(scales)})),
       weight_zero,    image_scale,    image_zero};
   return support == target::IntegerSupport::All ? match.add(op, inputs)
-                                                : ir::add_spelled_out(match, op, inputs)[0];
+                                                : ir::add_decomposed(match, op, inputs)[0];
 }
 
 Proposal take_quantization(Match& match) {

@@ -2,11 +2,11 @@
 #include <map>
 
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/integer_products.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/products.h"
+#include "ops/common/products.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/activations.h"
+#include "ops/normalization/normalization.h"
+#include "ops/quantization/integer_conv_matmul.h"
 #include "passes/quantize/grids.h"
 #include "passes/quantize/quantize.h"
 

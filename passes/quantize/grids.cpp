@@ -39,7 +39,7 @@ Tensor every_byte(ElementType type) {
   return make_tensor(type, {ops::TableLookup::kEntries}, bits);
 }
 
-Tensor evaluate_on(const Node& node, FunctionRef<Tensor(const Value*)> tensor_of) {
+Tensor evaluate_on(const Node& node, absl::FunctionRef<Tensor(const Value*)> tensor_of) {
   std::vector<Tensor> inputs;
   for (const Value* input : node.inputs()) {
     if (input == nullptr) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "ops/quantized.h"
+#include "ops/quantization/quantized.h"
 #include "passes/rewrite.h"
 
 // What rules ask of QuantizeLinear and DequantizeLinear.
@@ -29,7 +29,7 @@ Tensor every_byte(ElementType type);
 
 /// The node's result with these in the place of its inputs that are not constants. An empty handle for one
 /// of them gives an empty handle.
-Tensor evaluate_on(const Node& node, FunctionRef<Tensor(const Value*)> tensor_of);
+Tensor evaluate_on(const Node& node, absl::FunctionRef<Tensor(const Value*)> tensor_of);
 
 /// The elements of a constant, or of a DequantizeLinear of constants; an empty handle otherwise.
 Tensor constant_reals(const Value* value);

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/integer_products.h"
-#include "ops/matrix.h"
+#include "ops/matmul/matmul.h"
+#include "ops/quantization/integer_conv_matmul.h"
 #include "passes/quantize/rules.h"
 
 // QLinearConv and QLinearMatMul, which share their first eight inputs, are brought into the QDQ form.

@@ -1,12 +1,12 @@
-#include "ops/products.h"
+#include "ops/common/products.h"
 
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/axes.h"
-#include "ops/movement.h"
+#include "ops/common/axes.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
 #include "passes/fuse/fusion.h"
 #include "passes/quantize/rules.h"
 

@@ -1,6 +1,6 @@
 #include "ir/fused.h"
-#include "ops/integer_products.h"
-#include "ops/matrix.h"
+#include "ops/matmul/matmul.h"
+#include "ops/quantization/integer_conv_matmul.h"
 #include "passes/quantize/quantize.h"
 #include "passes/quantize/rules.h"
 

@@ -1,7 +1,7 @@
-#include "ops/identity.h"
+#include "ops/shape/identity.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {

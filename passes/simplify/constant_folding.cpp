@@ -2,7 +2,7 @@
 #include <unordered_set>
 
 #include "ir/dynamic_op.h"
-#include "ops/quantization.h"
+#include "ops/quantization/quantization.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "ops/axes.h"
-#include "ops/convolution.h"
-#include "ops/rearrangement.h"
+#include "base/sizes.h"
+#include "ops/common/axes.h"
+#include "ops/conv/conv.h"
+#include "ops/conv/conv_transpose.h"
+#include "ops/data_movement/index_map.h"
 #include "ops/registry.h"
-#include "ops/spreading.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 
 // With a stride of s, every s-th result of a transposed convolution comes from every s-th tap. So each such
 // phase is an ordinary convolution with a short, mirrored kernel, and one with all phases as its filters
@@ -128,7 +128,7 @@ Value* phase_by_phase(Match& match, const Phases& phases, const ops::WindowGeome
   return match.add(ops::named("Concat", {{"axis", 1}}), parts);
 }
 
-Proposal lower(Match& match) {
+Proposal conv_by_phases(Match& match) {
   constexpr double kMostGrowth = 16;
   const Node& node = match.root();
   const auto* op = node.op().as<ops::ConvTranspose>();
@@ -161,6 +161,8 @@ Proposal lower(Match& match) {
 
 }  // namespace
 
-void lower_conv_transpose(PassRun& run) { apply_rules(run, {rule<ops::ConvTranspose>("phases", lower)}); }
+void lower_conv_transpose(PassRun& run) {
+  apply_rules(run, {rule<ops::ConvTranspose>("phases", conv_by_phases)});
+}
 
 }  // namespace graphopt::passes

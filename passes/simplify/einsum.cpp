@@ -1,12 +1,12 @@
-#include "ops/einsum.h"
+#include "ops/matmul/einsum.h"
 
 #include <algorithm>
 #include <set>
 
-#include "ops/matrix.h"
-#include "ops/movement.h"
+#include "ops/data_movement/movement.h"
+#include "ops/matmul/matmul.h"
 #include "ops/registry.h"
-#include "ops/shapes.h"
+#include "ops/shape/shapes.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 
@@ -72,7 +72,7 @@ class Builder {
   Match& match_;
 };
 
-Proposal lower(Match& match) {
+Proposal einsum_as_matmul(Match& match) {
   const Node& node = match.root();
   const auto* einsum = node.op().as<ops::Einsum>();
   if (!node.output()->type().has_rank()) return no_match();
@@ -110,6 +110,6 @@ Proposal lower(Match& match) {
 
 }  // namespace
 
-void lower_einsum(PassRun& run) { apply_rules(run, {rule<ops::Einsum>("product", lower)}); }
+void lower_einsum(PassRun& run) { apply_rules(run, {rule<ops::Einsum>("product", einsum_as_matmul)}); }
 
 }  // namespace graphopt::passes

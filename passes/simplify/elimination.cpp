@@ -1,4 +1,4 @@
-#include "ops/identity.h"
+#include "ops/shape/identity.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

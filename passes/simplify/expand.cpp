@@ -1,5 +1,5 @@
-#include "ops/activations.h"
-#include "ops/movement.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/activations.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/movement.h"
-#include "ops/shapes.h"
-#include "support/elements.h"
+#include "ops/data_movement/movement.h"
+#include "ops/shape/shapes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {

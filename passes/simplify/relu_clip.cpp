@@ -1,4 +1,4 @@
-#include "ops/activations.h"
+#include "ops/elementwise/activations.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "ops/shapes.h"
+#include "ops/shape/shapes.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

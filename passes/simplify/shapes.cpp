@@ -1,5 +1,5 @@
-#include "ops/shapes.h"
-#include "ops/axes.h"
+#include "ops/shape/shapes.h"
+#include "ops/common/axes.h"
 #include "passes/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/axes.h"
-#include "ops/movement.h"
-#include "ops/shapes.h"
-#include "ops/slicing.h"
+#include "ops/common/axes.h"
+#include "ops/data_movement/movement.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/shape/shapes.h"
 #include "passes/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"

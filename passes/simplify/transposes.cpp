@@ -1,17 +1,17 @@
 #include <algorithm>
 
-#include "ops/axes.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/reductions.h"
+#include "ops/common/axes.h"
+#include "ops/data_movement/movement.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/normalization/normalization.h"
+#include "ops/reduction/reductions.h"
 #include "ops/registry.h"
-#include "ops/shapes.h"
-#include "ops/slicing.h"
+#include "ops/shape/shapes.h"
 #include "passes/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/regrouping.h"
 #include "passes/simplify/simplify.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {
@@ -46,9 +46,9 @@ Proposal twice(Match& match) {
 }
 
 /// The nodes before a Transpose that nothing else reads, and that could as well work on transposed tensors.
-class Region {
+class TransposedRegion {
  public:
-  explicit Region(Match& match) : match_(match), order_(order_of(match.root())) {
+  explicit TransposedRegion(Match& match) : match_(match), order_(order_of(match.root())) {
     constexpr size_t kMostNodes = 32;
     members_.push_back(&match.root());
     for (size_t i = 0; i < members_.size(); ++i) {
@@ -182,7 +182,7 @@ class Region {
 
 Proposal across_region(Match& match) {
   if (match.root().output()->type().rank() < 2) return no_match();
-  Region region(match);
+  TransposedRegion region(match);
   if (!region.meets_transpose()) return no_match();
   const auto gain = region.gain();
   if (!gain) return decline("an operand between the Transposes has a lower rank");

@@ -7,12 +7,13 @@
 namespace graphopt::c {
 namespace {
 
-[[noreturn]] void refuse(ErrorCode code, const std::string& name, const std::string& fault) {
+[[noreturn]] void refuse_tensor(ErrorCode code, const std::string& name, const std::string& fault) {
   throw Error(code, "the tensor '" + printable(name) + "': " + fault);
 }
 
 void refuse_strings(const std::string& name, ElementType type) {
-  if (type == ElementType::String) refuse(ErrorCode::Unsupported, name, "the C API carries no strings");
+  if (type == ElementType::String)
+    refuse_tensor(ErrorCode::Unsupported, name, "the C API carries no strings");
 }
 
 std::string name_of(Tensors tensors, size_t place, const std::vector<TensorInfo>& declared) {
@@ -24,9 +25,9 @@ std::string name_of(Tensors tensors, size_t place, const std::vector<TensorInfo>
 }
 
 Shape shape_of(const std::string& name, const graphopt_tensor& tensor) {
-  if (tensor.rank < 0) refuse(ErrorCode::InvalidArgument, name, "its rank is negative");
+  if (tensor.rank < 0) refuse_tensor(ErrorCode::InvalidArgument, name, "its rank is negative");
   if (tensor.rank > 0 && tensor.shape == nullptr)
-    refuse(ErrorCode::InvalidArgument, name, "its shape is NULL");
+    refuse_tensor(ErrorCode::InvalidArgument, name, "its shape is NULL");
   return {tensor.shape, tensor.shape + tensor.rank};
 }
 
@@ -36,18 +37,18 @@ Tensor borrow(const std::string& name, const graphopt_tensor& given) {
   const auto type = static_cast<ElementType>(given.type);
   refuse_strings(name, type);
   if (bit_width(type) == 0)
-    refuse(ErrorCode::InvalidArgument, name, std::to_string(given.type) + " is no element type");
+    refuse_tensor(ErrorCode::InvalidArgument, name, std::to_string(given.type) + " is no element type");
   Shape shape = shape_of(name, given);
   Tensor tensor;
   try {
     tensor = Tensor::view(type, static_cast<Bytes*>(given.data), std::move(shape));
   } catch (const Error& error) {
-    refuse(error.code(), name, error.what());
+    refuse_tensor(error.code(), name, error.what());
   }
   if (given.byte_size < tensor.byte_size()) {
-    refuse(ErrorCode::InvalidArgument, name,
-           "its shape takes " + std::to_string(tensor.byte_size()) + " bytes, but byte_size is " +
-               std::to_string(given.byte_size));
+    refuse_tensor(ErrorCode::InvalidArgument, name,
+                  "its shape takes " + std::to_string(tensor.byte_size()) + " bytes, but byte_size is " +
+                      std::to_string(given.byte_size));
   }
   return tensor;
 }
@@ -86,8 +87,8 @@ std::vector<Tensor> borrow_outputs(Tensors outputs, const std::vector<TensorInfo
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string name = name_of(outputs, i, declared);
     if (name != declared[i].name)
-      refuse(ErrorCode::InvalidArgument, name,
-             "the output in its place is '" + printable(declared[i].name) + "'");
+      refuse_tensor(ErrorCode::InvalidArgument, name,
+                    "the output in its place is '" + printable(declared[i].name) + "'");
     tensors[i] = borrow<void>(name, outputs[i]);
   }
   return tensors;

@@ -15,7 +15,7 @@
 namespace graphopt::cli {
 namespace {
 
-void show_progress(const TuningProgress& progress) {
+void show_tuning_progress(const TuningProgress& progress) {
   if (progress.done < progress.total)
     fmt::println(stderr, "[{}/{}] {}", progress.done + 1, progress.total, printable(progress.problem));
 }
@@ -96,7 +96,7 @@ void start_from_output(const std::string& path, Arguments& arguments) {
 ExitStatus tune_command(const Arguments& arguments) {
   ModelOptions options = arguments.model;
   options.session.tune = true;
-  options.session.tune_progress = show_progress;
+  options.session.tune_progress = show_tuning_progress;
   const std::string& options_file = arguments.tune.options_file;
   if (options.session.cache_dir.empty() && options_file.empty())
     print_error("without --cache-dir or --output, the timings will not be kept");

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "base/overloaded.h"
 #include "ir/type.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/overloaded.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {

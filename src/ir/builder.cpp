@@ -1,6 +1,6 @@
 #include "ir/builder.h"
 
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "ir/fused.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {
 
 Value* spell_out_on(Builder& build, const Composite& op, Values inputs) {
   inputs.resize(std::max(inputs.size(), op.signature().inputs.size()));
-  return op.spell_out(build, inputs);
+  return op.decompose(build, inputs);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void Composite::compute(Inputs inputs, Outputs outputs) const {
   copy_elements(tensors.at(result), outputs[0]);
 }
 
-Values add_spelled_out(Builder& build, const OpPtr& op, Values inputs, size_t output_count) {
+Values add_decomposed(Builder& build, const OpPtr& op, Values inputs, size_t output_count) {
   if (const auto* composite = dynamic_cast<const Composite*>(op.get()))
     return {spell_out_on(build, *composite, std::move(inputs))};
   const auto outputs = build.add_node(op, std::move(inputs), output_count).outputs();

@@ -1,6 +1,6 @@
 #include "ir/constant.h"
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::ir {
 namespace {
@@ -30,12 +30,12 @@ Tensor Constant::pinned_tensor() const {
   return plain_;
 }
 
-std::shared_ptr<const std::byte> Constant::packed(const std::string& key,
-                                                  FunctionRef<PackedForm(const Tensor&)> pack) const {
+std::shared_ptr<const std::byte> Constant::prepacked(
+    const std::string& key, absl::FunctionRef<PrepackedWeight(const Tensor&)> pack) const {
   const std::scoped_lock lock(mutex_);
   auto found = forms_.find(key);
   if (found == forms_.end()) {
-    PackedForm made = pack(fetch());
+    PrepackedWeight made = pack(fetch());
     if (made.size == 0 && type_.byte_size() > 0) fail(ErrorCode::Internal, "a packed form states no size");
     found = forms_.emplace(key, Form{std::move(made)}).first;
     // Only now, as the line above may fail.
@@ -49,14 +49,14 @@ std::shared_ptr<const std::byte> Constant::packed(const std::string& key,
   return lease;
 }
 
-std::map<std::string, PackedForm> Constant::forms() const {
+std::map<std::string, PrepackedWeight> Constant::forms() const {
   const std::scoped_lock lock(mutex_);
-  std::map<std::string, PackedForm> forms;
+  std::map<std::string, PrepackedWeight> forms;
   for (const auto& [key, form] : forms_) forms.emplace(key, form.contents);
   return forms;
 }
 
-void Constant::adopt(const std::string& key, PackedForm form) const {
+void Constant::adopt(const std::string& key, PrepackedWeight form) const {
   const std::scoped_lock lock(mutex_);
   forms_.try_emplace(key, Form{std::move(form)});
 }
@@ -66,7 +66,7 @@ void Constant::drop_unused_forms() const {
   std::erase_if(forms_, [](const auto& entry) { return entry.second.lease.expired(); });
 }
 
-void Constant::settle() const {
+void Constant::release_original() const {
   const std::scoped_lock lock(mutex_);
   if (!pinned_) plain_ = type_.byte_size() <= kSmallBytes ? fetch() : Tensor();
 }

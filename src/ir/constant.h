@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "ir/type.h"
-#include "support/function_ref.h"
 
 namespace graphopt::ir {
 
@@ -27,7 +27,7 @@ struct CopiedBlock {
 };
 
 /// A constant in the order that some kernel wants.
-struct PackedForm {
+struct PrepackedWeight {
   std::shared_ptr<const std::byte> bytes;
 
   /// All that a kernel may read. The cache stores these bytes as they are and reads them back to a kAlignment
@@ -60,25 +60,25 @@ class Constant {
 
   /// The form called `key`; `pack` makes it the first time. The key and this constant alone must decide the
   /// bytes, also in another process. A form that can be unpacked displaces the plain tensor.
-  std::shared_ptr<const std::byte> packed(const std::string& key,
-                                          FunctionRef<PackedForm(const Tensor&)> pack) const;
+  std::shared_ptr<const std::byte> prepacked(const std::string& key,
+                                             absl::FunctionRef<PrepackedWeight(const Tensor&)> pack) const;
 
   /// The forms that there are now, by their keys.
-  std::map<std::string, PackedForm> forms() const;
+  std::map<std::string, PrepackedWeight> forms() const;
 
   /// Takes a form that was packed elsewhere, unless there is one of that key.
-  void adopt(const std::string& key, PackedForm form) const;
+  void adopt(const std::string& key, PrepackedWeight form) const;
 
   /// Frees the forms that no kernel holds.
   void drop_unused_forms() const;
 
   /// Says that nothing more will be compiled from it. Frees the plain tensor, unless it is pinned or small
   /// enough for a report to show.
-  void settle() const;
+  void release_original() const;
 
  private:
   struct Form {
-    PackedForm contents;
+    PrepackedWeight contents;
     std::weak_ptr<const std::byte> lease;  // What the kernels hold.
   };
 

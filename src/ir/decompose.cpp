@@ -8,7 +8,7 @@
 
 namespace graphopt::ir {
 
-Graph on_inputs_of(const Node& node, FunctionRef<Values(Builder&, const Values&)> body) {
+Graph on_inputs_of(const Node& node, absl::FunctionRef<Values(Builder&, const Values&)> body) {
   Graph graph;
   Values inputs;
   for (const Value* input : node.inputs()) {
@@ -26,7 +26,7 @@ Graph on_inputs_of(const Node& node, FunctionRef<Values(Builder&, const Values&)
 Graph decompose(const Node& node, Parts parts) {
   return on_inputs_of(node, [&](Builder& build, const Values& inputs) {
     const auto add = [&](const NodeSpec& part) -> Values {
-      if (parts == Parts::Ops) return add_spelled_out(build, part.op, part.inputs, part.output_count);
+      if (parts == Parts::Ops) return add_decomposed(build, part.op, part.inputs, part.output_count);
       const auto outputs = build.add_node(part.op, part.inputs, part.output_count).outputs();
       return {outputs.begin(), outputs.end()};
     };

@@ -11,7 +11,7 @@ enum class Parts : uint8_t {
 
 /// A graph that gives what `body` makes of the node's inputs, plain and on the host. It shares the node's
 /// constants. Its inputs are the node's other inputs, in their order.
-Graph on_inputs_of(const Node& node, FunctionRef<Values(Builder&, const Values&)> body);
+Graph on_inputs_of(const Node& node, absl::FunctionRef<Values(Builder&, const Values&)> body);
 
 /// Such a graph of what the node means, with a node for each part of a fused or composite op.
 Graph decompose(const Node& node, Parts parts = Parts::Ops);

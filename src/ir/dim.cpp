@@ -5,8 +5,8 @@
 #include <iterator>
 #include <numeric>
 
+#include "base/fail.h"
 #include "ir/names.h"
-#include "support/fail.h"
 
 namespace graphopt::ir {
 

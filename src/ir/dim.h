@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/small_vector.h"
+#include "base/small_vector.h"
 
 namespace graphopt::ir {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "ir/inference.h"
-#include "support/elements.h"
-#include "support/fail.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 

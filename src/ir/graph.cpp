@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "ir/dynamic_op.h"
-#include "support/fail.h"
 
 namespace graphopt::ir {
 namespace {
@@ -72,7 +72,7 @@ std::vector<Value*> Graph::constants() const {
   return constants;
 }
 
-void Graph::for_each_graph(FunctionRef<void(const Graph&)> visit) const {
+void Graph::for_each_graph(absl::FunctionRef<void(const Graph&)> visit) const {
   visit(*this);
   for (const Node& node : nodes_) {
     for (const auto& body : bodies_of(node.op())) body->for_each_graph(visit);

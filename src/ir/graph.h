@@ -10,7 +10,7 @@
 
 #include "ir/inference.h"
 #include "ir/op.h"
-#include "support/slab.h"
+#include "platform/slab.h"
 
 namespace graphopt::ir {
 
@@ -191,7 +191,7 @@ class Graph {
   std::vector<Value*> constants() const;
 
   /// Calls `visit` on the graph, and then on every body within it.
-  void for_each_graph(FunctionRef<void(const Graph&)> visit) const;
+  void for_each_graph(absl::FunctionRef<void(const Graph&)> visit) const;
 
   Value* add_input(std::string name, Type type);
   Value* add_constant(ConstantPtr constant, std::string name = {});

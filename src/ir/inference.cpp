@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/sizes.h"
 #include "ir/dynamic_op.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {

@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "base/fail.h"
 #include "ir/constant.h"
 #include "ir/op.h"
 #include "ir/type.h"
-#include "support/fail.h"
 
 namespace graphopt::ir {
 

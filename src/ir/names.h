@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/format.h"
+#include "base/format.h"
 
 // How the text form writes names. Any name that is not plain goes in quotes.
 

@@ -1,7 +1,7 @@
 #include "ir/op.h"
 
+#include "base/format.h"
 #include "ir/fused.h"
-#include "support/format.h"
 
 namespace graphopt::ir {
 

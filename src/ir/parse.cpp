@@ -4,14 +4,14 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "base/fail.h"
+#include "base/sizes.h"
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
 #include "ir/names.h"
 #include "ir/scanner.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/memory.h"
-#include "support/sizes.h"
+#include "platform/memory.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {
@@ -264,7 +264,7 @@ class Parser {
     }
   }
 
-  void list(std::string_view open, std::string_view close, FunctionRef<void()> item) {
+  void list(std::string_view open, std::string_view close, absl::FunctionRef<void()> item) {
     scanner_.expect(open);
     if (scanner_.accept(close)) return;
     do {

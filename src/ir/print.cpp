@@ -3,11 +3,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/sizes.h"
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
 #include "ir/names.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cstdint>
 
+#include "base/fail.h"
 #include "ir/names.h"
-#include "support/fail.h"
 
 namespace graphopt::ir {
 namespace {

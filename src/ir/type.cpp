@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/fail.h"
-#include "support/sizes.h"
+#include "base/fail.h"
+#include "base/sizes.h"
 
 namespace graphopt::ir {
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::ir {
 namespace {

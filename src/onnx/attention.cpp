@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "onnx/heads.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 // Attention and FlexAttention, spelled as AttentionFusion finds them.
 

@@ -1,6 +1,6 @@
 #include "onnx/attributes.h"
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::importer {
 namespace {

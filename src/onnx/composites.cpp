@@ -1,5 +1,5 @@
 #include "onnx/translation.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 // Ops that are a few of ours. ONNX's function bodies for them lose digits, overflow or refuse valid inputs.
 

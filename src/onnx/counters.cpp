@@ -4,8 +4,8 @@
 
 #include "ir/builder.h"
 #include "ir/clone.h"
-#include "ops/arithmetic.h"
-#include "ops/random.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/generator/random.h"
 #include "ops/registry.h"
 
 namespace graphopt::importer {

@@ -4,12 +4,12 @@
 #include <array>
 #include <filesystem>
 
+#include "base/fail.h"
+#include "base/sizes.h"
 #include "onnx/export_graph.h"
 #include "onnx/export_node.h"
 #include "onnx/translate.h"
-#include "support/fail.h"
-#include "support/output_file.h"
-#include "support/sizes.h"
+#include "platform/output_file.h"
 
 namespace graphopt::exporter {
 namespace {

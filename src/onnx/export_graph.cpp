@@ -3,10 +3,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "ir/dynamic_op.h"
 #include "onnx/export_node.h"
 #include "onnx/respell.h"
-#include "support/fail.h"
 
 namespace graphopt::exporter {
 namespace {

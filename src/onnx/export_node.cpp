@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "base/letter_case.h"
+#include "base/overloaded.h"
 #include "ir/dynamic_op.h"
 #include "ops/custom.h"
-#include "ops/random.h"
-#include "ops/reductions.h"
-#include "ops/resize.h"
-#include "ops/slicing.h"
-#include "support/elements.h"
-#include "support/letter_case.h"
-#include "support/overloaded.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/generator/random.h"
+#include "ops/image/resize.h"
+#include "ops/reduction/reductions.h"
+#include "tensor/elements.h"
 
 namespace graphopt::exporter {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "support/fail.h"
-#include "support/sizes.h"
-#include "support/weight_memory.h"
+#include "base/fail.h"
+#include "base/sizes.h"
+#include "platform/weight_memory.h"
 
 namespace graphopt::importer {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "support/file.h"
+#include "platform/file.h"
 
 namespace graphopt::importer {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/fail.h"
 #include "onnx/external_data.h"
 #include "onnx/functions.h"
 #include "onnx/import_graph.h"
 #include "onnx/thinned_file.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/memory.h"
+#include "platform/file.h"
+#include "platform/memory.h"
 
 namespace graphopt::importer {
 namespace {

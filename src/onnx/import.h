@@ -12,9 +12,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/hash.h"
 #include "ir/graph.h"
-#include "support/file.h"
-#include "support/hash.h"
+#include "platform/file.h"
 
 namespace graphopt::importer {
 

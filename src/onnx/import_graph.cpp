@@ -5,14 +5,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/fail.h"
+#include "base/spelling.h"
 #include "onnx/attributes.h"
 #include "onnx/initializers.h"
 #include "onnx/node_order.h"
 #include "onnx/survey.h"
 #include "onnx/translate.h"
-#include "ops/containers.h"
-#include "support/fail.h"
-#include "support/spelling.h"
+#include "ops/control_flow/containers.h"
 
 namespace graphopt::importer {
 namespace {
@@ -23,7 +23,7 @@ bool takes_graph(std::string_view op, std::string_view attribute) {
   return (op == "Loop" || op == "Scan") && attribute == "body";
 }
 
-void about(std::string_view kind, const std::string& name, FunctionRef<void()> body) {
+void about(std::string_view kind, const std::string& name, absl::FunctionRef<void()> body) {
   guarded([&] { return text("{} {}", kind, quote(name)); }, body);
 }
 

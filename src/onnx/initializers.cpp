@@ -1,9 +1,9 @@
 #include "onnx/initializers.h"
 
+#include "base/fail.h"
+#include "base/spelling.h"
 #include "onnx/attributes.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/spelling.h"
+#include "tensor/elements.h"
 
 namespace graphopt::importer {
 

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "onnx/heads.h"
-#include "ops/axes.h"
-#include "support/elements.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 // The ops of com.microsoft that ONNX Runtime leaves in the models it saves. They are taken apart into
 // standard ops, which our own passes fuse again.
@@ -149,7 +149,7 @@ Values project_heads(Translation& node) {
 }
 
 /// Inputs: x, weights, bias, mask, the past keys and values, and a bias for the scores.
-Values attention(Translation& node) {
+Values packed_attention(Translation& node) {
   for (const char* feature : {"do_rotary", "past_present_share_buffer"}) {
     if (node.take_int(feature, 0) != 0) node.refuse(ErrorCode::Unsupported, "{} is not supported", feature);
   }
@@ -190,7 +190,7 @@ Values attention(Translation& node) {
 }  // namespace
 
 Translators microsoft_translators() {
-  Translators all{{"Attention", attention},
+  Translators all{{"Attention", packed_attention},
                   {"BiasGelu", gelu},
                   {"EmbedLayerNormalization", embed_layer_normalization},
                   {"FastGelu", gelu},

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "onnx/translation.h"
-#include "ops/axes.h"
+#include "ops/common/axes.h"
 
 // The quantized ops of com.microsoft. Each becomes its float op between DequantizeLinear and QuantizeLinear,
 // or the standard integer product, so that the passes meet fewer forms.
@@ -45,7 +45,7 @@ Values pool(Translation& node) {
 }
 
 /// Its `opset` says whose Softmax it is: before 13, that took all the axes from `axis` on as one.
-Values softmax(Translation& node) {
+Values quantized_softmax(Translation& node) {
   constexpr int64_t kOneAxis = 13;
   if (node.take_int("opset", kOneAxis) >= kOneAxis) return unary(node);
   Value* rows = node("Flatten", {real(node, 0)}, {{"axis", node.take_int("axis", -1)}});
@@ -110,7 +110,7 @@ Translators microsoft_quantized_translators() {
           {"QLinearLeakyRelu", unary},
           {"QLinearMul", binary},
           {"QLinearSigmoid", unary},
-          {"QLinearSoftmax", softmax},
+          {"QLinearSoftmax", quantized_softmax},
           {"QLinearWhere", where},
           {"QuantizeLinear", same_op}};
 }

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::importer {
 namespace {

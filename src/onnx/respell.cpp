@@ -5,16 +5,16 @@
 #include "ir/composite.h"
 #include "ir/decompose.h"
 #include "ir/fused.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/axes.h"
-#include "ops/compounds.h"
-#include "ops/math.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
+#include "ops/common/axes.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/math.h"
+#include "ops/fused/composites.h"
+#include "ops/image/resize.h"
+#include "ops/matmul/matmul.h"
+#include "ops/normalization/normalization.h"
 #include "ops/registry.h"
-#include "ops/resize.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::exporter {
 namespace {
@@ -25,7 +25,7 @@ using ir::Value;
 using ir::Values;
 
 /// The importer makes it a LayerNormalization, so it lives only on its way into a file.
-struct InstanceNormalization : ops::Record<InstanceNormalization> {
+struct InstanceNormalization : ops::Definition<InstanceNormalization> {
   static constexpr std::string_view kName = "InstanceNormalization";
   float epsilon;
 
@@ -88,7 +88,7 @@ Value* layer_norm(Builder& build, const Node& node, const Values& inputs) {
   ops::RmsNormalization rest;
   rest.axis = norm.axis;
   rest.epsilon = norm.epsilon;
-  Value* scaled = rest.spell_out(build, {build.add(ops::Sub(), {x, mean}), inputs[1]});
+  Value* scaled = rest.decompose(build, {build.add(ops::Sub(), {x, mean}), inputs[1]});
   return node.input(2) != nullptr ? build.add(ops::Add(), {scaled, inputs[2]}) : scaled;
 }
 

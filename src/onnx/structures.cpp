@@ -1,8 +1,8 @@
 #include "onnx/counters.h"
 #include "onnx/translation.h"
-#include "ops/axes.h"
-#include "ops/containers.h"
-#include "support/elements.h"
+#include "ops/common/axes.h"
+#include "ops/control_flow/containers.h"
+#include "tensor/elements.h"
 
 // Control flow and sequences.
 

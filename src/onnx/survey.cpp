@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/sizes.h"
 #include "ir/names.h"
 #include "onnx/node_order.h"
 #include "onnx/translate.h"
-#include "support/elements.h"
-#include "support/memory.h"
-#include "support/sizes.h"
+#include "platform/memory.h"
+#include "tensor/elements.h"
 
 namespace graphopt::importer {
 namespace {

@@ -4,12 +4,12 @@
 #include <bit>
 #include <memory>
 
+#include "base/fail.h"
+#include "base/sizes.h"
 #include "ir/type.h"
 #include "onnx/external_data.h"
-#include "ops/axes.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/sizes.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::importer {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "onnx/import.h"
-#include "support/file_stamp.h"
+#include "platform/file_stamp.h"
 
 namespace graphopt::importer {
 

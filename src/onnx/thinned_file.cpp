@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/memory.h"
-#include "support/sizes.h"
-#include "support/weight_memory.h"
+#include "base/fail.h"
+#include "base/sizes.h"
+#include "platform/memory.h"
+#include "platform/weight_memory.h"
+#include "tensor/elements.h"
 
 namespace graphopt::importer {
 namespace {

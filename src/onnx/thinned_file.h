@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "onnx/tensors.h"
-#include "support/function_ref.h"
-#include "support/workers.h"
+#include "threading/workers.h"
 
 namespace graphopt::importer {
 
 /// A serialized model, wherever it lies.
 struct ModelBytes {
   uint64_t size;
-  FunctionRef<void(uint64_t offset, void* destination, size_t count)> read;
+  absl::FunctionRef<void(uint64_t offset, void* destination, size_t count)> read;
 };
 
 /// Streams a model to protobuf without the raw data of its larger initializers. Protobuf would copy each

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/overloaded.h"
 #include "ir/clone.h"
-#include "ops/record.h"
+#include "ops/definition.h"
 #include "ops/registry.h"
-#include "support/elements.h"
-#include "support/overloaded.h"
+#include "tensor/elements.h"
 
 namespace graphopt::importer {
 namespace {

@@ -3,13 +3,13 @@
 // It needs the one above first.
 #include <onnx/onnx-data.pb.h>
 
+#include "base/fail.h"
 #include "onnx/export_node.h"
 #include "onnx/tensors.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/library_call.h"
-#include "support/output_file.h"
+#include "platform/file.h"
+#include "platform/library_call.h"
+#include "platform/output_file.h"
+#include "tensor/elements.h"
 
 namespace graphopt {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "onnx/translation.h"
-#include "ops/axes.h"
-#include "support/elements.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 // Ops whose attributes or meaning have changed between opsets.
 

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "ir/dynamic_op.h"
-#include "support/elements.h"
-#include "support/threads/fork.h"
+#include "platform/fork.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ops {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 #include <numeric>
 
-#include "support/fail.h"
-#include "support/memory.h"
-#include "support/sizes.h"
+#include "base/fail.h"
+#include "base/sizes.h"
+#include "platform/memory.h"
 
 namespace graphopt::runtime {
 namespace {

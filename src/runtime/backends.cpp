@@ -4,25 +4,25 @@
 #include <atomic>
 #include <charconv>
 
-#include "cpu/algorithm.h"
+#include "base/fail.h"
 #include "cpu/backend.h"
-#include "device/backend.h"
+#include "cpu/select/algorithm.h"
+#include "gpu/common/backend.h"
+#include "platform/fork.h"
 #include "reference/backend.h"
 #include "runtime/extension/registry.h"
-#include "support/fail.h"
-#include "support/threads/fork.h"
 
 #ifdef GRAPHOPT_HAS_CUDA
-#include "cuda/driver.h"
+#include "gpu/cuda/driver.h"
 #endif
 #ifdef GRAPHOPT_HAS_OPENCL
-#include "opencl/driver.h"
+#include "gpu/opencl/driver.h"
 #endif
 
 namespace graphopt::runtime {
 namespace {
 
-using OpenDriver = std::unique_ptr<device::Driver> (*)(int index, const SessionOptions&);
+using OpenDriver = std::unique_ptr<gpu::Driver> (*)(int index, const SessionOptions&);
 
 #ifdef GRAPHOPT_HAS_CUDA
 constexpr OpenDriver kOpenCuda = cuda::open_driver;
@@ -75,10 +75,9 @@ std::unique_ptr<target::Backend> make_gpu_backend(const GpuBackend& gpu, const S
   }
   if (is_gpu_left_behind()) refuse_gpu_after_fork();
   gpu_owner = fork_depth();
-  std::unique_ptr<device::Driver> driver =
-      guarded([&] { return text("the {} backend cannot start", gpu.name); },
-              [&] { return gpu.open(number, options); });
-  return device::make_backend(std::move(driver), cpu::make_backend(options), options);
+  std::unique_ptr<gpu::Driver> driver = guarded([&] { return text("the {} backend cannot start", gpu.name); },
+                                                [&] { return gpu.open(number, options); });
+  return gpu::make_backend(std::move(driver), cpu::make_backend(options), options);
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include <graphopt/options.h>
 
-#include "support/library_call.h"
-#include "support/memory.h"
-#include "support/threads/pool.h"
+#include "platform/library_call.h"
+#include "platform/memory.h"
+#include "threading/pool.h"
 
 namespace graphopt::runtime {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "base/stopwatch.h"
+#include "platform/float_mode.h"
 #include "runtime/gpu/device_run.h"
 #include "runtime/gpu/tensors.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/float_mode.h"
-#include "support/stopwatch.h"
-#include "support/threads/turn.h"
+#include "tensor/elements.h"
+#include "threading/ticket.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -31,7 +31,7 @@ void check_interruption(const RunOptions& options) {
 
 void before_step(const RunOptions& options) {
   const auto check = [&] { check_interruption(options); };
-  Turn::wait(check);
+  Ticket::wait(check);
   check();
 }
 
@@ -41,7 +41,7 @@ void Executor::Frame::own(size_t buffer, Tensor tensor) {
 }
 
 Executor::Executor(Plan plan, const target::Backend& backend) : plan_(std::move(plan)) {
-  if (const device::Backend* gpu = device::Backend::of(backend))
+  if (const gpu::Backend* gpu = gpu::Backend::of(backend))
     device_plan_ = std::make_unique<DevicePlan>(plan_, *gpu);
 }
 

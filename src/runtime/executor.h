@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
+#include "base/object_pool.h"
 #include "runtime/plan.h"
 #include "runtime/run_request.h"
-#include "support/object_pool.h"
 
 namespace graphopt::runtime {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/narrow_types.h"
+#include "base/fail.h"
+#include "tensor/elements.h"
+#include "tensor/narrow_types.h"
 
 namespace graphopt::runtime {
 namespace {

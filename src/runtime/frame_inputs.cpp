@@ -1,13 +1,13 @@
 #include "runtime/frame_inputs.h"
 
 #include "ir/clone.h"
-#include "ops/frame.h"
-#include "ops/identity.h"
+#include "ops/image/read_frame.h"
 #include "ops/registry.h"
-#include "ops/shapes.h"
+#include "ops/shape/identity.h"
+#include "ops/shape/shapes.h"
 #include "runtime/image_input.h"
 #include "runtime/interface.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::runtime {
 namespace {

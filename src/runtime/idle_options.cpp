@@ -1,7 +1,7 @@
 #include "runtime/idle_options.h"
 
-#include "device/backend.h"
-#include "support/format.h"
+#include "base/format.h"
+#include "gpu/common/backend.h"
 
 namespace graphopt::runtime {
 
@@ -11,7 +11,7 @@ std::vector<std::string> warnings_of_idle_options(const SessionOptions& asked, c
   const auto warn_if = [&](bool is_idle, std::string_view option, std::string_view reason) {
     if (is_idle) warnings.push_back(text("{} has no effect: {}", option, reason));
   };
-  const device::Backend* gpu = device::Backend::of(*setup.backend);
+  const gpu::Backend* gpu = gpu::Backend::of(*setup.backend);
   const bool is_opencl = gpu != nullptr && gpu->driver().info().device.kind == Device::Kind::OpenCl;
   const bool has_choices = setup.backend->timings() != nullptr;
   constexpr std::string_view kNoChoice = "the backend has no kernels to choose among";

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "base/fail.h"
 #include "runtime/interface.h"
-#include "support/fail.h"
 
 namespace graphopt {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "base/sizes.h"
 #include "ir/names.h"
-#include "ops/frame.h"
-#include "support/fail.h"
-#include "support/sizes.h"
+#include "ops/image/read_frame.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -161,7 +161,7 @@ std::vector<const Shape*> Interface::bind(const InputShapes& given) const {
 }
 
 void Interface::check_each(std::span<const Tensor* const> inputs, std::span<const Tensor> outputs,
-                           FunctionRef<void(const Tensor&)> check) const {
+                           absl::FunctionRef<void(const Tensor&)> check) const {
   for (size_t i = 0; i < inputs.size(); ++i)
     guarded([&] { return "the input " + quote(inputs_[i].name); }, [&] { check(*inputs[i]); });
   for (size_t i = 0; i < outputs.size(); ++i)

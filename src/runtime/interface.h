@@ -36,7 +36,7 @@ class Interface {
 
   /// Calls `check` on each tensor, and names the one that it refuses.
   void check_each(std::span<const Tensor* const> inputs, std::span<const Tensor> outputs,
-                  FunctionRef<void(const Tensor&)> check) const;
+                  absl::FunctionRef<void(const Tensor&)> check) const;
 
   /// Checks that the caller's output tensors can be written without harm to an input or to each other.
   void check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const;

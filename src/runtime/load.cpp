@@ -1,9 +1,9 @@
 #include "runtime/load.h"
 
+#include "base/stopwatch.h"
+#include "platform/log.h"
 #include "runtime/cache/entry.h"
 #include "runtime/idle_options.h"
-#include "support/log.h"
-#include "support/stopwatch.h"
 
 namespace graphopt::runtime {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/fail.h"
 #include "ir/fused.h"
-#include "ops/products.h"
+#include "ops/common/products.h"
 #include "runtime/plan.h"
-#include "support/fail.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -70,7 +70,7 @@ class Lowering {
     Step step{&node, kernel_for(node)};
     step.is_view = step.kernel->info().is_view;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
-      const bool is_held = std::ranges::count(step.kernel->info().held_inputs, i) > 0;
+      const bool is_held = std::ranges::count(step.kernel->info().prepacked_inputs, i) > 0;
       step.inputs.push_back(is_held ? kNoBuffer : buffer_of(node.input(i)));
     }
     for (const ir::Value* output : node.outputs()) {
@@ -90,7 +90,7 @@ class Lowering {
   void free_originals_of(const ir::Node& node) {
     for (const ir::Value* input : node.inputs()) {
       const auto found = input != nullptr ? readers_.find(input->constant().get()) : readers_.end();
-      if (found != readers_.end() && --found->second == 0) input->constant()->settle();
+      if (found != readers_.end() && --found->second == 0) input->constant()->release_original();
     }
   }
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "device/recipe.h"
+#include "base/sizes.h"
+#include "gpu/common/recipe.h"
 #include "runtime/arena.h"
 #include "runtime/plan.h"
-#include "support/sizes.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -59,7 +59,7 @@ class MemoryPlanner {
   void open(size_t buffer, size_t now) {
     if (!is_in_arena(buffer) || slots_[buffer] != kNoBuffer) return;
     slots_[buffer] = lifetimes_.size();
-    const size_t bytes = round_up(plan_.buffers[buffer].bytes, is_on_device_ ? device::kBufferAlignment : 1);
+    const size_t bytes = round_up(plan_.buffers[buffer].bytes, is_on_device_ ? gpu::kBufferAlignment : 1);
     lifetimes_.push_back({bytes, now, std::max(now, last_use_[buffer])});
   }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "onnx/import.h"
-#include "support/spool.h"
+#include "platform/spool.h"
 
 namespace graphopt::runtime {
 

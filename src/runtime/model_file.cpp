@@ -1,5 +1,6 @@
 #include "runtime/model_file.h"
 
+#include "platform/file_digest.h"
 #include "runtime/frame_inputs.h"
 
 namespace graphopt::runtime {

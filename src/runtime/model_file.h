@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "platform/file_stamp.h"
 #include "runtime/cache/compiled_file.h"
-#include "support/file_stamp.h"
 
 namespace graphopt::runtime {
 

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
+#include "base/fail.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
 #include "passes/quantize/quantize.h"
-#include "support/fail.h"
-#include "support/float_mode.h"
+#include "platform/float_mode.h"
 
 namespace graphopt::runtime {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/overrides.h"
 
+#include "base/fail.h"
+#include "platform/weight_memory.h"
 #include "runtime/load.h"
-#include "support/fail.h"
-#include "support/weight_memory.h"
 
 namespace graphopt::runtime {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/small_vector.h"
 #include "runtime/model_copy.h"
 #include "runtime/program.h"
-#include "support/small_vector.h"
 
 namespace graphopt::runtime {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/stopwatch.h"
 #include "runtime/profile.h"
 #include "runtime/stages.h"
-#include "support/elements.h"
-#include "support/stopwatch.h"
+#include "tensor/elements.h"
 
 namespace graphopt::runtime {
 namespace {

@@ -19,7 +19,7 @@ std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(ShapeKey shapes) {
   return entries_.emplace_front(std::move(entry));
 }
 
-SpecializationPtr PlanCache::get(ShapeKey shapes, FunctionRef<SpecializationPtr()> compile) {
+SpecializationPtr PlanCache::get(ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile) {
   const std::shared_ptr<Entry> entry = find_or_add(shapes);
   const std::scoped_lock compiling(entry->compiling);
   if (entry->specialization) return entry->specialization;

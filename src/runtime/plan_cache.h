@@ -10,8 +10,8 @@
 #include <span>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "runtime/executor.h"
-#include "support/function_ref.h"
 
 namespace graphopt::runtime {
 
@@ -38,7 +38,7 @@ class PlanCache {
   explicit PlanCache(size_t capacity) : capacity_(capacity) {}
 
   /// Of several threads that ask for the same new shapes, one compiles and the others wait for it.
-  SpecializationPtr get(ShapeKey shapes, FunctionRef<SpecializationPtr()> compile);
+  SpecializationPtr get(ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile);
 
   size_t size() const;
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "runtime/stages.h"
-#include "support/fail.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -36,7 +36,7 @@ bool PreparedShapes::contains(ShapeKey shapes) const {
   });
 }
 
-void PreparedShapes::add(ShapeKey shapes, FunctionRef<void()> compile) {
+void PreparedShapes::add(ShapeKey shapes, absl::FunctionRef<void()> compile) {
   const std::scoped_lock adding(adding_);
   if (contains(shapes)) return;
   if (prepared_.size() == capacity_)
@@ -47,7 +47,7 @@ void PreparedShapes::add(ShapeKey shapes, FunctionRef<void()> compile) {
   prepared_.push_back(copy_of(shapes));
 }
 
-void PreparedShapes::for_each(FunctionRef<void(ShapeKey)> visit) const {
+void PreparedShapes::for_each(absl::FunctionRef<void(ShapeKey)> visit) const {
   for (const std::vector<Shape>& known : prepared_) {
     std::vector<const Shape*> shapes(known.size());
     std::ranges::transform(known, shapes.begin(), [](const Shape& shape) { return &shape; });

@@ -18,10 +18,10 @@ class PreparedShapes {
   explicit PreparedShapes(size_t capacity) : capacity_(capacity) {}
 
   /// Takes the shapes if `compile` succeeds.
-  void add(ShapeKey shapes, FunctionRef<void()> compile);
+  void add(ShapeKey shapes, absl::FunctionRef<void()> compile);
 
   /// Only while add() compiles, or where nothing is ever added.
-  void for_each(FunctionRef<void(ShapeKey)> visit) const;
+  void for_each(absl::FunctionRef<void(ShapeKey)> visit) const;
 
   void require(ShapeKey shapes) const;
 

@@ -57,7 +57,7 @@ std::vector<StepReport> Trace::steps() && {
   return steps;
 }
 
-Profile profile_runs(const target::Backend& backend, int runs, FunctionRef<void(Trace&)> run) {
+Profile profile_runs(const target::Backend& backend, int runs, absl::FunctionRef<void(Trace&)> run) {
   Trace warm_up(1);
   run(warm_up);
   Profile profile{std::move(warm_up).steps()};

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "support/function_ref.h"
+#include <absl/functional/function_ref.h>
 #include "target/backend.h"
 
 namespace graphopt::runtime {
@@ -43,6 +43,6 @@ class Trace {
 };
 
 /// Sums up `runs` calls of `run`, after one to warm up.
-Profile profile_runs(const target::Backend& backend, int runs, FunctionRef<void(Trace&)> run);
+Profile profile_runs(const target::Backend& backend, int runs, absl::FunctionRef<void(Trace&)> run);
 
 }  // namespace graphopt::runtime

@@ -2,27 +2,27 @@
 
 #include <algorithm>
 
-#include "cpu/machine.h"
-#include "device/backend.h"
-#include "device/lane.h"
+#include "base/fail.h"
+#include "cpu/select/cost_model.h"
+#include "gpu/common/backend.h"
+#include "gpu/common/lane.h"
 #include "onnx/import.h"
+#include "platform/file.h"
+#include "platform/float_mode.h"
+#include "platform/log.h"
 #include "runtime/backends.h"
 #include "runtime/finite.h"
 #include "runtime/gpu/device_plan.h"
 #include "runtime/gpu/tensors.h"
-#include "support/cpu_limits.h"
-#include "support/elements.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/float_mode.h"
-#include "support/log.h"
-#include "support/workers.h"
 #include "target/timings.h"
+#include "tensor/elements.h"
+#include "threading/cpu_limits.h"
+#include "threading/workers.h"
 
 namespace graphopt::runtime {
 namespace {
 
-AnyValue transformed(const AnyValue& value, FunctionRef<Tensor(const Tensor&)> transform) {
+AnyValue transformed(const AnyValue& value, absl::FunctionRef<Tensor(const Tensor&)> transform) {
   if (!value.is_sequence()) return value.is_tensor() ? transform(value.tensor()) : value;
   std::vector<Tensor> sequence;
   std::ranges::transform(value.sequence(), std::back_inserter(sequence), transform);
@@ -48,7 +48,7 @@ std::vector<std::string> warnings_about(const PreparedModel& model, const Progra
     warnings.push_back(text("the tuned kernels are passed over: they are for {}{}", quote(tuned.processor),
                             tuned.threads > 0 ? text(" with threads = {}", tuned.threads) : ""));
   }
-  if (const device::Backend* gpu = device::Backend::of(*setup.backend);
+  if (const gpu::Backend* gpu = gpu::Backend::of(*setup.backend);
       gpu != nullptr && gpu->is_for_products_only()) {
     warnings.push_back(
         text("{} flushes subnormal numbers, so it runs only convolutions and products; float16 "
@@ -102,13 +102,13 @@ std::string Program::Setup::machine() const {
   return backend->timings() != nullptr ? backend->timings()->scope().processor : cpu::describe_processor();
 }
 
-const device::Driver* Program::driver() const {
-  const device::Backend* gpu = device::Backend::of(*setup_.backend);
+const gpu::Driver* Program::driver() const {
+  const gpu::Backend* gpu = gpu::Backend::of(*setup_.backend);
   return gpu != nullptr ? &gpu->driver() : nullptr;
 }
 
-device::Lane* Program::lane_of(Workspace& workspace) const {
-  if (!workspace.lane && driver() != nullptr) workspace.lane = std::make_shared<device::Lane>(*driver());
+gpu::Lane* Program::lane_of(Workspace& workspace) const {
+  if (!workspace.lane && driver() != nullptr) workspace.lane = std::make_shared<gpu::Lane>(*driver());
   return workspace.lane.get();
 }
 
@@ -122,7 +122,7 @@ Plan Program::lower_and_store(ir::Graph graph) const {
     const std::vector<ir::Value*> constants = model_.usual().graph.constants();
     for (const ir::Value* value : constants) value->constant()->drop_unused_forms();
     store_->save(model_.prepared(), cache::Plans::One);
-    for (const ir::Value* value : constants) value->constant()->settle();
+    for (const ir::Value* value : constants) value->constant()->release_original();
   } else if (is_loaded_) {
     store_->add_forms_of(plan.graph);
   }
@@ -178,9 +178,9 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
   for (size_t i = 0; i < outputs.size(); ++i) check_finite(outputs[i], "output", interface_.outputs()[i]);
 }
 
-std::optional<Turn> Program::take_turn() const {
+std::optional<Ticket> Program::take_ticket() const {
   if (driver() != nullptr) return std::nullopt;
-  return std::optional<Turn>(std::in_place, setup_.options.priority, threads());
+  return std::optional<Ticket>(std::in_place, setup_.options.priority, threads());
 }
 
 void Program::check_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const {
@@ -195,7 +195,7 @@ void Program::run_bound(Workspace& workspace, std::vector<Tensor>& outputs, cons
   const Pipeline& pipeline = pipeline_for(shapes);
   if (const Segment* whole = pipeline.whole()) {
     const SpecializationPtr compiled = compiling_for(shapes, [&] { return whole->specialization(shapes); });
-    const std::optional<Turn> turn = take_turn();
+    const std::optional<Ticket> ticket = take_ticket();
     return whole->run(*compiled, given, outputs, context);
   }
 
@@ -228,7 +228,7 @@ ir::AnyValues Program::run_stages(const Pipeline& pipeline, ir::AnyValues inputs
       return copy;
     });
   }
-  const std::optional<Turn> turn = take_turn();
+  const std::optional<Ticket> ticket = take_ticket();
   ir::AnyValues results = pipeline.run(std::move(inputs), context);
   for (size_t i = 0; i < results.size(); ++i) {
     if (!pipeline.is_fresh(i))
@@ -340,7 +340,7 @@ Tensor Program::to_host(const Tensor& tensor) const {
   guarded([] { return "the tensor cannot be copied"; }, [&] { check_device(tensor, driver()); });
   Tensor copy = Tensor::uninitialized(tensor.type(), tensor.shape());
   auto workspace = workspaces_.borrow();
-  device::Queue& queue = lane_of(*workspace)->queue();
+  gpu::Queue& queue = lane_of(*workspace)->queue();
   queue.follow_default();
   download(tensor, copy, queue);
   return copy;

@@ -6,17 +6,17 @@
 #include <mutex>
 #include <vector>
 
+#include "base/object_pool.h"
 #include "ir/graph.h"
+#include "platform/memory.h"
 #include "runtime/cache/store.h"
 #include "runtime/interface.h"
 #include "runtime/optimized_model.h"
 #include "runtime/pipeline.h"
 #include "runtime/prepared_shapes.h"
-#include "support/memory.h"
-#include "support/object_pool.h"
-#include "support/threads/turn.h"
+#include "threading/ticket.h"
 
-namespace graphopt::device {
+namespace graphopt::gpu {
 class Driver;
 }
 
@@ -69,13 +69,13 @@ class Program {
   /// What a run needs whatever its shapes are.
   struct Workspace {
     Arena arena;
-    std::shared_ptr<device::Lane> lane;  // Made when it is first needed.
+    std::shared_ptr<gpu::Lane> lane;  // Made when it is first needed.
     std::vector<const Tensor*> inputs;
     std::vector<const Shape*> shapes;
   };
 
-  const device::Driver* driver() const;
-  device::Lane* lane_of(Workspace& workspace) const;
+  const gpu::Driver* driver() const;
+  gpu::Lane* lane_of(Workspace& workspace) const;
   RunContext context_of(Workspace& workspace, const RunOptions& options, Trace* trace) const;
   const Pipeline& pipeline_for(ShapeKey shapes) const;
   bool has_fixed_shapes() const;
@@ -93,7 +93,7 @@ class Program {
   void rehearse(ShapeKey shapes) const;
 
   /// A GPU's runs mostly wait, and so take no turns.
-  std::optional<Turn> take_turn() const;
+  std::optional<Ticket> take_ticket() const;
   void check_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const;
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options,

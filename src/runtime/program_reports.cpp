@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/fail.h"
 #include "ir/print.h"
 #include "passes/manager.h"
 #include "passes/quantize/quantize.h"
@@ -7,7 +8,6 @@
 #include "runtime/outline.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
-#include "support/fail.h"
 
 // What a Program says of itself.
 
@@ -66,7 +66,7 @@ Inspection Program::inspect(const InputShapes& shapes) const {
   inspection.warnings = warnings_;
   inspection.passes = optimized.passes;
   inspection.in_float = passes::nodes_in_float(optimized.graph, optimized.passes);
-  if (const device::Driver* gpu = driver()) {
+  if (const gpu::Driver* gpu = driver()) {
     inspection.device = {text("{} ({})", gpu->info().device, gpu->info().product),
                          std::string(to_string(gpu->info().replay))};
   }

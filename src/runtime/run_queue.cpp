@@ -5,8 +5,8 @@
 #include <system_error>
 #include <utility>
 
-#include "support/fail.h"
-#include "support/threads/start.h"
+#include "base/fail.h"
+#include "platform/start_thread.h"
 
 namespace graphopt::runtime {
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "support/threads/fork.h"
+#include "platform/fork.h"
 
 namespace graphopt::runtime {
 

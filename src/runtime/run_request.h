@@ -5,9 +5,9 @@
 
 #include <span>
 
-#include "support/memory.h"
+#include "platform/memory.h"
 
-namespace graphopt::device {
+namespace graphopt::gpu {
 class Lane;
 }
 
@@ -27,7 +27,7 @@ struct RunRequest {
   std::span<double> step_times;
 
   /// For a backend with a GPU.
-  device::Lane* lane = nullptr;
+  gpu::Lane* lane = nullptr;
 };
 
 }  // namespace graphopt::runtime

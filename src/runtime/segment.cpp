@@ -2,13 +2,13 @@
 
 #include <cstring>
 
+#include "base/sizes.h"
+#include "base/stopwatch.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
+#include "platform/float_mode.h"
+#include "platform/log.h"
 #include "runtime/profile.h"
-#include "support/float_mode.h"
-#include "support/log.h"
-#include "support/sizes.h"
-#include "support/stopwatch.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -72,7 +72,7 @@ SpecializationPtr Segment::compile(ShapeKey shapes, std::span<const Tensor> boun
   Plan plan = compiler_.lower(std::move(graph));
   plan.unfused = std::move(unfused);
 
-  const auto run_memory_pass = [&](std::string_view name, FunctionRef<size_t(bool)> body) {
+  const auto run_memory_pass = [&](std::string_view name, absl::FunctionRef<size_t(bool)> body) {
     PassReport& report = reports[passes::pass_index(name)];
     const Stopwatch stopwatch;
     report.rewrites = body(report.enabled);

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "platform/memory.h"
 #include "runtime/plan_cache.h"
-#include "support/memory.h"
 
 namespace graphopt::runtime {
 
@@ -21,7 +21,7 @@ struct Compiler {
 struct RunContext {
   Arena& arena;
   const RunOptions& options;
-  device::Lane* lane = nullptr;
+  gpu::Lane* lane = nullptr;
   Trace* trace = nullptr;  ///< Receives the time of each step, if given.
 };
 

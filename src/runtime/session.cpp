@@ -1,12 +1,12 @@
 #include <graphopt/session.h>
 
+#include "platform/weight_memory.h"
 #include "runtime/backends.h"
 #include "runtime/call_with.h"
 #include "runtime/load.h"
 #include "runtime/overrides.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
-#include "support/weight_memory.h"
 
 namespace graphopt {
 
@@ -14,7 +14,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
   using Missing = runtime::Overrides::Missing;
 
   static std::shared_ptr<const State> load(const SessionOptions& options,
-                                           FunctionRef<runtime::ModelFile()> open) {
+                                           absl::FunctionRef<runtime::ModelFile()> open) {
     return runtime::call_with(options, [&] {
       const ScopedWeightPages pages;
       return std::shared_ptr<const State>(new State(open(), options), unload);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "ir/graph.h"
-#include "support/function_ref.h"
 #include "target/kernel.h"
 
 namespace graphopt::target {
@@ -47,7 +47,7 @@ class Backend;
 class TimingStore;
 
 /// Makes the graph that a backend's offers lead to, ready to be lowered.
-using Specializer = FunctionRef<ir::Graph(const Backend&)>;
+using Specializer = absl::FunctionRef<ir::Graph(const Backend&)>;
 
 /// A way to run graphs. Every node that it is asked about has static types.
 class Backend {

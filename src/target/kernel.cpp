@@ -1,6 +1,6 @@
 #include "target/kernel.h"
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 namespace graphopt::target {
 namespace {

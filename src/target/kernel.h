@@ -54,7 +54,7 @@ struct KernelInfo {
   size_t scratch_bytes = 0;
 
   /// Constant inputs of which the kernel keeps a form of its own.
-  std::vector<size_t> held_inputs;
+  std::vector<size_t> prepacked_inputs;
 
   /// Inputs whose memory may also serve as the first output.
   std::vector<size_t> overwritable_inputs;

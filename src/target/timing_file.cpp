@@ -1,9 +1,9 @@
 #include "target/timing_file.h"
 
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/hash.h"
-#include "support/json_reader.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/json_reader.h"
+#include "platform/file.h"
 
 namespace graphopt::target {
 namespace {

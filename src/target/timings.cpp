@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
+#include "base/fail.h"
 #include "ir/fused.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/log.h"
+#include "platform/file.h"
+#include "platform/log.h"
 #include "target/timing_file.h"
 
 namespace graphopt::target {

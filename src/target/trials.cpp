@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "base/sizes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::target {
 

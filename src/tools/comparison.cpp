@@ -4,10 +4,10 @@
 #include <cmath>
 #include <span>
 
+#include "base/fail.h"
 #include "ir/type.h"
 #include "passes/quantize/quantize.h"
-#include "support/elements.h"
-#include "support/fail.h"
+#include "tensor/elements.h"
 
 namespace graphopt::tools {
 

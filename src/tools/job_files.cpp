@@ -1,9 +1,9 @@
 #include <graphopt/output_files.h>
 #include <sys/stat.h>
 
+#include "base/fail.h"
 #include "onnx/external_files.h"
-#include "support/fail.h"
-#include "support/output_file.h"
+#include "platform/output_file.h"
 
 namespace graphopt {
 namespace {

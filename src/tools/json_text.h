@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/format.h"
+#include "base/format.h"
 
 namespace graphopt::tools {
 

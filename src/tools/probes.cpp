@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::tools {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 #include "tools/probes.h"
 

@@ -7,7 +7,7 @@
 #include "common/frames.h"
 #include "common/networks.h"
 #include "runtime/frame_inputs.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 namespace {

@@ -71,7 +71,7 @@ void* allocate(size_t size, size_t alignment) {
   std::free(memory);
 }
 
-size_t graphopt::test::allocations_in(FunctionRef<void()> body, size_t failing) {
+size_t graphopt::test::allocations_in(absl::FunctionRef<void()> body, size_t failing) {
   struct Counting {
     Counting() { is_counting = true; }
     ~Counting() { is_counting = false; }

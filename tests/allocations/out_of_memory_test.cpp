@@ -2,10 +2,10 @@
 #include <graphopt/explain.h>
 
 #include "allocations/operator_new.h"
+#include "base/fail.h"
+#include "common/expectations.h"
 #include "common/small_network.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
 #include "target/timings.h"
 #include "tools/scripted_laboratory.h"
 #include "tools/select/journal.h"
@@ -26,7 +26,7 @@ std::vector<size_t> sample_of(size_t count) {
 class OutOfMemory : public TestWithFolder {
  protected:
   /// The work may also do without, as a cache or a sort can.
-  void expect_success_or_out_of_memory(FunctionRef<void()> body, size_t failing) {
+  void expect_success_or_out_of_memory(absl::FunctionRef<void()> body, size_t failing) {
     try {
       allocations_in(body, failing);
     } catch (const Error& error) {
@@ -35,7 +35,7 @@ class OutOfMemory : public TestWithFolder {
     }
   }
 
-  void fail_in_turn(FunctionRef<void()> body) {
+  void fail_in_turn(absl::FunctionRef<void()> body) {
     body();
     for (const size_t failing : sample_of(allocations_in(body)))
       expect_success_or_out_of_memory(body, failing);
@@ -69,11 +69,11 @@ TEST_F(OutOfMemory, InReadingOrWritingAJournalLosesNoLine) {
   const auto open = [&] { return tools::Journal(path("journal"), "a model"); };
   const tools::Examination examination{"a plan with a long name", {"ConstantFolding", "ExpandElimination"}};
   open().add("the first setting", examination);
-  open().add("the first round", tools::Sample{2, 1});
+  open().add("the first round", tools::Measurement{2, 1});
   fail_in_turn([&] { guarded([&] { open().add("the second setting", examination); }); });
   EXPECT_EQ(open().examination("the first setting").value_or(tools::Examination()).active,
             examination.active);
-  EXPECT_EQ(open().sample("the first round").value_or(tools::Sample()).compile, 2);
+  EXPECT_EQ(open().sample("the first round").value_or(tools::Measurement()).compile, 2);
 }
 
 TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
@@ -86,7 +86,7 @@ TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
   tools::Journal journal;
   const Selection selection = tools::search_passes(laboratory, journal, {"A", "B"}, {}).selection;
 
-  const auto check = [&](FunctionRef<std::string()> write) {
+  const auto check = [&](absl::FunctionRef<std::string()> write) {
     const std::string whole = write();
     fail_in_turn([&] { EXPECT_TRUE(write() == whole); });
   };

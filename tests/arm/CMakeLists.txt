@@ -29,13 +29,13 @@ set_property(TARGET graphopt_onnx PROPERTY SOURCES "${PROJECT_BINARY_DIR}/empty.
 
 find_package(GTest CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS ../backends/*.cpp)
-add_executable(backends_tests ${sources} ../common/frames.cpp ../common/graphs.cpp ../../src/tools/comparison.cpp
+file(GLOB sources CONFIGURE_DEPENDS ../cpu/*.cpp)
+add_executable(cpu_tests ${sources} ../common/frames.cpp ../common/graphs.cpp ../../src/tools/comparison.cpp
                               ../../src/tools/trial.cpp)
-target_include_directories(backends_tests PRIVATE .. ../../src)
-target_link_libraries(backends_tests PRIVATE graphopt_runtime graphopt_warnings hwy::hwy GTest::gmock
+target_include_directories(cpu_tests PRIVATE .. ../../src)
+target_link_libraries(cpu_tests PRIVATE graphopt_runtime graphopt_warnings hwy::hwy GTest::gmock
                                              GTest::gtest_main)
 
 enable_testing()
 include(GoogleTest)
-gtest_discover_tests(backends_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+gtest_discover_tests(cpu_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -14,7 +14,7 @@ def test_a_bundle_unpacks_runs_reports_and_cleans_up(tmp_path):
     stage, scratch = tmp_path / "stage", tmp_path / "scratch"
     scratch.mkdir()
     pack.stage_scripts(stage)
-    tests = stage / "install" / "bin" / "device_tests"
+    tests = stage / "install" / "bin" / "gpu_tests"
     tests.parent.mkdir(parents=True)
     tests.write_text(
         '#!/bin/sh\ntest -f "$GRAPHOPT_GRAPHS_DIR/resnet18.txt" && echo "[       OK ] A.B (1 ms)"'
@@ -38,7 +38,7 @@ def test_a_bundle_unpacks_runs_reports_and_cleans_up(tmp_path):
     assert {part["name"]: part["status"] for part in report["parts"]} == {
         "sanitizer": "skipped",
         "yolov8n: the files": "failed",
-        "device_tests": "passed",
+        "gpu_tests": "passed",
         "cuda_gpu_tests": "skipped",
         "yolov8n: fp16 against the oracle": "skipped",
     }

@@ -38,31 +38,31 @@ def outcome(name, setting, seconds=60, jobs=1):
     ids=["passes", "skips one", "skips all", "runs none", "fails", "is killed"],
 )
 def test_outcome(install, setting, source, status, detail):
-    install("device_tests", source)
-    found = outcome("device_tests", setting)
+    install("gpu_tests", source)
+    found = outcome("gpu_tests", setting)
     assert found[0] == status
     assert detail in found[1]
 
 
 @pytest.mark.parametrize(("source", "status"), [(OK, Status.CUT_SHORT), (FAILED, Status.FAILED)])
 def test_running_out_of_time_hides_no_failure(install, setting, source, status):
-    install("device_tests", source + "time.sleep(600)")
-    assert outcome("device_tests", setting, seconds=3)[0] == status
+    install("gpu_tests", source + "time.sleep(600)")
+    assert outcome("gpu_tests", setting, seconds=3)[0] == status
 
 
 def test_each_shard_runs_and_must_find_its_device(install, setting):
     install(
-        "device_tests",
+        "gpu_tests",
         'assert sys.argv[1] == "--gtest_filter=*/cuda" and os.environ["GRAPHOPT_REQUIRE_BACKEND"] == "cuda"\n'
         'print("[  SKIPPED ] {GTEST_SHARD_INDEX}/{GTEST_TOTAL_SHARDS} (0 ms)".format(**os.environ))',
     )
-    assert "2 skipped (0/2, 1/2)" in outcome("device_tests", setting, jobs=8)[1]
+    assert "2 skipped (0/2, 1/2)" in outcome("gpu_tests", setting, jobs=8)[1]
 
 
 def test_what_is_missing_is_skipped(install, setting):
-    install("device_tests", OK)
+    install("gpu_tests", OK)
     assert outcome("cuda_gpu_tests", setting)[0] == Status.SKIPPED
-    assert outcome("device_tests under memcheck", setting) == (
+    assert outcome("gpu_tests under memcheck", setting) == (
         Status.SKIPPED,
         "compute-sanitizer is not installed",
     )
@@ -78,14 +78,14 @@ def test_what_is_missing_is_skipped(install, setting):
     ],
 )
 def test_a_sanitizer_must_say_that_it_found_nothing(install, setting, summary, status):
-    install("device_tests", OK)
+    install("gpu_tests", OK)
     install("compute-sanitizer", f"{RUNS_ITS_PROGRAM}print({summary!r})")
-    assert outcome("device_tests under memcheck", setting)[0] == status
+    assert outcome("gpu_tests under memcheck", setting)[0] == status
 
 
 def test_a_sanitizers_child_ends_with_it(install, setting, tmp_path):
-    install("device_tests", OK + f"time.sleep(4)\nopen({str(tmp_path / 'survived')!r}, 'w')")
+    install("gpu_tests", OK + f"time.sleep(4)\nopen({str(tmp_path / 'survived')!r}, 'w')")
     install("compute-sanitizer", RUNS_ITS_PROGRAM)
-    assert outcome("device_tests under memcheck", setting, seconds=3)[0] == Status.CUT_SHORT
+    assert outcome("gpu_tests under memcheck", setting, seconds=3)[0] == Status.CUT_SHORT
     time.sleep(3)
     assert not (tmp_path / "survived").exists()

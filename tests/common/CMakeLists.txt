@@ -3,5 +3,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(graphopt_test_common STATIC ${sources})
 target_include_directories(graphopt_test_common PUBLIC ..)
 target_link_libraries(graphopt_test_common PUBLIC graphopt_tools PRIVATE graphopt_warnings)
-set_source_files_properties(networks.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                    GRAPHOPT_GRAPHS_DIR="${PROJECT_SOURCE_DIR}/models/graphs")
+target_compile_definitions(graphopt_test_common PRIVATE GRAPHOPT_GRAPHS_DIR="${PROJECT_SOURCE_DIR}/models/graphs")

@@ -3,30 +3,30 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/fail.h"
 #include "cpu/backend.h"
-#include "device/backend.h"
+#include "gpu/common/backend.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
 #include "runtime/backends.h"
-#include "support/fail.h"
 
 namespace graphopt::test {
 namespace {
 
-class NoDriver final : public device::Driver {
+class NoDriver final : public gpu::Driver {
  public:
-  const device::DriverInfo& info() const override { return info_; }
-  device::Memory allocate(size_t /*bytes*/, device::Access /*access*/) const override { refuse(); }
+  const gpu::DriverInfo& info() const override { return info_; }
+  gpu::Memory allocate(size_t /*bytes*/, gpu::Access /*access*/) const override { refuse(); }
   std::shared_ptr<std::byte> allocate_pinned(size_t /*bytes*/) const override { refuse(); }
   void check_memory(void* /*handle*/, size_t /*bytes*/) const override { refuse(); }
-  std::unique_ptr<device::Module> compile(const std::string& /*source*/) const override { refuse(); }
-  std::unique_ptr<device::Module> load(std::string_view /*binary*/) const override { refuse(); }
-  std::unique_ptr<device::Queue> make_queue() const override { refuse(); }
+  std::unique_ptr<gpu::Module> compile(const std::string& /*source*/) const override { refuse(); }
+  std::unique_ptr<gpu::Module> load(std::string_view /*binary*/) const override { refuse(); }
+  std::unique_ptr<gpu::Queue> make_queue() const override { refuse(); }
 
  private:
   [[noreturn]] static void refuse() { fail(ErrorCode::Internal, "the passes must not use the device"); }
 
-  device::DriverInfo info_{};
+  gpu::DriverInfo info_{};
 };
 
 }  // namespace
@@ -51,7 +51,7 @@ bool is_required(const std::string& backend) {
 ir::Graph placed_for_device(const ir::Graph& graph, SessionOptions options) {
   options.threads = 1;
   options.verify_passes = true;
-  const device::Backend backend(std::make_unique<NoDriver>(), cpu::make_backend(options), options);
+  const gpu::Backend backend(std::make_unique<NoDriver>(), cpu::make_backend(options), options);
   ir::Graph placed = ir::clone(graph);
   passes::PassManager manager(placed, options, backend);
   manager.optimize();

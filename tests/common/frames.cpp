@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/frame.h"
+#include "ops/image/read_frame.h"
 
 namespace graphopt::test {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/sizes.h"
 #include "ir/parse.h"
 #include "ops/registry.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 #include "tools/trial.h"
 

@@ -6,11 +6,11 @@
 
 #include "common/graphs.h"
 #include "ir/clone.h"
-#include "ops/axes.h"
-#include "ops/convolution.h"
-#include "ops/normalization.h"
-#include "support/elements.h"
-#include "support/file.h"
+#include "ops/common/axes.h"
+#include "ops/conv/conv.h"
+#include "ops/normalization/normalization.h"
+#include "platform/file.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 namespace {
@@ -61,7 +61,7 @@ class Calibration {
     return ir::evaluate(node.op(), inputs, node.outputs().size());
   }
 
-  void update(ir::Node& node, size_t input, FunctionRef<double(size_t, double)> change) {
+  void update(ir::Node& node, size_t input, absl::FunctionRef<double(size_t, double)> change) {
     const Tensor old = tensor_of(node.input(input));
     auto values = read_elements<double>(old);
     for (size_t i = 0; i < values.size(); ++i) values[i] = change(i, values[i]);

@@ -1,6 +1,6 @@
 #include "common/numbers.h"
 
-#include "support/elements.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 
 namespace graphopt::test {

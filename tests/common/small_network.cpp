@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "common/graphs.h"
+#include "common/temporary_folder.h"
 #include "onnx/export.h"
-#include "support/elements.h"
-#include "support/file.h"
-#include "support/temporary_folder.h"
+#include "platform/file.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 

@@ -1,9 +1,9 @@
 #include "file_fuzzers/exercise.h"
 
 #include "common/graphs.h"
+#include "platform/library_call.h"
+#include "platform/memory.h"
 #include "runtime/load.h"
-#include "support/library_call.h"
-#include "support/memory.h"
 
 namespace graphopt::fuzz {
 namespace {

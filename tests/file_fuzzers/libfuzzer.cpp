@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/format.h"
 #include "file_fuzzers/mutator.h"
 #include "file_fuzzers/target.h"
-#include "support/file.h"
-#include "support/format.h"
+#include "platform/file.h"
 
 using namespace graphopt;
 

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "file_fuzzers/target.h"
-#include "support/memory.h"
+#include "platform/memory.h"
 
 // What graphopt reads but does not write. The seeds are noise that Pillow, tifffile and NumPy saved.
 

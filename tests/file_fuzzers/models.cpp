@@ -6,8 +6,8 @@
 #include "file_fuzzers/target.h"
 #include "fuzz/generator.h"
 #include "ir/print.h"
-#include "support/library_call.h"
-#include "support/memory.h"
+#include "platform/library_call.h"
+#include "platform/memory.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "common/graphs.h"
 #include "file_fuzzers/target.h"
-#include "support/elements.h"
-#include "support/file.h"
-#include "support/memory.h"
+#include "platform/file.h"
+#include "platform/memory.h"
+#include "tensor/elements.h"
 
 // What is read must also come back the same after it is written.
 

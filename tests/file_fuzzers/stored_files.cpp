@@ -7,8 +7,8 @@
 #include "common/small_network.h"
 #include "file_fuzzers/exercise.h"
 #include "file_fuzzers/target.h"
+#include "platform/file.h"
 #include "runtime/cache/blob_file.h"
-#include "support/file.h"
 
 // Digests stop nearly every change to these files. So bytes that do not begin as such a file does are taken
 // for its index, and sealed with the right digests, to reach the code behind them.

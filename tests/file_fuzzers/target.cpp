@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <set>
 
-#include "support/file.h"
-#include "support/temporary_folder.h"
+#include "common/temporary_folder.h"
+#include "platform/file.h"
 
 namespace graphopt::fuzz {
 

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/campaign\\.cpp$")
 add_library(graphopt_generator STATIC ${sources})
-target_link_libraries(graphopt_generator PUBLIC graphopt_test_common PRIVATE graphopt_warnings)
+target_link_libraries(graphopt_generator PUBLIC graphopt_test_common PRIVATE graphopt_warnings graphopt_cold_code)
 
 add_executable(graphopt_fuzz campaign.cpp)
 target_link_libraries(graphopt_fuzz PRIVATE graphopt_generator graphopt_warnings)

@@ -3,8 +3,8 @@
 #include <iostream>
 #include <string>
 
+#include "base/format.h"
 #include "fuzz/check.h"
-#include "support/format.h"
 
 // graphopt_fuzz BACKEND FIRST_SEED COUNT [LEAST_FIRINGS]
 

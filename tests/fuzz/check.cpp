@@ -10,7 +10,7 @@
 #include "ir/clone.h"
 #include "ir/print.h"
 #include "passes/pass.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 
 namespace graphopt::fuzz {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/axes.h"
+#include "base/sizes.h"
+#include "ops/common/axes.h"
 #include "ops/registry.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 #include "tools/probes.h"
 
@@ -93,7 +93,7 @@ Value* Draft::remember(Value* value, const Tensor& elements) {
   return value;
 }
 
-Value* Draft::pick(FunctionRef<bool(const Value*)> fits) {
+Value* Draft::pick(absl::FunctionRef<bool(const Value*)> fits) {
   Values fitting;
   std::ranges::copy_if(pool_, std::back_inserter(fitting), fits);
   if (fitting.empty()) return nullptr;

@@ -93,7 +93,7 @@ class Draft : public test::Dice {
   Value* random_input(const Shape& shape);
   ir::Dim dim_for(int64_t size);
   Value* remember(Value* value, const Tensor& elements);
-  Value* pick(FunctionRef<bool(const Value*)> fits);
+  Value* pick(absl::FunctionRef<bool(const Value*)> fits);
   Tensor disturbed(const Tensor& tensor, uint32_t seed, double sign) const;
   std::vector<Result> compute(const ir::Op& op, const Values& inputs, size_t outputs);
 

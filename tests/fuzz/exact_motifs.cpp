@@ -1,6 +1,6 @@
+#include "base/sizes.h"
 #include "fuzz/motifs.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 #include "tools/probes.h"
 
 // Graphs in which every step has one right answer, and a last one that shows the least error in it.
@@ -25,7 +25,7 @@ Shape image_shape(Draft& d) {
 }
 
 /// `weights` makes the filters of the shape that it is given.
-Value* filtered(Draft& d, Value* x, FunctionRef<Tensor(const Shape&)> weights) {
+Value* filtered(Draft& d, Value* x, absl::FunctionRef<Tensor(const Shape&)> weights) {
   const size_t spatial = d.rank(x) - 2;
   const int64_t kernel = d.one_of({3, 3, 5});
   const int64_t group = d.chance(4) ? d.shape(x)[1] : 1;

@@ -9,7 +9,7 @@
 #include "ir/dynamic_op.h"
 #include "ops/registry.h"
 #include "passes/quantize/quantize.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::fuzz {
 namespace {

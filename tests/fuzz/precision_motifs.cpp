@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "base/sizes.h"
 #include "fuzz/motifs.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "tensor/elements.h"
 
 // Tensors are small here, as the draft rejects one in which any element is near a tie.
 

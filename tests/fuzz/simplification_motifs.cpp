@@ -1,9 +1,9 @@
 #include <cmath>
 
+#include "base/sizes.h"
 #include "fuzz/motifs.h"
-#include "ops/axes.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/sizes.h"
 #include "fuzz/motifs.h"
-#include "ops/axes.h"
-#include "support/elements.h"
-#include "support/sizes.h"
+#include "ops/common/axes.h"
+#include "tensor/elements.h"
 
 namespace graphopt::fuzz {
 namespace {

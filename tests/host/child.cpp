@@ -8,7 +8,7 @@
 
 namespace graphopt::test {
 
-pid_t start_child(FunctionRef<void()> body) {
+pid_t start_child(absl::FunctionRef<void()> body) {
   constexpr unsigned kHangSeconds = 120;
   std::fflush(nullptr);
   const pid_t child = ::fork();
@@ -25,6 +25,6 @@ int status_of(pid_t child) {
   return status;
 }
 
-void expect_in_child(FunctionRef<void()> body) { EXPECT_EQ(status_of(start_child(body)), 0); }
+void expect_in_child(absl::FunctionRef<void()> body) { EXPECT_EQ(status_of(start_child(body)), 0); }
 
 }  // namespace graphopt::test

@@ -9,10 +9,10 @@
 #include <thread>
 
 #include "common/devices.h"
+#include "common/expectations.h"
 #include "common/small_network.h"
 #include "host/child.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

@@ -1,6 +1,6 @@
+#include "common/expectations.h"
 #include "common/small_network.h"
 #include "host/captured_log.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

@@ -6,11 +6,11 @@
 #include <csignal>
 #include <locale>
 
+#include "base/format.h"
+#include "common/expectations.h"
 #include "common/small_network.h"
 #include "host/child.h"
-#include "support/file.h"
-#include "support/format.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
 
 // What belongs to the host: it changes nothing that the library does, and the library leaves it as it was.
 

@@ -9,14 +9,14 @@
 #include <fstream>
 #include <thread>
 
+#include "base/format.h"
+#include "common/expectations.h"
 #include "common/small_network.h"
 #include "host/captured_log.h"
 #include "host/child.h"
 #include "onnx/text_models.h"
-#include "support/elements.h"
-#include "support/file.h"
-#include "support/format.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
+#include "tensor/elements.h"
 
 // Disks that are full or read-only, memory that ends, and a writer that dies.
 

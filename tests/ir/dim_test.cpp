@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/dim_values.h"
-#include "support/test_helpers.h"
+#include "common/expectations.h"
 
 namespace graphopt::ir {
 namespace {

@@ -1,11 +1,11 @@
 #include "ir/graph.h"
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "ir/clone.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "support/elements.h"
-#include "support/test_helpers.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {
@@ -106,10 +106,10 @@ class Packing : public testing::Test {
   }
 
   int64_t pack(const std::string& key, bool can_unpack) {
-    const auto bytes = constant_.packed(key, [&](const Tensor& plain) {
+    const auto bytes = constant_.prepacked(key, [&](const Tensor& plain) {
       ++packings_;
       const auto form = std::make_shared<Tensor>(negated(plain));
-      PackedForm packed{{form, static_cast<const std::byte*>(form->raw_data())}, form->byte_size()};
+      PrepackedWeight packed{{form, static_cast<const std::byte*>(form->raw_data())}, form->byte_size()};
       if (can_unpack) packed.unpack = [form] { return negated(*form); };
       return packed;
     });

@@ -1,8 +1,8 @@
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "ir/parse.h"
 #include "ir/print.h"
-#include "support/elements.h"
-#include "support/test_helpers.h"
+#include "tensor/elements.h"
 
 namespace graphopt::ir {
 namespace {

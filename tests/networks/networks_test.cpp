@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "common/graphs.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

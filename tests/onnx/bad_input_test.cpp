@@ -1,8 +1,8 @@
 #include <array>
 #include <fstream>
 
+#include "common/expectations.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt {
 namespace {

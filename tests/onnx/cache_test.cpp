@@ -2,14 +2,14 @@
 #include <fstream>
 #include <thread>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/plugins.h"
 #include "common/small_network.h"
 #include "onnx/text_models.h"
+#include "platform/file.h"
 #include "runtime/cache/slot.h"
-#include "support/elements.h"
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "tensor/elements.h"
 
 // The compiled-model cache, through the public API.
 

@@ -2,10 +2,10 @@
 #include <set>
 #include <thread>
 
+#include "common/expectations.h"
 #include "ir/attribute.h"
 #include "onnx/text_models.h"
-#include "support/elements.h"
-#include "support/test_helpers.h"
+#include "tensor/elements.h"
 
 namespace graphopt {
 namespace {

@@ -1,7 +1,7 @@
 #include <graphopt/extension.h>
 
+#include "common/expectations.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt {
 namespace {

@@ -1,6 +1,6 @@
+#include "common/expectations.h"
 #include "ir/attribute.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt {
 namespace {

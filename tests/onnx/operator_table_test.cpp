@@ -6,7 +6,7 @@
 
 #include "onnx/translate.h"
 #include "ops/registry.h"
-#include "support/file.h"
+#include "platform/file.h"
 
 namespace graphopt::importer {
 namespace {

@@ -3,12 +3,12 @@
 #include <fstream>
 #include <thread>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/small_network.h"
 #include "onnx/text_models.h"
-#include "support/elements.h"
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
+#include "tensor/elements.h"
 
 // Initializers that a run feeds, and initializers that the options replace.
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "common/expectations.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

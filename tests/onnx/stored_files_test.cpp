@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <fstream>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/small_network.h"
 #include "onnx/text_models.h"
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
 
 // What a session takes from a compiled file or a cache entry, and that nothing done to a file reaches it.
 

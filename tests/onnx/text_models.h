@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "support/format.h"
+#include "base/format.h"
 
 namespace graphopt::test {
 

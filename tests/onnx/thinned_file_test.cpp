@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
+#include "common/expectations.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "common/dim_values.h"
+#include "common/expectations.h"
 #include "common/graphs.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::ops {
 namespace {

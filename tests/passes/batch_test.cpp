@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "ir/fused.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

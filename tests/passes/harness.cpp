@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "base/fail.h"
 #include "common/graphs.h"
 #include "ir/clone.h"
 #include "ir/decompose.h"
@@ -17,8 +18,7 @@
 #include "ops/registry.h"
 #include "passes/pass.h"
 #include "reference/backend.h"
-#include "support/elements.h"
-#include "support/fail.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 namespace {
@@ -30,7 +30,7 @@ void require(bool holds, Pattern<Args...> fault, const Args&... arguments) {
   if (!holds) throw std::runtime_error(text<Args...>(fault, arguments...));
 }
 
-std::string fault_in(FunctionRef<void()> check) {
+std::string fault_in(absl::FunctionRef<void()> check) {
   try {
     check();
     return {};
@@ -39,7 +39,7 @@ std::string fault_in(FunctionRef<void()> check) {
   }
 }
 
-void check_variant(const std::string& name, FunctionRef<void()> check) {
+void check_variant(const std::string& name, absl::FunctionRef<void()> check) {
   const std::string fault = fault_in(check);
   require(fault.empty(), "{}: {}", name, fault);
 }

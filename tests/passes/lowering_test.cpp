@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 // Passes that turn an op into ones with fast kernels, and the reverse for spelled-out ones.
 

@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "reference/backend.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

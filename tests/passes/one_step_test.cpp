@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "cpu/backend.h"
 #include "ir/print.h"
 #include "passes/manager.h"
-#include "support/format.h"
 
 // Patterns that must end as one call of a fast kernel on the CPU.
 

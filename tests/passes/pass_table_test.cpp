@@ -3,12 +3,12 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "ir/print.h"
 #include "passes/pass.h"
+#include "platform/file.h"
 #include "reference/backend.h"
-#include "support/file.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

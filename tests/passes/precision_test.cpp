@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "cpu/backend.h"
 #include "passes/harness.h"
 #include "passes/precision/cut.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

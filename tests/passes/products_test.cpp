@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "cpu/backend.h"
 #include "passes/fuse/fuse.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

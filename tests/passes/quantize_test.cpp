@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 // Scales are powers of two, so that no rewrite rounds differently.
 
@@ -13,7 +13,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const std::string kImage =
+const std::string kQuantizedImage =
     "input %x: uint8[N,2,4,4]  %a = DequantizeLinear(%x, float32[]{0.5}, uint8[]{3})  ";
 const std::string kWeights = "%w = DequantizeLinear(int8[2,2,3,3]{...}, float32[2]{0.25,0.5}) {axis=0}  ";
 const std::string kConv =
@@ -24,7 +24,7 @@ std::string quantized(std::string_view value) {
 }
 
 /// The ops that remain after all passes on the CPU, whose results are checked too.
-std::vector<std::string> steps_of(const std::string& source) {
+std::vector<std::string> quantized_steps_of(const std::string& source) {
   const ir::Graph graph = parse_graph(source + "  output %y");
   const auto program = compile(graph, {});
   const NamedTensors inputs = random_inputs(graph);
@@ -45,7 +45,7 @@ std::string reasons_in_float(const std::string& source, const SessionOptions& op
 
 TEST(DoubleQdqPairsRemover, DropsOnlyAPairThatChangesNothing) {
   const auto second = [](std::string_view grid) {
-    return kImage + text("%q = QuantizeLinear(%a, {0})  %y = DequantizeLinear(%q, {0})", grid);
+    return kQuantizedImage + text("%q = QuantizeLinear(%a, {0})  %y = DequantizeLinear(%q, {0})", grid);
   };
   const char* pass = "DoubleQDQPairsRemover";
   const char* first_alone = "%y = DequantizeLinear(%x, float32[]{0.5}, uint8[]{3})";
@@ -57,41 +57,47 @@ TEST(DoubleQdqPairsRemover, DropsOnlyAPairThatChangesNothing) {
 }
 
 TEST(QdqFusion, TakesAConvolutionWithWhatFollows) {
-  const std::string head = kImage + kWeights + "%c = Conv(%a, %w)  ";
+  const std::string head = kQuantizedImage + kWeights + "%c = Conv(%a, %w)  ";
   expect_rewrite("QdqFusion", head + "%r = Relu(%c)" + quantized("%r"),
                  "%y = " + kConv + " -> Relu(_) -> Quantize(_) {scale=2.0, zero_point=100}");
   EXPECT_THAT(
-      steps_of(head + "input %z: int8[N,2,2,2]  %b = DequantizeLinear(%z, float32[]{4})  %s = Add(%b, %c)" +
-               quantized("%s")),
+      quantized_steps_of(
+          head + "input %z: int8[N,2,2,2]  %b = DequantizeLinear(%z, float32[]{4})  %s = Add(%b, %c)" +
+          quantized("%s")),
       ElementsAre("QuantizedConv+DequantizedAdd+Quantize"));
-  EXPECT_THAT(steps_of(head +
-                       "%q = QuantizeLinear(%c, float32[]{1}, uint8[]{90})  %d = DequantizeLinear(%q, "
-                       "float32[]{1}, uint8[]{90})"
-                       "  %s = Sigmoid(%d)  %m = Mul(%d, %s)" +
-                       quantized("%m")),
-              ElementsAre("QuantizedConv+Quantize+TableLookup"));
+  EXPECT_THAT(
+      quantized_steps_of(head +
+                         "%q = QuantizeLinear(%c, float32[]{1}, uint8[]{90})  %d = DequantizeLinear(%q, "
+                         "float32[]{1}, uint8[]{90})"
+                         "  %s = Sigmoid(%d)  %m = Mul(%d, %s)" +
+                         quantized("%m")),
+      ElementsAre("QuantizedConv+Quantize+TableLookup"));
 }
 
 TEST(QdqFusion, TakesProductsInEachForm) {
   const std::string rows = "input %x: int8[N,4]  %a = DequantizeLinear(%x, float32[]{0.5})  ";
-  EXPECT_THAT(steps_of(rows +
-                       "%w = DequantizeLinear(uint8[3,4]{...}, float32[3]{1,2,4}, uint8[3]{1,2,3}) {axis=0}"
-                       "  %g = Gemm(%a, %w, float32[3]{1,2,3}) {transB=1}" +
-                       quantized("%g")),
-              ElementsAre("QuantizedMatMul+Quantize"));
+  EXPECT_THAT(
+      quantized_steps_of(rows +
+                         "%w = DequantizeLinear(uint8[3,4]{...}, float32[3]{1,2,4}, uint8[3]{1,2,3}) {axis=0}"
+                         "  %g = Gemm(%a, %w, float32[3]{1,2,3}) {transB=1}" +
+                         quantized("%g")),
+      ElementsAre("QuantizedMatMul+Quantize"));
   const auto operands = [](const std::string& weights) {
     return "float32[]{0.5}, uint8[]{3}, " + weights +
            ", float32[]{0.25}, int8[]{1}, float32[]{2}, uint8[]{100}";
   };
-  EXPECT_THAT(steps_of("input %x: uint8[N,4]  %y = QLinearMatMul(%x, " + operands("int8[4,3]{...}") + ")"),
-              ElementsAre("QuantizedMatMul+Quantize"));
-  EXPECT_THAT(steps_of("input %x: uint8[N,2,4,4]  %y = QLinearConv(%x, " + operands("int8[2,2,3,3]{...}") +
-                       ", int32[2]{...})"),
+  EXPECT_THAT(
+      quantized_steps_of("input %x: uint8[N,4]  %y = QLinearMatMul(%x, " + operands("int8[4,3]{...}") + ")"),
+      ElementsAre("QuantizedMatMul+Quantize"));
+  EXPECT_THAT(quantized_steps_of("input %x: uint8[N,2,4,4]  %y = QLinearConv(%x, " +
+                                 operands("int8[2,2,3,3]{...}") + ", int32[2]{...})"),
               ElementsAre("QuantizedConv+Quantize"));
 }
 
 TEST(QdqFusion, KeepsTensorsInBytesBetweenLayers) {
-  const auto steps = [](const std::string& nodes) { return steps_of(kImage + nodes + quantized("%r")); };
+  const auto steps = [](const std::string& nodes) {
+    return quantized_steps_of(kQuantizedImage + nodes + quantized("%r"));
+  };
   EXPECT_THAT(steps("%r = Tanh(%a)"), ElementsAre("TableLookup"));
   EXPECT_THAT(steps("%r = GlobalAveragePool(%a)"), ElementsAre("QuantizedAveragePool"));
   EXPECT_THAT(steps("%r = MaxPool(%a) {kernel_shape=[2,2]}"), ElementsAre("MaxPool", "TableLookup"));
@@ -103,34 +109,38 @@ TEST(QdqFusion, KeepsTensorsInBytesBetweenLayers) {
 }
 
 TEST(QdqFusion, LeavesArithmeticOnTheBytesThemselvesApart) {
-  const std::string bytes = kImage + kWeights + "%c = Conv(%a, %w)  %q = QuantizeLinear(%c, float32[]{2})  ";
+  const std::string bytes =
+      kQuantizedImage + kWeights + "%c = Conv(%a, %w)  %q = QuantizeLinear(%c, float32[]{2})  ";
   for (const char* op : {"PRelu", "Add"})
-    EXPECT_EQ(steps_of(bytes + text("%y = {}(%q, uint8[2,1,1]{{5,8}})", op)).back(), op);
+    EXPECT_EQ(quantized_steps_of(bytes + text("%y = {}(%q, uint8[2,1,1]{{5,8}})", op)).back(), op);
 }
 
 TEST(QdqFusion, SaysWhatStaysInFloatAndWhy) {
   const auto expect_reason = [](const std::string& source, const char* reason) {
-    steps_of(source);
+    quantized_steps_of(source);
     EXPECT_THAT(reasons_in_float(source), HasSubstr(reason));
   };
   const std::string conv = "  %y = Conv(%a, %w)";
-  expect_reason(kImage + "%y = Conv(%a, float32[2,2,3,3]{...})", "weights are not quantized");
-  expect_reason(kImage + "%w = DequantizeLinear(int8[2,2,3,3]{...}, float32[2]{1,2})" + conv,
+  expect_reason(kQuantizedImage + "%y = Conv(%a, float32[2,2,3,3]{...})", "weights are not quantized");
+  expect_reason(kQuantizedImage + "%w = DequantizeLinear(int8[2,2,3,3]{...}, float32[2]{1,2})" + conv,
                 "at most one for each filter");
-  expect_reason(kImage + "%w = DequantizeLinear(int16[2,2,3,3]{...}, float32[]{1})" + conv,
+  expect_reason(kQuantizedImage + "%w = DequantizeLinear(int16[2,2,3,3]{...}, float32[]{1})" + conv,
                 "its weights are int16");
-  expect_reason(kImage + "input %v: int8[2,2,3,3]  %w = DequantizeLinear(%v, float32[]{1})" + conv,
+  expect_reason(kQuantizedImage + "input %v: int8[2,2,3,3]  %w = DequantizeLinear(%v, float32[]{1})" + conv,
                 "no constant");
-  expect_reason(kImage + kWeights + "input %b: float32[2]  %y = Conv(%a, %w, %b)", "its bias is no constant");
+  expect_reason(kQuantizedImage + kWeights + "input %b: float32[2]  %y = Conv(%a, %w, %b)",
+                "its bias is no constant");
   expect_reason("input %x: uint8[1,2,4,4]  %a = DequantizeLinear(%x, float32[2]{1,2})  " + kWeights + conv,
                 "one constant, positive");
-  expect_reason(kImage + "%r = Softmax(%a)" + quantized("%r"), "Softmax: this backend has no integer kernel");
-  expect_reason(kImage + "%y = Tanh(%a)", "its result is not quantized");
-  expect_reason(kImage + "%r = Resize(%a, none, float32[4]{1,1,2,2}) {mode=\"linear\"}" + quantized("%r"),
-                "Resize");
-  EXPECT_THAT(reasons_in_float(kImage + kWeights + conv, {.passes = PassSet::none()}),
+  expect_reason(kQuantizedImage + "%r = Softmax(%a)" + quantized("%r"),
+                "Softmax: this backend has no integer kernel");
+  expect_reason(kQuantizedImage + "%y = Tanh(%a)", "its result is not quantized");
+  expect_reason(
+      kQuantizedImage + "%r = Resize(%a, none, float32[4]{1,1,2,2}) {mode=\"linear\"}" + quantized("%r"),
+      "Resize");
+  EXPECT_THAT(reasons_in_float(kQuantizedImage + kWeights + conv, {.passes = PassSet::none()}),
               HasSubstr("QdqFusion is off"));
-  EXPECT_EQ(reasons_in_float(kImage + kWeights + conv), "");
+  EXPECT_EQ(reasons_in_float(kQuantizedImage + kWeights + conv), "");
   EXPECT_EQ(reasons_in_float("input %x: float32[3]  %y = Tanh(%x)"), "");
 }
 

@@ -1,16 +1,16 @@
 #include "passes/rewrite.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise/arithmetic.h"
 
 #include <gmock/gmock.h>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/identity.h"
+#include "ops/shape/identity.h"
 #include "passes/fuse/fuse.h"
 #include "passes/simplify/simplify.h"
 #include "reference/backend.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::passes {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "common/graphs.h"
 #include "passes/harness.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

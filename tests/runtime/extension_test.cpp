@@ -4,9 +4,9 @@
 #include <set>
 #include <thread>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/plugins.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

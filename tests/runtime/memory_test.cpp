@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
+#include "platform/memory.h"
 #include "runtime/arena.h"
-#include "support/memory.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::runtime {
 namespace {

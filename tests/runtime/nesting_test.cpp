@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "common/graphs.h"
-#include "support/format.h"
 
 namespace graphopt::test {
 namespace {

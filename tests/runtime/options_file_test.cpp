@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "common/expectations.h"
+#include "platform/file.h"
 
 namespace graphopt::test {
 namespace {

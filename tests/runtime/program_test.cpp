@@ -5,10 +5,10 @@
 #include <cstring>
 #include <thread>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
-#include "support/elements.h"
-#include "support/float_mode.h"
-#include "support/test_helpers.h"
+#include "platform/float_mode.h"
+#include "tensor/elements.h"
 
 namespace graphopt::runtime {
 namespace {

@@ -1,4 +1,4 @@
-"""A remembered pass must never hide a finding."""
+"""Neither a batch nor a remembered pass may hide a finding."""
 
 import json
 import sys
@@ -16,8 +16,12 @@ pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="clang-tidy is not 
 
 
 def write_database(folder, flags=""):
-    sources = sorted(folder.glob("*.cpp"))
-    entries = [{"directory": str(folder), "file": str(s), "command": f"c++ {flags} -c {s}"} for s in sources]
+    unity = folder / "Unity" / "unity_0_cxx.cxx"
+    unity.parent.mkdir(exist_ok=True)
+    unity.write_text('#include "../a.cpp"\n#include "../b.cpp"\n')
+    entries = [
+        {"directory": str(folder), "file": str(unity), "command": f"c++ {flags} -o unity.o -c {unity}"}
+    ]
     (folder / "compile_commands.json").write_text(json.dumps(entries))
 
 
@@ -64,3 +68,30 @@ def test_changed_flags_are_noticed(project):
 def test_a_changed_configuration_is_noticed(project):
     (project / ".clang-tidy").write_text(CONFIGURATION.format("modernize-use-using"))
     assert not passes(project)
+
+
+def test_a_finding_names_its_own_source_and_line(project, capsys):
+    (project / "b.cpp").write_text(f"\n\n{FINDING}")
+    assert not passes(project)
+    assert f"{project / 'b.cpp'}:3:16: error: use nullptr" in capsys.readouterr().out
+
+
+def test_checks_of_the_main_file_see_every_source(project, capsys):
+    (project / ".clang-tidy").write_text(CONFIGURATION.format("misc-unused-using-decls"))
+    (project / "b.cpp").write_text("namespace n { int f(); }\nusing n::f;\n")
+    assert not passes(project)
+    assert "b.cpp:2:10: error: using decl 'f' is unused" in capsys.readouterr().out
+
+
+def test_an_include_is_a_duplicate_only_within_one_source(project):
+    (project / ".clang-tidy").write_text(CONFIGURATION.format("readability-duplicate-include"))
+    assert passes(project)
+    (project / "b.cpp").write_text('#include "shared.h"\n' * 2)
+    assert not passes(project)
+
+
+def test_file_local_names_must_differ_within_a_target(project, capsys):
+    for name in ["a.cpp", "b.cpp"]:
+        (project / name).write_text("namespace { struct Task {}; }\n")
+    assert not passes(project)
+    assert "redefinition of 'Task'" in capsys.readouterr().out

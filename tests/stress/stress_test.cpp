@@ -5,9 +5,9 @@
 #include <fstream>
 #include <thread>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/small_network.h"
-#include "support/test_helpers.h"
 
 // `make test-threads` runs these under ThreadSanitizer.
 

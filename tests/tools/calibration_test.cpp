@@ -1,8 +1,8 @@
 #include <graphopt/quantize.h>
 #include <graphopt/tensor_files.h>
 
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "common/expectations.h"
+#include "platform/file.h"
 
 namespace graphopt {
 namespace {

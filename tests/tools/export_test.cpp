@@ -3,11 +3,11 @@
 #include <graphopt/extension.h>
 #include <graphopt/optimize.h>
 
+#include "common/expectations.h"
 #include "common/graphs.h"
 #include "fuzz/check.h"
 #include "onnx/import.h"
 #include "onnx/text_models.h"
-#include "support/test_helpers.h"
 
 namespace graphopt::test {
 namespace {

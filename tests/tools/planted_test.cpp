@@ -3,11 +3,11 @@
 #include "common/graphs.h"
 #include "cpu/backend.h"
 #include "fuzz/check.h"
-#include "ops/activations.h"
+#include "ops/elementwise/activations.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 #include "reference/backend.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 #include "tools/comparison.h"
 #include "tools/verify.h"
 

@@ -3,9 +3,9 @@
 
 #include <set>
 
+#include "common/expectations.h"
 #include "onnx/text_models.h"
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "platform/file.h"
 
 namespace graphopt::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "support/format.h"
+#include "base/format.h"
 #include "tools/select/search.h"
 
 namespace graphopt::test {
@@ -37,7 +37,8 @@ class ScriptedLaboratory final : public tools::Laboratory {
   }
 
   tools::Measurement measure(const tools::Setting& setting, size_t /*round*/, bool runs) override {
-    tools::Measurement sample{100 * pace(), runs ? 10 * pace() * (setting.is_tuned ? tuned_inference : 1) : 0};
+    tools::Measurement sample{100 * pace(),
+                              runs ? 10 * pace() * (setting.is_tuned ? tuned_inference : 1) : 0};
     for (const Planted& each : in_effect(setting)) {
       sample.compile *= each.compile;
       sample.inference *= each.inference;

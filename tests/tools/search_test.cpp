@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "support/file.h"
-#include "support/test_helpers.h"
+#include "common/expectations.h"
+#include "platform/file.h"
 #include "tools/scripted_laboratory.h"
 
 namespace graphopt::test {

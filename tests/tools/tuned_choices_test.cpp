@@ -2,9 +2,9 @@
 
 #include <random>
 
+#include "base/format.h"
+#include "common/expectations.h"
 #include "common/small_network.h"
-#include "support/format.h"
-#include "support/test_helpers.h"
 #include "target/timing_file.h"
 
 namespace graphopt::test {

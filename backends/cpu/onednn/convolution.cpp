@@ -1,15 +1,15 @@
-#include "ops/convolution.h"
+#include "ops/conv/conv.h"
 
 #include <algorithm>
 
-#include "cpu/algorithm.h"
-#include "cpu/layouts.h"
 #include "cpu/onednn/cost.h"
 #include "cpu/onednn/epilogue_tail.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
+#include "cpu/select/algorithm.h"
+#include "cpu/select/layouts.h"
 #include "ir/fused.h"
-#include "ops/axes.h"
+#include "ops/common/axes.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -47,7 +47,7 @@ double cost(const Node& node, Layout layout, Workers workers) {
   return usual * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_onednn_convolution(const Node& node, Layout region, Workers workers) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
   if (conv == nullptr || !onednn::computes_in(result.element()) ||
@@ -150,7 +150,7 @@ KernelPtr lower_primitives(const Node& node, std::span<const PointwiseStep> step
   return kernel;
 }
 
-KernelPtr lower(const Node& node, Schedule schedule) {
+KernelPtr lower_onednn_convolution(const Node& node, Schedule schedule) {
   std::vector<PointwiseStep> steps = *epilogue_steps(node);
   std::vector<PointwiseStep> tail = onednn::cut_tail(node, steps);
   return onednn::with_tail(lower_primitives(node, steps, schedule.workers), node, std::move(tail),
@@ -159,6 +159,9 @@ KernelPtr lower(const Node& node, Schedule schedule) {
 
 }  // namespace
 
-const Algorithm kDirectConvolution{.name = "direct", .offer = offer, .lower = lower, .has_blocks = false};
+const Algorithm kDirectConvolution{.name = "direct",
+                                   .offer = offer_onednn_convolution,
+                                   .lower = lower_onednn_convolution,
+                                   .has_blocks = false};
 
 }  // namespace graphopt::cpu

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "cpu/machine.h"
-#include "cpu/pointwise.h"
-#include "ops/axes.h"
-#include "ops/products.h"
-#include "support/sizes.h"
+#include "base/sizes.h"
+#include "cpu/ops/elementwise/pointwise.h"
+#include "cpu/select/cost_model.h"
+#include "ops/common/axes.h"
+#include "ops/common/products.h"
 
 namespace graphopt::cpu::onednn {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/family.h"
+#include "cpu/select/family.h"
 
 namespace graphopt::cpu::onednn {
 

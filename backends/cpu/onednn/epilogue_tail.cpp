@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cpu/layouts.h"
-#include "cpu/pointwise_loop.h"
+#include "cpu/ops/elementwise/pointwise_loop.h"
+#include "cpu/select/layouts.h"
 
 namespace graphopt::cpu::onednn {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "cpu/family.h"
-#include "cpu/pointwise.h"
+#include "cpu/ops/elementwise/pointwise.h"
+#include "cpu/select/family.h"
 
 namespace graphopt::cpu::onednn {
 

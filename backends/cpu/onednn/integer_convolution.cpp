@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/algorithm.h"
-#include "cpu/integer/problem.h"
-#include "cpu/layouts.h"
+#include "base/sizes.h"
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
-#include "cpu/pointwise.h"
-#include "ops/products.h"
-#include "support/memory.h"
-#include "support/sizes.h"
+#include "cpu/ops/elementwise/pointwise.h"
+#include "cpu/ops/int8/problem.h"
+#include "cpu/select/algorithm.h"
+#include "cpu/select/layouts.h"
+#include "ops/common/products.h"
+#include "platform/memory.h"
 
 // oneDNN's convolutions of bytes, where they are exact. Without VNNI or AMX it adds pairs of products in 16
 // bits, which saturate, and it halves the weights for a signed image.
@@ -17,7 +17,6 @@
 namespace graphopt::cpu {
 namespace {
 
-using integer::Problem;
 using onednn::Argument;
 using onednn::Descriptor;
 using In = ops::ProductInputs;
@@ -27,21 +26,21 @@ bool has_vnni() {
 }
 
 /// Whether two products with 255 always fit 16 bits. It is found out once for all plans.
-bool has_small_weights(const Problem& problem) {
+bool has_small_weights(const integer::Problem& problem) {
   constexpr int kLargest = INT16_MAX / (2 * 255);
-  const auto verdict = problem.weights->packed("integer:small", [](const Tensor& plain) {
+  const auto verdict = problem.weights->prepacked("integer:small", [](const Tensor& plain) {
     const std::shared_ptr<std::byte> answer = allocate_bytes(1);
     *answer =
         static_cast<std::byte>(std::ranges::all_of(std::span(plain.data<int8_t>(), plain.size()),
                                                    [](int weight) { return std::abs(weight) <= kLargest; }));
-    return ir::PackedForm{answer, 1};
+    return ir::PrepackedWeight{answer, 1};
   });
   return *verdict != std::byte{0};
 }
 
-std::optional<Problem> exact_problem(const Node& node, Layout region) {
+std::optional<integer::Problem> exact_problem(const Node& node, Layout region) {
   const auto* op = main_op(node.op()).as<ops::QuantizedConv>();
-  auto problem = op != nullptr ? Problem::of(node, region) : std::nullopt;
+  auto problem = op != nullptr ? integer::Problem::of(node, region) : std::nullopt;
   if (!problem || !problem->code || problem->addend || !problem->activations.only_clip() ||
       problem->weights->type().element() != ElementType::Int8 || !problem->has_centred_weights() ||
       !node.input(In::kImageScale)->constant() ||
@@ -74,7 +73,7 @@ Argument numbers(int id, ElementType element, std::span<const T> values) {
 /// The convolution up to its first bytes, and then our own steps on those.
 class IntegerKernel final : public target::Kernel {
  public:
-  IntegerKernel(const Node& node, const Problem& problem, Workers workers)
+  IntegerKernel(const Node& node, const integer::Problem& problem, Workers workers)
       : library_(workers),
         byte_steps_(problem.byte_steps),
         size_(node.output()->type().byte_size()),
@@ -126,7 +125,7 @@ class IntegerKernel final : public target::Kernel {
     };
     arguments.insert(arguments.end(),
                      {Argument::input(DNNL_ARG_SRC, source, 0), Argument::output(destination), biases,
-                      library_.packed(DNNL_ARG_WEIGHTS, node, 1, packed, pack)});
+                      library_.prepacked(DNNL_ARG_WEIGHTS, node, 1, packed, pack)});
     library_.append(description, std::move(arguments));
     info_ = library_.info();
   }
@@ -153,7 +152,8 @@ double slots_per_quad() {
   return has_vnni() ? 1.25 : 2.4;
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_onednn_integer_convolution(const Node& node, Layout region,
+                                                            Workers workers) {
   constexpr double kSlotsPerResult = 14;
   constexpr double kMicrosecondsPerCall = 2;
   const auto problem = exact_problem(node, region);
@@ -175,12 +175,15 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region, Workers worker
           microseconds({.cold_bytes = times(problem->weights->type().byte_size())}, threads, threads));
 }
 
-KernelPtr lower(const Node& node, Schedule schedule) {
+KernelPtr lower_onednn_integer_convolution(const Node& node, Schedule schedule) {
   return std::make_unique<IntegerKernel>(node, *Problem::of(node, Layout::ChannelsLast), schedule.workers);
 }
 
 }  // namespace
 
-const Algorithm kIntegerDirect{.name = "direct", .offer = offer, .lower = lower, .has_blocks = false};
+const Algorithm kIntegerDirect{.name = "direct",
+                               .offer = offer_onednn_integer_convolution,
+                               .lower = lower_onednn_integer_convolution,
+                               .has_blocks = false};
 
 }  // namespace graphopt::cpu

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "support/memory.h"
-#include "support/sizes.h"
-#include "support/weight_memory.h"
+#include "base/sizes.h"
+#include "platform/memory.h"
+#include "platform/weight_memory.h"
 
 namespace graphopt::cpu::onednn {
 namespace {
@@ -39,8 +39,8 @@ std::string key_of(Descriptor descriptor) {
   return {blob.begin(), blob.end()};
 }
 
-ir::PackedForm pack(const Tensor& plain, const Descriptor& stored, const Descriptor& wanted,
-                    Workers workers) {
+ir::PrepackedWeight pack(const Tensor& plain, const Descriptor& stored, const Descriptor& wanted,
+                         Workers workers) {
   const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(wanted.get_size());
   reorder(stored, plain.raw_data(), wanted, bytes.get(), workers);
   return {bytes, wanted.get_size(), [=, type = plain.type(), shape = plain.shape()] {
@@ -68,26 +68,26 @@ Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descript
                                   const Descriptor& wanted) {
   if (stored == wanted) return Argument::input(DNNL_ARG_WEIGHTS, wanted, index);
   if (const ir::ConstantPtr& constant = node.input(index)->constant()) {
-    info_.held_inputs.push_back(index);
+    info_.prepacked_inputs.push_back(index);
     return {DNNL_ARG_WEIGHTS, wanted, Argument::Source::Packed, 0,
-            constant->packed("onednn:" + key_of(stored) + key_of(wanted),
-                             [&](const Tensor& plain) { return pack(plain, stored, wanted, workers_); })};
+            constant->prepacked("onednn:" + key_of(stored) + key_of(wanted),
+                                [&](const Tensor& plain) { return pack(plain, stored, wanted, workers_); })};
   }
   Argument converted = scratch(DNNL_ARG_WEIGHTS, wanted);
   append_reorder(Argument::input(DNNL_ARG_SRC, stored, index), converted);
   return converted;
 }
 
-Argument PrimitiveKernel::packed(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                                 FunctionRef<void(const Tensor&, std::byte*)> pack) {
-  info_.held_inputs.push_back(index);
+Argument PrimitiveKernel::prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
+                                    absl::FunctionRef<void(const Tensor&, std::byte*)> pack) {
+  info_.prepacked_inputs.push_back(index);
   const std::string key = text("onednn:{}:{}:", node.op().name(), id) + key_of(descriptor);
   return {id, descriptor, Argument::Source::Packed, 0,
-          node.input(index)->constant()->packed(key, [&](const Tensor& plain) {
+          node.input(index)->constant()->prepacked(key, [&](const Tensor& plain) {
             const std::shared_ptr<std::byte> bytes = allocate_bytes(descriptor.get_size());
             std::fill_n(bytes.get(), descriptor.get_size(), std::byte{0});
             pack(plain, bytes.get());
-            return ir::PackedForm{bytes, descriptor.get_size()};
+            return ir::PrepackedWeight{bytes, descriptor.get_size()};
           })};
 }
 

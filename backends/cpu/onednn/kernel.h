@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "cpu/family.h"
 #include "cpu/onednn/runtime.h"
+#include "cpu/select/family.h"
 
 namespace graphopt::cpu::onednn {
 
@@ -39,8 +39,8 @@ class PrimitiveKernel final : public target::Kernel {
   Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
 
   /// Memory that `pack` fills, once for all plans, from the constant input `index`.
-  Argument packed(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                  FunctionRef<void(const Tensor&, std::byte*)> pack);
+  Argument prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
+                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack);
 
   /// Reserves scratch memory.
   Argument scratch(int id, const Descriptor& descriptor);

@@ -1,15 +1,15 @@
-#include "ops/pooling.h"
+#include "ops/pooling/pooling.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/finite_guard.h"
-#include "cpu/layouts.h"
+#include "base/sizes.h"
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
-#include "ops/arithmetic.h"
-#include "ops/axes.h"
-#include "support/sizes.h"
+#include "cpu/ops/common/finite_guard.h"
+#include "cpu/select/layouts.h"
+#include "ops/common/axes.h"
+#include "ops/elementwise/arithmetic.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -50,7 +50,7 @@ double plain_cost(const Node& node, const ops::WindowGeometry& geometry) {
   return std::max(transposing, taps / kTapsPerMicrosecond);
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_pooling(const Node& node, Layout region) {
   const auto pooling = pooling_of(node);
   if (!pooling) return std::nullopt;
   return offer_through(node, region, region == Layout::Plain ? plain_cost(node, pooling->geometry) : 0);
@@ -90,7 +90,7 @@ class PlainMaxPool final : public target::Kernel {
   int64_t pixels_;
 };
 
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower_onednn_pooling(const Node& node, Workers workers) {
   const Pooling pooling = *pooling_of(node);
   const onednn::WindowLists window(pooling.geometry);
   const onednn::Descriptor source = onednn::describe(node.input(0)->type());
@@ -108,6 +108,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kLibraryPooling{offer, lower};
+const KernelFamily kLibraryPooling{offer_onednn_pooling, lower_onednn_pooling};
 
 }  // namespace graphopt::cpu

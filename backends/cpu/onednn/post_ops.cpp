@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/axes.h"
+#include "ops/common/axes.h"
 
 namespace graphopt::cpu::onednn {
 namespace {

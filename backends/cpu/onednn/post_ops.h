@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cpu/onednn/kernel.h"
-#include "cpu/pointwise.h"
+#include "cpu/ops/elementwise/pointwise.h"
 
 namespace graphopt::cpu::onednn {
 

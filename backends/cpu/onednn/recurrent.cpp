@@ -1,12 +1,12 @@
-#include "ops/recurrent.h"
+#include "ops/recurrent/recurrent.h"
 
-#include "cpu/finite_guard.h"
-#include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
-#include "ops/rearrangement.h"
+#include "cpu/ops/common/finite_guard.h"
+#include "cpu/select/layouts.h"
+#include "ops/data_movement/index_map.h"
+#include "platform/memory.h"
 #include "reference/backend.h"
-#include "support/elements.h"
-#include "support/memory.h"
+#include "tensor/elements.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -101,7 +101,7 @@ class Layer {
   }
 
   Argument weights(int id, size_t input, const Descriptor& wanted) {
-    return kernel_->packed(id, node_, input, wanted, [&](const Tensor& plain, std::byte* packed) {
+    return kernel_->prepacked(id, node_, input, wanted, [&](const Tensor& plain, std::byte* packed) {
       const Tensor ordered =
           ops::picked(plain.reshaped({ways_, op_.gates(), size_, plain.shape()[2]}), 1, gate_order());
       onednn::reorder(floats(wanted.get_dims(), Tag::ldgoi), ordered.raw_data(), wanted, packed, workers_);
@@ -119,7 +119,7 @@ class Layer {
       arguments_.push_back({DNNL_ARG_BIAS, descriptor, Argument::Source::Packed, 0, zeros});
       return descriptor;
     }
-    arguments_.push_back(kernel_->packed(
+    arguments_.push_back(kernel_->prepacked(
         DNNL_ARG_BIAS, node_, Recurrent::Bias, descriptor, [&](const Tensor& plain, std::byte* packed) {
           const Tensor ordered = ops::picked(plain.reshaped({ways_, 2, gates, size_}), 2, gate_order());
           for (int64_t row = 0; row < ways_ * 2 * gates; ++row) {
@@ -149,7 +149,7 @@ bool has_full_lengths(const Node& node) {
   return known && read_elements<int64_t>(known) == ir::Ints(known.size(), node.output()->dims()[0].value());
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_recurrent(const Node& node, Layout region) {
   const auto* op = dynamic_cast<const Recurrent*>(&node.op());
   if (op == nullptr || region != Layout::Plain || node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
@@ -163,12 +163,12 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
 }
 
 // Its gates turn NaN into a number.
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower_onednn_recurrent(const Node& node, Workers workers) {
   return guard_finite(Layer(node, workers).lower(), varying_inputs(node), reference::lower(node), workers);
 }
 
 }  // namespace
 
-const KernelFamily kRecurrent{offer, lower};
+const KernelFamily kRecurrent{offer_onednn_recurrent, lower_onednn_recurrent};
 
 }  // namespace graphopt::cpu

@@ -1,6 +1,6 @@
-#include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
-#include "ops/quantization.h"
+#include "cpu/select/layouts.h"
+#include "ops/quantization/quantization.h"
 
 namespace graphopt::cpu {
 

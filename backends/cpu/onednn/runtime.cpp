@@ -3,7 +3,7 @@
 #include <array>
 #include <dnnl_threadpool.hpp>
 
-#include "ops/axes.h"
+#include "ops/common/axes.h"
 
 namespace graphopt::cpu::onednn {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "ir/type.h"
-#include "support/workers.h"
+#include "threading/workers.h"
 
 namespace graphopt::cpu::onednn {
 

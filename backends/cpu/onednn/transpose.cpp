@@ -1,6 +1,6 @@
-#include "cpu/layouts.h"
 #include "cpu/onednn/kernel.h"
-#include "ops/movement.h"
+#include "cpu/select/layouts.h"
+#include "ops/data_movement/movement.h"
 
 // Transpose as a reorder, which reads or writes a region's layout directly.
 
@@ -11,7 +11,7 @@ std::vector<size_t> order_of(const Node& node) {
   return node.op().as<ops::Transpose>()->order(node.input(0)->type().rank());
 }
 
-std::optional<LayoutOffer> offer(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_transpose(const Node& node, Layout region) {
   constexpr size_t kHighestRank = 6;
   const ir::Type& result = node.output()->type();
   if (!node.op().is<ops::Transpose>() || region == Layout::Plain ||
@@ -33,7 +33,7 @@ std::optional<LayoutOffer> offer(const Node& node, Layout region) {
              : std::nullopt;
 }
 
-KernelPtr lower(const Node& node, Workers workers) {
+KernelPtr lower_onednn_transpose(const Node& node, Workers workers) {
   const std::vector<size_t> order = order_of(node);
   std::vector<int> destinations(order.size());
   for (size_t axis = 0; axis < order.size(); ++axis) destinations[order[axis]] = static_cast<int>(axis);
@@ -49,6 +49,6 @@ KernelPtr lower(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kTransposeInRegion{offer, lower};
+const KernelFamily kTransposeInRegion{offer_onednn_transpose, lower_onednn_transpose};
 
 }  // namespace graphopt::cpu

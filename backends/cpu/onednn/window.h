@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cpu/sliding.h"
-#include "ops/window.h"
-#include "support/sizes.h"
+#include "base/sizes.h"
+#include "cpu/ops/common/sliding.h"
+#include "ops/common/window.h"
 
 namespace graphopt::cpu::onednn {
 

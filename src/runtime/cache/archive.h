@@ -14,8 +14,8 @@
 #include <variant>
 #include <vector>
 
-#include "support/fail.h"
-#include "support/hash.h"
+#include "base/fail.h"
+#include "base/hash.h"
 
 // Plain values as bytes. A compiled file's recipe is stored this way, so the form of integers, strings, lists
 // and maps is fixed. All else is for the build that wrote it.

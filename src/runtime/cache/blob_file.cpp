@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sizes.h"
+#include "platform/memory.h"
+#include "platform/weight_memory.h"
 #include "runtime/cache/archive.h"
-#include "support/memory.h"
-#include "support/sizes.h"
-#include "support/weight_memory.h"
 
 // A file is a header, a table and the blobs, each padded with zeros to a multiple of kAlignment. Compiled
 // files outlive releases, so this layout is fixed.
+#include "platform/file_digest.h"
 
 namespace graphopt::runtime::cache {
 namespace {
@@ -98,7 +99,7 @@ void BlobFile::refuse(std::string_view fault) const {
   fail(ErrorCode::FileError, "{} {}", quote(file_->path()), fault);
 }
 
-void BlobFile::stream(size_t blob, FunctionRef<void(std::string_view)> take) const {
+void BlobFile::stream(size_t blob, absl::FunctionRef<void(std::string_view)> take) const {
   const auto& [offset, size, digest] = blobs_.at(blob);
   size_t left = size;
   const auto take_unpadded = [&](std::string_view block) {
@@ -137,8 +138,8 @@ BlobFile::Bytes BlobFile::share(size_t blob, const std::shared_ptr<const MappedF
           [=](const std::byte*) { mapping->evict(padded); }};
 }
 
-std::vector<BlobFile::Bytes> BlobFile::load(size_t count, FunctionRef<bool(size_t)> is_wanted, Access access,
-                                            Workers workers) const {
+std::vector<BlobFile::Bytes> BlobFile::load(size_t count, absl::FunctionRef<bool(size_t)> is_wanted,
+                                            Access access, Workers workers) const {
   const auto mapping = access == Access::Map ? std::make_shared<const MappedFile>(*file_) : nullptr;
   // This thread has the pages for weights.
   std::vector<std::shared_ptr<std::byte>> memory(count);

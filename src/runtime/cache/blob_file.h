@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "support/hash.h"
-#include "support/mapped_file.h"
-#include "support/workers.h"
+#include "base/hash.h"
+#include "platform/mapped_file.h"
+#include "threading/workers.h"
 
 namespace graphopt::runtime::cache {
 
@@ -62,14 +62,14 @@ class BlobFile {
 
   /// Checks the first `count` blobs, and gives those that are wanted; the others are null. A mapped blob
   /// keeps the file mapped, and leaves resident memory with its last handle.
-  std::vector<Bytes> load(size_t count, FunctionRef<bool(size_t)> is_wanted, Access access,
+  std::vector<Bytes> load(size_t count, absl::FunctionRef<bool(size_t)> is_wanted, Access access,
                           Workers workers) const;
 
   /// Reads and checks one.
   Bytes read(size_t blob) const;
 
   /// Hands one over block by block, and fails afterwards if it is damaged.
-  void stream(size_t blob, FunctionRef<void(std::string_view)> take) const;
+  void stream(size_t blob, absl::FunctionRef<void(std::string_view)> take) const;
 
  private:
   struct Blob {

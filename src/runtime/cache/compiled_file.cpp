@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
+#include "platform/build_id.h"
+#include "platform/output_file.h"
 #include "runtime/cache/archive.h"
 #include "runtime/options_file/text.h"
-#include "support/build_id.h"
-#include "support/cpu_limits.h"
-#include "support/output_file.h"
-#include "support/spelling.h"
+#include "threading/cpu_limits.h"
 
 namespace graphopt::runtime::cache {
 namespace {

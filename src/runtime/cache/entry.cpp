@@ -4,12 +4,13 @@
 #include <filesystem>
 
 #include "ops/custom.h"
+#include "platform/build_id.h"
+#include "platform/file_digest.h"
+#include "platform/log.h"
 #include "runtime/cache/archive.h"
 #include "runtime/cache/flat_graph.h"
 #include "runtime/cache/supplements.h"
 #include "runtime/options_file/text.h"
-#include "support/build_id.h"
-#include "support/log.h"
 
 namespace graphopt::runtime::cache {
 
@@ -20,17 +21,17 @@ inline constexpr auto kMembers<importer::ExternalData> =
 
 namespace {
 
-constexpr std::string_view kMagic = "graphopt compiled-model cache, format 1\n";
+constexpr std::string_view kEntryMagic = "graphopt compiled-model cache, format 1\n";
 
 /// Follows the build's fingerprint.
-struct Index {
+struct EntryIndex {
   std::string key;
   Digest contents;
   std::vector<importer::ExternalData> external;
   std::string_view snapshot;
 
   static constexpr auto members() {
-    return std::tuple(&Index::key, &Index::contents, &Index::external, &Index::snapshot);
+    return std::tuple(&EntryIndex::key, &EntryIndex::contents, &EntryIndex::external, &EntryIndex::snapshot);
   }
 };
 
@@ -108,10 +109,10 @@ std::optional<PreparedModel> Entry::read(const SessionOptions& options) {
 PreparedModel Entry::read_or_fail(const SessionOptions& options) {
   if (options.dump || options.verify_passes) miss("the passes are to be dumped or verified");
   if (std::error_code unknown; !std::filesystem::exists(slot_.file(), unknown)) miss("there is no entry");
-  file_ = std::make_shared<const BlobFile>(std::make_shared<const InputFile>(slot_.file()), kMagic);
+  file_ = std::make_shared<const BlobFile>(std::make_shared<const InputFile>(slot_.file()), kEntryMagic);
   Decoder decoder(file_->index());
   if (decoder.next<std::string>() != build_id()) miss("another build of graphopt made the entry");
-  auto index = decoder.next<Index>();
+  auto index = decoder.next<EntryIndex>();
   if (index.key != key_) miss("the entry is for other options");
   if (index.contents != contents_) miss("the model has changed");
   check_unchanged(data_folder_, index.external);
@@ -155,9 +156,9 @@ void Entry::save(const PreparedModel& model, Plans plans) {
 
 void Entry::write(const PreparedModel& model, Plans plans) {
   const Snapshot snapshot(model, plans);
-  const BlobFile::Contents contents(kMagic,
-                                    encode(build_id(), Index{key_, contents_, external_, snapshot.index()}),
-                                    snapshot.blobs(), workers_);
+  const BlobFile::Contents contents(
+      kEntryMagic, encode(build_id(), EntryIndex{key_, contents_, external_, snapshot.index()}),
+      snapshot.blobs(), workers_);
   slot_.make_room();
   write_file(slot_.file(), contents.parts());
   identity_ = contents.identity();
@@ -199,7 +200,7 @@ void Entry::flush() {
   warn_once();
 }
 
-void Entry::attempt(FunctionRef<void()> body) noexcept {
+void Entry::attempt(absl::FunctionRef<void()> body) noexcept {
   try {
     if (!write_fault()) body();
   } catch (const std::exception&) {

@@ -53,7 +53,7 @@ class Entry final : public Store {
   void add_forms(const std::vector<ir::ConstantPtr>& constants);
 
   /// Notes a failure of `body`, after which no other write is tried.
-  void attempt(FunctionRef<void()> body) noexcept;
+  void attempt(absl::FunctionRef<void()> body) noexcept;
   std::exception_ptr write_fault() const;
   void warn_once() noexcept;
 

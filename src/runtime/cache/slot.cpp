@@ -4,9 +4,9 @@
 #include <functional>
 #include <ranges>
 
-#include "support/cache_folder.h"
-#include "support/file.h"
-#include "support/format.h"
+#include "base/format.h"
+#include "platform/cache_folder.h"
+#include "platform/file.h"
 
 namespace graphopt::runtime::cache {
 namespace {

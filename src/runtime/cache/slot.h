@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/hash.h"
+#include "base/hash.h"
 
 namespace graphopt::runtime::cache {
 

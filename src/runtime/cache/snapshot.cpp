@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/sizes.h"
 #include "runtime/cache/archive.h"
 #include "runtime/cache/flat_graph.h"
-#include "support/sizes.h"
 
 namespace graphopt::runtime::cache {
 
@@ -151,7 +151,7 @@ RestoredModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
     forms[blob - first_form].size = file->size_of(blob);
   }
 
-  std::vector<ir::PackedForm> packed;
+  std::vector<ir::PrepackedWeight> packed;
   std::vector<ir::Constant::Source> unpackers(first_form);
   for (const LoadedForm& form : forms) {
     packed.push_back(form.packed_form(contents.constants[form.record.constant].second));

@@ -1,8 +1,8 @@
 #include "runtime/cache/stored_forms.h"
 
-#include "cpu/copied_blocks.h"
+#include "base/sizes.h"
+#include "cpu/ops/common/copied_blocks.h"
 #include "runtime/cache/archive.h"
-#include "support/sizes.h"
 
 namespace graphopt::runtime::cache {
 
@@ -16,7 +16,7 @@ inline constexpr auto kMembers<CopiedBlock> =
 namespace {
 
 /// Small blocks take more room than the plain tensor that they would spare.
-std::string encoded_blocks(const ir::PackedForm& form) {
+std::string encoded_blocks(const ir::PrepackedWeight& form) {
   constexpr size_t kLeastGain = 8;
   if (!form.blocks) return {};
   const std::vector<CopiedBlock> blocks = form.blocks();
@@ -52,8 +52,8 @@ std::vector<std::string_view> blobs_of(const std::vector<NumberedForm>& forms) {
   return blobs;
 }
 
-ir::PackedForm LoadedForm::packed_form(const Shape& shape) const {
-  ir::PackedForm form{bytes, size};
+ir::PrepackedWeight LoadedForm::packed_form(const Shape& shape) const {
+  ir::PrepackedWeight form{bytes, size};
   if (record.blocks.empty()) return form;
   form.blocks = [encoded = std::make_shared<const std::string>(record.blocks), packed = size / sizeof(float),
                  plain = element_count(shape)] {

@@ -13,7 +13,7 @@ namespace graphopt::runtime::cache {
 struct NumberedForm {
   size_t constant = 0;
   std::string key;
-  ir::PackedForm form;
+  ir::PrepackedWeight form;
 };
 
 /// What an index says of such a form. Its bytes are a blob.
@@ -34,7 +34,7 @@ struct LoadedForm {
   size_t size = 0;
 
   /// For a float32 constant of this shape, if the record has blocks.
-  ir::PackedForm packed_form(const Shape& shape) const;
+  ir::PrepackedWeight packed_form(const Shape& shape) const;
 };
 
 std::vector<FormRecord> records_of(const std::vector<NumberedForm>& forms);

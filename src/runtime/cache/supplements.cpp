@@ -8,13 +8,13 @@
 namespace graphopt::runtime::cache {
 namespace {
 
-constexpr std::string_view kMagic = "graphopt compiled-model cache, addition\n";
+constexpr std::string_view kSupplementMagic = "graphopt compiled-model cache, addition\n";
 
-struct Index {
+struct SupplementIndex {
   Digest entry;
   std::vector<FormRecord> forms;
 
-  static constexpr auto members() { return std::tuple(&Index::entry, &Index::forms); }
+  static constexpr auto members() { return std::tuple(&SupplementIndex::entry, &SupplementIndex::forms); }
 };
 
 using FormNames = std::set<std::pair<size_t, std::string>>;
@@ -22,8 +22,8 @@ using FormNames = std::set<std::pair<size_t, std::string>>;
 /// Those that are not `known`.
 std::vector<LoadedForm> read_supplement(const std::string& path, Digest entry, const FormNames& known,
                                         const SessionOptions& options) {
-  const BlobFile file(std::make_shared<const InputFile>(path), kMagic);
-  auto index = decode<Index>(file.index());
+  const BlobFile file(std::make_shared<const InputFile>(path), kSupplementMagic);
+  auto index = decode<SupplementIndex>(file.index());
   require_intact(index.entry == entry && index.forms.size() == file.blob_count());
   const auto is_new = [&](size_t i) {
     return !known.contains({index.forms[i].constant, index.forms[i].key});
@@ -46,8 +46,8 @@ void write_supplement(const Slot& slot, Digest entry, const std::vector<Numbered
     return;
   }
   // Processes that pack the same forms write the same file.
-  const BlobFile::Contents contents(kMagic, encode(Index{entry, records_of(forms)}), blobs_of(forms),
-                                    Workers());
+  const BlobFile::Contents contents(kSupplementMagic, encode(SupplementIndex{entry, records_of(forms)}),
+                                    blobs_of(forms), Workers());
   write_file(slot.supplement(contents.identity()), contents.parts());
 }
 

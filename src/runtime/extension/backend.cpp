@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "ir/composite.h"
 #include "ir/decompose.h"
 #include "runtime/extension/parts.h"
-#include "support/fail.h"
 
 namespace graphopt::runtime::extension {
 namespace {

@@ -1,9 +1,9 @@
 #include "runtime/extension/parts.h"
 
+#include "base/format.h"
 #include "ir/decompose.h"
+#include "platform/memory.h"
 #include "runtime/executor.h"
-#include "support/format.h"
-#include "support/memory.h"
 
 namespace graphopt::runtime::extension {
 namespace {
@@ -21,7 +21,7 @@ class PartsKernel final : public target::Kernel {
     info_.name = join(executor_.plan().steps, " + ", [](const Step& step) { return describe(step).kernel; });
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) != nullptr)
-        (node.input(i)->constant() ? info_.held_inputs : passed_inputs_).push_back(i);
+        (node.input(i)->constant() ? info_.prepacked_inputs : passed_inputs_).push_back(i);
     }
   }
 

@@ -3,8 +3,8 @@
 #include <exception>
 #include <new>
 
-#include "support/elements.h"
-#include "support/fail.h"
+#include "base/fail.h"
+#include "tensor/elements.h"
 
 namespace graphopt::runtime::extension {
 namespace {

@@ -6,11 +6,11 @@
 #include <map>
 #include <mutex>
 
+#include "base/fail.h"
 #include "cpu/backend.h"
+#include "platform/fork.h"
 #include "runtime/backends.h"
 #include "runtime/extension/backend.h"
-#include "support/fail.h"
-#include "support/threads/fork.h"
 
 namespace graphopt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/memory.h"
-#include "support/sizes.h"
+#include "base/sizes.h"
+#include "platform/memory.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -20,8 +20,8 @@ Kind kind_of(const Step& step) {
 
 }  // namespace
 
-DevicePlan::DevicePlan(const Plan& plan, const device::Backend& backend) : backend_(backend) {
-  const auto schedule = std::make_shared<device::Schedule>(plan.device_arena_bytes);
+DevicePlan::DevicePlan(const Plan& plan, const gpu::Backend& backend) : backend_(backend) {
+  const auto schedule = std::make_shared<gpu::Schedule>(plan.device_arena_bytes);
   place_buffers(plan, *schedule);
   add_steps(plan, schedule);
   kernels_ = schedule->compile(backend.driver(), backend.cache_dir());
@@ -29,13 +29,13 @@ DevicePlan::DevicePlan(const Plan& plan, const device::Backend& backend) : backe
   find_host_uses(plan);
 }
 
-void DevicePlan::place_buffers(const Plan& plan, device::Schedule& schedule) {
+void DevicePlan::place_buffers(const Plan& plan, gpu::Schedule& schedule) {
   spans_.resize(plan.buffers.size());
   for (size_t i = 0; i < spans_.size(); ++i) {
     const Buffer& buffer = plan.buffers[i];
     spans_[i] = buffer.home == Buffer::Home::Port
                     ? schedule.add_allocation(buffer.bytes)
-                    : device::Span{device::Schedule::kArena, buffer.position, buffer.bytes};
+                    : gpu::Span{gpu::Schedule::kArena, buffer.position, buffer.bytes};
   }
   for (size_t i = 0; i < spans_.size(); ++i) {
     const auto [outer, offset] = outermost(plan.buffers, i);
@@ -43,9 +43,9 @@ void DevicePlan::place_buffers(const Plan& plan, device::Schedule& schedule) {
   }
 }
 
-void DevicePlan::add_steps(const Plan& plan, const std::shared_ptr<device::Schedule>& schedule) {
-  device::Playlist whole{schedule};
-  device::Playlist stepwise{schedule};
+void DevicePlan::add_steps(const Plan& plan, const std::shared_ptr<gpu::Schedule>& schedule) {
+  gpu::Playlist whole{schedule};
+  gpu::Playlist stepwise{schedule};
   bool is_recording = false;
   for (const Step& step : plan.steps) {
     Action& action = actions_.emplace_back(Action{kind_of(step)});
@@ -58,11 +58,11 @@ void DevicePlan::add_steps(const Plan& plan, const std::shared_ptr<device::Sched
       is_recording &= action.kind == Kind::Nothing;
       continue;
     }
-    device::Schedule::StepMemory memory{.scratch = span_of(step.scratch)};
+    gpu::Schedule::StepMemory memory{.scratch = span_of(step.scratch)};
     for (const size_t buffer : step.inputs) memory.inputs.push_back(span_of(buffer));
     for (const size_t buffer : step.outputs) memory.outputs.push_back(span_of(buffer));
     const size_t begin = schedule->entries().size();
-    schedule->add_step(actions_.size() - 1, dynamic_cast<const device::Kernel&>(*step.kernel), memory,
+    schedule->add_step(actions_.size() - 1, dynamic_cast<const gpu::Kernel&>(*step.kernel), memory,
                        describe(*step.node));
     const size_t end = schedule->entries().size();
     if (begin == end) {
@@ -77,8 +77,8 @@ void DevicePlan::add_steps(const Plan& plan, const std::shared_ptr<device::Sched
     }
     whole.segments.back().end = end;
   }
-  whole_ = std::make_shared<const device::Playlist>(std::move(whole));
-  stepwise_ = std::make_shared<const device::Playlist>(std::move(stepwise));
+  whole_ = std::make_shared<const gpu::Playlist>(std::move(whole));
+  stepwise_ = std::make_shared<const gpu::Playlist>(std::move(stepwise));
 }
 
 // The host waits for the device after each row of downloads, and from then on all staging memory is free.
@@ -121,7 +121,7 @@ void DevicePlan::add_to(DeviceReport& report) const {
   report.uploads += std::ranges::count(actions_, Kind::Upload, &Action::kind);
   report.downloads += std::ranges::count(actions_, Kind::Download, &Action::kind);
   if (!kernels_.empty()) report.kernels = kernels_;
-  for (const device::Schedule::Allocation& allocation : schedule().allocations())
+  for (const gpu::Schedule::Allocation& allocation : schedule().allocations())
     (allocation.weight ? report.weight_bytes : report.arena_bytes) += allocation.bytes;
 }
 

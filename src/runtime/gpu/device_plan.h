@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "device/backend.h"
-#include "device/lane.h"
+#include "gpu/common/backend.h"
+#include "gpu/common/lane.h"
 #include "runtime/plan.h"
 
 namespace graphopt::runtime {
@@ -22,7 +22,7 @@ class DevicePlan {
 
     // For a copy.
     size_t host_buffer = kNoBuffer;
-    device::Span span;
+    gpu::Span span;
     size_t staging_offset = 0;
 
     // For a launch: its segment in each playlist. Of whole(), only a segment's first step names it.
@@ -30,18 +30,18 @@ class DevicePlan {
     size_t own_segment = 0;
   };
 
-  DevicePlan(const Plan& plan, const device::Backend& backend);
+  DevicePlan(const Plan& plan, const gpu::Backend& backend);
 
-  const device::Backend& backend() const { return backend_; }
-  const device::Schedule& schedule() const { return *whole_->schedule; }
+  const gpu::Backend& backend() const { return backend_; }
+  const gpu::Schedule& schedule() const { return *whole_->schedule; }
 
   /// One for each step.
   const std::vector<Action>& actions() const { return actions_; }
 
-  const std::shared_ptr<const device::Playlist>& whole() const { return whole_; }
+  const std::shared_ptr<const gpu::Playlist>& whole() const { return whole_; }
 
   /// With a recording for each step, to time them apart.
-  const std::shared_ptr<const device::Playlist>& stepwise() const { return stepwise_; }
+  const std::shared_ptr<const gpu::Playlist>& stepwise() const { return stepwise_; }
 
   size_t staging_bytes() const { return staging_bytes_; }
 
@@ -49,21 +49,21 @@ class DevicePlan {
   bool is_only_copied(size_t buffer) const { return !is_used_on_host_[buffer]; }
 
   /// Where a buffer on the device lies.
-  device::Span span_of(size_t buffer) const { return buffer == kNoBuffer ? device::Span() : spans_[buffer]; }
+  gpu::Span span_of(size_t buffer) const { return buffer == kNoBuffer ? gpu::Span() : spans_[buffer]; }
 
   void add_to(DeviceReport& report) const;
 
  private:
-  void place_buffers(const Plan& plan, device::Schedule& schedule);
-  void add_steps(const Plan& plan, const std::shared_ptr<device::Schedule>& schedule);
+  void place_buffers(const Plan& plan, gpu::Schedule& schedule);
+  void add_steps(const Plan& plan, const std::shared_ptr<gpu::Schedule>& schedule);
   void place_staging();
   void find_host_uses(const Plan& plan);
 
-  const device::Backend& backend_;
-  std::vector<device::Span> spans_;
+  const gpu::Backend& backend_;
+  std::vector<gpu::Span> spans_;
   std::vector<Action> actions_;
-  std::shared_ptr<const device::Playlist> whole_;
-  std::shared_ptr<const device::Playlist> stepwise_;
+  std::shared_ptr<const gpu::Playlist> whole_;
+  std::shared_ptr<const gpu::Playlist> stepwise_;
   size_t staging_bytes_ = 0;
   std::vector<bool> is_used_on_host_;
   std::string kernels_;

@@ -54,14 +54,14 @@ std::byte* DeviceRun::staging(const Action& copy) {
 
 // A recording holds fixed addresses, so even the caller's device memory is copied.
 void DeviceRun::upload(const Action& copy) {
-  const device::Region target = replayer_.region(copy.span);
+  const gpu::Region target = replayer_.region(copy.span);
   if (void* memory = callers_memory(copy)) return lane_.queue().copy({memory, 0, target.bytes}, target);
   std::memcpy(staging(copy), addresses_[copy.host_buffer], target.bytes);
   lane_.queue().upload(staging(copy), target);
 }
 
 void DeviceRun::download(const Action& copy) {
-  const device::Region source = replayer_.region(copy.span);
+  const gpu::Region source = replayer_.region(copy.span);
   if (void* memory = callers_memory(copy)) {
     lane_.queue().copy(source, {memory, 0, source.bytes});
   } else {

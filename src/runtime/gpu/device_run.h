@@ -40,8 +40,8 @@ class DeviceRun {
   const RunRequest& request_;
   std::span<std::byte* const> addresses_;
   bool is_stepwise_;
-  device::Lane& lane_;
-  device::Replayer& replayer_;
+  gpu::Lane& lane_;
+  gpu::Replayer& replayer_;
   std::byte* staging_ = nullptr;
   std::span<const Action> arriving_;  // From the first download that has not been waited for, to the last.
   bool is_finished_ = false;

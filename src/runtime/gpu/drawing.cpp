@@ -2,15 +2,15 @@
 
 #include <set>
 
-#include "support/format.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
 
 namespace graphopt::runtime {
 namespace {
 
-using device::Access;
-using device::Schedule;
-using device::Span;
+using gpu::Access;
+using gpu::Schedule;
+using gpu::Span;
 using Kind = DevicePlan::Action::Kind;
 
 std::string as_label(std::string_view name) { return as_dot(quote(name)); }
@@ -25,7 +25,7 @@ class Drawing {
   Drawing(const Plan& plan, const DevicePlan& device_plan) : plan_(plan), device_plan_(device_plan) {}
 
   std::string draw() && {
-    const std::vector<device::Segment>& segments = device_plan_.whole()->segments;
+    const std::vector<gpu::Segment>& segments = device_plan_.whole()->segments;
     for (size_t i = 0; i < segments.size(); ++i) draw_recording(i, segments[i]);
     for (size_t step = 0; step < plan_.steps.size(); ++step) {
       const DevicePlan::Action& action = device_plan_.actions()[step];
@@ -39,7 +39,7 @@ class Drawing {
   }
 
  private:
-  void draw_recording(size_t number, device::Segment segment) {
+  void draw_recording(size_t number, gpu::Segment segment) {
     const auto entries =
         std::span(device_plan_.schedule().entries()).subspan(segment.begin, segment.end - segment.begin);
     const std::vector<std::vector<size_t>> dependencies = find_dependencies(entries);

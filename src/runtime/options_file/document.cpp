@@ -7,7 +7,7 @@
 #include <charconv>
 #include <toml.hpp>
 
-#include "support/fail.h"
+#include "base/fail.h"
 
 // toml11 is slow to compile, so this file alone sees it.
 

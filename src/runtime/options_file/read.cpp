@@ -4,17 +4,17 @@
 #include <cmath>
 #include <functional>
 
+#include "base/fail.h"
+#include "base/letter_case.h"
+#include "base/spelling.h"
+#include "io/camera/frame_format.h"
 #include "ir/type.h"
+#include "platform/file.h"
 #include "runtime/backends.h"
 #include "runtime/options_file/document.h"
 #include "runtime/options_file/text.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/frame_format.h"
-#include "support/letter_case.h"
-#include "support/spelling.h"
-#include "support/workers.h"
 #include "target/timings.h"
+#include "threading/workers.h"
 
 namespace graphopt::runtime::options_file {
 namespace {
@@ -22,7 +22,7 @@ namespace {
 constexpr uint64_t kLargestFile = 1 << 20;
 
 template <class... Args>
-[[noreturn]] void refuse(const Entry& entry, Pattern<Args...> pattern, const Args&... arguments) {
+[[noreturn]] void refuse_entry(const Entry& entry, Pattern<Args...> pattern, const Args&... arguments) {
   fail(ErrorCode::InvalidArgument, "line {}: {}", entry.line, text<Args...>(pattern, arguments...));
 }
 
@@ -30,7 +30,7 @@ template <class T>
 const T& as(const Entry& entry, std::string_view expected) {
   if (const T* value = std::get_if<T>(&entry.value)) return *value;
   const bool is_quoted = std::is_arithmetic_v<T> && std::holds_alternative<std::string>(entry.value);
-  refuse(entry, "{} must be {}{}", quote(entry.key), expected, is_quoted ? ", without quotes" : "");
+  refuse_entry(entry, "{} must be {}{}", quote(entry.key), expected, is_quoted ? ", without quotes" : "");
 }
 
 const std::string& text_of(const Entry& entry) { return as<std::string>(entry, "text in quotes"); }
@@ -39,7 +39,7 @@ int64_t count_of(const Entry& entry, int64_t least, int64_t most = INT64_MAX) {
   const std::string expected = most == INT64_MAX ? text("a whole number of at least {}", least)
                                                  : text("a whole number from {} to {}", least, most);
   const int64_t count = as<int64_t>(entry, expected);
-  if (count < least || count > most) refuse(entry, "{} must be {}", quote(entry.key), expected);
+  if (count < least || count > most) refuse_entry(entry, "{} must be {}", quote(entry.key), expected);
   return count;
 }
 
@@ -51,7 +51,7 @@ double number_of(const Entry& entry) {
 double amount_of(const Entry& entry, double most) {
   const double amount = number_of(entry);
   if (std::isnan(amount) || amount <= 0 || amount > most)
-    refuse(entry, "{} must be above 0 and at most {}", quote(entry.key), most);
+    refuse_entry(entry, "{} must be above 0 and at most {}", quote(entry.key), most);
   return amount;
 }
 
@@ -67,7 +67,7 @@ std::string one_of(const Entry& entry, std::span<const std::string> names) {
   for (const std::string& name : names) {
     if (equal_ignoring_case(name, wanted)) return name;
   }
-  refuse(entry, "{} must be one of {}, not {}", quote(entry.key), join(names, ", "), quote(wanted));
+  refuse_entry(entry, "{} must be one of {}, not {}", quote(entry.key), join(names, ", "), quote(wanted));
 }
 
 /// A single name may go without its brackets.
@@ -90,18 +90,18 @@ void read_table(const Entry& table, const std::vector<Field>& fields) {
   for (const Entry& entry : as<Entry::Table>(table, "a table").items) {
     const size_t index = std::ranges::find(names, canonical(entry.key)) - names.begin();
     if (index == names.size()) {
-      refuse(entry, "unknown key {}{}; did you mean {}? There are {}", quote(entry.key),
-             table.key.empty() ? "" : " in " + quote(table.key), quote(nearest(entry.key, names)),
-             join(names, ", "));
+      refuse_entry(entry, "unknown key {}{}; did you mean {}? There are {}", quote(entry.key),
+                   table.key.empty() ? "" : " in " + quote(table.key), quote(nearest(entry.key, names)),
+                   join(names, ", "));
     }
     if (found[index] != nullptr)
-      refuse(entry, "{} was given in line {} already", quote(entry.key), found[index]->line);
+      refuse_entry(entry, "{} was given in line {} already", quote(entry.key), found[index]->line);
     found[index] = &entry;
   }
   for (size_t i = 0; i < fields.size(); ++i) {
     if (found[i] != nullptr) fields[i].read(*found[i]);
     if (found[i] == nullptr && fields[i].is_required)
-      refuse(table, "{} lacks {}", quote(table.key), quote(names[i]));
+      refuse_entry(table, "{} lacks {}", quote(table.key), quote(names[i]));
   }
 }
 
@@ -149,11 +149,11 @@ TunedKernels read_tuning(const Entry& table) {
 std::array<float, 3> channel_values_of(const Entry& entry) {
   const auto* list = std::get_if<Entry::List>(&entry.value);
   if (list != nullptr && list->items.size() != 3)
-    refuse(entry, "{} must be one number or three", quote(entry.key));
+    refuse_entry(entry, "{} must be one number or three", quote(entry.key));
   std::array<float, 3> values{};
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = static_cast<float>(number_of(list != nullptr ? list->items[i] : entry));
-    if (!std::isfinite(values[i])) refuse(entry, "{} must be finite", quote(entry.key));
+    if (!std::isfinite(values[i])) refuse_entry(entry, "{} must be finite", quote(entry.key));
   }
   return values;
 }
@@ -216,7 +216,7 @@ void check_format(const Entry& document) {
     fail(ErrorCode::InvalidArgument, "it has no format version; begin it with the line: format = {}",
          kFormat);
   if (const int64_t version = count_of(*format, 1); version > kFormat)
-    refuse(*format, "the format {} is from a later release; this one reads up to {}", version, kFormat);
+    refuse_entry(*format, "the format {} is from a later release; this one reads up to {}", version, kFormat);
 }
 
 void read_options(const Entry& document, SessionOptions& options) {

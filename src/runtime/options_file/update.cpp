@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/fail.h"
+#include "platform/file.h"
+#include "platform/output_file.h"
 #include "runtime/options_file/document.h"
 #include "runtime/options_file/text.h"
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/output_file.h"
 
 // Edits a file that a person may have written, by exchanging the statements of the options that change.
 

@@ -1,7 +1,7 @@
+#include "base/fail.h"
+#include "platform/output_file.h"
 #include "runtime/options_file/document.h"
 #include "runtime/options_file/text.h"
-#include "support/fail.h"
-#include "support/output_file.h"
 
 // Written by hand and not by toml11, for the sake of those who edit it: one pass or kernel on each line.
 

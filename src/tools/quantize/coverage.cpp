@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/arithmetic.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/products.h"
+#include "ops/common/products.h"
+#include "ops/data_movement/movement.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/pooling/pooling.h"
 #include "passes/quantize/quantize.h"
-#include "support/elements.h"
+#include "tensor/elements.h"
 
 namespace graphopt::tools {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "ops/quantization.h"
+#include "ops/quantization/quantization.h"
 #include "tools/quantize/statistics.h"
 
 namespace graphopt::tools {

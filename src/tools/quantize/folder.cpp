@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "support/fail.h"
-#include "support/image_codecs.h"
-#include "support/letter_case.h"
-#include "support/npy.h"
+#include "base/fail.h"
+#include "base/letter_case.h"
+#include "io/image/codecs.h"
+#include "io/numpy/npy.h"
 #include "tools/quantize/sample.h"
 
 namespace graphopt::tools {

@@ -5,7 +5,7 @@
 
 #include "ir/builder.h"
 #include "ir/clone.h"
-#include "ops/quantized.h"
+#include "ops/quantization/quantized.h"
 
 namespace graphopt::tools {
 namespace {

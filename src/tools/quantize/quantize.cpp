@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/movement.h"
+#include "ops/data_movement/movement.h"
 #include "passes/quantize/quantize.h"
 #include "runtime/call_with.h"
 #include "tools/comparison.h"
@@ -105,7 +105,7 @@ class Quantizer {
   }
 
   /// Visits at most `most` of the samples, evenly spread.
-  void for_samples(const char* stage, size_t most, FunctionRef<void(const NamedTensors&)> visit) const {
+  void for_samples(const char* stage, size_t most, absl::FunctionRef<void(const NamedTensors&)> visit) const {
     const size_t count = std::min(most, calibration_.names.size());
     for (size_t done = 0; done < count; ++done) {
       const size_t index = done * calibration_.names.size() / count;

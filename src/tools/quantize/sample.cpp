@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "support/fail.h"
-#include "support/npy.h"
+#include "base/fail.h"
+#include "io/numpy/npy.h"
 
 namespace graphopt::tools {
 namespace {

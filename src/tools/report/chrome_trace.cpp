@@ -1,7 +1,7 @@
 #include <graphopt/explain.h>
 
-#include "support/format.h"
-#include "support/library_call.h"
+#include "base/format.h"
+#include "platform/library_call.h"
 #include "tools/json_text.h"
 
 namespace graphopt {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "support/format.h"
-#include "support/library_call.h"
+#include "base/format.h"
+#include "platform/library_call.h"
 #include "tools/report/pictures.h"
 
 namespace graphopt::tools {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/format.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
 
 namespace graphopt::tools {
 namespace {

@@ -1,8 +1,8 @@
 #include <graphopt/explain.h>
 
-#include "support/format.h"
-#include "support/library_call.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
+#include "platform/library_call.h"
 
 namespace graphopt {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "runtime/outline.h"
-#include "support/fail.h"
 #include "tools/passes_alone.h"
 
 namespace graphopt {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "support/format.h"
-#include "support/library_call.h"
+#include "base/format.h"
+#include "platform/library_call.h"
 #include "tools/report/sections.h"
 #include "tools/report/units.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "support/format.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
 #include "tools/report/pictures.h"
 #include "tools/report/sections.h"
 #include "tools/report/units.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/format.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
 
 namespace graphopt::tools {
 namespace {

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "support/format.h"
+#include "base/format.h"
 #include "tools/report/pictures.h"
 #include "tools/report/sections.h"
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "support/format.h"
-#include "support/library_call.h"
-#include "support/markup.h"
+#include "base/format.h"
+#include "base/markup.h"
+#include "platform/library_call.h"
 #include "tools/json_text.h"
 
 // A selection as JSON and as CSV. Programs depend on both: add fields, but rename none.

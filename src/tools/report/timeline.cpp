@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/format.h"
+#include "base/format.h"
 #include "tools/report/pictures.h"
 
 namespace graphopt::tools {
 namespace {
 
-constexpr double kLeft = 72;
-constexpr double kRight = kPictureWidth - 24;
+constexpr double kTimelineLeft = 72;
+constexpr double kTimelineRight = kPictureWidth - 24;
 constexpr double kTop = 12;
-constexpr double kBottom = 200;
-constexpr double kHeight = kBottom + 28;
+constexpr double kTimelineBottom = 200;
+constexpr double kHeight = kTimelineBottom + 28;
 constexpr double kThinnest = 0.05;
 
 /// Where each step begins and the last one ends.
@@ -31,14 +31,16 @@ class TimeAxis {
     const double step = round_step(starts_.back(), 10);
     for (int tick = 0; tick * step <= starts_.back(); ++tick) {
       const double x = x_of(tick * step);
-      drawing.line({x, kBottom}, {x, kBottom + 5}, "stroke grey");
-      drawing.label({x, kBottom + 19}, text("{:g}{}", tick * step, tick == 0 ? unit_ : ""), "faint middle");
+      drawing.line({x, kTimelineBottom}, {x, kTimelineBottom + 5}, "stroke grey");
+      drawing.label({x, kTimelineBottom + 19}, text("{:g}{}", tick * step, tick == 0 ? unit_ : ""),
+                    "faint middle");
     }
   }
 
  private:
   double x_of(double time) const {
-    return kLeft + (starts_.back() > 0 ? (kRight - kLeft) * time / starts_.back() : 0);
+    return kTimelineLeft +
+           (starts_.back() > 0 ? (kTimelineRight - kTimelineLeft) * time / starts_.back() : 0);
   }
 
   std::vector<double> starts_{0};
@@ -54,15 +56,15 @@ std::string name_of(const StepReport& step) {
 Drawing draw_steps(const Profile& profile) {
   Drawing drawing(kPictureWidth, kHeight);
   const TimeAxis x_of(profile);
-  const Scale y_of(100, kBottom, kTop);
-  y_of.draw(drawing, kLeft, kRight, "%");
+  const Scale y_of(100, kTimelineBottom, kTop);
+  y_of.draw(drawing, kTimelineLeft, kTimelineRight, "%");
   x_of.draw(drawing);
   for (size_t i = 0; i < profile.steps.size(); ++i) {
     const StepReport& step = profile.steps[i];
     if (x_of(i + 1) - x_of(i) < kThinnest) continue;
     const bool has_rate = step.peak_share > 0;
     const std::string rate = has_rate ? text(", {:.0f}% of the peak", 100 * step.peak_share) : "";
-    drawing.box({x_of(i), kBottom}, {x_of(i + 1), y_of(has_rate ? 100 * step.peak_share : 100)},
+    drawing.box({x_of(i), kTimelineBottom}, {x_of(i + 1), y_of(has_rate ? 100 * step.peak_share : 100)},
                 has_rate            ? "tile blue"
                 : step.is_reference ? "tile red"
                                     : "tile grey",
@@ -87,10 +89,10 @@ Drawing draw_arena(const Inspection& inspection, const Profile& profile, bool is
   const bool is_timed =
       std::ranges::equal(inspection.steps, profile.steps, {}, &StepReport::op, &StepReport::op);
   const TimeAxis x_of = is_timed ? TimeAxis(profile) : TimeAxis(inspection.steps.size());
-  const Scale y_of(amount(end), kBottom, kTop);
+  const Scale y_of(amount(end), kTimelineBottom, kTop);
 
   Drawing drawing(kPictureWidth, kHeight);
-  y_of.draw(drawing, kLeft, kRight, unit);
+  y_of.draw(drawing, kTimelineLeft, kTimelineRight, unit);
   x_of.draw(drawing);
   for (const ArenaBlock& block : blocks) {
     const std::string maker =

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "support/format.h"
+#include "base/format.h"
 #include "tools/report/pictures.h"
 
 namespace graphopt::tools {

@@ -1,6 +1,6 @@
 #include "tools/report/units.h"
 
-#include "support/format.h"
+#include "base/format.h"
 
 namespace graphopt::tools {
 

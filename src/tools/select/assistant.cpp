@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "support/fail.h"
-#include "support/hash.h"
+#include "base/fail.h"
+#include "base/hash.h"
 
 namespace graphopt::tools {
 

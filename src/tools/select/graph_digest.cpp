@@ -1,7 +1,7 @@
 #include "tools/select/graph_digest.h"
 
+#include "base/format.h"
 #include "ir/dynamic_op.h"
-#include "support/format.h"
 
 namespace graphopt::tools {
 

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "base/hash.h"
 #include "ir/graph.h"
-#include "support/hash.h"
 
 namespace graphopt::tools {
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <filesystem>
 
-#include "support/fail.h"
-#include "support/file.h"
-#include "support/json_reader.h"
-#include "support/output_file.h"
+#include "base/fail.h"
+#include "base/json_reader.h"
+#include "platform/file.h"
+#include "platform/output_file.h"
 #include "tools/json_text.h"
 
 namespace graphopt::tools {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "cpu/backend.h"
 #include "passes/pass.h"
+#include "platform/build_id.h"
 #include "runtime/model_file.h"
 #include "runtime/options_file/text.h"
-#include "support/build_id.h"
-#include "support/fail.h"
 #include "tools/comparison.h"
 #include "tools/passes_alone.h"
 #include "tools/trial.h"

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/stopwatch.h"
 #include "runtime/program.h"
-#include "support/stopwatch.h"
 #include "tools/select/graph_digest.h"
 #include "tools/select/laboratory.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "support/format.h"
+#include "base/format.h"
 
 namespace graphopt {
 

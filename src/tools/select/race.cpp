@@ -5,8 +5,8 @@
 #include <map>
 #include <random>
 
-#include "support/format.h"
-#include "support/hash.h"
+#include "base/format.h"
+#include "base/hash.h"
 #include "tools/select/estimate.h"
 
 namespace graphopt::tools {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/format.h"
+#include "base/format.h"
 #include "tools/select/contest.h"
 #include "tools/select/estimate.h"
 #include "tools/select/race.h"

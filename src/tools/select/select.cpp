@@ -5,10 +5,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/fail.h"
+#include "platform/cache_folder.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "support/cache_folder.h"
-#include "support/fail.h"
 #include "tools/select/model_laboratory.h"
 #include "tools/select/search.h"
 

@@ -1,0 +1,138 @@
+#include "cpu/microkernels/int8/amx.h"
+
+#include <array>
+#include <bit>
+
+#include "base/sizes.h"
+#include "cpu/microkernels/int8/gemm.h"
+#include "cpu/onednn/runtime.h"
+#include "platform/memory.h"
+
+// The compilers' intrinsics do not say that they touch memory. No other processor gets this far.
+#ifdef __x86_64__
+#define GRAPHOPT_AMX(...) asm volatile(__VA_ARGS__ : "memory")
+#else
+#define GRAPHOPT_AMX(...) __builtin_trap()
+#endif
+
+namespace graphopt::cpu::integer {
+namespace {
+
+constexpr size_t kLanes = 16;
+
+// Registers 0 to 3 hold the sums of two left tiles with two right ones.
+constexpr int kLeft = 4;
+constexpr int kRight = 6;
+
+struct alignas(kLineBytes) Configuration {
+  uint8_t palette = 1;
+  std::array<uint8_t, 15> reserved{};
+  std::array<uint16_t, 16> row_bytes{};
+  std::array<uint8_t, 16> rows{};
+};
+
+template <int kTile>
+void load([[maybe_unused]] const void* from, [[maybe_unused]] size_t step) {
+  GRAPHOPT_AMX("tileloadd (%0,%1), %%tmm%c2" : : "r"(from), "r"(step), "i"(kTile));
+}
+
+/// For weights, which would only push the image out of the first-level cache.
+template <int kTile>
+void stream([[maybe_unused]] const void* from, [[maybe_unused]] size_t step) {
+  GRAPHOPT_AMX("tileloaddt1 (%0,%1), %%tmm%c2" : : "r"(from), "r"(step), "i"(kTile));
+}
+
+template <int kTile>
+void store([[maybe_unused]] void* to, [[maybe_unused]] size_t step) {
+  GRAPHOPT_AMX("tilestored %%tmm%c2, (%0,%1)" : : "r"(to), "r"(step), "i"(kTile));
+}
+
+template <int kRow, int kColumn>
+void add_product() {
+  GRAPHOPT_AMX("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" : : "i"(kRight + kColumn), "i"(kLeft + kRow),
+               "i"(2 * kRow + kColumn));
+}
+
+template <bool kTwoRows, bool kTwoColumns>
+void multiply_block(const Tiles::Place* places, const Tiles::Factors& factors, size_t vector, size_t words,
+                    Tiles::Ahead& ahead) {
+  const size_t step = factors.vectors * kLineBytes;
+  const size_t column = vector * kLanes;
+  load<0>(factors.start + column, 0);
+  if constexpr (kTwoColumns) load<1>(factors.start + column + kLanes, 0);
+  if constexpr (kTwoRows) load<2>(factors.start + column, 0);
+  if constexpr (kTwoRows && kTwoColumns) load<3>(factors.start + column + kLanes, 0);
+
+  const int32_t* weights = factors.panel + column;
+  const std::byte* upper = places[0].left;
+  const std::byte* lower = places[kTwoRows ? 1 : 0].left;
+  const size_t row_step = factors.row_step;
+  const size_t run_bytes = factors.run_words * kWordBytes;
+  auto [next, end, lines] = ahead;
+  for (const size_t run : factors.runs) {
+    for (size_t offset = run; offset < run + run_bytes; offset += words * kWordBytes) {
+      stream<kRight>(weights, step);
+      load<kLeft>(upper + offset, row_step);
+      add_product<0, 0>();
+      if constexpr (kTwoColumns) {
+        stream<kRight + 1>(weights + kLanes, step);
+        add_product<0, 1>();
+      }
+      if constexpr (kTwoRows) {
+        load<kLeft + 1>(lower + offset, row_step);
+        add_product<1, 0>();
+        if constexpr (kTwoColumns) add_product<1, 1>();
+      }
+      weights += words * step / kWordBytes;
+      for (size_t line = 0; line < lines && next < end; ++line, next += kLineBytes)
+        __builtin_prefetch(std::bit_cast<const void*>(next), 0, 2);
+    }
+  }
+  ahead.next = next;
+
+  store<0>(places[0].sums + column, step);
+  if constexpr (kTwoColumns) store<1>(places[0].sums + column + kLanes, step);
+  if constexpr (kTwoRows) store<2>(places[1].sums + column, step);
+  if constexpr (kTwoRows && kTwoColumns) store<3>(places[1].sums + column + kLanes, step);
+}
+
+}  // namespace
+
+bool has_tiles() { return units().has_vnni && onednn::may_use(dnnl::cpu_isa::avx512_core_amx); }
+
+size_t Tiles::size_for(size_t length) { return divide_up(length, divide_up(length, kLargest)); }
+
+Tiles::Tiles(size_t rows, size_t words) : words_(words) {
+  Configuration shapes;
+  for (int tile = 0; tile < kRight + 2; ++tile) {
+    shapes.rows.at(tile) = static_cast<uint8_t>(tile < kRight ? rows : words);
+    shapes.row_bytes.at(tile) =
+        static_cast<uint16_t>(tile >= kLeft && tile < kRight ? words * kWordBytes : kLineBytes);
+  }
+  GRAPHOPT_AMX("ldtilecfg %0" : : "m"(shapes));
+}
+
+Tiles::~Tiles() { GRAPHOPT_AMX("tilerelease" : :); }
+
+void Tiles::multiply(std::span<const Place> places, const Factors& factors, Ahead& ahead) const {
+  constexpr std::array kBlocks{multiply_block<false, false>, multiply_block<false, true>,
+                               multiply_block<true, false>, multiply_block<true, true>};
+  for (size_t vector = 0; vector < factors.vectors; vector += 2) {
+    const size_t shape = 2 * (places.size() - 1) + (vector + 1 < factors.vectors ? 1 : 0);
+    kBlocks.at(shape)(places.data(), factors, vector, words_, ahead);
+  }
+}
+
+size_t Tiles::repeat_multiply_adds() {
+  constexpr size_t kRepeats = 1024;
+  const Tiles tiles(kLargest, kLargest);
+  for (size_t repeat = 0; repeat < kRepeats; ++repeat) {
+    add_product<0, 0>();
+    add_product<0, 1>();
+    add_product<1, 0>();
+    add_product<1, 1>();
+  }
+  return kRepeats * 4 * kLargest * kLanes * kLargest * kWordBytes;
+}
+
+}  // namespace graphopt::cpu::integer

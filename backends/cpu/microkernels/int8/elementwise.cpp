@@ -1,0 +1,217 @@
+#include "cpu/microkernels/int8/elementwise.h"
+
+#include <array>
+
+#include "cpu/microkernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/microkernels/int8/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/microkernels/int8/elementwise-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphopt::cpu::HWY_NAMESPACE {
+namespace {
+
+using integer::Code;
+using Bytes = hn::Vec<decltype(kBytes)>;
+
+// A true quotient, as its rounding decides the ties.
+void quantize_floats(const float* from, uint8_t* to, size_t length, Code code) {
+  const Encoder encoder({1, code.zero, code.flip});
+  for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
+    encoder.store(hn::Div(load(from + i, count), splat(code.scale)), to + i, count);
+  });
+}
+
+void dequantize_bytes(const uint8_t* from, float* to, size_t length, Code code) {
+  const Decoder decoder(code);
+  for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
+    store(hn::Mul(decoder.steps(from + i, count), splat(code.scale)), to + i, count);
+  });
+}
+
+integer::Range find_range(const float* numbers, size_t length) {
+  Vector least = splat(0);
+  Vector greatest = splat(0);
+  // Two at a time halve the chain of comparisons that wait for each other.
+  for_each_part<2 * kLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
+    const Vector a = load(numbers + i, std::min(count, kLanes));
+    const Vector b = count > kLanes ? load(numbers + i + kLanes, count - kLanes) : a;
+    least = hn::Min(least, hn::Min(a, b));
+    greatest = hn::Max(greatest, hn::Max(a, b));
+  });
+  return {hn::ReduceMin(kFloats, least), hn::ReduceMax(kFloats, greatest)};
+}
+
+void look_up_bytes(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t length) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3_DL
+  const auto half = [&](size_t first) HWY_ATTR {
+    return [low = hn::LoadU(kBytes, table + first),
+            high = hn::LoadU(kBytes, table + first + 64)](Bytes places) HWY_ATTR {
+      return hn::TwoTablesLookupLanes(kBytes, low, high, hn::IndicesFromVec(kBytes, places));
+    };
+  };
+#else
+  // A shuffle reads 16 entries, and gives 0 for a negative place. So each part holds its difference from the
+  // one before, and a byte collects those of all parts up to its own.
+  constexpr size_t kParts = 8;
+  const auto half = [&](size_t first) HWY_ATTR {
+    std::array<Bytes, kParts> parts;
+    for (size_t i = 0; i < kParts; ++i) parts[i] = hn::LoadDup128(kBytes, table + first + 16 * i);
+    for (size_t i = kParts - 1; i > 0; --i) parts[i] = hn::Xor(parts[i], parts[i - 1]);
+    return [parts](Bytes places) HWY_ATTR {
+      Bytes found = hn::Zero(kBytes);
+      HWY_UNROLL(8)
+      for (const Bytes& part : parts) {
+        // x86 reads only those bits by itself.
+        const Bytes within =
+            HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3 ? places : hn::And(places, hn::Set(kBytes, 0x8F));
+        found = hn::Xor(found, hn::TableLookupBytesOr0(part, within));
+        places = hn::Sub(places, hn::Set(kBytes, 16));
+      }
+      return found;
+    };
+  };
+#endif
+  const auto lower = half(0);
+  const auto upper = half(128);
+  for_each_part<kByteLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
+    const Bytes bytes = load_some(kBytes, from + i, count);
+    const Bytes places = hn::And(bytes, hn::Set(kBytes, 0x7F));
+    store_some(hn::IfThenElse(hn::Eq(bytes, places), lower(places), upper(places)), kBytes, to + i, count);
+  });
+}
+
+void combine_bytes(const integer::Combination& how, integer::Bytes a, integer::Bytes b, uint8_t* to,
+                   size_t length) {
+  const Encoder encoder(how.to, how.low, how.high);
+  const auto reader = [](integer::Bytes bytes, Code code) HWY_ATTR {
+    const Vector first = splat(static_cast<float>((bytes.data[0] ^ code.flip) - code.zero));
+    return [=, decoder = Decoder(code)](size_t i, size_t count)
+               HWY_ATTR { return bytes.repeats ? first : decoder.steps(bytes.data + i, count); };
+  };
+  const auto left = reader(a, how.a);
+  const auto right = reader(b, how.b);
+  const Vector left_factor = splat(how.a.scale / how.to.scale);
+  const Vector right_factor = splat(how.multiplies ? how.b.scale : how.b.scale / how.to.scale);
+  const auto run = [&](const auto formula) HWY_ATTR {
+    for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
+      encoder.store(formula(left(i, count), hn::Mul(right(i, count), right_factor)), to + i, count);
+    });
+  };
+  how.multiplies ? run([=](Vector x, Vector y) HWY_ATTR { return hn::Mul(hn::Mul(x, left_factor), y); })
+                 : run([=](Vector x, Vector y) HWY_ATTR { return hn::MulAdd(x, left_factor, y); });
+}
+
+void flip_bytes(const uint8_t* from, uint8_t* to, size_t length, Code code) {
+  for_each_part<kByteLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
+    store_some(hn::Xor(load_some(kBytes, from + i, count), hn::Set(kBytes, code.flip)), kBytes, to + i,
+               count);
+  });
+}
+
+void widen_bytes(const uint8_t* from, int16_t* to, size_t length, Code code) {
+  constexpr hn::ScalableTag<int16_t> kHalves;
+  constexpr hn::Rebind<uint8_t, hn::ScalableTag<int16_t>> kNarrow;
+  for_each_part<hn::MaxLanes(kHalves)>(length, [&](size_t i, size_t count) HWY_ATTR {
+    const auto bytes = hn::Xor(load_some(kNarrow, from + i, count), hn::Set(kNarrow, code.flip));
+    store_some(hn::Sub(hn::PromoteTo(kHalves, bytes), hn::Set(kHalves, code.zero)), kHalves, to + i, count);
+  });
+}
+
+/// Interleaving each row with the one eight below, four times over, transposes 16 x 16.
+void transpose_square(const uint8_t* from, uint8_t* to, size_t from_step, size_t to_step) {
+  constexpr hn::Full128<uint8_t> kRow;
+  std::array<hn::Vec<decltype(kRow)>, 16> rows;
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < 16; ++i) rows[i] = hn::LoadU(kRow, from + i * from_step);
+  HWY_UNROLL(4)
+  for (int round = 0; round < 4; ++round) {
+    const auto old = rows;
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < 8; ++i) {
+      rows[2 * i] = hn::InterleaveLower(kRow, old[i], old[i + 8]);
+      rows[2 * i + 1] = hn::InterleaveUpper(kRow, old[i], old[i + 8]);
+    }
+  }
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < 16; ++i) hn::StoreU(rows[i], kRow, to + i * to_step);
+}
+
+void transpose_bytes(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
+                     size_t to_step) {
+  constexpr size_t kSide = 16;
+  size_t done = 0;                  // Columns.
+  if (rows == 3 && to_step == 3) {  // The planes of a photo.
+    for (; done + kByteLanes <= columns; done += kByteLanes) {
+      hn::StoreInterleaved3(hn::LoadU(kBytes, from + done), hn::LoadU(kBytes, from + from_step + done),
+                            hn::LoadU(kBytes, from + 2 * from_step + done), kBytes, to + 3 * done);
+    }
+  } else if (rows >= kSide && columns >= kSide) {
+    // The last squares overlap those before them.
+    for (; done < columns; done += kSide) {
+      for (size_t row = 0; row < rows; row += kSide) {
+        const size_t i = std::min(row, rows - kSide);
+        const size_t j = std::min(done, columns - kSide);
+        transpose_square(from + i * from_step + j, to + j * to_step + i, from_step, to_step);
+      }
+    }
+  }
+  for (; done < columns; ++done) {
+    for (size_t row = 0; row < rows; ++row) to[done * to_step + row] = from[row * from_step + done];
+  }
+}
+
+}  // namespace
+}  // namespace graphopt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphopt::cpu {
+
+HWY_EXPORT(quantize_floats);
+HWY_EXPORT(dequantize_bytes);
+HWY_EXPORT(find_range);
+HWY_EXPORT(look_up_bytes);
+HWY_EXPORT(combine_bytes);
+HWY_EXPORT(flip_bytes);
+HWY_EXPORT(widen_bytes);
+HWY_EXPORT(transpose_bytes);
+
+void integer::quantize(const float* from, uint8_t* to, size_t count, Code code) {
+  HWY_DYNAMIC_DISPATCH(quantize_floats)(from, to, count, code);
+}
+
+void integer::dequantize(const uint8_t* from, float* to, size_t count, Code code) {
+  HWY_DYNAMIC_DISPATCH(dequantize_bytes)(from, to, count, code);
+}
+
+integer::Range integer::range_of(const float* numbers, size_t count) {
+  return HWY_DYNAMIC_DISPATCH(find_range)(numbers, count);
+}
+
+void integer::look_up(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count) {
+  HWY_DYNAMIC_DISPATCH(look_up_bytes)(table, from, to, count);
+}
+
+void integer::combine(const Combination& combination, Bytes a, Bytes b, uint8_t* to, size_t count) {
+  HWY_DYNAMIC_DISPATCH(combine_bytes)(combination, a, b, to, count);
+}
+
+void integer::flip(const uint8_t* from, uint8_t* to, size_t count, Code code) {
+  HWY_DYNAMIC_DISPATCH(flip_bytes)(from, to, count, code);
+}
+
+void integer::widen(const uint8_t* from, int16_t* to, size_t count, Code code) {
+  HWY_DYNAMIC_DISPATCH(widen_bytes)(from, to, count, code);
+}
+
+void integer::transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
+                        size_t to_step) {
+  HWY_DYNAMIC_DISPATCH(transpose_bytes)(from, to, rows, columns, from_step, to_step);
+}
+
+}  // namespace graphopt::cpu
+#endif

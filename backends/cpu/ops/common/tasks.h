@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+#include "platform/memory.h"
+#include "threading/workers.h"
+
+namespace graphopt::cpu {
+
+/// One of `parts` nearly equal parts of a count.
+struct Share {
+  Share(size_t first, size_t past) : begin(first), end(past) {}
+  Share(size_t total, size_t parts, size_t part)
+      : begin(total * part / parts), end(total * (part + 1) / parts) {}
+  size_t size() const { return end - begin; }
+
+  size_t begin;
+  size_t end;
+};
+
+/// Numbered tasks whose results do not depend on who does them. A thread begins with its own run of
+/// neighbours, whose data it tends to have in cache from the step before, and then helps the slower ones.
+class Tasks {
+ public:
+  Tasks(size_t count, Workers workers)
+      : count_(count),
+        threads_(threads_for(count, workers)),
+        shares_(std::min(threads_, kMostShares)),
+        workers_(workers) {
+    for (size_t i = 0; i < shares_; ++i) cursors_[i].next = Share(count, shares_, i).begin;
+  }
+
+  static size_t threads_for(size_t count, Workers workers) {
+    return std::min<size_t>(count, workers.threads());
+  }
+
+  /// Calls body(thread) on each thread, which then calls drain().
+  void start(absl::FunctionRef<void(size_t)> body) { workers_.run(threads_, body); }
+
+  template <class Body>
+  void drain(size_t thread, const Body& body) {
+    for (size_t turn = 0; turn < shares_; ++turn) {
+      const size_t share = (thread + turn) % shares_;
+      const size_t end = Share(count_, shares_, share).end;
+      const auto take = [&] {
+        return std::atomic_ref(cursors_[share].next).fetch_add(1, std::memory_order_relaxed);
+      };
+      for (size_t task = take(); task < end; task = take()) body(task);
+    }
+  }
+
+  /// Calls body(task, thread) for all of them.
+  template <class Body>
+  void run(const Body& body) {
+    start([&](size_t thread) { drain(thread, [&](size_t task) { body(task, thread); }); });
+  }
+
+ private:
+  static constexpr size_t kMostShares = 64;
+
+  struct alignas(kAlignment) Cursor {
+    size_t next;
+  };
+
+  size_t count_;
+  size_t threads_;
+  size_t shares_;
+  Workers workers_;
+  std::array<Cursor, kMostShares> cursors_;
+};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,135 @@
+#include "cpu/ops/conv/expand_depthwise.h"
+
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "cpu/microkernels/f32/channelwise.h"
+#include "cpu/ops/conv/conv_gemm.h"
+#include "cpu/ops/conv/depthwise.h"
+#include "cpu/ops/conv/epilogue.h"
+#include "platform/memory.h"
+
+namespace graphopt::cpu {
+namespace {
+
+/// A task is one band of the depthwise results times one panel.
+struct ExpandedBands : Lowering {
+  ExpandedBands(const Convolution& first, const Convolution& second, Schedule schedule)
+      : Lowering(first, schedule.block_scale), depthwise(second) {
+    const Images& middle = first.output;
+    const size_t row_floats =
+        first.down.stride * first.input.width * first.input.stored_channels() + middle.width * widest_panel();
+    const size_t fitting = 2 * slice_floats / row_floats;
+    const size_t rows = second.output.height;
+    count =
+        fitting >= middle.height
+            ? 1
+            : divide_up(rows, (fitting - std::min(fitting, second.down.reach(1))) / second.down.stride + 1);
+    const size_t threads = schedule.workers.threads();
+    if (middle.count * panels.size() < 4 * threads) count = std::min(round_up(count, threads), rows);
+    height = std::min(second.down.reach(divide_up(rows, count)), middle.height);
+  }
+
+  /// The rows of the tensor between the two that some rows of results read.
+  Share middle_rows(Share rows) const {
+    const auto within = [&](int64_t row) {
+      return static_cast<size_t>(std::clamp<int64_t>(row, 0, static_cast<int64_t>(depthwise.input.height)));
+    };
+    const int64_t top = depthwise.down.start(rows.begin);
+    return {within(top), within(top + static_cast<int64_t>(depthwise.down.reach(rows.size())))};
+  }
+
+  size_t tasks() const { return depthwise.output.count * count * panels.size(); }
+
+  Sliding depthwise;
+  size_t count;  ///< In each image.
+};
+
+class ExpansionKernel final : public ConvolutionKernel {
+ public:
+  ExpansionKernel(const Convolution& first, const Convolution& second, Schedule schedule)
+      : ConvolutionKernel(second, "vector:lowering+depthwise"),
+        bands_(first, second, schedule),
+        product_(first, bands_, schedule.workers),
+        first_epilogue_(first),
+        weights_(pack_depthwise(second)),
+        lanes_(machine().lanes),
+        plane_floats_(round_up(bands_.height * first.output.width * lanes_, kLineFloats)),
+        thread_floats_(product_.scratch_floats() + bands_.widest_panel() / lanes_ * plane_floats_),
+        workers_(schedule.workers) {
+    bands_.depthwise.input.block = lanes_;
+    info_.prepacked_inputs.insert(info_.prepacked_inputs.end(), first.prepacked_inputs.begin(),
+                                  first.prepacked_inputs.end());
+    info_.scratch_bytes = Tasks::threads_for(bands_.tasks(), workers_) * thread_floats_ * sizeof(float);
+  }
+
+  void run(const KernelCall& call) const override {
+    const Images& output = bands_.depthwise.output;
+    Tasks tasks(bands_.tasks(), workers_);
+    tasks.start([&](size_t thread) {
+      float* scratch = reinterpret_cast<float*>(call.scratch) + thread * thread_floats_;
+      float* planes = scratch + product_.scratch_floats();
+      size_t current = SIZE_MAX;
+      const float* band = nullptr;
+      tasks.drain(thread, [&](size_t task) {
+        const size_t number = task / bands_.panels.size();
+        const size_t panel = task % bands_.panels.size();
+        const size_t image = number / bands_.count;
+        const Share rows(output.height, bands_.count, number % bands_.count);
+        const Share middle = bands_.middle_rows(rows);
+        if (middle.size() > 0) {
+          if (std::exchange(current, number) != number)
+            band = product_.band(call.input<float>(0) + image * bands_.sliding.input.image_floats(), middle,
+                                 scratch);
+          product_.multiply({band, middle.size(), panel, product_.weights(panel), first_epilogue_.biases(),
+                             first_epilogue_.sink(call, planes), lanes_, plane_floats_},
+                            scratch);
+        }
+        for (size_t vector = 0; vector < bands_.panels[panel].vectors; ++vector) {
+          const size_t channel = bands_.panels[panel].first_filter + vector * lanes_;
+          channelwise::run(bands_.depthwise, {.fold = channelwise::Fold::Weighted,
+                                              .input = planes + vector * plane_floats_,
+                                              .first_input_row = middle.begin,
+                                              .sink = epilogue_.sink(call).at(output.offset(image, channel)),
+                                              .first_row = rows.begin,
+                                              .end_row = rows.end,
+                                              .lanes = Lanes::of(output, channel, lanes_),
+                                              .weights = reinterpret_cast<const float*>(weights_.get()) +
+                                                         channel * bands_.depthwise.taps(),
+                                              .bias = epilogue_.biases() + channel});
+        }
+      });
+    });
+  }
+
+ private:
+  ExpandedBands bands_;
+  LoweredProduct product_;
+  Epilogue first_epilogue_;
+  std::shared_ptr<const std::byte> weights_;
+  size_t lanes_;
+  size_t plane_floats_;
+  size_t thread_floats_;
+  Workers workers_;
+};
+
+}  // namespace
+
+KernelPtr lower_expansion(const Convolution& first, const Convolution& depthwise, Schedule schedule) {
+  return std::make_unique<ExpansionKernel>(first, depthwise, schedule);
+}
+
+bool expansion_pays(const Convolution& first, const Convolution& depthwise, Workers workers) {
+  const ExpandedBands bands(first, depthwise, {workers});
+  size_t rows = 0;
+  for (size_t band = 0; band < bands.count; ++band)
+    rows += bands.middle_rows({depthwise.output.height, bands.count, band}).size();
+  const Images& middle = first.output;
+  const double repeated = std::max(times(rows) / times(middle.height) - 1, 0.0);
+  const double slots = times(bands.weight_floats(), middle.pixels()) / times(machine().lanes) +
+                       first.common_work().slots / times(middle.count);
+  return microseconds({.slots = repeated * slots}, 1, 1) <=
+         microseconds({.shared_bytes = times(2, middle.image_floats(), sizeof(float))}, 1, 1);
+}
+
+}  // namespace graphopt::cpu

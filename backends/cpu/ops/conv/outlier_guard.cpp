@@ -1,0 +1,74 @@
+#include "cpu/ops/conv/outlier_guard.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/sizes.h"
+#include "cpu/microkernels/f32/magnitudes.h"
+#include "cpu/ops/conv/conv_gemm.h"
+#include "cpu/ops/conv/depthwise.h"
+#include "cpu/ops/conv/implicit_gemm.h"
+#include "cpu/ops/conv/plain.h"
+#include "cpu/select/layouts.h"
+#include "platform/memory.h"
+
+namespace graphopt::cpu {
+
+OutlierGuard::OutlierGuard(Convolution convolution, float factor, Schedule schedule)
+    : convolution_(std::move(convolution)),
+      factor_(factor),
+      schedule_{schedule.workers},
+      lanes_(machine().lanes),
+      limit_floats_(round_up(convolution_.input.channels, kLineFloats)) {
+  convolution_.weights->pinned_tensor();  // A transformed form is rounded, and cannot give them back.
+  if (schedule.is_strict) direct();
+}
+
+size_t OutlierGuard::reserve_scratch(size_t bytes) {
+  limits_offset_ = round_up(bytes, kAlignment);
+  const auto lowered = convolution_.is_depthwise() ? std::nullopt : lowerable(convolution_);
+  return std::max(limits_offset_ + 2 * limit_floats_ * sizeof(float),
+                  lowered ? lowered_scratch_bytes(*lowered, schedule_) : 0);
+}
+
+void OutlierGuard::find_limits(const KernelCall& call) const {
+  cpu::find_limits(convolution_, call.input<float>(0), factor_, limits_in(call),
+                   limits_in(call) + limit_floats_);
+}
+
+bool OutlierGuard::admits(const KernelCall& call, size_t channel, Share pixels) const {
+  const Images& in = convolution_.input;
+  for (size_t next = pixels.begin; next < pixels.end;) {
+    const size_t count = std::min(pixels.end - next, in.pixels() - next % in.pixels());
+    if (!is_within_limits(call.input<float>(0) + in.offset(next / in.pixels(), channel, next % in.pixels()),
+                          count, in.block, Lanes::of(in, channel, lanes_).stored, limits_in(call) + channel))
+      return false;
+    next += count;
+  }
+  return true;
+}
+
+bool OutlierGuard::admits_all(const KernelCall& call) const {
+  find_limits(call);
+  const Images& in = convolution_.input;
+  std::atomic<bool> is_within = true;
+  schedule_.workers.split(in.count * in.pixels(), divide_up(kElementsPerThread, in.channels),
+                          [&](size_t begin, size_t end) {
+                            for (size_t channel = 0; channel < in.channels && is_within; channel += lanes_) {
+                              if (!admits(call, channel, {begin, end})) is_within = false;
+                            }
+                          });
+  return is_within;
+}
+
+const target::Kernel& OutlierGuard::direct() const {
+  const std::scoped_lock lock(mutex_);
+  if (direct_) return *direct_;
+  const auto lowered = lowerable(convolution_);
+  direct_ = convolution_.is_depthwise() ? lower_depthwise(convolution_, schedule_)
+            : lowered                   ? lower_whole(*lowered, schedule_)
+                                        : lower_plain(convolution_, schedule_.workers);
+  return *direct_;
+}
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/ops/elementwise/pointwise_loop.h"
+#include "cpu/select/family.h"
+#include "cpu/select/layouts.h"
+#include "ops/common/axes.h"
+#include "ops/normalization/normalization.h"
+#include "tensor/elements.h"
+
+// Activations, broadcasting arithmetic and BatchNormalization, in any layout.
+
+namespace graphopt::cpu {
+namespace {
+
+/// A plain operand serves in any region if its channels are neighbours, or if it has just one.
+bool may_stay_plain(const ir::Type& operand, const ir::Type& result) {
+  return ops::broadcast_strides(operand.shape(), result.rank())[1] <= 1;
+}
+
+class ElementwiseKernel final : public target::Kernel {
+ public:
+  ElementwiseKernel(PointwiseLoop loop, const ir::Type& result, Workers workers)
+      : loop_(std::move(loop)), size_(result.byte_size() / sizeof(float)), workers_(workers) {
+    info_ = {.name = "vector:elementwise", .overwritable_inputs = loop_.overwritable_inputs()};
+  }
+
+  void run(const KernelCall& call) const override {
+    workers_.split(size_, kElementsPerThread, [&](size_t begin, size_t end) { loop_.run(call, begin, end); });
+  }
+
+ private:
+  PointwiseLoop loop_;
+  size_t size_;
+  Workers workers_;
+};
+
+bool is_fixed_batch_norm(const Node& node) {
+  return node.op().is<ops::BatchNormalization>() &&
+         std::ranges::all_of(node.inputs().subspan(1),
+                             [](const ir::Value* input) { return input->constant() != nullptr; });
+}
+
+PointwiseLoop loop_of_batch_norm(const Node& node) {
+  std::vector<Tensor> statistics(1);
+  for (const ir::Value* input : node.inputs().subspan(1)) statistics.push_back(input->constant()->tensor());
+  const auto& op = *node.op().as<ops::BatchNormalization>();
+  const ops::ChannelAffine affine = op.as_affine(ir::Inputs(statistics));
+  const auto per_channel = [&](const std::vector<double>& values) {
+    Shape shape(node.output()->type().rank(), 1);
+    shape[1] = std::ssize(values);
+    const Tensor tensor = make_tensor(ElementType::Float32, shape, values);
+    return PointwiseLoop::Operand{.type = ir::Type::of(tensor), .own = tensor};
+  };
+  using enum Function::Kind;
+  // A large shift cancels most of the scaled input, and with it the digits.
+  const bool is_near = std::ranges::all_of(affine.shift, [](double shift) { return std::abs(shift) <= 8; });
+  if (is_near && node.exactness != ir::Exactness::Full) {
+    return {node.output()->type(),
+            {{node.input(0)->type()}, per_channel(affine.scale), per_channel(affine.shift)},
+            {{{Mul}, 1}, {{Add}, 2}}};
+  }
+  const auto statistic = [&](size_t input) { return read_elements<double>(statistics[input]); };
+  std::vector<double> deviations = statistic(4);
+  for (double& deviation : deviations) deviation = std::sqrt(deviation + op.epsilon);
+  return {node.output()->type(),
+          {{node.input(0)->type()},
+           per_channel(statistic(3)),
+           per_channel(deviations),
+           per_channel(statistic(1)),
+           per_channel(statistic(2))},
+          {{{Sub}, 1}, {{Div}, 2}, {{Mul}, 3}, {{Add}, 4}}};
+}
+
+/// The inputs that are read element by element.
+std::vector<size_t> operand_inputs(const std::vector<PointwiseStep>& steps) {
+  std::vector<size_t> inputs{0};
+  for (const PointwiseStep& step : steps) {
+    if (step.function.is_binary()) inputs.push_back(step.operand);
+  }
+  return inputs;
+}
+
+KernelPtr lower_elementwise(const Node& node, Workers workers) {
+  return std::make_unique<ElementwiseKernel>(
+      is_fixed_batch_norm(node) ? loop_of_batch_norm(node) : *PointwiseLoop::of(node), node.output()->type(),
+      workers);
+}
+
+std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region) {
+  const ir::Type& result = node.output()->type();
+  if (result.element() != ElementType::Float32 || !fills_layout(result, region)) return std::nullopt;
+  if (is_fixed_batch_norm(node)) return offer_through(node, region);
+  const auto steps = all_steps(node);
+  if (!steps) return std::nullopt;
+
+  LayoutOffer offer = offer_through(node, region);
+  if (region == Layout::Plain) return offer;
+  for (const size_t i : operand_inputs(*steps)) {
+    const ir::Value& operand = *node.input(i);
+    const bool can_join = operand.type().rank() == result.rank() && operand.dims()[1] == result.dims()[1];
+    const bool stays = may_stay_plain(operand.type(), result) && (operand.constant() || !can_join);
+    if (!stays && !can_join) return std::nullopt;
+    offer.inputs[i] = stays ? Layout::Plain : region;
+  }
+  return offer;
+}
+
+}  // namespace
+
+const KernelFamily kElementwise{offer_elementwise, lower_elementwise};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cpu/microkernels/f32/functions.h"
+#include "ir/fused.h"
+#include "ir/graph.h"
+
+namespace graphopt::cpu {
+
+/// An elementwise op as oneDNN's post-ops and our own loops take it.
+struct PointwiseStep {
+  Function function;
+
+  /// For a function of two values: the node's input that is the other one, and whether it comes first.
+  size_t operand = 0;
+  bool operand_first = false;
+};
+
+/// That of a constant with one element.
+std::optional<float> number_in(const ir::Value* value);
+
+/// The cost of one vector, in the slots of cpu/select/cost_model.h.
+double slots_of(const Function& function);
+
+/// Nothing if there is no fast form.
+std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
+
+/// Whether a step broadcasts the main op's result to a larger shape.
+bool is_widened_by_epilogue(const ir::Node& node);
+
+/// The node's epilogue. Nothing if a step has no fast form, or widens the result.
+std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
+
+/// The same, after the node's main op on its first input.
+std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node);
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "cpu/microkernels/f32/neighbours.h"
+#include "cpu/ops/common/sliding.h"
+#include "cpu/ops/common/tasks.h"
+#include "cpu/select/layouts.h"
+#include "ops/normalization/normalization.h"
+#include "platform/memory.h"
+
+namespace graphopt::cpu {
+namespace {
+
+/// A few pixels at a time are copied to where each one's channels are evenly spaced, with zeros around them:
+/// as [channel][pixel] from the plain layout, and as [pixel][channel] from the others.
+class LrnKernel final : public target::Kernel {
+ public:
+  LrnKernel(const Node& node, Workers workers)
+      : workers_(workers), images_(flat_images(node.output()->type())) {
+    constexpr size_t kTileFloats = 4096;
+    const ops::Lrn& lrn = *node.op().as<ops::Lrn>();
+    const size_t padded = images_.channels + lrn.size - 1;
+    tile_pixels_ = std::min(std::max(kTileFloats / padded, kLineFloats), images_.width);
+    const bool is_plain = images_.block == 1;
+    pixel_step_ = is_plain ? 1 : padded;
+    response_ = {static_cast<size_t>(lrn.size), is_plain ? tile_pixels_ : 1,
+                 lrn.alpha / static_cast<float>(lrn.size), lrn.bias, lrn.beta};
+    results_ = tile_pixels_ * padded - (response_.window - 1) * response_.step;
+    buffer_floats_ = round_up(tile_pixels_ * padded, kLineFloats) + kLineFloats;
+    tiles_ = divide_up(images_.width, tile_pixels_);
+    info_ = {.name = "vector:lrn",
+             .scratch_bytes =
+                 Tasks::threads_for(images_.count * tiles_, workers) * 2 * buffer_floats_ * sizeof(float),
+             .overwritable_inputs = {0}};
+  }
+
+  void run(const KernelCall& call) const override {
+    Tasks tasks(images_.count * tiles_, workers_);
+    tasks.start([&](size_t thread) {
+      float* padded = reinterpret_cast<float*>(call.scratch) + thread * 2 * buffer_floats_;
+      float* results = padded + buffer_floats_;
+      std::fill_n(padded, buffer_floats_, 0);
+      tasks.drain(thread, [&](size_t task) {
+        for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
+          std::copy_n(call.input<float>(0) + in_tensor, length,
+                      padded + (response_.window - 1) / 2 * response_.step + in_tile);
+        });
+        normalize_response(padded, response_, results_, results);
+        for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
+          std::copy_n(results + in_tile, length, call.output<float>() + in_tensor);
+        });
+      });
+    });
+  }
+
+ private:
+  template <class Visit>
+  void for_each_run(size_t task, const Visit& visit) const {
+    const size_t first = task % tiles_ * tile_pixels_;
+    const size_t pixels = std::min(tile_pixels_, images_.width - first);
+    const size_t block = images_.block;
+    for (size_t channel = 0; channel < images_.channels; channel += block) {
+      const size_t start = images_.offset(task / tiles_, channel, first);
+      if (block == 1) {
+        visit(start, channel * response_.step, pixels);
+      } else {
+        for (size_t pixel = 0; pixel < pixels; ++pixel)
+          visit(start + pixel * block, pixel * pixel_step_ + channel, block);
+      }
+    }
+  }
+
+  Workers workers_;
+  Images images_;
+  Response response_{};
+  size_t tile_pixels_;
+  size_t pixel_step_;
+  size_t results_;
+  size_t buffer_floats_;
+  size_t tiles_;
+};
+
+std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region) {
+  constexpr int64_t kWidestWindow = 1 << 10;
+  const auto* lrn = node.op().as<ops::Lrn>();
+  const ir::Type& type = node.output()->type();
+  // The power is taken through a logarithm, so its base must be positive.
+  const bool suits = lrn != nullptr && type.element() == ElementType::Float32 && fills_layout(type, region) &&
+                     lrn->size <= kWidestWindow && lrn->bias > 0 && lrn->alpha >= 0;
+  return suits ? std::optional(offer_through(node, region)) : std::nullopt;
+}
+
+}  // namespace
+
+const KernelFamily kLrn{offer_lrn, construct<LrnKernel>};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,175 @@
+#include "cpu/select/fallback.h"
+
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "cpu/select/layouts.h"
+#include "ir/decompose.h"
+#include "ops/quantization/quantization.h"
+#include "ops/shape/identity.h"
+#include "platform/memory.h"
+
+namespace graphopt::cpu {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+struct Detour {
+  ir::Graph graph;
+  double cost = 0;
+};
+
+bool is_bfloat16(const Value* value) {
+  return value != nullptr && value->type().element() == ElementType::BFloat16;
+}
+
+std::optional<Detour> through_channels_last(const Node& node, const KernelChooser& chooser) {
+  const auto offer = chooser.offer(node, Layout::ChannelsLast);
+  if (!offer || node.outputs().size() > 1) return std::nullopt;
+  Detour detour{.cost = offer->cost};
+  detour.graph = ir::on_inputs_of(node, [&](ir::Builder& build, Values inputs) {
+    const auto reordered = [&](Value* value, Layout layout) {
+      if (value == nullptr || value->type().layout() == layout) return value;
+      detour.cost += 1 + 3 * traffic_cost(value->type());
+      Value* result = build.add(ops::Reorder(), {value});
+      result->set_layout(layout);
+      return result;
+    };
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = reordered(inputs[i], offer->inputs[i]);
+    Value* result = build.add(node.shared_op(), inputs);
+    result->set_layout(offer->outputs[0]);
+    return Values{reordered(result, Layout::Plain)};
+  });
+  return detour;
+}
+
+std::optional<Detour> through_float32(const Node& node, const KernelChooser& chooser) {
+  if (node.outputs().size() > 1 || !is_bfloat16(node.output()) ||
+      node.op().result_type(0, ElementType::Float32) != ElementType::Float32)
+    return std::nullopt;
+  const Node* twin = nullptr;
+  Detour detour{ir::on_inputs_of(node, [&](ir::Builder& build, Values inputs) {
+    const ops::Cast widen(ElementType::Float32);
+    for (Value*& input : inputs) {
+      if (!is_bfloat16(input)) continue;
+      // A kernel may need a small constant's number.
+      input = input->constant() && product(input->dims()) == 1
+                  ? build.constant(ir::evaluate(widen, std::array{input->constant()->tensor()}, 1)[0])
+                  : build.add(widen, {input});
+    }
+    twin = &build.add_node(node.shared_op(), inputs, 1);
+    return Values{build.add(ops::Cast(ElementType::BFloat16), {twin->output()})};
+  })};
+  const auto offer = chooser.offer(*twin, Layout::Plain);
+  if (!offer) return std::nullopt;
+  detour.cost = offer->cost + 6 * traffic_cost(node.output()->type());
+  return detour;
+}
+
+std::optional<Detour> detour_for(const Node& node, const KernelChooser& chooser) {
+  if (node.input(0) == nullptr || node.op().traits().view) return std::nullopt;
+  if (ops::is_byte(node.input(0)->type().element())) return through_channels_last(node, chooser);
+  return is_bfloat16(node.input(0)) ? through_float32(node, chooser) : std::nullopt;
+}
+
+class DetourKernel final : public target::Kernel {
+ public:
+  DetourKernel(const Node& node, const ir::Graph& graph, const target::Backend& backend) {
+    ir::ValueMap<Place> places{{nullptr, {}}};
+    for (size_t i = 0, next = 0; i < node.inputs().size(); ++i) {
+      if (node.input(i) == nullptr) continue;
+      if (node.input(i)->constant()) {
+        info_.prepacked_inputs.push_back(i);
+      } else {
+        places[graph.inputs()[next++]].input = i;
+      }
+    }
+    const auto reserve = [&](size_t bytes) {
+      return std::exchange(info_.scratch_bytes, info_.scratch_bytes + round_up(bytes, kAlignment));
+    };
+    for (const Node& part : graph.nodes()) {
+      Step& step = steps_.emplace_back(Step{backend.lower(part)});
+      const target::KernelInfo& own = step.kernel->info();
+      for (const Value* input : part.inputs()) {
+        const bool is_held = std::ranges::count(own.prepacked_inputs, step.inputs.size()) > 0;
+        step.inputs.push_back(is_held ? Place()
+                              : input != nullptr && input->constant()
+                                  ? Place{.constant = input->constant()->pinned_tensor()}
+                                  : places.at(input));
+      }
+      step.output_bytes = part.output()->type().byte_size();
+      if (!part.output()->is_output())
+        places[part.output()].offset = step.output = reserve(step.output_bytes);
+      step.scratch = reserve(own.scratch_bytes);
+      if (part.op().is<ops::Reorder, ops::Cast>()) continue;
+      info_.name = "converted:" + own.name;
+      info_.is_reference = own.is_reference;
+      info_.multiply_adds = own.multiply_adds;
+      label(own.algorithm, own.choice);
+    }
+  }
+
+  std::unique_ptr<target::KernelState> make_state() const override {
+    auto state = std::make_unique<State>();
+    for (const Step& step : steps_) state->parts.push_back(step.kernel->make_state());
+    return state;
+  }
+
+  void run(const KernelCall& call) const override {
+    auto& state = static_cast<State&>(*call.state);
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Step& step = steps_[i];
+      state.inputs.clear();
+      for (const Place& place : step.inputs) state.inputs.push_back(place.address(call));
+      std::byte* output = step.output ? call.scratch + *step.output : call.outputs[0];
+      if (step.kernel->info().is_view) {
+        std::copy_n(state.inputs[0], step.output_bytes, output);
+      } else {
+        step.kernel->run({state.inputs, {&output, 1}, call.scratch + step.scratch, state.parts[i].get()});
+      }
+    }
+  }
+
+ private:
+  struct Place {
+    std::optional<size_t> input;
+    std::optional<size_t> offset;
+    Tensor constant;
+
+    const std::byte* address(const KernelCall& call) const {
+      if (input) return call.inputs[*input];
+      if (offset) return call.scratch + *offset;
+      return constant ? static_cast<const std::byte*>(constant.raw_data()) : nullptr;
+    }
+  };
+
+  struct Step {
+    KernelPtr kernel;
+    std::vector<Place> inputs;
+    std::optional<size_t> output;  // Nothing for the node's own.
+    size_t output_bytes = 0;
+    size_t scratch = 0;
+  };
+
+  struct State final : target::KernelState {
+    std::vector<std::unique_ptr<target::KernelState>> parts;
+    std::vector<const std::byte*> inputs;
+  };
+
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+std::optional<LayoutOffer> offer_detour(const Node& node, const KernelChooser& chooser) {
+  const auto detour = detour_for(node, chooser);
+  return detour ? std::optional(offer_through(node, Layout::Plain, detour->cost)) : std::nullopt;
+}
+
+KernelPtr lower_detour(const Node& node, const KernelChooser& chooser, const target::Backend& backend) {
+  const auto detour = detour_for(node, chooser);
+  return detour ? std::make_unique<DetourKernel>(node, detour->graph, backend) : nullptr;
+}
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,206 @@
+#include "gpu/codegen/dialect.h"
+
+#include <set>
+
+#include "base/format.h"
+#include "base/hash.h"
+#include "gpu/codegen/scalars.h"
+
+// A kernel's body is written in what C99 and C++ share, with the math functions that both dialects overload
+// for float, the vectors float4 and uint4, and the words that these preludes define. Its parameters are the
+// pointers p0, p1 and so on, and its grid has one dimension. A rounded_product() is never contracted with a
+// sum, and maximum() and minimum() keep a NaN.
+
+namespace graphopt::gpu {
+namespace {
+
+constexpr std::string_view kCudaPrelude = R"(// A tensor may not depend on a counter that its kernel keeps.
+#pragma nv_diag_suppress declared_but_not_referenced
+
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned int u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef unsigned short f16;
+
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__ __align__(16)
+#define FUNCTION __device__ __forceinline__
+#define GROUP blockIdx.x
+#define ITEM threadIdx.x
+#define BARRIER() __syncthreads()
+#define RAISE(flag) atomicOr(flag, 1)
+
+#define magnitude(x) ((x) > 0 ? (u64)(x) : -(u64)(x))
+FUNCTION float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+FUNCTION float as_float(u32 bits) { return __uint_as_float(bits); }
+FUNCTION float4 quad(float x, float y, float z, float w) { return make_float4(x, y, z, w); }
+FUNCTION float4 add_product(float4 sum, float a, float4 b) {
+  return quad(sum.x + a * b.x, sum.y + a * b.y, sum.z + a * b.z, sum.w + a * b.w);
+}
+
+FUNCTION float widen(f16 bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+FUNCTION f16 narrow(float value) {
+  f16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+FUNCTION float round_to_half(float value) { return widen(narrow(value)); }
+FUNCTION float load_half(const f16* p) { return widen(*p); }
+FUNCTION void store_half(f16* p, float value) { *p = narrow(value); }
+FUNCTION float4 load_half4(const f16* p) {
+  const ushort4 bits = *(const ushort4*)p;
+  return quad(widen(bits.x), widen(bits.y), widen(bits.z), widen(bits.w));
+}
+FUNCTION void store_half4(f16* p, float4 v) {
+  *(ushort4*)p = make_ushort4(narrow(v.x), narrow(v.y), narrow(v.z), narrow(v.w));
+}
+)";
+
+constexpr std::string_view kOpenClPrelude = R"(typedef char i8;
+typedef uchar u8;
+typedef short i16;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+#define f16 half
+
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local __attribute__((aligned(16)))
+#define FUNCTION static inline
+#define GROUP ((u32)get_group_id(0))
+#define ITEM ((u32)get_local_id(0))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define RAISE(flag) atomic_or(flag, 1)
+
+#define magnitude(x) abs(x)
+#define quad(x, y, z, w) ((float4)(x, y, z, w))
+#define add_product(sum, a, b) ((sum) + (a) * (b))
+FUNCTION float rounded_product(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+  return a * b;
+}
+
+FUNCTION float round_to_half(float value) {
+  u16 bits;
+  vstore_half_rte(value, 0, (half*)&bits);
+  return vload_half(0, (const half*)&bits);
+}
+#define load_half(p) vload_half(0, p)
+#define store_half(p, value) vstore_half_rte(value, 0, p)
+#define load_half4(p) vloada_half4(0, p)
+#define store_half4(p, value) vstorea_half4_rte(value, 0, p)
+)";
+
+constexpr std::string_view kCommonPrelude = R"(
+#define load_float4(p) (*(GLOBAL const float4*)(p))
+#define store_float4(p, value) (*(GLOBAL float4*)(p) = (value))
+
+FUNCTION float maximum(float a, float b) { return a < b || b != b ? b : a; }
+FUNCTION float minimum(float a, float b) { return b < a || b != b ? b : a; }
+FUNCTION float unit_clamp(float x) { return x < 0.0f ? 0.0f : x > 1.0f ? 1.0f : x; }
+FUNCTION i64 saturate_i64(float x) {
+  const float limit = 9223372036854775808.0f;
+  return x != x ? 0 : x >= limit ? (i64)0x7ffffffffffffffful : (i64)fmax(x, -limit);
+}
+FUNCTION u64 saturate_u64(float x) {
+  return x >= 18446744073709551616.0f ? 0xfffffffffffffffful : x > 0.0f ? (u64)x : (u64)saturate_i64(x);
+}
+)";
+
+/// quotient() and root() are correctly rounded. A driver that cannot promise that of `/` and sqrt() defines
+/// DIVIDES_ROUGHLY; they then work on the significands as integers, whose lowest bit notes a remainder.
+constexpr std::string_view kDivisionPrelude = R"(
+#ifndef DIVIDES_ROUGHLY
+#define quotient(a, b) ((float)(a) / (float)(b))
+#define root(x) sqrt((float)(x))
+#else
+FUNCTION float nearest_float(u64 bits, int exponent) {
+  const int dropped = max(40 - (int)clz(bits), -149 - exponent);
+  if (dropped > 62) return 0.0f;
+  const u64 odd = (bits >> dropped) & 1;
+  return ldexp((float)((bits + ((u64)1 << (dropped - 1)) - 1 + odd) >> dropped), exponent + dropped);
+}
+FUNCTION u64 significand(float x, int* exponent) { return (u64)(frexp(fabs(x), exponent) * 16777216.0f); }
+FUNCTION float quotient(float a, float b) {
+  if (!isfinite(a) || !isfinite(b) || a == 0.0f || b == 0.0f) return a / b;
+  int up, down;
+  const u64 top = significand(a, &up) << 39, bottom = significand(b, &down);
+  const float size = nearest_float(top / bottom | (top % bottom != 0), up - down - 39);
+  return (a < 0.0f) != (b < 0.0f) ? -size : size;
+}
+FUNCTION float root(float x) {
+  if (!isfinite(x) || x <= 0.0f) return sqrt(x);
+  int exponent;
+  u64 square = significand(x, &exponent);
+  const int shift = 26 + (exponent & 1);
+  square <<= shift;
+  u64 side = (u64)sqrt((float)square);
+  while (side * side > square) --side;
+  while ((side + 1) * (side + 1) <= square) ++side;
+  return nearest_float(side << 1 | (side * side != square), (exponent - 24 - shift) / 2 - 1);
+}
+#endif
+)";
+
+/// Everything after the kernel's name.
+std::string definition(Dialect dialect, const Launch& launch) {
+  const auto& kernel = std::get<GeneratedKernel>(launch.routine);
+  std::vector<std::string> parameters;
+  std::string pointers;
+  for (size_t i = 0; i < launch.parameters.size(); ++i) {
+    const Parameter& parameter = launch.parameters[i];
+    const std::string_view qualifier = parameter.access == Access::Read ? "const " : "";
+    const std::string type = codegen::stored_type(parameter.element);
+    if (dialect == Dialect::Cuda) {
+      parameters.push_back(text("{}{}* {}p{}", qualifier, type, kernel.may_alias ? "" : "__restrict__ ", i));
+    } else {
+      parameters.push_back(text("GLOBAL {0}u8* {1}buffer{2}, u64 offset{2}", qualifier,
+                                kernel.may_alias ? "" : "restrict ", i));
+      pointers +=
+          text("  GLOBAL {0}{1}* p{2} = (GLOBAL {0}{1}*)(buffer{2} + offset{2});\n", qualifier, type, i);
+    }
+  }
+  return text("({}) {{\n{}{}}}\n", join(parameters, ", "), pointers, kernel.body);
+}
+
+size_t group_size_of(const Launch& launch) {
+  return std::get<GeneratedKernel>(launch.routine).grid.group_size[0];
+}
+
+}  // namespace
+
+std::string kernel_name(const Launch& launch) {
+  const Digest digest = digest_of(text("{} {}", group_size_of(launch), definition(Dialect::Cuda, launch)));
+  return text("{}_{:016x}", launch.label, digest.low);
+}
+
+std::string program_text(Dialect dialect, std::span<const Launch* const> launches) {
+  std::string program(dialect == Dialect::Cuda ? kCudaPrelude : kOpenClPrelude);
+  program.append(kCommonPrelude).append(kDivisionPrelude);
+  std::set<std::string> names;
+  for (const Launch* launch : launches) {
+    const auto [name, is_new] = names.insert(kernel_name(*launch));
+    if (!is_new) continue;
+    const size_t size = group_size_of(*launch);
+    program += dialect == Dialect::Cuda
+                   ? text("\nextern \"C\" __global__ void __launch_bounds__({})\n", size)
+                   : text("\n__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void\n", size);
+    program += *name + definition(dialect, *launch);
+  }
+  return program;
+}
+
+}  // namespace graphopt::gpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <graphopt/tensor.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+// How the kernels' language spells element types and numbers.
+
+namespace graphopt::gpu::codegen {
+
+/// The types that are computed in float32.
+inline bool is_real(ElementType type) { return type == ElementType::Float32 || type == ElementType::Float16; }
+
+/// Whether kernels can compute with it. The others they can only move.
+bool is_arithmetic(ElementType type);
+
+inline size_t width_of(ElementType type) { return bit_width(type) / 8; }
+
+/// What a pointer to such elements points to.
+std::string stored_type(ElementType type);
+
+/// What holds such an element once it is loaded.
+std::string value_type(ElementType type);
+
+/// Holds this many bytes, a power of two up to 16, without looking at them.
+std::string word_type(size_t bytes);
+
+std::string literal(float value);
+
+/// The only element of a tensor of an arithmetic type.
+std::string literal(const Tensor& scalar);
+
+}  // namespace graphopt::gpu::codegen

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <optional>
+
+#include "gpu/codegen/copy.h"
+#include "gpu/codegen/family.h"
+#include "ops/common/axes.h"
+#include "ops/common/parameters.h"
+#include "ops/shape/identity.h"
+
+// Ops that keep the logical order of the elements. They take no kernel unless layout or storage changes.
+
+namespace graphopt::gpu::codegen {
+namespace {
+
+bool covers_views(const ir::Op& op) { return op.traits().view || op.is<ops::Reorder, ops::Dropout>(); }
+
+bool is_row_major(const TensorView& view) { return std::ranges::is_sorted(memory_order(view)); }
+
+/// The same bytes under another shape.
+TensorView reshaped(TensorView row_major, const Shape& shape) {
+  row_major.shape = shape;
+  row_major.strides = ops::strides_of(shape);
+  return row_major;
+}
+
+/// Nothing if the shapes differ and neither side is row-major.
+std::optional<Copy> as_copy(const TensorView& from, const TensorView& to) {
+  if (from.shape == to.shape) return Copy{from, to};
+  if (is_row_major(from)) return Copy{reshaped(from, to.shape), to};
+  if (is_row_major(to)) return Copy{from, reshaped(to, from.shape)};
+  return std::nullopt;
+}
+
+Launch reshape_launch(const TensorView& from, const TensorView& to) {
+  Writer writer("reshape");
+  const Position at = writer.spread(Walk(to));
+  const Index logical = writer.let("logical", at.offset(ops::strides_of(to.shape)));
+  TensorView source = from;
+  source.strides.insert(source.strides.begin(), to.shape.size(), 0);
+  source.shape.insert(source.shape.begin(), to.shape.begin(), to.shape.end());
+  Copy{source, to}.write(
+      writer, at.with(logical, Walk(source.shape, axes_between(to.shape.size(), source.shape.size()))));
+  return writer.finish();
+}
+
+Launch mask_launch(const TensorView& mask) {
+  Writer writer("mask");
+  writer.store(mask, writer.spread(Walk(mask)), {"1"});
+  return writer.finish();
+}
+
+bool is_view(const ir::Node& node) {
+  const auto copy = as_copy(input_view(node, 0), output_view(node));
+  return copy && lie_alike(copy->from.view, copy->to) && node.outputs().size() == 1;
+}
+
+Recipe make_views(const ir::Node& node) {
+  if (is_view(node)) return {.is_view = true};
+  const TensorView from = input_view(node, 0);
+  const TensorView to = output_view(node);
+  const auto copy = as_copy(from, to);
+  Recipe recipe{{copy ? copy_launch("reorder", *copy) : reshape_launch(from, to)}};
+  if (node.outputs().size() > 1) recipe.launches.push_back(mask_launch(output_view(node, 1)));
+  return recipe;
+}
+
+}  // namespace
+
+const Family kViews{covers_views, no_refusal, [](const ir::Node& node) {
+                      return sole_candidate(is_view(node) ? "view" : "reorder", node, make_views);
+                    }};
+
+}  // namespace graphopt::gpu::codegen

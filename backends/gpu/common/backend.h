@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "gpu/common/policy.h"
+#include "gpu/common/tuner.h"
+#include "gpu/common/weights.h"
+
+namespace graphopt::gpu {
+
+/// A GPU, and a backend on the host for the nodes that stay there.
+class Backend final : public target::Backend {
+ public:
+  Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend> host,
+          const SessionOptions& options);
+
+  /// Null for a backend without a GPU.
+  static const Backend* of(const target::Backend& backend) { return dynamic_cast<const Backend*>(&backend); }
+
+  bool is_for_products_only() const { return policy_.is_for_products_only(); }
+  const Driver& driver() const { return *driver_; }
+  const std::string& cache_dir() const { return options_.cache_dir; }
+
+  bool runs_fused(const ir::Node& node) const override;
+  std::optional<target::LayoutOffer> offer(const ir::Node& node, ir::Layout region) const override;
+  double reorder_cost(const ir::Type& type, ir::Layout layout) const override;
+
+  /// A gpu::Kernel for each node on the device but a Memcpy, which the executor carries out itself.
+  target::KernelPtr lower(const ir::Node& node) const override;
+
+  const target::Placement* placement() const override { return &policy_; }
+  target::IntegerSupport integer_support() const override {
+    return driver_->has_integer_convolutions() ? target::IntegerSupport::Convolutions
+                                               : target::IntegerSupport::None;
+  }
+  TuningReport tune(target::Specializer specialize) const override;
+  const target::TimingStore* timings() const override { return &tuner_.timings(); }
+
+ private:
+  SessionOptions options_;
+  std::unique_ptr<Driver> driver_;
+  std::unique_ptr<target::Backend> host_;
+  Policy policy_;
+  WeightStore weights_;
+  Tuner tuner_;
+};
+
+std::unique_ptr<target::Backend> make_backend(std::unique_ptr<Driver> driver,
+                                              std::unique_ptr<target::Backend> host,
+                                              const SessionOptions& options);
+
+}  // namespace graphopt::gpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+#include <vector>
+
+#include "gpu/codegen/generator.h"
+#include "gpu/common/driver.h"
+
+namespace graphopt::gpu {
+
+/// Every way to run a node on the device, the most promising first.
+inline std::vector<Candidate> candidates_for(const ir::Node& node, const Driver& driver) {
+  std::vector<Candidate> candidates = driver.library_candidates(node);
+  std::ranges::move(generated_candidates(node), std::back_inserter(candidates));
+  return candidates;
+}
+
+}  // namespace graphopt::gpu

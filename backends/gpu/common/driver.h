@@ -1,0 +1,139 @@
+#pragma once
+
+#include <graphopt/options.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpu/codegen/dialect.h"
+#include "gpu/common/recipe.h"
+
+// All that CUDA and OpenCL each implement. Every failure is an Error that says what was found and what is
+// needed. Whatever a driver hands out keeps alive what its own release needs, and may outlive the driver.
+
+namespace graphopt::gpu {
+
+/// An allocation. The pointer is the driver's handle: a device address, or a cl_mem.
+using Memory = std::shared_ptr<void>;
+
+struct Region {
+  void* handle = nullptr;
+  size_t offset = 0;
+  size_t bytes = 0;
+};
+
+struct Argument {
+  Region region;
+  Access access;
+};
+
+/// A launch with its memory: one argument for each parameter.
+struct Command {
+  const Routine* routine;
+  std::vector<Argument> arguments;
+
+  /// The earlier commands that it waits for, without those that they wait for themselves.
+  std::vector<size_t> after;
+};
+
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// Adds the commands, as one piece of work, to the queue that recorded them.
+  virtual void replay() = 0;
+};
+
+/// Work that the device does in order. One thread uses it at a time. Only finish() and the destructor wait,
+/// so host memory must stay as it is until then.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  // No region is empty.
+  virtual void upload(const void* from, Region to) = 0;
+  virtual void download(Region from, void* to) = 0;
+  virtual void copy(Region from, Region to) = 0;
+
+  /// May run the commands, on whatever their memory holds, so they are recorded before the inputs arrive.
+  /// There is at least one. The queue, the routines and the memory outlive the recording.
+  virtual std::unique_ptr<Recording> record(std::span<const Command> commands) = 0;
+
+  virtual void finish() = 0;
+
+  /// Makes its later work wait for what is now in the caller's stream or queue, and the other way round.
+  virtual void follow(void* stream) = 0;
+  virtual void precede(void* stream) = 0;
+
+  /// Makes its later work wait for what a caller who names no stream may have queued, if the API has a
+  /// default.
+  virtual void follow_default() {}
+};
+
+/// For a clean-up, during which a second failure would only hide the first. Returns whether it finished.
+bool finish_quietly(Queue& queue) noexcept;
+
+/// A compiled program.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  /// The routine keeps the module's code alive.
+  virtual RoutinePtr kernel(const std::string& name, const Grid& grid) const = 0;
+
+  /// What Driver::load() takes.
+  virtual std::string binary() const = 0;
+};
+
+struct DriverInfo {
+  Device device;
+  std::string product;  ///< As in "NVIDIA H100".
+
+  /// What binaries and timings depend on: the product, and the versions of its driver and libraries.
+  std::string environment;
+
+  Dialect dialect;
+  Replay replay;  ///< As DeviceReport::replay, and so never Automatic.
+
+  bool keeps_subnormals = true;  ///< In float32 arithmetic.
+};
+
+/// One device, opened for one session's options. Any thread may call it.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual const DriverInfo& info() const = 0;
+
+  /// `bytes` is never 0. `access` is what kernels do with it; copies may do anything.
+  virtual Memory allocate(size_t bytes, Access access) const = 0;
+
+  /// Host memory that the device copies from and to directly.
+  virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) const = 0;
+
+  /// Refuses, as InvalidInput, a caller's handle that is not `bytes` of this device's memory.
+  virtual void check_memory(void* handle, size_t bytes) const = 0;
+
+  virtual std::unique_ptr<Module> compile(const std::string& source) const = 0;
+
+  /// Null if the driver no longer takes this binary.
+  virtual std::unique_ptr<Module> load(std::string_view binary) const = 0;
+
+  virtual std::unique_ptr<Queue> make_queue() const = 0;
+
+  /// Whether the handle stands for another stream on each thread. Queue::follow_default() waits for them all.
+  virtual bool is_per_thread(void* /*stream*/) const { return false; }
+
+  /// Whether its libraries convolve signed bytes.
+  virtual bool has_integer_convolutions() const { return false; }
+
+  /// What its libraries offer for a node that the generator accepts, the most promising first. The
+  /// generator's own candidates follow them.
+  virtual std::vector<Candidate> library_candidates(const ir::Node& /*node*/) const { return {}; }
+};
+
+}  // namespace graphopt::gpu

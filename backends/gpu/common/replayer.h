@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "gpu/common/schedule.h"
+
+namespace graphopt::gpu {
+
+/// Consecutive entries of a schedule, which are recorded together.
+struct Segment {
+  size_t begin;
+  size_t end;
+};
+
+/// A schedule with memory of its own, recorded on one queue. The queue and the arena outlive it, and the
+/// queue has finished when it goes.
+class Replayer {
+ public:
+  Replayer(std::shared_ptr<const Schedule> schedule, std::span<const Segment> segments, const Driver& driver,
+           Queue& queue, void* arena);
+
+  Region region(Span span) const { return {handles_[span.allocation], span.offset, span.bytes}; }
+  void replay(size_t segment);
+
+  /// Waits for the queue, and throws if a kernel has met data that it must refuse.
+  void finish();
+
+  /// Waits for the queue after a failure, and forgets what the kernels have met.
+  void abandon() noexcept;
+
+ private:
+  std::unique_ptr<Recording> record(Segment segment) const;
+  void clear_faults();
+
+  std::shared_ptr<const Schedule> schedule_;
+  Queue& queue_;
+  std::vector<Memory> owned_;
+  std::vector<void*> handles_;
+  std::shared_ptr<std::byte> flags_;
+  bool are_flags_stale_ = true;
+  std::vector<std::unique_ptr<Recording>> recordings_;
+};
+
+}  // namespace graphopt::gpu

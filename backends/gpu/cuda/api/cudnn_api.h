@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cudnn_graph.h>
+#include <graphopt/error.h>
+
+#include <string>
+
+#include "gpu/cuda/api/library.h"
+
+namespace graphopt::cuda {
+
+/// cuDNN cannot do what it was asked, but is in good order. Whoever knows another way catches this.
+struct CudnnRefusal : Error {
+  using Error::Error;
+};
+
+struct CudnnApi final : Library {
+  explicit CudnnApi(const std::string& name);
+
+  void raise(int status, const char* function) const override;
+
+  GRAPHOPT_ENTRY(get_version, cudnnGetVersion);
+  const std::string version = supported_version();
+
+  GRAPHOPT_ENTRY(get_error_string, cudnnGetErrorString);
+  GRAPHOPT_ENTRY(get_last_error_string, cudnnGetLastErrorString);
+  GRAPHOPT_ENTRY(create, cudnnCreate);
+  GRAPHOPT_ENTRY(destroy, cudnnDestroy);
+  GRAPHOPT_ENTRY(set_stream, cudnnSetStream);
+  GRAPHOPT_ENTRY(create_descriptor, cudnnBackendCreateDescriptor);
+  GRAPHOPT_ENTRY(destroy_descriptor, cudnnBackendDestroyDescriptor);
+  GRAPHOPT_ENTRY(set_attribute, cudnnBackendSetAttribute);
+  GRAPHOPT_ENTRY(get_attribute, cudnnBackendGetAttribute);
+  GRAPHOPT_ENTRY(finalize, cudnnBackendFinalize);
+  GRAPHOPT_ENTRY(execute, cudnnBackendExecute);
+
+ private:
+  std::string supported_version() const;
+};
+
+}  // namespace graphopt::cuda

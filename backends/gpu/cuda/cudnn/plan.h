@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+
+#include "gpu/cuda/cudnn/descriptor.h"
+#include "gpu/cuda/stream.h"
+
+namespace graphopt::cuda::cudnn {
+
+/// An engine, set up for one Problem. Its parameters are the problem's tensors, then its workspace if it has
+/// one.
+class Plan final : public Routine {
+ public:
+  Plan(Descriptor execution_plan, size_t tensor_count);
+
+  size_t workspace_bytes() const { return workspace_bytes_; }
+
+  Call bind(Stream& stream, std::vector<void*> arguments) const override;
+
+ private:
+  Descriptor plan_;
+  size_t tensor_count_;
+  size_t workspace_bytes_;
+
+  // cuDNN does not let two threads launch one plan at once, even through different handles.
+  mutable std::mutex launching_;
+};
+
+}  // namespace graphopt::cuda::cudnn

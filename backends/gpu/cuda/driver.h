@@ -1,0 +1,18 @@
+#pragma once
+
+#include <graphopt/options.h>
+
+#include <memory>
+
+#include "gpu/common/driver.h"
+#include "gpu/cuda/library_names.h"
+
+namespace graphopt::cuda {
+
+/// Opens NVIDIA's libraries and the GPU "cuda:INDEX".
+std::unique_ptr<gpu::Driver> open_driver(int index, const SessionOptions& options);
+
+/// The same with other libraries in their place.
+std::unique_ptr<gpu::Driver> open_driver(int index, const SessionOptions& options, const LibraryNames& names);
+
+}  // namespace graphopt::cuda

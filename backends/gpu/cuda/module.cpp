@@ -1,0 +1,74 @@
+#include "gpu/cuda/module.h"
+
+#include <vector>
+
+#include "gpu/cuda/stream.h"
+
+namespace graphopt::cuda {
+namespace {
+
+using ModulePtr = std::shared_ptr<CUmod_st>;
+
+class Kernel final : public Routine {
+ public:
+  Kernel(ModulePtr module, CUfunction function, const gpu::Grid& grid)
+      : module_(std::move(module)), function_(function), grid_(grid) {}
+
+  Call bind(Stream& stream, std::vector<void*> arguments) const override {
+    // The driver takes the address of each argument.
+    const auto values = std::make_shared<std::vector<void*>>(std::move(arguments));
+    std::vector<void*> addresses;
+    for (void*& value : *values) addresses.push_back(static_cast<void*>(&value));
+    return [this, &stream, values, addresses]() mutable {
+      const auto& [groups, size] = grid_;
+      stream.context().driver.launch_kernel(function_, groups[0], groups[1], groups[2], size[0], size[1],
+                                            size[2],
+                                            /*sharedMemBytes=*/0, stream.handle(), addresses.data(), nullptr);
+    };
+  }
+
+ private:
+  ModulePtr module_;
+  CUfunction function_;
+  gpu::Grid grid_;
+};
+
+class Module final : public gpu::Module {
+ public:
+  Module(ContextPtr context, ModulePtr module, std::string cubin)
+      : context_(std::move(context)), module_(std::move(module)), cubin_(std::move(cubin)) {}
+
+  gpu::RoutinePtr kernel(const std::string& name, const gpu::Grid& grid) const override {
+    const Context::Scope scope(*context_);
+    CUfunction function = nullptr;
+    context_->driver.module_get_function(&function, module_.get(), name.c_str());
+    return std::make_shared<Kernel>(module_, function, grid);
+  }
+
+  std::string binary() const override { return cubin_; }
+
+ private:
+  ContextPtr context_;
+  ModulePtr module_;
+  std::string cubin_;
+};
+
+bool blames_binary(CUresult status) {
+  return status == CUDA_ERROR_INVALID_IMAGE || status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+         status == CUDA_ERROR_INVALID_SOURCE || status == CUDA_ERROR_INVALID_PTX ||
+         status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+}
+
+}  // namespace
+
+std::unique_ptr<gpu::Module> load_module(const ContextPtr& context, std::string cubin) {
+  const DriverApi& api = context->driver;
+  const Context::Scope scope(*context);
+  CUmodule module = nullptr;
+  const CUresult status = api.module_load_data.unchecked(&module, cubin.c_str());
+  if (blames_binary(status)) return nullptr;
+  api.module_load_data.check(status);
+  return std::make_unique<Module>(context, context->own(module, api.module_unload), std::move(cubin));
+}
+
+}  // namespace graphopt::cuda

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "gpu/common/driver.h"
+#include "gpu/cuda/context.h"
+
+namespace graphopt::cuda {
+
+/// Null if the driver does not take it for machine code of this GPU.
+std::unique_ptr<gpu::Module> load_module(const ContextPtr& context, std::string cubin);
+
+}  // namespace graphopt::cuda

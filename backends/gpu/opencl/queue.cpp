@@ -1,0 +1,78 @@
+#include "gpu/opencl/queue.h"
+
+#include "base/fail.h"
+#include "gpu/opencl/recordings.h"
+
+namespace graphopt::opencl {
+namespace {
+
+using gpu::Region;
+
+cl_mem buffer_of(Region region) { return static_cast<cl_mem>(region.handle); }
+
+class Queue final : public gpu::Queue {
+ public:
+  Queue(std::shared_ptr<const Context> context, Replay replay)
+      : context_(std::move(context)),
+        replay_(replay),
+        chain_(*context_, queue_properties_for(replay, *context_)) {}
+
+  ~Queue() override { finish_quietly(*this); }
+
+  void upload(const void* from, Region to) override {
+    chain_.append("copy to the device", api().clEnqueueWriteBuffer, chain_.queue(), buffer_of(to), CL_FALSE,
+                  to.offset, to.bytes, from);
+  }
+
+  void download(Region from, void* to) override {
+    chain_.append("copy from the device", api().clEnqueueReadBuffer, chain_.queue(), buffer_of(from),
+                  CL_FALSE, from.offset, from.bytes, to);
+  }
+
+  void copy(Region from, Region to) override {
+    chain_.append("copy on the device", api().clEnqueueCopyBuffer, chain_.queue(), buffer_of(from),
+                  buffer_of(to), from.offset, to.offset, to.bytes);
+  }
+
+  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Command> commands) override {
+    return make_recording(replay_, *context_, chain_, commands);
+  }
+
+  void finish() override { chain_.finish(); }
+
+  // An event counts in another queue only once its own has been flushed.
+  void follow(void* stream) override {
+    auto* callers = static_cast<cl_command_queue>(stream);
+    if (query<cl_context>(api().clGetCommandQueueInfo, callers, CL_QUEUE_CONTEXT) != context_->handle.get()) {
+      fail(ErrorCode::InvalidArgument,
+           "the queue is of another context than the session; give its context as "
+           "SessionOptions::opencl_context");
+    }
+    const OwnedEvent marker =
+        Chain::enqueue("mark the caller's queue", {}, api().clEnqueueMarkerWithWaitList, callers);
+    check(api().clFlush(callers), "flush the caller's queue");
+    const std::array<cl_event, 2> both{marker.get(), chain_.last().empty() ? nullptr : chain_.last().front()};
+    chain_.end_with(Chain::enqueue("wait for the caller's queue",
+                                   std::span(both).first(1 + chain_.last().size()),
+                                   api().clEnqueueBarrierWithWaitList, chain_.queue()));
+  }
+
+  void precede(void* stream) override {
+    check(api().clFlush(chain_.queue()), "flush its queue");
+    Chain::enqueue("make the caller's queue wait", chain_.last(), api().clEnqueueBarrierWithWaitList,
+                   static_cast<cl_command_queue>(stream));
+  }
+
+ private:
+  std::shared_ptr<const Context> context_;
+  Replay replay_;
+  Chain chain_;
+};
+
+}  // namespace
+
+std::unique_ptr<gpu::Queue> make_queue(std::shared_ptr<const Context> context, Replay replay) {
+  return std::make_unique<Queue>(std::move(context), replay);
+}
+
+}  // namespace graphopt::opencl

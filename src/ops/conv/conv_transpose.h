@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ops/common/window.h"
+#include "ops/definition.h"
+
+// Ops that spread each element over a larger image.
+
+namespace graphopt::ops {
+
+/// Inputs: x [N, C, spatial...], weights [C, M / group, kernel...] and an optional bias [M].
+struct ConvTranspose : Definition<ConvTranspose> {
+  static constexpr std::string_view kName = "ConvTranspose";
+  Window window;
+  int64_t group = 1;
+  Ints output_padding;
+  Ints output_shape;
+
+  Fields fields();
+  static Signature describe() { return {.inputs = {kReals, kReals, kReals.optional()}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+
+  /// For each spatial axis, the window of the convolution that it transposes, without the sizes. The result
+  /// is (input - 1) * stride + extent less both pads, which may be negative. Nothing if they depend on a free
+  /// size.
+  std::optional<WindowGeometry> axes(const Dims& input, const Ints& kernel) const;
+};
+
+/// Takes channels ordered by group, phase and channel, and puts the phases side by side in space: each axis
+/// grows by its factor, and then loses what `crops` gives, first for all beginnings and then for all ends.
+struct Interleave : Definition<Interleave> {
+  static constexpr std::string_view kName = "Interleave";
+  static constexpr bool kIsStandard = false;
+  Ints factors;
+  Ints crops;
+  int64_t group = 1;
+
+  struct Source {
+    int64_t phase;
+    int64_t pixel;
+  };
+
+  Fields fields() { return {{"factors", factors}, {"crops", crops}, {"group", group}}; }
+  static Signature describe() { return {.inputs = {kData}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+
+  /// For each pixel of the result.
+  std::vector<Source> sources(const Shape& input, const Shape& result) const;
+
+  /// The input's channel that a phase of the result's `channel` has.
+  int64_t channel_of(int64_t channel, int64_t phase, const Shape& input, const Shape& result) const {
+    const int64_t per_group = result[1] / group;
+    return channel / per_group * (input[1] / group) + phase * per_group + channel % per_group;
+  }
+};
+
+}  // namespace graphopt::ops

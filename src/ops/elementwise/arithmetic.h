@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "ops/elementwise/elementwise.h"
+
+namespace graphopt::ops {
+
+/// States the result's elements where both inputs' are known and `combine` can follow them.
+void combine_contents(Inference& inference,
+                      absl::FunctionRef<std::optional<Dim>(const Dim&, const Dim&)> combine);
+
+/// An op that is also followed symbolically, as shape arithmetic.
+template <class Self, class Operation>
+struct RingOperation : Binary<Self> {
+  template <class T>
+  static T apply(T a, T b) {
+    return wrapping(a, b, Operation{});
+  }
+
+  void infer(Inference& inference) const override {
+    infer_broadcast(inference);
+    combine_contents(inference, [](const Dim& a, const Dim& b) { return Operation{}(a, b); });
+  }
+};
+
+struct Add : RingOperation<Add, std::plus<>> {
+  static constexpr std::string_view kName = "Add";
+  static constexpr bool kCommutative = true;
+};
+
+struct Sub : RingOperation<Sub, std::minus<>> {
+  static constexpr std::string_view kName = "Sub";
+};
+
+struct Mul : RingOperation<Mul, std::multiplies<>> {
+  static constexpr std::string_view kName = "Mul";
+  static constexpr bool kCommutative = true;
+};
+
+/// Integers are rounded towards zero.
+struct Div : Binary<Div> {
+  static constexpr std::string_view kName = "Div";
+  static Signature describe() {
+    return {.inputs = {kNumbers, kNumbers.decisive()}, .traits = {.elementwise = true}};
+  }
+
+  template <class T>
+  static T apply(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      if (b == 0) fail(ErrorCode::InvalidInput, "an integer is divided by zero");
+      if (std::is_signed_v<T> && b == static_cast<T>(-1)) return Mul::apply(a, b);
+    }
+    return a / b;
+  }
+
+  void infer(Inference& inference) const override;
+};
+
+// Both keep a NaN on either side.
+
+struct Min : Binary<Min> {
+  static constexpr std::string_view kName = "Min";
+  static constexpr bool kCommutative = true;
+  static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::min(a, b); }
+};
+
+struct Max : Binary<Max> {
+  static constexpr std::string_view kName = "Max";
+  static constexpr bool kCommutative = true;
+  static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::max(a, b); }
+};
+
+}  // namespace graphopt::ops

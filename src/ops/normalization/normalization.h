@@ -1,0 +1,84 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/definition.h"
+
+namespace graphopt::ops {
+
+/// x * scale[channel] + shift[channel].
+struct ChannelAffine {
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+/// Inference only. Inputs: x, then scale, bias, mean and variance for each channel.
+struct BatchNormalization : Definition<BatchNormalization> {
+  static constexpr std::string_view kName = "BatchNormalization";
+  float epsilon = 1e-5F;
+
+  Fields fields() { return {{"epsilon", epsilon}}; }
+  static Signature describe() { return {.inputs = {kReals, kParameter, kParameter, kParameter, kParameter}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+
+  /// What it amounts to. The first input is not read.
+  ChannelAffine as_affine(Inputs inputs) const;
+};
+
+struct Softmax : Definition<Softmax> {
+  static constexpr std::string_view kName = "Softmax";
+  int64_t axis = -1;
+
+  Fields fields() { return {{"axis", axis}}; }
+  static Signature describe() { return {.inputs = {kReals}, .traits = {.begins_stage = true}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+struct LogSoftmax : Definition<LogSoftmax> {
+  static constexpr std::string_view kName = "LogSoftmax";
+  int64_t axis = -1;
+
+  Fields fields() { return {{"axis", axis}}; }
+  static Signature describe() { return {.inputs = {kReals}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Normalizes over the axes from `axis` on. Inputs: x, then a scale and an optional bias that broadcast to
+/// it. The optional further results are the mean and the inverse standard deviation.
+struct LayerNormalization : Definition<LayerNormalization> {
+  static constexpr std::string_view kName = "LayerNormalization";
+  int64_t axis = -1;
+  float epsilon = 1e-5F;
+  ElementType stash_type = ElementType::Float32;
+
+  Fields fields() { return {{"axis", axis}, {"epsilon", epsilon}, {"stash_type", stash_type}}; }
+  static Signature describe() {
+    return {.inputs = {kReals.decisive(), kReals, kReals.optional()},
+            .max_outputs = 3,
+            .traits = {.begins_stage = true}};
+  }
+  ElementType result_type(size_t output, ElementType data) const override {
+    return output == 0 ? data : stash_type;
+  }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Local response normalization. An even window has its longer side behind the channel.
+struct Lrn : Definition<Lrn> {
+  static constexpr std::string_view kName = "LRN";
+  int64_t size = 0;
+  float alpha = 1e-4F;
+  float beta = 0.75F;
+  float bias = 1;
+
+  Fields fields() { return {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}; }
+  static Signature describe() { return {.inputs = {kReals}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace graphopt::ops

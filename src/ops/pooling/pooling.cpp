@@ -1,0 +1,117 @@
+#include "ops/pooling/pooling.h"
+
+#include <cmath>
+
+#include "ops/common/axes.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/registry.h"
+#include "tensor/elements.h"
+
+namespace graphopt::ops {
+namespace {
+
+Fields pooling_fields(Window& window, ir::Field own) {
+  Fields all = window.fields();
+  all.emplace_back("ceil_mode", window.ceil_mode);
+  all.push_back(own);
+  return all;
+}
+
+int64_t to_column_major(int64_t offset, const WindowGeometry& geometry) {
+  int64_t converted = 0;
+  for (size_t axis = geometry.size(); axis-- > 0; offset /= geometry[axis].input) {
+    converted = converted * geometry[axis].input + offset % geometry[axis].input;
+  }
+  return converted;
+}
+
+/// The p-norm of each window.
+struct LpPool : Definition<LpPool> {
+  static constexpr std::string_view kName = "LpPool";
+  Window window;
+  int64_t p = 2;
+
+  Fields fields() { return pooling_fields(window, {"p", p}); }
+  static Signature describe() { return {.inputs = {kReals}}; }
+  void infer(Inference& inference) const override {
+    if (p < 1) inference.reject("p must be at least 1");
+    inference.set_dims(window.output_dims(inference.dims(0), window.kernel_shape));
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const int64_t area = split_at(inputs[0].shape(), 1).inner;
+    const WindowTaps taps(window.geometry(inputs[0].shape(), window.kernel_shape));
+    const auto x = read_elements<double>(inputs[0]);
+    std::vector<double> norms(outputs[0].size());
+    for (int64_t i = 0; i < std::ssize(norms); ++i) {
+      for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+        const int64_t offset = taps.of_tap(tap)[i % taps.output_count];
+        if (offset >= 0) norms[i] += std::pow(std::abs(x[i / taps.output_count * area + offset]), p);
+      }
+      norms[i] = std::pow(norms[i], 1 / static_cast<double>(p));
+    }
+    write_elements(outputs[0], norms);
+  }
+};
+
+}  // namespace
+
+Fields MaxPool::fields() { return pooling_fields(window, {"storage_order", column_major_indices}); }
+
+void MaxPool::infer(Inference& inference) const {
+  const Dims dims = window.output_dims(inference.dims(0), window.kernel_shape);
+  for (size_t i = 0; i < inference.output_count(); ++i) inference.set_dims(dims, i);
+}
+
+void MaxPool::compute(Inputs inputs, Outputs outputs) const {
+  const auto [batch, channels, area] = split_at(inputs[0].shape(), 1);
+  const WindowGeometry geometry = window.geometry(inputs[0].shape(), window.kernel_shape);
+  const WindowTaps taps(geometry);
+  const auto x = read_elements<double>(inputs[0]);
+  std::vector<double> maxima(outputs[0].size(), -INFINITY);
+  Ints indices(maxima.size(), -1);
+  for (int64_t plane = 0; plane < batch * channels; ++plane) {
+    for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+      int64_t i = plane * taps.output_count;
+      for (const int64_t offset : taps.of_tap(tap)) {
+        if (offset >= 0 && (indices[i] < 0 || sorts_before(maxima[i], x[plane * area + offset]))) {
+          maxima[i] = x[plane * area + offset];
+          indices[i] = plane * area + (column_major_indices ? to_column_major(offset, geometry) : offset);
+        }
+        ++i;
+      }
+    }
+  }
+  write_elements(outputs[0], maxima);
+  if (outputs.size() > 1) write_elements(outputs[1], indices);
+}
+
+Fields AveragePool::fields() { return pooling_fields(window, {"count_include_pad", count_include_pad}); }
+
+void AveragePool::infer(Inference& inference) const {
+  inference.set_dims(window.output_dims(inference.dims(0), window.kernel_shape));
+}
+
+void AveragePool::compute(Inputs inputs, Outputs outputs) const {
+  const auto [batch, channels, area] = split_at(inputs[0].shape(), 1);
+  const WindowTaps taps(window.geometry(inputs[0].shape(), window.kernel_shape));
+  const auto x = read_elements<double>(inputs[0]);
+  std::vector<double> means;
+  for (int64_t plane = 0; plane < batch * channels; ++plane) {
+    for (int64_t position = 0; position < taps.output_count; ++position) {
+      double sum = 0;
+      double count = 0;
+      for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+        const int64_t offset = taps.of_tap(tap)[position];
+        if (offset >= 0) sum += x[plane * area + offset];
+        if (offset >= 0 || (offset == WindowTaps::kPadding && count_include_pad)) ++count;
+      }
+      means.push_back(count > 0 ? sum / count : 0);
+    }
+  }
+  write_elements(outputs[0], means);
+}
+
+void add_pooling_ops(Registry& registry) { registry.add<MaxPool, AveragePool, LpPool>(); }
+
+}  // namespace graphopt::ops

@@ -1,0 +1,160 @@
+#include "ops/quantization/quantized.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "ops/data_movement/movement.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/matmul/matmul.h"
+#include "ops/registry.h"
+#include "ops/shape/identity.h"
+
+namespace graphopt::ops {
+
+using ir::Builder;
+using ir::Value;
+using ir::Values;
+
+namespace {
+
+using In = ProductInputs;
+
+Values with_grid(Builder& build, Value* value, const Grid& grid) {
+  if (!is_byte(grid.type) || grid.zero_point < grid.lowest() || grid.zero_point > grid.highest())
+    fail(ErrorCode::InvalidModel, "{} with the zero point {} is no grid of bytes", grid.type,
+         grid.zero_point);
+  return {value, build.constant(make_scalar(ElementType::Float32, grid.scale)),
+          build.constant(make_scalar(grid.type, static_cast<double>(grid.zero_point)))};
+}
+
+Fields joined_fields(Fields first, const Fields& second) {
+  std::ranges::copy(second, std::back_inserter(first));
+  return first;
+}
+
+Value* real_image(Builder& build, const Values& inputs) {
+  return build.add(DequantizeLinear(), {inputs[In::kImage], inputs[In::kImageScale], inputs[In::kImageZero]});
+}
+
+Value* real_weights(Builder& build, const Values& inputs, int64_t filter_axis) {
+  return build.add(DequantizeLinear(filter_axis),
+                   {inputs[In::kWeights], inputs[In::kWeightScale], inputs[In::kWeightZero]});
+}
+
+}  // namespace
+
+Value* add_quantize_linear(Builder& build, Value* reals, const Grid& grid) {
+  return build.add(QuantizeLinear(), with_grid(build, reals, grid));
+}
+
+Value* add_dequantize_linear(Builder& build, Value* bytes, const Grid& grid) {
+  return build.add(DequantizeLinear(), with_grid(build, bytes, grid));
+}
+
+void Quantize::infer(Inference& inference) const {
+  if (inference.element(0) != ElementType::Float32 || !is_byte(to.type))
+    inference.reject("it cannot make {} of {}", to.type, inference.element(0));
+  infer_broadcast(inference);
+}
+
+Value* Quantize::decompose(Builder& build, const Values& inputs) const {
+  return add_quantize_linear(build, inputs[0], to);
+}
+
+Value* DequantizedAdd::decompose(Builder& build, const Values& inputs) const {
+  return build.add(Add(), {inputs[0], add_dequantize_linear(build, inputs[1], from)});
+}
+
+void TableLookup::infer(Inference& inference) const {
+  if (!is_byte(inference.element(0)) || !is_byte(table.type()) || table.shape() != Shape{kEntries})
+    inference.reject("it needs bytes, and a table of {}", kEntries);
+  infer_broadcast(inference);
+}
+
+// A negative index counts from the end, which is where its bits point.
+Value* TableLookup::decompose(Builder& build, const Values& inputs) const {
+  return build.add(Gather(), {build.constant(table), build.add(Cast(ElementType::Int32), {inputs[0]})});
+}
+
+Fields QuantizedArithmetic::fields() {
+  return {{"kind", kind, kKinds},
+          {"a_scale", a.scale},
+          {"a_zero_point", a.zero_point},
+          {"a_type", a.type},
+          {"b_scale", b.scale},
+          {"b_zero_point", b.zero_point},
+          {"b_type", b.type},
+          {"low", low},
+          {"high", high},
+          {"scale", to.scale},
+          {"zero_point", to.zero_point},
+          {"type", to.type}};
+}
+
+Value* QuantizedArithmetic::decompose(Builder& build, const Values& inputs) const {
+  Value* result =
+      build.add(named(kKinds[static_cast<size_t>(kind)]),
+                {add_dequantize_linear(build, inputs[0], a), add_dequantize_linear(build, inputs[1], b)});
+  if (low > -INFINITY || high < INFINITY)
+    result = build.add(Clip(), {result, build.scalar_like(result, low), build.scalar_like(result, high)});
+  return add_quantize_linear(build, result, to);
+}
+
+Fields QuantizedAveragePool::fields() {
+  return joined_fields(pool.fields(), {{"x_scale", from.scale},
+                                       {"x_zero_point", from.zero_point},
+                                       {"x_type", from.type},
+                                       {"scale", to.scale},
+                                       {"zero_point", to.zero_point},
+                                       {"type", to.type}});
+}
+
+Value* QuantizedAveragePool::decompose(Builder& build, const Values& inputs) const {
+  const ir::OpPtr op = pool.window.kernel_shape.empty() ? named("GlobalAveragePool") : ir::share(pool);
+  return add_quantize_linear(build, build.add(op, {add_dequantize_linear(build, inputs[0], from)}), to);
+}
+
+Signature ProductInputs::signature() {
+  return {.inputs = {kSmallIntegers, kSmallIntegers, kParameter.optional(), kParameter,
+                     kSmallIntegers.optional(), kParameter, kSmallIntegers.optional()}};
+}
+
+Value* QuantizedConv::decompose(Builder& build, const Values& inputs) const {
+  return build.add(conv, {real_image(build, inputs), real_weights(build, inputs, 0), inputs[In::kBias]});
+}
+
+Value* QuantizedMatMul::decompose(Builder& build, const Values& inputs) const {
+  Value* left = real_image(build, inputs);
+  Value* right = real_weights(build, inputs, transpose_b ? 0 : 1);
+  Value* product = build.add(MatMul(), {left, transpose_b ? build.add(Transpose(), {right}) : right});
+  return inputs[In::kBias] != nullptr ? build.add(Add(), {product, inputs[In::kBias]}) : product;
+}
+
+Signature DynamicQuantizeMatMul::describe() {
+  Signature signature = ProductInputs::signature();
+  signature.inputs[In::kImage] = kParameter;
+  signature.inputs.resize(In::kImageScale);
+  return signature;
+}
+
+Value* DynamicQuantizeMatMul::decompose(Builder& build, const Values& inputs) const {
+  const ir::Node& image = build.add_node(ir::share(DynamicQuantizeLinear()), {inputs[In::kImage]}, 3);
+  Values all = inputs;
+  all[In::kImage] = image.output(0);
+  all.insert(all.end(), {image.output(1), image.output(2)});
+  return QuantizedMatMul().decompose(build, all);
+}
+
+Value* ByteConv::decompose(Builder& build, const Values& inputs) const {
+  const Cast to_real(ElementType::Float32);
+  return build.add(conv, {build.add(to_real, {inputs[0]}), build.add(to_real, {inputs[1]})});
+}
+
+void add_quantized_ops(Registry& registry) {
+  registry.add<Quantize, DequantizedAdd, TableLookup, QuantizedArithmetic, QuantizedAveragePool,
+               QuantizedConv, QuantizedMatMul, DynamicQuantizeMatMul, ByteConv>();
+}
+
+}  // namespace graphopt::ops

@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/axes.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/registry.h"
+
+// Ops that accumulate along one axis, or rank the elements on it.
+
+namespace graphopt::ops {
+namespace {
+
+template <class Self, class Step, int kNeutral>
+struct Cumulative : Definition<Self> {
+  bool exclusive = false;
+  bool reverse = false;
+
+  Fields fields() { return {{"exclusive", exclusive}, {"reverse", reverse}}; }
+  static Signature describe() { return {.inputs = {kNumbers, kIndices}}; }
+
+  void infer(Inference& inference) const override {
+    inference.require_scalar(1);
+    inference.set_dims(inference.dims(0));
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const Shape& shape = inputs[0].shape();
+    const AxisSplit split = split_at(shape, resolve_axis(read_scalar<int64_t>(inputs[1]), shape.size()));
+    with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+      std::vector<Wide> values = read_elements<Wide>(inputs[0]);
+      for (int64_t line = 0; line < split.lines(); ++line) {
+        Wide total = kNeutral;
+        for (int64_t k = 0; k < split.length; ++k) {
+          Wide& value = values[split.offset(line, reverse ? split.length - 1 - k : k)];
+          const Wide before = std::exchange(total, Step::apply(total, value));
+          value = exclusive ? before : total;
+        }
+      }
+      write_elements(outputs[0], values);
+    });
+  }
+};
+
+struct CumSum : Cumulative<CumSum, Add, 0> {
+  static constexpr std::string_view kName = "CumSum";
+};
+
+struct CumProd : Cumulative<CumProd, Mul, 1> {
+  static constexpr std::string_view kName = "CumProd";
+};
+
+/// The positions of a line's first `count` elements by rank. Of equal ones the earlier comes first.
+template <class Wide>
+Ints leaders(const std::vector<Wide>& values, const AxisSplit& split, int64_t line, int64_t count,
+             bool largest) {
+  const Wide* first = values.data() + split.offset(line, 0);
+  Ints positions = first_integers(split.length);
+  std::ranges::partial_sort(positions, positions.begin() + count, [&](int64_t a, int64_t b) {
+    const Wide low = first[(largest ? b : a) * split.inner];
+    const Wide high = first[(largest ? a : b) * split.inner];
+    return sorts_before(low, high) || (!sorts_before(high, low) && a < b);
+  });
+  positions.resize(count);
+  return positions;
+}
+
+/// The results are sorted whatever `sorted` says.
+struct TopK : Definition<TopK> {
+  static constexpr std::string_view kName = "TopK";
+  int64_t axis = -1;
+  bool largest = true;
+  bool sorted = true;
+
+  Fields fields() { return {{"axis", axis}, {"largest", largest}, {"sorted", sorted}}; }
+  static Signature describe() { return {.inputs = {kNumbers, kSizes}, .max_outputs = 2}; }
+  ElementType result_type(size_t output, ElementType data) const override {
+    return output == 0 ? data : ElementType::Int64;
+  }
+
+  void infer(Inference& inference) const override {
+    Dims dims = inference.dims(0);
+    Dim& length = dims[resolve_axis(axis, dims.size())];
+    const Dim count = inference.size_in(1);
+    if ((count - length).at_least(1)) inference.reject("k is {}, but the axis has only {}", count, length);
+    length = count;
+    for (size_t i = 0; i < inference.output_count(); ++i) inference.set_dims(dims, i);
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const size_t along = resolve_axis(axis, inputs[0].shape().size());
+    const AxisSplit from = split_at(inputs[0].shape(), along);
+    const AxisSplit to = split_at(outputs[0].shape(), along);
+    Ints indices(outputs[0].size());
+    with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+      const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
+      for (int64_t line = 0; line < from.lines(); ++line) {
+        for (int64_t k = 0; const int64_t position : leaders(values, from, line, to.length, largest)) {
+          copy_elements(inputs[0], from.offset(line, position), outputs[0], to.offset(line, k));
+          indices[to.offset(line, k++)] = position;
+        }
+      }
+    });
+    if (outputs.size() > 1) write_elements(outputs[1], indices);
+  }
+};
+
+struct Hardmax : Definition<Hardmax> {
+  static constexpr std::string_view kName = "Hardmax";
+  int64_t axis = -1;
+
+  Fields fields() { return {{"axis", axis}}; }
+  static Signature describe() { return {.inputs = {kReals.decisive()}}; }
+
+  void infer(Inference& inference) const override {
+    resolve_axis(axis, inference.rank(0));
+    inference.set_dims(inference.dims(0));
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const AxisSplit split = split_at(inputs[0].shape(), resolve_axis(axis, inputs[0].shape().size()));
+    const std::vector<double> values = read_elements<double>(inputs[0]);
+    std::vector<double> marks(values.size());
+    for (int64_t line = 0; line < split.lines(); ++line)
+      marks[split.offset(line, leaders(values, split, line, 1, true)[0])] = 1;
+    write_elements(outputs[0], marks);
+  }
+};
+
+}  // namespace
+
+void add_line_ops(Registry& registry) { registry.add<CumSum, CumProd, TopK, Hardmax>(); }
+
+}  // namespace graphopt::ops

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+
+#include "ops/definition.h"
+#include "tensor/elements.h"
+
+// Ops that keep each element's place and, as far as its type allows, its value.
+
+namespace graphopt::ops {
+
+/// An op whose result is its first input's elements in their order.
+template <class Self>
+struct Copying : Definition<Self> {
+  void compute(Inputs inputs, Outputs outputs) const override { copy_elements(inputs[0], outputs[0]); }
+};
+
+struct Identity : Copying<Identity> {
+  static constexpr std::string_view kName = "Identity";
+  static Signature describe() {
+    return {.inputs = {kData}, .traits = {.elementwise = true, .view = true, .moves_data = true}};
+  }
+  void infer(Inference& inference) const override { inference.set_dims(inference.dims(0)); }
+};
+
+/// Converts between the layouts that its input and its result are typed with.
+struct Reorder : Copying<Reorder> {
+  static constexpr std::string_view kName = "Reorder";
+  static constexpr bool kIsStandard = false;
+  static Signature describe() { return {.inputs = {kData}}; }
+  void infer(Inference& inference) const override { inference.set_dims(inference.dims(0)); }
+};
+
+/// Copies between the host and the device.
+struct Memcpy : Copying<Memcpy> {
+  static constexpr std::string_view kName = "Memcpy";
+  static constexpr bool kIsStandard = false;
+  static Signature describe() { return {.inputs = {kData}, .traits = {.crosses_devices = true}}; }
+  void infer(Inference& inference) const override { inference.set_dims(inference.dims(0)); }
+};
+
+/// Outside training mode, where it keeps every element.
+struct Dropout : Definition<Dropout> {
+  static constexpr std::string_view kName = "Dropout";
+  static Signature describe();
+  ElementType result_type(size_t output, ElementType data) const override;
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+struct Cast : Definition<Cast> {
+  static constexpr std::string_view kName = "Cast";
+  ElementType to;
+  Narrowing narrowing;
+
+  explicit Cast(ElementType type = ElementType::Undefined) : to(type) {}
+  Fields fields() {
+    static constexpr std::array<std::string_view, 3> kDirections{"up", "down", "nearest"};
+    return {{"to", to}, {"saturate", narrowing.saturate}, {"round_mode", narrowing.direction, kDirections}};
+  }
+  static Signature describe() { return {.inputs = {kData}, .traits = {.elementwise = true}}; }
+  ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return to; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace graphopt::ops

@@ -1,0 +1,32 @@
+# One suite, run once for each backend. The tests that take no backend go with the reference.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT TARGET graphopt_opencl)
+  list(FILTER sources EXCLUDE REGEX "/opencl_[a-z_]*\\.cpp$")
+endif()
+add_executable(gpu_tests ${sources})
+target_link_libraries(gpu_tests PRIVATE graphopt_test_common graphopt_test_main)
+
+graphopt_add_unit_test(gpu_host gpu_tests --gtest_filter=-*/opencl:*/cuda)
+
+add_test(NAME gpu_cuda COMMAND gpu_tests --gtest_brief=1 --gtest_filter=*/cuda)
+set_tests_properties(gpu_cuda PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+
+if(NOT TARGET graphopt_opencl)
+  return()
+endif()
+add_test(NAME gpu_opencl COMMAND gpu_tests --gtest_brief=1 --gtest_filter=*/opencl)
+set_tests_properties(gpu_opencl PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+
+# Oclgrind interprets kernels and reports races, stray accesses and misused calls, but leaves the exit status alone.
+find_library(GRAPHOPT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+set(environment OCL_ICD_VENDORS=${GRAPHOPT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1
+                GRAPHOPT_REQUIRE_BACKEND=opencl)
+add_test(NAME oclgrind COMMAND gpu_tests --gtest_brief=1 --gtest_filter=*Kernels.*/opencl)
+set_tests_properties(oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind|OCLGRIND|PASSED  . 0 tests")
+add_test(NAME oclgrind_planted COMMAND gpu_tests --gtest_also_run_disabled_tests --gtest_filter=*Planted*)
+set_tests_properties(oclgrind_planted PROPERTIES PASS_REGULAR_EXPRESSION "Invalid read.*race|race.*Invalid read")
+set_tests_properties(oclgrind oclgrind_planted PROPERTIES LABELS gpu ENVIRONMENT "${environment}")
+if(NOT GRAPHOPT_OCLGRIND)
+  message(NOTICE "graphopt: Oclgrind is not installed, so its tests will not run")
+  set_tests_properties(oclgrind oclgrind_planted PROPERTIES DISABLED ON)
+endif()

@@ -1,0 +1,273 @@
+#include <algorithm>
+#include <cmath>
+
+#include "backend_test.h"
+#include "base/overloaded.h"
+#include "gpu/codegen/generator.h"
+#include "gpu/common/backend.h"
+#include "ir/fused.h"
+#include "kernels_cases.h"
+#include "ops/common/axes.h"
+#include "runtime/backends.h"
+#include "tensor/elements.h"
+
+// What no session would choose by itself: every candidate, any mix of layouts and storages, and operands that
+// share memory. The launches go straight to the driver, and each tensor has an allocation of its own.
+
+namespace graphopt::test {
+namespace {
+
+using namespace gpu;
+
+/// One rounding to float16 is off by at most 2^-11.
+constexpr double kHalfRounding = 0x1p-11 + kLayerTolerance;
+
+Tensor converted(const Tensor& tensor, ElementType type) {
+  return tensor.type() == type ? tensor : make_tensor(type, tensor.shape(), read_elements<double>(tensor));
+}
+
+/// A plain tensor's bytes as a value of this type holds them. Shares no code with the generator.
+Tensor stored_as(const Tensor& plain, const ir::Type& type) {
+  Tensor stored = converted(plain, type.stored_element());
+  if (type.layout() == ir::Layout::Plain) return stored;
+  const auto [batch, channels, area] = ops::split_at(plain.shape(), 1);
+  const ir::OpPtr swap =
+      parse_graph("input %x: int8[1,1,1] %y = Transpose(%x) {perm=[0,2,1]}").nodes().front().shared_op();
+  return ir::evaluate(*swap, std::array{stored.reshaped({batch, channels, area})}, 1)[0];
+}
+
+class GeneratedKernels : public BackendTest {
+ protected:
+  /// A recipe, with the bytes that it is given and those that it must leave.
+  struct Job {
+    std::string name;
+    Recipe recipe;
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    double tolerance = kLayerTolerance;
+  };
+
+  /// Mostly all alike, as in a network, because that is when kernels take four elements at a time.
+  void scatter_layouts(const ir::Node& node) {
+    const bool is_mixed = dice_.chance(3);
+    for (const auto values : {node.inputs(), node.outputs()}) {
+      for (ir::Value* value : values) {
+        if (value == nullptr || value->constant()) continue;
+        const bool is_half =
+            value->type().element() == ElementType::Float32 && (is_mixed ? dice_.chance(2) : halves_);
+        value->set_storage(is_half ? ir::Storage::DeviceHalf : ir::Storage::Device);
+        if (value->type().rank() >= 3 && !(is_mixed && dice_.chance(2)))
+          value->set_layout(ir::Layout::ChannelsLast);
+      }
+    }
+    halves_ = !halves_;
+  }
+
+  /// The node's inputs, rounded as they are stored.
+  static std::vector<Tensor> arguments_of(const ir::Node& node, const NamedTensors& inputs) {
+    std::vector<Tensor> arguments(node.inputs().size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const ir::Value* input = node.input(i);
+      if (input == nullptr) continue;
+      const Tensor given =
+          input->constant()
+              ? input->constant()->tensor()
+              : std::ranges::find(inputs, input->name, &NamedTensors::value_type::first)->second;
+      arguments[i] = converted(converted(given, input->type().stored_element()), given.type());
+    }
+    return arguments;
+  }
+
+  static Job job_for(const ir::Node& node, const std::vector<Tensor>& arguments, double tolerance) {
+    Job job{.name = text("{} giving {}", describe(node), node.output()->type()), .tolerance = tolerance};
+    for (size_t i = 0; i < arguments.size(); ++i)
+      job.inputs.push_back(arguments[i] ? stored_as(arguments[i], node.input(i)->type()) : Tensor());
+    for (const Tensor& result : ir::evaluate(node.op(), arguments, node.outputs().size()))
+      job.outputs.push_back(stored_as(result, node.output(job.outputs.size())->type()));
+    return job;
+  }
+
+  void check(const Calls& calls, double tolerance = kLayerTolerance) {
+    const Batch batch(calls);
+    std::vector<Job> jobs;
+    for (const ir::Node& node : batch.graph.nodes()) {
+      scatter_layouts(node);
+      ASSERT_EQ(generator_refusal(node), "") << describe(node);
+      const Job common = job_for(node, arguments_of(node, batch.inputs), tolerance);
+      for (const Candidate& candidate : generated_candidates(node)) {
+        jobs.push_back(common);
+        jobs.back().name += " by " + candidate.name;
+        jobs.back().recipe = candidate.make().value();
+      }
+    }
+    run(jobs);
+  }
+
+  void run(const std::vector<Job>& jobs) {
+    backend_ = runtime::make_backend(options());
+    std::vector<const Launch*> launches;
+    for (const Job& job : jobs) {
+      for (const Launch& launch : job.recipe.launches) launches.push_back(&launch);
+    }
+    module_ = driver().compile(program_text(driver().info().dialect, launches));
+    queue_ = driver().make_queue();
+    for (const Job& job : jobs) {
+      SCOPED_TRACE(job.name);
+      run_with(job, [&](Regions& inputs, Regions& outputs) {
+        if (job.recipe.is_view) outputs[0] = inputs[0];
+      });
+      for (const size_t input : job.recipe.overwritable_inputs)
+        run_with(job, [&](Regions& inputs, Regions& outputs) { outputs[0] = inputs[input]; });
+      // Only the last part is put in place, so that the kernel has both cases to handle.
+      if (const auto& offsets = job.recipe.input_offsets; !offsets.empty()) {
+        run_with(job, [&](Regions& inputs, Regions& outputs) {
+          inputs.back() = {outputs[0].handle, offsets.back(), inputs.back().bytes};
+        });
+      }
+      if (const auto& offsets = job.recipe.output_offsets; !offsets.empty()) {
+        run_with(job, [&](Regions& inputs, Regions& outputs) {
+          outputs.back() = {inputs[0].handle, offsets.back(), outputs.back().bytes};
+        });
+      }
+    }
+  }
+
+  ShapeDice dice_{2};
+
+ private:
+  using Regions = std::vector<Region>;
+
+  const Driver& driver() const { return gpu::Backend::of(*backend_)->driver(); }
+
+  Region allocate(size_t bytes) {
+    if (bytes == 0) return {};
+    return {memory_.emplace_back(driver().allocate(bytes, Access::Update)).get(), 0, bytes};
+  }
+
+  Region upload(const Tensor& tensor, Region region = {}) {
+    if (region.handle == nullptr) region = allocate(tensor.byte_size());
+    if (region.bytes > 0) queue_->upload(tensor.raw_data(), region);
+    queue_->finish();
+    return region;
+  }
+
+  void run_with(const Job& job, absl::FunctionRef<void(Regions&, Regions&)> share_memory) {
+    Regions inputs;
+    Regions outputs;
+    for (const Tensor& input : job.inputs) inputs.push_back(allocate(input ? input.byte_size() : 0));
+    for (const Tensor& output : job.outputs) outputs.push_back(allocate(output.byte_size()));
+    share_memory(inputs, outputs);
+    const Region scratch = allocate(job.recipe.scratch_bytes);
+    const auto region_of = Overloaded{
+        [&](const Input& input) { return inputs[input.index]; },
+        [&](const Output& output) { return outputs[output.index]; },
+        [&](const Scratch& part) { return Region{scratch.handle, part.offset, part.bytes}; },
+        [&](const Weight& weight) {
+          return upload(weight.pack ? weight.pack(weight.constant->tensor()) : weight.constant->tensor());
+        },
+        [&](const Fault&) { return upload(Tensor(ElementType::Int32, {})); }};
+
+    std::vector<RoutinePtr> routines;
+    std::vector<Command> commands;
+    for (const Launch& launch : job.recipe.launches) {
+      routines.push_back(
+          module_->kernel(kernel_name(launch), std::get<GeneratedKernel>(launch.routine).grid));
+      Command command{routines.back().get()};
+      for (const Parameter& parameter : launch.parameters)
+        command.arguments.push_back({std::visit(region_of, parameter.operand), parameter.access});
+      if (!commands.empty()) command.after = {commands.size() - 1};
+      commands.push_back(std::move(command));
+    }
+    const std::unique_ptr<Recording> recording = commands.empty() ? nullptr : queue_->record(commands);
+
+    // All bits set are NaN.
+    for (const Region& output : outputs)
+      upload(Tensor::copy_of(std::vector<uint8_t>(output.bytes, UINT8_MAX),
+                             {static_cast<int64_t>(output.bytes)}),
+             output);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (job.inputs[i]) upload(job.inputs[i], inputs[i]);
+    }
+    if (recording) recording->replay();
+    for (size_t i = 0; i < outputs.size(); ++i) expect_contents(outputs[i], job.outputs[i], job.tolerance);
+  }
+
+  void expect_contents(Region region, const Tensor& expected, double tolerance) {
+    Tensor actual(expected.type(), expected.shape());
+    queue_->download(region, actual.mutable_raw_data());
+    queue_->finish();
+    // Both sides have been rounded.
+    if (expected.type() == ElementType::Float16 && tolerance > 0) tolerance = 2 * kHalfRounding;
+    EXPECT_EQ(difference({actual}, {expected}, tolerance), "");
+  }
+
+  bool halves_ = false;
+  std::unique_ptr<target::Backend> backend_;
+  std::vector<Memory> memory_;
+  std::unique_ptr<Module> module_;
+  std::unique_ptr<Queue> queue_;
+};
+
+TEST_P(GeneratedKernels, Broadcasts) { check(broadcasts(dice_)); }
+TEST_P(GeneratedKernels, Rearrangements) { check(rearrangements(dice_), 0); }
+TEST_P(GeneratedKernels, JoinsAndSplits) { check(joins_and_splits(dice_), 0); }
+TEST_P(GeneratedKernels, Windows) { check(windows(dice_)); }
+TEST_P(GeneratedKernels, Interpolations) { check(interpolations(dice_)); }
+TEST_P(GeneratedKernels, Reductions) { check(reductions(dice_)); }
+TEST_P(GeneratedKernels, Normalizations) { check(normalizations(dice_)); }
+TEST_P(GeneratedKernels, Convolutions) { check(convolutions(dice_)); }
+TEST_P(GeneratedKernels, MatrixProducts) { check(matrix_products(dice_)); }
+
+TEST_P(GeneratedKernels, Views) {
+  check({"Reshape(?float32[2,6,5], int64[4]{3,4,1,5})", "Flatten(?float32[2,9,3,4])",
+         "Flatten(?float32[2,9,1,1])", "Unsqueeze(?int8[3,5], int64[1]{0})", "2:Dropout(?float32[2,3,5])"},
+        0);
+}
+
+TEST_P(GeneratedKernels, ReordersBetweenEveryLayoutAndStorage) {
+  std::vector<Job> jobs;
+  const Batch batch({"Reorder(?float32[2,36,5,7])"});
+  const ir::Node& node = batch.graph.nodes().front();
+  for (int choice = 0; choice < 16; ++choice) {
+    for (const auto& [value, bits] : {std::pair(node.input(0), choice % 4), {node.output(), choice / 4}}) {
+      value->set_layout(bits % 2 == 0 ? ir::Layout::Plain : ir::Layout::ChannelsLast);
+      value->set_storage(bits / 2 == 0 ? ir::Storage::Device : ir::Storage::DeviceHalf);
+    }
+    jobs.push_back(job_for(node, arguments_of(node, batch.inputs), 0));
+    jobs.back().recipe = generated_candidates(node)[0].make().value();
+    EXPECT_EQ(jobs.back().recipe.is_view, choice % 4 == choice / 4);
+  }
+  run(jobs);
+}
+
+TEST_P(GeneratedKernels, ACopyPadsWithZerosAndCrops) {
+  const Batch batch({"Pad(?float32[2,3,4,5], int64[8]{0,0,0,0,0,5,0,-1})"});
+  const ir::Node& node = batch.graph.nodes().front();
+  node.output()->set_layout(ir::Layout::ChannelsLast);
+  node.output()->set_storage(ir::Storage::DeviceHalf);
+  Job job = job_for(node, arguments_of(node, batch.inputs), 0);
+  job.recipe.launches = {generate_copy(input_view(node, 0), output_view(node))};
+  run({job});
+}
+
+TEST_P(GeneratedKernels, AnEpilogueFinishesWhatALibraryBegan) {
+  const std::string steps = " -> Add(_, ?float32[1,8,3,5]) -> Sigmoid(_)";
+  const Batch batch({"Conv(?float32[1,2,3,5], float32[8,2,1,1]{...}, float32[8]{...})" + steps,
+                     "Gemm(?float32[3,2], float32[2,5]{...}, ?float32[5]) {alpha=1, beta=3}" + steps});
+  std::vector<Job> jobs;
+  for (const ir::Node& node : batch.graph.nodes()) {
+    node.output()->set_layout(ir::Layout::ChannelsLast);
+    const std::vector<Tensor> arguments = arguments_of(node, batch.inputs);
+    const Tensor sums = ir::evaluate(main_op(node.op()), std::span(arguments).first(2), 1)[0];
+    // They take the place of the first input, which an epilogue does not read.
+    Job& job = jobs.emplace_back(job_for(node, arguments, kLayerTolerance));
+    job.inputs[0] = sums;
+    job.recipe.launches = {generate_epilogue(node, view_of(Input{0}, ir::Type::of(sums)))};
+  }
+  run(jobs);
+}
+
+GRAPHOPT_TEST_ON_GPUS(GeneratedKernels);
+
+}  // namespace
+}  // namespace graphopt::test

@@ -1,0 +1,113 @@
+// Holds every candidate of cuDNN and cuBLASLt to the reference, in each precision and layout.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "anywhere/cuda_test.h"
+#include "layers.h"
+
+namespace graphopt::test {
+namespace {
+
+/// A half and a TF32 number have 11 significant bits, and factors, sums and results are each rounded.
+constexpr double kReducedTolerance = 5e-3;
+
+/// One driver for many programs, and what they have found out.
+struct Shared {
+  std::unique_ptr<gpu::Driver> driver;
+  std::set<std::string> offered;
+  std::map<std::string, std::string> binaries;
+};
+
+/// Of the libraries' candidates, it lets through only the one that is named.
+class OneCandidate final : public gpu::Driver {
+ public:
+  OneCandidate(Shared& shared, std::string name)
+      : shared_(shared), real_(*shared.driver), name_(std::move(name)) {}
+
+  std::vector<gpu::Candidate> library_candidates(const ir::Node& node) const override {
+    std::vector<gpu::Candidate> candidates = real_.library_candidates(node);
+    for (const gpu::Candidate& candidate : candidates) shared_.offered.insert(candidate.name);
+    std::erase_if(candidates, [&](const gpu::Candidate& candidate) { return candidate.name != name_; });
+    return candidates;
+  }
+
+  std::unique_ptr<gpu::Module> compile(const std::string& source) const override {
+    std::string& binary = shared_.binaries[source];
+    if (binary.empty()) binary = real_.compile(source)->binary();
+    return load(binary);
+  }
+
+  const gpu::DriverInfo& info() const override { return real_.info(); }
+  gpu::Memory allocate(size_t bytes, gpu::Access access) const override {
+    return real_.allocate(bytes, access);
+  }
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes) const override {
+    return real_.allocate_pinned(bytes);
+  }
+  void check_memory(void* handle, size_t bytes) const override { real_.check_memory(handle, bytes); }
+  std::unique_ptr<gpu::Module> load(std::string_view binary) const override { return real_.load(binary); }
+  std::unique_ptr<gpu::Queue> make_queue() const override { return real_.make_queue(); }
+
+ private:
+  Shared& shared_;
+  const gpu::Driver& real_;
+  std::string name_;
+};
+
+/// "fused" of "cudnn:fused:0".
+std::string kind_of(const std::string& candidate) {
+  const size_t start = candidate.find(':') + 1;
+  return candidate.substr(start, candidate.rfind(':') - start);
+}
+
+class Candidates : public CudaTest, public testing::WithParamInterface<Layer> {
+ protected:
+  /// Returns the kinds that were offered.
+  static std::set<std::string> check(const SessionOptions& options) {
+    const Example example(GetParam().source());
+    const double tolerance = options.precision == Precision::Float32 ? kLayerTolerance : kReducedTolerance;
+    Shared shared{open(options)};
+    const auto run_on = [&](const std::string& name) {
+      const auto program = compile(example.graph, options, std::make_unique<OneCandidate>(shared, name));
+      const bool applies = std::ranges::count(program->inspect().steps, name, &StepReport::kernel) > 0;
+      if (applies || name.empty()) {
+        EXPECT_EQ(example.difference_of(*program, tolerance), "") << name;
+      }
+      return applies;
+    };
+    run_on("");
+
+    std::set<std::string> kinds;
+    for (const std::string& name : shared.offered) {
+      kinds.insert(kind_of(name));
+      // A real library may have no fused engine for a layer.
+      const bool must_apply = name.ends_with(is_pretended() ? ":0" : ":plain:0");
+      EXPECT_TRUE(run_on(name) || !must_apply) << name << " does not apply";
+    }
+    return kinds;
+  }
+};
+
+TEST_P(Candidates, AgreeInFloat32) { EXPECT_THAT(check({}), testing::Not(testing::Contains("compiled"))); }
+
+TEST_P(Candidates, AgreeInTf32) {
+  EXPECT_EQ(join(check({.precision = Precision::TF32}), " "), GetParam().kinds);
+}
+
+TEST_P(Candidates, AgreeInFloat16) {
+  EXPECT_EQ(join(check({.precision = Precision::Float16}), " "), GetParam().kinds);
+}
+
+TEST_P(Candidates, AgreeOnPlainTensors) {
+  SessionOptions options{.precision = Precision::Float16};
+  options.passes = PassSet::none();
+  EXPECT_EQ(check(options).contains("plain"), !GetParam().kinds.empty());
+}
+
+INSTANTIATE_TEST_SUITE_P(Convolutions, Candidates, testing::ValuesIn(kConvolutions), Layer::name_of);
+INSTANTIATE_TEST_SUITE_P(Products, Candidates, testing::ValuesIn(kProducts), Layer::name_of);
+
+}  // namespace
+}  // namespace graphopt::test
