@@ -10,10 +10,10 @@ constexpr size_t kSmallBytes = 1024;
 }  // namespace
 
 Tensor Constant::fetch() const {
-  if (plain_) return plain_;
+  if (original_) return original_;
   if (source_) return source_();
-  for (const auto& [key, form] : forms_) {
-    if (form.contents.unpack) return form.contents.unpack();
+  for (const auto& [key, entry] : prepacked_) {
+    if (entry.weight.unpack) return entry.weight.unpack();
   }
   fail(ErrorCode::Internal, "a {} constant is read after its original was freed", type_);
 }
@@ -25,50 +25,51 @@ Tensor Constant::tensor() const {
 
 Tensor Constant::pinned_tensor() const {
   const std::scoped_lock lock(mutex_);
-  plain_ = fetch();
+  original_ = fetch();
   pinned_ = true;
-  return plain_;
+  return original_;
 }
 
 std::shared_ptr<const std::byte> Constant::prepacked(
     const std::string& key, absl::FunctionRef<PrepackedWeight(const Tensor&)> pack) const {
   const std::scoped_lock lock(mutex_);
-  auto found = forms_.find(key);
-  if (found == forms_.end()) {
+  auto found = prepacked_.find(key);
+  if (found == prepacked_.end()) {
     PrepackedWeight made = pack(fetch());
-    if (made.size == 0 && type_.byte_size() > 0) fail(ErrorCode::Internal, "a packed form states no size");
-    found = forms_.emplace(key, Form{std::move(made)}).first;
-    // Only now, as the line above may fail.
-    if (found->second.contents.unpack && !pinned_) plain_ = {};
+    if (made.size == 0 && type_.byte_size() > 0)
+      fail(ErrorCode::Internal, "a prepacked weight states no size");
+    found = prepacked_.emplace(key, Entry{std::move(made)}).first;
+    // The original goes last, because the lines above can throw.
+    if (found->second.weight.unpack && !pinned_) original_ = {};
   }
-  Form& form = found->second;
-  if (auto lease = form.lease.lock()) return lease;
-  const auto holder = std::make_shared<std::shared_ptr<const std::byte>>(form.contents.bytes);
+  Entry& entry = found->second;
+  if (auto lease = entry.lease.lock()) return lease;
+  const auto holder = std::make_shared<std::shared_ptr<const std::byte>>(entry.weight.bytes);
   std::shared_ptr<const std::byte> lease(holder, holder->get());
-  form.lease = lease;
+  entry.lease = lease;
   return lease;
 }
 
-std::map<std::string, PrepackedWeight> Constant::forms() const {
+std::map<std::string, PrepackedWeight> Constant::prepacked_weights() const {
   const std::scoped_lock lock(mutex_);
-  std::map<std::string, PrepackedWeight> forms;
-  for (const auto& [key, form] : forms_) forms.emplace(key, form.contents);
-  return forms;
+  std::map<std::string, PrepackedWeight> weights;
+  for (const auto& [key, entry] : prepacked_) weights.emplace(key, entry.weight);
+  return weights;
 }
 
-void Constant::adopt(const std::string& key, PrepackedWeight form) const {
+void Constant::add_prepacked(const std::string& key, PrepackedWeight weight) const {
   const std::scoped_lock lock(mutex_);
-  forms_.try_emplace(key, Form{std::move(form)});
+  prepacked_.try_emplace(key, Entry{std::move(weight)});
 }
 
-void Constant::drop_unused_forms() const {
+void Constant::drop_unused_prepacked() const {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(forms_, [](const auto& entry) { return entry.second.lease.expired(); });
+  std::erase_if(prepacked_, [](const auto& entry) { return entry.second.lease.expired(); });
 }
 
 void Constant::release_original() const {
   const std::scoped_lock lock(mutex_);
-  if (!pinned_) plain_ = type_.byte_size() <= kSmallBytes ? fetch() : Tensor();
+  if (!pinned_) original_ = type_.byte_size() <= kSmallBytes ? fetch() : Tensor();
 }
 
 }  // namespace graphopt::ir

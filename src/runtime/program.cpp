@@ -120,7 +120,7 @@ Plan Program::lower_and_store(ir::Graph graph) const {
   Plan plan = lower(std::move(graph), *setup_.backend);
   if (has_one_plan()) {
     const std::vector<ir::Value*> constants = model_.usual().graph.constants();
-    for (const ir::Value* value : constants) value->constant()->drop_unused_forms();
+    for (const ir::Value* value : constants) value->constant()->drop_unused_prepacked();
     store_->save(model_.prepared(), cache::Plans::One);
     for (const ir::Value* value : constants) value->constant()->release_original();
   } else if (is_loaded_) {

@@ -225,7 +225,9 @@ TEST_F(Algorithms, PackedPanelsGiveBackTheirWeights) {
     const Tensor original = node.input(1)->constant()->tensor();
     node.output()->set_layout(ir::Layout::ChannelsLast);
     cpu::kLowering.lower(node, {Workers()});
-    EXPECT_EQ(difference({node.input(1)->constant()->forms().begin()->second.unpack()}, {original}, 0), "");
+    EXPECT_EQ(
+        difference({node.input(1)->constant()->prepacked_weights().begin()->second.unpack()}, {original}, 0),
+        "");
   }
 }
 

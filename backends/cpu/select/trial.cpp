@@ -73,7 +73,8 @@ double Trial::time(const Entry& entry) {
   std::byte* output = output_.reserve(entry.result.byte_size());
   std::byte* scratch = scratch_.reserve(entry.kernel->info().scratch_bytes);
   for (const ir::Value* constant : graph_.constants()) {
-    for (const auto& [key, form] : constant->constant()->forms()) evict(form.bytes.get(), form.size);
+    for (const auto& [key, weight] : constant->constant()->prepacked_weights())
+      evict(weight.bytes.get(), weight.size);
   }
   if (graph_.first()->input(1)->constant())
     evict(arguments_[1].raw_data(), ir::Type::of(arguments_[1]).byte_size());

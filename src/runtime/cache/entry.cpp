@@ -71,7 +71,7 @@ void check_unchanged(const std::filesystem::path& folder,
 
 std::set<std::string> keys_of(const ir::Constant& constant) {
   std::set<std::string> keys;
-  for (const auto& [key, form] : constant.forms()) keys.insert(key);
+  for (const auto& [key, form] : constant.prepacked_weights()) keys.insert(key);
   return keys;
 }
 
@@ -180,7 +180,7 @@ void Entry::add_forms(const std::vector<ir::ConstantPtr>& constants) {
   for (const ir::ConstantPtr& constant : constants) {
     const auto stored = stored_.find(constant);
     if (stored == stored_.end()) continue;  // It was made for one plan.
-    for (const auto& [key, form] : constant->forms()) {
+    for (const auto& [key, form] : constant->prepacked_weights()) {
       if (stored->second.keys.insert(key).second) forms.push_back({stored->second.number, key, form});
     }
   }

@@ -106,7 +106,7 @@ Snapshot::Snapshot(const PreparedModel& model, Plans plans) {
 
   constants_ = table.constants();
   for (const ir::ConstantPtr& constant : constants_) {
-    for (const auto& [key, form] : constant->forms())
+    for (const auto& [key, form] : constant->prepacked_weights())
       forms_.push_back({contents.constants.size(), key, form});
     contents.constants.emplace_back(constant->type().element(), constant->type().shape());
   }
@@ -171,7 +171,7 @@ RestoredModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
                                                                  : source_in(file, i, type, shape)));
   }
   for (size_t i = 0; i < forms.size(); ++i)
-    constants[forms[i].record.constant]->adopt(forms[i].record.key, std::move(packed[i]));
+    constants[forms[i].record.constant]->add_prepacked(forms[i].record.key, std::move(packed[i]));
 
   PreparedModel model{std::move(contents.summary),
                       {unflatten(contents.usual, constants), std::move(contents.passes)}};
