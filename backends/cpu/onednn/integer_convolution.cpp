@@ -176,7 +176,8 @@ std::optional<LayoutOffer> offer_onednn_integer_convolution(const Node& node, La
 }
 
 KernelPtr lower_onednn_integer_convolution(const Node& node, Schedule schedule) {
-  return std::make_unique<IntegerKernel>(node, *Problem::of(node, Layout::ChannelsLast), schedule.workers);
+  return std::make_unique<IntegerKernel>(node, *integer::Problem::of(node, Layout::ChannelsLast),
+                                         schedule.workers);
 }
 
 }  // namespace
