@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/shape/identity.h"
+#include "ops/elementwise/cast.h"
 
 namespace graphopt::passes {
 

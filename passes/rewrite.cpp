@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "ir/clone.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::passes {
 
@@ -48,7 +48,7 @@ ir::Exactness Match::exactness() const {
   std::optional<ir::Exactness> of_products;
   const auto count = [&](const Node* node) {
     of_all = std::max(of_all, node->exactness);
-    if (ops::is_product(main_op(node->op())))
+    if (main_op(node->op()).traits().gemm_like)
       of_products = std::max(of_products.value_or(ir::Exactness::None), node->exactness);
   };
   count(&root_);

@@ -12,9 +12,9 @@
 #include "cpu/select/tuner.h"
 #include "ir/fused.h"
 #include "ops/attention/attention.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
+#include "ops/data_movement/identity.h"
 #include "ops/recurrent/recurrent.h"
-#include "ops/shape/identity.h"
 #include "reference/backend.h"
 
 namespace graphopt::cpu {
@@ -25,7 +25,7 @@ namespace {
 bool may_flush_subnormals(const Node& node) {
   if (node.op().is<ops::Attention>() || dynamic_cast<const ops::Recurrent*>(&node.op()) != nullptr)
     return true;
-  return (is_chain(node) || ops::is_product(main_op(node.op()))) && node.exactness == ir::Exactness::None;
+  return (is_chain(node) || main_op(node.op()).traits().gemm_like) && node.exactness == ir::Exactness::None;
 }
 
 class CpuBackend final : public target::Backend {

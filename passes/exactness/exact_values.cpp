@@ -6,6 +6,7 @@
 #include "ops/conv/conv_transpose.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
 #include "ops/image/resize.h"
 #include "ops/matmul/einsum.h"
 #include "ops/matmul/matmul.h"
@@ -13,7 +14,6 @@
 #include "ops/pooling/pooling.h"
 #include "ops/quantization/integer_conv_matmul.h"
 #include "ops/reduction/reductions.h"
-#include "ops/shape/identity.h"
 #include "tensor/elements.h"
 
 namespace graphopt::passes {
@@ -133,7 +133,7 @@ ExactValues::Contents ExactValues::of_result(const ir::Node& node) {
       !has_round_numbers(node.input(1)))
     return {Exactness::Zeros, node.input(0)->type().element() == ElementType::Int32};
   if (op.is<ops::Cast>() && is_floating(node.output()->type().element())) return of(node.input(0));
-  if (ops::is_activation(op) || op.is<ops::Softmax>())
+  if (op.traits().activation || op.is<ops::Softmax>())
     return {of(node.input(0)).exact == Exactness::None ? Exactness::Zeros : Exactness::Full};
   if (mixes_neighbours(op)) return {of(node.input(0)).exact};
   if (!op.traits().moves_data && !op.traits().view) return {};

@@ -16,7 +16,7 @@ namespace graphopt::passes {
 namespace {
 
 const ops::Conv* single_convolution(const Node& node) {
-  return node.is_static() && !ir::has_stages(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
+  return node.is_static() && !ir::has_chained_op(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
 }
 
 /// From 0 to 1, so that it cannot make the weights overflow.
@@ -54,7 +54,8 @@ void fuse_product_split(PassRun& run) {
   const auto join = [&](Match& match) -> Proposal {
     const Node& split = match.root();
     const Node* head = match.absorb(split.input(0));
-    if (head == nullptr || !main_op(head->op()).is<ops::MatMul, ops::Gemm>() || ir::has_stages(head->op()))
+    if (head == nullptr || !main_op(head->op()).is<ops::MatMul, ops::Gemm>() ||
+        ir::has_chained_op(head->op()))
       return no_match();
     const Node& whole = Fusion(*head).then(split, head->output()).add_to(match, split.outputs().size());
     return run.backend.runs_fused(whole) ? Values(whole.outputs().begin(), whole.outputs().end())

@@ -14,7 +14,7 @@ void fuse_elementwise(PassRun& run) {
       const Node& root = match.root();
       const Value* running = root.op().traits().elementwise ? root.input(index) : nullptr;
       const Node* head = running != nullptr ? match.absorb(running) : nullptr;
-      if (head == nullptr || !main_op(head->op()).traits().elementwise || ir::has_stages(head->op()))
+      if (head == nullptr || !main_op(head->op()).traits().elementwise || ir::has_chained_op(head->op()))
         return no_match();
       const ElementType type = running->type().element();
       // A fused op's data operands share one type.

@@ -3,7 +3,6 @@
 #include "ops/common/axes.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/fused/composites.h"
 #include "ops/normalization/normalization.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"

@@ -25,7 +25,7 @@ size_t sums_in(const ir::Op& op) {
 
 bool has_activation(const ir::Op& op) {
   return std::ranges::any_of(epilogue_of(op),
-                             [](const ir::EpilogueStep& step) { return ops::is_activation(*step.op); });
+                             [](const ir::EpilogueStep& step) { return step.op->traits().activation; });
 }
 
 /// MatMul, with at most a scale.
@@ -40,7 +40,7 @@ bool is_linear_layer(const ir::Op& op) {
 
 Rule activation_after(HeadTest is_head) {
   return rule("activation", [is_head](Match& match) -> Proposal {
-    const Node* head = ops::is_activation(match.root().op()) ? match.absorb(match.root().input(0)) : nullptr;
+    const Node* head = match.root().op().traits().activation ? match.absorb(match.root().input(0)) : nullptr;
     if (head == nullptr || !is_head(head->op())) return no_match();
     if (match.root().op().is<ops::PRelu>() && !fits_into(match.root().input(1), head->output()))
       return decline("the slopes may widen the result");

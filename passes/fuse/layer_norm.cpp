@@ -2,7 +2,6 @@
 
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/math.h"
-#include "ops/fused/composites.h"
 #include "ops/normalization/normalization.h"
 #include "ops/reduction/reductions.h"
 #include "passes/constants.h"
@@ -23,7 +22,7 @@ std::optional<int64_t> first_mean_axis(const Node* node) {
   if (rank == 0 || node->output()->type().rank() != rank || (axes != nullptr && !axes->fact().is_known()))
     return std::nullopt;
   const std::vector<bool> folded =
-      reduction->folded_axes(rank, axes != nullptr ? axes->fact().known_tensor() : Tensor());
+      reduction->reduced_axes(rank, axes != nullptr ? axes->fact().known_tensor() : Tensor());
   if (!folded.back() || !std::ranges::is_sorted(folded)) return std::nullopt;
   return std::ranges::count(folded, false);
 }

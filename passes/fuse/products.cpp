@@ -5,7 +5,6 @@
 #include "ir/fused.h"
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/fused/composites.h"
 #include "ops/matmul/matmul.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"

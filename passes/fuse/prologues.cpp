@@ -1,10 +1,9 @@
 #include <algorithm>
 
+#include "ops/data_movement/identity.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/fused/composites.h"
 #include "ops/normalization/normalization.h"
-#include "ops/shape/identity.h"
 #include "passes/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/fusion.h"

@@ -31,7 +31,7 @@ constexpr size_t kCachedBytes = size_t{1} << 20;
 constexpr int64_t kMostParts = 16;
 
 /// Whether each image of a rearrangement's results comes from the same image, however many there are.
-bool rearranges_within_images(const Node& node, const ops::Rearrangement& op, int64_t batch) {
+bool rearranges_within_images(const Node& node, const ops::DataMovementOp& op, int64_t batch) {
   const auto parameters = ops::known_parameters(node);
   if (!parameters || op.is<ops::Gather>()) return false;  // Its indices may spell out the batch.
   const Shape input = node.input(0)->type().shape();
@@ -63,7 +63,7 @@ bool keeps_images_apart(const Node& node, int64_t batch) {
     return input->constant() ? input->type().rank() < rank || input->dims()[0] == 1
                              : input->type().rank() == rank;
   };
-  if (!std::ranges::all_of(node.outputs(), is_batch) || ir::has_stages(node.op())) return false;
+  if (!std::ranges::all_of(node.outputs(), is_batch) || ir::has_chained_op(node.op())) return false;
 
   const ir::Op& op = main_op(node.op());
   const auto own = main_inputs(node);
@@ -74,7 +74,7 @@ bool keeps_images_apart(const Node& node, int64_t batch) {
   if (own.empty() || !is_batch(own[0]) || !std::ranges::all_of(own.subspan(1), ir::is_fixed)) return false;
   if (node.op().is<ir::Fused>()) return op.is<ops::Conv>() && own[0]->type().rank() == rank;
   if (const auto* softmax = op.as<ops::Softmax>()) return ops::resolve_axis(softmax->axis, rank) > 0;
-  if (const auto* moving = dynamic_cast<const ops::Rearrangement*>(&op))
+  if (const auto* moving = dynamic_cast<const ops::DataMovementOp*>(&op))
     return rearranges_within_images(node, *moving, batch);
   return op.traits().view || op.name() == "GlobalAveragePool" ||
          (op.is<ops::Conv, ops::MaxPool, ops::AveragePool, ops::Lrn, ops::BatchNormalization>() &&

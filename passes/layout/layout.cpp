@@ -6,12 +6,12 @@
 #include <unordered_set>
 
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
+#include "ops/data_movement/identity.h"
 #include "ops/image/resize.h"
 #include "ops/normalization/normalization.h"
 #include "ops/pooling/pooling.h"
 #include "ops/quantization/quantized.h"
-#include "ops/shape/identity.h"
 
 namespace graphopt::passes {
 namespace {

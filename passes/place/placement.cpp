@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "base/sizes.h"
-#include "ops/shape/identity.h"
+#include "ops/data_movement/identity.h"
 #include "passes/place/place.h"
 
 namespace graphopt::passes {

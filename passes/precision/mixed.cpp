@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
@@ -28,7 +28,7 @@ bool is_float32(const Value* value) {
 /// Whether it adds no more than one rounding to the error that its inputs have.
 bool is_neutral(const ir::Op& op) {
   if (const auto* resize = op.as<ops::Resize>()) return resize->only_picks();
-  return op.traits().moves_data || ops::is_activation(op) ||
+  return op.traits().moves_data || op.traits().activation ||
          op.is<ops::Add, ops::Sub, ops::Mul, ops::Min, ops::Max, ops::MaxPool, ops::Pad>();
 }
 
@@ -58,8 +58,8 @@ class Assignment {
  private:
   size_t member_for(const Node& node) {
     const ir::Op& op = main_op(node.op());
-    if (!may_be_narrowed(node) || ops::is_integer_product(op)) return kFloat32;
-    if (ops::is_product(op)) return kBFloat16;
+    if (!may_be_narrowed(node) || ops::is_integer_gemm(op)) return kFloat32;
+    if (op.traits().gemm_like) return kBFloat16;
     const auto may_be_narrow = [&](const Value* input) {
       return input != nullptr && members_.at(input->producer()) != kFloat32;
     };

@@ -12,7 +12,7 @@
 namespace graphopt::passes {
 namespace {
 
-using In = ops::ProductInputs;
+using In = ops::QuantizedGemmInputs;
 
 /// With the zero point in the padding, which the convolution would fill with zeros.
 Value* padded(Match& match, const Dequantized& image, ops::Window& window) {
@@ -41,16 +41,16 @@ Proposal make_byte_conv(Match& match) {
   Operands operands = conv != nullptr ? operands_of(match) : Operands();
   if (operands.inputs.empty()) return std::move(operands.refusal);
   const Values& inputs = operands.inputs;
-  const Grid& grid = operands.image.grid;
+  const QuantParams& grid = operands.image.grid;
   if (grid.type != ElementType::Int8) return decline("its input is unsigned, and is read elsewhere too");
   if (conv->group > 1) return decline("the integer engines are not given groups");
   if (grid.zero_point != 0 && conv->window.may_pad() && conv->window.auto_pad != ops::Window::AutoPad::NotSet)
     return decline("its input has a zero point, and its padding is automatic");
 
-  const Value* zero_points = inputs[In::kWeightZero];
-  const Tensor centred =
-      ops::Granularity{0}.centred(inputs[In::kWeights]->constant()->tensor(),
-                                  zero_points != nullptr ? zero_points->constant()->tensor() : Tensor());
+  const Value* zero_points = inputs[In::kWeightZeroPoint];
+  const Tensor centred = ops::Granularity{0}.minus_zero_point(
+      inputs[In::kWeights]->constant()->tensor(),
+      zero_points != nullptr ? zero_points->constant()->tensor() : Tensor());
   const std::vector<double> weights = read_elements<double>(centred);
   if (std::ranges::min(weights) < INT8_MIN || std::ranges::max(weights) > INT8_MAX)
     return decline("its weights, less their zero points, do not fit signed bytes");

@@ -2,8 +2,8 @@
 
 #include "ir/fused.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
 #include "ops/quantization/integer_conv_matmul.h"
-#include "ops/shape/identity.h"
 #include "passes/constants.h"
 #include "passes/fuse/fusion.h"
 #include "passes/quantize/quantize.h"
@@ -14,7 +14,7 @@
 namespace graphopt::passes {
 namespace {
 
-using In = ops::ProductInputs;
+using In = ops::QuantizedGemmInputs;
 
 /// Whether it is a constant with one number, or with one for each filter on the axis that broadcasts to them.
 bool is_by_filter(const Value* factor, const Value* sums, size_t axis) {
@@ -41,7 +41,7 @@ Proposal rescale(Match& match, target::IntegerSupport support) {
     return decline("{}", objection);
   Value* image_zero = node->input(2);
   Value* weight_zero = node->input(3);
-  const bool is_image_plain = ops::is_byte(node->input(0)->type().element()) &&
+  const bool is_image_plain = ops::is_8bit(node->input(0)->type().element()) &&
                               (image_zero == nullptr || (is_list(image_zero) && has_one_element(image_zero)));
   const bool are_weights_plain =
       weight_zero == nullptr ||
@@ -79,15 +79,15 @@ Proposal take_quantization(Match& match) {
   const auto* product = main_op(match.root().op()).as<ops::QuantizedMatMul>();
   if (product == nullptr) return no_match();
   Values inputs = ir::to_values(main_inputs(match.root()));
-  const Node* quantize = match.absorb<ops::DynamicQuantizeLinear>(inputs[In::kImage]);
+  const Node* quantize = match.absorb<ops::DynamicQuantizeLinear>(inputs[In::kInput]);
   if (quantize == nullptr) return no_match();
-  inputs.resize(In::kImageZero + 1);
+  inputs.resize(In::kInputZeroPoint + 1);
   if (!std::ranges::equal(quantize->outputs(),
-                          Values{inputs[In::kImage], inputs[In::kImageScale], inputs[In::kImageZero]}))
+                          Values{inputs[In::kInput], inputs[In::kInputScale], inputs[In::kInputZeroPoint]}))
     return decline("the product has another scale or zero point");
   if (product->transpose_b || quantize->input(0)->type().element() != ElementType::Float32) return no_match();
-  inputs[In::kImage] = quantize->input(0);
-  inputs.resize(In::kImageScale);
+  inputs[In::kInput] = quantize->input(0);
+  inputs.resize(In::kInputScale);
   return with_main(match, ops::DynamicQuantizeMatMul(), std::move(inputs));
 }
 

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/activations.h"
 #include "ops/normalization/normalization.h"
@@ -20,7 +20,7 @@ bool is_conversion(const ir::Op& op) {
 }
 
 bool is_quantized(const ir::Op& op) {
-  return is_conversion(op) || ops::is_integer_product(op) || op.is<ops::QLinearConv, ops::QLinearMatMul>();
+  return is_conversion(op) || ops::is_integer_gemm(op) || op.is<ops::QLinearConv, ops::QLinearMatMul>();
 }
 
 /// For a node that no rule has declined.

@@ -6,22 +6,22 @@
 
 namespace graphopt::passes {
 
-std::optional<Grid> grid_of(const Node& conversion) {
+std::optional<QuantParams> grid_of(const Node& conversion) {
   const auto* quantize = conversion.op().as<ops::QuantizeLinear>();
   const Value* reals = quantize != nullptr ? conversion.input(0) : conversion.output();
   const Value* bytes = quantize != nullptr ? conversion.output() : conversion.input(0);
   const auto is_number = [](const Value* value) {
     return value == nullptr || (value->constant() && has_one_element(value));
   };
-  if (reals->type().element() != ElementType::Float32 || !ops::is_byte(bytes->type().element()) ||
+  if (reals->type().element() != ElementType::Float32 || !ops::is_8bit(bytes->type().element()) ||
       !std::ranges::all_of(conversion.inputs().subspan(1), is_number) ||
       conversion.input(1)->type().element() != ElementType::Float32 ||
       (quantize != nullptr && quantize->precision != ElementType::Undefined))
     return std::nullopt;
   const Value* zero_point = conversion.input(2);
-  const Grid grid{static_cast<float>(read_scalar<double>(conversion.input(1)->constant()->tensor())),
-                  zero_point != nullptr ? read_scalar<int64_t>(zero_point->constant()->tensor()) : 0,
-                  bytes->type().element()};
+  const QuantParams grid{static_cast<float>(read_scalar<double>(conversion.input(1)->constant()->tensor())),
+                         zero_point != nullptr ? read_scalar<int64_t>(zero_point->constant()->tensor()) : 0,
+                         bytes->type().element()};
   // Kernels take products and quotients of scales, which must stay normal numbers.
   constexpr float kWidest = 1e12F;
   return grid.scale > 1 / kWidest && grid.scale < kWidest ? std::optional(grid) : std::nullopt;

@@ -10,17 +10,17 @@
 
 namespace graphopt::passes {
 
-using ops::Grid;
+using ops::QuantParams;
 
 /// Nothing unless the node converts between float32 and bytes, with one constant, positive scale.
-std::optional<Grid> grid_of(const Node& conversion);
+std::optional<QuantParams> grid_of(const Node& conversion);
 
 /// Why a conversion has no grid.
 inline constexpr const char* kNoGrid = "is not in 8 bits with one constant, positive float32 scale";
 
 struct Dequantized {
   Value* bytes;
-  Grid grid;
+  QuantParams grid;
 };
 std::optional<Dequantized> dequantized(const Value* reals);
 

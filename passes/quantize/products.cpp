@@ -1,4 +1,4 @@
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 #include <algorithm>
 
@@ -46,14 +46,14 @@ void append_step(Fusion& fusion, const ir::OpPtr& op, std::span<Value* const> in
 }  // namespace
 
 std::vector<double> per_filter(const Value* parameter, int64_t filters) {
-  return ops::Granularity{0}.spread(parameter != nullptr ? parameter->constant()->tensor() : Tensor(),
-                                    {filters});
+  return ops::Granularity{0}.per_element(parameter != nullptr ? parameter->constant()->tensor() : Tensor(),
+                                         {filters});
 }
 
 std::string weights_objection(const Value* weights, size_t filter_axis, bool is_convolution) {
   constexpr int64_t kDeepest = INT32_MAX / (255 * 255);
   if (!weights->constant()) return "its second factor is no constant";
-  if (!ops::is_byte(weights->type().element())) return text("its weights are {}", weights->type().element());
+  if (!ops::is_8bit(weights->type().element())) return text("its weights are {}", weights->type().element());
   const Shape shape = weights->type().shape();
   if (is_convolution ? shape.size() < 3 || shape.size() > 4 : shape.size() != 2)
     return text("there is no integer kernel for weights of rank {}", shape.size());
@@ -66,7 +66,7 @@ Operands operands_of(Match& match) {
   const ir::Op& op = main_op(match.root().op());
   if (!op.is<ops::Conv, ops::MatMul, ops::Gemm>()) return {};
   const Values reals = ir::to_values(main_inputs(match.root()));
-  const ops::Gemm gemm = ops::as_gemm(op);
+  const ops::Gemm gemm = ops::gemm_attributes(op);
   const bool is_convolution = op.is<ops::Conv>();
   const Node* transpose = is_convolution ? nullptr : Match::producer<ops::Transpose>(reals[1]);
   const bool swaps = transpose != nullptr && reals[1]->type().rank() == 2 &&
@@ -123,9 +123,9 @@ Proposal extend_integer_product(Match& match) {
   const Node& root = match.root();
   const auto grid = root.op().is<ops::QuantizeLinear>() ? grid_of(root) : std::nullopt;
   const bool takes_two = root.op().is<ops::Add, ops::QuantizedArithmetic>();
-  if (!grid && !takes_two && !root.op().is<ops::TableLookup>() && !ops::is_activation(root.op()))
+  if (!grid && !takes_two && !root.op().is<ops::TableLookup>() && !root.op().traits().activation)
     return no_match();
-  const bool is_on_reals = root.op().is<ops::Add>() || ops::is_activation(root.op());
+  const bool is_on_reals = root.op().is<ops::Add>() || root.op().traits().activation;
   if (is_on_reals && !is_floating(root.output()->type().element())) return no_match();
 
   for (size_t running = 0; running < (takes_two ? 2 : 1); ++running) {

@@ -24,7 +24,7 @@ Proposal extend_integer_product(Match& match);
 /// A product's quantized operands, or why it must stay in float.
 struct Operands {
   Dequantized image{};
-  Values inputs;  ///< As ProductInputs has them.
+  Values inputs;  ///< As QuantizedGemmInputs has them.
   size_t filter_axis = 0;
   Proposal refusal;
 

@@ -1,4 +1,4 @@
-#include "ops/shape/identity.h"
+#include "ops/elementwise/cast.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 #include "tensor/elements.h"

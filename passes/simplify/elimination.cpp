@@ -1,4 +1,4 @@
-#include "ops/shape/identity.h"
+#include "ops/data_movement/identity.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

@@ -2,7 +2,7 @@
 
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
-#include "ops/shape/identity.h"
+#include "ops/elementwise/cast.h"
 #include "passes/retyping.h"
 #include "passes/simplify/simplify.h"
 

@@ -34,7 +34,7 @@ class Field {
   template <class T>
   Field(std::string_view name, T& field) : name_(name), target_(&field) {}
 
-  /// An enumeration that files spell as strings, listed in the order of its values.
+  /// An enumeration that files store as strings, listed in the order of its values.
   template <class Enum>
     requires std::is_same_v<std::underlying_type_t<Enum>, uint8_t>
   Field(std::string_view name, Enum& field, std::span<const std::string_view> spellings)

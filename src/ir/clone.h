@@ -14,7 +14,7 @@ class Copier {
   void map(const Value* original, Value* copy) { copies_[original] = copy; }
   bool knows(const Value* original) const { return copies_.contains(original); }
 
-  /// Of a constant, or of a value that is mapped or copied already.
+  /// `original` must be a constant, or mapped or copied already.
   Value* copy_of(const Value* original);
 
   void copy(const Node& node);

@@ -8,7 +8,7 @@
 namespace graphopt::ir {
 namespace {
 
-Value* spell_out_on(Builder& build, const Composite& op, Values inputs) {
+Value* decompose_padded(Builder& build, const Composite& op, Values inputs) {
   inputs.resize(std::max(inputs.size(), op.signature().inputs.size()));
   return op.decompose(build, inputs);
 }
@@ -21,7 +21,7 @@ void Composite::infer(Inference& inference) const {
   Values inputs;
   for (const Fact* input : inference.inputs())
     inputs.push_back(input != nullptr ? graph.add_input({}, input->type.logical()) : nullptr);
-  inference.set_dims(spell_out_on(build, *this, std::move(inputs))->dims());
+  inference.set_dims(decompose_padded(build, *this, std::move(inputs))->dims());
 }
 
 void Composite::compute(Inputs inputs, Outputs outputs) const {
@@ -29,7 +29,7 @@ void Composite::compute(Inputs inputs, Outputs outputs) const {
   GraphBuilder build(graph);
   Values operands(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) operands[i] = inputs[i] ? build.constant(inputs[i]) : nullptr;
-  const Value* result = spell_out_on(build, *this, std::move(operands));
+  const Value* result = decompose_padded(build, *this, std::move(operands));
 
   ValueMap<Tensor> tensors{{nullptr, {}}};
   for (const Value* constant : graph.constants()) tensors[constant] = constant->constant()->tensor();
@@ -44,7 +44,7 @@ void Composite::compute(Inputs inputs, Outputs outputs) const {
 
 Values add_decomposed(Builder& build, const OpPtr& op, Values inputs, size_t output_count) {
   if (const auto* composite = dynamic_cast<const Composite*>(op.get()))
-    return {spell_out_on(build, *composite, std::move(inputs))};
+    return {decompose_padded(build, *composite, std::move(inputs))};
   const auto outputs = build.add_node(op, std::move(inputs), output_count).outputs();
   return {outputs.begin(), outputs.end()};
 }

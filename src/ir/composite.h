@@ -4,8 +4,8 @@
 
 namespace graphopt::ir {
 
-/// An op with one result that means what a few simpler ones do. Spelling it out gives its shape rule, its
-/// reference kernel, its export, and a way on for a backend that declines it.
+/// An op with one result that is defined by simpler ops. Its decomposition gives its shape rule, its
+/// reference kernel, its export, and the fallback for a backend that declines it.
 class Composite : public Op {
  public:
   /// `inputs` has an entry, which may be null, for each operand in the signature. All have ranks.

@@ -35,7 +35,7 @@ Graph decompose(const Node& node, Parts parts) {
     if (fused != nullptr)
       part = {fused->main(), {inputs.begin(), inputs.begin() + fused->main_input_count()}};
     for (const EpilogueStep& step : epilogue_of(node.op())) {
-      if (parts == Parts::Stages && !step.op->traits().begins_stage) {
+      if (parts == Parts::MainOps && !step.op->traits().chainable) {
         part.op = share(Fused(part.op, part.inputs.size(), step.op, step.input_count, step.running_input));
         std::ranges::copy(step.inputs<Value*>(inputs, nullptr), std::back_inserter(part.inputs));
       } else {

@@ -80,7 +80,7 @@ Dim::Dim(Size size)
       terms_(std::make_shared<const Terms>(Terms{{1, {std::make_shared<const Size>(std::move(size))}}})) {}
 
 Dim Dim::symbol(std::string_view name) {
-  return Dim(Size{.key = quote(name), .text = spell_symbol(name), .name = std::string(name)});
+  return Dim(Size{.key = quote(name), .text = symbol_text(name), .name = std::string(name)});
 }
 
 Dim Dim::unknown() {

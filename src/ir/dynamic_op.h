@@ -22,7 +22,7 @@ class DynamicOp : public Op {
   void compute(Inputs inputs, Outputs outputs) const final;
 };
 
-/// From tensors to tensors, which it allocates itself.
+/// An op on tensors that allocates its own results.
 class SelfSizingOp : public DynamicOp {
  public:
   /// The inputs have passed the shape rule. It may give more results than are asked for.
@@ -55,14 +55,14 @@ class ControlOp : public ValueOp {
   /// Copies of the bodies, typed as closely as these inputs allow, with captured constants inside them.
   virtual std::vector<Graph> fit_bodies(Facts inputs) const = 0;
 
-  /// The body that does all that the node does, on its captures, if these inputs settle that.
+  /// The body that can replace the node, if these inputs determine one, as a constant condition does for If.
   virtual const Graph* certain_body(Facts /*inputs*/) const { return nullptr; }
 
  protected:
   Bodies bodies_;
 };
 
-/// None for any other op.
+/// Empty unless it is a ControlOp.
 const Bodies& bodies_of(const Op& op);
 
 /// Refuses bodies for an op that takes none.

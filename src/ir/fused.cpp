@@ -14,7 +14,7 @@ Fused::Fused(const OpPtr& head, size_t head_inputs, OpPtr step, size_t step_inpu
     main_ = fused->main_;
     epilogue_ = fused->epilogue_;
   }
-  if (!step->traits().elementwise && !step->traits().begins_stage) {
+  if (!step->traits().elementwise && !step->traits().chainable) {
     fail(ErrorCode::InvalidModel, "{} is not elementwise, so it cannot be an epilogue step", step->name());
   }
   for (size_t i = 0; i < head_inputs; ++i) signature_.inputs.push_back(head->signature().input(i));
@@ -71,9 +71,9 @@ Type main_type(const Node& node) {
   return infer(main_op(node.op()), std::span(facts).first(main_inputs(node).size()), 1)[0].type;
 }
 
-bool has_stages(const Op& op) {
+bool has_chained_op(const Op& op) {
   return std::ranges::any_of(epilogue_of(op),
-                             [](const EpilogueStep& step) { return step.op->traits().begins_stage; });
+                             [](const EpilogueStep& step) { return step.op->traits().chainable; });
 }
 
 std::span<const EpilogueStep> epilogue_of(const Op& op) {

@@ -9,8 +9,8 @@
 
 namespace graphopt::ir {
 
-/// An ordinary op, as a rule an elementwise one, applied to the result so far. Its inputs are a run of the
-/// node's inputs, in which the place of that running result is left absent.
+/// An ordinary op, as a rule an elementwise one, applied to the result so far. Its inputs are a range of the
+/// node's inputs, in which the input for that running result is absent.
 struct EpilogueStep {
   OpPtr op;
   size_t first_input;
@@ -75,6 +75,6 @@ const Value* main_input(const Node& node, size_t index);
 Type main_type(const Node& node);
 
 /// Whether a step is a main op in its own right, such as a convolution after a convolution.
-bool has_stages(const Op& op);
+bool has_chained_op(const Op& op);
 
 }  // namespace graphopt::ir

@@ -44,7 +44,7 @@ class Value {
   bool is_output() const { return times_output_ > 0; }
   bool is_dead() const { return uses_.empty() && !is_output(); }
 
-  /// Whether one input of one node is all that sees it, so that it may be changed or done away with.
+  /// Whether its only use is one input of one node, so that a rewrite may change or remove it.
   bool is_read_once() const { return uses_.size() == 1 && !is_output(); }
 
   void set_layout(Layout layout) { fact_.type = fact_.type.with_layout(layout); }
@@ -58,13 +58,13 @@ class Value {
   size_t times_output_ = 0;
   SmallVector<Use, 2> uses_;
   Fact fact_;
-  List<Value>::iterator position_;  // Of an input or a constant.
+  List<Value>::iterator position_;  // In Graph::sources_, for an input or a constant.
 };
 
 /// Whether an input is the same in every run: a constant, or absent.
 inline bool is_fixed(const Value* input) { return input == nullptr || input->constant() != nullptr; }
 
-/// Values that lie side by side get buckets that do, so that a walk along a long graph stays in cache.
+/// Gives neighbouring values neighbouring buckets, so that a walk along a long graph stays in cache.
 struct NearbyHash {
   size_t operator()(const Value* value) const noexcept {
     return reinterpret_cast<uintptr_t>(value) / sizeof(Value);
@@ -92,7 +92,7 @@ class Node {
   /// The model's nodes that this one stands for. Errors and reports name them.
   std::vector<Origin> origins;
 
-  /// Found by passes/exactness.h. Whatever takes the node's place inherits it.
+  /// Found by passes/exactness. A node that replaces this one inherits it.
   Exactness exactness = Exactness::None;
 
   /// Why placement left it on the host, or made this copy.
@@ -121,7 +121,7 @@ class Node {
 
   std::vector<const Fact*> input_facts() const;
 
-  /// Asks the processor for what a rule reads first.
+  /// Prefetches the members that a rewrite rule reads first.
   void prefetch() const {
     for (const void* part :
          std::initializer_list<const void*>{&op_, &use_slots_, &outputs_, &first_output_.uses_})
@@ -156,7 +156,7 @@ struct NodeSpec {
   std::vector<Origin> origins;
   Exactness exactness = Exactness::None;
 
-  /// One that does what `node` does, on other inputs.
+  /// The same op and provenance as `node`, on other inputs.
   static NodeSpec like(const Node& node, std::vector<Value*> inputs = {}) {
     return {node.shared_op(), std::move(inputs), node.outputs().size(), node.origins, node.exactness};
   }
@@ -183,8 +183,8 @@ class Graph {
     OpKind kind;
     Node* node;
   };
-  /// The nodes as they now stand, in a list that later changes leave alone. Most passes seek a few kinds of
-  /// op, and this way touch no other node. It lasts until the next call.
+  /// A snapshot of the nodes and their op kinds, valid until the next call. Most passes look for a few kinds,
+  /// and with it touch no other node.
   std::span<const Entry> index();
 
   /// The constants that something reads, in the order of their first readers.
@@ -201,16 +201,16 @@ class Graph {
   /// Infers the outputs' types and adds the node before `next`, or at the end.
   Node& add_node(NodeSpec spec, Node* next = nullptr);
 
-  /// Makes the node the last one. The caller sees to it that values end up defined before they are read.
+  /// Makes the node the last one. The caller must restore a valid order.
   void move_to_end(Node& node);
 
-  /// Narrows a graph input's type, after which the nodes want refine().
+  /// Narrows a graph input's type, after which the caller must refine() the nodes.
   static void set_input_type(Value& input, Type type);
 
   /// Infers the node's outputs again. Returns whether more is now known of them.
   static bool refine(Node& node);
 
-  /// Puts an op of the same kind, which means the same, in the place of the node's.
+  /// Replaces the node's op by an equivalent one of the same kind.
   static void set_op(Node& node, OpPtr op) { node.op_ = std::move(op); }
 
   void set_input(Node& node, size_t index, Value* value);

@@ -57,7 +57,7 @@ class Inference {
   /// The one element of an integer input that is a size; an unknown if it is not known.
   Dim size_in(size_t input) const;
 
-  // These pass over an absent input.
+  // These ignore an absent input.
   void require_rank(size_t input, size_t rank) const;
   void require_scalar(size_t input) const;
   void require_dims(size_t input, const Dims& wanted) const;
@@ -87,7 +87,7 @@ class Inference {
 /// Checks the inputs against the op's signature and applies its shape rule.
 std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count);
 
-/// The same for tensors at hand, which makes every type static, except those of a dynamic op.
+/// The same for actual tensors, which makes every type static, except those of a dynamic op.
 std::vector<Type> infer_from_tensors(const Op& op, std::span<const Tensor> inputs, size_t output_count);
 
 /// Runs the reference kernel, into the given tensors or into new ones.

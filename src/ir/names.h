@@ -19,12 +19,12 @@ inline bool is_word_character(char c) {
 /// Exporters put paths in the names of values.
 inline bool is_value_name_character(char c) { return is_word_character(c) || c == '.' || c == '/'; }
 
-inline std::string spell_symbol(std::string_view name) {
+inline std::string symbol_text(std::string_view name) {
   const bool plain = !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word_character);
   return plain ? std::string(name) : quote(name);
 }
 
-inline std::string spell_value_name(std::string_view name) {
+inline std::string value_name_text(std::string_view name) {
   const bool plain = !name.empty() && std::ranges::all_of(name, is_value_name_character);
   return plain ? std::string(name) : quote(name);
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,24 +61,59 @@ inline constexpr Operand kCondition{.types = TypeClass::Bool};
 /// Floating-point, but not necessarily of the data's type.
 inline constexpr Operand kParameter{.types = TypeClass::Floating};
 
+/// How the exactness analysis (passes/exactness) follows exact values through an op.
+enum class ExactnessRule : uint8_t {
+  Other,           ///< The result may hold any exact value.
+  Product,         ///< Multiplies or divides its first two inputs, and adds a third if it has one.
+  IntegerProduct,  ///< Multiplies its first input by integer weights, its second.
+  Sum,             ///< Adds or subtracts two inputs.
+  Nonlinearity,    ///< May give exact zeros even where its input has none.
+  Resampling,      ///< Picks from its first input, or combines neighbours in it, with no trained weights.
+};
+
+/// The properties of an op that passes and backends ask for, so that they need no lists of ops. An op that
+/// states none is left alone, which is always correct.
 struct Traits {
   /// Each result depends on one element of each input, after broadcasting; so any layout will do.
   bool elementwise = false;
   bool commutative = false;
+  /// An elementwise function of the first input, which the fusion passes make the epilogue of a convolution
+  /// or a GEMM. Its other inputs are parameters.
+  bool activation = false;
   /// The result is the first input's memory under another shape.
   bool view = false;
   /// Every result element is a copy of an element of a data operand.
   bool moves_data = false;
   /// The input's elements are not read.
   bool reads_shape_only = false;
-  /// Though not elementwise, it may follow another op within a fused one.
-  bool begins_stage = false;
+  /// A convolution or a matrix multiplication. ops/common/gemm_like.h gives its sizes.
+  bool gemm_like = false;
+  /// It quantizes, dequantizes or multiplies quantized tensors.
+  bool quantized = false;
+  /// It gains enough from a blocked or channels-last layout to pay for the reorders.
+  bool layout_sensitive = false;
+  /// Each item of the result's batch depends on the same item of the first input, and on no other.
+  bool batch_independent = false;
+  /// Though not elementwise, it may follow another op within a fused op.
+  bool chainable = false;
+  /// It rounds at most once, so mixed precision may run it in either type. Implied by `activation` and
+  /// `moves_data`.
+  bool precision_neutral = false;
+  /// Every result lies between 0 and 1.
+  bool unit_range = false;
+  /// Its integer or bool results do not hinge on an exact value of a floating-point input.
+  bool tolerates_rounding = false;
   /// The input is on the host and the result on the device, or the other way round.
   bool crosses_devices = false;
-  /// Equal inputs need not give equal results, so it is neither computed in advance nor merged.
+  /// Equal inputs need not give equal results, so it is neither folded nor merged.
   bool is_impure = false;
-  /// The shape rule is asked even where inputs have no rank, and states each result's whole type.
+  /// The shape rule is called even where inputs have no rank, and sets each result's whole type.
   bool states_types = false;
+  /// `activation` implies Nonlinearity.
+  ExactnessRule exactness = ExactnessRule::Other;
+  /// The input that lists the axes along which it works. It treats all other axes alike, so a Transpose can
+  /// move across it.
+  std::optional<size_t> axes_input;
 };
 
 struct Signature {

@@ -7,7 +7,7 @@
 
 namespace graphopt::ir {
 
-/// What the parser needs from above.
+/// What the parser needs from higher layers.
 struct ParseContext {
   std::function<OpPtr(std::string_view name, const Attributes& attributes)> make_op;
 

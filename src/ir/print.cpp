@@ -23,7 +23,7 @@ class Printer {
     }
     for (const Node& node : graph.nodes()) print_node(node);
     for (const Output& output : graph.outputs()) {
-      const std::string name = spell_value_name(output.name);
+      const std::string name = value_name_text(output.name);
       const std::string value = operand(output.value);
       text_ += value == "%" + name ? text("output {}\n", value) : text("output {} = {}\n", name, value);
     }
@@ -36,7 +36,7 @@ class Printer {
     while (name.empty() || !taken_.insert(name).second) {
       name = text("{}{}{}", wanted, wanted.empty() ? "" : ".", serial_++);
     }
-    return names_[value] = "%" + spell_value_name(name);
+    return names_[value] = "%" + value_name_text(name);
   }
 
   std::string define(const Value* value) { return assign(value, options_.number_values ? "" : value->name); }
@@ -60,7 +60,7 @@ class Printer {
 
   static std::string call(const Op& op, std::span<const std::string> operands) {
     const std::string attributes = attribute_text(op);
-    return text("{}({}){}{}", spell_symbol(op.name()), join(operands, ", "), attributes.empty() ? "" : " ",
+    return text("{}({}){}{}", symbol_text(op.name()), join(operands, ", "), attributes.empty() ? "" : " ",
                 attributes);
   }
 
@@ -70,7 +70,7 @@ class Printer {
     const std::span<const std::string> operands = spelled;
 
     text_ += join(node.outputs(), ", ",
-                  [&](const Value* output) { return define(output) + placement_suffix(output->type()); });
+                  [&](const Value* output) { return define(output) + layout_suffix(output->type()); });
     const auto epilogue = epilogue_of(node.op());
     text_ += " = " +
              call(main_op(node.op()), epilogue.empty() ? operands : operands.first(epilogue[0].first_input));

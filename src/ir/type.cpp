@@ -102,7 +102,7 @@ Type Type::refined_by(const Type& other) const {
   return refined;
 }
 
-std::string placement_suffix(const Type& type) {
+std::string layout_suffix(const Type& type) {
   return (type.layout() == Layout::Plain ? "" : text("@{}", type.layout())) +
          (type.is_on_device() ? text("@{}", type.storage()) : "");
 }
@@ -114,7 +114,7 @@ std::string to_string(const Type& type) {
     return type.is_optional() ? text("optional({})", held) : held;
   }
   return text("{}{}{}", type.element(), type.has_rank() ? to_string(type.dims()) : "[*]",
-              placement_suffix(type));
+              layout_suffix(type));
 }
 
 }  // namespace graphopt::ir

@@ -119,7 +119,7 @@ class Type {
 };
 
 /// "@nhwc@device"; empty for a plain tensor on the host.
-std::string placement_suffix(const Type& type);
+std::string layout_suffix(const Type& type);
 
 /// "float32[N,64,56,56]@nhwc"; "float32[*]" if the rank is unknown; "optional(sequence(int64))".
 std::string to_string(const Type& type);

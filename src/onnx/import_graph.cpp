@@ -12,7 +12,7 @@
 #include "onnx/node_order.h"
 #include "onnx/survey.h"
 #include "onnx/translate.h"
-#include "ops/control_flow/containers.h"
+#include "ops/sequence/sequence.h"
 
 namespace graphopt::importer {
 namespace {

@@ -9,7 +9,6 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/math.h"
-#include "ops/fused/composites.h"
 #include "ops/image/resize.h"
 #include "ops/matmul/matmul.h"
 #include "ops/normalization/normalization.h"

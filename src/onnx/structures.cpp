@@ -1,7 +1,7 @@
 #include "onnx/counters.h"
 #include "onnx/translation.h"
 #include "ops/common/axes.h"
-#include "ops/control_flow/containers.h"
+#include "ops/sequence/sequence.h"
 #include "tensor/elements.h"
 
 // Control flow and sequences.

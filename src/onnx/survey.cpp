@@ -55,7 +55,7 @@ class Survey {
     fail(ErrorCode::Unsupported, "the model uses ops that graphopt does not support: {}",
          join(lacking_, ", ", [](const auto& entry) {
            const auto& [op, nodes] = entry;
-           return text("{} (node {}{})", ir::spell_value_name(op), quote(display_name(*nodes[0])),
+           return text("{} (node {}{})", ir::value_name_text(op), quote(display_name(*nodes[0])),
                        nodes.size() > 1 ? text(" and {} more", nodes.size() - 1) : "");
          }));
   }

@@ -10,6 +10,7 @@ namespace graphopt::ops {
 
 using ir::Dim;
 using ir::Dims;
+using ir::ExactnessRule;
 using ir::Fields;
 using ir::Inference;
 using ir::Inputs;
@@ -26,6 +27,7 @@ using ir::kSizes;
 using ir::kStrings;
 using ir::Outputs;
 using ir::Signature;
+using ir::Traits;
 
 ir::Attributes attributes_differing(const Fields& fields, const Fields& defaults);
 
@@ -33,7 +35,7 @@ ir::Attributes attributes_differing(const Fields& fields, const Fields& defaults
 void assign_attributes(const Fields& fields, const ir::Attributes& attributes);
 
 /// The base of every op. `Self` states, in one place:
-///   - kName and describe(), its signature;
+///   - kName and describe(), its operands and traits;
 ///   - its attributes as members, which fields() ties to their names;
 ///   - infer(), its shape rule, and compute(), its reference kernel.
 /// Each op has the meaning of ONNX's latest opset; the importer translates older ones.
@@ -46,7 +48,7 @@ class Definition : public Base {
     return ir::share(std::move(op));
   }
 
-  /// Whether ONNX has it.
+  /// Whether it is in the ONNX standard.
   static constexpr bool kIsStandard = true;
 
   static Fields fields() { return {}; }

@@ -4,17 +4,29 @@
 
 namespace graphopt::ops {
 
+// Each is defined at the end of the source file that has those ops.
+using AddOps = void(Registry& registry);
+AddOps add_activation_ops, add_along_axis_ops, add_arithmetic_ops, add_attention_ops, add_bit_ops,
+    add_cast_ops, add_control_flow_ops, add_conv_ops, add_conv_transpose_ops, add_detection_ops,
+    add_einsum_ops, add_generator_ops, add_identity_ops, add_image_decoder_ops, add_indexing_ops,
+    add_logic_ops, add_math_ops, add_matmul_ops, add_movement_ops, add_ngram_ops, add_normalization_ops,
+    add_pooling_ops, add_quantization_ops, add_quantized_ops, add_random_ops, add_read_frame_ops,
+    add_recurrent_ops, add_reduction_ops, add_resize_ops, add_sampling_ops, add_selection_ops,
+    add_sequence_ops, add_shape_ops, add_signal_ops, add_slicing_ops, add_string_ops;
+
 Registry::Registry() {
-  for (const auto add_family :
-       {add_activation_ops, add_arithmetic_ops,    add_attention_ops,    add_bit_ops,
-        add_compound_ops,   add_container_ops,     add_control_flow_ops, add_convolution_ops,
-        add_detection_ops,  add_einsum_ops,        add_frame_ops,        add_generator_ops,
-        add_identity_ops,   add_image_ops,         add_indexing_ops,     add_line_ops,
-        add_logic_ops,      add_math_ops,          add_matrix_ops,       add_movement_ops,
-        add_ngram_ops,      add_normalization_ops, add_pooling_ops,      add_quantization_ops,
-        add_quantized_ops,  add_random_ops,        add_recurrent_ops,    add_reduction_ops,
-        add_resize_ops,     add_sampling_ops,      add_selection_ops,    add_shape_ops,
-        add_signal_ops,     add_slicing_ops,       add_spreading_ops,    add_string_ops}) {
+  for (const auto add_family : {add_activation_ops,   add_along_axis_ops,    add_arithmetic_ops,
+                                add_attention_ops,    add_bit_ops,           add_cast_ops,
+                                add_control_flow_ops, add_conv_ops,          add_conv_transpose_ops,
+                                add_detection_ops,    add_einsum_ops,        add_generator_ops,
+                                add_identity_ops,     add_image_decoder_ops, add_indexing_ops,
+                                add_logic_ops,        add_math_ops,          add_matmul_ops,
+                                add_movement_ops,     add_ngram_ops,         add_normalization_ops,
+                                add_pooling_ops,      add_quantization_ops,  add_quantized_ops,
+                                add_random_ops,       add_read_frame_ops,    add_recurrent_ops,
+                                add_reduction_ops,    add_resize_ops,        add_sampling_ops,
+                                add_selection_ops,    add_sequence_ops,      add_shape_ops,
+                                add_signal_ops,       add_slicing_ops,       add_string_ops}) {
     add_family(*this);
   }
 }

@@ -13,7 +13,7 @@ class Registry {
  public:
   static const Registry& instance();
 
-  /// Those that ONNX has too.
+  /// The names of the ops that are in the ONNX standard.
   const std::set<std::string_view>& standard_names() const { return standard_; }
 
   /// It also finds the ops that a program has registered.
@@ -34,47 +34,9 @@ class Registry {
   std::set<std::string_view> standard_;
 };
 
-/// For an op that has no header.
+/// Makes an op by name, for ops that no header declares.
 inline ir::OpPtr named(std::string_view name, const ir::Attributes& attributes = {}) {
   return Registry::instance().make(name, attributes);
 }
-
-// Each family's file lists its own ops.
-void add_activation_ops(Registry& registry);
-void add_arithmetic_ops(Registry& registry);
-void add_attention_ops(Registry& registry);
-void add_bit_ops(Registry& registry);
-void add_compound_ops(Registry& registry);
-void add_container_ops(Registry& registry);
-void add_control_flow_ops(Registry& registry);
-void add_convolution_ops(Registry& registry);
-void add_detection_ops(Registry& registry);
-void add_einsum_ops(Registry& registry);
-void add_frame_ops(Registry& registry);
-void add_generator_ops(Registry& registry);
-void add_identity_ops(Registry& registry);
-void add_image_ops(Registry& registry);
-void add_indexing_ops(Registry& registry);
-void add_line_ops(Registry& registry);
-void add_logic_ops(Registry& registry);
-void add_math_ops(Registry& registry);
-void add_matrix_ops(Registry& registry);
-void add_movement_ops(Registry& registry);
-void add_ngram_ops(Registry& registry);
-void add_normalization_ops(Registry& registry);
-void add_pooling_ops(Registry& registry);
-void add_quantization_ops(Registry& registry);
-void add_quantized_ops(Registry& registry);
-void add_random_ops(Registry& registry);
-void add_recurrent_ops(Registry& registry);
-void add_reduction_ops(Registry& registry);
-void add_resize_ops(Registry& registry);
-void add_sampling_ops(Registry& registry);
-void add_selection_ops(Registry& registry);
-void add_shape_ops(Registry& registry);
-void add_signal_ops(Registry& registry);
-void add_slicing_ops(Registry& registry);
-void add_spreading_ops(Registry& registry);
-void add_string_ops(Registry& registry);
 
 }  // namespace graphopt::ops

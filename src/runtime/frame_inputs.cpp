@@ -1,9 +1,9 @@
 #include "runtime/frame_inputs.h"
 
 #include "ir/clone.h"
+#include "ops/elementwise/cast.h"
 #include "ops/image/read_frame.h"
 #include "ops/registry.h"
-#include "ops/shape/identity.h"
 #include "ops/shape/shapes.h"
 #include "runtime/image_input.h"
 #include "runtime/interface.h"

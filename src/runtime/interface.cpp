@@ -78,7 +78,7 @@ std::string declared_type(const TensorInfo& info) {
     const std::string& name = info.dimension_names[axis];
     dims.push_back(info.shape[axis] >= 0 ? std::to_string(info.shape[axis])
                    : name.empty()        ? "?"
-                                         : ir::spell_symbol(name));
+                                         : ir::symbol_text(name));
   }
   return text("{}[{}]", info.type, info.has_rank ? join(dims, ",") : "*");
 }

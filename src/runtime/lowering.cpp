@@ -3,7 +3,7 @@
 
 #include "base/fail.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "runtime/plan.h"
 
 namespace graphopt::runtime {
@@ -138,7 +138,7 @@ StepReport describe(const Step& step) {
   StepReport report = report_on(*step.node);
   report.kernel = step.is_view ? "view" : info.name;
   report.is_reference = info.is_reference;
-  report.is_integer = ops::is_integer_product(main_op(step.node->op()));
+  report.is_integer = ops::is_integer_gemm(main_op(step.node->op()));
   report.algorithm = info.algorithm;
   report.choice = info.choice;
   report.multiply_adds = ops::multiply_adds(*step.node);

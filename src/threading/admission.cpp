@@ -9,11 +9,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// After this a run lets its equals in, so that a long one starves nobody. A frame mostly ends sooner.
-constexpr std::chrono::milliseconds kLongestStay{100};
+/// After this a run yields to others of its priority, so that a long run starves none. Most end sooner.
+constexpr std::chrono::milliseconds kTimeSlice{100};
 
-constexpr std::chrono::milliseconds kBetweenChecks{1};
-constexpr std::chrono::microseconds kBetweenLooks{50};
+constexpr std::chrono::milliseconds kCheckInterval{1};
+constexpr std::chrono::microseconds kPollInterval{50};
 
 }  // namespace
 
@@ -23,84 +23,86 @@ void Admission::widen_to(int count) {
   assign();
 }
 
-void Admission::join(Claim& claim) {
+void Admission::join(Request& request) {
   const std::scoped_lock lock(mutex_);
-  enqueue(claim);
+  enqueue(request);
   assign();
 }
 
-void Admission::leave(Claim& claim) {
+void Admission::leave(Request& request) {
   const std::scoped_lock lock(mutex_);
-  dequeue(claim);
+  dequeue(request);
   assign();
 }
 
-void Admission::enqueue(Claim& claim) {
-  Claim** place = &first_;
-  while (*place != nullptr && (*place)->priority >= claim.priority) place = &(*place)->next;
-  claim.next = std::exchange(*place, &claim);
+void Admission::enqueue(Request& request) {
+  Request** place = &first_;
+  while (*place != nullptr && (*place)->priority >= request.priority) place = &(*place)->next;
+  request.next = std::exchange(*place, &request);
 }
 
-void Admission::dequeue(Claim& claim) {
-  Claim** place = &first_;
-  while (*place != &claim) place = &(*place)->next;
-  *place = claim.next;
+void Admission::dequeue(Request& request) {
+  Request** place = &first_;
+  while (*place != &request) place = &(*place)->next;
+  *place = request.next;
 }
 
 void Admission::assign() {
   int count = usual_count_;
-  for (const Claim* claim = first_; stretches_ && claim != nullptr; claim = claim->next)
-    count = std::max(count, claim->threads);
+  for (const Request* request = first_; is_elastic_ && request != nullptr; request = request->next)
+    count = std::max(count, request->threads);
 
   int free = count;
-  int helpers = 0;  // Those that the claims of this priority could use.
-  int seated = 0;
+  int workers = 0;  // Those that the requests of this priority could use.
+  int admitted = 0;
   int reserved = 0;
   bool has_waiters = false;
-  for (Claim* claim = first_; claim != nullptr; claim = claim->next) {
-    claim->is_due = free-- > 0;
-    helpers += claim->threads - 1;
-    if (claim->next != nullptr && claim->next->priority < claim->priority) free -= std::exchange(helpers, 0);
-    seated += claim->is_seated ? 1 : 0;
-    reserved += claim->is_seated || claim->is_due ? 1 : 0;
-    has_waiters |= !claim->is_due;
+  for (Request* request = first_; request != nullptr; request = request->next) {
+    request->is_eligible = free-- > 0;
+    workers += request->threads - 1;
+    if (request->next != nullptr && request->next->priority < request->priority)
+      free -= std::exchange(workers, 0);
+    admitted += request->is_admitted ? 1 : 0;
+    reserved += request->is_admitted || request->is_eligible ? 1 : 0;
+    has_waiters |= !request->is_eligible;
   }
   count_ = count;
   reserved_ = reserved;
-  seated_ = seated;
+  admitted_ = admitted;
   has_waiters_ = has_waiters;
   changed_.notify_all();
 }
 
-void Admission::keep_seated(Claim& claim, absl::FunctionRef<void()> check) {
-  const bool has_overstayed =
-      claim.is_seated && has_waiters_ && Clock::now() > claim.seated_at + kLongestStay;
-  if (claim.is_seated && claim.is_due && !has_overstayed) return;
+void Admission::wait_until_admitted(Request& request, absl::FunctionRef<void()> check) {
+  const bool has_used_slice =
+      request.is_admitted && has_waiters_ && Clock::now() > request.admitted_at + kTimeSlice;
+  if (request.is_admitted && request.is_eligible && !has_used_slice) return;
   {
     std::unique_lock lock(mutex_);
-    claim.is_seated = false;
-    if (has_overstayed) {
-      dequeue(claim);
-      enqueue(claim);
+    request.is_admitted = false;
+    if (has_used_slice) {
+      dequeue(request);
+      enqueue(request);
     }
     assign();
-    while (!changed_.wait_for(lock, kBetweenChecks, [&] { return claim.is_due && seated_ < count_; }))
+    while (
+        !changed_.wait_for(lock, kCheckInterval, [&] { return request.is_eligible && admitted_ < count_; }))
       check();
-    claim.is_seated = true;
-    claim.seated_at = Clock::now();
+    request.is_admitted = true;
+    request.admitted_at = Clock::now();
     assign();
   }
-  // A helper keeps the seat until its step ends.
-  while (hired_ > 0 && seated_ + hired_ > count_) {
+  // Busy workers keep their share of the budget until their step ends.
+  while (busy_workers_ > 0 && admitted_ + busy_workers_ > count_) {
     check();
-    std::this_thread::sleep_for(kBetweenLooks);
+    std::this_thread::sleep_for(kPollInterval);
   }
 }
 
-int Admission::hire(int wanted) {
+int Admission::acquire_workers(int wanted) {
   // First taken and then checked, so that a caller who arrives now either is seen or sees this.
-  const int excess = std::clamp((hired_ += wanted) + reserved_ - count_, 0, wanted);
-  hired_ -= excess;
+  const int excess = std::clamp((busy_workers_ += wanted) + reserved_ - count_, 0, wanted);
+  busy_workers_ -= excess;
   return wanted - excess;
 }
 

@@ -9,62 +9,62 @@
 
 namespace graphopt {
 
-/// The right to compute, of which a pool has one for each core. A run's caller needs a seat, and the seats
-/// that are left go to helpers. Nothing here allocates.
+/// Admission control: it keeps the threads that compute in a pool within its number of cores. Each admitted
+/// run counts one thread, its caller, and workers get the rest of the budget. Nothing here allocates.
 ///
-/// Seats go by priority and then by arrival. A lower priority gets only those that the higher ones could not
-/// use, even with all their threads.
+/// Runs are admitted by priority and then by arrival. A lower priority gets only the part of the budget that
+/// the higher ones could not use, even with all their threads.
 class Admission {
  public:
   /// One run, on its caller's stack.
-  struct Claim {
+  struct Request {
     int priority;
     int threads;
 
-    std::atomic<bool> is_due = false;
-    bool is_seated = false;
-    std::chrono::steady_clock::time_point seated_at;
-    Claim* next = nullptr;
+    std::atomic<bool> is_eligible = false;
+    bool is_admitted = false;
+    std::chrono::steady_clock::time_point admitted_at;
+    Request* next = nullptr;
   };
 
-  /// `stretches` gives a run that asks for more threads than there are seats its wish.
-  Admission(int count, bool stretches) : usual_count_(count), stretches_(stretches), count_(count) {}
+  /// With `is_elastic`, the budget grows while a run asks for more threads than `count`.
+  Admission(int count, bool is_elastic) : usual_count_(count), is_elastic_(is_elastic), count_(count) {}
 
   void widen_to(int count);
 
-  void join(Claim& claim);
-  void leave(Claim& claim);
+  void join(Request& request);
+  void leave(Request& request);
 
-  /// Returns once the claim has a seat, which it may first have to give up. While it waits it calls `check`,
-  /// which may throw, every millisecond.
-  void keep_seated(Claim& claim, absl::FunctionRef<void()> check);
+  /// Returns once the request is admitted. An admitted one may first have to yield to others. While it waits
+  /// it calls `check`, which may throw, every millisecond.
+  void wait_until_admitted(Request& request, absl::FunctionRef<void()> check);
 
-  /// Takes up to `wanted` seats for helpers, and returns how many.
-  int hire(int wanted);
-  void dismiss(int helpers) { hired_ -= helpers; }
+  /// Takes up to `wanted` threads of the budget for workers, and returns how many.
+  int acquire_workers(int wanted);
+  void release_workers(int workers) { busy_workers_ -= workers; }
 
-  int hired() const { return hired_; }
+  int busy_workers() const { return busy_workers_; }
   int callers() const { return reserved_; }
   bool is_full() const { return reserved_ >= count_; }
 
  private:
-  void enqueue(Claim& claim);
-  void dequeue(Claim& claim);
+  void enqueue(Request& request);
+  void dequeue(Request& request);
   void assign();
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  Claim* first_ = nullptr;
+  Request* first_ = nullptr;
   int usual_count_;
-  bool stretches_;
+  bool is_elastic_;
 
   // Written under the mutex.
   std::atomic<int> count_;
-  std::atomic<int> seated_ = 0;
-  std::atomic<int> reserved_ = 0;  // Seated or due.
+  std::atomic<int> admitted_ = 0;
+  std::atomic<int> reserved_ = 0;  // Admitted or eligible.
   std::atomic<bool> has_waiters_ = false;
 
-  std::atomic<int> hired_ = 0;
+  std::atomic<int> busy_workers_ = 0;
 };
 
 }  // namespace graphopt

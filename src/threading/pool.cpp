@@ -24,8 +24,8 @@ int threads_for(const ThreadPoolOptions& options) {
   return options.cores.empty() ? usable_threads() : Cores::listed(options.cores).count();
 }
 
-/// A program may pin each of its threads to a core of its own. So the shared pool has a seat for every core
-/// that any of its callers may use.
+/// A program may pin each of its threads to a core of its own. So the shared pool admits a thread for every
+/// core that any of its callers may use.
 class SharedPool {
  public:
   Pool& for_this_thread() {
@@ -33,12 +33,12 @@ class SharedPool {
     if (std::exchange(is_counted, true)) return pool_;
     const std::scoped_lock lock(mutex_);
     cores_.add(Cores::allowed());
-    pool_.seats().widen_to(std::min(cores_.count(), quota_));
+    pool_.admission().widen_to(std::min(cores_.count(), quota_));
     return pool_;
   }
 
  private:
-  Pool pool_{{}, /*stretches=*/true};
+  Pool pool_{{}, /*is_elastic=*/true};
   int quota_ = cgroup_cpu_quota().value_or(kMaxThreads);
   std::mutex mutex_;
   Cores cores_;
@@ -47,7 +47,7 @@ class SharedPool {
 }  // namespace
 
 struct __attribute__((visibility("hidden"))) ThreadPool::State {
-  explicit State(const ThreadPoolOptions& options) : pool(options, /*stretches=*/false) {}
+  explicit State(const ThreadPoolOptions& options) : pool(options, /*is_elastic=*/false) {}
 
   Pool pool;
 };
@@ -66,41 +66,42 @@ Pool& Pool::current() {
   return shared.for_this_thread();
 }
 
-Pool::Pool(const ThreadPoolOptions& options, bool stretches)
+Pool::Pool(const ThreadPoolOptions& options, bool is_elastic)
     : threads_(threads_for(options)),
-      stretches_(stretches),
-      crew_{Admission(threads_, stretches), options.spin, Cores::listed(options.cores)} {
-  if (!stretches) grow_to(threads_);
+      is_elastic_(is_elastic),
+      shared_{Admission(threads_, is_elastic), options.spin, Cores::listed(options.cores)} {
+  if (!is_elastic) grow_to(threads_);
 }
 
-void Pool::run(Job& job, int wanted_helpers, bool is_seated) {
-  Admission& seats = crew_.seats;
-  const int spare = std::max(threads_ - 1, wanted_helpers) - seats.callers();
-  const int allowed = is_seated ? seats.hire(wanted_helpers) : std::clamp(spare, 0, wanted_helpers);
-  const size_t size = grow_to(std::max(allowed, std::min(seats.hired(), threads_ - 1)));
+void Pool::run(Job& job, int wanted_workers, bool is_admitted) {
+  Admission& admission = shared_.admission;
+  const int spare = std::max(threads_ - 1, wanted_workers) - admission.callers();
+  const int allowed =
+      is_admitted ? admission.acquire_workers(wanted_workers) : std::clamp(spare, 0, wanted_workers);
+  const size_t size = grow_to(std::max(allowed, std::min(admission.busy_workers(), threads_ - 1)));
   size_t asked = 0;
   for (int posted = 0; asked < size && posted < allowed; ++asked) {
-    ++job.helpers;
-    if (helpers_[asked]->offer(&job)) {
+    ++job.workers;
+    if (workers_[asked]->offer(&job)) {
       ++posted;
     } else {
-      --job.helpers;
+      --job.workers;
     }
   }
   job.drain();
   for (size_t i = 0; i < asked; ++i) {
-    if (helpers_[i]->retract(&job)) --job.helpers;
+    if (workers_[i]->retract(&job)) --job.workers;
   }
-  crew_.wait_for_helpers(job);
-  if (is_seated) seats.dismiss(allowed);
+  shared_.wait_for_workers(job);
+  if (is_admitted) admission.release_workers(allowed);
 }
 
 size_t Pool::grow_to(size_t wanted) {
-  if (!stretches_) wanted = std::min<size_t>(wanted, threads_ - 1);
+  if (!is_elastic_) wanted = std::min<size_t>(wanted, threads_ - 1);
   if (size_ >= wanted) return size_;
   const std::scoped_lock lock(mutex_);
   try {
-    for (; size_ < wanted; ++size_) helpers_[size_] = std::make_unique<Worker>(crew_);
+    for (; size_ < wanted; ++size_) workers_[size_] = std::make_unique<Worker>(shared_);
   } catch (const std::exception& fault) {
     // Fewer threads are slower, but give the same result.
     if (!std::exchange(has_warned_, true))
@@ -110,8 +111,8 @@ size_t Pool::grow_to(size_t wanted) {
 }
 
 // Their destructors would wait for threads that the child lacks. The next job starts new ones.
-void Pool::forget_helpers() {
-  for (std::unique_ptr<Worker>& helper : helpers_) std::ignore = helper.release();
+void Pool::forget_workers() {
+  for (std::unique_ptr<Worker>& worker : workers_) std::ignore = worker.release();
   size_ = 0;
 }
 

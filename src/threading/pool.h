@@ -16,28 +16,28 @@ class Pool {
   /// That of the innermost ScopedPool, or else the one that the process shares.
   static Pool& current();
 
-  /// One that `stretches` starts its threads as they are asked for, however many. Another starts them now.
-  Pool(const ThreadPoolOptions& options, bool stretches);
+  /// An elastic pool starts as many threads as are asked for, on demand. Any other starts its threads now.
+  Pool(const ThreadPoolOptions& options, bool is_elastic);
 
   int threads() const { return threads_; }
-  const Cores& cores() const { return crew_.cores; }
-  Admission& seats() { return crew_.seats; }
+  const Cores& cores() const { return shared_.cores; }
+  Admission& admission() { return shared_.admission; }
 
-  /// A job that is part of no run, as in a load, holds no seat. It only leaves the runs' cores alone.
-  void run(Job& job, int wanted_helpers, bool is_seated);
+  /// A job outside any run, as in a load, bypasses admission, and uses only the cores that runs leave free.
+  void run(Job& job, int wanted_workers, bool is_admitted);
 
  private:
   size_t grow_to(size_t wanted);
-  void forget_helpers();
+  void forget_workers();
 
   int threads_;
-  bool stretches_;
-  PoolState crew_;
+  bool is_elastic_;
+  PoolState shared_;
   std::mutex mutex_;
   bool has_warned_ = false;
   std::atomic<size_t> size_{0};
-  std::array<std::unique_ptr<Worker>, kMaxThreads> helpers_;
-  AfterFork after_fork_{[this] { forget_helpers(); }};
+  std::array<std::unique_ptr<Worker>, kMaxThreads> workers_;
+  AfterFork after_fork_{[this] { forget_workers(); }};
 };
 
 /// While it lives, this thread's work goes to that pool and stays on its cores. Null is the shared one.

@@ -9,26 +9,26 @@ thread_local Ticket* current_ticket = nullptr;
 
 }  // namespace
 
-Ticket::Ticket(int priority, int threads) : claim_{priority, threads} {
+Ticket::Ticket(int priority, int threads) : request_{priority, threads} {
   if (current_ticket != nullptr || Job::is_draining()) return;
-  seats_ = &Pool::current().seats();
-  seats_->join(claim_);
+  admission_ = &Pool::current().admission();
+  admission_->join(request_);
   current_ticket = this;
 }
 
 Ticket::~Ticket() {
-  if (seats_ == nullptr) return;
+  if (admission_ == nullptr) return;
   current_ticket = nullptr;
-  seats_->leave(claim_);
+  admission_->leave(request_);
 }
 
-bool Ticket::is_among(const Admission& seats) {
-  return current_ticket != nullptr && current_ticket->seats_ == &seats;
+bool Ticket::is_held_in(const Admission& admission) {
+  return current_ticket != nullptr && current_ticket->admission_ == &admission;
 }
 
 void Ticket::wait(absl::FunctionRef<void()> check) {
   if (current_ticket != nullptr && !Job::is_draining())
-    current_ticket->seats_->keep_seated(current_ticket->claim_, check);
+    current_ticket->admission_->wait_until_admitted(current_ticket->request_, check);
 }
 
 }  // namespace graphopt

@@ -4,8 +4,7 @@
 
 namespace graphopt {
 
-/// A run's place among the seats of the current pool. One inside another, as in a custom op, uses the
-/// outer's.
+/// A run's request for admission to the current pool. A nested run, as in a custom op, uses the outer run's.
 class Ticket {
  public:
   Ticket(int priority, int threads);
@@ -13,15 +12,15 @@ class Ticket {
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
-  /// Whether the calling thread has a turn among these seats.
-  static bool is_among(const Admission& seats);
+  /// Whether the calling thread holds a ticket for this pool.
+  static bool is_held_in(const Admission& admission);
 
-  /// Before each step: waits, as Seats::keep_seated() does, if the thread has a turn and others go first.
+  /// Called before each step. Blocks while other runs take precedence over this thread's ticket.
   static void wait(absl::FunctionRef<void()> check);
 
  private:
-  Admission::Claim claim_;
-  Admission* seats_ = nullptr;
+  Admission::Request request_;
+  Admission* admission_ = nullptr;
 };
 
 }  // namespace graphopt

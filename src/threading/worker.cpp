@@ -43,16 +43,16 @@ void Job::drain() noexcept {
 
 bool Job::is_draining() { return is_in_task; }
 
-// A helper that takes long has often lost its core, and can have this one once the caller sleeps.
-void PoolState::wait_for_helpers(const Job& job) {
-  if (spin_until(spin, [&] { return job.helpers == 0; })) return;
-  for (uint32_t seen = departures; job.helpers != 0; seen = departures) departures.wait(seen);
+// A worker that takes long has often lost its core, and can have this one once the caller sleeps.
+void PoolState::wait_for_workers(const Job& job) {
+  if (spin_until(spin, [&] { return job.workers == 0; })) return;
+  for (uint32_t seen = departures; job.workers != 0; seen = departures) departures.wait(seen);
 }
 
-Worker::Worker(PoolState& crew) : crew_(crew) {
+Worker::Worker(PoolState& pool) : shared_(pool) {
   const std::scoped_lock lock(mutex_);
   thread_ = start_thread("graphopt", [this] { serve(); });
-  crew.cores.pin(thread_.native_handle());
+  pool.cores.pin(thread_.native_handle());
   steer_away();
 }
 
@@ -94,9 +94,9 @@ void Worker::serve() {
     job.mode.apply();
     job.drain();
     mailbox_ = nullptr;
-    --job.helpers;  // The job may be gone from here on.
-    ++crew_.departures;
-    crew_.departures.notify_all();
+    --job.workers;  // The job may be gone from here on.
+    ++shared_.departures;
+    shared_.departures.notify_all();
   }
 }
 
@@ -104,7 +104,7 @@ void Worker::serve() {
 // coming.
 void Worker::wait_for_mail() {
   const auto is_wanted = [this] { return mailbox_ != nullptr || is_ending_; };
-  spin_until(crew_.spin, [&] { return is_wanted() || crew_.seats.is_full(); });
+  spin_until(shared_.spin, [&] { return is_wanted() || shared_.admission.is_full(); });
   if (is_wanted()) return;
   std::unique_lock lock(mutex_);
   is_asleep_ = true;

@@ -21,7 +21,7 @@ struct Job {
   absl::FunctionRef<void(size_t)> task;
   FloatMode mode = FloatMode::current();
   std::atomic<size_t> next{0};
-  std::atomic<int> helpers{0};
+  std::atomic<int> workers{0};
   std::atomic_flag failed;
   std::exception_ptr failure;
 
@@ -33,20 +33,20 @@ struct Job {
 
 /// What a pool's threads share.
 struct PoolState {
-  Admission seats;
+  Admission admission;
   std::chrono::microseconds spin;
   Cores cores;
 
-  /// Counts the jobs that helpers have left. A caller waits on this, as a job may be gone once it is left.
+  /// Counts the jobs that workers have finished. A caller waits on this, as a finished job may be destroyed.
   std::atomic<uint32_t> departures{0};
 
-  void wait_for_helpers(const Job& job);
+  void wait_for_workers(const Job& job);
 };
 
 /// A pool thread. Callers post jobs to its mailbox, and take back one that it has not begun.
 class alignas(64) Worker {
  public:
-  explicit Worker(PoolState& crew);
+  explicit Worker(PoolState& pool);
   ~Worker();
 
   bool offer(Job* job);
@@ -61,7 +61,7 @@ class alignas(64) Worker {
   std::atomic<void*> mailbox_{nullptr};  // Null when idle, a Job when posted, `this` when working.
   std::atomic<bool> is_asleep_{false};
   std::atomic<bool> is_ending_{false};
-  PoolState& crew_;
+  PoolState& shared_;
   std::mutex mutex_;
   std::condition_variable wake_;
   Cores unsteered_;  // Empty unless it is steered.

@@ -15,7 +15,7 @@ void Workers::run(size_t count, absl::FunctionRef<void(size_t)> task) const {
   }
   Job job{count, task};
   Pool& pool = Pool::current();
-  pool.run(job, threads - 1, Ticket::is_among(pool.seats()));
+  pool.run(job, threads - 1, Ticket::is_held_in(pool.admission()));
   if (job.failure) std::rethrow_exception(job.failure);
 }
 

@@ -9,7 +9,7 @@ namespace graphopt {
 
 inline constexpr int kMaxThreads = 1024;
 
-/// The right to use a number of threads: the caller's, and the rest from the current pool.
+/// A parallel-for over a fixed number of threads: the caller, and workers from the current pool.
 /// Work is divided by that number alone, so results never depend on which pool threads are free.
 class Workers {
  public:

@@ -21,13 +21,14 @@ constexpr cpu::Algorithm kExpansion{
     .name = "expansion",
     .offer =
         [](const ir::Node& node, ir::Layout region, Workers workers) {
-          auto offer = cpu::kLowering.offer(*ir::decompose(node, ir::Parts::Stages).first(), region, workers);
+          auto offer =
+              cpu::kLowering.offer(*ir::decompose(node, ir::Parts::MainOps).first(), region, workers);
           if (offer) offer->inputs.resize(node.inputs().size(), ir::Layout::Plain);
           return offer;
         },
     .lower =
         [](const ir::Node& node, cpu::Schedule schedule) {
-          ir::Graph stages = ir::decompose(node, ir::Parts::Stages);
+          ir::Graph stages = ir::decompose(node, ir::Parts::MainOps);
           const ir::Layout region = node.output()->type().layout();
           cpu::Convolution second = *cpu::convolution_of(*stages.last(), region);
           second.prepacked_inputs.clear();

@@ -118,7 +118,7 @@ std::vector<Tensor> arguments_of(const ir::Node& node, const Conditions& conditi
       arguments.push_back(input != nullptr ? input->constant()->tensor() : Tensor());
       continue;
     }
-    if (conditions.bytes && ops::is_byte(input->type().element())) {
+    if (conditions.bytes && ops::is_8bit(input->type().element())) {
       arguments.push_back(conditions.bytes(input->type()));
       continue;
     }
@@ -132,7 +132,7 @@ std::vector<Tensor> arguments_of(const ir::Node& node, const Conditions& conditi
 }
 
 std::string fault_in(const std::vector<Tensor>& actual, std::vector<Tensor> expected, int steps) {
-  if (steps > 0 && ops::is_byte(expected[0].type())) {
+  if (steps > 0 && ops::is_8bit(expected[0].type())) {
     const std::vector<int64_t> found = read_elements<int64_t>(actual[0]);
     const std::vector<int64_t> wanted = read_elements<int64_t>(expected[0]);
     for (size_t i = 0; i < wanted.size(); ++i) {

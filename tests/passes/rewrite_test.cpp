@@ -7,7 +7,6 @@
 #include "common/graphs.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/shape/identity.h"
 #include "passes/fuse/fuse.h"
 #include "passes/simplify/simplify.h"
 #include "reference/backend.h"

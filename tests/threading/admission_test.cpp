@@ -9,40 +9,41 @@
 namespace graphopt {
 namespace {
 
-void wait_for_seat() {
+void wait_for_admission() {
   Ticket::wait([] {});
 }
 
 TEST(Admission, GoByPriorityAndThenByArrival) {
-  Admission seats(2, false);
-  Admission::Claim first{0, 2};
-  Admission::Claim second{0, 2};
-  Admission::Claim third{0, 2};
-  Admission::Claim narrow{1, 1};
-  Admission::Claim wide{1, 2};
+  Admission admission(2, false);
+  Admission::Request first{0, 2};
+  Admission::Request second{0, 2};
+  Admission::Request third{0, 2};
+  Admission::Request narrow{1, 1};
+  Admission::Request wide{1, 2};
   const auto due = [&] {
-    return text("{:d}{:d}{:d}", first.is_due.load(), second.is_due.load(), third.is_due.load());
+    return text("{:d}{:d}{:d}", first.is_eligible.load(), second.is_eligible.load(),
+                third.is_eligible.load());
   };
 
-  seats.join(first);
-  EXPECT_EQ(seats.hire(3), 1);
-  seats.dismiss(1);
-  seats.join(second);
-  seats.join(third);
+  admission.join(first);
+  EXPECT_EQ(admission.acquire_workers(3), 1);
+  admission.release_workers(1);
+  admission.join(second);
+  admission.join(third);
   EXPECT_EQ(due(), "110");
-  EXPECT_EQ(seats.hire(1), 0);
+  EXPECT_EQ(admission.acquire_workers(1), 0);
 
-  seats.join(narrow);
+  admission.join(narrow);
   EXPECT_EQ(due(), "100");
-  seats.leave(narrow);
-  seats.join(wide);
+  admission.leave(narrow);
+  admission.join(wide);
   EXPECT_EQ(due(), "000");
-  EXPECT_EQ(seats.hire(1), 1) << "the seat is kept for the urgent run's helper";
-  seats.dismiss(1);
+  EXPECT_EQ(admission.acquire_workers(1), 1) << "the seat is kept for the urgent run's helper";
+  admission.release_workers(1);
 
-  seats.leave(wide);
-  seats.leave(first);
-  EXPECT_TRUE(second.is_due && third.is_due);
+  admission.leave(wide);
+  admission.leave(first);
+  EXPECT_TRUE(second.is_eligible && third.is_eligible);
 }
 
 TEST(Admission, NoMoreThreadsComputeThanThePoolHas) {
@@ -61,7 +62,7 @@ TEST(Admission, NoMoreThreadsComputeThanThePoolHas) {
     for (int run = 0; run < 30; ++run) {
       const Ticket ticket(priority, 3);
       for (int step = 0; step < 4; ++step) {
-        wait_for_seat();
+        wait_for_admission();
         Workers(3).run(3, task);
       }
     }
@@ -80,16 +81,16 @@ TEST(Admission, ARunGivesWayBetweenStepsToAHigherOneAndInTimeToAnEqual) {
     const ThreadPool pool({.threads = 1});
     const ScopedPool scope(&pool);
     const Ticket ticket(0, 1);
-    wait_for_seat();
+    wait_for_admission();
     std::atomic<bool> has_run = false;
     const std::jthread other([&] {
       const ScopedPool same(&pool);
       const Ticket second(priority, 1);
-      wait_for_seat();
+      wait_for_admission();
       has_run = true;
     });
-    while (!has_run) wait_for_seat();
-    EXPECT_EQ(Pool::current().seats().hired(), 0);
+    while (!has_run) wait_for_admission();
+    EXPECT_EQ(Pool::current().admission().busy_workers(), 0);
   }
 }
 
@@ -97,14 +98,14 @@ TEST(Admission, AWaitCanBeCancelled) {
   const ThreadPool pool({.threads = 1});
   const ScopedPool scope(&pool);
   const Ticket ticket(0, 1);
-  wait_for_seat();
+  wait_for_admission();
   std::jthread([&] {
     const ScopedPool same(&pool);
     const Ticket second(0, 1);
     const auto give_up = [] { fail(ErrorCode::Cancelled, "enough"); };
     EXPECT_THAT([&] { Ticket::wait(give_up); }, fails_with(ErrorCode::Cancelled, "enough"));
   }).join();
-  EXPECT_EQ(Pool::current().seats().callers(), 1);
+  EXPECT_EQ(Pool::current().admission().callers(), 1);
 }
 
 TEST(ThreadPool, PinsItsThreadsAndItsCallersOnlyIfAsked) {

@@ -6,7 +6,7 @@
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/cost_model.h"
 #include "ops/common/axes.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::cpu::onednn {
 
@@ -15,7 +15,7 @@ double cost_of(const Node& node, Workers workers) {
   constexpr double kSlotsPerResult = 14;
   constexpr double kMicrosecondsPerCall = 2;
   const Machine core = machine();
-  const ProductShape shape = ops::products_of(node).front();
+  const ProductShape shape = ops::gemm_shapes(node).front();
   const size_t groups = shape.groups;
   const size_t group_filters = shape.filters / shape.groups;
   const bool is_depthwise = group_filters == 1 && groups > 1;

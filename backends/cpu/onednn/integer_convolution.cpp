@@ -8,7 +8,7 @@
 #include "cpu/ops/int8/problem.h"
 #include "cpu/select/algorithm.h"
 #include "cpu/select/layouts.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "platform/memory.h"
 
 // oneDNN's convolutions of bytes, where they are exact. Without VNNI or AMX it adds pairs of products in 16
@@ -19,7 +19,7 @@ namespace {
 
 using onednn::Argument;
 using onednn::Descriptor;
-using In = ops::ProductInputs;
+using In = ops::QuantizedGemmInputs;
 
 bool has_vnni() {
   return onednn::may_use(dnnl::cpu_isa::avx512_core_vnni) || onednn::may_use(dnnl::cpu_isa::avx2_vnni);
@@ -43,8 +43,8 @@ std::optional<integer::Problem> exact_problem(const Node& node, Layout region) {
   auto problem = op != nullptr ? integer::Problem::of(node, region) : std::nullopt;
   if (!problem || !problem->code || problem->addend || !problem->activations.only_clip() ||
       problem->weights->type().element() != ElementType::Int8 || !problem->has_centred_weights() ||
-      !node.input(In::kImageScale)->constant() ||
-      (problem->image_zero && !node.input(In::kImageZero)->constant()))
+      !node.input(In::kInputScale)->constant() ||
+      (problem->image_zero && !node.input(In::kInputZeroPoint)->constant()))
     return std::nullopt;
   // On AMX it gives wrong sums for some numbers of filters in a group.
   if (problem->groups > 1 && !problem->is_depthwise()) return std::nullopt;
@@ -93,7 +93,7 @@ class IntegerKernel final : public target::Kernel {
     };
     const auto number = [&](size_t input) { return number_in(main_input(node, input)).value_or(0); };
     const size_t filters = problem.output.channels;
-    set_grid(DNNL_ARG_SRC, number(In::kImageScale), static_cast<int32_t>(number(In::kImageZero)));
+    set_grid(DNNL_ARG_SRC, number(In::kInputScale), static_cast<int32_t>(number(In::kInputZeroPoint)));
     set_grid(DNNL_ARG_DST, problem.code->scale, problem.code->zero - problem.code->flip);
     set_scales(DNNL_ARG_WEIGHTS, std::span(problem.scales).first(filters), problem.groups > 1 ? 0b11 : 0b1);
     const Argument biases =

@@ -25,7 +25,7 @@ bool is_gate_for(const ir::Value& gate, const ir::Value& image, Layout region) {
 /// A node's two stages, as convolutions that count their inputs as the node does.
 struct Chain {
   explicit Chain(const Node& node)
-      : region(node.output()->type().layout()), stages(ir::decompose(node, ir::Parts::Stages)) {
+      : region(node.output()->type().layout()), stages(ir::decompose(node, ir::Parts::MainOps)) {
     if (region != Layout::Plain && stages.nodes().size() == 2) second = convolution_of(tail(), region);
     if (!second) return;
     for (size_t& input : second->prepacked_inputs) input += head().inputs().size();
@@ -49,7 +49,7 @@ struct Chain {
 /// A product with constant weights, then a Split of its columns.
 struct SplitProduct {
   SplitProduct(const Node& node, const KernelChooser& chooser) {
-    const ir::Graph stages = ir::decompose(node, ir::Parts::Stages);
+    const ir::Graph stages = ir::decompose(node, ir::Parts::MainOps);
     const Node& head = stages.nodes().front();
     const size_t rank = head.output()->type().rank();
     const auto choice = chooser.choose(head, Layout::Plain);

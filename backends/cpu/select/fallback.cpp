@@ -5,8 +5,9 @@
 #include "base/sizes.h"
 #include "cpu/select/layouts.h"
 #include "ir/decompose.h"
+#include "ops/data_movement/identity.h"
+#include "ops/elementwise/cast.h"
 #include "ops/quantization/quantization.h"
-#include "ops/shape/identity.h"
 #include "platform/memory.h"
 
 namespace graphopt::cpu {
@@ -69,7 +70,7 @@ std::optional<Detour> through_float32(const Node& node, const KernelChooser& cho
 
 std::optional<Detour> detour_for(const Node& node, const KernelChooser& chooser) {
   if (node.input(0) == nullptr || node.op().traits().view) return std::nullopt;
-  if (ops::is_byte(node.input(0)->type().element())) return through_channels_last(node, chooser);
+  if (ops::is_8bit(node.input(0)->type().element())) return through_channels_last(node, chooser);
   return is_bfloat16(node.input(0)) ? through_float32(node, chooser) : std::nullopt;
 }
 

@@ -16,7 +16,7 @@ Layout region_of(const Node& node) {
 
 bool fills_layout(const ir::Type& type, Layout layout) {
   if (layout == Layout::Plain) return true;
-  const bool is_narrow = ops::is_byte(type.element()) || type.element() == ElementType::BFloat16;
+  const bool is_narrow = ops::is_8bit(type.element()) || type.element() == ElementType::BFloat16;
   return (type.element() == ElementType::Float32 || (is_narrow && layout == Layout::ChannelsLast)) &&
          type.rank() >= 3 && type.rank() <= 5 && type.dims()[1].value() % block_size(layout) == 0;
 }

@@ -8,7 +8,7 @@
 #include "base/spelling.h"
 #include "cpu/select/layouts.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "target/choices.h"
 
 namespace graphopt::cpu {
@@ -69,7 +69,7 @@ KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* t
 }
 
 std::vector<KernelChooser::Choice> KernelChooser::candidates(const Node& node, Layout region) const {
-  if (!ops::is_product(main_op(node.op())) || !may_have_offers(node, region)) return {};
+  if (!main_op(node.op()).traits().gemm_like || !may_have_offers(node, region)) return {};
   std::vector<Choice> allowed;
   std::vector<Choice> last_resort;
   for (const Algorithm* algorithm : algorithms()) {

@@ -7,7 +7,7 @@
 #include "base/stopwatch.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/trial.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -122,7 +122,7 @@ TuningProblem Tuner::describe(const Problem& problem) const {
   const Node& node = *problem.steps[0];
   TuningProblem described{.key = problem.key,
                           .op = std::string(node.op().name()),
-                          .products = ops::products_of(node),
+                          .products = ops::gemm_shapes(node),
                           .multiply_adds = ops::multiply_adds(node),
                           .is_from_cache = problem.is_from_cache};
   for (const Node* step : problem.steps) described.nodes.push_back(step->name());

@@ -5,7 +5,7 @@
 #include "gpu/codegen/window.h"
 #include "ir/fused.h"
 #include "ops/common/axes.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/data_movement/movement.h"
 #include "ops/quantization/quantized.h"
 

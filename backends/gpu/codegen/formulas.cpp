@@ -7,10 +7,10 @@
 #include "gpu/codegen/scalars.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
 #include "ops/elementwise/math.h"
 #include "ops/normalization/normalization.h"
 #include "ops/quantization/quantization.h"
-#include "ops/shape/identity.h"
 
 namespace graphopt::gpu::codegen {
 namespace {
@@ -106,9 +106,9 @@ std::string quantizing(const ir::Op& op, std::span<const ElementType> inputs) {
   const std::string_view zero = zero_type != ElementType::Undefined ? "$2" : "0";
   if (inputs[1] != ElementType::Float32) return "";
   const auto* quantize = op.as<ops::QuantizeLinear>();
-  if (quantize == nullptr) return ops::is_byte(inputs[0]) ? text("rounded_product($0 - {}, $1)", zero) : "";
-  const ops::Grid grid{.type = op.result_type(0, zero_type)};
-  if (inputs[0] != ElementType::Float32 || !ops::is_byte(grid.type) ||
+  if (quantize == nullptr) return ops::is_8bit(inputs[0]) ? text("rounded_product($0 - {}, $1)", zero) : "";
+  const ops::QuantParams grid{.type = op.result_type(0, zero_type)};
+  if (inputs[0] != ElementType::Float32 || !ops::is_8bit(grid.type) ||
       quantize->precision != ElementType::Undefined)
     return "";
   return text("fmin(fmax(rint(quotient($0, $1)) + {}, {}.0f), {}.0f)", zero, grid.lowest(), grid.highest());

@@ -33,7 +33,7 @@ int64_t size_of(const ir::Value* value) { return value != nullptr ? ops::size_of
 
 std::string generator_refusal(const ir::Node& node) {
   const Family* family = family_of(node);
-  if (family == nullptr || ir::has_stages(node.op()))
+  if (family == nullptr || ir::has_chained_op(node.op()))
     return text("it has no kernel for {}", node.op().name());
   if (std::string reason = type_refusal(node, is_computable); !reason.empty()) return reason;
   for (const auto values : {node.inputs(), node.outputs()}) {

@@ -97,7 +97,7 @@ Launch lookup_launch(const MappedCopy& mapped) {
 }
 
 Recipe make_rearrangement(const ir::Node& node) {
-  const auto& op = dynamic_cast<const ops::Rearrangement&>(node.op());
+  const auto& op = dynamic_cast<const ops::DataMovementOp&>(node.op());
   const std::vector<Tensor> known = *ops::known_parameters(node);
   const ir::Inputs parameters(known);
   const TensorView input = input_view(node, 0);
@@ -129,7 +129,7 @@ Recipe make_rearrangement(const ir::Node& node) {
 
 bool covers_rearrangement(const ir::Op& op) {
   const auto* resize = op.as<ops::Resize>();
-  return resize != nullptr ? resize->only_picks() : dynamic_cast<const ops::Rearrangement*>(&op) != nullptr;
+  return resize != nullptr ? resize->only_picks() : dynamic_cast<const ops::DataMovementOp*>(&op) != nullptr;
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ Recipe make_reduction(const ir::Node& node) {
   const Kind kind = reduction_of(node).kind();
   TensorView input = input_view(node, 0);
   const std::vector<Tensor> parameters = *ops::known_parameters(node);
-  std::vector<bool> folded = reduction_of(node).folded_axes(input.shape.size(), ir::Inputs(parameters)[1]);
+  std::vector<bool> folded = reduction_of(node).reduced_axes(input.shape.size(), ir::Inputs(parameters)[1]);
   const TensorView result = result_view(node, folded);
 
   Recipe recipe;
@@ -124,7 +124,7 @@ std::string reduction_refusal(const ir::Node& node) {
 }
 
 Recipe make_search(const ir::Node& node) {
-  const auto& op = dynamic_cast<const ops::Search&>(node.op());
+  const auto& op = dynamic_cast<const ops::ArgReduction&>(node.op());
   const TensorView input = input_view(node, 0);
   const std::vector<bool> folded = ops::axis_mask({op.axis}, input.shape.size());
   const std::string type = value_type(input.element);
@@ -151,7 +151,7 @@ Recipe make_search(const ir::Node& node) {
   return {{writer.finish()}};
 }
 
-bool is_search(const ir::Op& op) { return dynamic_cast<const ops::Search*>(&op) != nullptr; }
+bool is_search(const ir::Op& op) { return dynamic_cast<const ops::ArgReduction*>(&op) != nullptr; }
 
 }  // namespace
 

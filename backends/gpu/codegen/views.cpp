@@ -5,7 +5,7 @@
 #include "gpu/codegen/family.h"
 #include "ops/common/axes.h"
 #include "ops/common/parameters.h"
-#include "ops/shape/identity.h"
+#include "ops/data_movement/identity.h"
 
 // Ops that keep the logical order of the elements. They take no kernel unless layout or storage changes.
 

@@ -9,7 +9,7 @@
 #include "ir/composite.h"
 #include "ir/decompose.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::gpu {
 namespace {
@@ -52,7 +52,7 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
 // It is asked before placement. A fusion is taken apart if that gets its main op onto the device.
 bool Backend::runs_fused(const ir::Node& node) const {
   if (policy_.refusal(node).empty()) return true;
-  if (ir::has_stages(node.op()) || has_parts(main_op(node.op()))) return false;
+  if (ir::has_chained_op(node.op()) || has_parts(main_op(node.op()))) return false;
   return !policy_.refusal(*ir::decompose(node).first()).empty() && host_->runs_fused(node);
 }
 

@@ -4,7 +4,7 @@
 
 #include "gpu/codegen/generator.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/conv/conv.h"
 #include "ops/data_movement/movement.h"
 #include "ops/normalization/normalization.h"
@@ -19,7 +19,7 @@ using ir::Layout;
 
 /// Whether its results have the axes of its first input, in their order.
 bool keeps_axes(const ir::Op& op) {
-  if (dynamic_cast<const ops::Rearrangement*>(&op) != nullptr)
+  if (dynamic_cast<const ops::DataMovementOp*>(&op) != nullptr)
     return !op.is<ops::Transpose>() && op.name() != "Gather";
   return op.traits().elementwise || dynamic_cast<const ops::Reduction*>(&op) != nullptr ||
          op.is<ops::Conv, ops::ByteConv, ops::QuantizeLinear, ops::DequantizeLinear, ops::MaxPool,
@@ -34,7 +34,7 @@ bool is_uploaded_image(const ir::Value& value) {
 }
 
 bool may_flush_subnormals(const ir::Node& node) {
-  if (ops::is_product(main_op(node.op())))
+  if (main_op(node.op()).traits().gemm_like)
     return epilogue_of(node.op()).empty() || node.exactness == ir::Exactness::None;
   const auto is_float32 = [](const ir::Value* value) {
     return value != nullptr && value->type().element() == ElementType::Float32;

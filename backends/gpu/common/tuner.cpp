@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "gpu/common/candidates.h"
 #include "gpu/common/trial.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::gpu {
 namespace {
@@ -123,7 +123,7 @@ TuningReport Tuner::tune(const ir::Graph& graph) const {
       if (!is_fresh && !is_stored) open.push_back(&node);
       problem = report.problems.insert(problem, {.key = key,
                                                  .op = std::string(node.op().name()),
-                                                 .products = ops::products_of(node),
+                                                 .products = ops::gemm_shapes(node),
                                                  .multiply_adds = ops::multiply_adds(node),
                                                  .is_from_cache = is_stored});
     }

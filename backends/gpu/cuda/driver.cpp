@@ -11,7 +11,7 @@
 #include "gpu/cuda/module.h"
 #include "gpu/cuda/queue.h"
 #include "ir/fused.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/conv/conv.h"
 #include "ops/matmul/matmul.h"
 

@@ -18,14 +18,14 @@ using ir::Value;
 Value* as_list(Builder& build, Value* tensor) { return build.add(Reshape(), {tensor, build.list({-1})}); }
 
 /// The offset of each element, as [stack..., rows, columns].
-Value* offsets_of(Builder& build, const MatrixStack& matrices, Shape stack) {
+Value* offsets_of(Builder& build, const MatrixBatch& matrices, Shape batch) {
   const auto multiples = [&](const Shape& shape, int64_t step) {
     Ints offsets = first_integers(shape[0]);
     for (int64_t& offset : offsets) offset *= step;
     return build.constant(make_tensor(ElementType::Int64, shape, offsets));
   };
-  stack.insert(stack.end(), {1, 1});
-  Value* rows = build.add(Add(), {build.constant(make_list(matrices.offsets).reshaped(stack)),
+  batch.insert(batch.end(), {1, 1});
+  Value* rows = build.add(Add(), {build.constant(make_list(matrices.offsets).reshaped(batch)),
                                   multiples({matrices.rows, 1}, matrices.row_step)});
   return build.add(Add(), {rows, multiples({matrices.columns}, matrices.column_step)});
 }
@@ -33,49 +33,49 @@ Value* offsets_of(Builder& build, const MatrixStack& matrices, Shape stack) {
 }  // namespace
 
 Fields Attention::fields() {
-  return {{"scale", scale},       {"zero_masked_rows", zero_masked_rows},
-          {"stack", stack_},      {"queries", places_[0]},
-          {"keys", places_[1]},   {"values", places_[2]},
-          {"result", places_[3]}, {"shape", result_shape_}};
+  return {{"scale", scale},         {"zero_masked_rows", zero_masked_rows},
+          {"stack", batch_},        {"queries", matrices_[0]},
+          {"keys", matrices_[1]},   {"values", matrices_[2]},
+          {"result", matrices_[3]}, {"shape", result_shape_}};
 }
 
-void Attention::place(const Placement& placement) {
-  stack_ = placement.stack;
-  std::ranges::transform(placement.operands, places_.begin(), &MatrixStack::flattened);
-  places_.back() = placement.result.flattened();
-  result_shape_ = placement.result_shape;
+void Attention::set_addressing(const Addressing& addressing) {
+  batch_ = addressing.batch;
+  std::ranges::transform(addressing.operands, matrices_.begin(), &MatrixBatch::flattened);
+  matrices_.back() = addressing.result.flattened();
+  result_shape_ = addressing.result_shape;
 }
 
-std::optional<Attention::Placement> Attention::placement_of(const ir::Node& node) {
+std::optional<Attention::Addressing> Attention::addressing_of(const ir::Node& node) {
   const Attention& op = *node.op().as<Attention>();
-  Placement placement{.stack = op.stack_, .result_shape = node.output()->type().shape()};
-  if (op.is_placed()) {
-    for (size_t i = 0; i < kMask; ++i) placement.operands[i] = MatrixStack::from(op.places_[i]);
-    placement.result = MatrixStack::from(op.places_.back());
-    return placement;
+  Addressing addressing{.batch = op.batch_, .result_shape = node.output()->type().shape()};
+  if (op.is_in_place()) {
+    for (size_t i = 0; i < kMask; ++i) addressing.operands[i] = MatrixBatch::from(op.matrices_[i]);
+    addressing.result = MatrixBatch::from(op.matrices_.back());
+    return addressing;
   }
   const auto has_matrices = [](const Value* value) {
     return value->type().rank() >= 2 && value->type().byte_size() > 0;
   };
   if (!std::ranges::all_of(node.inputs().first(kMask), has_matrices) || !has_matrices(node.output()))
     return std::nullopt;
-  placement.stack.assign(placement.result_shape.begin(), placement.result_shape.end() - 2);
+  addressing.batch.assign(addressing.result_shape.begin(), addressing.result_shape.end() - 2);
   for (size_t i = 0; i < kMask; ++i)
-    placement.operands[i] = *ElementMap(node.input(i)->type().shape()).matrices(placement.stack);
-  placement.result = *ElementMap(placement.result_shape).matrices(placement.stack);
-  const auto& [queries, keys, values] = placement.operands;
-  const bool fits = queries.rows == placement.result.rows && keys.columns == values.rows;
-  return fits ? std::optional(std::move(placement)) : std::nullopt;
+    addressing.operands[i] = *ElementMap(node.input(i)->type().shape()).matrices(addressing.batch);
+  addressing.result = *ElementMap(addressing.result_shape).matrices(addressing.batch);
+  const auto& [queries, keys, values] = addressing.operands;
+  const bool fits = queries.rows == addressing.result.rows && keys.columns == values.rows;
+  return fits ? std::optional(std::move(addressing)) : std::nullopt;
 }
 
 void Attention::infer(Inference& inference) const {
-  is_placed() ? inference.set_dims(ir::to_dims(result_shape_)) : Compound::infer(inference);
+  is_in_place() ? inference.set_dims(ir::to_dims(result_shape_)) : CompositeOp::infer(inference);
 }
 
 Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
-  const auto offsets = [&](size_t i) { return offsets_of(build, MatrixStack::from(places_[i]), stack_); };
+  const auto offsets = [&](size_t i) { return offsets_of(build, MatrixBatch::from(matrices_[i]), batch_); };
   const auto operand = [&](size_t i) {
-    return is_placed() ? build.add(Gather(), {as_list(build, inputs[i]), offsets(i)}) : inputs[i];
+    return is_in_place() ? build.add(Gather(), {as_list(build, inputs[i]), offsets(i)}) : inputs[i];
   };
   Value* scores = build.add(MatMul(), {operand(0), operand(1)});
   if (scale != 1) scores = build.add(Mul(), {scores, build.scalar_like(scores, scale)});
@@ -88,7 +88,7 @@ Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
   if (zero_masked_rows)
     weights = build.add(Where(), {build.add(IsNaN(), {weights}), build.scalar_like(weights, 0), weights});
   Value* result = build.add(MatMul(), {weights, operand(2)});
-  if (!is_placed()) return result;
+  if (!is_in_place()) return result;
 
   Value* elements = as_list(build, result);
   Value* moved = build.add(named("ScatterElements"), {elements, as_list(build, offsets(3)), elements});

@@ -2,15 +2,15 @@
 
 #include <array>
 
+#include "ops/common/composite.h"
 #include "ops/common/element_map.h"
-#include "ops/fused/composites.h"
 
 namespace graphopt::ops {
 
-/// softmax(queries * keys * scale + mask) * values, on stacks of matrices that broadcast as MatMul's do. The
-/// keys are the columns of theirs, and the mask is optional. A second mask may follow it: where that is zero,
-/// the first is not added to the score but takes its place, so that not even a NaN gets through.
-struct Attention : Compound<Attention> {
+/// softmax(queries * keys * scale + mask) * values, on batches of matrices that broadcast as MatMul's do.
+/// Each key is a column, and the mask is optional. A second mask may follow it: where that is zero, the first
+/// is not added to the score but takes its place, so that not even a NaN gets through.
+struct Attention : CompositeOp<Attention> {
   static constexpr std::string_view kName = "Attention";
   static constexpr size_t kMask = 3;
   static constexpr size_t kVisible = 4;
@@ -19,18 +19,18 @@ struct Attention : Compound<Attention> {
   bool zero_masked_rows = false;
 
   /// Where the matrices lie within tensors of any shape, so that no head needs to be copied out or back.
-  struct Placement {
-    Shape stack;  ///< The axes before the matrices'.
-    std::array<MatrixStack, 3> operands;
-    MatrixStack result;
+  struct Addressing {
+    Shape batch;  ///< The axes before the matrices'.
+    std::array<MatrixBatch, 3> operands;
+    MatrixBatch result;
     Shape result_shape;
   };
-  bool is_placed() const { return !places_[0].empty(); }
-  void place(const Placement& placement);
+  bool is_in_place() const { return !matrices_[0].empty(); }
+  void set_addressing(const Addressing& addressing);
 
-  /// Of a node with static types, placed or not. Nothing if it is empty, has a vector for an operand, or has
+  /// The node needs static types. Returns nothing if it is empty, has a vector for an operand, or has
   /// a mask that adds queries or keys.
-  static std::optional<Placement> placement_of(const ir::Node& node);
+  static std::optional<Addressing> addressing_of(const ir::Node& node);
 
   Fields fields();
   static Signature describe() {
@@ -40,8 +40,8 @@ struct Attention : Compound<Attention> {
   ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 
  private:
-  Shape stack_;
-  std::array<Ints, 4> places_;
+  Shape batch_;
+  std::array<Ints, 4> matrices_;
   Shape result_shape_;
 };
 

@@ -41,10 +41,10 @@ struct AxisSplit {
   int64_t length;
   int64_t inner;
 
-  /// A line is the elements that differ only on the axis.
-  int64_t lines() const { return outer * inner; }
-  int64_t offset(int64_t line, int64_t position) const {
-    return (line / inner * length + position) * inner + line % inner;
+  /// A row is the elements whose indices differ only on the axis.
+  int64_t rows() const { return outer * inner; }
+  int64_t offset(int64_t row, int64_t position) const {
+    return (row / inner * length + position) * inner + row % inner;
   }
 };
 AxisSplit split_at(const Shape& shape, size_t axis);

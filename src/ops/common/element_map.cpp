@@ -35,13 +35,13 @@ std::optional<int64_t> step_of(const Ints& offsets) {
 
 }  // namespace
 
-Ints MatrixStack::flattened() const {
+Ints MatrixBatch::flattened() const {
   Ints flat{rows, columns, row_step, column_step};
   std::ranges::copy(offsets, std::back_inserter(flat));
   return flat;
 }
 
-MatrixStack MatrixStack::from(const Ints& flat) {
+MatrixBatch MatrixBatch::from(const Ints& flat) {
   if (flat.size() <= 4) fail(ErrorCode::InvalidModel, "{} is no stack of matrices", flat);
   return {flat[0], flat[1], flat[2], flat[3], {flat.begin() + 4, flat.end()}};
 }
@@ -53,7 +53,7 @@ ElementMap::ElementMap(const Shape& shape) {
   }
 }
 
-std::optional<ElementMap> ElementMap::rearranged(const IndexMap& map) const {
+std::optional<ElementMap> ElementMap::mapped(const IndexMap& map) const {
   ElementMap result;
   result.start_ = start_;
   for (const auto& [axis, positions] : map) {
@@ -84,18 +84,18 @@ std::optional<ElementMap> ElementMap::reshaped(const Shape& shape) const {
   return result;
 }
 
-std::optional<MatrixStack> ElementMap::matrices(const Shape& stack) const {
+std::optional<MatrixBatch> ElementMap::matrices(const Shape& batch) const {
   if (axes_.size() < 2) return std::nullopt;
   const size_t leading = axes_.size() - 2;
   const auto row_step = step_of(axes_[leading]);
   const auto column_step = step_of(axes_.back());
   if (!row_step || !column_step) return std::nullopt;
   Ints offsets{start_};
-  for (size_t axis = 0; axis < stack.size(); ++axis) {
-    const Ints* own = axis + leading >= stack.size() ? &axes_[axis + leading - stack.size()] : nullptr;
-    offsets = merged(offsets, own != nullptr && own->size() > 1 ? *own : Ints(stack[axis]));
+  for (size_t axis = 0; axis < batch.size(); ++axis) {
+    const Ints* own = axis + leading >= batch.size() ? &axes_[axis + leading - batch.size()] : nullptr;
+    offsets = merged(offsets, own != nullptr && own->size() > 1 ? *own : Ints(batch[axis]));
   }
-  return MatrixStack{std::ssize(axes_[leading]), std::ssize(axes_.back()), *row_step, *column_step,
+  return MatrixBatch{std::ssize(axes_[leading]), std::ssize(axes_.back()), *row_step, *column_step,
                      std::move(offsets)};
 }
 

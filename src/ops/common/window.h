@@ -22,8 +22,10 @@ struct WindowAxis {
 
   int64_t extent() const { return (kernel - 1) * dilation + 1; }
 
-  /// The input that so many windows cover.
-  Dim spread(const Dim& windows) const { return (windows - 1) * stride + extent() - pad_before - pad_after; }
+  /// The input size that this many windows cover, which is a transposed convolution's output size.
+  Dim transposed_size(const Dim& windows) const {
+    return (windows - 1) * stride + extent() - pad_before - pad_after;
+  }
 
   /// How far the last window reaches past the padding, as ceil_mode lets it. Negative if it stops short.
   int64_t overhang() const { return (output - 1) * stride + extent() - (pad_before + input + pad_after); }
@@ -46,7 +48,7 @@ struct Window {
   Ints pads;
   bool ceil_mode = false;
 
-  /// Those that both have; ceil_mode is pooling's alone.
+  /// All but ceil_mode, which only pooling has.
   Fields fields();
 
   /// Whether a window may lie partly outside the input.

@@ -2,8 +2,8 @@
 
 #include "ops/common/axes.h"
 #include "ops/control_flow/bodies.h"
-#include "ops/control_flow/containers.h"
 #include "ops/registry.h"
+#include "ops/sequence/sequence.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
 

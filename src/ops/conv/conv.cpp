@@ -70,6 +70,6 @@ void Conv::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], y);
 }
 
-void add_convolution_ops(Registry& registry) { registry.add<Conv>(); }
+void add_conv_ops(Registry& registry) { registry.add<Conv>(); }
 
 }  // namespace graphopt::ops

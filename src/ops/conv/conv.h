@@ -13,7 +13,12 @@ struct Conv : Definition<Conv> {
 
   Fields fields();
   static Signature describe() {
-    return {.inputs = {kReals, kReals, kReals.optional()}, .traits = {.begins_stage = true}};
+    return {.inputs = {kReals, kReals, kReals.optional()},
+            .traits = {.gemm_like = true,
+                       .layout_sensitive = true,
+                       .batch_independent = true,
+                       .chainable = true,
+                       .exactness = ExactnessRule::Product}};
   }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;

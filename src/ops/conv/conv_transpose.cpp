@@ -61,7 +61,7 @@ struct MaxUnpool : Definition<MaxUnpool> {
     inference.require_dims(1, dims);
     inference.require_dims(2, {std::ssize(dims)});
     const WindowGeometry axes = window.stated_axes(dims.size(), window.kernel_shape);
-    for (size_t a = 0; a < axes.size(); ++a) dims[a + 2] = axes[a].spread(dims[a + 2]);
+    for (size_t a = 0; a < axes.size(); ++a) dims[a + 2] = axes[a].transposed_size(dims[a + 2]);
     if (const auto result = inference.has(2) ? sizes_in(inference, 2) : dims) inference.set_dims(*result);
   }
 
@@ -94,8 +94,8 @@ std::optional<WindowGeometry> ConvTranspose::axes(const Dims& input, const Ints&
     const int64_t extra = output_padding.empty() ? 0 : output_padding[a];
     if (!wanted.empty() || is_upper || window.auto_pad == Window::AutoPad::SameLower) {
       axis.pad_before = axis.pad_after = 0;
-      const Dim excess =
-          axis.spread(input[a + 2]) + extra - (wanted.empty() ? input[a + 2] * axis.stride : wanted[a]);
+      const Dim excess = axis.transposed_size(input[a + 2]) + extra -
+                         (wanted.empty() ? input[a + 2] * axis.stride : wanted[a]);
       if (!excess.is_static()) return std::nullopt;
       const int64_t cut = std::max<int64_t>(excess.value(), 0);
       axis.pad_before = is_upper ? cut / 2 : cut - cut / 2;
@@ -123,7 +123,7 @@ void ConvTranspose::infer(Inference& inference) const {
   const auto all = kernel ? axes(dims, *kernel) : std::nullopt;
   for (size_t a = 2; a < dims.size(); ++a) {
     if (dims[a] == 0) inference.reject("axis {} of its input is empty", a);
-    dims[a] = all ? (*all)[a - 2].spread(dims[a]) : Dim::unknown();
+    dims[a] = all ? (*all)[a - 2].transposed_size(dims[a]) : Dim::unknown();
     if (dims[a] == 0) inference.reject("its pads leave nothing of axis {}", a);
   }
   inference.set_dims(std::move(dims));
@@ -204,6 +204,8 @@ void Interleave::compute(Inputs inputs, Outputs outputs) const {
   });
 }
 
-void add_spreading_ops(Registry& registry) { registry.add<ConvTranspose, Interleave, Col2Im, MaxUnpool>(); }
+void add_conv_transpose_ops(Registry& registry) {
+  registry.add<ConvTranspose, Interleave, Col2Im, MaxUnpool>();
+}
 
 }  // namespace graphopt::ops

@@ -6,7 +6,7 @@
 #include "ops/common/window.h"
 #include "ops/definition.h"
 
-// Ops that spread each element over a larger image.
+// Transposed convolution, and the op that puts its phases together.
 
 namespace graphopt::ops {
 
@@ -19,7 +19,9 @@ struct ConvTranspose : Definition<ConvTranspose> {
   Ints output_shape;
 
   Fields fields();
-  static Signature describe() { return {.inputs = {kReals, kReals, kReals.optional()}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kReals, kReals.optional()}, .traits = {.exactness = ExactnessRule::Product}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 
@@ -44,7 +46,9 @@ struct Interleave : Definition<Interleave> {
   };
 
   Fields fields() { return {{"factors", factors}, {"crops", crops}, {"group", group}}; }
-  static Signature describe() { return {.inputs = {kData}}; }
+  static Signature describe() {
+    return {.inputs = {kData}, .traits = {.exactness = ExactnessRule::Resampling}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 

@@ -69,7 +69,7 @@ Tensor expanded(const Tensor& tensor, const Shape& shape) {
   return result;
 }
 
-void Rearrangement::compute(Inputs inputs, Outputs outputs) const {
+void DataMovementOp::compute(Inputs inputs, Outputs outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto map = index_map(inputs[0].shape(), inputs, i, outputs[i].shape());
     if (!map) fail(ErrorCode::Internal, "{} has no index map", name());

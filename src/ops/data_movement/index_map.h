@@ -37,11 +37,11 @@ Tensor picked(const Tensor& tensor, size_t axis, Ints positions);
 Tensor expanded(const Tensor& tensor, const Shape& shape);
 
 /// An op whose results pick elements of its first input, each axis by itself. Its index map is all that a
-/// kernel needs, so one kernel serves the whole kind.
-class Rearrangement : public ir::Op {
+/// kernel needs, so one kernel serves all such ops.
+class DataMovementOp : public ir::Op {
  public:
-  /// `parameters` are the op's inputs, of which the first is not read. Nothing if these attributes make the
-  /// op compute.
+  /// `parameters` are the op's inputs, of which the first is not read. Returns nothing if, with these
+  /// attributes, the op does arithmetic.
   virtual std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
                                             const Shape& result) const = 0;
 

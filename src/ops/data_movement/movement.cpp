@@ -9,7 +9,7 @@
 namespace graphopt::ops {
 namespace {
 
-struct Tile : Definition<Tile, Rearrangement> {
+struct Tile : Definition<Tile, DataMovementOp> {
   static constexpr std::string_view kName = "Tile";
   static Signature describe() { return Expand::describe(); }
 

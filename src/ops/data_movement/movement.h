@@ -10,10 +10,10 @@
 
 namespace graphopt::ops {
 
-/// The shape that an input spells out, as far as it is known; nothing if even its length is not.
+/// The shape that an input holds, as far as it is known; nothing if even its length is not.
 std::optional<Dims> sizes_in(const Inference& inference, size_t input);
 
-struct Transpose : Definition<Transpose, Rearrangement> {
+struct Transpose : Definition<Transpose, DataMovementOp> {
   static constexpr std::string_view kName = "Transpose";
   Ints perm;  // Empty reverses the axes.
 
@@ -33,7 +33,7 @@ struct Transpose : Definition<Transpose, Rearrangement> {
 };
 
 /// Inputs: x, pads, the value and the axes. Negative pads crop, before the rest is padded.
-struct Pad : Definition<Pad, Rearrangement> {
+struct Pad : Definition<Pad, DataMovementOp> {
   static constexpr std::string_view kName = "Pad";
   enum class Mode : uint8_t { Constant, Reflect, Edge, Wrap };
   static constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "edge", "wrap"};
@@ -48,14 +48,17 @@ struct Pad : Definition<Pad, Rearrangement> {
   static std::vector<Margin> margins(size_t rank, const Ints& pads, const Ints& named_axes);
 
   Fields fields() { return {{"mode", mode, kModes}}; }
-  static Signature describe() { return {.inputs = {kData, kSizes, kData.optional(), kSizes.optional()}}; }
+  static Signature describe() {
+    return {.inputs = {kData, kSizes, kData.optional(), kSizes.optional()},
+            .traits = {.precision_neutral = true, .axes_input = 3}};
+  }
   void infer(Inference& inference) const override;
   std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
                                     const Shape& result) const override;
   Tensor fill_value(Inputs parameters) const override { return parameters[2]; }
 };
 
-struct Expand : Definition<Expand, Rearrangement> {
+struct Expand : Definition<Expand, DataMovementOp> {
   static constexpr std::string_view kName = "Expand";
   static Signature describe() { return {.inputs = {kData, kSizes}, .traits = {.moves_data = true}}; }
   void infer(Inference& inference) const override;

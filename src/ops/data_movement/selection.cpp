@@ -101,7 +101,7 @@ struct Unique : Definition<Unique, ir::SelfSizingOp> {
   template <class T>
   static std::vector<Ints> group(std::span<const T> values, const AxisSplit& split, int64_t width = 1) {
     const auto precedes = [&](int64_t a, int64_t b) {
-      for (int64_t i = 0; i < split.lines() * width; ++i) {
+      for (int64_t i = 0; i < split.rows() * width; ++i) {
         const T& x = values[split.offset(i / width, a) * width + i % width];
         const T& y = values[split.offset(i / width, b) * width + i % width];
         if (sorts_before(x, y) || sorts_before(y, x)) return sorts_before(x, y);

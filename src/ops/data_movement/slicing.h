@@ -8,7 +8,7 @@
 namespace graphopt::ops {
 
 /// Inputs: x, the starts, the ends, the axes and the steps.
-struct Slice : Definition<Slice, Rearrangement> {
+struct Slice : Definition<Slice, DataMovementOp> {
   static constexpr std::string_view kName = "Slice";
 
   struct Selection {
@@ -20,7 +20,7 @@ struct Slice : Definition<Slice, Rearrangement> {
 
   static Signature describe() {
     return {.inputs = {kData, kSizes, kSizes, kSizes.optional(), kSizes.optional()},
-            .traits = {.moves_data = true}};
+            .traits = {.moves_data = true, .axes_input = 3}};
   }
   void infer(Inference& inference) const override;
   std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
@@ -28,7 +28,7 @@ struct Slice : Definition<Slice, Rearrangement> {
 };
 
 /// Without sizes, the parts are equal but for a shorter last one.
-struct Split : Definition<Split, Rearrangement> {
+struct Split : Definition<Split, DataMovementOp> {
   static constexpr std::string_view kName = "Split";
   int64_t axis;
   int64_t num_outputs = 0;
@@ -38,7 +38,7 @@ struct Split : Definition<Split, Rearrangement> {
   static Signature describe() {
     return {.inputs = {kData, kSizes.optional()},
             .max_outputs = SIZE_MAX,
-            .traits = {.moves_data = true, .begins_stage = true}};
+            .traits = {.moves_data = true, .chainable = true}};
   }
   void infer(Inference& inference) const override;
   std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
@@ -49,7 +49,7 @@ struct Split : Definition<Split, Rearrangement> {
 };
 
 /// The axes of the indices take the place of `axis`. A negative index counts from the end.
-struct Gather : Definition<Gather, Rearrangement> {
+struct Gather : Definition<Gather, DataMovementOp> {
   static constexpr std::string_view kName = "Gather";
   int64_t axis = 0;
 

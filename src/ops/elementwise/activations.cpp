@@ -62,7 +62,8 @@ struct Shrink : Unary<Shrink> {
 }  // namespace
 
 Signature Clip::describe() {
-  return {.inputs = {kNumbers, kNumbers.optional(), kNumbers.optional()}, .traits = {.elementwise = true}};
+  return {.inputs = {kNumbers, kNumbers.optional(), kNumbers.optional()},
+          .traits = {.elementwise = true, .activation = true}};
 }
 
 void Clip::infer(Inference& inference) const {

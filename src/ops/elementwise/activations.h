@@ -11,6 +11,7 @@ namespace graphopt::ops {
 
 struct Relu : Unary<Relu> {
   static constexpr std::string_view kName = "Relu";
+  static constexpr Traits kTraits{.activation = true};
   static constexpr ir::Operand kInput = kNumbers;
   template <class T>
   static T apply(T x) {
@@ -20,6 +21,7 @@ struct Relu : Unary<Relu> {
 
 struct LeakyRelu : Unary<LeakyRelu> {
   static constexpr std::string_view kName = "LeakyRelu";
+  static constexpr Traits kTraits{.activation = true};
   float alpha = 0.01F;
   Fields fields() { return {{"alpha", alpha}}; }
   double apply(double x) const { return x < 0 ? alpha * x : x; }
@@ -27,6 +29,7 @@ struct LeakyRelu : Unary<LeakyRelu> {
 
 struct Elu : Unary<Elu> {
   static constexpr std::string_view kName = "Elu";
+  static constexpr Traits kTraits{.activation = true};
   float alpha = 1;
   Fields fields() { return {{"alpha", alpha}}; }
   double apply(double x) const { return x < 0 ? alpha * std::expm1(x) : x; }
@@ -34,16 +37,19 @@ struct Elu : Unary<Elu> {
 
 struct Sigmoid : Unary<Sigmoid> {
   static constexpr std::string_view kName = "Sigmoid";
+  static constexpr Traits kTraits{.activation = true, .unit_range = true};
   static double apply(double x) { return 1 / (1 + std::exp(-x)); }
 };
 
 struct Tanh : Unary<Tanh> {
   static constexpr std::string_view kName = "Tanh";
+  static constexpr Traits kTraits{.activation = true};
   static double apply(double x) { return std::tanh(x); }
 };
 
 struct HardSigmoid : Unary<HardSigmoid> {
   static constexpr std::string_view kName = "HardSigmoid";
+  static constexpr Traits kTraits{.activation = true, .unit_range = true};
   float alpha = 0.2F;
   float beta = 0.5F;
   Fields fields() { return {{"alpha", alpha}, {"beta", beta}}; }
@@ -52,12 +58,14 @@ struct HardSigmoid : Unary<HardSigmoid> {
 
 struct HardSwish : Unary<HardSwish> {
   static constexpr std::string_view kName = "HardSwish";
+  static constexpr Traits kTraits{.activation = true};
   static double apply(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 };
 
 /// x * sigmoid(alpha * x); with alpha = 1, SiLU.
 struct QuickGelu : Unary<QuickGelu> {
   static constexpr std::string_view kName = "QuickGelu";
+  static constexpr Traits kTraits{.activation = true};
   static constexpr bool kIsStandard = false;
   float alpha;
   explicit QuickGelu(float factor = 1.702F) : alpha(factor) {}
@@ -67,6 +75,7 @@ struct QuickGelu : Unary<QuickGelu> {
 
 struct Gelu : Unary<Gelu> {
   static constexpr std::string_view kName = "Gelu";
+  static constexpr Traits kTraits{.activation = true};
   enum class Form : uint8_t { Erf, Tanh };
   static constexpr std::array<std::string_view, 2> kForms{"none", "tanh"};
   Form approximate = Form::Erf;
@@ -79,6 +88,7 @@ struct Gelu : Unary<Gelu> {
 
 struct PRelu : Binary<PRelu> {
   static constexpr std::string_view kName = "PRelu";
+  static constexpr Traits kTraits{.activation = true};
   template <class T>
   static T apply(T x, T slope) {
     return std::signbit(x) && x != 0 ? wrapping(x, slope, std::multiplies{}) : x;
@@ -92,10 +102,5 @@ struct Clip : Definition<Clip> {
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
-
-/// Whether the op is one of those above: a function of its first input, of which the others are parameters.
-inline bool is_activation(const ir::Op& op) {
-  return op.is<Relu, LeakyRelu, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, QuickGelu, Gelu, PRelu, Clip>();
-}
 
 }  // namespace graphopt::ops

@@ -28,23 +28,27 @@ struct RingOperation : Binary<Self> {
 
 struct Add : RingOperation<Add, std::plus<>> {
   static constexpr std::string_view kName = "Add";
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{
+      .commutative = true, .precision_neutral = true, .exactness = ExactnessRule::Sum};
 };
 
 struct Sub : RingOperation<Sub, std::minus<>> {
   static constexpr std::string_view kName = "Sub";
+  static constexpr Traits kTraits{.precision_neutral = true, .exactness = ExactnessRule::Sum};
 };
 
 struct Mul : RingOperation<Mul, std::multiplies<>> {
   static constexpr std::string_view kName = "Mul";
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{
+      .commutative = true, .precision_neutral = true, .exactness = ExactnessRule::Product};
 };
 
 /// Integers are rounded towards zero.
 struct Div : Binary<Div> {
   static constexpr std::string_view kName = "Div";
   static Signature describe() {
-    return {.inputs = {kNumbers, kNumbers.decisive()}, .traits = {.elementwise = true}};
+    return {.inputs = {kNumbers, kNumbers.decisive()},
+            .traits = {.elementwise = true, .exactness = ExactnessRule::Product}};
   }
 
   template <class T>
@@ -63,13 +67,13 @@ struct Div : Binary<Div> {
 
 struct Min : Binary<Min> {
   static constexpr std::string_view kName = "Min";
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{.commutative = true, .precision_neutral = true};
   static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::min(a, b); }
 };
 
 struct Max : Binary<Max> {
   static constexpr std::string_view kName = "Max";
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{.commutative = true, .precision_neutral = true};
   static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::max(a, b); }
 };
 

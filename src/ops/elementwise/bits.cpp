@@ -2,9 +2,9 @@
 #include <array>
 #include <functional>
 
+#include "ops/data_movement/identity.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/registry.h"
-#include "ops/shape/identity.h"
 
 namespace graphopt::ops {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 template <class Self, class Operation>
 struct Bitwise : Binary<Self> {
   static constexpr ir::Operand kInput = kIntegers;
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{.commutative = true};
   template <class T>
   static T apply(T a, T b) {
     return Operation{}(a, b);

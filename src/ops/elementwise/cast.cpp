@@ -1,7 +1,9 @@
+#include "ops/elementwise/cast.h"
+
 #include <charconv>
 #include <cmath>
 
-#include "ops/shape/identity.h"
+#include "ops/registry.h"
 
 namespace graphopt::ops {
 namespace {
@@ -63,5 +65,7 @@ void Cast::compute(Inputs inputs, Outputs outputs) const {
     for (size_t i = 0; i < values.size(); ++i) outputs[0].data<std::string>()[i] = spell(values[i], from);
   });
 }
+
+void add_cast_ops(Registry& registry) { registry.add<Cast>(); }
 
 }  // namespace graphopt::ops

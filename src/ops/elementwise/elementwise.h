@@ -48,13 +48,21 @@ void with_wide_type_of(ElementType type, const Body& body) {
   }
 }
 
-/// An op on floating-point numbers alone, unless Self::kInput says otherwise; apply() is a template then.
+constexpr Traits elementwise_with(Traits traits) {
+  traits.elementwise = true;
+  return traits;
+}
+
+/// `Self` may redefine kInput and kTraits. If kInput allows integers, apply() must be a template.
 template <class Self>
 class Unary : public Definition<Self> {
  public:
   static constexpr ir::Operand kInput = kReals;
+  static constexpr Traits kTraits{};
 
-  static Signature describe() { return {.inputs = {Self::kInput}, .traits = {.elementwise = true}}; }
+  static Signature describe() {
+    return {.inputs = {Self::kInput}, .traits = elementwise_with(Self::kTraits)};
+  }
 
   void infer(Inference& inference) const override { infer_broadcast(inference); }
 
@@ -71,11 +79,10 @@ template <class Self>
 class Binary : public Definition<Self> {
  public:
   static constexpr ir::Operand kInput = kNumbers;
-  static constexpr bool kCommutative = false;
+  static constexpr Traits kTraits{};
 
   static Signature describe() {
-    return {.inputs = {Self::kInput, Self::kInput},
-            .traits = {.elementwise = true, .commutative = Self::kCommutative}};
+    return {.inputs = {Self::kInput, Self::kInput}, .traits = elementwise_with(Self::kTraits)};
   }
 
   void infer(Inference& inference) const override { infer_broadcast(inference); }

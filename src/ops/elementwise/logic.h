@@ -19,7 +19,7 @@ struct Comparison : Binary<Self> {
 template <class Self, class Relation>
 struct Connective : Comparison<Self, Relation> {
   static constexpr ir::Operand kInput{.is_data = true, .types = ir::TypeClass::Bool};
-  static constexpr bool kCommutative = true;
+  static constexpr Traits kTraits{.commutative = true};
 };
 
 struct Equal : Comparison<Equal, std::equal_to<>> {
@@ -69,7 +69,9 @@ struct Not : Unary<Not> {
 /// A test of any floating-point number, the narrow ones too.
 template <class Self>
 struct Classifier : Definition<Self> {
-  static Signature describe() { return {.inputs = {kData}, .traits = {.elementwise = true}}; }
+  static Signature describe() {
+    return {.inputs = {kData}, .traits = {.elementwise = true, .tolerates_rounding = true}};
+  }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
     return ElementType::Bool;
   }

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <random>
 
+#include "ops/data_movement/identity.h"
 #include "ops/registry.h"
-#include "ops/shape/identity.h"
 
 namespace graphopt::ops {
 namespace {

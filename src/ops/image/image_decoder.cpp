@@ -37,6 +37,6 @@ struct ImageDecoder : Definition<ImageDecoder, ir::SelfSizingOp> {
 
 }  // namespace
 
-void add_image_ops(Registry& registry) { registry.add<ImageDecoder>(); }
+void add_image_decoder_ops(Registry& registry) { registry.add<ImageDecoder>(); }
 
 }  // namespace graphopt::ops

@@ -58,6 +58,6 @@ void ReadFrame::compute(Inputs inputs, Outputs outputs) const {
   map().apply(inputs[0].data<uint8_t>(), outputs[0].data<float>());
 }
 
-void add_frame_ops(Registry& registry) { registry.add<ReadFrame>(); }
+void add_read_frame_ops(Registry& registry) { registry.add<ReadFrame>(); }
 
 }  // namespace graphopt::ops

@@ -237,13 +237,12 @@ void Resize::extrapolate(std::vector<double>& y, const Shape& shape, const Axis&
   for (int64_t position = 0; position < axis.output; ++position) {
     const auto at = static_cast<float>(locate(position, axis));
     if (at >= 0 && at <= static_cast<float>(axis.input - 1)) continue;
-    for (int64_t line = 0; line < split.lines(); ++line)
-      y[split.offset(line, position)] = extrapolation_value;
+    for (int64_t line = 0; line < split.rows(); ++line) y[split.offset(line, position)] = extrapolation_value;
   }
 }
 
 void Resize::compute(Inputs inputs, Outputs outputs) const {
-  if (only_picks()) return Rearrangement::compute(inputs, outputs);
+  if (only_picks()) return DataMovementOp::compute(inputs, outputs);
   Shape shape = inputs[0].shape();
   auto values = read_elements<double>(inputs[0]);
   const std::vector<Axis> changed = changed_axes(shape, inputs, outputs[0].shape());

@@ -13,7 +13,7 @@ namespace graphopt::ops {
 double interpolation_weight(double distance, std::optional<double> cubic_coefficient);
 
 /// Inputs: x, a region of interest that only Coordinates::Crop reads, and either scales or sizes.
-struct Resize : Definition<Resize, Rearrangement> {
+struct Resize : Definition<Resize, DataMovementOp> {
   static constexpr std::string_view kName = "Resize";
 
   enum class Mode : uint8_t { Nearest, Linear, Cubic };
@@ -64,7 +64,8 @@ struct Resize : Definition<Resize, Rearrangement> {
 
   static Signature describe() {
     return {
-        .inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()}};
+        .inputs = {kData, kParameter.optional(), kParameter.deciding_shape().optional(), kSizes.optional()},
+        .traits = {.layout_sensitive = true, .exactness = ExactnessRule::Resampling}};
   }
 
   /// Kept in two parts, so that a position takes one division, which is exact where it ends on a tie.

@@ -18,7 +18,9 @@ struct Einsum : Definition<Einsum> {
   };
 
   Fields fields() { return {{"equation", equation}}; }
-  static Signature describe() { return {.inputs = {kNumbers}, .variadic = true}; }
+  static Signature describe() {
+    return {.inputs = {kNumbers}, .variadic = true, .traits = {.exactness = ExactnessRule::Product}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 

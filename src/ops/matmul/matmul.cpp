@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/common/axes.h"
+#include "ops/data_movement/movement.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
 #include "tensor/stored_types.h"
@@ -146,6 +147,13 @@ void Gemm::compute(Inputs inputs, Outputs outputs) const {
   });
 }
 
-void add_matrix_ops(Registry& registry) { registry.add<MatMul, Gemm, Det>(); }
+ir::Value* TransposedMatMul::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  const auto factor = [&](ir::Value* stored, bool is_transposed) {
+    return is_transposed ? build.add(Transpose::of_matrices(stored->type().rank()), {stored}) : stored;
+  };
+  return build.add(MatMul(), {factor(inputs[0], transpose_a), factor(inputs[1], transpose_b)});
+}
+
+void add_matmul_ops(Registry& registry) { registry.add<MatMul, Gemm, TransposedMatMul, Det>(); }
 
 }  // namespace graphopt::ops

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/common/composite.h"
 #include "ops/definition.h"
 
 namespace graphopt::ops {
@@ -7,7 +8,10 @@ namespace graphopt::ops {
 /// NumPy's matmul: leading axes broadcast, and a vector counts as one row or one column.
 struct MatMul : Definition<MatMul> {
   static constexpr std::string_view kName = "MatMul";
-  static Signature describe() { return {.inputs = {kNumbers, kNumbers}}; }
+  static Signature describe() {
+    return {.inputs = {kNumbers, kNumbers},
+            .traits = {.gemm_like = true, .exactness = ExactnessRule::Product}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
@@ -23,9 +27,23 @@ struct Gemm : Definition<Gemm> {
   Fields fields() {
     return {{"alpha", alpha}, {"beta", beta}, {"transA", transpose_a}, {"transB", transpose_b}};
   }
-  static Signature describe() { return {.inputs = {kNumbers, kNumbers, kNumbers.optional()}}; }
+  static Signature describe() {
+    return {.inputs = {kNumbers, kNumbers, kNumbers.optional()},
+            .traits = {.gemm_like = true, .exactness = ExactnessRule::Product}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// MatMul in which A or B may be transposed in its last two axes.
+struct TransposedMatMul : CompositeOp<TransposedMatMul> {
+  static constexpr std::string_view kName = "TransposedMatMul";
+  bool transpose_a = false;
+  bool transpose_b = false;
+
+  Fields fields() { return {{"transA", transpose_a}, {"transB", transpose_b}}; }
+  static Signature describe() { return {.inputs = {kNumbers, kNumbers}, .traits = {.gemm_like = true}}; }
+  ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 };
 
 }  // namespace graphopt::ops

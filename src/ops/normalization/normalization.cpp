@@ -5,6 +5,9 @@
 
 #include "ops/common/axes.h"
 #include "ops/data_movement/index_map.h"
+#include "ops/data_movement/slicing.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/math.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
 
@@ -142,8 +145,33 @@ void Lrn::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], y);
 }
 
+ir::Value* RmsNormalization::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  ir::Value* x = inputs[0];
+  ir::Value* axes = build.list(axes_from(axis, x->type().rank()));
+  ir::Value* mean = build.add(named("ReduceMean"), {build.add(Mul(), {x, x}), axes});
+  ir::Value* root = build.add(Sqrt(), {build.add(Add(), {mean, build.scalar_like(x, epsilon)})});
+  ir::Value* normalized = build.add(Div(), {x, root});
+  const ir::ConstantPtr& scale = inputs[1]->constant();
+  const bool is_one = scale && scale->type().rank() == 0 && read_scalar<double>(scale->tensor()) == 1;
+  return is_one ? normalized : build.add(Mul(), {normalized, inputs[1]});
+}
+
+ir::Value* EmbedLayerNormalization::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  ir::Value* sum = nullptr;
+  for (size_t i = kFirstTable; i < inputs.size(); i += 2) {
+    if (inputs[i] == nullptr) continue;
+    const bool is_table = i + 1 < inputs.size() && inputs[i + 1] != nullptr;
+    ir::Value* term = is_table ? build.add(Gather(), {inputs[i], inputs[i + 1]}) : inputs[i];
+    sum = sum != nullptr ? build.add(Add(), {sum, term}) : term;
+  }
+  LayerNormalization norm;
+  norm.epsilon = epsilon;
+  return build.add(norm, {sum, inputs[0], inputs[1]});
+}
+
 void add_normalization_ops(Registry& registry) {
-  registry.add<BatchNormalization, LayerNormalization, Softmax, LogSoftmax, Lrn>();
+  registry.add<BatchNormalization, LayerNormalization, RmsNormalization, EmbedLayerNormalization, Softmax,
+               LogSoftmax, Lrn>();
 }
 
 }  // namespace graphopt::ops

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ops/common/composite.h"
 #include "ops/definition.h"
 
 namespace graphopt::ops {
@@ -18,7 +19,10 @@ struct BatchNormalization : Definition<BatchNormalization> {
   float epsilon = 1e-5F;
 
   Fields fields() { return {{"epsilon", epsilon}}; }
-  static Signature describe() { return {.inputs = {kReals, kParameter, kParameter, kParameter, kParameter}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kParameter, kParameter, kParameter, kParameter},
+            .traits = {.batch_independent = true}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 
@@ -26,19 +30,25 @@ struct BatchNormalization : Definition<BatchNormalization> {
   ChannelAffine as_affine(Inputs inputs) const;
 };
 
-struct Softmax : Definition<Softmax> {
-  static constexpr std::string_view kName = "Softmax";
+/// An op that keeps the shape, works on each row along `axis` by itself, and has no other attribute.
+struct SoftmaxLike : ir::Op {
   int64_t axis = -1;
+};
+
+struct Softmax : Definition<Softmax, SoftmaxLike> {
+  static constexpr std::string_view kName = "Softmax";
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kReals}, .traits = {.begins_stage = true}}; }
+  static Signature describe() {
+    return {.inputs = {kReals},
+            .traits = {.chainable = true, .unit_range = true, .exactness = ExactnessRule::Nonlinearity}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
-struct LogSoftmax : Definition<LogSoftmax> {
+struct LogSoftmax : Definition<LogSoftmax, SoftmaxLike> {
   static constexpr std::string_view kName = "LogSoftmax";
-  int64_t axis = -1;
 
   Fields fields() { return {{"axis", axis}}; }
   static Signature describe() { return {.inputs = {kReals}}; }
@@ -58,7 +68,7 @@ struct LayerNormalization : Definition<LayerNormalization> {
   static Signature describe() {
     return {.inputs = {kReals.decisive(), kReals, kReals.optional()},
             .max_outputs = 3,
-            .traits = {.begins_stage = true}};
+            .traits = {.chainable = true}};
   }
   ElementType result_type(size_t output, ElementType data) const override {
     return output == 0 ? data : stash_type;
@@ -76,9 +86,39 @@ struct Lrn : Definition<Lrn> {
   float bias = 1;
 
   Fields fields() { return {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}; }
-  static Signature describe() { return {.inputs = {kReals}}; }
+  static Signature describe() {
+    return {.inputs = {kReals}, .traits = {.layout_sensitive = true, .batch_independent = true}};
+  }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Divides by the root of the mean square over the axes from `axis` on. Inputs: x and a scale.
+struct RmsNormalization : CompositeOp<RmsNormalization> {
+  static constexpr std::string_view kName = "RMSNormalization";
+  int64_t axis = -1;
+  float epsilon = 1e-5F;
+
+  Fields fields() { return {{"axis", axis}, {"epsilon", epsilon}}; }
+  static Signature describe() {
+    return {.inputs = {kReals.decisive(), kReals}, .traits = {.chainable = true}};
+  }
+  ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
+};
+
+/// LayerNormalization, over the last axis, of a sum of look-ups. Inputs: the scale and the optional bias,
+/// then a table and its indices for each term. A table without indices is a term itself.
+struct EmbedLayerNormalization : CompositeOp<EmbedLayerNormalization> {
+  static constexpr std::string_view kName = "EmbedLayerNormalization";
+  static constexpr size_t kFirstTable = 2;
+  float epsilon = 1e-5F;
+
+  Fields fields() { return {{"epsilon", epsilon}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kReals.optional(), kReals, kIndices, ir::Operand().optional()},
+            .variadic = true};
+  }
+  ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 };
 
 }  // namespace graphopt::ops

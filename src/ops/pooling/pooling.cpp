@@ -112,6 +112,8 @@ void AveragePool::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], means);
 }
 
-void add_pooling_ops(Registry& registry) { registry.add<MaxPool, AveragePool, LpPool>(); }
+void add_pooling_ops(Registry& registry) {
+  registry.add<MaxPool, AveragePool, LpPool, GlobalAveragePool, GlobalMaxPool>();
+}
 
 }  // namespace graphopt::ops

@@ -41,7 +41,7 @@ void infer_convolution(const Conv& conv, Inference& inference, const Factors& fa
 
 Numbers convolve(const Conv& conv, Inputs inputs, const Factors& factors) {
   const auto centred = [&](const Factor& factor) {
-    return kByFilter.centred(inputs[factor.values], inputs[factor.zero_point]);
+    return kByFilter.minus_zero_point(inputs[factor.values], inputs[factor.zero_point]);
   };
   return read_elements<double>(
       ir::evaluate(conv, std::array{centred(factors[0]), centred(factors[1])}, 1)[0]);
@@ -50,9 +50,9 @@ Numbers convolve(const Conv& conv, Inputs inputs, const Factors& factors) {
 /// The matrices less their zero points, and times their scales if they have any.
 Tensor real(Inputs inputs, const Factor& factor, bool is_left) {
   const Shape& shape = inputs[factor.values].shape();
-  const auto spread = [&](const Tensor& parameter) {
+  const auto per_element = [&](const Tensor& parameter) {
     if (parameter.size() <= 1)
-      return Granularity().spread(parameter.size() == 1 ? parameter : Tensor(), shape);
+      return Granularity().per_element(parameter.size() == 1 ? parameter : Tensor(), shape);
     const bool is_by_row = is_left && parameter.shape().size() == 1;
     const Tensor shaped = is_by_row ? parameter.reshaped({parameter.shape()[0], 1}) : parameter;
     if (!broadcasts_into(ir::to_dims(shaped.shape()), ir::to_dims(shape)))
@@ -60,8 +60,8 @@ Tensor real(Inputs inputs, const Factor& factor, bool is_left) {
     return read_elements<double>(expanded(shaped, shape));
   };
   Numbers values = read_elements<double>(inputs[factor.values]);
-  const Numbers zeros = spread(inputs[factor.zero_point]);
-  const Numbers scales = factor.scale ? spread(inputs[*factor.scale]) : Numbers(values.size(), 1);
+  const Numbers zeros = per_element(inputs[factor.zero_point]);
+  const Numbers scales = factor.scale ? per_element(inputs[*factor.scale]) : Numbers(values.size(), 1);
   for (size_t i = 0; i < values.size(); ++i) values[i] = (values[i] - zeros[i]) * scales[i];
   return make_tensor(ElementType::Float64, shape, values);
 }
@@ -87,7 +87,7 @@ void QLinearConv::infer(Inference& inference) const {
 
 void QLinearConv::compute(Inputs inputs, Outputs outputs) const {
   const auto by_channel = [&](size_t input) {
-    return Granularity().spread(inputs[input], outputs[0].shape());
+    return Granularity().per_element(inputs[input], outputs[0].shape());
   };
   const double ratio = read_scalar<double>(inputs[1]) / read_scalar<double>(inputs[6]);
   const Numbers scales = by_channel(4);

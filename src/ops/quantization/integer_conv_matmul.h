@@ -3,7 +3,7 @@
 #include "ops/conv/conv.h"
 #include "ops/quantization/quantization.h"
 
-// ONNX's products of quantized tensors. Their sums are exact.
+// ONNX's convolutions and matmuls of quantized tensors. Their sums are exact.
 
 namespace graphopt::ops {
 
@@ -14,7 +14,11 @@ struct ConvInteger : Definition<ConvInteger> {
 
   Fields fields() { return conv.fields(); }
   static Signature describe() {
-    return {.inputs = {kSmallIntegers, kSmallIntegers, kSmallIntegers.optional(), kSmallIntegers.optional()}};
+    return {.inputs = {kSmallIntegers, kSmallIntegers, kSmallIntegers.optional(), kSmallIntegers.optional()},
+            .traits = {.gemm_like = true,
+                       .quantized = true,
+                       .layout_sensitive = true,
+                       .exactness = ExactnessRule::IntegerProduct}};
   }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
     return ElementType::Int32;
@@ -31,17 +35,21 @@ struct QLinearConv : Definition<QLinearConv> {
   Fields fields() { return conv.fields(); }
   static Signature describe() {
     return {.inputs = {kSmallIntegers, kParameter, kSmallIntegers, kSmallIntegers, kParameter, kSmallIntegers,
-                       kParameter, kIntegers, kIndices.optional()}};
+                       kParameter, kIntegers, kIndices.optional()},
+            .traits = {.quantized = true}};
   }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
-// The left factor's scale and zero point may vary by row, and the right one's by column.
+// A's scale and zero point may vary by row, and B's by column.
 
 struct MatMulInteger : Definition<MatMulInteger> {
   static constexpr std::string_view kName = "MatMulInteger";
-  static Signature describe() { return ConvInteger::describe(); }
+  static Signature describe() {
+    return {.inputs = {kSmallIntegers, kSmallIntegers, kSmallIntegers.optional(), kSmallIntegers.optional()},
+            .traits = {.gemm_like = true, .quantized = true, .exactness = ExactnessRule::IntegerProduct}};
+  }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
     return ElementType::Int32;
   }
@@ -52,8 +60,9 @@ struct MatMulInteger : Definition<MatMulInteger> {
 struct QLinearMatMul : Definition<QLinearMatMul> {
   static constexpr std::string_view kName = "QLinearMatMul";
   static Signature describe() {
-    return {.inputs = {kQuantized, kParameter, kQuantized, kQuantized, kParameter, kQuantized, kParameter,
-                       kData}};
+    return {
+        .inputs = {kQuantized, kParameter, kQuantized, kQuantized, kParameter, kQuantized, kParameter, kData},
+        .traits = {.quantized = true}};
   }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;

@@ -23,7 +23,7 @@ void Granularity::check(const Inference& inference, size_t tensor, size_t parame
   inference.require_dims(parameter, wanted);
 }
 
-Numbers Granularity::spread(const Tensor& parameter, const Shape& shape) const {
+Numbers Granularity::per_element(const Tensor& parameter, const Shape& shape) const {
   const Numbers given = parameter ? read_elements<double>(parameter) : Numbers{0};
   Numbers all(size_of(shape), given.size() == 1 ? given[0] : 0);
   if (given.size() == 1) return all;
@@ -37,9 +37,9 @@ Numbers Granularity::spread(const Tensor& parameter, const Shape& shape) const {
   return all;
 }
 
-Tensor Granularity::centred(const Tensor& tensor, const Tensor& zero_point) const {
+Tensor Granularity::minus_zero_point(const Tensor& tensor, const Tensor& zero_point) const {
   Numbers values = read_elements<double>(tensor);
-  const Numbers zeros = spread(zero_point, tensor.shape());
+  const Numbers zeros = per_element(zero_point, tensor.shape());
   for (size_t i = 0; i < values.size(); ++i) values[i] -= zeros[i];
   return make_tensor(ElementType::Float64, tensor.shape(), values);
 }
@@ -86,11 +86,11 @@ void QuantizeLinear::infer(Inference& inference) const {
 void QuantizeLinear::compute(Inputs inputs, Outputs outputs) const {
   const Shape& shape = inputs[0].shape();
   Numbers steps = read_elements<double>(inputs[0]);
-  const Numbers scales = granularity.spread(inputs[1], shape);
+  const Numbers scales = granularity.per_element(inputs[1], shape);
   for (size_t i = 0; i < steps.size(); ++i) steps[i] /= scales[i];
   const ElementType stated = precision != ElementType::Undefined ? precision : inputs[1].type();
   if (is_floating(stated)) steps = read_elements<double>(make_tensor(stated, shape, steps));
-  write_quantized(outputs[0], std::move(steps), granularity.spread(inputs[2], shape), saturate);
+  write_quantized(outputs[0], std::move(steps), granularity.per_element(inputs[2], shape), saturate);
 }
 
 Fields DequantizeLinear::fields() {
@@ -109,21 +109,21 @@ void DequantizeLinear::infer(Inference& inference) const {
 }
 
 void DequantizeLinear::compute(Inputs inputs, Outputs outputs) const {
-  Numbers values = read_elements<double>(granularity.centred(inputs[0], inputs[2]));
-  const Numbers scales = granularity.spread(inputs[1], inputs[0].shape());
+  Numbers values = read_elements<double>(granularity.minus_zero_point(inputs[0], inputs[2]));
+  const Numbers scales = granularity.per_element(inputs[1], inputs[0].shape());
   for (size_t i = 0; i < values.size(); ++i) values[i] *= scales[i];
   write_elements(outputs[0], values);
 }
 
-Grid Grid::spanning(float least, float greatest) {
+QuantParams QuantParams::spanning(float least, float greatest) {
   least = std::min(least, 0.0F);
   const float scale = (std::max(greatest, 0.0F) - least) / 255;
   if (!std::isnormal(scale)) return {};  // All zeros, for which any scale will do.
   return {scale, static_cast<int64_t>(std::nearbyint(std::min(-least / scale, 255.0F)))};
 }
 
-Grid Grid::as(ElementType other) const {
-  Grid moved{scale, zero_point - lowest(), other};
+QuantParams QuantParams::as(ElementType other) const {
+  QuantParams moved{scale, zero_point - lowest(), other};
   moved.zero_point += moved.lowest();
   return moved;
 }
@@ -136,11 +136,11 @@ void DynamicQuantizeLinear::infer(Inference& inference) const {
 void DynamicQuantizeLinear::compute(Inputs inputs, Outputs outputs) const {
   Numbers steps = read_elements<double>(inputs[0]);
   const auto [least, greatest] = std::ranges::minmax(steps.empty() ? Numbers{0} : steps);
-  const Grid grid = Grid::spanning(static_cast<float>(least), static_cast<float>(greatest));
-  for (double& step : steps) step = static_cast<float>(step) / grid.scale;
-  const auto zero_point = static_cast<double>(grid.zero_point);
+  const QuantParams params = QuantParams::spanning(static_cast<float>(least), static_cast<float>(greatest));
+  for (double& step : steps) step = static_cast<float>(step) / params.scale;
+  const auto zero_point = static_cast<double>(params.zero_point);
   write_quantized(outputs[0], steps, Numbers(steps.size(), zero_point));
-  if (outputs.size() > 1) write_elements<double>(outputs[1], {grid.scale});
+  if (outputs.size() > 1) write_elements<double>(outputs[1], {params.scale});
   if (outputs.size() > 2) write_elements<double>(outputs[2], {zero_point});
 }
 

@@ -11,10 +11,9 @@ namespace graphopt::ops {
 inline constexpr ir::Operand kQuantized{};
 inline constexpr ir::Operand kSmallIntegers{.types = ir::TypeClass::Integer};
 
-inline bool is_byte(ElementType type) { return type == ElementType::UInt8 || type == ElementType::Int8; }
+inline bool is_8bit(ElementType type) { return type == ElementType::UInt8 || type == ElementType::Int8; }
 
-/// How a scale or a zero point spreads over a tensor: one for all, one for each position along an axis, or
-/// one for each block of positions.
+/// Whether a scale or a zero point is per tensor, per axis or per block.
 struct Granularity {
   int64_t axis = 1;
   int64_t block_size = 0;
@@ -22,10 +21,10 @@ struct Granularity {
   void check(const Inference& inference, size_t tensor, size_t parameter) const;
 
   /// One number for each element of the tensor; zeros for an absent parameter.
-  std::vector<double> spread(const Tensor& parameter, const Shape& shape) const;
+  std::vector<double> per_element(const Tensor& parameter, const Shape& shape) const;
 
   /// The tensor less its zero point, in float64.
-  Tensor centred(const Tensor& tensor, const Tensor& zero_point) const;
+  Tensor minus_zero_point(const Tensor& tensor, const Tensor& zero_point) const;
 };
 
 /// Rounds to even, adds the zero points and saturates.
@@ -43,7 +42,8 @@ struct QuantizeLinear : Definition<QuantizeLinear> {
 
   Fields fields();
   static Signature describe() {
-    return {.inputs = {{.types = ir::TypeClass::Numeric}, {}, kData.optional()}};
+    return {.inputs = {{.types = ir::TypeClass::Numeric}, {}, kData.optional()},
+            .traits = {.quantized = true}};
   }
   ElementType result_type(size_t output, ElementType zero_point) const override;
   void infer(Inference& inference) const override;
@@ -57,34 +57,38 @@ struct DequantizeLinear : Definition<DequantizeLinear> {
 
   explicit DequantizeLinear(int64_t axis = 1) : granularity{axis} {}
   Fields fields();
-  static Signature describe() { return {.inputs = {kQuantized, kData, kQuantized.optional()}}; }
+  static Signature describe() {
+    return {.inputs = {kQuantized, kData, kQuantized.optional()}, .traits = {.quantized = true}};
+  }
   ElementType result_type(size_t output, ElementType scale) const override;
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
-/// The real number that each byte of a tensor stands for: (byte - zero_point) * scale.
-struct Grid {
+/// Per-tensor 8-bit quantization parameters: real = (quantized - zero_point) * scale.
+struct QuantParams {
   float scale = 1;
   int64_t zero_point = 0;
   ElementType type = ElementType::UInt8;
 
-  /// The unsigned one that spans these numbers and zero, as DynamicQuantizeLinear defines it.
-  static Grid spanning(float least, float greatest);
+  /// The uint8 parameters that cover this range and zero, as DynamicQuantizeLinear defines them.
+  static QuantParams spanning(float least, float greatest);
 
   int64_t lowest() const { return type == ElementType::Int8 ? -128 : 0; }
   int64_t highest() const { return lowest() + 255; }
 
-  /// The same numbers in another type of byte.
-  Grid as(ElementType other) const;
+  /// The same real numbers in the other 8-bit type.
+  QuantParams as(ElementType other) const;
 
-  friend bool operator==(const Grid&, const Grid&) = default;
+  friend bool operator==(const QuantParams&, const QuantParams&) = default;
 };
 
 /// Gives uint8 that spans the input's range, with its scale and zero point.
 struct DynamicQuantizeLinear : Definition<DynamicQuantizeLinear> {
   static constexpr std::string_view kName = "DynamicQuantizeLinear";
-  static Signature describe() { return {.inputs = {kReals}, .max_outputs = 3}; }
+  static Signature describe() {
+    return {.inputs = {kReals}, .max_outputs = 3, .traits = {.quantized = true, .tolerates_rounding = true}};
+  }
   ElementType result_type(size_t output, ElementType /*data*/) const override {
     return output == 1 ? ElementType::Float32 : ElementType::UInt8;
   }

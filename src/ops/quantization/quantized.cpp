@@ -7,9 +7,9 @@
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
 #include "ops/matmul/matmul.h"
 #include "ops/registry.h"
-#include "ops/shape/identity.h"
 
 namespace graphopt::ops {
 
@@ -19,14 +19,14 @@ using ir::Values;
 
 namespace {
 
-using In = ProductInputs;
+using In = QuantizedGemmInputs;
 
-Values with_grid(Builder& build, Value* value, const Grid& grid) {
-  if (!is_byte(grid.type) || grid.zero_point < grid.lowest() || grid.zero_point > grid.highest())
-    fail(ErrorCode::InvalidModel, "{} with the zero point {} is no grid of bytes", grid.type,
-         grid.zero_point);
-  return {value, build.constant(make_scalar(ElementType::Float32, grid.scale)),
-          build.constant(make_scalar(grid.type, static_cast<double>(grid.zero_point)))};
+Values with_params(Builder& build, Value* value, const QuantParams& params) {
+  if (!is_8bit(params.type) || params.zero_point < params.lowest() || params.zero_point > params.highest())
+    fail(ErrorCode::InvalidModel, "{} with the zero point {} is not an 8-bit quantization", params.type,
+         params.zero_point);
+  return {value, build.constant(make_scalar(ElementType::Float32, params.scale)),
+          build.constant(make_scalar(params.type, static_cast<double>(params.zero_point)))};
 }
 
 Fields joined_fields(Fields first, const Fields& second) {
@@ -35,26 +35,27 @@ Fields joined_fields(Fields first, const Fields& second) {
 }
 
 Value* real_image(Builder& build, const Values& inputs) {
-  return build.add(DequantizeLinear(), {inputs[In::kImage], inputs[In::kImageScale], inputs[In::kImageZero]});
+  return build.add(DequantizeLinear(),
+                   {inputs[In::kInput], inputs[In::kInputScale], inputs[In::kInputZeroPoint]});
 }
 
 Value* real_weights(Builder& build, const Values& inputs, int64_t filter_axis) {
   return build.add(DequantizeLinear(filter_axis),
-                   {inputs[In::kWeights], inputs[In::kWeightScale], inputs[In::kWeightZero]});
+                   {inputs[In::kWeights], inputs[In::kWeightScale], inputs[In::kWeightZeroPoint]});
 }
 
 }  // namespace
 
-Value* add_quantize_linear(Builder& build, Value* reals, const Grid& grid) {
-  return build.add(QuantizeLinear(), with_grid(build, reals, grid));
+Value* add_quantize_linear(Builder& build, Value* real, const QuantParams& params) {
+  return build.add(QuantizeLinear(), with_params(build, real, params));
 }
 
-Value* add_dequantize_linear(Builder& build, Value* bytes, const Grid& grid) {
-  return build.add(DequantizeLinear(), with_grid(build, bytes, grid));
+Value* add_dequantize_linear(Builder& build, Value* quantized, const QuantParams& params) {
+  return build.add(DequantizeLinear(), with_params(build, quantized, params));
 }
 
 void Quantize::infer(Inference& inference) const {
-  if (inference.element(0) != ElementType::Float32 || !is_byte(to.type))
+  if (inference.element(0) != ElementType::Float32 || !is_8bit(to.type))
     inference.reject("it cannot make {} of {}", to.type, inference.element(0));
   infer_broadcast(inference);
 }
@@ -68,7 +69,7 @@ Value* DequantizedAdd::decompose(Builder& build, const Values& inputs) const {
 }
 
 void TableLookup::infer(Inference& inference) const {
-  if (!is_byte(inference.element(0)) || !is_byte(table.type()) || table.shape() != Shape{kEntries})
+  if (!is_8bit(inference.element(0)) || !is_8bit(table.type()) || table.shape() != Shape{kEntries})
     inference.reject("it needs bytes, and a table of {}", kEntries);
   infer_broadcast(inference);
 }
@@ -116,9 +117,16 @@ Value* QuantizedAveragePool::decompose(Builder& build, const Values& inputs) con
   return add_quantize_linear(build, build.add(op, {add_dequantize_linear(build, inputs[0], from)}), to);
 }
 
-Signature ProductInputs::signature() {
+Signature QuantizedGemmInputs::signature() {
   return {.inputs = {kSmallIntegers, kSmallIntegers, kParameter.optional(), kParameter,
-                     kSmallIntegers.optional(), kParameter, kSmallIntegers.optional()}};
+                     kSmallIntegers.optional(), kParameter, kSmallIntegers.optional()},
+          .traits = {.gemm_like = true, .quantized = true}};
+}
+
+Signature QuantizedConv::describe() {
+  Signature signature = QuantizedGemmInputs::signature();
+  signature.traits.layout_sensitive = true;
+  return signature;
 }
 
 Value* QuantizedConv::decompose(Builder& build, const Values& inputs) const {
@@ -133,16 +141,16 @@ Value* QuantizedMatMul::decompose(Builder& build, const Values& inputs) const {
 }
 
 Signature DynamicQuantizeMatMul::describe() {
-  Signature signature = ProductInputs::signature();
-  signature.inputs[In::kImage] = kParameter;
-  signature.inputs.resize(In::kImageScale);
+  Signature signature = QuantizedGemmInputs::signature();
+  signature.inputs[In::kInput] = kParameter;
+  signature.inputs.resize(In::kInputScale);
   return signature;
 }
 
 Value* DynamicQuantizeMatMul::decompose(Builder& build, const Values& inputs) const {
-  const ir::Node& image = build.add_node(ir::share(DynamicQuantizeLinear()), {inputs[In::kImage]}, 3);
+  const ir::Node& image = build.add_node(ir::share(DynamicQuantizeLinear()), {inputs[In::kInput]}, 3);
   Values all = inputs;
-  all[In::kImage] = image.output(0);
+  all[In::kInput] = image.output(0);
   all.insert(all.end(), {image.output(1), image.output(2)});
   return QuantizedMatMul().decompose(build, all);
 }

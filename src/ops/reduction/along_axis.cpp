@@ -28,7 +28,7 @@ struct Cumulative : Definition<Self> {
     const AxisSplit split = split_at(shape, resolve_axis(read_scalar<int64_t>(inputs[1]), shape.size()));
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (int64_t line = 0; line < split.lines(); ++line) {
+      for (int64_t line = 0; line < split.rows(); ++line) {
         Wide total = kNeutral;
         for (int64_t k = 0; k < split.length; ++k) {
           Wide& value = values[split.offset(line, reverse ? split.length - 1 - k : k)];
@@ -93,7 +93,7 @@ struct TopK : Definition<TopK> {
     Ints indices(outputs[0].size());
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (int64_t line = 0; line < from.lines(); ++line) {
+      for (int64_t line = 0; line < from.rows(); ++line) {
         for (int64_t k = 0; const int64_t position : leaders(values, from, line, to.length, largest)) {
           copy_elements(inputs[0], from.offset(line, position), outputs[0], to.offset(line, k));
           indices[to.offset(line, k++)] = position;
@@ -120,7 +120,7 @@ struct Hardmax : Definition<Hardmax> {
     const AxisSplit split = split_at(inputs[0].shape(), resolve_axis(axis, inputs[0].shape().size()));
     const std::vector<double> values = read_elements<double>(inputs[0]);
     std::vector<double> marks(values.size());
-    for (int64_t line = 0; line < split.lines(); ++line)
+    for (int64_t line = 0; line < split.rows(); ++line)
       marks[split.offset(line, leaders(values, split, line, 1, true)[0])] = 1;
     write_elements(outputs[0], marks);
   }
@@ -128,6 +128,6 @@ struct Hardmax : Definition<Hardmax> {
 
 }  // namespace
 
-void add_line_ops(Registry& registry) { registry.add<CumSum, CumProd, TopK, Hardmax>(); }
+void add_along_axis_ops(Registry& registry) { registry.add<CumSum, CumProd, TopK, Hardmax>(); }
 
 }  // namespace graphopt::ops

@@ -7,6 +7,8 @@
 
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
+#include "ops/elementwise/logic.h"
 #include "ops/registry.h"
 
 namespace graphopt::ops {
@@ -14,67 +16,12 @@ namespace {
 
 using Kind = Reduction::Kind;
 
-template <class Self, Kind kKind>
-struct Reduce : Definition<Self, Reduction> {
-  bool noop_with_empty_axes = false;
-
-  Fields fields() { return {{"keepdims", this->keep_dims_}, {"noop_with_empty_axes", noop_with_empty_axes}}; }
-  static Signature describe() { return {.inputs = {kComputable, kSizes.optional()}}; }
-  Kind kind() const override { return kKind; }
-
-  std::vector<bool> folded_axes(size_t rank, const Tensor& axes) const override {
-    return axes.size() > 0 ? axis_mask(read_elements<int64_t>(axes), rank)
-                           : std::vector(rank, !noop_with_empty_axes);
-  }
-};
-
-template <class Self, Kind kKind>
-struct GlobalPool : Definition<Self, Reduction> {
-  static Signature describe() { return {.inputs = {kReals}}; }
-  Kind kind() const override { return kKind; }
-
-  std::vector<bool> folded_axes(size_t rank, const Tensor& /*axes*/) const override {
-    if (rank < 2) fail(ErrorCode::InvalidModel, "its input needs a batch and channels");
-    std::vector folded(rank, true);
-    folded[0] = folded[1] = false;
-    return folded;
-  }
-};
-
-struct ReduceSum : Reduce<ReduceSum, Kind::Sum> {
-  static constexpr std::string_view kName = "ReduceSum";
-};
-
-struct ReduceMean : Reduce<ReduceMean, Kind::Mean> {
-  static constexpr std::string_view kName = "ReduceMean";
-};
-
-struct ReduceProd : Reduce<ReduceProd, Kind::Product> {
-  static constexpr std::string_view kName = "ReduceProd";
-};
-
-struct ReduceMin : Reduce<ReduceMin, Kind::Min> {
-  static constexpr std::string_view kName = "ReduceMin";
-};
-
-struct ReduceMax : Reduce<ReduceMax, Kind::Max> {
-  static constexpr std::string_view kName = "ReduceMax";
-};
-
-struct GlobalAveragePool : GlobalPool<GlobalAveragePool, Kind::Mean> {
-  static constexpr std::string_view kName = "GlobalAveragePool";
-};
-
-struct GlobalMaxPool : GlobalPool<GlobalMaxPool, Kind::Max> {
-  static constexpr std::string_view kName = "GlobalMaxPool";
-};
-
 /// The position along an axis of the element that `Beats` all others.
 template <class Self, class Beats>
-struct Find : Definition<Self, Search> {
-  using Search::axis;
-  using Search::keep_dims;
-  using Search::select_last_index;
+struct Find : Definition<Self, ArgReduction> {
+  using ArgReduction::axis;
+  using ArgReduction::keep_dims;
+  using ArgReduction::select_last_index;
 
   Fields fields() {
     return {{"axis", axis}, {"keepdims", keep_dims}, {"select_last_index", select_last_index}};
@@ -149,20 +96,20 @@ void Reduction::infer(Inference& inference) const {
     if (keep_dims_) inference.set_unknown_dims(input.size());
     return;
   }
-  const std::vector<bool> folded = folded_axes(input.size(), axes);
+  const std::vector<bool> reduced = reduced_axes(input.size(), axes);
   Dims dims;
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    if (!folded[axis] || keep_dims_) dims.push_back(folded[axis] ? 1 : input[axis]);
+    if (!reduced[axis] || keep_dims_) dims.push_back(reduced[axis] ? 1 : input[axis]);
   }
   inference.set_dims(std::move(dims));
 }
 
 void Reduction::compute(Inputs inputs, Outputs outputs) const {
   const Shape& shape = inputs[0].shape();
-  const std::vector<bool> folded = folded_axes(shape.size(), inputs[1]);
+  const std::vector<bool> reduced = reduced_axes(shape.size(), inputs[1]);
   Shape kept = shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (folded[axis]) kept[axis] = 1;
+    if (reduced[axis]) kept[axis] = 1;
   }
   const Ints strides = broadcast_strides(kept, kept.size());
 
@@ -182,9 +129,14 @@ void Reduction::compute(Inputs inputs, Outputs outputs) const {
   });
 }
 
+ir::Value* AnyInf::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  ir::Value* flags = build.add(Cast(ElementType::Float32), {build.add(IsInf(), {inputs[0]})});
+  ir::Value* count = build.add(named("ReduceSum", {{"keepdims", int64_t{keep_dims ? 1 : 0}}}), {flags});
+  return build.add(Greater(), {count, build.scalar_like(count, 0)});
+}
+
 void add_reduction_ops(Registry& registry) {
-  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, GlobalAveragePool, GlobalMaxPool,
-               ArgMax, ArgMin>();
+  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, ArgMax, ArgMin, AnyInf>();
 }
 
 }  // namespace graphopt::ops

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "ops/data_movement/identity.h"
 #include "ops/definition.h"
-#include "ops/shape/identity.h"
 
 // Ops that read or change a tensor's shape and leave its elements alone.
 

@@ -82,7 +82,7 @@ struct Dft : Definition<Dft> {
     const int64_t length = inputs[1] ? read_scalar<int64_t>(inputs[1]) : usual_length(from.length).value();
     const std::vector<Complex> signal = read_signal(inputs[0]);
 
-    std::vector<Complex> lines(from.lines() * length);
+    std::vector<Complex> lines(from.rows() * length);
     for (int64_t i = 0; i < std::ssize(lines); ++i) {
       const bool is_mirrored = inverse && onesided && i % length > length / 2;
       const int64_t k = is_mirrored ? length - i % length : i % length;
@@ -90,8 +90,8 @@ struct Dft : Definition<Dft> {
       lines[i] = is_mirrored ? std::conj(value) : value;
     }
     transform(lines, length, inverse);
-    std::vector<Complex> result(to.lines() * to.length);
-    for (int64_t line = 0; line < to.lines(); ++line) {
+    std::vector<Complex> result(to.rows() * to.length);
+    for (int64_t line = 0; line < to.rows(); ++line) {
       for (int64_t k = 0; k < to.length; ++k) result[to.offset(line, k)] = lines[line * length + k];
     }
     write_signal(outputs[0], result);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/pooling/pooling.h"
@@ -44,7 +44,7 @@ std::optional<size_t> filter_axis_of(const Node& node) {
   const size_t rank = weights.shape().size();
   if (weights.size() == 0) return std::nullopt;
   if (op.is<ops::Conv>()) return rank <= 4 ? std::optional<size_t>(0) : std::nullopt;
-  const ops::Gemm gemm = ops::as_gemm(op);
+  const ops::Gemm gemm = ops::gemm_attributes(op);
   if (rank != 2 || gemm.transpose_a || gemm.alpha != 1 || gemm.beta != 1) return std::nullopt;
   return gemm.transpose_b ? 0 : 1;
 }
@@ -115,7 +115,7 @@ Grids Coverage::grids(const ir::ValueMap<Range>& ranges) const {
     const bool is_only_joined = value->uses().size() == 1 && reader.op().is<ops::Concat>();
     const Range& range = ranges.at(value);
     grids[value] =
-        is_only_joined ? grids.at(reader.output()) : ops::Grid::spanning(range.least, range.greatest);
+        is_only_joined ? grids.at(reader.output()) : ops::QuantParams::spanning(range.least, range.greatest);
   }
   for (const Value* value : tensors_) {
     const Node* node = value->producer();
@@ -134,10 +134,10 @@ std::vector<FloatNode> Coverage::in_float() const {
     const bool follows_float =
         std::ranges::any_of(inputs, [&](const Value* input) { return !sources_.contains(input); });
     nodes.push_back({node.name(), std::string(node.op().name()),
-                     exclusion != excluded_.end()                   ? exclusion->second
-                     : sources_.contains(node.output())             ? "no quantized layer reads its result"
-                     : follows_float && !ops::is_product(node.op()) ? "its input is in float"
-                                                                    : "it has no 8-bit form"});
+                     exclusion != excluded_.end()                     ? exclusion->second
+                     : sources_.contains(node.output())               ? "no quantized layer reads its result"
+                     : follows_float && !node.op().traits().gemm_like ? "its input is in float"
+                                                                      : "it has no 8-bit form"});
   }
   return nodes;
 }

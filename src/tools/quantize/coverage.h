@@ -16,7 +16,7 @@ namespace graphopt::tools {
 
 /// Nodes that must stay in float, and why.
 using Exclusions = std::map<const ir::Node*, std::string>;
-using Grids = ir::ValueMap<ops::Grid>;
+using Grids = ir::ValueMap<ops::QuantParams>;
 
 /// A layer is a float32 convolution or matrix product with constant weights that integer kernels can take.
 /// Gives the axis of a layer's weights along which its filters lie, and nothing for any other node.

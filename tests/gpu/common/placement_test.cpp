@@ -95,7 +95,7 @@ TEST(Placement, HoldsHalvesOnlyWithinChannelsLastRegions) {
     output %y)");
   const ir::Graph placed = placed_for_device(graph, {.precision = Precision::Float16});
   EXPECT_EQ(
-      join(placed.nodes(), " ", [](const ir::Node& node) { return placement_suffix(node.output()->type()); }),
+      join(placed.nodes(), " ", [](const ir::Node& node) { return layout_suffix(node.output()->type()); }),
       "@device @nhwc@device16 @nhwc@device16 @nhwc@device16 @device @device @device ");
   EXPECT_THAT(ir::print(placed_for_device(graph)), testing::Not(HasSubstr("device16")));
 

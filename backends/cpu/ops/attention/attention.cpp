@@ -16,10 +16,10 @@ namespace graphopt::cpu {
 namespace {
 
 using ops::Attention;
-using ops::MatrixStack;
+using ops::MatrixBatch;
 
 template <class Element>
-Strided<Element> matrix_of(Element* tensor, const MatrixStack& stack, size_t index) {
+Strided<Element> matrix_of(Element* tensor, const MatrixBatch& stack, size_t index) {
   return {tensor + stack.offsets[index], stack.row_step, stack.column_step};
 }
 
@@ -49,7 +49,7 @@ struct Mask {
 class AttentionKernel final : public target::Kernel {
  public:
   AttentionKernel(const Node& node, Workers workers)
-      : placement_(*Attention::placement_of(node)),
+      : placement_(*Attention::addressing_of(node)),
         lanes_(machine().lanes),
         queries_(placement_.result.rows),
         vectors_(divide_up(queries_, lanes_)),
@@ -69,7 +69,7 @@ class AttentionKernel final : public target::Kernel {
     groups_ = threads == 1 ? 1 : std::min(panels_, divide_up(kTasksPerThread * threads, heads_));
     for (const size_t input : {Attention::kMask, Attention::kVisible}) {
       if (node.input(input) == nullptr) break;
-      Mask& mask = masks_.emplace_back(node, input, placement_.stack);
+      Mask& mask = masks_.emplace_back(node, input, placement_.batch);
       mask.start = mask_floats_;
       mask_floats_ += mask.count * panels_of(mask) * panel_floats(model_.count);
     }
@@ -171,7 +171,7 @@ class AttentionKernel final : public target::Kernel {
     }
   }
 
-  Attention::Placement placement_;
+  Attention::Addressing placement_;
   attention::Task model_{};  // What all tasks share.
   std::vector<Mask> masks_;
   size_t mask_floats_ = 0;
@@ -188,7 +188,7 @@ class AttentionKernel final : public target::Kernel {
 
 std::optional<LayoutOffer> offer_attention(const Node& node, Layout region) {
   const bool fits = node.op().is<Attention>() && region == Layout::Plain &&
-                    node.output()->type().element() == ElementType::Float32 && Attention::placement_of(node);
+                    node.output()->type().element() == ElementType::Float32 && Attention::addressing_of(node);
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 

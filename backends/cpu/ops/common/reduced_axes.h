@@ -17,7 +17,7 @@ inline std::optional<std::pair<size_t, size_t>> folded_span(const Node& node,
       (axes != nullptr && !axes->fact().is_known())) {
     return std::nullopt;
   }
-  const std::vector<bool> folded = reduction.folded_axes(
+  const std::vector<bool> folded = reduction.reduced_axes(
       node.input(0)->type().rank(), axes != nullptr ? axes->fact().known_tensor() : Tensor());
   const auto first = std::ranges::find(folded, true);
   const auto end = std::find(first, folded.end(), false);

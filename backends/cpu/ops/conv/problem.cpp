@@ -9,9 +9,8 @@
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/conv/conv.h"
-#include "ops/fused/composites.h"
 #include "ops/matmul/matmul.h"
 
 namespace graphopt::cpu {
@@ -81,7 +80,7 @@ std::optional<Convolution> convolution_of(const Node& node, Layout region) {
 std::optional<Convolution> product_of(const Node& node, Layout region) {
   const ir::Op& op = main_op(node.op());
   if (!op.is<ops::MatMul, ops::Gemm, ops::TransposedMatMul>() || region != Layout::Plain) return std::nullopt;
-  const ops::Gemm gemm = ops::as_gemm(op);
+  const ops::Gemm gemm = ops::gemm_attributes(op);
   const ir::Value& right = *node.input(1);
   if (gemm.alpha != 1 || !right.constant() || right.type().rank() != 2 ||
       right.type().element() != ElementType::Float32) {

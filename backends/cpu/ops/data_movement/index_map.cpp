@@ -21,7 +21,7 @@ using ops::SourceAxis;
 
 /// One map for each output, if they are known before the run.
 std::optional<std::vector<IndexMap>> index_maps(const Node& node) {
-  const auto* op = dynamic_cast<const ops::Rearrangement*>(&node.op());
+  const auto* op = dynamic_cast<const ops::DataMovementOp*>(&node.op());
   const auto parameters = op != nullptr ? ops::known_parameters(node) : std::nullopt;
   if (!parameters) return std::nullopt;
   std::vector<IndexMap> maps;
@@ -161,7 +161,7 @@ class RearrangementKernel final : public target::Kernel {
     info_.name = "copy:mapped";
     const ir::Type& input = node.input(0)->type();
     const std::vector<IndexMap> maps = *index_maps(node);
-    const Tensor fill = static_cast<const ops::Rearrangement&>(node.op()).fill_value(
+    const Tensor fill = static_cast<const ops::DataMovementOp&>(node.op()).fill_value(
         ir::Inputs(*ops::known_parameters(node)));
     for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input, fill);
     for (const RunCopy& copy : copies_) {

@@ -56,7 +56,7 @@ Axes axes_of(const Node& node) {
 class TransposeKernel final : public target::Kernel {
  public:
   TransposeKernel(const Node& node, Workers workers)
-      : has_bytes_(ops::is_byte(node.output()->type().element())),
+      : has_bytes_(ops::is_8bit(node.output()->type().element())),
         band_(has_bytes_ ? 4 * kAlignment : kLineFloats),
         workers_(workers) {
     info_.name = "copy:transpose";
@@ -105,7 +105,7 @@ class TransposeKernel final : public target::Kernel {
 std::optional<LayoutOffer> offer_transpose(const Node& node, Layout region) {
   const ElementType element = node.output()->type().element();
   const bool fits = node.op().is<ops::Transpose>() && region == Layout::Plain &&
-                    (element == ElementType::Float32 || ops::is_byte(element));
+                    (element == ElementType::Float32 || ops::is_8bit(element));
   return fits && axes_of(node).moves_last() ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 

@@ -4,7 +4,7 @@
 #include "base/sizes.h"
 #include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
-#include "ops/fused/composites.h"
+#include "ops/reduction/reductions.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -2,7 +2,7 @@
 #include "cpu/microkernels/bf16/cast.h"
 #include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
-#include "ops/shape/identity.h"
+#include "ops/elementwise/cast.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/cast.h"
 #include "ops/elementwise/logic.h"
-#include "ops/shape/identity.h"
 #include "tensor/stored_types.h"
 
 // Casts, comparisons, Where and integer arithmetic, as plain loops over the stored types.

@@ -4,7 +4,7 @@
 
 namespace graphopt::cpu::integer {
 
-Code code_of(const ops::Grid& grid) {
+Code code_of(const ops::QuantParams& grid) {
   return {grid.scale, static_cast<int32_t>(grid.zero_point - grid.lowest()),
           static_cast<uint8_t>(grid.lowest())};
 }

@@ -12,7 +12,7 @@
 
 namespace graphopt::cpu::integer {
 
-Code code_of(const ops::Grid& grid);
+Code code_of(const ops::QuantParams& grid);
 
 /// From tensors that only the run knows. Either may be null.
 Code read_code(const float* scale, const uint8_t* zero_point, ElementType type);

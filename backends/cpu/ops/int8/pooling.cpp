@@ -33,7 +33,7 @@ std::vector<Span> spans_of(const ops::WindowAxis& axis, bool counts_padding) {
 
 std::optional<Sliding> pooling_of(const Node& node) {
   if (!node.op().is<ops::MaxPool, ops::QuantizedAveragePool>() || node.outputs().size() > 1 ||
-      !ops::is_byte(node.output()->type().element()) || node.input(0)->type().byte_size() == 0)
+      !ops::is_8bit(node.output()->type().element()) || node.input(0)->type().byte_size() == 0)
     return std::nullopt;
   const ops::WindowGeometry geometry = pooling_geometry(node);
   const auto sliding =
@@ -52,7 +52,8 @@ class PoolingKernel final : public target::Kernel {
     const ops::WindowGeometry geometry = pooling_geometry(node);
     down_ = geometry.size() == 2 ? spans_of(geometry.front(), counts_padding) : std::vector<Span>{{0, 1, 1}};
     across_ = spans_of(geometry.back(), counts_padding);
-    from_ = code_of(average != nullptr ? average->from : ops::Grid{.type = node.output()->type().element()});
+    from_ = code_of(average != nullptr ? average->from
+                                       : ops::QuantParams{.type = node.output()->type().element()});
     if (average != nullptr) to_ = code_of(average->to);
   }
 

@@ -9,13 +9,13 @@
 #include "cpu/ops/common/sliding.h"
 #include "cpu/ops/conv/problem.h"
 #include "cpu/select/layouts.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 #include "ops/quantization/integer_conv_matmul.h"
 
 namespace graphopt::cpu::integer {
 namespace {
 
-using In = ops::ProductInputs;
+using In = ops::QuantizedGemmInputs;
 
 Images in_a_column(size_t pixels, size_t channels) { return {1, channels, pixels, 1, channels}; }
 
@@ -80,9 +80,10 @@ bool take_parameters(Problem& problem, const Node& node) {
   if (node.op().is<ops::ConvInteger, ops::MatMulInteger>())
     return take_number(2, problem.image_zero) && take(3, problem.weight_zeros);
   return main_op(node.op()).is<ops::QuantizedConv, ops::QuantizedMatMul, ops::DynamicQuantizeMatMul>() &&
-         take_number(In::kImageScale, problem.image_scale) &&
-         take_number(In::kImageZero, problem.image_zero) && take(In::kWeightZero, problem.weight_zeros) &&
-         take(In::kWeightScale, problem.scales) && take(In::kBias, problem.biases);
+         take_number(In::kInputScale, problem.image_scale) &&
+         take_number(In::kInputZeroPoint, problem.image_zero) &&
+         take(In::kWeightZeroPoint, problem.weight_zeros) && take(In::kWeightScale, problem.scales) &&
+         take(In::kBias, problem.biases);
 }
 
 bool take_epilogue(Problem& problem, const Node& node) {
@@ -121,13 +122,13 @@ bool take_epilogue(Problem& problem, const Node& node) {
 }  // namespace
 
 std::optional<Problem> Problem::of(const Node& node, Layout region) {
-  if (!ops::is_integer_product(main_op(node.op()))) return std::nullopt;
+  if (!ops::is_integer_gemm(main_op(node.op()))) return std::nullopt;
   Problem problem;
   problem.weights = node.input(1)->constant();
   problem.image_type = node.input(0)->type().element();
   problem.prepacked_inputs = {1};
-  const bool has_bytes = ops::is_byte(problem.image_type) || problem.image_type == ElementType::Float32;
-  if (!problem.weights || !ops::is_byte(problem.weights->type().element()) || !has_bytes ||
+  const bool has_bytes = ops::is_8bit(problem.image_type) || problem.image_type == ElementType::Float32;
+  if (!problem.weights || !ops::is_8bit(problem.weights->type().element()) || !has_bytes ||
       problem.weights->type().byte_size() == 0 || node.input(0)->type().byte_size() == 0 ||
       !take_sizes(problem, node, region))
     return std::nullopt;

@@ -28,7 +28,7 @@ class QuantizingKernel final : public target::Kernel {
 
   void run(const KernelCall& call) const override {
     if (op_->is<ops::DynamicQuantizeLinear>()) {
-      const ops::Grid grid =
+      const ops::QuantParams grid =
           quantize_dynamically(call.input<float>(0), call.output<uint8_t>(), size_, workers_);
       if (call.outputs.size() > 1) *call.output<float>(1) = grid.scale;
       if (call.outputs.size() > 2) *call.output<uint8_t>(2) = grid.zero_point;
@@ -60,7 +60,7 @@ std::optional<LayoutOffer> offer_int8_quantizing(const Node& node, Layout region
   const auto is_number = [](const ir::Value* value) {
     return value == nullptr || product(value->dims()) == 1;
   };
-  if (reals.element() != ElementType::Float32 || !ops::is_byte(bytes.element()) ||
+  if (reals.element() != ElementType::Float32 || !ops::is_8bit(bytes.element()) ||
       !fills_layout(bytes, region) || !std::ranges::all_of(node.inputs().subspan(1), is_number) ||
       (node.input(1) != nullptr && node.input(1)->type().element() != ElementType::Float32) ||
       (quantize != nullptr && quantize->precision != ElementType::Undefined))
@@ -72,7 +72,7 @@ std::optional<LayoutOffer> offer_int8_quantizing(const Node& node, Layout region
 
 }  // namespace
 
-ops::Grid quantize_dynamically(const float* from, uint8_t* to, size_t count, Workers workers) {
+ops::QuantParams quantize_dynamically(const float* from, uint8_t* to, size_t count, Workers workers) {
   Range whole;
   std::mutex mutex;
   workers.split(count, kQuantizingGrain, [&](size_t begin, size_t end) {
@@ -80,7 +80,7 @@ ops::Grid quantize_dynamically(const float* from, uint8_t* to, size_t count, Wor
     const std::scoped_lock lock(mutex);
     whole = {std::min(whole.least, part.least), std::max(whole.greatest, part.greatest)};
   });
-  const ops::Grid grid = ops::Grid::spanning(whole.least, whole.greatest);
+  const ops::QuantParams grid = ops::QuantParams::spanning(whole.least, whole.greatest);
   workers.split(count, kQuantizingGrain, [&](size_t begin, size_t end) {
     quantize(from + begin, to + begin, end - begin, code_of(grid));
   });

@@ -10,8 +10,8 @@
 #include "cpu/select/algorithm.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
-#include "ops/common/products.h"
-#include "ops/fused/composites.h"
+#include "ops/common/gemm_like.h"
+#include "ops/matmul/matmul.h"
 #include "platform/memory.h"
 
 // MatMul whose right factor comes with the run, as in attention. Each thread packs the panels that it needs.
@@ -25,7 +25,7 @@ Shape leading(const ir::Value* matrices) {
   return {shape.begin(), shape.end() - 2};
 }
 
-ops::Gemm flags_of(const Node& node) { return ops::as_gemm(main_op(node.op())); }
+ops::Gemm flags_of(const Node& node) { return ops::gemm_attributes(main_op(node.op())); }
 
 /// A task is one band of rows of one product, times one group of panels.
 struct Stack {

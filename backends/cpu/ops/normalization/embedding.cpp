@@ -6,7 +6,7 @@
 #include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
-#include "ops/fused/composites.h"
+#include "ops/normalization/normalization.h"
 
 namespace graphopt::cpu {
 namespace {

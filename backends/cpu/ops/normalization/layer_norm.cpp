@@ -4,7 +4,6 @@
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/normalization/row_prologue.h"
 #include "ops/common/axes.h"
-#include "ops/fused/composites.h"
 #include "ops/normalization/normalization.h"
 
 namespace graphopt::cpu {
@@ -25,7 +24,7 @@ struct Norm : LineStage {
     norm.normalization.divides = node.exactness == ir::Exactness::Full;
     layer != nullptr ? read(*layer) : read(*norm.op->as<ops::RmsNormalization>());
     // The RMS norm's scale may widen its result.
-    const auto input = norm.prologue ? ir::decompose(node, ir::Parts::Stages).first()->output()->dims()
+    const auto input = norm.prologue ? ir::decompose(node, ir::Parts::MainOps).first()->output()->dims()
                                      : norm.inputs[0]->dims();
     return input == node.output()->dims() ? std::optional(std::move(norm)) : std::nullopt;
   }

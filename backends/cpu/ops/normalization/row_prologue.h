@@ -26,7 +26,7 @@ struct LineStage {
     const auto epilogue = epilogue_of(node.op());
     if (epilogue.empty() || !epilogue.back().op->is<Ops...>() || epilogue.back().running_input != 0)
       return std::nullopt;
-    const ir::Graph stages = ir::decompose(node, ir::Parts::Stages);
+    const ir::Graph stages = ir::decompose(node, ir::Parts::MainOps);
     auto prologue = stages.nodes().size() == 2 ? PointwiseLoop::of(stages.nodes().front()) : std::nullopt;
     if (!prologue) return std::nullopt;
     const size_t first = epilogue.back().first_input;

@@ -20,7 +20,7 @@ struct Quest {
 
 std::optional<Quest> quest_of(const Node& node) {
   using Kind = ops::Reduction::Kind;
-  const auto* search = dynamic_cast<const ops::Search*>(&node.op());
+  const auto* search = dynamic_cast<const ops::ArgReduction*>(&node.op());
   const auto* reduction = dynamic_cast<const ops::Reduction*>(&node.op());
   if ((search == nullptr && reduction == nullptr) || node.input(0)->type().element() != ElementType::Float32)
     return std::nullopt;
@@ -46,7 +46,7 @@ class ExtremesKernel final : public target::Kernel {
 
   void run(const KernelCall& call) const override {
     const size_t inner = quest_.split.inner;
-    workers_.split(quest_.split.lines(), divide_up<size_t>(kElementsPerThread, quest_.split.length),
+    workers_.split(quest_.split.rows(), divide_up<size_t>(kElementsPerThread, quest_.split.length),
                    [&](size_t line, size_t end) {
                      while (line < end) {
                        const size_t count =

@@ -4,7 +4,7 @@
 #include "base/sizes.h"
 #include "gpu/cuda/cudnn/fusion.h"
 #include "gpu/cuda/staging.h"
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 namespace graphopt::cuda::cudnn {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/common/products.h"
+#include "ops/common/gemm_like.h"
 
 #include <algorithm>
 
@@ -53,14 +53,6 @@ ProductShape matrix_shape(const ir::Node& node) {
 
 }  // namespace
 
-bool is_product(const ir::Op& op) {
-  return op.is<Conv, MatMul, Gemm, TransposedMatMul>() || is_integer_product(op);
-}
-
-bool is_integer_product(const ir::Op& op) {
-  return op.is<QuantizedConv, QuantizedMatMul, DynamicQuantizeMatMul, ByteConv, ConvInteger, MatMulInteger>();
-}
-
 const Conv* as_conv(const ir::Op& op) {
   if (const auto* quantized = op.as<QuantizedConv>()) return &quantized->conv;
   if (const auto* bytes = op.as<ByteConv>()) return &bytes->conv;
@@ -68,7 +60,7 @@ const Conv* as_conv(const ir::Op& op) {
   return op.as<Conv>();
 }
 
-Gemm as_gemm(const ir::Op& op) {
+Gemm gemm_attributes(const ir::Op& op) {
   Gemm gemm = op.is<Gemm>() ? *op.as<Gemm>() : Gemm();
   if (const auto* flagged = op.as<TransposedMatMul>()) {
     gemm.transpose_a = flagged->transpose_a;
@@ -77,19 +69,20 @@ Gemm as_gemm(const ir::Op& op) {
   return gemm;
 }
 
-std::vector<ProductShape> products_of(const ir::Node& node) {
-  if (!is_product(main_op(node.op())) && !node.op().is<Attention>() &&
-      std::ranges::none_of(epilogue_of(node.op()), [](const auto& step) { return is_product(*step.op); })) {
+std::vector<ProductShape> gemm_shapes(const ir::Node& node) {
+  if (!main_op(node.op()).traits().gemm_like && !node.op().is<Attention>() &&
+      std::ranges::none_of(epilogue_of(node.op()),
+                           [](const auto& step) { return step.op->traits().gemm_like; })) {
     return {};
   }
   // The layout passes ask this of every convolution, several times over.
   if (const auto* conv = as_conv(main_op(node.op()));
-      conv != nullptr && !has_stages(node.op()) && node.is_static())
+      conv != nullptr && !has_chained_op(node.op()) && node.is_static())
     return {convolution_shape(node, *conv)};
   std::vector<ProductShape> products;
   const ir::Graph parts = ir::decompose(node);
   for (const ir::Node& part : parts.nodes()) {
-    if (!is_product(part.op()) || !part.is_static()) continue;
+    if (!part.op().traits().gemm_like || !part.is_static()) continue;
     const auto* conv = part.op().as<Conv>();
     products.push_back(conv != nullptr ? convolution_shape(part, *conv) : matrix_shape(part));
   }
@@ -98,7 +91,7 @@ std::vector<ProductShape> products_of(const ir::Node& node) {
 
 double multiply_adds(const ir::Node& node) {
   double total = 0;
-  for (const ProductShape& shape : products_of(node)) {
+  for (const ProductShape& shape : gemm_shapes(node)) {
     const int64_t results = shape.batch * shape.filters * size_of(shape.output);
     const int64_t depth = shape.channels / shape.groups * size_of(shape.kernel);
     total += static_cast<double>(results) * static_cast<double>(depth);

@@ -1,4 +1,4 @@
-#include "ops/control_flow/containers.h"
+#include "ops/sequence/sequence.h"
 
 #include <algorithm>
 #include <numeric>
@@ -216,7 +216,7 @@ Ints sequence_parts(int64_t length, const Tensor& split) {
   return sizes;
 }
 
-void add_container_ops(Registry& registry) {
+void add_sequence_ops(Registry& registry) {
   registry.add<SequenceEmpty, SequenceConstruct, SequenceInsert, SequenceErase, SequenceAt, SequenceLength,
                ConcatFromSequence, SplitToSequence, Optional, OptionalHasElement, OptionalGetElement>();
 }

@@ -1,4 +1,4 @@
-#include "ops/shape/identity.h"
+#include "ops/data_movement/identity.h"
 
 #include <algorithm>
 
@@ -21,6 +21,6 @@ void Dropout::compute(Inputs inputs, Outputs outputs) const {
   if (outputs.size() > 1) std::fill_n(outputs[1].data<bool>(), outputs[1].size(), true);
 }
 
-void add_identity_ops(Registry& registry) { registry.add<Identity, Reorder, Memcpy, Dropout, Cast>(); }
+void add_identity_ops(Registry& registry) { registry.add<Identity, Reorder, Memcpy, Dropout>(); }
 
 }  // namespace graphopt::ops
