@@ -30,6 +30,11 @@ Tensor Constant::pinned_tensor() const {
   return original_;
 }
 
+bool Constant::is_pinned() const {
+  const std::scoped_lock lock(mutex_);
+  return pinned_;
+}
+
 std::shared_ptr<const std::byte> Constant::prepacked(
     const std::string& key, absl::FunctionRef<PrepackedWeight(const Tensor&)> pack) const {
   const std::scoped_lock lock(mutex_);

@@ -59,6 +59,7 @@ class Constant {
 
   /// The same, for a caller that keeps the tensor. It stays resident, so that all callers share one copy.
   Tensor pinned_tensor() const;
+  bool is_pinned() const;
 
   /// The prepacked weight called `key`, which `pack` makes the first time. The key and this constant alone
   /// must decide its bytes, even in another process. If it can be unpacked, the original is released.
