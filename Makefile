@@ -12,7 +12,7 @@ build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--targ
 wheel = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) cmake/install/build-wheel $(1) $(2)
 
 .PHONY: build demo test test-sanitize test-threads test-arm test-models test-packages fuzz fuzz-files
-.PHONY: bench study bundle package wheel lint format install clean
+.PHONY: bench microbench study bundle package wheel lint format install clean
 .PHONY: setup setup-models package-for-models configure program
 # The targets share one build folder; Ninja does the parallel work.
 .NOTPARALLEL:
@@ -57,11 +57,9 @@ fuzz-files: setup
 	$(TOOLS)/python tests/file_fuzzers/campaign.py --jobs $(JOBS) $(FUZZ_ARGS)
 
 bench: build package-for-models
-	$(MODEL_TOOLS)/python bench/compare.py $(BENCH_ARGS)
-	$(MODEL_TOOLS)/python bench/shapes.py $(SHAPES_ARGS)
-	$(MODEL_TOOLS)/python bench/cameras.py
-	$(MODEL_TOOLS)/python bench/callers.py $(CALLERS_ARGS)
-	$(MODEL_TOOLS)/python bench/chains.py
+	$(MODEL_TOOLS)/python bench/suite.py $(BENCH_ARGS)
+
+microbench: build
 	$(BIN)/graphopt_benchmarks $(MICROBENCH_ARGS)
 
 study: build setup-models

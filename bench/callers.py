@@ -1,6 +1,5 @@
 """Runs per second with many callers on one session, each engine with one and with all threads for a run."""
 
-import argparse
 import os
 import sys
 import tempfile
@@ -9,19 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
-
 from callers_worker import ENGINES
 from catalog import MODELS
+from effort import Effort
+from report import title_of
+from results import PEER_TITLES
 from tables import markdown_table
 from worker_process import ContestantError, start_worker
 from workloads import save_feed, workload_of
 
+_MODELS = ("yolov8n", "resnet50", "mobilenet_v2")
+_CALLERS = (2, 8)
 _WORKER = (sys.executable, str(Path(__file__).with_name("callers_worker.py")))
 
 
 def race(model: str, callers: int, rounds: int) -> list[str]:
-    workload = workload_of(MODELS[model], "torchscript", batch=1)
+    workload = workload_of(MODELS[model], "torchscript", 1)
     settings = (1, len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         feed = save_feed(workload.feed, Path(folder) / "feed")
@@ -43,21 +45,11 @@ def race(model: str, callers: int, rounds: int) -> list[str]:
     best_peer = len(settings) + medians[len(settings) :].argmax()
     leads = np.median(rates[:, : len(settings)] / rates[:, [best_peer]], axis=0)
     cells = [" / ".join(f"{rate:.1f}" for rate in own) for own in medians.reshape(len(ENGINES), -1)]
-    return [model, str(callers), *cells, " / ".join(f"{lead:.2f}x" for lead in leads)]
+    return [title_of(model), str(callers), *cells, " / ".join(f"{lead:.2f}" for lead in leads)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--models", nargs="+", choices=MODELS, default=["yolov8n", "resnet50", "mobilenet_v2"]
-    )
-    parser.add_argument("--callers", nargs="+", type=int, default=[2, 8])
-    parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
-    given = parser.parse_args()
-    rows = [race(model, callers, given.rounds) for model in given.models for callers in given.callers]
-    print(__doc__, end="\n\n")
-    print(markdown_table(["Model", "Callers", *ENGINES, "Over the best peer"], rows))
-
-
-if __name__ == "__main__":
-    main()
+def measure(_bin_dir: Path, effort: Effort) -> str:
+    """graphopt is called through its Python package here, as the peers are."""
+    rows = [race(model, callers, effort.caller_rounds) for model in _MODELS for callers in _CALLERS]
+    engines = (PEER_TITLES.get(name, name) for name in ENGINES)
+    return markdown_table(["Model", "Callers", *engines, f"Ratio ({effort.caller_rounds} rounds)"], rows)

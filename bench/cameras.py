@@ -1,4 +1,4 @@
-"""Three paced models beside a busy neighbour, against ONNX Runtime; and the other figures of the road.
+"""Three paced models beside a busy neighbour, against ONNX Runtime, and other figures of real-time use.
 
 graphopt_bench_cameras takes one of these, and prints numbers:
 
@@ -9,7 +9,6 @@ graphopt_bench_cameras takes one of these, and prints numbers:
     bgr|nv12 MODEL                   the time from a 1280x720 frame, over the network's alone
 """
 
-import argparse
 import contextlib
 import subprocess
 import sys
@@ -20,16 +19,17 @@ from statistics import median
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
-
 import contestants
-from catalog import BIN_DIR, MODELS, Export, export_missing
+from catalog import MODELS, Export, export_missing
+from effort import Effort
+from report import title_of
 from tables import markdown_table
 from worker_process import start_worker
 from workloads import save_feed
 
 _CAMERAS = ("yolov8n", "resnet18", "mobilenet_v2")
 _LOAD = 0.7
+_FRAMES = 70
 _STARTS = 7
 _PEER = (sys.executable, Path(__file__).with_name("cameras_peer.py"))
 
@@ -57,24 +57,34 @@ def busy_neighbour() -> Iterator[None]:
             process.kill()
 
 
-def paced_table(program: Path, rounds: int, frames: int) -> str:
+def paced_table(program: Path, rounds: int) -> str:
     with busy_neighbour():
         held_ms = min(number(*_PEER, spinning, 0, 30, *_CAMERAS) for spinning in ("on", "off"))
         period = held_ms / _LOAD
         commands = {
-            "graphopt": (program, "paced", period, frames, *map(path_of, _CAMERAS)),
-            "ONNX Runtime, spinning": (*_PEER, "on", period, frames, *_CAMERAS),
-            "ONNX Runtime, not spinning": (*_PEER, "off", period, frames, *_CAMERAS),
+            "graphopt": (program, "paced", period, _FRAMES, *map(path_of, _CAMERAS)),
+            "ONNX Runtime, spinning": (*_PEER, "on", period, _FRAMES, *_CAMERAS),
+            "ONNX Runtime, not spinning": (*_PEER, "off", period, _FRAMES, *_CAMERAS),
         }
         turns = [[numbers(*command) for command in commands.values()] for _ in range(rounds)]
 
     rows = []
     for name, own in zip(commands, np.concatenate(turns, axis=-1), strict=True):
-        for model, latencies in (("all", own), *zip(_CAMERAS, own, strict=True)):
-            figures = (f"{ms:.1f}" for ms in np.percentile(latencies, [50, 99, 100], method="higher"))
-            rows.append([name, model, *figures, f"{(latencies > period).sum()} of {latencies.size}"])
-    heading = f"ONNX Runtime just holds a frame every {held_ms:.0f} ms; they come every {period:.0f} ms."
-    return f"{heading}\n\n{markdown_table(['Contestant', 'Model', 'p50', 'p99', 'Maximum', 'Missed'], rows)}"
+        figures = (f"{ms:.0f}" for ms in np.percentile(own, [50, 99, 100], method="higher"))
+        tails = (f"{ms:.0f}" for ms in np.percentile(own, 99, axis=-1, method="higher"))
+        rows.append([name, *figures, f"{(own > period).sum()} of {own.size}", *tails])
+    heading = (
+        f"ONNX Runtime needs {held_ms:.0f} ms for a frame of each, so frames come every {period:.0f} ms."
+    )
+    header = [
+        "Latency, ms",
+        "p50",
+        "p99",
+        "Maximum",
+        "Missed",
+        *(f"p99 of {title_of(name)}" for name in _CAMERAS),
+    ]
+    return f"{heading}\n\n{markdown_table(header, rows)}"
 
 
 def compiled_load(bin_dir: Path, model: str) -> str:
@@ -104,41 +114,30 @@ def compiled_load(bin_dir: Path, model: str) -> str:
     return f"{median(ours / theirs for ours, theirs in rounds):.2f} ({our_ms:.0f} and {their_ms:.0f} ms)"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="turns for each contestant (default: %(default)s)"
-    )
-    parser.add_argument("--frames", type=int, default=70, help="in a turn (default: %(default)s)")
-    parser.add_argument("--bin-dir", type=Path, default=BIN_DIR)
-    arguments = parser.parse_args()
+def measure(bin_dir: Path, effort: Effort) -> str:
     export_missing(Export(MODELS[name], "torchscript") for name in (*_CAMERAS, "resnet50"))
-    program = arguments.bin_dir / "graphopt_bench_cameras"
+    program = bin_dir / "graphopt_bench_cameras"
     detector = path_of("yolov8n")
 
-    print(paced_table(program, arguments.rounds, arguments.frames), end="\n\n", flush=True)
+    paced = paced_table(program, effort.camera_rounds)
     figures = {
         "The three in turn, over their separate times": number(program, "in-turn", *map(path_of, _CAMERAS)),
-        "Runs 1 ms after which the workers are asleep": number(program, "asleep", path_of("mobilenet_v2")),
+        "Share of runs after which every worker sleeps within 1 ms": number(
+            program, "asleep", path_of("mobilenet_v2")
+        ),
         **{
-            f"YOLOv8n from a {kind} frame, over the network": number(program, kind, detector)
+            f"YOLOv8n from a 1280x720 {kind.upper()} frame, over the network alone": number(
+                program, kind, detector
+            )
             for kind in ("bgr", "nv12")
         },
         **{
-            f"The first strict run of {name}, over a later one": median(
+            f"The first strict run of {title_of(name)}, over a later one": median(
                 number(program, "first", path_of(name)) for _ in range(_STARTS)
             )
             for name in _CAMERAS
         },
     }
     rows = [[name, f"{figure:.3f}"] for name, figure in figures.items()]
-    rows.append(
-        ["A compiled ResNet-50's load, over ONNX Runtime's", compiled_load(arguments.bin_dir, "resnet50")]
-    )
-    print(markdown_table(["Figure", "Measured"], rows))
-
-
-if __name__ == "__main__":
-    main()
+    rows.append(["A compiled ResNet-50's load, over ONNX Runtime's", compiled_load(bin_dir, "resnet50")])
+    return f"{paced}\n\n{markdown_table(['Without the busy process', 'Measured'], rows)}"

@@ -1,18 +1,14 @@
 """How the load time grows with the graph: chains of 10,000 and 100,000 nodes, each in a new process."""
 
-import argparse
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
-
-sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import numpy as np
 import onnx.parser
 
 import contestants
-from catalog import BIN_DIR
+from effort import Effort
 from worker_process import start_worker
 from workloads import save_feed
 
@@ -33,12 +29,8 @@ def write_chain(nodes: int, path: Path) -> Path:
     return path
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
-    parser.add_argument("--bin-dir", type=Path, default=BIN_DIR)
-    arguments = parser.parse_args()
-    ours = contestants.graphopt(arguments.bin_dir, [])
+def measure(bin_dir: Path, effort: Effort) -> str:
+    ours = contestants.graphopt(bin_dir, [])
     with tempfile.TemporaryDirectory() as folder:
         feed = save_feed([np.zeros((2, 8), dtype=np.float32)], Path(folder) / "feed")
         short, long = (write_chain(nodes, Path(folder) / f"{nodes}.onnx") for nodes in _LENGTHS)
@@ -47,13 +39,10 @@ def main() -> None:
             with start_worker(ours.name, ours.command(path, feed, 1)) as worker:
                 return worker.load()[0]
 
-        pairs = [(load_ms(short), load_ms(long)) for _ in range(arguments.rounds)]
+        pairs = [(load_ms(short), load_ms(long)) for _ in range(effort.chain_rounds)]
     short_ms, long_ms = map(median, zip(*pairs, strict=True))
-    print(
-        f"Chains of {_LENGTHS[0]} and {_LENGTHS[1]} nodes load in {short_ms:.0f} and {long_ms:.0f} ms, "
-        f"ratio {median(second / first for first, second in pairs):.1f}x"
+    ratio = median(second / first for first, second in pairs)
+    return (
+        f"A chain of {_LENGTHS[0]:,} nodes loads in {short_ms:.0f} ms, and one of {_LENGTHS[1]:,} in "
+        f"{long_ms:.0f} ms. The median ratio over {effort.chain_rounds} rounds is {ratio:.1f}."
     )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Times graphopt side by side with other engines on the exported models."""
+"""Times graphopt side by side with other engines on the chosen models, and prints the tables."""
 
 import argparse
 import sys
@@ -8,39 +8,26 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import contestants
 from arguments import at_least
-from catalog import BIN_DIR, EXPORTERS, HELD_OUT, MODELS, WIDE
+from catalog import BIN_DIR, EXPORTERS
+from effort import FULL, Effort
 from peers import PEERS
-from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, UnavailableError
-from quantized import QUANTIZED
+from published import PUBLISHED, UnavailableError
 from race import run_race
 from report import Conditions, as_json, as_markdown
 from worker_process import ContestantError
-from workloads import Raced
+from workloads import ALL_THREADS, BENCHMARKED, Raced
 
-_ALL_THREADS = 0
-_ALL_MODELS: dict[str, Raced] = {**MODELS, **WIDE, **HELD_OUT, **PUBLISHED, **AT_LENGTHS, **QUANTIZED}
+_ALL_MODELS: dict[str, Raced] = {**BENCHMARKED, **PUBLISHED}
 
 
 def thread_count(text: str) -> int:
-    return _ALL_THREADS if text == "all" else at_least(1)(text)
+    return ALL_THREADS if text == "all" else at_least(1)(text)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add(
-        "--models",
-        nargs="+",
-        choices=_ALL_MODELS,
-        default=[
-            *MODELS,
-            *WIDE,
-            *QUANTIZED,
-            *AT_LENGTHS,
-            *(name for name in PUBLISHED if name not in TEXT_ENCODERS),
-        ],
-        help="default: all but the held-out",
-    )
+    add("--models", nargs="+", choices=_ALL_MODELS, default=list(BENCHMARKED), help="default: all")
     add(
         "--variants",
         nargs="*",
@@ -50,9 +37,14 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all")
     add("--exporter", choices=EXPORTERS, default="torchscript", help="default: %(default)s")
-    add("--threads", nargs="+", type=thread_count, default=[1, _ALL_THREADS], help="default: 1 all")
-    add("--rounds", type=at_least(2), default=12, help="turns for each contestant (default: %(default)s)")
-    add("--loads", type=at_least(1), default=3, help="new processes for each (default: %(default)s)")
+    add("--threads", nargs="+", type=thread_count, default=[1, ALL_THREADS], help="default: 1 all")
+    add(
+        "--rounds",
+        type=at_least(2),
+        default=FULL.rounds,
+        help="turns for each contestant (default: %(default)s)",
+    )
+    add("--loads", type=at_least(1), default=FULL.loads, help="new processes for each (default: %(default)s)")
     add("--disable", nargs="+", default=[], metavar="PASS", help="graphopt's passes to switch off")
     add(
         "--bin-dir",
@@ -76,13 +68,12 @@ def main() -> None:
         *(contestants.variant(name, ours) for name in arguments.variants),
         *map(contestants.peer, arguments.peers),
     ]
+    effort = Effort(rounds=arguments.rounds, loads=arguments.loads)
     races = []
     for name in arguments.models:
         for threads in arguments.threads:
             try:
-                race = run_race(
-                    _ALL_MODELS[name], arguments.exporter, field, threads, arguments.rounds, arguments.loads
-                )
+                race = run_race(_ALL_MODELS[name], arguments.exporter, field, threads, effort)
             except UnavailableError as error:
                 print(f"No race on {name}: {error}", file=sys.stderr)
                 break
@@ -91,7 +82,7 @@ def main() -> None:
             print(f"{race.model}, threads {race.threads}: {race.ours.median_ms:.2f} ms", file=sys.stderr)
             races.append(race)
 
-    conditions = Conditions(arguments.exporter, arguments.rounds, arguments.loads, disabled_passes)
+    conditions = Conditions(effort, arguments.exporter, disabled_passes)
     print((as_json if arguments.json else as_markdown)(races, conditions))
 
 

@@ -23,7 +23,7 @@ class Peer(Protocol):
 
 class OnnxRuntime:
     def __init__(self, is_exact: bool = False, spins: bool = True) -> None:
-        """Unless it is exact, its products of bytes saturate on processors without VNNI."""
+        """Unless it is exact, its int8 GEMMs saturate on processors without VNNI."""
         self.is_exact = is_exact
         self.spins = spins
         self.onnxruntime = import_without_telemetry("onnxruntime")
@@ -77,10 +77,15 @@ class Ncnn:
         if net.load_param(str(model)) or net.load_model(str(model.with_suffix(".bin"))):
             raise ValueError(f"ncnn cannot load {model}")
 
+        # pnnx numbers them in the model's order. ncnn's tensors have no batch axis.
+        outputs = [f"out{index}" for index in range(len(net.output_names()))]
+
         def run(feed: list[Array]) -> list[Array]:
+            samples = [_in_32_bits(x[0]) for x in feed]  # A Mat does not keep its array alive.
             with net.create_extractor() as extractor:
-                extractor.input("in0", self.ncnn.Mat(feed[0][0]))
-                return [np.array(extractor.extract("out0")[1])[np.newaxis]]
+                for index, sample in enumerate(samples):
+                    extractor.input(f"in{index}", self.ncnn.Mat(sample))
+                return [np.array(extractor.extract(name)[1])[np.newaxis] for name in outputs]
 
         return run
 
@@ -91,20 +96,30 @@ class Mnn:
         self.version = importlib.metadata.version("mnn")
 
     def load(self, model: Path, threads: int) -> Run:
-        mnn = self.mnn
-        interpreter = mnn.Interpreter(str(model))
-        session = interpreter.createSession({"backend": "CPU", "numThread": threads, "precision": "high"})
-        source, result = interpreter.getSessionInput(session), interpreter.getSessionOutput(session)
-        plain = mnn.Tensor_DimensionType_Caffe
-        host = mnn.Tensor(result.getShape(), mnn.Halide_Type_Float, plain)
+        """Through its Module API, which also runs models whose shapes depend on their data."""
+        nn, expr = self.mnn.nn, self.mnn.expr
+        self.runtime = nn.create_runtime_manager(
+            ({"backend": "CPU", "numThread": threads, "precision": "high"},)
+        )
+        module = nn.load_module_from_file(str(model), [], [], runtime_manager=self.runtime, rearrange=True)
 
         def run(feed: list[Array]) -> list[Array]:
-            source.copyFrom(mnn.Tensor(feed[0].shape, mnn.Halide_Type_Float, feed[0], plain))
-            interpreter.runSession(session)
-            result.copyToHostTensor(host)
-            return [host.getNumpyData()]
+            inputs = [
+                expr.const(
+                    _in_32_bits(x), x.shape, expr.NCHW, expr.float if x.dtype.kind == "f" else expr.int
+                )
+                for x in feed
+            ]
+            # The arrays are views of these.
+            self.outputs = [expr.convert(output, expr.NCHW) for output in module.onForward(inputs)]
+            return [output.read() for output in self.outputs]
 
         return run
+
+
+def _in_32_bits(tensor: Array) -> Array:
+    """ncnn and MNN have no int64."""
+    return tensor.astype(np.int32) if tensor.dtype.kind == "i" else tensor
 
 
 PEERS: dict[str, Callable[[], Peer]] = {

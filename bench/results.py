@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 from statistics import median, quantiles
 
-# The speed targets are set against these.
-RIVALS = ("onnxruntime", "openvino")
-QUANTIZED_RIVALS = ("onnxruntime-exact",)
+PEER_TITLES = {
+    "onnxruntime": "ONNX Runtime",
+    "onnxruntime-exact": "ONNX Runtime, exact",
+    "openvino": "OpenVINO",
+    "ncnn": "ncnn",
+    "mnn": "MNN",
+}
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,7 @@ class Result:
 
     name: str
     version: str
-    round_ms: list[float]  # For each image.
+    round_ms: list[float]  # For each image. Empty if only its load was timed.
     load_ms: float
     load_and_first_run_ms: float
     added_peak_bytes: int
@@ -59,7 +63,7 @@ class Race:
     ours: Result
     others: list[Result]
     profile: Profile
-    withdrawn: dict[str, str] = field(default_factory=dict)  # Why an optional peer has no result.
+    withdrawn: dict[str, str] = field(default_factory=dict)  # Why a peer has no result.
     is_quantized: bool = False
 
     @property
@@ -68,11 +72,11 @@ class Race:
 
     @property
     def ratios(self) -> dict[str, Ratio]:
-        return {other.name: ratio_of(other.name, other.round_ms, self.ours.round_ms) for other in self.others}
+        timed = (other for other in self.others if other.round_ms)
+        return {other.name: ratio_of(other.name, other.round_ms, self.ours.round_ms) for other in timed}
 
     @property
     def ratio(self) -> Ratio | None:
-        """Against one rival throughout: taking the faster of each round would credit them with noise."""
-        names = QUANTIZED_RIVALS if self.is_quantized else RIVALS
-        rivals = [ratio for name, ratio in self.ratios.items() if name in names]
-        return min(rivals, key=lambda ratio: ratio.median, default=None)
+        """Against one peer throughout: taking the fastest of each round would credit them with noise."""
+        peers = [ratio for name, ratio in self.ratios.items() if name in PEER_TITLES]
+        return min(peers, key=lambda ratio: ratio.median, default=None)

@@ -11,17 +11,17 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 import contestants
 import selections
 from catalog import BIN_DIR, EXPORTERS, MODELS, ROOT
+from effort import Effort
 from quantized import QUANTIZED
 from race import run_race
-from results import RIVALS, Race
+from results import Race
 from selections import FLOAT_MODELS, STUDY_MODELS, Experiment, Ranking
 from tables import markdown_table
-from workloads import Raced, workload_of
+from workloads import ALL_THREADS, Raced, workload_of
 
 _RACED: dict[str, Raced] = {**MODELS, **QUANTIZED}
 _PRESETS = ("quick", "minimal")
-_ROUNDS = 12
-_LOADS = 9
+_RIVALS = ("onnxruntime", "openvino")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,15 +52,15 @@ def race(model: str, arguments: argparse.Namespace) -> Race:
         replace(default, name="selected", options=("--options", str(options))),
         default,
         *(replace(default, name=preset, options=("--passes", preset)) for preset in _PRESETS),
-        *map(contestants.peer, RIVALS),
+        *map(contestants.peer, _RIVALS),
     ]
-    return run_race(MODELS[model], arguments.exporter, field, 0, _ROUNDS, _LOADS)
+    return run_race(MODELS[model], arguments.exporter, field, ALL_THREADS, Effort(loads=9))
 
 
 def score_table(races: list[Race]) -> str:
     rows = []
     for each in races:
-        best_rival = min(one.load_ms * one.median_ms for one in each.results if one.name in RIVALS)
+        best_rival = min(one.load_ms * one.median_ms for one in each.results if one.name in _RIVALS)
         for result in each.results:
             times = (result.load_ms, result.load_and_first_run_ms, result.median_ms)
             score = best_rival / (result.load_ms * result.median_ms)

@@ -31,6 +31,16 @@ _LONGEST_SPIN_SECONDS = 5
 class ContestantError(Exception):
     """A contestant failed, so that there is nothing fair to report."""
 
+    reason = "it fails to run"  # For the report, where a peer is left out.
+
+
+class WrongOutputError(ContestantError):
+    reason = "its output is outside the tolerance"
+
+
+class ConversionError(ContestantError):
+    reason = "its converter fails"
+
 
 class WorkerProcess:
     def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:

@@ -2,21 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from catalog import Export, Model, export_missing
+from catalog import HELD_OUT, MODELS, WIDE, Export, Model, export_missing
 from images import Array, seeded_images
 from oracle import Expectation, WholeExpectation, ask_oracle, ask_oracle_about
-from published import Published
-from quantized import Quantized
+from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, Published
+from quantized import QUANTIZED, Quantized
 
 # Rounding takes another course in each engine, so a quantized model is held to the float32 one: its error may
 # be this many times the oracle's.
 _QUANTIZED_SLACK = 1.25
 
 Raced = Model | Published | Quantized
+
+ALL_THREADS = 0
+# The performance page's rows.
+BENCHMARKED: dict[str, Raced] = {
+    **MODELS,
+    **HELD_OUT,
+    **WIDE,
+    **AT_LENGTHS,
+    **{name: model for name, model in PUBLISHED.items() if name not in TEXT_ENCODERS},
+    **QUANTIZED,
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Workload:
     expectation: Expectation | WholeExpectation
 
 
+@cache
 def workload_of(model: Raced, exporter: str, batch: int) -> Workload:
     if isinstance(model, Quantized):
         source, path = workload_of(model.source, exporter, batch), model.obtain(exporter)

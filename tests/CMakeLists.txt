@@ -62,6 +62,7 @@ set_tests_properties(cpu_vnni PROPERTIES LABELS cpu ENVIRONMENT ONEDNN_MAX_CPU_I
 add_executable(detect "${PROJECT_SOURCE_DIR}/docs/detect.cpp")
 target_link_libraries(detect PRIVATE graphopt::graphopt graphopt_warnings)
 
+add_subdirectory(bench)
 add_subdirectory(bundle)
 add_subdirectory(cli)
 add_subdirectory(conformance)

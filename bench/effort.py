@@ -1,0 +1,28 @@
+"""How often the benchmark repeats each measurement."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: int = 12
+    turn_runs: int = 3  # The fewest timed runs in a turn.
+    loads: int = 3
+    stream_rounds: int = 5
+    random_shapes: int = 5000
+    camera_rounds: int = 3
+    caller_rounds: int = 5
+    chain_rounds: int = 9
+
+
+FULL = Effort()
+QUICK = Effort(
+    rounds=5,
+    turn_runs=1,
+    loads=1,
+    stream_rounds=2,
+    random_shapes=1500,
+    camera_rounds=1,
+    caller_rounds=2,
+    chain_rounds=3,
+)
