@@ -11,7 +11,7 @@ build = $(TOOLS)/cmake --build --preset $(1) --parallel $(JOBS) $(if $(2),--targ
 # $(call wheel,PYTHON,FOLDER)
 wheel = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) cmake/install/build-wheel $(1) $(2)
 
-.PHONY: build demo test test-sanitize test-threads test-arm test-models test-packages fuzz fuzz-files
+.PHONY: build demo test test-sanitize test-pool test-threads test-arm test-models test-packages fuzz fuzz-files
 .PHONY: bench microbench study bundle package wheel lint format install clean
 .PHONY: setup setup-models package-for-models configure program
 # The targets share one build folder; Ninja does the parallel work.
@@ -31,9 +31,14 @@ test-sanitize: setup
 	$(call build,sanitize)
 	$(TOOLS)/ctest --preset sanitize --parallel $(JOBS) $(TEST_ARGS)
 
+test-pool: setup
+	$(call configure,threads)
+	$(call build,threads,threading_tests)
+	$(TOOLS)/ctest --preset threads --tests-regex '^threading$$' $(TEST_ARGS)
+
 test-threads: setup
 	$(call configure,threads)
-	$(call build,threads,stress_tests)
+	$(call build,threads,threading_tests stress_tests)
 	$(TOOLS)/ctest --preset threads $(TEST_ARGS)
 
 test-arm: setup

@@ -1,5 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
+# A long test states its seconds as COST, so that it starts early.
+
 # Optimizing GoogleTest's macros would take longer than the tests do.
 add_library(graphopt_test_main INTERFACE)
 target_link_libraries(graphopt_test_main INTERFACE graphopt_warnings GTest::gmock GTest::gtest_main)
@@ -30,9 +32,10 @@ function(graphopt_add_tests folder)
   endif()
 endfunction()
 
-foreach(layer base platform threading tensor)
-  graphopt_add_tests(${layer} graphopt_options)
+foreach(layer base platform tensor)
+  graphopt_add_tests(${layer} graphopt_tensor)
 endforeach()
+graphopt_add_tests(threading graphopt_threading graphopt_tensor)
 graphopt_add_tests(io graphopt_options JPEG::JPEG PNG::PNG)
 foreach(folder ir ops passes runtime)
   graphopt_add_tests(${folder} graphopt_test_common)

@@ -9,4 +9,4 @@ target_link_libraries(graphopt_fuzz PRIVATE graphopt_generator graphopt_warnings
 
 # About a minute, in which each rule must fire.
 add_test(NAME fuzz_cpu COMMAND graphopt_fuzz cpu 0 20000 10)
-set_tests_properties(fuzz_cpu PROPERTIES LABELS fuzz)
+set_tests_properties(fuzz_cpu PROPERTIES COST 60 LABELS fuzz)

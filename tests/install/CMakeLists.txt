@@ -15,8 +15,8 @@ set(environment
     "PKG_CONFIG=${GRAPHOPT_PKG_CONFIG}")
 set(pytest Python3::Interpreter -m pytest "${CMAKE_CURRENT_SOURCE_DIR}" -m)
 add_test(NAME install COMMAND ${pytest} "not packages and not from_source")
-set_tests_properties(install PROPERTIES LABELS install ENVIRONMENT "${environment}")
+set_tests_properties(install PROPERTIES COST 90 LABELS install ENVIRONMENT "${environment}")
 add_test(NAME packages COMMAND ${pytest} packages)
 # Each of these compiles the whole library, and downloads its dependencies.
 add_test(NAME from_source CONFIGURATIONS from-source COMMAND ${pytest} from_source)
-set_tests_properties(packages from_source PROPERTIES LABELS packages ENVIRONMENT "${environment}" TIMEOUT 7200)
+set_tests_properties(packages from_source PROPERTIES COST 120 LABELS packages ENVIRONMENT "${environment}" TIMEOUT 7200)

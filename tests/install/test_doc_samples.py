@@ -56,7 +56,7 @@ def test_cpp_compiles(tree):
 def test_code_for_contributors_compiles(page, code):
     """With the flags of a test, which sees every layer."""
     commands = json.loads((BUILD_DIR / "compile_commands.json").read_text())
-    command = next(each["command"] for each in commands if each["file"].endswith("own_kernels_test.cpp"))
+    command = next(each["command"] for each in commands if "/cpu_tests.dir/" in each["command"])
     folders = re.findall(r"(-I|-isystem )(\S+)", command)
     flags = [word for flag, folder in folders for word in (flag.strip(), folder)]
     run(CXX, "-std=c++20", "-fsyntax-only", *flags, "-x", "c++", "-", stdin=f'#line 1 "{page}"\n{code}')

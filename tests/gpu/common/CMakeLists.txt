@@ -15,7 +15,7 @@ if(NOT TARGET graphopt_opencl)
   return()
 endif()
 add_test(NAME gpu_opencl COMMAND gpu_tests --gtest_brief=1 --gtest_filter=*/opencl)
-set_tests_properties(gpu_opencl PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+set_tests_properties(gpu_opencl PROPERTIES COST 130 LABELS gpu SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
 
 # Oclgrind interprets kernels and reports races, stray accesses and misused calls, but leaves the exit status alone.
 find_library(GRAPHOPT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
