@@ -10,6 +10,7 @@
 #include <graphopt/log.h>
 #include <graphopt/metadata.h>
 #include <graphopt/optimize.h>
+#include <graphopt/option_table.h>
 #include <graphopt/options.h>
 #include <graphopt/output_files.h>
 #include <graphopt/passes.h>

@@ -1,8 +1,10 @@
 #include "command_line.h"
 
+#include <graphopt/option_table.h>
 #include <graphopt/version.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <string>
@@ -66,57 +68,51 @@ class OptionGroup {
   std::string* used_ = nullptr;
 };
 
+/// " (default 16)", unless the default is empty.
+std::string describe_default(const OptionValue& value) {
+  const auto* number = std::get_if<int64_t>(&value.data);
+  const auto* name = std::get_if<std::string>(&value.data);
+  const std::string text = number != nullptr ? std::to_string(*number) : name != nullptr ? *name : "";
+  return text.empty() ? "" : " (default " + text + ")";
+}
+
+void add_session_option(OptionGroup& group, const OptionInfo& info, SessionOptions& session) {
+  const OptionValue usual = get_option({}, info.name);
+  if (info.placeholder.empty()) {
+    group.flag(info.flag, info.description,
+               [&session, name = info.name, is_on = !std::get<bool>(usual.data)] {
+                 set_option(session, name, {is_on});
+               });
+    return;
+  }
+  CLI::Option* option =
+      group.value(info.flag, info.placeholder, info.description + describe_default(usual),
+                  [&session, name = info.name](Text text) { parse_into(session, name, text); });
+  if (info.is_repeatable) option->take_all();
+}
+
 void add_model_options(CLI::App& command, ModelOptions& model) {
-  SessionOptions& session = model.session;
   OptionGroup group(command, "Compiler options");
   group.value("--options", "FILE", "Start from this options file; the flags overrule it",
-              [&](Text text) { session.load(model.options_file = text); });
-  group.value("--backend", "NAME", "cpu (default), cuda[:N], opencl[:N] or reference",
-              [&](Text text) { session.backend = parse_backend(text); });
-  group.value("--threads", "N", "Threads for one run; 0 (default) takes all that are allowed",
-              [&](Text text) { session.threads = parse_count(text, 0); });
-  group.value("--passes", "PRESET|A,B",
-              "The passes to start from: " + join(available_presets(), ", ") + ", or a list",
-              [&](Text text) { session.passes = parse_pass_set(text); });
-  group.values("--enable", "A,B", "Passes to add", [&](Text text) {
-    for (Text name : parse_pass_names(text)) session.passes.enable(name);
-  });
-  group.values("--disable", "A,B", "Passes to remove", [&](Text text) {
-    for (Text name : parse_pass_names(text)) session.passes.disable(name);
-  });
-  group.value("--precision", "NAME", "float32 (default), tf32, float16 or bfloat16",
-              [&](Text text) { session.precision = parse_precision(text); });
-  group.value("--replay", "WAY", "On a GPU: automatic (default), graph, out-of-order or in-order",
-              [&](Text text) { session.replay = parse_replay(text); });
+              [&](Text text) { model.session.load(model.options_file = text); });
+  static const std::vector<OptionInfo> options = available_options();
+  for (const OptionInfo& info : options) {
+    if (!info.flag.empty()) add_session_option(group, info, model.session);
+  }
   group.values("--shape", "[NAME=]1x3x640x640", "The shape of an input with free dimensions", [&](Text text) {
     auto [name, shape] = parse_named_shape(text);
     model.shapes[name] = std::move(shape);
   });
-  group.values("--dim", "NAME=SIZE", "Pin a named dimension of the inputs", [&](Text text) {
-    const auto [name, size] = parse_named_size(text);
-    session.free_dimensions[name] = size;
-  });
-  group.values("--extra-output", "NAME", "Also give this tensor of the model",
-               [&](Text text) { session.extra_outputs.push_back(text); });
-  group.value("--force-algorithm", "NAME",
-              "Take this algorithm wherever it applies: " + join(available_algorithms(), ", "),
-              [&](Text text) { session.forced_algorithm = parse_algorithm(text); });
-  group.values("--forbid-algorithm", "NAME", "Avoid this algorithm", [&](Text text) {
-    if (session.forbidden_algorithms.emplace_back(parse_algorithm(text)) == session.forced_algorithm)
-      throw UsageError(session.forced_algorithm + " is both forced and forbidden");
-  });
-  group.value("--cache-dir", "DIR", "The folder for results that outlive the process",
-              [&](Text text) { session.cache_dir = text; });
   group.value("--dump-dir", "DIR", "Write the graph here after each pass that changes it",
               [&](Text text) { model.dump_dir = text; });
-  group.flag("--verify-passes", "Check the graph after each pass", [&] { session.verify_passes = true; });
-  group.flag("--check-finite", "Fail on NaN or infinity in an input or output",
-             [&] { session.check_finite = true; });
-  group.flag("--no-recompile", "Refuse a compiled file that is not for this machine",
-             [&] { session.recompile = false; });
-  group.flag("--map-weights",
-             "Share the pages of a compiled file or cache entry, which must not be overwritten",
-             [&] { session.map_weights = true; });
+}
+
+/// Where a flag caused it, this is wrong usage. Otherwise the session refuses it.
+void check_algorithms(const CLI::App& command, const SessionOptions& session) {
+  const CLI::Option* flag = command.get_option_no_throw("--forbid-algorithm");
+  if (flag != nullptr && flag->count() > 0 &&
+      std::ranges::count(session.forbidden_algorithms, session.forced_algorithm) > 0)
+    throw UsageError("--forbid-algorithm: " + session.forced_algorithm + " is both forced and forbidden");
 }
 
 void add_image_options(OptionGroup& group, ImageOptions& image) {
@@ -227,8 +223,6 @@ void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments
 }
 
 void declare_tune(CLI::App& command, OptionGroup& group, Arguments& arguments) {
-  group.flag("--retune", "Also time what the cache folder already knows",
-             [&] { arguments.model.session.retune = true; });
   group.value("-o,--output", "FILE", "Put the winners into this options file, and start from what it says",
               [&](Text text) { start_from_output(text, arguments); });
   add_model(command, arguments);
@@ -238,7 +232,6 @@ void declare_compile(CLI::App& command, OptionGroup& group, Arguments& arguments
   group
       .value("-o,--output", "FILE", "The compiled file", [&](Text text) { arguments.compile.output = text; })
       ->required();
-  group.flag("--tune", "Choose the kernels by timing them", [&] { arguments.model.session.tune = true; });
   OptionGroup frames(command, "Frame options");
   add_frame_options(frames, arguments.inputs);
   add_model(command, arguments);
@@ -378,7 +371,9 @@ ExitStatus execute(int argc, const char* const* argv) {
 
   add_named_files(arguments);
   for (const Command& command : kCommands) {
-    if (app.got_subcommand(command.name)) return command.execute(arguments);
+    if (!app.got_subcommand(command.name)) continue;
+    check_algorithms(*app.get_subcommand(command.name), arguments.model.session);
+    return command.execute(arguments);
   }
   const std::string problem =
       argc > 1 ? "unknown command \"" + std::string(argv[1]) + "\"" : "no command given";

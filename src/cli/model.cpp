@@ -40,6 +40,8 @@ Model Model::unoptimized(const std::string& path, const ModelOptions& options) {
             .passes = PassSet::none(),
             .precision = Precision::Float32,
             .free_dimensions = options.session.free_dimensions,
+            .data_folder = options.session.data_folder,
+            .limits = options.session.limits,
             .frames = options.session.frames},
            options.shapes},
           /*warns=*/false};

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 #include <graphopt/error.h>
+#include <graphopt/option_table.h>
 
-#include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -60,11 +59,6 @@ auto as_usage(const Read& read, std::string_view text) {
   }
 }
 
-bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower_case = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(a, b, {}, lower_case, lower_case);
-}
-
 /// Splits at the last '=', since a name may hold one but a size cannot.
 std::pair<std::string_view, std::string_view> split_assignment(std::string_view text) {
   const size_t equals = text.rfind('=');
@@ -74,28 +68,15 @@ std::pair<std::string_view, std::string_view> split_assignment(std::string_view 
 
 }  // namespace
 
+void parse_into(SessionOptions& options, std::string_view name, std::string_view text) {
+  as_usage([&](std::string_view value) { parse_option(options, name, value); }, text);
+}
+
 std::string parse_backend(std::string_view text) {
-  const size_t colon = text.find(':');
-  const std::string_view kind = text.substr(0, colon);
-  const bool has_valid_index = colon == std::string_view::npos || to_size(text.substr(colon + 1));
-  const bool names_device = (kind == "cuda" || kind == "opencl") && has_valid_index;
-  if (text != "cpu" && text != "reference" && !names_device) {
-    reject(text, "one of cpu, reference, cuda[:N], opencl[:N]");
-  }
-  return std::string(text);
+  SessionOptions options;
+  parse_into(options, "backend", text);
+  return options.backend;
 }
-
-std::string parse_algorithm(std::string_view text) {
-  const std::vector<std::string> names = available_algorithms();
-  for (const std::string& name : names) {
-    if (equal_ignoring_case(name, text)) return name;
-  }
-  reject(text, "one of " + join(names, ", "));
-}
-
-Precision parse_precision(std::string_view text) { return as_usage(precision_named, text); }
-
-Replay parse_replay(std::string_view text) { return as_usage(replay_named, text); }
 
 Objective::Kind parse_objective(std::string_view text) {
   using enum Objective::Kind;
@@ -174,33 +155,6 @@ std::pair<std::string, Shape> parse_named_shape(std::string_view text) {
     }
   }
   return {std::string(name), shape};
-}
-
-std::pair<std::string, int64_t> parse_named_size(std::string_view text) {
-  const auto [name, digits] = split_assignment(text);
-  const auto size = to_size(digits);
-  if (name.empty() || !size) reject(text, "a name and a size, as in batch=1");
-  return {std::string(name), *size};
-}
-
-std::vector<std::string> parse_pass_names(std::string_view text) {
-  std::vector<std::string> names;
-  for (const std::string_view name : split(text, ',')) {
-    // A script that joins no names, or ends its list with a comma, means no harm.
-    if (name.empty()) continue;
-    as_usage([](std::string_view pass) { return PassSet().contains(pass); }, name);
-    names.emplace_back(name);
-  }
-  return names;
-}
-
-PassSet parse_pass_set(std::string_view text) {
-  for (const std::string& preset : available_presets()) {
-    if (equal_ignoring_case(preset, text)) return PassSet::preset(preset);
-  }
-  PassSet passes = PassSet::none();
-  for (const std::string& name : parse_pass_names(text)) passes.enable(name);
-  return passes;
 }
 
 }  // namespace graphopt::cli

@@ -2,7 +2,6 @@
 
 #include <graphopt/image.h>
 #include <graphopt/options.h>
-#include <graphopt/passes.h>
 #include <graphopt/quantize.h>
 #include <graphopt/selection.h>
 #include <graphopt/tensor.h>
@@ -13,7 +12,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 // Each function reads one option's text, and throws a UsageError if it is malformed.
 
@@ -25,10 +23,10 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Sets the option of this name in available_options().
+void parse_into(SessionOptions& options, std::string_view name, std::string_view text);
+
 std::string parse_backend(std::string_view text);
-std::string parse_algorithm(std::string_view text);
-Precision parse_precision(std::string_view text);
-Replay parse_replay(std::string_view text);
 Objective::Kind parse_objective(std::string_view text);
 ResizeMode parse_resize_mode(std::string_view text);
 Ranges parse_ranges(std::string_view text);
@@ -54,14 +52,5 @@ std::pair<int64_t, int64_t> parse_image_size(std::string_view text);
 
 /// "[NAME=]bgr:720x1280[:PITCH]".
 FrameInput parse_frame(std::string_view text);
-
-/// "NAME=SIZE".
-std::pair<std::string, int64_t> parse_named_size(std::string_view text);
-
-/// "A,B": names or aliases of passes.
-std::vector<std::string> parse_pass_names(std::string_view text);
-
-/// A preset, or "A,B".
-PassSet parse_pass_set(std::string_view text);
 
 }  // namespace graphopt::cli

@@ -28,24 +28,71 @@ void bind_passes(nb::module_& module) {
       .def("names", &PassSet::names);
 }
 
-void bind_folder(nb::class_<SessionOptions>& options, const char* name,
-                 std::string SessionOptions::* member) {
-  options.def_prop_rw(name, text_of(member),
-                      [member](SessionOptions& self, const Path& path) { self.*member = path; });
-}
-
 nb::object helper(const char* name) { return nb::module_::import_("graphopt._options").attr(name); }
 
-/// Python gets a copy, which writes its changes back.
-template <class Container>
-void bind_container(nb::class_<SessionOptions>& options, const char* name,
-                    Container SessionOptions::* member) {
+/// Lists become tuples and tables read-only mappings, so that no change to a copy is lost in silence.
+nb::object to_frozen(const OptionValue& value) {
+  const auto convert = []<class T>(const T& data) -> nb::object {
+    if constexpr (std::is_same_v<T, OptionValue::List>) {
+      nb::list items;
+      for (const OptionValue& item : data.items) items.append(to_frozen(item));
+      return nb::tuple(items);
+    } else if constexpr (std::is_same_v<T, OptionValue::Table>) {
+      nb::dict table;
+      for (size_t i = 0; i < data.keys.size(); ++i)
+        table[to_python(data.keys[i])] = to_frozen(data.values[i]);
+      return nb::module_::import_("types").attr("MappingProxyType")(table);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return to_python(data);
+    } else if constexpr (std::is_same_v<T, std::monostate>) {
+      return nb::none();
+    } else {
+      return nb::cast(data);
+    }
+  };
+  return std::visit(convert, value.data);
+}
+
+std::string bytes_in(nb::handle text) {
+  const auto bytes = nb::cast<nb::bytes>(text);
+  return {bytes.c_str(), bytes.size()};
+}
+
+/// From what _options.to_plain() returns.
+OptionValue from_plain(nb::handle value) {
+  if (nb::isinstance<nb::bool_>(value)) return {nb::cast<bool>(value)};
+  if (nb::isinstance<nb::bytes>(value)) return {bytes_in(value)};
+  if (nb::isinstance<nb::list>(value)) {
+    OptionValue::List list;
+    for (const nb::handle item : value) list.items.push_back(from_plain(item));
+    return {std::move(list)};
+  }
+  if (nb::isinstance<nb::dict>(value)) {
+    OptionValue::Table table;
+    for (const auto& [key, item] : nb::borrow<nb::dict>(value)) {
+      table.keys.push_back(bytes_in(key));
+      table.values.push_back(from_plain(item));
+    }
+    return {std::move(table)};
+  }
+  if (int64_t whole = 0; nb::try_cast(value, whole, /*convert=*/false)) return {whole};
+  return {nb::cast<double>(value)};
+}
+
+void bind_option(nb::class_<SessionOptions>& options, const OptionInfo& info) {
   options.def_prop_rw(
-      name,
-      [=](nb::pointer_and_handle<SessionOptions> self) {
-        return helper("attach")(nb::cast(self.p->*member, nb::rv_policy::copy), self.h, name);
+      info.name.c_str(),
+      [name = info.name](nb::pointer_and_handle<SessionOptions> self) {
+        return helper("attach")(to_frozen(get_option(*self.p, name)), self.h, name);
       },
-      [=](SessionOptions& self, Container value) { self.*member = std::move(value); });
+      [name = info.name](SessionOptions& self, nb::handle value) {
+        try {
+          set_option(self, name, from_plain(helper("to_plain")(value)));
+        } catch (const Error& error) {
+          throw Error(error.code(), name + ": " + error.what());
+        }
+      },
+      info.description.c_str());
 }
 
 /// Copies, as options outlive the arrays and are freed without the GIL.
@@ -100,24 +147,9 @@ void bind_options(nb::module_& module) {
   nb::class_<Options> options(module, "SessionOptions");
   options.def(nb::init())
       .def("copy", [](const Options& self) { return self; })
-      .def_prop_rw(
-          "backend", [](const Options& self) -> const std::string& { return self.backend; },
-          [](Options& self, const std::string& name) { self.backend = name; })
-      .def_rw("threads", &Options::threads)
       .def_rw("intra_op_num_threads", &Options::threads)
       .def_rw("passes", &Options::passes)
-      .def_prop_rw(
-          "precision", [](const Options& self) { return to_string(self.precision); },
-          [](Options& self, std::string_view name) { self.precision = precision_named(name); })
-      .def_rw("forced_algorithm", &Options::forced_algorithm)
-      .def_rw("tune", &Options::tune)
-      .def_rw("max_cached_plans", &Options::max_cached_plans)
       .def_rw("limits", &Options::limits)
-      .def_rw("priority", &Options::priority)
-      .def_rw("strict", &Options::strict)
-      .def_rw("check_finite", &Options::check_finite)
-      .def_rw("recompile", &Options::recompile)
-      .def_rw("map_weights", &Options::map_weights)
       .def(
           "add_free_dimension_override_by_name",
           [](Options& self, const std::string& name, int64_t size) { self.free_dimensions[name] = size; },
@@ -126,12 +158,11 @@ void bind_options(nb::module_& module) {
           "load", [](Options& self, const Path& path) -> Options& { return self.load(path); }, "path"_a,
           nb::rv_policy::none)
       .def("save", [](const Options& self, const Path& path) { self.save(path); }, "path"_a);
-  bind_container(options, "forbidden_algorithms", &Options::forbidden_algorithms);
-  bind_container(options, "free_dimensions", &Options::free_dimensions);
-  bind_container(options, "extra_outputs", &Options::extra_outputs);
   bind_initializers(options);
-  bind_folder(options, "cache_dir", &Options::cache_dir);
-  bind_folder(options, "data_folder", &Options::data_folder);
+  for (const OptionInfo& info : available_options()) {
+    // The PassSet above stands for these.
+    if (info.name != "passes" && info.name != "enable" && info.name != "disable") bind_option(options, info);
+  }
 }
 
 }  // namespace graphopt::python

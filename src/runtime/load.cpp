@@ -1,9 +1,10 @@
 #include "runtime/load.h"
 
 #include "base/stopwatch.h"
+#include "gpu/common/backend.h"
+#include "options/warnings.h"
 #include "platform/log.h"
 #include "runtime/cache/entry.h"
-#include "runtime/idle_options.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -90,6 +91,13 @@ Program::Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
 
 }  // namespace
 
+std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Program::Setup& setup) {
+  const gpu::Backend* gpu = gpu::Backend::of(*setup.backend);
+  return options::warnings_of_unused(asked, setup.options,
+                                     gpu != nullptr ? gpu->driver().info().device : Device(),
+                                     setup.backend->timings() != nullptr);
+}
+
 PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup, External* external,
                                  const importer::IsFed& is_fed) {
   const Stopwatch stopwatch;
@@ -111,7 +119,7 @@ std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOption
                                       External* external) {
   const Stopwatch stopwatch;
   Program::Setup setup = setup_for(file, options);
-  setup.warnings = warnings_of_idle_options(options, setup);
+  setup.warnings = warnings_of_unused(options, setup);
   External unwanted;
   const auto load = file.compiled() != nullptr ? load_compiled : load_through_cache;
   std::unique_ptr<Program> program = load(file, std::move(setup), external != nullptr ? *external : unwanted);

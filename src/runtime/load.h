@@ -7,6 +7,9 @@
 
 namespace graphopt::runtime {
 
+/// For the options in `asked` that have no effect on this backend.
+std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Program::Setup& setup);
+
 /// Imports and optimizes. `external` lists the other files that were read.
 PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup,
                                  std::vector<importer::ExternalData>* external,

@@ -1,27 +1,27 @@
 #include "target/timing_file.h"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
 #include "base/fail.h"
 #include "base/hash.h"
-#include "base/json_reader.h"
 #include "platform/file.h"
 
 namespace graphopt::target {
 namespace {
 
-using Scalar = JsonReader::Scalar;
-using Fields = JsonReader::Fields;
+using Json = nlohmann::json;
 
 constexpr int kFormat = 1;
 
-/// What all timings in one file have in common.
-Fields header_of(const TimingScope& scope) {
-  return {{"format", kFormat},
-          {"processor", scope.processor},
-          {"threads", scope.threads},
-          {"version", GRAPHOPT_VERSION}};
+/// What all timings in one file have in common, as the members of an object. Every load with a cache folder
+/// needs it, so it builds no JSON tree: freeing one allocates, and a load must survive running out of memory.
+std::string header_of(const TimingScope& scope) {
+  return text(R"("format":{},"processor":{},"threads":{},"version":"{}")", kFormat,
+              Json(scope.processor).dump(), scope.threads, GRAPHOPT_VERSION);
 }
 
-Fields fields_of(const Timing& timing) {
+Json json_of(const Timing& timing) {
   return {{"algorithm", timing.algorithm},
           {"layout", timing.layout},
           {"block_scale", timing.block_scale},
@@ -29,53 +29,38 @@ Fields fields_of(const Timing& timing) {
           {"error", timing.error}};
 }
 
-Timing timing_of(const Fields& fields) {
-  const auto word = [&](const char* name) { return JsonReader::field_of(fields, name).get<std::string>(); };
-  const auto number = [&](const char* name) { return JsonReader::field_of(fields, name).get<double>(); };
-  return {word("algorithm"), word("layout"), number("block_scale"), number("microseconds"), number("error")};
+const Json& member_of(const Json& object, const std::string& name) {
+  if (!object.contains(name)) fail(ErrorCode::FileError, "it lacks a value for {}", quote(name));
+  return object.at(name);
 }
 
-std::string spelled(const Fields& fields) {
-  return join(fields, ",",
-              [](const auto& field) { return text(R"("{}":{})", field.first, field.second.dump()); });
+Timing timing_of(const Json& json) {
+  return {member_of(json, "algorithm"), member_of(json, "layout"), member_of(json, "block_scale"),
+          member_of(json, "microseconds"), member_of(json, "error")};
 }
 
-/// It passes over fields that it does not know.
-class Reader final : public JsonReader {
- public:
-  Fields header;
+/// It passes over members that it does not know.
+TimedProblems problems_in(const Json& document, const TimingScope& scope) {
+  const Json header = Json::parse("{" + header_of(scope) + "}");
+  for (const auto& [name, value] : header.items()) {
+    if (member_of(document, name) != value)
+      fail(ErrorCode::FileError, "its {} is not {}", name, value.dump());
+  }
+  const Json& stored = member_of(document, "problems");
+  const auto is_list = [](const Json& list) {
+    return list.is_array() && std::ranges::all_of(list, &Json::is_object);
+  };
+  if (!stored.is_object() || !std::ranges::all_of(stored, is_list))
+    fail(ErrorCode::FileError, "its problems are not lists of timings");
   TimedProblems problems;
-
- private:
-  /// The file, its problems, one problem's timings, and one timing.
-  static constexpr std::string_view kBrackets = "{{[{";
-
-  bool is_in_problems() const { return !keys().empty() && keys().front() == "problems"; }
-  bool is_in_timing() const { return is_in_problems() && keys().size() == kBrackets.size(); }
-
-  void check_layout(char found) const {
-    if (is_in_problems() && keys().size() < kBrackets.size() && kBrackets[keys().size()] != found)
-      fail(ErrorCode::FileError, "its problems are not lists of timings");
+  for (const auto& [key, timings] : stored.items()) {
+    for (const Json& timing : timings) {
+      if (!is_in_range(problems[key].emplace_back(timing_of(timing))))
+        fail(ErrorCode::FileError, "a timing of {} is out of range", quote(key));
+    }
   }
-
-  void take(Scalar value) override {
-    check_layout(' ');
-    if (keys().size() == 1)
-      header[keys().back()] = std::move(value);
-    else if (is_in_timing())
-      timing_[keys().back()] = std::move(value);
-  }
-
-  void before_opening(char bracket) override { check_layout(bracket); }
-
-  void before_closing() override {
-    if (is_in_timing() &&
-        !is_in_range(problems[keys()[1]].emplace_back(timing_of(std::exchange(timing_, {})))))
-      fail(ErrorCode::FileError, "a timing of {} is out of range", quote(keys()[1]));
-  }
-
-  Fields timing_;
-};
+  return problems;
+}
 
 }  // namespace
 
@@ -85,29 +70,32 @@ bool is_in_range(const Timing& timing) {
 }
 
 std::string timing_file_in(const std::string& folder, const TimingScope& scope) {
-  const Digest digest = digest_of("{" + spelled(header_of(scope)) + "}");
+  const Digest digest = digest_of("{" + header_of(scope) + "}");
   return text("{}/tuning-{}.json", folder, to_string(digest).substr(0, 16));
 }
 
 TimedProblems read_timing_file(const std::string& path, const TimingScope& scope) {
   constexpr uint64_t kLargestFile = uint64_t{64} << 20;
+  constexpr int64_t kMostBrackets = 1 << 20;
   const InputFile file(path);
   if (file.size() > kLargestFile) fail(ErrorCode::FileError, "it has more than {} bytes", kLargestFile);
-  Reader reader;
-  reader.read(file.head(kLargestFile));
-  for (const auto& [name, value] : header_of(scope)) {
-    if (JsonReader::field_of(reader.header, name) != value)
-      fail(ErrorCode::FileError, "its {} is not {}", name, value.dump());
+  const std::string source = file.head(kLargestFile);
+  // The parser does not recurse, but each bracket costs it a hundred bytes.
+  if (std::ranges::count_if(source, [](char c) { return c == '[' || c == '{'; }) > kMostBrackets)
+    fail(ErrorCode::FileError, "it has more than {} nested or listed values", kMostBrackets);
+  try {
+    return problems_in(Json::parse(source), scope);
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::FileError, "{}", error.what());
   }
-  return std::move(reader.problems);
 }
 
 void write_timing_file(const std::string& path, const TimingScope& scope, const TimedProblems& problems) {
-  const auto line_of = [](const Timing& timing) { return "\n  {" + spelled(fields_of(timing)) + "}"; };
+  const auto line_of = [](const Timing& timing) { return "\n  " + json_of(timing).dump(); };
   const std::string body = join(problems, ",", [&](const auto& problem) {
-    return text("\n {}:[{}]", Scalar(problem.first).dump(), join(problem.second, ",", line_of));
+    return text("\n {}:[{}]", Json(problem.first).dump(), join(problem.second, ",", line_of));
   });
-  write_file(path, {"{", spelled(header_of(scope)), R"(,"problems":{)", body, "\n}}\n"});
+  write_file(path, {"{", header_of(scope), R"(,"problems":{)", body, "\n}}\n"});
 }
 
 }  // namespace graphopt::target

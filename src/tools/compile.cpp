@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "options/warnings.h"
 #include "runtime/call_with.h"
-#include "runtime/idle_options.h"
 #include "runtime/load.h"
 
 namespace graphopt::tools {
@@ -31,19 +31,6 @@ class Keeper final : public runtime::cache::Store {
   const runtime::PreparedModel* model_ = nullptr;
   std::optional<Snapshot> snapshot_;
 };
-
-/// Those that a compiled file cannot hold.
-std::vector<std::string> warnings_of_run_options(const SessionOptions& options) {
-  std::vector<std::string> warnings;
-  for (const auto& [name, is_set] : {std::pair("check_finite", options.check_finite),
-                                     {"strict", options.strict},
-                                     {"priority", options.priority != 0},
-                                     {"map_weights", options.map_weights}}) {
-    if (is_set)
-      warnings.push_back(text("{} is not part of a compiled file; set it where the file is loaded", name));
-  }
-  return warnings;
-}
 
 TunedKernels tune(const runtime::ModelFile& file, const SessionOptions& options,
                   std::vector<InputShapes> shapes) {
@@ -81,8 +68,8 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   options.cache_dir.clear();
 
   runtime::Program::Setup setup(options);
-  setup.warnings = runtime::warnings_of_idle_options(asked.session, setup);
-  std::ranges::copy(warnings_of_run_options(options), std::back_inserter(setup.warnings));
+  setup.warnings = runtime::warnings_of_unused(asked.session, setup);
+  std::ranges::copy(options::warnings_of_unstored(options), std::back_inserter(setup.warnings));
   const CompiledFile::Recipe recipe{setup.options, shapes, setup.machine()};
   std::vector<importer::ExternalData> external;
   runtime::PreparedModel model = runtime::import_and_prepare(file, setup, &external);

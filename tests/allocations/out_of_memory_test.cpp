@@ -2,11 +2,9 @@
 #include <graphopt/explain.h>
 
 #include "allocations/operator_new.h"
-#include "base/fail.h"
 #include "common/expectations.h"
 #include "common/small_network.h"
 #include "platform/file.h"
-#include "target/timings.h"
 #include "tools/scripted_laboratory.h"
 #include "tools/select/journal.h"
 
@@ -57,25 +55,7 @@ TEST_F(OutOfMemory, InALoadFailsThatLoadAlone) {
   }
 }
 
-TEST_F(OutOfMemory, InReadingOrWritingTimingsLosesNone) {
-  const auto open = [&] { return target::TimingStore({.cache_dir = folder()}, {"a processor", 1}); };
-  const std::vector<target::Timing> timings{{"direct", "nChw8c"}, {"lowering", "channels last"}};
-  open().add("the first problem", timings);
-  fail_in_turn([&] { guarded([&] { open().add("the second problem", timings); }); });
-  EXPECT_EQ(open().of("the first problem").size(), 2);
-}
-
-TEST_F(OutOfMemory, InReadingOrWritingAJournalLosesNoLine) {
-  const auto open = [&] { return tools::Journal(path("journal"), "a model"); };
-  const tools::Examination examination{"a plan with a long name", {"ConstantFolding", "ExpandElimination"}};
-  open().add("the first setting", examination);
-  open().add("the first round", tools::Measurement{2, 1});
-  fail_in_turn([&] { guarded([&] { open().add("the second setting", examination); }); });
-  EXPECT_EQ(open().examination("the first setting").value_or(tools::Examination()).active,
-            examination.active);
-  EXPECT_EQ(open().sample("the first round").value_or(tools::Measurement()).compile, 2);
-}
-
+// But for those in JSON, as freeing a tree of nlohmann's allocates.
 TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
   write_file(path("model.onnx"), {small_network()});
   const History history = trace_passes(path("model.onnx"), options_);
@@ -90,11 +70,9 @@ TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
     const std::string whole = write();
     fail_in_turn([&] { EXPECT_TRUE(write() == whole); });
   };
-  check([&] { return to_json(selection); });
   check([&] { return to_csv(selection); });
   check([&] { return to_svg(selection); });
   check([&] { return to_dot(history.imported); });
-  check([&] { return to_chrome_trace(profile); });
   check([&] { return to_html(history, inspection, profile, &selection); });
 }
 

@@ -115,8 +115,9 @@ TEST_F(CApi, RefusesNull) {
 
 TEST_F(CApi, OptionsReachTheSession) {
   expect_error(graphopt_options_set(options_, "thread", "2"), GRAPHOPT_INVALID_ARGUMENT,
-               "there are backend, threads");
-  expect_error(graphopt_options_set(options_, "threads", "2x"), GRAPHOPT_INVALID_ARGUMENT, "threads: '2x'");
+               "there are backend, precision, threads");
+  expect_error(graphopt_options_set(options_, "threads", "2x"), GRAPHOPT_INVALID_ARGUMENT,
+               R"(threads: expected a whole number from 0 to 1024, not "2x")");
   expect_error(graphopt_options_set(options_, "disable", "PadFuson"), GRAPHOPT_INVALID_ARGUMENT, "PadFusion");
   expect_error(graphopt_options_load(options_, path("none").c_str()), GRAPHOPT_FILE_ERROR, "none");
   SessionOptions{.threads = 3}.save(path("options.toml"));

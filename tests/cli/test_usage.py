@@ -28,7 +28,9 @@ def test_version():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_in_the_help_is_documented(command):
-    documentation = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    documentation = "".join(
+        (Path(__file__).parents[2] / "docs" / page).read_text() for page in ("cli.md", "options.md")
+    )
     options = set(re.findall(r"--[a-z-]+", graphopt(command, "--help")))
     assert command in graphopt("--help")
     assert "--json" in options
@@ -64,6 +66,9 @@ def test_every_option_in_the_help_is_documented(command):
         ("inspect m.onnx --shape x=1,3", "1x3x640x640"),
         ("inspect m.onnx --shape x=-1x3", "--shape"),
         ("inspect m.onnx --dim 4", "--dim"),
+        ("inspect m.onnx --backend cpu:1", '"cpu:1"'),
+        ("inspect m.onnx --max-cached-plans 0", "--max-cached-plans"),
+        ("inspect m.onnx --force-algorithm fft --forbid-algorithm FFT", "both forced and forbidden"),
         ("test folder --rtol -1", "--rtol"),
         ("test folder --disable Magic", "Magic"),
         ("bench m.onnx --runs 0", "--runs"),

@@ -27,13 +27,14 @@ TEST_F(Timings, AreReadInAnyOrderAndRefusedInAnotherForm) {
       read(R"({"p": [{"error": 1e-6, "later": {"error": -1}, )" + fields + "}]}").at("p").at(0);
   EXPECT_THAT(timing, testing::FieldsAre("a", "l", 2, 0.5, 1e-6));
 
-  for (const auto& [problems, cause] :
-       std::map<std::string, std::string>{{"[]", "not lists of timings"},
-                                          {R"({"p": [1]})", "not lists of timings"},
-                                          {"{", "syntax error"},
-                                          {R"({"p": [{)" + fields + "}]}", "lacks a value for \"error\""},
-                                          {R"({"p": [{"error": -1, )" + fields + "}]}", "out of range"},
-                                          {R"({"p": [{"later": )" + std::string(100, '['), "nested"}})
+  for (const auto& [problems, cause] : std::map<std::string, std::string>{
+           {"[]", "not lists of timings"},
+           {R"({"p": [1]})", "not lists of timings"},
+           {"{", "syntax error"},
+           {R"({"p": [{)" + fields + "}]}", "lacks a value for \"error\""},
+           {R"({"p": [{"error": -1, )" + fields + "}]}", "out of range"},
+           {std::string(100'000, '[') + std::string(100'000, ']'), "not lists of timings"},
+           {std::string(2'000'000, '['), "nested"}})
     EXPECT_THAT(std::bind_front(read, problems), fails_with(ErrorCode::FileError, cause));
 }
 

@@ -145,3 +145,17 @@ def test_changes_to_an_option_s_list_or_dict_reach_it():
     assert pickle.loads(pickle.dumps(options.forbidden_algorithms)) == ["fft"]
     session = graphopt.Session(model(), options)
     assert [(info.name, info.shape) for info in session.outputs] == [("y", [3, 2]), ("i", [3, 2])]
+
+
+def test_every_option_of_the_table_is_an_attribute(tmp_path):
+    options = graphopt.SessionOptions()
+    options.replay, options.verify_passes, options.threads = "in-order", True, np.int64(2)
+    options.cache_dir = tmp_path
+    options.frames.append({"pixels": "nv12", "height": 72, "width": 128, "mean": [1, 2.5, 3]})
+    assert (options.replay, options.verify_passes, options.threads) == ("in-order", True, 2)
+    assert options.cache_dir == str(tmp_path)
+    assert options.frames[0]["mean"] == (1, 2.5, 3)
+    with pytest.raises(TypeError):
+        options.frames[0]["height"] = 36
+    with pytest.raises(graphopt.Error, match="threads: expected a whole number"):
+        options.threads = "2"

@@ -53,26 +53,12 @@ class Limits:
     max_memory_bytes: int
 
 class SessionOptions:
-    backend: str
-    threads: int
+    # Generated from src/options/table.cpp by GRAPHOPT_WRITE_DOCS=1 make test
+    # End of the generated attributes
     intra_op_num_threads: int
     """ONNX Runtime's name for `threads`."""
     passes: PassSet
-    precision: str
-    forced_algorithm: str
-    forbidden_algorithms: Sequence[str]
-    tune: bool
-    free_dimensions: Mapping[str, int]
-    max_cached_plans: int
-    cache_dir: str | PathLike[str]
-    data_folder: str | PathLike[str]
     limits: Limits
-    extra_outputs: Sequence[str]
-    priority: int
-    strict: bool
-    check_finite: bool
-    recompile: bool
-    map_weights: bool
     initializers: Mapping[str, Any]
     """Arrays that replace the model's initializers of these names. They are copied."""
     def add_initializer(self, name: str, value: Any) -> None: ...

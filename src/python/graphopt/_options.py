@@ -1,7 +1,10 @@
 """What SessionOptions needs of Python: its arrays, and lists and dicts whose changes reach it."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from graphopt import _core
 from graphopt._arrays import encode, to_array, to_input
@@ -30,11 +33,28 @@ _ATTACHED = {
 }
 
 
-def attach(value: list[Any] | dict[str, Any], options: _core.SessionOptions, name: str) -> Any:
-    """A copy of the option's value that assigns itself to the option whenever it changes."""
-    attached = _ATTACHED[type(value)](value)
+def attach(value: Any, options: _core.SessionOptions, name: str) -> Any:
+    """For a list or a table, a copy that assigns itself to the option whenever it changes."""
+    if not isinstance(value, tuple | Mapping):
+        return value
+    attached = _ATTACHED[list if isinstance(value, tuple) else dict](value)
     attached.assign = lambda changed: setattr(options, name, changed)
     return attached
+
+
+def to_plain(value: Any) -> Any:
+    """An option's value as bool, int, float, bytes, list and dict."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, int | float):
+        return value
+    if isinstance(value, str | bytes | os.PathLike):
+        return encode(value) if isinstance(value, str) else os.fsencode(value)
+    if isinstance(value, Mapping):
+        return {encode(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [to_plain(item) for item in value]
+    raise TypeError(f"no option takes a {type(value).__name__}")
 
 
 def to_tensors(arrays: Mapping[str, Any]) -> list[tuple[bytes, _core.Tensor]]:

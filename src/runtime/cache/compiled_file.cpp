@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "base/spelling.h"
+#include "options/file.h"
+#include "options/table.h"
 #include "platform/build_id.h"
 #include "platform/output_file.h"
 #include "runtime/cache/archive.h"
-#include "runtime/options_file/text.h"
-#include "threading/cpu_limits.h"
 
 namespace graphopt::runtime::cache {
 namespace {
@@ -41,34 +40,13 @@ std::shared_ptr<const BlobFile> open(const std::shared_ptr<const InputFile>& fil
   return std::make_shared<const BlobFile>(file, kMagic);
 }
 
-/// What decides the graph and the kernels.
-std::string decisive_in(SessionOptions options) {
-  options.replay = {};
-  options.max_cached_plans = 1;
-  return encode(options_file::text_of(options), options.extra_outputs);
-}
-
-/// Except where the file forces what the caller forbids, or the other way round.
-void inherit_algorithms(SessionOptions& asked, const SessionOptions& stored) {
-  const auto is = [](const std::string& algorithm) {
-    return [&algorithm](const std::string& other) { return equal_ignoring_case(algorithm, other); };
-  };
-  if (asked.forced_algorithm.empty() &&
-      std::ranges::none_of(asked.forbidden_algorithms, is(stored.forced_algorithm)))
-    asked.forced_algorithm = stored.forced_algorithm;
-  if (asked.forbidden_algorithms.empty()) {
-    asked.forbidden_algorithms = stored.forbidden_algorithms;
-    std::erase_if(asked.forbidden_algorithms, is(asked.forced_algorithm));
-  }
-}
-
 }  // namespace
 
 bool CompiledFile::is_one(const InputFile& file) { return file.head(kFamily.size()) == kFamily; }
 
 uint64_t CompiledFile::write(const std::string& path, const Recipe& recipe, const ModelCopy& original,
                              const Snapshot& snapshot) {
-  Index index{options_file::checked_text_of(recipe.options),
+  Index index{options::to_toml(recipe.options),
               recipe.options.extra_outputs,
               recipe.shapes,
               {},
@@ -91,7 +69,7 @@ CompiledFile::CompiledFile(const std::shared_ptr<const InputFile>& file) : file_
           [&] {
             auto index = decode<Index>(file_->index());
             require_intact(index.places.size() < file_->blob_count());
-            options_file::read_text(std::move(index.options), recipe_.options);
+            options::read_toml(index.options, recipe_.options);
             recipe_.options.extra_outputs = std::move(index.extra_outputs);
             recipe_.shapes = std::move(index.shapes);
             recipe_.machine = std::move(index.machine);
@@ -101,22 +79,8 @@ CompiledFile::CompiledFile(const std::shared_ptr<const InputFile>& file) : file_
           });
 }
 
-SessionOptions CompiledFile::options_for(SessionOptions asked) const {
-  const SessionOptions& stored = recipe_.options;
-  if (!asked.backend.is_set()) asked.backend = stored.backend;
-  if (!asked.precision.is_set()) asked.precision = stored.precision;
-  if (asked.replay == Replay::Automatic && asked.backend == stored.backend) asked.replay = stored.replay;
-  asked.passes = asked.passes.over(stored.passes);
-  inherit_algorithms(asked, stored);
-  if (asked.free_dimensions.empty()) asked.free_dimensions = stored.free_dimensions;
-  if (asked.extra_outputs.empty()) asked.extra_outputs = stored.extra_outputs;
-  if (asked.max_cached_plans == SessionOptions().max_cached_plans)
-    asked.max_cached_plans = std::max(asked.max_cached_plans, stored.max_cached_plans);
-  if (asked.frames.empty()) asked.frames = stored.frames;
-  if (asked.tuned.choices.empty()) asked.tuned = stored.tuned;
-  if (asked.threads == 0)
-    asked.threads = std::min(stored.threads, asked.pool ? asked.pool->threads() : usable_threads());
-  return asked;
+SessionOptions CompiledFile::options_for(const SessionOptions& asked) const {
+  return options::inherit(asked, recipe_.options);
 }
 
 std::string CompiledFile::misfit(const SessionOptions& options, const std::string& machine) const {
@@ -124,7 +88,8 @@ std::string CompiledFile::misfit(const SessionOptions& options, const std::strin
   if (options.threads != recipe_.options.threads)
     return text("it is compiled for threads = {}, not {}", recipe_.options.threads, options.threads);
   if (!options.initializers.empty()) return "its initializers are replaced";
-  if (decisive_in(options) != decisive_in(recipe_.options)) return "it is compiled with other options";
+  if (options::compile_key(options) != options::compile_key(recipe_.options))
+    return "it is compiled with other options";
   if (machine != recipe_.machine)
     return text("it is compiled for {}, not {}", quote(recipe_.machine), quote(machine));
   if (options.tune) return "its kernels are to be tuned";

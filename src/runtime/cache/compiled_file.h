@@ -32,7 +32,7 @@ class CompiledFile {
   bool has_external_data() const { return !places_.empty(); }
 
   /// `asked`, with the recipe's options wherever it leaves one unset.
-  SessionOptions options_for(SessionOptions asked) const;
+  SessionOptions options_for(const SessionOptions& asked) const;
 
   /// Why the snapshot does not serve; empty if it does.
   std::string misfit(const SessionOptions& options, const std::string& machine) const;

@@ -4,13 +4,13 @@
 #include <filesystem>
 
 #include "ops/custom.h"
+#include "options/table.h"
 #include "platform/build_id.h"
 #include "platform/file_digest.h"
 #include "platform/log.h"
 #include "runtime/cache/archive.h"
 #include "runtime/cache/flat_graph.h"
 #include "runtime/cache/supplements.h"
-#include "runtime/options_file/text.h"
 
 namespace graphopt::runtime::cache {
 
@@ -35,24 +35,10 @@ struct EntryIndex {
   }
 };
 
-Digest digest_of_tensors(const std::map<std::string, Tensor>& tensors) {
-  Hasher hasher;
-  for (const auto& [name, tensor] : tensors) {
-    hasher.add(encode(name, tensor.type(), tensor.shape()));
-    hasher.add(tensor.type() == ElementType::String
-                   ? encode(std::span(tensor.data<std::string>(), tensor.size()))
-                   : encode(digest_of(bytes_of(tensor))));
-  }
-  return hasher.digest();
-}
-
-/// All that decides the optimized graph, or which forms its plans want.
+/// A hit skips the importer, which checks the limits and finds the custom ops.
 std::string key_of(const SessionOptions& options) {
-  return encode(options.backend, options.threads, options.passes.names(), Precision{options.precision},
-                options.free_dimensions, options.forced_algorithm, options.forbidden_algorithms,
-                options.limits.max_nodes, options.limits.max_nesting, options.limits.max_memory_bytes,
-                options.extra_outputs, ops::custom_op_names(), digest_of_tensors(options.initializers),
-                options_file::text_of({.frames = options.frames}));
+  return encode(options::compile_key(options), options.limits.max_nodes, options.limits.max_nesting,
+                options.limits.max_memory_bytes, ops::custom_op_names());
 }
 
 template <class... Args>

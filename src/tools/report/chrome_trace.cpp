@@ -2,33 +2,26 @@
 
 #include "base/format.h"
 #include "platform/library_call.h"
-#include "tools/json_text.h"
+#include "tools/json.h"
 
-namespace graphopt {
+namespace graphopt::tools {
 namespace {
 
-using Json = tools::JsonText;
-
 /// The format counts in microseconds.
-Json::Fields span_of(const std::string& name, const std::string& category, double start,
-                     double milliseconds) {
+Json span_of(const std::string& name, const std::string& category, double start, double milliseconds) {
   return {{"name", name},       {"cat", category},           {"ph", "X"}, {"pid", 1}, {"tid", 1},
           {"ts", 1000 * start}, {"dur", 1000 * milliseconds}};
 }
 
 Json event_of(const StepReport& step, double start, double milliseconds) {
-  Json::Fields event =
-      span_of(step.nodes.empty() ? step.op : step.nodes.front(), step.op, start, milliseconds);
-  event.emplace_back("args", Json::object({{"op", step.op},
-                                           {"nodes", Json::array(step.nodes)},
-                                           {"kernel", step.kernel},
-                                           {"output", step.output}}));
-  return Json::object(event);
+  Json event = span_of(step.nodes.empty() ? step.op : step.nodes.front(), step.op, start, milliseconds);
+  event["args"] = {{"op", step.op}, {"nodes", step.nodes}, {"kernel", step.kernel}, {"output", step.output}};
+  return event;
 }
 
-std::vector<Json> events_of(const Profile& profile) {
-  std::vector<Json> events{Json::object(
-      {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", Json::object({{"name", "graphopt"}})}})};
+Json trace_of(const Profile& profile) {
+  Json events = Json::array();
+  events.push_back({{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", "graphopt"}}}});
   const size_t runs = profile.steps.empty() ? 0 : profile.steps.front().run_milliseconds.size();
   double now = 0;
   for (size_t run = 0; run < runs; ++run) {
@@ -40,18 +33,14 @@ std::vector<Json> events_of(const Profile& profile) {
       events.push_back(event_of(step, now, milliseconds));
       now += milliseconds;
     }
-    events[enclosing] = Json::object(span_of(text("run {}", run + 1), "run", start, now - start));
+    events[enclosing] = span_of(text("run {}", run + 1), "run", start, now - start);
   }
-  return events;
+  return {{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}};
 }
 
 }  // namespace
+}  // namespace graphopt::tools
 
-std::string to_chrome_trace(const Profile& profile) {
-  return library_call([&] {
-    return Json::object({{"displayTimeUnit", "ms"}, {"traceEvents", Json::array(events_of(profile))}})
-        .in_one_line();
-  });
+std::string graphopt::to_chrome_trace(const Profile& profile) {
+  return library_call([&] { return tools::dump_json(tools::trace_of(profile)); });
 }
-
-}  // namespace graphopt

@@ -5,89 +5,90 @@
 #include "base/format.h"
 #include "base/markup.h"
 #include "platform/library_call.h"
-#include "tools/json_text.h"
+#include "tools/json.h"
 
 // A selection as JSON and as CSV. Programs depend on both: add fields, but rename none.
 
 namespace graphopt {
 namespace {
 
-using Json = tools::JsonText;
+using tools::Json;
 
 Json json_of(const Estimate& estimate, bool is_known) {
   if (!is_known) return {};
-  return Json::object({{"value", estimate.value}, {"low", estimate.low}, {"high", estimate.high}});
+  return {{"value", estimate.value}, {"low", estimate.low}, {"high", estimate.high}};
 }
 
 Json json_of(const Effect& effect) {
-  Json::Fields fields{{"verdict", to_string(effect.verdict)}};
+  Json json{{"verdict", to_string(effect.verdict)}};
   if (effect.rounds > 0) {
-    fields.emplace_back("rounds", effect.rounds);
-    fields.emplace_back("gain", json_of(effect.gain, true));
-    fields.emplace_back("inference_gain", json_of(effect.inference_gain, true));
-    fields.emplace_back("compile_gain", json_of(effect.compile_gain, true));
+    json["rounds"] = effect.rounds;
+    json["gain"] = json_of(effect.gain, true);
+    json["inference_gain"] = json_of(effect.inference_gain, true);
+    json["compile_gain"] = json_of(effect.compile_gain, true);
   }
-  if (!effect.fault.empty()) fields.emplace_back("fault", effect.fault);
-  return Json::object(fields);
+  if (!effect.fault.empty()) json["fault"] = effect.fault;
+  return json;
 }
 
 Json json_of(const Objective& objective) {
   constexpr std::array kKinds{"inference", "compile", "composite", "total"};
-  Json::Fields fields{{"kind", kKinds.at(static_cast<size_t>(objective.kind))}};
+  Json json{{"kind", kKinds.at(static_cast<size_t>(objective.kind))}};
   if (objective.kind == Objective::Kind::Composite) {
-    fields.emplace_back("compile_weight", objective.compile_weight);
-    fields.emplace_back("inference_weight", objective.inference_weight);
+    json["compile_weight"] = objective.compile_weight;
+    json["inference_weight"] = objective.inference_weight;
   }
-  if (objective.kind == Objective::Kind::Total) fields.emplace_back("runs", objective.runs);
-  return Json::object(fields);
+  if (objective.kind == Objective::Kind::Total) json["runs"] = objective.runs;
+  return json;
 }
 
 Json json_of(const RankedPass& pass) {
-  return Json::object({{"name", pass.name},
-                       {"level", pass.level > 0 ? Json(pass.level) : Json()},
-                       {"effect", json_of(pass.effect)},
-                       {"alone", json_of(pass.alone)},
-                       {"together_with", Json::array(pass.together_with)},
-                       {"enabled_by", Json::array(pass.enabled_by)},
-                       {"rewrites", pass.rewrites},
-                       {"milliseconds", pass.milliseconds}});
+  return {{"name", pass.name},
+          {"level", pass.level > 0 ? Json(pass.level) : Json()},
+          {"effect", json_of(pass.effect)},
+          {"alone", json_of(pass.alone)},
+          {"together_with", pass.together_with},
+          {"enabled_by", pass.enabled_by},
+          {"rewrites", pass.rewrites},
+          {"milliseconds", pass.milliseconds}};
 }
 
 Json json_of(const Level& level, bool has_curves) {
-  std::vector<Json> trials;
+  Json trials = Json::array();
   for (const auto& [passes, effect] : level.trials) {
-    if (effect.verdict != Verdict::Idle)
-      trials.push_back(Json::object({{"passes", Json::array(passes)}, {"effect", json_of(effect)}}));
+    if (effect.verdict != Verdict::Idle) trials.push_back({{"passes", passes}, {"effect", json_of(effect)}});
   }
-  return Json::object({{"added", Json::array(level.added)},
-                       {"passes", level.passes},
-                       {"selected", level.is_selected},
-                       {"effect", json_of(level.effect)},
-                       {"inference_ms", json_of(level.inference_milliseconds, has_curves)},
-                       {"compile_ms", json_of(level.compile_milliseconds, has_curves)},
-                       {"score", json_of(level.score, has_curves)},
-                       {"trials", Json::array(trials)}});
+  return {{"added", level.added},
+          {"passes", level.passes},
+          {"selected", level.is_selected},
+          {"effect", json_of(level.effect)},
+          {"inference_ms", json_of(level.inference_milliseconds, has_curves)},
+          {"compile_ms", json_of(level.compile_milliseconds, has_curves)},
+          {"score", json_of(level.score, has_curves)},
+          {"trials", std::move(trials)}};
 }
 
 Json json_of(const Selection& selection) {
-  const auto of_pass = [](const RankedPass& pass) { return json_of(pass); };
-  const auto of_level = [&](const Level& level) { return json_of(level, selection.curve_rounds > 0); };
-  return Json::object({{"model", selection.model},
-                       {"backend", selection.options.backend},
-                       {"machine", selection.machine},
-                       {"threads", selection.threads},
-                       {"objective", json_of(selection.objective)},
-                       {"complete", selection.is_complete},
-                       {"seconds", selection.seconds},
-                       {"plans", selection.plans},
-                       {"measurements", selection.measurements},
-                       {"resumed", selection.resumed},
-                       {"curve_rounds", selection.curve_rounds},
-                       {"warnings", Json::array(selection.warnings)},
-                       {"passes", Json::array(selection.options.passes.names())},
-                       {"tuning", json_of(selection.tuning)},
-                       {"ranking", Json::array(selection.ranking, of_pass)},
-                       {"levels", Json::array(selection.levels, of_level)}});
+  Json ranking = Json::array();
+  for (const RankedPass& pass : selection.ranking) ranking.push_back(json_of(pass));
+  Json levels = Json::array();
+  for (const Level& level : selection.levels) levels.push_back(json_of(level, selection.curve_rounds > 0));
+  return {{"model", selection.model},
+          {"backend", std::string(selection.options.backend)},
+          {"machine", selection.machine},
+          {"threads", selection.threads},
+          {"objective", json_of(selection.objective)},
+          {"complete", selection.is_complete},
+          {"seconds", selection.seconds},
+          {"plans", selection.plans},
+          {"measurements", selection.measurements},
+          {"resumed", selection.resumed},
+          {"curve_rounds", selection.curve_rounds},
+          {"warnings", selection.warnings},
+          {"passes", selection.options.passes.names()},
+          {"tuning", json_of(selection.tuning)},
+          {"ranking", std::move(ranking)},
+          {"levels", std::move(levels)}};
 }
 
 std::string cells_of(const Estimate& estimate, const Effect& effect) {
@@ -113,7 +114,7 @@ std::string csv_of(const Selection& selection) {
 }  // namespace
 
 std::string to_json(const Selection& selection) {
-  return library_call([&] { return json_of(selection).indented(); });
+  return library_call([&] { return tools::dump_json(json_of(selection), 2); });
 }
 
 std::string to_csv(const Selection& selection) {

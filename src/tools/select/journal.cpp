@@ -1,14 +1,13 @@
 #include "tools/select/journal.h"
 
+#include <algorithm>
 #include <cerrno>
-#include <cmath>
 #include <filesystem>
 
 #include "base/fail.h"
-#include "base/json_reader.h"
 #include "platform/file.h"
 #include "platform/output_file.h"
-#include "tools/json_text.h"
+#include "tools/json.h"
 
 namespace graphopt::tools {
 namespace {
@@ -16,25 +15,8 @@ namespace {
 constexpr std::string_view kSignature = R"({"graphopt_journal":)";
 constexpr size_t kLargestFile = size_t{64} << 20;
 
-std::string line_of(const JsonText::Fields& record) { return JsonText::object(record).in_one_line(); }
-
-class Record final : public JsonReader {
- public:
-  bool has(const std::string& name) const { return fields_.contains(name); }
-  const Scalar& at(const std::string& name) const { return field_of(fields_, name); }
-
-  std::set<std::string> active;
-
- private:
-  void take(Scalar value) override {
-    if (keys().size() == 1)
-      fields_[keys().front()] = std::move(value);
-    else if (keys().size() == 2 && keys().front() == "active")
-      active.insert(value.get<std::string>());
-  }
-
-  Fields fields_;
-};
+/// Our lines have a few. An ordered object copies its members as it grows, and copying recurses.
+constexpr int64_t kMostBracketsInALine = 1000;
 
 template <class Value>
 std::optional<Value> find_in(const std::map<std::string, Value>& map, const std::string& key) {
@@ -50,7 +32,7 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
   if (!old.empty() && !old.starts_with(kSignature))
     fail(ErrorCode::FileError, "{} is no journal of a selection, and is left as it is", quote(path_));
 
-  std::string kept = line_of({{"graphopt_journal", subject}});
+  std::string kept = dump_json({{"graphopt_journal", subject}});
   was_replaced_ = !old.empty() && !old.starts_with(kept);
   for (size_t start = kept.size(), end = 0; !was_replaced_ && start < old.size(); start = end + 1) {
     end = old.find('\n', start);
@@ -64,20 +46,19 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
 
 /// A process that is killed may leave half a line.
 bool Journal::read_line(const std::string& line) {
+  if (std::ranges::count_if(line, [](char c) { return c == '[' || c == '{'; }) > kMostBracketsInALine)
+    return false;
   try {
-    Record record;
-    record.read(line);
-    if (record.has("plan")) {
-      examinations_[record.at("key")] = {record.at("plan"), record.active, record.at("fault")};
+    const Json record = Json::parse(line);
+    if (record.contains("plan")) {
+      examinations_[record.at("key")] = {record.at("plan"), record.at("active"), record.at("fault")};
       return true;
     }
     const Measurement sample{record.at("compile"), record.at("inference")};
     if (sample.compile <= 0 || sample.inference < 0) return false;
     samples_[record.at("key")] = sample;
     return true;
-  } catch (const Error&) {
-    return false;
-  } catch (const Record::Scalar::exception&) {
+  } catch (const Json::exception&) {
     return false;
   }
 }
@@ -90,15 +71,15 @@ std::optional<Measurement> Journal::sample(const std::string& key) const { retur
 
 void Journal::add(const std::string& key, const Examination& examination) {
   examinations_[key] = examination;
-  append(line_of({{"key", key},
-                  {"plan", examination.plan},
-                  {"active", JsonText::array(examination.active)},
-                  {"fault", examination.fault}}));
+  append(dump_json({{"key", key},
+                    {"plan", examination.plan},
+                    {"active", examination.active},
+                    {"fault", examination.fault}}));
 }
 
 void Journal::add(const std::string& key, const Measurement& sample) {
   samples_[key] = sample;
-  append(line_of({{"key", key}, {"compile", sample.compile}, {"inference", sample.inference}}));
+  append(dump_json({{"key", key}, {"compile", sample.compile}, {"inference", sample.inference}}));
 }
 
 void Journal::append(const std::string& line) {

@@ -6,10 +6,10 @@
 
 #include "base/fail.h"
 #include "cpu/backend.h"
+#include "options/table.h"
 #include "passes/pass.h"
 #include "platform/build_id.h"
 #include "runtime/model_file.h"
-#include "runtime/options_file/text.h"
 #include "tools/comparison.h"
 #include "tools/passes_alone.h"
 #include "tools/trial.h"
@@ -118,8 +118,9 @@ void ModelLaboratory::record_expected_outputs() {
 
 std::string ModelLaboratory::subject() const {
   Hasher hasher;
-  hasher.add(text("{}|{}|{}|{}|{}|{}", build_id(), setup_.machine(), digester_(imported_),
-                  runtime::options_file::text_of(setup_.options), options_.objective, tolerance_));
+  hasher.add(text("{}|{}|{}|{}|{}|{}|{}", build_id(), setup_.machine(), digester_(imported_),
+                  options::compile_key(setup_.options), setup_.options.replay, options_.objective,
+                  tolerance_));
   for (const NamedTensors& frame : frames_) {
     for (const auto& [name, tensor] : frame) {
       hasher.add(text("|{}{}", name, tensor.shape()));

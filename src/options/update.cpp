@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
+#include <sstream>
 
-#include "base/fail.h"
+#include "options/file.h"
+#include "options/toml.h"
 #include "platform/file.h"
 #include "platform/output_file.h"
-#include "runtime/options_file/document.h"
-#include "runtime/options_file/text.h"
 
-// Edits a file that a person may have written, by exchanging the statements of the options that change.
+// Edits a file that a person may have written, by replacing the statements of the options that change.
 
-namespace graphopt::runtime::options_file {
+namespace graphopt::options {
 namespace {
 
 /// A key with its value, a table's header, or a line with neither.
@@ -23,42 +24,40 @@ struct Statement {
 
 using Statements = std::vector<Statement>;
 
-/// Up to the first line's end that is in no brackets. No string runs over several lines.
-size_t length_of_statement(std::string_view source) {
-  size_t brackets = 0;
-  char until = 0;  // What ends the string or the comment that we are in.
-  for (size_t i = 0; i < source.size(); ++i) {
-    const char c = source[i];
-    if (c == '\n' && brackets == 0) return i + 1;
-    if (until != 0) {
-      if (until == '"' && c == '\\') ++i;
-      if (c == until) until = 0;
-    } else if (c == '"' || c == '\'' || c == '#') {
-      until = c == '#' ? '\n' : c;
-    } else {
-      brackets += static_cast<size_t>(c == '[' || c == '{') - static_cast<size_t>(c == ']' || c == '}');
-    }
+/// Marks the lines on which a value goes on into the next.
+void mark_continued(const Input& value, std::set<size_t>& lines) {
+  for (size_t line = value.line; line < value.last_line; ++line) lines.insert(line);
+  if (const auto* list = std::get_if<Input::List>(&value.data)) {
+    for (const Input& item : list->items) mark_continued(item, lines);
+  } else if (const auto* table = std::get_if<Input::Table>(&value.data)) {
+    for (const Input& item : table->items) mark_continued(item, lines);
   }
-  return source.size();
 }
 
 std::string option_of(const std::string& statement) {
-  const std::string key = canonical(std::get<Entry::Table>(parse_document(statement).value).items.at(0).key);
+  const Input parsed = parse_toml(statement);
+  const std::string key = canonical_key(parsed.as_table().front().key);
   return key == "enable" || key == "disable" ? "passes" : key;
 }
 
-Statements split(std::string_view source) {
+Statements statements_of(const std::string& source) {
+  const Input document = parse_toml(source);
+  std::set<size_t> continued;
+  for (const Input& item : document.as_table()) mark_continued(item, continued);
+
   Statements statements;
   std::string table;
-  while (!source.empty()) {
-    std::string statement(source.substr(0, length_of_statement(source)));
-    source.remove_prefix(statement.size());
-    if (!statement.ends_with('\n')) statement += '\n';
+  std::string statement;
+  std::istringstream lines(source);
+  size_t number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    statement += line + '\n';
+    if (continued.contains(++number)) continue;
     const char first = statement[statement.find_first_not_of(" \t\r\xEF\xBB\xBF")];
     if (first == '[') table = option_of(statement);
-    const bool is_remark = first == '#' || first == '\n';
-    const std::string option = is_remark ? "" : table.empty() ? option_of(statement) : table;
-    statements.push_back({statement, option, !table.empty()});
+    const bool is_comment = first == '#' || first == '\n';
+    const std::string option = is_comment ? "" : table.empty() ? option_of(statement) : table;
+    statements.push_back({std::exchange(statement, {}), option, !table.empty()});
   }
   return statements;
 }
@@ -69,9 +68,9 @@ std::string source_of(const Statements& statements, std::string_view option) {
 }
 
 /// Keys go before the first table, and tables at the end unless they have a place already.
-void exchange(Statements& file, const Statements& wanted, const std::string& option) {
-  const auto model = std::ranges::find(wanted, option, &Statement::option);
-  const bool is_table = model != wanted.end() && model->is_in_table;
+void replace_option(Statements& file, const Statements& wanted, const std::string& option) {
+  const auto sample = std::ranges::find(wanted, option, &Statement::option);
+  const bool is_table = sample != wanted.end() && sample->is_in_table;
   Statement fresh{source_of(wanted, option), option, is_table};
   auto place = std::ranges::find(file, option, &Statement::option);
   if (place == file.end() || place->is_in_table != is_table) {
@@ -86,32 +85,31 @@ void exchange(Statements& file, const Statements& wanted, const std::string& opt
 }
 
 std::string updated(const std::string& source, const SessionOptions& before, const std::string& wanted) {
-  Statements file = split(source);
-  const Statements old_words = split(text_of(before));
-  const Statements new_words = split(wanted);
+  Statements file = statements_of(source);
+  const Statements old_statements = statements_of(to_toml(before));
+  const Statements new_statements = statements_of(wanted);
   std::vector<std::string> seen{""};
-  for (const Statements* words : {&new_words, &old_words}) {
-    for (const Statement& each : *words) {
+  for (const Statements* statements : {&new_statements, &old_statements}) {
+    for (const Statement& each : *statements) {
       if (std::ranges::count(seen, each.option) > 0) continue;
       seen.push_back(each.option);
-      if (source_of(old_words, each.option) != source_of(new_words, each.option))
-        exchange(file, new_words, each.option);
+      if (source_of(old_statements, each.option) != source_of(new_statements, each.option))
+        replace_option(file, new_statements, each.option);
     }
   }
   return join(file, "", [](const Statement& each) { return each.source; });
 }
 
 }  // namespace
-}  // namespace graphopt::runtime::options_file
+}  // namespace graphopt::options
 
 void graphopt::update_options_file(const std::string& path, const SessionOptions& options) {
-  using namespace runtime::options_file;
   guarded([&] {
-    std::string contents = checked_text_of(options);
+    std::string contents = options::to_toml(options);
     if (std::error_code missing; Destination(path).way != Destination::Way::Stream &&
                                  std::filesystem::file_size(path, missing) > 0 && !missing) {
       const SessionOptions before = SessionOptions().load(path);
-      contents = updated(read_file(path), before, contents);
+      contents = options::updated(read_file(path), before, contents);
     }
     write_output(path, {contents});
   });

@@ -1,4 +1,5 @@
 #include <graphopt/options.h>
+#include <graphopt/output_files.h>
 
 #include <algorithm>
 
@@ -147,10 +148,13 @@ TEST_F(OptionsFile, TakesAnyLetterInACommentAndNothingElse) {
   EXPECT_EQ(read(with_comment("\t\u0080\u00e9\u0800\ud7ff\ue000\U00010000\U0010ffff")).threads, 2);
   for (const char* bytes :
        {"\xe9", "\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
-    expect_refusal(with_comment(bytes), "line 2: it has another encoding; save it as UTF-8");
-  for (const char* control : {"\r", "\f", "\x7f"})
-    expect_refusal(with_comment(control), "line 2: it has the control character");
+    expect_refusal(with_comment(bytes),
+                   "line 2: it has a control character or another encoding; save it as UTF-8");
+  for (const char* control : {"\f", "\x7f"})
+    expect_refusal(with_comment(control), "line 2: it has a control character");
+  expect_refusal(with_comment("\r"), "is not TOML");
   expect_refusal("# \xe2\x82", "another encoding");
+  expect_refusal("format = 1\nbackend = 'caf\xe9'", "line 2: it has a control character or another encoding");
 }
 
 TEST_F(OptionsFile, AnErrorChangesNothing) {
@@ -171,6 +175,21 @@ TEST_F(OptionsFile, EveryCutIsReadOrRefused) {
     }
   }
   EXPECT_GT(refused, kFormatOne.size() / 2);
+}
+
+TEST_F(OptionsFile, AnUpdateReplacesWholeValuesAndKeepsTheRest) {
+  const std::string head = "# Mine\r\nformat = 1\r\n";
+  const std::string tail = "# Stays\r\n[free_dimensions]\r\n'n # ]' = 2\r\n";
+  SessionOptions options = read(head + "forbidden_algorithms = [ # ]\r\n  'fft',\r\n]\r\n" + tail);
+  options.forbidden_algorithms.clear();
+  options.threads = 2;
+  update_options_file(path("options.toml"), options);
+  EXPECT_EQ(read_file(path("options.toml")), head + "threads = 2\n" + tail);
+}
+
+TEST_F(OptionsFile, IsNotWrittenWithANameThatTomlCannotHold) {
+  EXPECT_THAT([&] { written({.free_dimensions = {{"caf\xe9", 1}}}); },
+              fails_with(ErrorCode::InvalidArgument, "cannot be written as TOML"));
 }
 
 TEST(Presets, EachHoldsTheNextSmallerOne) {
