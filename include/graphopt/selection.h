@@ -41,7 +41,7 @@ struct GRAPHOPT_API Objective {
 GRAPHOPT_API std::string to_string(const Objective& objective);
 
 struct SelectionProgress {
-  std::string activity;  ///< As in "level 2: racing 9 passes".
+  std::string activity;  ///< As in "level 2: timing 9 passes".
   double seconds = 0;
   double seconds_left = 0;  ///< A guess, as the number of levels is not known beforehand.
 };
@@ -113,13 +113,13 @@ struct Level {
   /// After the last level with a gain come the other passes that change the plan, and then all the rest.
   bool is_selected = false;
 
-  /// Against the level before. For a selected level it was measured apart from the race that picked it.
+  /// Against the level before. For a selected level it was measured apart from the timings that picked it.
   Effect effect;
 
   /// What was tried on top of it.
   std::vector<Trial> trials;
 
-  // From a race of all levels; empty if Selection::curve_rounds is 0.
+  // From timing all levels in turn; empty if Selection::curve_rounds is 0.
   Estimate inference_milliseconds;
   Estimate compile_milliseconds;
   Estimate score;  ///< The composite score, over that of the best level.

@@ -5,8 +5,8 @@
 #include "common/expectations.h"
 #include "common/small_network.h"
 #include "platform/file.h"
-#include "tools/scripted_laboratory.h"
-#include "tools/select/journal.h"
+#include "tools/scripted_harness.h"
+#include "tools/select/checkpoint.h"
 
 // One allocation after another is made to fail.
 
@@ -62,9 +62,9 @@ TEST_F(OutOfMemory, InAReportFailsThatReportAlone) {
   const Session session = load_small_network(options_);
   const Inspection inspection = session.inspect();
   const Profile profile = session.profile(input_);
-  ScriptedLaboratory laboratory({{{"A"}, 0.5}});
-  tools::Journal journal;
-  const Selection selection = tools::search_passes(laboratory, journal, {"A", "B"}, {}).selection;
+  ScriptedHarness harness({{{"A"}, 0.5}});
+  tools::Checkpoint checkpoint;
+  const Selection selection = tools::search_passes(harness, checkpoint, {"A", "B"}, {}).selection;
 
   const auto check = [&](absl::FunctionRef<std::string()> write) {
     const std::string whole = write();

@@ -30,8 +30,8 @@ set_property(TARGET graphopt_onnx PROPERTY SOURCES "${PROJECT_BINARY_DIR}/empty.
 find_package(GTest CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS ../cpu/*.cpp)
-add_executable(cpu_tests ${sources} ../common/frames.cpp ../common/graphs.cpp ../../src/tools/comparison.cpp
-                              ../../src/tools/trial.cpp)
+add_executable(cpu_tests ${sources} ../common/frames.cpp ../common/graphs.cpp ../../src/tools/common/comparison.cpp
+                              ../../src/tools/common/toolchain.cpp)
 target_include_directories(cpu_tests PRIVATE .. ../../src)
 target_link_libraries(cpu_tests PRIVATE graphopt_runtime graphopt_warnings hwy::hwy GTest::gmock
                                              GTest::gtest_main)

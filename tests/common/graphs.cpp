@@ -7,8 +7,8 @@
 #include "ir/parse.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
-#include "tools/comparison.h"
-#include "tools/trial.h"
+#include "tools/common/comparison.h"
+#include "tools/common/toolchain.h"
 
 namespace graphopt::test {
 

@@ -1,7 +1,7 @@
 #include "common/numbers.h"
 
 #include "tensor/elements.h"
-#include "tools/comparison.h"
+#include "tools/common/comparison.h"
 
 namespace graphopt::test {
 

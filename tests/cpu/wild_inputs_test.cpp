@@ -3,7 +3,7 @@
 #include "common/numbers.h"
 #include "cpu/kernel_check.h"
 #include "tensor/elements.h"
-#include "tools/probes.h"
+#include "tools/verify/probes.h"
 
 // Whatever algorithm is forced or tuned, exact values stay exact and a wild one spoils only its own windows.
 

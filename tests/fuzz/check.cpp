@@ -11,7 +11,7 @@
 #include "ir/print.h"
 #include "passes/pass.h"
 #include "tensor/elements.h"
-#include "tools/comparison.h"
+#include "tools/common/comparison.h"
 
 namespace graphopt::fuzz {
 namespace {

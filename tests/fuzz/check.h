@@ -4,7 +4,7 @@
 #include <string>
 
 #include "fuzz/generator.h"
-#include "tools/trial.h"
+#include "tools/common/toolchain.h"
 
 namespace graphopt::fuzz {
 

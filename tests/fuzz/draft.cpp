@@ -7,8 +7,8 @@
 #include "ops/common/axes.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
-#include "tools/comparison.h"
-#include "tools/probes.h"
+#include "tools/common/comparison.h"
+#include "tools/verify/probes.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include "base/sizes.h"
 #include "fuzz/motifs.h"
 #include "tensor/elements.h"
-#include "tools/probes.h"
+#include "tools/verify/probes.h"
 
 // Graphs in which every step has one right answer, and a last one that shows the least error in it.
 

@@ -8,8 +8,8 @@
 #include "passes/simplify/simplify.h"
 #include "reference/backend.h"
 #include "tensor/elements.h"
-#include "tools/comparison.h"
-#include "tools/verify.h"
+#include "tools/common/comparison.h"
+#include "tools/verify/verify.h"
 
 // Faults that are planted here must be found, and traced to their cause.
 

@@ -6,7 +6,7 @@
 
 #include "common/expectations.h"
 #include "platform/file.h"
-#include "tools/scripted_laboratory.h"
+#include "tools/scripted_harness.h"
 
 namespace graphopt::test {
 namespace {
@@ -21,14 +21,14 @@ constexpr uint64_t kSeeds = 20;
 
 Passes letters() { return {"A", "B", "C", "D", "E", "F", "G", "H"}; }
 
-tools::SearchResult search(ScriptedLaboratory& laboratory, const SelectOptions& options = {},
-                           tools::Journal journal = {}) {
-  return tools::search_passes(laboratory, journal, letters(), options);
+tools::SearchResult search(ScriptedHarness& harness, const SelectOptions& options = {},
+                           tools::Checkpoint checkpoint = {}) {
+  return tools::search_passes(harness, checkpoint, letters(), options);
 }
 
 Selection select(std::vector<Planted> planted, uint64_t seed = 0, const Objective& objective = {}) {
-  ScriptedLaboratory laboratory(std::move(planted), seed);
-  return search(laboratory, {.objective = objective}).selection;
+  ScriptedHarness harness(std::move(planted), seed);
+  return search(harness, {.objective = objective}).selection;
 }
 
 /// What each level added, as in "A" or "B+C".
@@ -99,9 +99,9 @@ TEST(Search, FindsNothingInPureNoise) {
   constexpr uint64_t kSearches = 200;
   size_t false_finds = 0;
   for (uint64_t seed = 0; seed < kSearches; ++seed) {
-    ScriptedLaboratory laboratory(no_effect, seed);
-    laboratory.jitter = seed % 2 == 0 ? 0.03 : 0.1;
-    const Selection selection = search(laboratory).selection;
+    ScriptedHarness harness(no_effect, seed);
+    harness.jitter = seed % 2 == 0 ? 0.03 : 0.1;
+    const Selection selection = search(harness).selection;
     false_finds += order_of(selection).size();
     if (!order_of(selection).empty()) continue;
     for (const RankedPass& pass : selection.ranking) EXPECT_NE(pass.effect.verdict, Verdict::Gain);
@@ -133,11 +133,11 @@ TEST(Search, CurvesFollowThePlantedTimes) {
 }
 
 TEST(Search, EqualPlansShareTheirRuns) {
-  ScriptedLaboratory laboratory({{{"A"}, 1, 0.7}, {{"B"}, 1, 1.3}});
-  const Selection selection = search(laboratory, {.objective = {Objective::Kind::Composite}}).selection;
+  ScriptedHarness harness({{{"A"}, 1, 0.7}, {{"B"}, 1, 1.3}});
+  const Selection selection = search(harness, {.objective = {Objective::Kind::Composite}}).selection;
   EXPECT_EQ(selection.plans, 1);
   EXPECT_EQ(pass_named(selection, "A").effect.inference_gain.high, 0);
-  EXPECT_LT(2 * laboratory.timed_runs, laboratory.loads);
+  EXPECT_LT(2 * harness.timed_runs, harness.loads);
 }
 
 TEST(Search, AClearLoserStopsEarly) {
@@ -147,27 +147,27 @@ TEST(Search, AClearLoserStopsEarly) {
 }
 
 TEST(Search, AWrongPassIsNeverTimedOrTaken) {
-  ScriptedLaboratory laboratory({{{"A"}, 0.8}, {{"D"}, 0.1, 1, "the output differs"}});
-  const auto [selection, best] = search(laboratory);
+  ScriptedHarness harness({{{"A"}, 0.8}, {{"D"}, 0.1, 1, "the output differs"}});
+  const auto [selection, best] = search(harness);
   EXPECT_THAT(best.passes, ElementsAre("A"));
   EXPECT_EQ(pass_named(selection, "D").effect.verdict, Verdict::Wrong);
   EXPECT_EQ(pass_named(selection, "D").effect.fault, "the output differs");
-  EXPECT_EQ(laboratory.loads_with["D"], 0);
+  EXPECT_EQ(harness.loads_with["D"], 0);
 }
 
 TEST(Search, TunedKernelsStayUnlessTheyLose) {
   for (const double inference : {0.8, 1.3}) {
-    ScriptedLaboratory laboratory({});
-    laboratory.tuned_inference = inference;
-    EXPECT_EQ(search(laboratory).best.is_tuned, inference < 1);
+    ScriptedHarness harness({});
+    harness.tuned_inference = inference;
+    EXPECT_EQ(search(harness).best.is_tuned, inference < 1);
   }
 }
 
 TEST(Search, KeepsItsBudgetAndThenLeavesOnWhatIsRight) {
   std::vector<Planted> planted = three_gains_and_a_loss();
   planted.push_back({{"D"}, 1, 1, "wrong"});
-  ScriptedLaboratory laboratory(planted);
-  const auto [selection, best] = search(laboratory, {.seconds = 6});
+  ScriptedHarness harness(planted);
+  const auto [selection, best] = search(harness, {.seconds = 6});
   EXPECT_FALSE(selection.is_complete);
   EXPECT_LT(selection.seconds, 6.5);
   EXPECT_THAT(best.passes, Contains("B"));
@@ -175,17 +175,17 @@ TEST(Search, KeepsItsBudgetAndThenLeavesOnWhatIsRight) {
 }
 
 TEST(Search, WhatIsLeftOnIsCheckedAsAWhole) {
-  ScriptedLaboratory laboratory({{{"E"}, 0.5}, {{"G"}, 0.75}, {{"A", "B"}, 1, 1, "wrong together"}});
-  const auto [selection, best] = search(laboratory, {.seconds = 1});
+  ScriptedHarness harness({{{"E"}, 0.5}, {{"G"}, 0.75}, {{"A", "B"}, 1, 1, "wrong together"}});
+  const auto [selection, best] = search(harness, {.seconds = 1});
   EXPECT_FALSE(selection.is_complete);
-  EXPECT_THAT(laboratory.examine(best).fault, IsEmpty());
+  EXPECT_THAT(harness.analyze(best).fault, IsEmpty());
 }
 
 TEST(Search, TellsHowLongItWillTake) {
-  ScriptedLaboratory laboratory(three_gains_and_a_loss());
+  ScriptedHarness harness(three_gains_and_a_loss());
   std::vector<SelectionProgress> told;
   const Selection selection =
-      search(laboratory, {.progress = [&](const SelectionProgress& now) { told.push_back(now); }}).selection;
+      search(harness, {.progress = [&](const SelectionProgress& now) { told.push_back(now); }}).selection;
   const SelectionProgress& halfway = told.at(told.size() / 2);
   EXPECT_THAT(halfway.activity, testing::StartsWith("level "));
   EXPECT_GT(halfway.seconds_left, (selection.seconds - halfway.seconds) / 4);
@@ -194,23 +194,25 @@ TEST(Search, TellsHowLongItWillTake) {
 
 class Resuming : public TestWithFolder {
  protected:
-  tools::Journal journal(const std::string& subject = "model") const { return {path("journal"), subject}; }
+  tools::Checkpoint checkpoint(const std::string& subject = "model") const {
+    return {path("journal"), subject};
+  }
 
   /// Returns how many loads it got through.
   size_t cancel_after(size_t loads) const {
-    ScriptedLaboratory laboratory(three_gains_and_a_loss());
+    ScriptedHarness harness(three_gains_and_a_loss());
     std::atomic<bool> cancel = false;
     const SelectOptions options{.cancel = &cancel,
-                                .progress = [&](const auto& /*now*/) { cancel = laboratory.loads >= loads; }};
-    EXPECT_THAT([&] { search(laboratory, options, journal()); },
+                                .progress = [&](const auto& /*now*/) { cancel = harness.loads >= loads; }};
+    EXPECT_THAT([&] { search(harness, options, checkpoint()); },
                 fails_with(ErrorCode::Cancelled, "selection"));
-    return laboratory.loads;
+    return harness.loads;
   }
 
   Selection finish(const std::string& subject = "model") const {
-    ScriptedLaboratory laboratory(three_gains_and_a_loss(), 1);
-    Selection selection = search(laboratory, {}, journal(subject)).selection;
-    EXPECT_EQ(selection.measurements, selection.resumed + laboratory.loads);
+    ScriptedHarness harness(three_gains_and_a_loss(), 1);
+    Selection selection = search(harness, {}, checkpoint(subject)).selection;
+    EXPECT_EQ(selection.measurements, selection.resumed + harness.loads);
     EXPECT_THAT(order_of(selection), ElementsAre("E", "G", "B"));
     return selection;
   }
@@ -237,8 +239,8 @@ TEST_F(Resuming, TakesNothingFromAnotherModel) {
 TEST_F(Resuming, ManySmallBudgetsReachTheEnd) {
   Selection selection;
   for (uint64_t attempt = 0; attempt < 100 && !selection.is_complete; ++attempt) {
-    ScriptedLaboratory laboratory(three_gains_and_a_loss(), attempt);
-    selection = search(laboratory, {.seconds = 2}, journal()).selection;
+    ScriptedHarness harness(three_gains_and_a_loss(), attempt);
+    selection = search(harness, {.seconds = 2}, checkpoint()).selection;
   }
   EXPECT_TRUE(selection.is_complete);
   EXPECT_THAT(order_of(selection), ElementsAre("E", "G", "B"));
@@ -246,7 +248,7 @@ TEST_F(Resuming, ManySmallBudgetsReachTheEnd) {
 
 TEST_F(Resuming, LeavesAnotherFileAlone) {
   write_file(path("journal"), {"Dear diary"});
-  EXPECT_THAT([&] { journal(); }, fails_with(ErrorCode::FileError, "is no journal"));
+  EXPECT_THAT([&] { checkpoint(); }, fails_with(ErrorCode::FileError, "is no journal"));
   EXPECT_EQ(InputFile(path("journal")).head(100), "Dear diary");
 }
 

@@ -85,7 +85,7 @@ void Coverage::trace(const Node& node) {
 const Value* Coverage::source_of(const Value* value) const { return sources_.at(value); }
 
 /// Whether a sum with it can be part of the layer that gives it, and so need not be rounded first.
-bool Coverage::can_take_addend(const Value* value) const {
+bool Coverage::can_take_residual(const Value* value) const {
   return value->is_read_once() && filter_axis_of(*source_of(value)->producer());
 }
 
@@ -102,27 +102,27 @@ void Coverage::cover(const Node& node) {
   if (source_of(node.output()) != node.output()) return;
   if (node.op().is<ops::Add>()) {
     const auto taker =
-        std::ranges::find_if(inputs, [&](const Value* input) { return can_take_addend(input); });
+        std::ranges::find_if(inputs, [&](const Value* input) { return can_take_residual(input); });
     if (taker != inputs.end()) inputs.erase(taker);
   }
   quantized_.insert(inputs.begin(), inputs.end());
 }
 
-Grids Coverage::grids(const ir::ValueMap<Range>& ranges) const {
-  Grids grids;
+QuantParamMap Coverage::quant_params(const ir::ValueMap<Range>& ranges) const {
+  QuantParamMap params;
   for (const Value* value : tensors_ | std::views::reverse) {
     const Node& reader = *value->uses().front().node;
     const bool is_only_joined = value->uses().size() == 1 && reader.op().is<ops::Concat>();
     const Range& range = ranges.at(value);
-    grids[value] =
-        is_only_joined ? grids.at(reader.output()) : ops::QuantParams::spanning(range.least, range.greatest);
+    params[value] =
+        is_only_joined ? params.at(reader.output()) : ops::QuantParams::spanning(range.least, range.greatest);
   }
   for (const Value* value : tensors_) {
     const Node* node = value->producer();
     if (node != nullptr && covers(*node) && passes::only_picks(*node))
-      grids[value] = grids.at(node->input(0));
+      params[value] = params.at(node->input(0));
   }
-  return grids;
+  return params;
 }
 
 std::vector<FloatNode> Coverage::in_float() const {

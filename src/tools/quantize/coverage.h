@@ -16,9 +16,9 @@ namespace graphopt::tools {
 
 /// Nodes that must stay in float, and why.
 using Exclusions = std::map<const ir::Node*, std::string>;
-using Grids = ir::ValueMap<ops::QuantParams>;
+using QuantParamMap = ir::ValueMap<ops::QuantParams>;
 
-/// A layer is a float32 convolution or matrix product with constant weights that integer kernels can take.
+/// A layer is a float32 convolution or GEMM with constant weights that integer kernels can take.
 /// Gives the axis of a layer's weights along which its filters lie, and nothing for any other node.
 std::optional<size_t> filter_axis_of(const ir::Node& node);
 
@@ -33,8 +33,8 @@ class Coverage {
   /// The tensors that are quantized, in the order in which they are computed.
   const std::vector<const ir::Value*>& tensors() const { return tensors_; }
 
-  /// Tensors share a grid where that saves rounding twice.
-  Grids grids(const ir::ValueMap<Range>& ranges) const;
+  /// Tensors share quantization parameters where that saves rounding twice.
+  QuantParamMap quant_params(const ir::ValueMap<Range>& ranges) const;
 
   std::vector<FloatNode> in_float() const;
 
@@ -42,11 +42,11 @@ class Coverage {
   void trace(const ir::Node& node);
   void cover(const ir::Node& node);
   const ir::Value* source_of(const ir::Value* value) const;
-  bool can_take_addend(const ir::Value* value) const;
+  bool can_take_residual(const ir::Value* value) const;
 
   const ir::Graph& graph_;
   Exclusions excluded_;
-  // For each tensor that could stay in bytes since some layer: what it is an elementwise function of.
+  // For each tensor that could stay in int8 since some layer: what it is an elementwise function of.
   ir::ValueMap<const ir::Value*> sources_;
   std::set<const ir::Node*> covered_;
   std::set<const ir::Value*> needed_;

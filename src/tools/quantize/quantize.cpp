@@ -6,10 +6,10 @@
 #include "ops/data_movement/movement.h"
 #include "passes/quantize/quantize.h"
 #include "runtime/call_with.h"
-#include "tools/comparison.h"
-#include "tools/portable.h"
-#include "tools/quantize/pairs.h"
-#include "tools/trial.h"
+#include "tools/common/comparison.h"
+#include "tools/common/toolchain.h"
+#include "tools/optimize/portable.h"
+#include "tools/quantize/qdq.h"
 
 namespace graphopt::tools {
 namespace {
@@ -69,15 +69,15 @@ class Quantizer {
   ir::Graph run(QuantizeReport& report) {
     const Coverage most(graph_, excluded_);
     const ir::ValueMap<Range> ranges = calibrate(most.tensors());
-    report.layers = judge_layers(most.grids(ranges), ranges);
+    report.layers = judge_layers(most.quant_params(ranges), ranges);
 
     const Coverage coverage(graph_, excluded_);
     // A Concat or a sum may have other parts quantized now that some layers are not.
     const auto is_known = [&](const Value* value) { return ranges.contains(value); };
     const bool knows_all = std::ranges::all_of(coverage.tensors(), is_known);
     ir::Graph quantized =
-        with_pairs(graph_, coverage, coverage.grids(knows_all ? ranges : calibrate(coverage.tensors())),
-                   options_.per_channel);
+        with_qdq(graph_, coverage, coverage.quant_params(knows_all ? ranges : calibrate(coverage.tensors())),
+                 options_.per_channel);
     report.in_float = coverage.in_float();
     report.outputs = judge_outputs(quantized);
     return quantized;
@@ -105,12 +105,12 @@ class Quantizer {
   }
 
   /// Visits at most `most` of the samples, evenly spread.
-  void for_samples(const char* stage, size_t most, absl::FunctionRef<void(const NamedTensors&)> visit) const {
+  void for_samples(const char* phase, size_t most, absl::FunctionRef<void(const NamedTensors&)> visit) const {
     const size_t count = std::min(most, calibration_.names.size());
     for (size_t done = 0; done < count; ++done) {
       const size_t index = done * calibration_.names.size() / count;
       const std::string& name = calibration_.names[index];
-      if (options_.progress) options_.progress({stage, done, count, name});
+      if (options_.progress) options_.progress({phase, done, count, name});
       guarded([&] { return text("sample {}", quote(name)); },
               [&] {
                 const NamedTensors sample = calibration_.load(index, interface_.inputs());
@@ -129,9 +129,9 @@ class Quantizer {
         if (!part->constant() && listed.insert(part).second) values.push_back(part);
       }
     }
-    const auto program = start(showing(graph_, values));
-    const auto observe = [&](const char* stage, const auto& take) {
-      for_samples(stage, kAllSamples, [&](const NamedTensors& sample) {
+    const auto program = start(with_outputs(graph_, values));
+    const auto observe = [&](const char* phase, const auto& take) {
+      for_samples(phase, kAllSamples, [&](const NamedTensors& sample) {
         const std::vector<Tensor> tensors = program->run(sample);
         for (size_t i = 0; i < values.size(); ++i) take(i, reals_of(tensors[i]));
       });
@@ -152,9 +152,9 @@ class Quantizer {
   }
 
   /// Excludes the layers that would be ruined.
-  std::vector<QuantizedLayer> judge_layers(const Grids& grids, const ir::ValueMap<Range>& ranges) {
+  std::vector<QuantizedLayer> judge_layers(const QuantParamMap& params, const ir::ValueMap<Range>& ranges) {
     std::vector<QuantizedLayer> judged(layers_.size());
-    const auto program = start(with_trial_layers(graph_, layers_, grids, options_.per_channel));
+    const auto program = start(with_layer_comparisons(graph_, layers_, params, options_.per_channel));
     for_samples("layers", kSamplesForErrors, [&](const NamedTensors& sample) {
       const std::vector<Tensor> results = program->run(sample);
       for (size_t i = 0; i < judged.size(); ++i)
@@ -164,7 +164,7 @@ class Quantizer {
       const Node* layer = layers_[i];
       const double error = judged[i].error;
       if (const Node* concat =
-              find_crushed_concat(layer->input(0), grids.at(layer->input(0)).scale, ranges)) {
+              find_crushed_concat(layer->input(0), params.at(layer->input(0)).scale, ranges)) {
         excluded_.emplace(concat, "its parts differ so much in range that one would be lost");
         excluded_.emplace(layer, text("it reads {}, which stays in float", quote(concat->name())));
       } else if (error > options_.max_layer_error) {

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "platform/library_call.h"
-#include "tools/json.h"
+#include "tools/common/json.h"
 
 namespace graphopt::tools {
 namespace {

@@ -6,7 +6,7 @@
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "runtime/outline.h"
-#include "tools/passes_alone.h"
+#include "tools/common/run_passes.h"
 
 namespace graphopt {
 

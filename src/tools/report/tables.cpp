@@ -5,7 +5,7 @@
 #include "base/format.h"
 #include "base/markup.h"
 #include "platform/library_call.h"
-#include "tools/json.h"
+#include "tools/common/json.h"
 
 // A selection as JSON and as CSV. Programs depend on both: add fields, but rename none.
 

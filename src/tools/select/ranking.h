@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "tools/select/laboratory.h"
+#include "tools/select/harness.h"
 
 namespace graphopt::tools {
 

@@ -2,18 +2,18 @@
 
 #include <graphopt/selection.h>
 
-#include "tools/select/journal.h"
-#include "tools/select/laboratory.h"
+#include "tools/select/checkpoint.h"
+#include "tools/select/harness.h"
 
 namespace graphopt::tools {
 
 struct SearchResult {
-  Selection selection;  ///< Without what only the model can tell.
-  Setting best;
+  Selection selection;  ///< Without the fields that describe the model.
+  Config best;
 };
 
 /// Forward stepwise selection among `candidates`. Of two that do equally well, the earlier wins.
-SearchResult search_passes(Laboratory& laboratory, Journal& journal, const Passes& candidates,
+SearchResult search_passes(Harness& harness, Checkpoint& checkpoint, const Passes& candidates,
                            const SelectOptions& options);
 
 }  // namespace graphopt::tools

@@ -9,7 +9,7 @@
 #include "platform/cache_folder.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "tools/select/model_laboratory.h"
+#include "tools/select/model_harness.h"
 #include "tools/select/search.h"
 
 namespace graphopt::tools {
@@ -29,14 +29,14 @@ void check(const SelectOptions& options) {
     fail(ErrorCode::InvalidArgument, "the time budget cannot be {} seconds", *options.seconds);
 }
 
-void add_pass_reports(std::vector<RankedPass>& ranking, const ModelLaboratory& laboratory) {
-  Setting all;
+void add_pass_reports(std::vector<RankedPass>& ranking, const ModelHarness& harness) {
+  Config all;
   for (const RankedPass& pass : ranking) {
     if (pass.effect.verdict != Verdict::Wrong) all.passes.insert(pass.name);
   }
   std::vector<PassReport> reports;
   try {
-    reports = laboratory.inspect(all).passes;
+    reports = harness.inspect(all).passes;
   } catch (const Error&) {
     return;  // They may fail together. The counts are not worth the selection.
   }
@@ -50,32 +50,32 @@ void add_pass_reports(std::vector<RankedPass>& ranking, const ModelLaboratory& l
 Selection select(const std::string& path, const std::vector<NamedTensors>& frames,
                  const SelectOptions& options) {
   check(options);
-  const bool has_journal = !options.journal.empty();
-  if (has_journal) {
+  const bool has_checkpoint = !options.journal.empty();
+  if (has_checkpoint) {
     JobFiles files;
     files.add_model(path, options.session);
     files.add_output(options.journal);
   }
-  const std::string own_folder = has_journal ? options.journal + ".tuning" : "";
+  const std::string own_folder = has_checkpoint ? options.journal + ".tuning" : "";
   const std::string& cache_dir = options.session.cache_dir;
-  ModelLaboratory laboratory(path, frames, options, cache_dir.empty() ? own_folder : cache_dir);
-  Journal journal = has_journal ? Journal(options.journal, laboratory.subject()) : Journal();
-  auto [selection, best] = search_passes(laboratory, journal, options.session.passes.names(), options);
+  ModelHarness harness(path, frames, options, cache_dir.empty() ? own_folder : cache_dir);
+  Checkpoint checkpoint = has_checkpoint ? Checkpoint(options.journal, harness.subject()) : Checkpoint();
+  auto [selection, best] = search_passes(harness, checkpoint, options.session.passes.names(), options);
 
   selection.model = path;
-  selection.machine = laboratory.setup().machine();
-  selection.threads = laboratory.setup().options.threads;
-  const SessionOptions measured = laboratory.options_for(best);
+  selection.machine = harness.setup().machine();
+  selection.threads = harness.setup().options.threads;
+  const SessionOptions measured = harness.options_for(best);
   selection.options = options.session;
   selection.options.passes = measured.passes;
   selection.options.tuned = measured.tuned;
-  add_pass_reports(selection.ranking, laboratory);
-  selection.warnings = laboratory.warnings();
-  if (journal.was_replaced())
+  add_pass_reports(selection.ranking, harness);
+  selection.warnings = harness.warnings();
+  if (checkpoint.was_replaced())
     selection.warnings.emplace_back(
         "the journal was for another model, other options or another machine, and was begun anew");
 
-  if (std::error_code ignored; has_journal && selection.is_complete) {
+  if (std::error_code ignored; has_checkpoint && selection.is_complete) {
     fs::remove(fs::canonical(options.journal, ignored), ignored);
     if (cache_dir.empty()) remove_cache_folder(own_folder);
   }

@@ -1,4 +1,4 @@
-#include "tools/comparison.h"
+#include "tools/common/comparison.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tools/select/model_laboratory.h"
+#include "tools/select/model_harness.h"
 
 #include <malloc.h>
 
@@ -10,9 +10,9 @@
 #include "passes/pass.h"
 #include "platform/build_id.h"
 #include "runtime/model_file.h"
-#include "tools/comparison.h"
-#include "tools/passes_alone.h"
-#include "tools/trial.h"
+#include "tools/common/comparison.h"
+#include "tools/common/run_passes.h"
+#include "tools/common/toolchain.h"
 
 namespace graphopt::tools {
 namespace {
@@ -43,7 +43,7 @@ std::string describe_memory(const Inspection& inspection) {
          });
 }
 
-/// The first load in a process is the one that users wait for.
+/// Makes the next load as cold as the first in a process, which is the one that users wait for.
 void forget_earlier_loads() {
   cpu::forget_generated_code();
 #ifdef __GLIBC__
@@ -51,8 +51,8 @@ void forget_earlier_loads() {
 #endif
 }
 
-/// The first run touches the arena, and does not count. Of an even number, the lower median does: noise only
-/// adds.
+/// The median time, without the first run, which touches the arena. Of two middle values it takes the lower,
+/// since noise only adds time.
 double time_runs(const Session& session, const NamedTensors& frame) {
   constexpr size_t kFewestRuns = 2;
   constexpr size_t kMostRuns = 200;
@@ -71,8 +71,8 @@ double time_runs(const Session& session, const NamedTensors& frame) {
 
 }  // namespace
 
-ModelLaboratory::ModelLaboratory(std::string path, const std::vector<NamedTensors>& frames,
-                                 const SelectOptions& options, std::string tuning_folder)
+ModelHarness::ModelHarness(std::string path, const std::vector<NamedTensors>& frames,
+                           const SelectOptions& options, std::string tuning_folder)
     : path_(std::move(path)),
       frames_(frames),
       options_(options),
@@ -85,11 +85,11 @@ ModelLaboratory::ModelLaboratory(std::string path, const std::vector<NamedTensor
   record_expected_outputs();
 }
 
-SessionOptions ModelLaboratory::options_for(const Setting& setting) const {
+SessionOptions ModelHarness::options_for(const Config& config) const {
   SessionOptions options = options_.session;
   options.passes = PassSet::none();
-  for (const std::string& pass : setting.passes) options.passes.enable(pass);
-  if (setting.is_tuned) options.tuned = tuned_;
+  for (const std::string& pass : config.passes) options.passes.enable(pass);
+  if (config.is_tuned) options.tuned = tuned_;
   options.cache_dir.clear();
   options.dump = nullptr;
   options.tune = options.verify_passes = options.strict = false;
@@ -97,9 +97,9 @@ SessionOptions ModelLaboratory::options_for(const Setting& setting) const {
   return options;
 }
 
-void ModelLaboratory::record_expected_outputs() {
+void ModelHarness::record_expected_outputs() {
   SessionOptions plain = setup_.options;
-  if (plain.precision == Precision::BFloat16) plain.precision = Precision::Float32;  // It takes a pass.
+  if (plain.precision == Precision::BFloat16) plain.precision = Precision::Float32;  // bfloat16 needs a pass.
   const Session session(path_, plain);
   warnings_ = session.warnings();
   if (runtime::ModelFile(path_).compiled() != nullptr)
@@ -116,7 +116,7 @@ void ModelLaboratory::record_expected_outputs() {
   }
 }
 
-std::string ModelLaboratory::subject() const {
+std::string ModelHarness::subject() const {
   Hasher hasher;
   hasher.add(text("{}|{}|{}|{}|{}|{}|{}", build_id(), setup_.machine(), digester_(imported_),
                   options::compile_key(setup_.options), setup_.options.replay, options_.objective,
@@ -131,7 +131,7 @@ std::string ModelLaboratory::subject() const {
   return to_string(hasher.digest());
 }
 
-std::string ModelLaboratory::fault_in(const Session& session) const {
+std::string ModelHarness::fault_in(const Session& session) const {
   for (size_t frame = 0; frame < expected_.size(); ++frame) {
     const std::vector<Tensor> outputs = session.run(frames_[frame]);
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -144,22 +144,22 @@ std::string ModelLaboratory::fault_in(const Session& session) const {
   return {};
 }
 
-Examination ModelLaboratory::examine(const Setting& setting) {
+Analysis ModelHarness::analyze(const Config& config) {
   try {
-    return examine_or_fail(setting);
+    return analyze_or_fail(config);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::FileError || error.code() == ErrorCode::DeviceError) throw;
     return {.plan = error.what(), .fault = error.what()};
   }
 }
 
-// Most passes find nothing to do, and that shows without a load.
-Examination ModelLaboratory::examine_or_fail(const Setting& setting) {
-  SessionOptions options = options_for(setting);
+// Most passes change nothing, which running the passes alone shows far sooner than a load would.
+Analysis ModelHarness::analyze_or_fail(const Config& config) {
+  SessionOptions options = options_for(config);
   options.threads = setup_.options.threads;
   PassedGraph passed = run_passes(imported_, options, *setup_.backend, shapes_);
   std::string graph = to_string(digester_(passed.graph));
-  if (setting.is_tuned) graph += " tuned";
+  if (config.is_tuned) graph += " tuned";
   std::string switches;
   for (const passes::Pass& pass : passes::catalogue()) {
     if (works_later(pass, passed.is_specialized) && options.passes.contains(pass.name)) switches += pass.name;
@@ -169,14 +169,14 @@ Examination ModelLaboratory::examine_or_fail(const Setting& setting) {
   if (known == loaded_.end()) {
     const Session session(path_, options);
     const std::string rest = passed.is_specialized ? describe_memory(session.inspect(shapes_)) : switches;
-    const Examination examination{.plan = to_string(digest_of(graph + rest)), .fault = fault_in(session)};
-    known = loaded_.emplace(graph + switches, examination).first;
+    const Analysis analysis{.plan = to_string(digest_of(graph + rest)), .fault = fault_in(session)};
+    known = loaded_.emplace(graph + switches, analysis).first;
   }
   return {known->second.plan, std::move(passed.active), known->second.fault};
 }
 
-Measurement ModelLaboratory::measure(const Setting& setting, size_t round, bool runs) {
-  const SessionOptions options = options_for(setting);
+Measurement ModelHarness::measure(const Config& config, size_t round, bool runs) {
+  const SessionOptions options = options_for(config);
   forget_earlier_loads();
   const Stopwatch stopwatch;
   const Session session(path_, options);
@@ -185,8 +185,8 @@ Measurement ModelLaboratory::measure(const Setting& setting, size_t round, bool 
   return {compile, runs ? time_runs(session, frames_[round % frames_.size()]) : 0};
 }
 
-bool ModelLaboratory::tune(const Setting& setting, const std::function<void()>& between) {
-  SessionOptions options = options_for(setting);
+bool ModelHarness::tune(const Config& config, const std::function<void()>& between) {
+  SessionOptions options = options_for(config);
   options.tuned = {};
   options.tune = true;
   options.cache_dir = tuning_folder_;
@@ -208,8 +208,8 @@ bool ModelLaboratory::tune(const Setting& setting, const std::function<void()>& 
   return !tuned_.choices.empty();
 }
 
-Inspection ModelLaboratory::inspect(const Setting& setting) const {
-  return Session(path_, options_for(setting)).inspect(shapes_);
+Inspection ModelHarness::inspect(const Config& config) const {
+  return Session(path_, options_for(config)).inspect(shapes_);
 }
 
 }  // namespace graphopt::tools

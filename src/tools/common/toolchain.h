@@ -5,11 +5,11 @@
 
 #include "runtime/program.h"
 
-// Compiling one graph again and again, in different ways.
+// For tools that compile one graph many times, with different options.
 
 namespace graphopt::tools {
 
-/// What stands between an imported graph and a program. A test may put a faulty one in its place.
+/// The steps from an imported graph to a program. A test may replace one with a faulty one.
 struct Toolchain {
   std::function<runtime::PreparedModel(ir::Graph, const SessionOptions&, const target::Backend&)> optimize =
       runtime::prepare_model;
@@ -17,7 +17,7 @@ struct Toolchain {
   std::function<std::unique_ptr<target::Backend>(const SessionOptions&)> make_backend;
 };
 
-/// A copy whose constants share their elements, but not their fate: a program frees what it has packed.
+/// A copy with new constants over the same elements, since a program releases the originals that it prepacks.
 ir::Graph independent_copy(const ir::Graph& graph);
 
 /// `amend` may change the optimized model.

@@ -2,7 +2,7 @@
 
 #include <graphopt/verify.h>
 
-#include "tools/trial.h"
+#include "tools/common/toolchain.h"
 
 namespace graphopt::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/portable.h"
+#include "tools/optimize/portable.h"
 
 #include <graphopt/output_files.h>
 
@@ -11,7 +11,7 @@
 namespace graphopt::tools {
 namespace {
 
-/// A fusion whose op the opset lacks would only be spelled out again.
+/// A fusion whose op the opset lacks would only be decomposed again.
 PassSet portable_part(PassSet passes, int64_t opset) {
   for (const PassInfo& pass : available_passes()) {
     if (!pass.is_portable) passes.disable(pass.name);

@@ -8,16 +8,16 @@
 
 namespace graphopt::tools {
 
-/// What the passes make of a model. Without kernels and packed weights, this is far quicker than a load.
+/// What the passes make of a model. Without kernels and prepacked weights, this is far quicker than a load.
 struct PassedGraph {
   ir::Graph graph;
   std::set<std::string> active;  ///< The passes that rewrote something.
 
-  /// Whether the graph is ready to be lowered. That takes known shapes, none of which depends on data.
+  /// Whether the graph is ready for kernel selection. That takes known shapes, none of which depends on data.
   bool is_specialized = false;
 };
 
-/// Is shown the graph after each pass that changed it.
+/// Receives the graph after each pass that changed it.
 using PassObserver = std::function<void(const std::string& pass, const ir::Graph& graph)>;
 
 /// It leaves `imported` and its constants as they are.

@@ -5,27 +5,28 @@
 #include <optional>
 #include <string>
 
-#include "tools/select/laboratory.h"
+#include "tools/select/harness.h"
 
 namespace graphopt::tools {
 
 /// Everything that a selection has found out, under keys, in memory and in a file of JSON lines. The search
-/// depends on nothing else, so with the same journal it takes the same way again, at once.
-class Journal {
+/// depends on nothing else, so with the same checkpoint it repeats its decisions without measuring.
+class Checkpoint {
  public:
-  /// One without a file.
-  Journal() = default;
+  /// Keeps no file.
+  Checkpoint() = default;
 
-  /// Takes over what the file holds if that is about the same `subject`. Refuses a file that is no journal.
-  Journal(std::string path, const std::string& subject);
+  /// Takes over what the file holds if that is about the same `subject`. Refuses a file that is no
+  /// checkpoint.
+  Checkpoint(std::string path, const std::string& subject);
 
   /// Whether the file was about something else.
   bool was_replaced() const { return was_replaced_; }
 
-  std::optional<Examination> examination(const std::string& key) const;
+  std::optional<Analysis> analysis(const std::string& key) const;
   std::optional<Measurement> sample(const std::string& key) const;
 
-  void add(const std::string& key, const Examination& examination);
+  void add(const std::string& key, const Analysis& analysis);
   void add(const std::string& key, const Measurement& sample);
 
  private:
@@ -35,7 +36,7 @@ class Journal {
   std::string path_;
   std::ofstream file_;
   bool was_replaced_ = false;
-  std::map<std::string, Examination> examinations_;
+  std::map<std::string, Analysis> analyses_;
   std::map<std::string, Measurement> samples_;
 };
 

@@ -1,4 +1,4 @@
-#include "tools/trial.h"
+#include "tools/common/toolchain.h"
 
 #include "ir/clone.h"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "runtime/call_with.h"
-#include "tools/portable.h"
+#include "tools/optimize/portable.h"
 
 namespace graphopt {
 namespace {

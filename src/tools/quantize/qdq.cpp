@@ -1,4 +1,4 @@
-#include "tools/quantize/pairs.h"
+#include "tools/quantize/qdq.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@ using ir::Node;
 using ir::Value;
 
 struct Weights {
-  Tensor bytes;
+  Tensor quantized;
   Tensor scales;
 };
 
@@ -32,7 +32,7 @@ Weights quantize_weights(const Tensor& reals, size_t axis, bool per_channel) {
   for (float& scale : scales) {
     if (!std::isnormal(scale)) scale = 1;
   }
-  auto* to = weights.bytes.data<int8_t>();
+  auto* to = weights.quantized.data<int8_t>();
   for (size_t i = 0; i < reals.size(); ++i)
     to[i] =
         static_cast<int8_t>(std::fmin(std::fmax(std::nearbyint(from[i] / scale_of(i)), -kLargest), kLargest));
@@ -41,8 +41,8 @@ Weights quantize_weights(const Tensor& reals, size_t axis, bool per_channel) {
 
 class Copy {
  public:
-  explicit Copy(const ir::Graph& original, Grids grids = {}, bool per_channel = true)
-      : grids_(std::move(grids)), per_channel_(per_channel) {
+  explicit Copy(const ir::Graph& original, QuantParamMap params = {}, bool per_channel = true)
+      : params_(std::move(params)), per_channel_(per_channel) {
     for (const Value* input : original.inputs())
       copier_.map(input, graph_.add_input(input->name, input->type()));
   }
@@ -75,13 +75,13 @@ class Copy {
   }
 
   Value* rounded(const Value* original) {
-    const auto grid = grids_.find(original);
-    if (grid == grids_.end()) return copy_of(original);
+    const auto found = params_.find(original);
+    if (found == params_.end()) return copy_of(original);
     Value*& reals = rounded_[{original, 0}];
     if (reals != nullptr) return reals;
-    Value* bytes = ops::add_quantize_linear(build_, copy_of(original), grid->second);
-    reals = ops::add_dequantize_linear(build_, bytes, grid->second);
-    name_after(original, bytes, "quantized");
+    Value* quantized = ops::add_quantize_linear(build_, copy_of(original), found->second);
+    reals = ops::add_dequantize_linear(build_, quantized, found->second);
+    name_after(original, quantized, "quantized");
     name_after(original, reals, "dequantized");
     return reals;
   }
@@ -90,11 +90,11 @@ class Copy {
     Value*& reals = rounded_[{original, axis}];
     if (reals != nullptr) return reals;
     const Weights weights = quantize_weights(original->constant()->tensor(), axis, per_channel_);
-    Value* bytes = build_.constant(weights.bytes);
+    Value* quantized = build_.constant(weights.quantized);
     reals = build_.add(ops::DequantizeLinear(static_cast<int64_t>(axis)),
-                       {bytes, build_.constant(weights.scales),
+                       {quantized, build_.constant(weights.scales),
                         build_.constant(Tensor(ElementType::Int8, weights.scales.shape()))});
-    name_after(original, bytes, "quantized");
+    name_after(original, quantized, "quantized");
     name_after(original, reals, "dequantized");
     return reals;
   }
@@ -102,15 +102,16 @@ class Copy {
   ir::Graph graph_;
   ir::Copier copier_{graph_};
   ir::GraphBuilder build_{graph_};
-  Grids grids_;
+  QuantParamMap params_;
   bool per_channel_;
   std::map<std::pair<const Value*, size_t>, Value*> rounded_;  // Weights may be shared along different axes.
 };
 
 }  // namespace
 
-ir::Graph with_pairs(const ir::Graph& graph, const Coverage& coverage, const Grids& grids, bool per_channel) {
-  Copy copy(graph, grids, per_channel);
+ir::Graph with_qdq(const ir::Graph& graph, const Coverage& coverage, const QuantParamMap& params,
+                   bool per_channel) {
+  Copy copy(graph, params, per_channel);
   for (const Node& node : graph.nodes()) {
     if (!coverage.covers(node)) {
       copy.add(node);
@@ -123,9 +124,9 @@ ir::Graph with_pairs(const ir::Graph& graph, const Coverage& coverage, const Gri
   return copy.take();
 }
 
-ir::Graph with_trial_layers(const ir::Graph& graph, std::span<const Node* const> layers, const Grids& grids,
-                            bool per_channel) {
-  Copy copy(graph, grids, per_channel);
+ir::Graph with_layer_comparisons(const ir::Graph& graph, std::span<const Node* const> layers,
+                                 const QuantParamMap& params, bool per_channel) {
+  Copy copy(graph, params, per_channel);
   for (const Node& node : graph.nodes()) copy.add(node);
   for (const Node* layer : layers) {
     copy.add_output(copy.add_rounded(*layer).output());
@@ -134,7 +135,7 @@ ir::Graph with_trial_layers(const ir::Graph& graph, std::span<const Node* const>
   return copy.take();
 }
 
-ir::Graph showing(const ir::Graph& graph, std::span<const Value* const> values) {
+ir::Graph with_outputs(const ir::Graph& graph, std::span<const Value* const> values) {
   Copy copy(graph);
   for (const Node& node : graph.nodes()) copy.add(node);
   for (const Value* value : values) copy.add_output(copy.copy_of(value));

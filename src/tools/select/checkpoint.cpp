@@ -1,4 +1,4 @@
-#include "tools/select/journal.h"
+#include "tools/select/checkpoint.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "platform/file.h"
 #include "platform/output_file.h"
-#include "tools/json.h"
+#include "tools/common/json.h"
 
 namespace graphopt::tools {
 namespace {
@@ -26,7 +26,7 @@ std::optional<Value> find_in(const std::map<std::string, Value>& map, const std:
 
 }  // namespace
 
-Journal::Journal(std::string path, const std::string& subject) : path_(std::move(path)) {
+Checkpoint::Checkpoint(std::string path, const std::string& subject) : path_(std::move(path)) {
   std::error_code unknown;
   const std::string old = std::filesystem::exists(path_, unknown) ? InputFile(path_).head(kLargestFile) : "";
   if (!old.empty() && !old.starts_with(kSignature))
@@ -45,13 +45,13 @@ Journal::Journal(std::string path, const std::string& subject) : path_(std::move
 }
 
 /// A process that is killed may leave half a line.
-bool Journal::read_line(const std::string& line) {
+bool Checkpoint::read_line(const std::string& line) {
   if (std::ranges::count_if(line, [](char c) { return c == '[' || c == '{'; }) > kMostBracketsInALine)
     return false;
   try {
     const Json record = Json::parse(line);
     if (record.contains("plan")) {
-      examinations_[record.at("key")] = {record.at("plan"), record.at("active"), record.at("fault")};
+      analyses_[record.at("key")] = {record.at("plan"), record.at("active"), record.at("fault")};
       return true;
     }
     const Measurement sample{record.at("compile"), record.at("inference")};
@@ -63,26 +63,22 @@ bool Journal::read_line(const std::string& line) {
   }
 }
 
-std::optional<Examination> Journal::examination(const std::string& key) const {
-  return find_in(examinations_, key);
+std::optional<Analysis> Checkpoint::analysis(const std::string& key) const { return find_in(analyses_, key); }
+
+std::optional<Measurement> Checkpoint::sample(const std::string& key) const { return find_in(samples_, key); }
+
+void Checkpoint::add(const std::string& key, const Analysis& analysis) {
+  analyses_[key] = analysis;
+  append(dump_json(
+      {{"key", key}, {"plan", analysis.plan}, {"active", analysis.active}, {"fault", analysis.fault}}));
 }
 
-std::optional<Measurement> Journal::sample(const std::string& key) const { return find_in(samples_, key); }
-
-void Journal::add(const std::string& key, const Examination& examination) {
-  examinations_[key] = examination;
-  append(dump_json({{"key", key},
-                    {"plan", examination.plan},
-                    {"active", examination.active},
-                    {"fault", examination.fault}}));
-}
-
-void Journal::add(const std::string& key, const Measurement& sample) {
+void Checkpoint::add(const std::string& key, const Measurement& sample) {
   samples_[key] = sample;
   append(dump_json({{"key", key}, {"compile", sample.compile}, {"inference", sample.inference}}));
 }
 
-void Journal::append(const std::string& line) {
+void Checkpoint::append(const std::string& line) {
   if (!path_.empty() && !(file_ << line << std::flush))
     fail(ErrorCode::FileError, "cannot write {}: {}", quote(path_), std::generic_category().message(errno));
 }

@@ -1,4 +1,4 @@
-#include "tools/probes.h"
+#include "tools/verify/probes.h"
 
 #include <algorithm>
 #include <cmath>

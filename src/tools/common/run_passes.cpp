@@ -1,4 +1,4 @@
-#include "tools/passes_alone.h"
+#include "tools/common/run_passes.h"
 
 #include <algorithm>
 

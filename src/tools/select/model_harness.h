@@ -9,20 +9,20 @@
 #include "base/stopwatch.h"
 #include "runtime/program.h"
 #include "tools/select/graph_digest.h"
-#include "tools/select/laboratory.h"
+#include "tools/select/harness.h"
 
 namespace graphopt::tools {
 
-/// A real file on this machine. It borrows the frames and the options.
-class ModelLaboratory final : public Laboratory {
+/// Measures a real model on this machine. It borrows the frames and the options.
+class ModelHarness final : public Harness {
  public:
   /// Timings are kept in `tuning_folder`, if there is one.
-  ModelLaboratory(std::string path, const std::vector<NamedTensors>& frames, const SelectOptions& options,
-                  std::string tuning_folder);
+  ModelHarness(std::string path, const std::vector<NamedTensors>& frames, const SelectOptions& options,
+               std::string tuning_folder);
 
-  Examination examine(const Setting& setting) override;
-  Measurement measure(const Setting& setting, size_t round, bool runs) override;
-  bool tune(const Setting& setting, const std::function<void()>& between) override;
+  Analysis analyze(const Config& config) override;
+  Measurement measure(const Config& config, size_t round, bool runs) override;
+  bool tune(const Config& config, const std::function<void()>& between) override;
   double seconds() const override { return stopwatch_.milliseconds() / 1000; }
 
   /// A digest of all that the measurements depend on.
@@ -32,14 +32,14 @@ class ModelLaboratory final : public Laboratory {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// With no cache folder and no callback.
-  SessionOptions options_for(const Setting& setting) const;
+  SessionOptions options_for(const Config& config) const;
 
-  Inspection inspect(const Setting& setting) const;
+  Inspection inspect(const Config& config) const;
 
  private:
   void record_expected_outputs();
   std::string fault_in(const Session& session) const;
-  Examination examine_or_fail(const Setting& setting);
+  Analysis analyze_or_fail(const Config& config);
 
   Stopwatch stopwatch_;
   std::string path_;
@@ -55,7 +55,7 @@ class ModelLaboratory final : public Laboratory {
 
   std::vector<std::vector<Tensor>> expected_;  // For each checked frame. A random output's handle is empty.
   std::vector<std::string> warnings_;
-  std::map<std::string, Examination> loaded_;  // By all that decides a plan.
+  std::map<std::string, Analysis> loaded_;  // By all that decides a plan.
   TunedKernels tuned_;
 };
 

@@ -1,4 +1,4 @@
-#include "tools/verify.h"
+#include "tools/verify/verify.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
 #include "tensor/elements.h"
-#include "tools/comparison.h"
-#include "tools/probes.h"
+#include "tools/common/comparison.h"
+#include "tools/verify/probes.h"
 
 namespace graphopt::tools {
 namespace {

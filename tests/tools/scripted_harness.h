@@ -21,14 +21,14 @@ struct Planted {
 
 /// A model of 100 ms for a load and 10 ms for a run, on a machine that drifts, jitters and has busy spells.
 /// Its clock advances by what is measured. A pass that nothing is planted for leaves the plan as it is.
-class ScriptedLaboratory final : public tools::Laboratory {
+class ScriptedHarness final : public tools::Harness {
  public:
-  explicit ScriptedLaboratory(std::vector<Planted> planted, uint64_t seed = 0)
+  explicit ScriptedHarness(std::vector<Planted> planted, uint64_t seed = 0)
       : planted_(std::move(planted)), random_(seed) {}
 
-  tools::Examination examine(const tools::Setting& setting) override {
-    tools::Examination found{.plan = setting.is_tuned ? "tuned" : "plain"};
-    for (const Planted& each : in_effect(setting)) {
+  tools::Analysis analyze(const tools::Config& config) override {
+    tools::Analysis found{.plan = config.is_tuned ? "tuned" : "plain"};
+    for (const Planted& each : in_effect(config)) {
       if (each.inference != 1 || each.compile == 1) found.plan += " " + join(each.passes, "+");
       found.active.insert(each.passes.begin(), each.passes.end());
       found.fault += each.fault;
@@ -36,21 +36,20 @@ class ScriptedLaboratory final : public tools::Laboratory {
     return found;
   }
 
-  tools::Measurement measure(const tools::Setting& setting, size_t /*round*/, bool runs) override {
-    tools::Measurement sample{100 * pace(),
-                              runs ? 10 * pace() * (setting.is_tuned ? tuned_inference : 1) : 0};
-    for (const Planted& each : in_effect(setting)) {
+  tools::Measurement measure(const tools::Config& config, size_t /*round*/, bool runs) override {
+    tools::Measurement sample{100 * pace(), runs ? 10 * pace() * (config.is_tuned ? tuned_inference : 1) : 0};
+    for (const Planted& each : in_effect(config)) {
       sample.compile *= each.compile;
       sample.inference *= each.inference;
     }
     seconds_ += (sample.compile + 3 * sample.inference) / 1000;
     ++loads;
     if (runs) ++timed_runs;
-    for (const std::string& pass : setting.passes) ++loads_with[pass];
+    for (const std::string& pass : config.passes) ++loads_with[pass];
     return sample;
   }
 
-  bool tune(const tools::Setting& /*setting*/, const std::function<void()>& between) override {
+  bool tune(const tools::Config& /*config*/, const std::function<void()>& between) override {
     between();
     return tuned_inference != 1;
   }
@@ -65,11 +64,11 @@ class ScriptedLaboratory final : public tools::Laboratory {
   std::map<std::string, size_t> loads_with;
 
  private:
-  std::vector<Planted> in_effect(const tools::Setting& setting) const {
+  std::vector<Planted> in_effect(const tools::Config& config) const {
     std::vector<Planted> found = planted_;
     std::erase_if(found, [&](const Planted& each) {
       return !std::ranges::all_of(each.passes,
-                                  [&](const auto& pass) { return setting.passes.contains(pass); });
+                                  [&](const auto& pass) { return config.passes.contains(pass); });
     });
     return found;
   }

@@ -11,20 +11,20 @@ namespace graphopt::tools {
 using Passes = std::vector<std::string>;
 
 /// One way to compile the model.
-struct Setting {
+struct Config {
   std::set<std::string> passes;
   bool is_tuned = false;
 
-  Setting with(const Passes& more) const {
-    Setting larger = *this;
+  Config with(const Passes& more) const {
+    Config larger = *this;
     larger.passes.insert(more.begin(), more.end());
     return larger;
   }
 };
 
-/// What can be told of a setting without a stopwatch.
-struct Examination {
-  std::string plan;              ///< Equal for settings that run the same steps on the same memory.
+/// What is known of a config without timing it.
+struct Analysis {
+  std::string plan;              ///< Equal for configs that run the same steps on the same memory.
   std::set<std::string> active;  ///< The passes that rewrote something.
   std::string fault;             ///< Empty if the outputs are right.
 };
@@ -35,21 +35,21 @@ struct Measurement {
   double inference = 0;
 };
 
-/// All that a selection knows of the model and of time. A test may script it.
-class Laboratory {
+/// The search's only access to the model and to the clock, so that a test can script both.
+class Harness {
  public:
-  virtual ~Laboratory() = default;
+  virtual ~Harness() = default;
 
-  virtual Examination examine(const Setting& setting) = 0;
+  virtual Analysis analyze(const Config& config) = 0;
 
   /// Loads the model afresh and, if `runs`, runs it on the round's frame.
-  virtual Measurement measure(const Setting& setting, size_t round, bool runs) = 0;
+  virtual Measurement measure(const Config& config, size_t round, bool runs) = 0;
 
-  /// Makes the choices that a tuned setting takes, and returns whether there are any. `between` is called
+  /// Makes the choices that a tuned config takes, and returns whether there are any. `between` is called
   /// before each piece of work, and may throw.
-  virtual bool tune(const Setting& setting, const std::function<void()>& between) = 0;
+  virtual bool tune(const Config& config, const std::function<void()>& between) = 0;
 
-  /// Since it was set up.
+  /// The time since it was created.
   virtual double seconds() const = 0;
 };
 

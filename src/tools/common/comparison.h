@@ -21,10 +21,10 @@ double local_error(const Tensor& actual, const Tensor& expected);
 /// tolerance. The result has no name.
 TensorCheck compare(const Tensor& actual, const Tensor& expected, double tolerance);
 
-/// Than float32 has, by its own types or by the precision.
+/// Whether its own types, or the precision, have fewer bits than float32.
 bool computes_in_fewer_bits(const ir::Graph& graph, Precision precision);
 
-/// The one that is given, or else what rounding may do to the outputs of such a model.
+/// `given`, or else the error that rounding may cause in such a model's outputs.
 double tolerance_for(const ir::Graph& graph, Precision precision, std::optional<double> given);
 
 }  // namespace graphopt::tools
