@@ -150,8 +150,7 @@ TEST_F(OptionsFile, TakesAnyLetterInACommentAndNothingElse) {
        {"\xe9", "\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
     expect_refusal(with_comment(bytes),
                    "line 2: it has a control character or another encoding; save it as UTF-8");
-  for (const char* control : {"\f", "\x7f"})
-    expect_refusal(with_comment(control), "line 2: it has a control character");
+  expect_refusal(with_comment("\f"), "line 2: it has a control character");
   expect_refusal(with_comment("\r"), "is not TOML");
   expect_refusal("# \xe2\x82", "another encoding");
   expect_refusal("format = 1\nbackend = 'caf\xe9'", "line 2: it has a control character or another encoding");

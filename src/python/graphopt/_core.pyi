@@ -54,6 +54,30 @@ class Limits:
 
 class SessionOptions:
     # Generated from src/options/table.cpp by GRAPHOPT_WRITE_DOCS=1 make test
+    backend: str
+    precision: str
+    threads: int
+    replay: str
+    max_cached_plans: int
+    forced_algorithm: str
+    forbidden_algorithms: Sequence[Any]
+    free_dimensions: Mapping[str, Any]
+    frames: Sequence[Any]
+    tuning: Mapping[str, Any]
+    extra_outputs: Sequence[Any]
+    cache_dir: str | PathLike[str]
+    tune: bool
+    retune: bool
+    recompile: bool
+    verify_passes: bool
+    data_folder: str | PathLike[str]
+    max_nodes: int
+    max_nesting: int
+    max_memory_bytes: int
+    check_finite: bool
+    strict: bool
+    priority: int
+    map_weights: bool
     # End of the generated attributes
     intra_op_num_threads: int
     """ONNX Runtime's name for `threads`."""
