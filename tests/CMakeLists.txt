@@ -40,7 +40,7 @@ graphopt_add_tests(io graphopt_options JPEG::JPEG PNG::PNG)
 foreach(folder options ir ops passes runtime)
   graphopt_add_tests(${folder} graphopt_test_common)
 endforeach()
-graphopt_add_tests(onnx graphopt_test_common ONNX::onnx protobuf::libprotobuf)
+graphopt_add_tests(onnx graphopt_test_common graphopt_cpu ONNX::onnx protobuf::libprotobuf)
 target_compile_definitions(onnx_tests PRIVATE GRAPHOPT_OPERATOR_TABLE="${PROJECT_SOURCE_DIR}/docs/operator-table.md")
 target_compile_definitions(options_tests PRIVATE GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(passes_tests PRIVATE GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -59,7 +59,7 @@ graphopt_add_tests(stress LABEL host graphopt_test_common)
 add_test(NAME cpu_avx2 COMMAND cpu_tests --gtest_brief=1)
 set_tests_properties(cpu_avx2 PROPERTIES LABELS cpu ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX2)
 # Where there is AMX, it takes the place of the kernels for VNNI.
-add_test(NAME cpu_vnni COMMAND cpu_tests --gtest_brief=1 --gtest_filter=Integer*)
+add_test(NAME cpu_vnni COMMAND cpu_tests --gtest_brief=1 --gtest_filter=Int8*)
 set_tests_properties(cpu_vnni PROPERTIES LABELS cpu ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI)
 
 # Built here so that it is linted; tests/install builds and runs it as a user would.

@@ -19,9 +19,6 @@ namespace {
 
 using ops::ChannelAffine;
 
-/// For the input of a layer, whose own magnitude is about 1.
-constexpr double kLargestShift = 8;
-
 /// A node's data input and the map that it applies, or why it is no such map.
 struct AffineNode {
   Value* input;
@@ -183,8 +180,7 @@ Proposal fold_before_conv(Match& match) {
     return decline("the padding would be shifted too");
   }
   // It would cancel most of the input. In the bias it would cancel the sums, whose digits are gone by then.
-  if (std::ranges::any_of(affine->map.shift, [](double shift) { return std::abs(shift) > kLargestShift; }))
-    return decline("the offset is too large");
+  if (!affine->map.has_small_shift()) return decline("the offset is too large");
   Filters filters(conv);
   if (std::ssize(affine->map.scale) != filters.input_channels())
     return decline("the numbers of channels differ");

@@ -152,6 +152,7 @@ class RegionPlanner {
         node->output(i)->set_layout(own->outputs[i]);
         assigned_values_.insert(node->output(i));
       }
+      node->selection = own->selection;
       wishes_[node] = own;
       ++run_.rewrites;
     }
@@ -178,7 +179,9 @@ class RegionPlanner {
         if (input == nullptr || (wish == wishes_.end() && !assigned_values_.contains(input))) continue;
         Value* fitting =
             in_layout(input, wish == wishes_.end() ? Layout::Plain : wish->second->inputs[i], node);
-        if (fitting != input) run_.graph.set_input(*node, i, fitting);
+        if (fitting == input) continue;
+        run_.graph.set_input(*node, i, fitting);
+        if (input->constant()) node->selection.reset();  // It was selected for a constant input.
       }
     }
     for (size_t i = 0; i < run_.graph.outputs().size(); ++i) {

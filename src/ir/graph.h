@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <list>
 #include <memory>
@@ -94,6 +95,10 @@ class Node {
 
   /// Found by passes/exactness. A node that replaces this one inherits it.
   Exactness exactness = Exactness::None;
+
+  /// The kernel that the backend selected along with the node's layouts, in the backend's own type. If it is
+  /// empty, the backend selects one when it lowers the node.
+  std::any selection;
 
   /// Why placement left it on the host, or made this copy.
   std::string reason;

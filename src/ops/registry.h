@@ -16,6 +16,8 @@ class Registry {
   /// The names of the ops that are in the ONNX standard.
   const std::set<std::string_view>& standard_names() const { return standard_; }
 
+  bool contains(std::string_view name) const { return factories_.contains(name); }
+
   /// It also finds the ops that a program has registered.
   ir::OpPtr make(std::string_view name, const ir::Attributes& attributes = {}) const;
 

@@ -6,7 +6,6 @@
 
 #include "base/fail.h"
 #include "cpu/backend.h"
-#include "cpu/select/algorithm.h"
 #include "gpu/common/backend.h"
 #include "platform/fork.h"
 #include "reference/backend.h"
@@ -127,10 +126,4 @@ std::vector<std::string> graphopt::available_backends() {
   return names;
 }
 
-std::vector<std::string> graphopt::available_algorithms() {
-  std::vector<std::string> names;
-  for (const cpu::Algorithm* algorithm : cpu::algorithms()) {
-    if (std::ranges::count(names, algorithm->name) == 0) names.emplace_back(algorithm->name);
-  }
-  return names;
-}
+std::vector<std::string> graphopt::available_algorithms() { return cpu::algorithm_names(); }

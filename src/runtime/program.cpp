@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "cpu/select/cost_model.h"
+#include "cpu/select/processor.h"
 #include "gpu/common/backend.h"
 #include "gpu/common/lane.h"
 #include "onnx/import.h"

@@ -2,6 +2,7 @@
 
 #include <graphopt/tuning.h>
 
+#include <any>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct LayoutOffer {
 
   /// The estimated time, in microseconds. Only differences between offers matter.
   double cost = 0;
+  /// The backend's own record of the kernel behind the offer. A pass that accepts it copies it to the node.
+  std::any selection;
 };
 
 /// What the passes may ask of a backend's GPU.

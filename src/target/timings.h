@@ -24,8 +24,6 @@ struct Timing {
   double block_scale = 1;
   double microseconds = 0;
   double error = 0;
-
-  bool is_dropped() const { return error > kErrorBound; }
 };
 
 /// Equal for nodes that take equal times: their ops, attributes and input shapes.

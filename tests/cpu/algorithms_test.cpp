@@ -26,7 +26,7 @@ struct Window {
 class Algorithms : public KernelTest {
  protected:
   /// There is always an offer for channels-last, and one for blocks if they are as wide as a vector.
-  static void check_offered(const cpu::Algorithm& algorithm, const std::string& source) {
+  static void check_offered(const cpu::KernelDef& algorithm, const std::string& source) {
     EXPECT_GE(check(algorithm, source), 1) << algorithm.name << " declines " << source;
   }
 
@@ -75,38 +75,39 @@ class Algorithms : public KernelTest {
   }
 };
 
-TEST_F(Algorithms, LoweringOverRandomConvolutions) {
+TEST_F(Algorithms, ImplicitGemmOverRandomConvolutions) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 40; ++trial)
-      check_offered(cpu::kLowering,
+      check_offered(cpu::kImplicitGemm,
                     convolution(any_channels(), chance(4) ? square(1, between(1, 2)) : any_window()));
   });
 }
 
-TEST_F(Algorithms, LoweringAtEveryTileSize) {
+TEST_F(Algorithms, ImplicitGemmAtEveryTileSize) {
   on_each_instruction_set([] {
     for (int rows = 1; rows <= 9; ++rows) {
       for (const int columns : {4, 8, 12, 16, 24, 32, 48, 64})
-        check_offered(cpu::kLowering,
+        check_offered(cpu::kImplicitGemm,
                       text("input %x: float32[{0},{1}] %y = MatMul(%x, float32[{1},{2}]{{...}})", rows,
                            7 + rows % 2, columns));
     }
   });
 }
 
-TEST_F(Algorithms, LoweringOverRandomProducts) {
+TEST_F(Algorithms, ImplicitGemmOverRandomMatMuls) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 20; ++trial) {
       const int64_t rows = between(1, 40);
       const int64_t depth = between(1, 50);
       const int64_t columns = between(1, 90);
       const std::string bias = text("float32[{}]{{...}}", columns);
-      check_offered(cpu::kLowering, text("input %x: float32[2,{0},{1}] input %r: float32[2,{0},{2}] %y = "
-                                         "MatMul(%x, float32[{1},{2}]{{...}}) -> Add({3}, _){4}",
-                                         rows, depth, columns, bias, any_epilogue()));
-      check_offered(cpu::kLowering, text("input %x: float32[{0},{1}] input %r: float32[{0},{2}] %y = "
-                                         "Gemm(%x, float32[{2},{1}]{{...}}{3}) {{transB=1}}{4}",
-                                         rows, depth, columns, chance(2) ? "" : ", " + bias, any_epilogue()));
+      check_offered(cpu::kImplicitGemm, text("input %x: float32[2,{0},{1}] input %r: float32[2,{0},{2}] %y = "
+                                             "MatMul(%x, float32[{1},{2}]{{...}}) -> Add({3}, _){4}",
+                                             rows, depth, columns, bias, any_epilogue()));
+      check_offered(cpu::kImplicitGemm,
+                    text("input %x: float32[{0},{1}] input %r: float32[{0},{2}] %y = "
+                         "Gemm(%x, float32[{2},{1}]{{...}}{3}) {{transB=1}}{4}",
+                         rows, depth, columns, chance(2) ? "" : ", " + bias, any_epilogue()));
     }
   });
 }
@@ -143,7 +144,7 @@ TEST_F(Algorithms, WinogradOverManyBlocksAndStrips) {
 }
 
 TEST_F(Algorithms, WinogradKeepsItsPrecisionOrDeclines) {
-  const auto layouts = [](const cpu::Algorithm& algorithm, int channels) {
+  const auto layouts = [](const cpu::KernelDef& algorithm, int channels) {
     return check(algorithm,
                  text("input %x: float32[1,{0},8,8] %y = Conv(%x, float32[2,{0},3,3]{{...}})", channels));
   };
@@ -155,8 +156,7 @@ TEST_F(Algorithms, WinogradKeepsItsPrecisionOrDeclines) {
 TEST_F(Algorithms, FftOverRandomConvolutions) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 20; ++trial)
-      check_offered(cpu::kFftConvolution,
-                    convolution(chance(3) ? depthwise() : any_channels(), any_window(2)));
+      check_offered(cpu::kFftConv, convolution(chance(3) ? depthwise() : any_channels(), any_window(2)));
   });
 }
 
@@ -165,13 +165,13 @@ TEST_F(Algorithms, FftOverManyTilesAndLargeKernels) {
        {"input %x: float32[5,2,41,37] %y = Conv(%x, float32[3,2,3,3]{...}) {pads=[1,1,1,1]}",
         "input %x: float32[1,3,14,14] %y = Conv(%x, float32[3,1,31,31]{...}) {group=3, pads=[15,15,15,15]}",
         "input %x: float32[1,2,36,30] %y = Conv(%x, float32[3,2,15,13]{...}) {pads=[7,6,7,6]}"}) {
-    check_offered(cpu::kFftConvolution, source);
+    check_offered(cpu::kFftConv, source);
   }
 }
 
 TEST_F(Algorithms, FftOverEveryLengthOfTransform) {
   for (int taps = 2; taps <= 256; taps += 1 + taps / 10)
-    check_offered(cpu::kFftConvolution,
+    check_offered(cpu::kFftConv,
                   text("input %x: float32[1,2,{}] %y = Conv(%x, float32[2,2,{}]{{...}})", taps + 1, taps));
 }
 
@@ -180,26 +180,26 @@ TEST_F(Algorithms, FftRefusesWeightsThatWouldGrowTooLarge) {
     ir::Graph graph = parse_graph(text(
         "input %x: float32[1,64,128,128] %y = Conv(%x, float32[64,64,2,2]{{...}}) {{dilations=[{0},{0}]}}",
         dilation));
-    return cpu::kFftConvolution.offer(*graph.first(), ir::Layout::ChannelsLast, Workers()).has_value();
+    return cpu::kFftConv.offer(*graph.first(), ir::Layout::ChannelsLast, {Workers()}).has_value();
   };
   EXPECT_TRUE(has_offer(10));
   EXPECT_FALSE(has_offer(100));
 }
 
 TEST_F(Algorithms, WhereWindowsSeeOnlyPaddingOrSkipMostOfTheInput) {
-  for (const cpu::Algorithm* algorithm :
-       {&cpu::kLowering, &cpu::kDepthwise, &cpu::kWinograd4x4, &cpu::kFftConvolution})
+  for (const cpu::KernelDef* algorithm :
+       {&cpu::kImplicitGemm, &cpu::kDepthwise, &cpu::kWinograd4x4, &cpu::kFftConv})
     check_offered(
         *algorithm,
         "input %x: float32[1,2,3,3] %y = Conv(%x, float32[2,1,3,3]{...}) {group=2, pads=[40,0,0,37]}");
-  for (const cpu::Algorithm* algorithm : {&cpu::kLowering, &cpu::kDepthwise, &cpu::kFftConvolution})
+  for (const cpu::KernelDef* algorithm : {&cpu::kImplicitGemm, &cpu::kDepthwise, &cpu::kFftConv})
     check_offered(*algorithm,
                   "input %x: float32[1,2,700] %y = Conv(%x, float32[2,1,5]{...}) {group=2, strides=[300], "
                   "pads=[310,0]}");
 }
 
 TEST_F(Algorithms, MakeNoOfferForWhatTheyCannotDo) {
-  const auto layouts = [](const cpu::Algorithm& algorithm, const char* rest) {
+  const auto layouts = [](const cpu::KernelDef& algorithm, const char* rest) {
     return check(
         algorithm,
         text("input %x: float32[1,4,8,8] input %w: float32[4,4,3,3] input %b: float32[4] %y = Conv(%x, {}",
@@ -208,23 +208,23 @@ TEST_F(Algorithms, MakeNoOfferForWhatTheyCannotDo) {
   for (const char* rest :
        {"%w)", "float32[4,4,3,3]{...}, %b)", "float32[4,4,3,3]{...}) -> Add(_, float32[4,1,1]{...})",
         "float32[4,4,3,3]{...}) {pads=[1,1,1,1]} -> Sub(%x, _)"}) {
-    for (const cpu::Algorithm* algorithm : {&cpu::kLowering, &cpu::kWinograd4x4, &cpu::kFftConvolution})
+    for (const cpu::KernelDef* algorithm : {&cpu::kImplicitGemm, &cpu::kWinograd4x4, &cpu::kFftConv})
       EXPECT_EQ(layouts(*algorithm, rest), 0) << rest;
   }
   for (const char* rest : {"float32[4,4,3,3]{...}) {strides=[1,2]}",
                            "float32[4,4,3,3]{...}) {dilations=[2,1]}", "float32[4,4,3,2]{...})"})
     EXPECT_EQ(layouts(cpu::kWinograd4x4, rest), 0) << rest;
   EXPECT_EQ(layouts(cpu::kDepthwise, "float32[8,1,3,3]{...}) {group=4}"), 0);
-  EXPECT_EQ(layouts(cpu::kFftConvolution, "float32[4,4,1,1]{...})"), 0);
+  EXPECT_EQ(layouts(cpu::kFftConv, "float32[4,4,1,1]{...})"), 0);
 }
 
-TEST_F(Algorithms, PackedPanelsGiveBackTheirWeights) {
+TEST_F(Algorithms, PrepackedPanelsGiveBackTheirWeights) {
   for (int trial = 0; trial < 10; ++trial) {
     ir::Graph graph = parse_graph(convolution(any_channels(), any_window()));
     const ir::Node& node = *graph.first();
     const Tensor original = node.input(1)->constant()->tensor();
     node.output()->set_layout(ir::Layout::ChannelsLast);
-    cpu::kLowering.lower(node, {Workers()});
+    cpu::kImplicitGemm.make(node, {Workers()});
     EXPECT_EQ(
         difference({node.input(1)->constant()->prepacked_weights().begin()->second.unpack()}, {original}, 0),
         "");

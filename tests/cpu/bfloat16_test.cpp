@@ -35,7 +35,7 @@ TEST_F(BFloat16Kernels, CastRoundsAsThePlainCodeAroundEveryNumber) {
   EXPECT_EQ(check("input %x: bfloat16[2,5,3,7] %y = Cast(%x) {to=\"float32\"}"), 2);
 }
 
-TEST_F(BFloat16Kernels, ConvolutionsAndProductsComeWithinItsRounding) {
+TEST_F(BFloat16Kernels, ConvolutionsAndGemmsComeWithinItsRounding) {
   if (!cpu::has_bfloat16()) GTEST_SKIP() << "the processor has no bfloat16";
   for (int i = 0; i < 60; ++i) {
     const int64_t groups = one_of({1, 1, 2, 3, 16});

@@ -1,13 +1,13 @@
 #include <gtest/gtest.h>
 
-#include "cpu/select/cost_model.h"
+#include "cpu/select/processor.h"
 
 namespace graphopt::test {
 namespace {
 
 /// For the tests that make kernels with no backend.
 class OneInstructionSet final : public testing::Environment {
-  void SetUp() override { cpu::obey_instruction_cap(); }
+  void SetUp() override { cpu::apply_isa_cap(); }
 };
 
 [[maybe_unused]] const auto* const kRegistered = testing::AddGlobalTestEnvironment(new OneInstructionSet);

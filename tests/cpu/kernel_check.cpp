@@ -147,20 +147,19 @@ std::string fault_in(const std::vector<Tensor>& actual, std::vector<Tensor> expe
 }  // namespace
 
 int KernelTest::check(const std::string& source, const Conditions& conditions) {
-  constexpr cpu::Algorithm kBackendsChoice{
+  constexpr cpu::KernelDef kBackendsChoice{
       .offer =
-          [](const ir::Node& node, Layout region, Workers workers) {
-            return cpu::make_backend({.threads = workers.threads()})->offer(node, region);
+          [](const ir::Node& node, Layout region, const cpu::KernelContext& context) {
+            return cpu::make_backend({.threads = context.workers.threads()})->offer(node, region);
           },
-      .lower =
-          [](const ir::Node& node, cpu::Schedule schedule) {
-            return cpu::make_backend({.threads = schedule.workers.threads()})->lower(node);
-          },
-      .has_blocks = false};
+      .make =
+          [](const ir::Node& node, const cpu::KernelContext& context) {
+            return cpu::make_backend({.threads = context.workers.threads()})->lower(node);
+          }};
   return check(kBackendsChoice, source, conditions);
 }
 
-int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source,
+int KernelTest::check(const cpu::KernelDef& algorithm, const std::string& source,
                       const Conditions& conditions) {
   SCOPED_TRACE(source);
   ir::Graph graph = parse_graph(source);
@@ -170,7 +169,7 @@ int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source
 
   std::vector<target::LayoutOffer> offers;
   for (const Layout layout : ir::kLayouts) {
-    if (auto offer = algorithm.offer(node, layout, Workers())) offers.push_back(*std::move(offer));
+    if (auto offer = algorithm.offer(node, layout, {Workers()})) offers.push_back(*std::move(offer));
   }
   int fast_layouts = 0;
   for (const target::LayoutOffer& offer : offers) {
@@ -181,13 +180,13 @@ int KernelTest::check(const cpu::Algorithm& algorithm, const std::string& source
     std::vector<Tensor> alone;
     for (const int threads : {1, 3}) {
       // Tiny blocks let a small problem cross many borders.
-      const target::KernelPtr kernel = algorithm.lower(node, {Workers(threads), threads == 1 ? 1 : 0.01});
+      const target::KernelPtr kernel = algorithm.make(node, {Workers(threads), threads == 1 ? 1 : 0.01});
       SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
       const std::vector<Tensor> results = call(*kernel, node, arguments, std::nullopt);
       EXPECT_EQ(fault_in(results, expected, conditions.steps), "");
       if (threads == 1) alone = results;
       if (algorithm.has_blocks) {
-        EXPECT_EQ(difference(results, alone, 0), "") << "the schedule changes the result";
+        EXPECT_EQ(difference(results, alone, 0), "") << "the tasks and blocks change the result";
       }
       for (const size_t input : kernel->info().overwritable_inputs) {
         EXPECT_EQ(fault_in(call(*kernel, node, arguments, input), expected, conditions.steps), "")

@@ -8,7 +8,7 @@
 
 #include "common/dice.h"
 #include "common/graphs.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::test {
 
@@ -35,7 +35,7 @@ class KernelTest : public testing::Test, public Dice {
   static int check(const std::string& source, const Conditions& conditions = {});
 
   /// The same for one algorithm's kernels, whatever they cost.
-  static int check(const cpu::Algorithm& algorithm, const std::string& source,
+  static int check(const cpu::KernelDef& algorithm, const std::string& source,
                    const Conditions& conditions = {});
 
   /// Repeats `body` for each instruction set of ours that this machine can run.

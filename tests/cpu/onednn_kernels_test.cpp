@@ -67,13 +67,13 @@ TEST_F(OneDnnKernel, ConvolutionOverRandomShapesAndEpilogues) {
     Shape per_channel(spatial + 1, 1);
     per_channel[0] = filters;
     const std::string epilogue = random_epilogue(result_of(inputs + conv), per_channel, inputs);
-    fast += check(cpu::kDirectConvolution, text("{}{}{}", inputs, conv, epilogue));
+    fast += check(cpu::kOneDnnConv, text("{}{}{}", inputs, conv, epilogue));
   }
   EXPECT_GT(fast, (kIsLibraryFast ? 2 : 1) * kTrials);
 }
 
 TEST_F(OneDnnKernel, WidePaddingIsFastInEveryLayout) {
-  const int fast = check(cpu::kDirectConvolution, R"(
+  const int fast = check(cpu::kOneDnnConv, R"(
     input %x: float32[1,16,4,40]
     %y = Conv(%x, float32[16,16,1,31]{...}) {pads=[0,15,0,15]} -> Relu(_) -> Add(_, %x))");
   EXPECT_GE(fast, kIsLibraryFast ? kAllLayouts : 0);
@@ -82,7 +82,7 @@ TEST_F(OneDnnKernel, WidePaddingIsFastInEveryLayout) {
 TEST_F(OneDnnKernel, UsualConvolutionsAreFastInEveryLayout) {
   for (const char* conv : {"float32[32,32,3,3]{...}) {pads=[1,1,1,1]}", "float32[32,32,1,1]{...})",
                            "float32[32,1,3,3]{...}) {group=32, pads=[1,1,1,1]}"}) {
-    EXPECT_GE(check(cpu::kDirectConvolution,
+    EXPECT_GE(check(cpu::kOneDnnConv,
                     text("input %x: float32[1,32,9,9] input %r: float32[1,32,9,9] %y = Conv(%x, {} -> Add(_, "
                          "%r) -> Relu(_)",
                          conv)),
@@ -101,7 +101,7 @@ TEST_F(OneDnnKernel, MatMulBroadcastsItsBatches) {
     const std::string product = text("%y = MatMul(%a, {})", chance(2) ? "%b" : text("float32{}{{...}}", b));
     const std::string epilogue =
         random_epilogue(result_of(inputs + product), b.size() == 2 ? Shape{b.back()} : Shape{}, inputs);
-    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, product, epilogue)), 1);
+    EXPECT_EQ(check(cpu::kOneDnnMatMul, text("{}{}{}", inputs, product, epilogue)), 1);
   }
 }
 
@@ -120,7 +120,7 @@ TEST_F(OneDnnKernel, GemmTransposesScalesAndAdds) {
                                   chance(3) ? "%b" : text("float32{}{{...}}", b), chance(4) ? "" : ", %c",
                                   flip_a, flip_b, one_of({1.0, 0.5}));
     const std::string epilogue = random_epilogue({rows, columns}, {columns}, inputs);
-    EXPECT_EQ(check(cpu::kDirectProduct, text("{}{}{}", inputs, gemm, epilogue)), 1)
+    EXPECT_EQ(check(cpu::kOneDnnMatMul, text("{}{}{}", inputs, gemm, epilogue)), 1)
         << inputs << gemm << epilogue;
   }
 }

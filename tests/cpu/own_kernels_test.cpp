@@ -71,7 +71,7 @@ TEST_F(OwnKernel, LocalResponseNormalization) {
   });
 }
 
-TEST_F(OwnKernel, InterpolationInEveryLayout) {
+TEST_F(OwnKernel, ResizeInEveryLayout) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 20; ++trial) {
       const int64_t channels = one_of({1, 5, 16});
@@ -183,7 +183,7 @@ TEST_F(OwnKernel, ConcatAlongEveryAxis) {
   EXPECT_EQ(check("input %a: int16[3,5] input %b: int16[3,2] %y = Concat(%a, %b) {axis=-1}"), 1);
 }
 
-TEST_F(OwnKernel, RearrangementsThatKeepTheirAxesRunInAnyLayout) {
+TEST_F(OwnKernel, DataMovementThatKeepsItsAxesRunsInAnyLayout) {
   for (const char* node :
        {"%y, %z = Split(%x, int64[2]{16,32}) {axis=1}", "%y, %z = Split(%x) {axis=3, num_outputs=2}",
         "%y = Resize(%x, none, float32[4]{1,1,2,2})", "%y = Resize(%x, none, none, int64[4]{2,48,7,30})",
@@ -196,7 +196,7 @@ TEST_F(OwnKernel, RearrangementsThatKeepTheirAxesRunInAnyLayout) {
   EXPECT_EQ(check("input %x: float32[2,48,5,5] %y = Slice(%x, int64[1]{3}, int64[1]{19}, int64[1]{1})"), 2);
 }
 
-TEST_F(OwnKernel, OtherRearrangementsRunPlain) {
+TEST_F(OwnKernel, OtherDataMovementRunsPlain) {
   for (const char* type : {"float16", "uint8", "int64"}) {
     for (const char* node :
          {"Transpose(%x)", "Transpose(%x) {perm=[0,2,1,3]}", "Gather(%x, int64[]{2}) {axis=1}",

@@ -95,7 +95,7 @@ TEST(NoRegions, WithBothPassesOffEverythingIsPlain) {
               ElementsAre("Conv", "Conv", "Concat", "MaxPool"));
 }
 
-TEST(Subnormals, AreFlushedOnEveryWorkerButOnlyInProducts) {
+TEST(Subnormals, AreFlushedOnEveryWorkerButOnlyInGemms) {
   constexpr int64_t kLength = 1 << 18;
   const std::vector<float> tiny(kLength, 1e-30F);
   const auto program = compile(parse_graph(text(R"(

@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "cpu/kernel_check.h"
-#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/processor.h"
 #include "ops/common/axes.h"
 
 // The kernels that text and speech models add to those of vision models.
@@ -24,14 +24,14 @@ TEST_F(SequenceKernel, Functions) {
   });
 }
 
-TEST_F(SequenceKernel, StackedProducts) {
+TEST_F(SequenceKernel, BatchedMatMul) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 40; ++trial) {
       const int64_t rows = one_of({1, 5, 61});
       const int64_t depth = one_of({1, 7, 32});
       const int64_t columns = between(1, 90);
       EXPECT_EQ(
-          check(cpu::kStackedProduct,
+          check(cpu::kBatchedMatMul,
                 text("input %a: float32{} input %b: float32{} input %c: float32{} %y = MatMul(%a, %b) {}",
                      Shape{2, one_of({1, 3}), rows, depth}, Shape{3, depth, columns},
                      Shape{2, 3, rows, columns}, one_of({"", "-> Add(_, %c) -> Tanh(_)"}))),
@@ -39,11 +39,11 @@ TEST_F(SequenceKernel, StackedProducts) {
     }
   });
   EXPECT_EQ(
-      check(cpu::kStackedProduct, "input %a: float32[2,700] input %b: float32[700,500] %y = MatMul(%a, %b)"),
+      check(cpu::kBatchedMatMul, "input %a: float32[2,700] input %b: float32[700,500] %y = MatMul(%a, %b)"),
       1);
-  EXPECT_EQ(check(cpu::kStackedProduct,
-                  "input %a: float32[100,1100] input %b: float32[1100,9] %y = MatMul(%a, %b)"),
-            1);
+  EXPECT_EQ(
+      check(cpu::kBatchedMatMul, "input %a: float32[100,1100] input %b: float32[1100,9] %y = MatMul(%a, %b)"),
+      1);
 }
 
 TEST_F(SequenceKernel, LayerNormalization) {
@@ -70,7 +70,7 @@ TEST_F(SequenceKernel, Transposes) {
   }
 }
 
-TEST_F(SequenceKernel, Lookups) {
+TEST_F(SequenceKernel, Gathers) {
   for (const char* index : {"int32", "int64"}) {
     for (const int axis : {0, 1, 2})
       EXPECT_EQ(check(text("input %t: float16[9,10,11] input %i: {}[2,3] %y = Gather(%t, %i) {{axis={}}}",
@@ -99,7 +99,7 @@ TEST_F(SequenceKernel, TypedLoops) {
   }
 }
 
-TEST_F(SequenceKernel, Extremes) {
+TEST_F(SequenceKernel, MinMax) {
   for (const char* call : {"ReduceMax(%x, int64[1]{0})", "ReduceMin(%x, int64[2]{1,2})", "ReduceMax(%x)",
                            "ArgMax(%x) {axis=2}", "ArgMin(%x) {axis=1}"})
     EXPECT_EQ(check(text("input %x: float32[37,21,35] %y = {}", call)), 1) << call;
@@ -116,10 +116,10 @@ TEST_F(SequenceKernel, Interleaving) {
 TEST_F(SequenceKernel, LongSignalsAreConvolvedInBands) {
   // Channels-last, and blocks where one is a vector: NEON's are too short.
   const int layouts =
-      cpu::machine().lanes == static_cast<size_t>(block_size(cpu::native_blocked_layout())) ? 2 : 1;
+      cpu::processor().lanes == static_cast<size_t>(block_size(cpu::native_blocked_layout())) ? 2 : 1;
   for (const char* window : {"pads=[9,9], dilations=[3]", "pads=[0,40], strides=[2]", "pads=[3000,0]"})
     EXPECT_EQ(
-        check(cpu::kLowering,
+        check(cpu::kImplicitGemm,
               text("input %x: float32[1,16,4000] %y = Conv(%x, float32[8,16,3]{{...}}) {{{}}}", window)),
         layouts);
 }

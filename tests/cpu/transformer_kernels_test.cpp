@@ -45,7 +45,7 @@ TEST_F(TransformerKernel, AttentionWithHiddenKeys) {
       0);
 }
 
-TEST_F(TransformerKernel, LinesAfterElementwiseSteps) {
+TEST_F(TransformerKernel, RowOpsAfterElementwiseSteps) {
   on_each_instruction_set([&] {
     for (const int64_t length : {1, 7, 37, 4100}) {
       const std::string inputs = text("input %x: float32[2,3,{0}] input %z: float32[3,{0}] %y = ", length);
@@ -72,7 +72,7 @@ TEST_F(TransformerKernel, Embeddings) {
   EXPECT_EQ(check(source("float32[9,1]")), 0);
 }
 
-TEST_F(TransformerKernel, TransposedFactors) {
+TEST_F(TransformerKernel, TransposedOperands) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 16; ++trial) {
       const int flip_a = trial % 2;
@@ -88,8 +88,8 @@ TEST_F(TransformerKernel, TransposedFactors) {
             "-> Mul(_, float32[]{{0.3}}) -> Tanh(_)",
             a, b, right, flip_a, flip_b);
       };
-      EXPECT_EQ(check(cpu::kStackedProduct, source("%b")), 1);
-      EXPECT_EQ(check(cpu::kLowering, source(text("float32{}{{...}}", b))), 1);
+      EXPECT_EQ(check(cpu::kBatchedMatMul, source("%b")), 1);
+      EXPECT_EQ(check(cpu::kImplicitGemm, source(text("float32{}{{...}}", b))), 1);
     }
   });
 }
@@ -100,7 +100,8 @@ TEST_F(TransformerKernel, AnyInf) {
 }
 
 TEST_F(KernelTest, SlopesReachTheirChannelsInEveryAlgorithm) {
-  for (const cpu::Algorithm* algorithm : cpu::algorithms()) {
+  for (const cpu::KernelDef* kernel : cpu::all_kernels()) {
+    if (kernel->algorithm.empty()) continue;
     int kernels = 0;
     for (
         const char* call :
@@ -108,10 +109,10 @@ TEST_F(KernelTest, SlopesReachTheirChannelsInEveryAlgorithm) {
          "Conv(%x, float32[21,21,5,5]{...}) {pads=[2,2,2,2]} -> Add(_, %x) -> PRelu(_, float32[21,1,1]{...})",
          "Conv(%x, float32[21,1,3,3]{...}) {group=21} -> PRelu(_, float32[1,21,1,1]{...})",
          "MatMul(%x, float32[9,35]{...}) -> PRelu(_, float32[35]{...})"})
-      kernels += check(*algorithm, text("input %x: float32[2,21,7,9] %y = {}", call));
-    const std::array others{&cpu::kStackedProduct, &cpu::kIntegerDepthwise, &cpu::kIntegerDirect,
-                            &cpu::kIntegerLowering, &cpu::kIntegerWinograd};
-    EXPECT_EQ(kernels > 0, std::ranges::count(others, algorithm) == 0) << algorithm->name;
+      kernels += check(*kernel, text("input %x: float32[2,21,7,9] %y = {}", call));
+    const std::array others{&cpu::kBatchedMatMul, &cpu::kInt8Depthwise, &cpu::kOneDnnInt8Conv,
+                            &cpu::kInt8ImplicitGemm, &cpu::kInt8Winograd};
+    EXPECT_EQ(kernels > 0, std::ranges::count(others, kernel) == 0) << kernel->algorithm;
   }
 }
 

@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
+#include "cpu/select/registry.h"
 #include "onnx/translate.h"
 #include "ops/registry.h"
 #include "platform/file.h"
@@ -11,9 +13,25 @@
 namespace graphopt::importer {
 namespace {
 
+/// For an op that graphopt defines itself.
+std::string kernel_of(const std::string& op) {
+  const auto is_among = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, op) > 0;
+  };
+  if (cpu::kernels_by_op().contains(op)) return "a CPU kernel";
+  if (is_among({"ConvTranspose", "Einsum", "QLinearConv", "QLinearMatMul"}))
+    return "other ops where a pass applies, or else the reference kernel";
+  if (is_among({"If", "Loop", "Scan"})) return "its subgraphs";
+  if (is_among({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})) {
+    EXPECT_TRUE(ops::named(op)->traits().view) << op;
+    return "a view";
+  }
+  return "the reference kernel";
+}
+
 std::string way_of(const onnx::OpSchema& schema) {
   if (schema.domain().empty() && ops::Registry::instance().standard_names().contains(schema.Name()))
-    return "its own kernel";
+    return kernel_of(schema.Name());
   if (can_translate(schema.domain(), schema.Name())) return "other ops";
   return schema.HasFunction() || schema.HasContextDependentFunction() ? "ONNX's function body"
                                                                       : "**not supported**";
@@ -30,7 +48,8 @@ std::string operator_table() {
       "# The operator table\n\n"
       "Generated from the code by `GRAPHOPT_WRITE_DOCS=1 make test TEST_ARGS=\"-R onnx\"`. "
       "[Operators](operators.md) has the\n"
-      "limits.\n\n| Op | Versions | Runs as |\n|---|---|---|\n";
+      "limits. A CPU kernel covers the usual types and attributes of its op, and the others run on the\n"
+      "reference kernel, which is slow.\n\n| Op | Versions | Runs as |\n|---|---|---|\n";
   for (const auto& [name, all] : versions) {
     std::vector<int> read;
     std::set<std::string> ways;

@@ -6,8 +6,8 @@
 #include "cpu/onednn/epilogue_tail.h"
 #include "cpu/onednn/post_ops.h"
 #include "cpu/onednn/window.h"
-#include "cpu/select/algorithm.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ir/fused.h"
 #include "ops/common/axes.h"
 
@@ -32,7 +32,7 @@ std::optional<Layout> blocked_input(const Shape& weights, int64_t group, Layout 
   }
   const bool is_pointwise = ops::split_at(weights, 1).inner == 1;
   return channels < block && !is_pointwise ? Layout::Plain
-                                           : blocked;  // A network's stem reads the image as it is.
+                                           : blocked;  // A network's first convolution reads the plain image.
 }
 
 /// Both fast layouts come close to the peak: blocked kernels lose on short rows, and channels-last ones on
@@ -47,7 +47,8 @@ double cost(const Node& node, Layout layout, Workers workers) {
   return usual * (1 + lost_columns / static_cast<double>(result.dims().back().value()));
 }
 
-std::optional<LayoutOffer> offer_onednn_convolution(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_onednn_convolution(const Node& node, Layout region,
+                                                    const KernelContext& context) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   const ir::Type& result = node.output()->type();
   if (conv == nullptr || !onednn::computes_in(result.element()) ||
@@ -59,7 +60,7 @@ std::optional<LayoutOffer> offer_onednn_convolution(const Node& node, Layout reg
   if (!steps || !onednn::can_slide(conv->geometry(image.shape(), weights), image, result))
     return std::nullopt;
 
-  LayoutOffer offer = offer_through(node, region, cost(node, region, workers));
+  LayoutOffer offer = offer_through(node, region, cost(node, region, context.workers));
   if (std::vector<PointwiseStep> own = *steps; !onednn::cut_tail(node, own).empty()) {
     if (!fills_layout(result, region)) return std::nullopt;
     offer.cost += traffic_cost(result);
@@ -77,7 +78,7 @@ std::optional<LayoutOffer> offer_onednn_convolution(const Node& node, Layout reg
   return offer;
 }
 
-/// The convolution with some of its epilogue, for given arrangements of its input and result.
+/// The primitive for a convolution and part of its epilogue, with given input and output layouts.
 struct Description {
   Description(const Node& node, const ir::Type& input, const ir::Type& result,
               std::span<const PointwiseStep> steps, Workers workers) {
@@ -90,10 +91,10 @@ struct Description {
     const Descriptor biases = bias != nullptr ? onednn::describe(bias->type()) : Descriptor();
     if (bias != nullptr) arguments.push_back(Argument::input(DNNL_ARG_BIAS, biases, 2));
 
-    dnnl::post_ops chain;
-    onednn::append_post_ops(node, steps, result.rank(), chain, arguments);
+    dnnl::post_ops post_ops;
+    onednn::append_post_ops(node, steps, result.rank(), post_ops, arguments);
     dnnl::primitive_attr attributes = onednn::begin_primitive(workers);
-    attributes.set_post_ops(chain);
+    attributes.set_post_ops(post_ops);
     primitive = {onednn::engine(),
                  dnnl::prop_kind::forward_inference,
                  dnnl::algorithm::convolution_direct,
@@ -120,7 +121,7 @@ struct Description {
   std::vector<Argument> arguments;
 };
 
-KernelPtr lower_primitives(const Node& node, std::span<const PointwiseStep> steps, Workers workers) {
+KernelPtr make_primitives(const Node& node, std::span<const PointwiseStep> steps, Workers workers) {
   const ir::Type& input = node.input(0)->type();
   const ir::Type& result = node.output()->type();
   const Argument source = Argument::input(DNNL_ARG_SRC, onednn::describe(input), 0);
@@ -134,34 +135,32 @@ KernelPtr lower_primitives(const Node& node, std::span<const PointwiseStep> step
   }
 
   // oneDNN has only reference code, a thousand times slower, for blocked tensors with wide padding, and in
-  // its threadpool build for plain ones without AVX-512. So they pass through channels-last, and steps with
-  // operands in their own layout come afterwards.
+  // its threadpool build for plain ones without AVX-512. So the tensors are converted to channels-last and
+  // back, and steps with operands in their own layout come afterwards.
   const auto cut = std::ranges::find_if(steps, [](const PointwiseStep& step) {
     return step.function.is_binary() && step.function.kind != Function::Kind::PRelu;
   });
-  Description staged(node, input.with_layout(Layout::ChannelsLast), result.with_layout(Layout::ChannelsLast),
-                     {steps.begin(), cut}, workers);
-  const Argument staged_source = kernel->scratch(DNNL_ARG_SRC, staged.primitive.src_desc());
-  const Argument staged_result = kernel->scratch(DNNL_ARG_DST, staged.primitive.dst_desc());
-  kernel->append_reorder(source, staged_source);
-  staged.append_to(*kernel, node, staged_source, staged_result);
-  kernel->append_reorder(staged_result, destination);
+  Description nhwc(node, input.with_layout(Layout::ChannelsLast), result.with_layout(Layout::ChannelsLast),
+                   {steps.begin(), cut}, workers);
+  const Argument nhwc_source = kernel->scratch(DNNL_ARG_SRC, nhwc.primitive.src_desc());
+  const Argument nhwc_result = kernel->scratch(DNNL_ARG_DST, nhwc.primitive.dst_desc());
+  kernel->append_reorder(source, nhwc_source);
+  nhwc.append_to(*kernel, node, nhwc_source, nhwc_result);
+  kernel->append_reorder(nhwc_result, destination);
   if (cut != steps.end()) onednn::append_in_place(node, {cut, steps.end()}, workers, *kernel);
   return kernel;
 }
 
-KernelPtr lower_onednn_convolution(const Node& node, Schedule schedule) {
+KernelPtr make_onednn_convolution(const Node& node, const KernelContext& context) {
   std::vector<PointwiseStep> steps = *epilogue_steps(node);
   std::vector<PointwiseStep> tail = onednn::cut_tail(node, steps);
-  return onednn::with_tail(lower_primitives(node, steps, schedule.workers), node, std::move(tail),
-                           schedule.workers);
+  return onednn::with_tail(make_primitives(node, steps, context.workers), node, std::move(tail),
+                           context.workers);
 }
 
 }  // namespace
 
-const Algorithm kDirectConvolution{.name = "direct",
-                                   .offer = offer_onednn_convolution,
-                                   .lower = lower_onednn_convolution,
-                                   .has_blocks = false};
+const KernelDef kOneDnnConv{
+    .algorithm = "direct", .offer = offer_onednn_convolution, .make = make_onednn_convolution};
 
 }  // namespace graphopt::cpu

@@ -11,10 +11,10 @@
 namespace graphopt::cpu::onednn {
 
 double cost_of(const Node& node, Workers workers) {
-  constexpr double kSlotsPerMultiplyAdd = 1.1;
-  constexpr double kSlotsPerResult = 14;
+  constexpr double kFmaCyclesPerMultiplyAdd = 1.1;
+  constexpr double kFmaCyclesPerResult = 14;
   constexpr double kMicrosecondsPerCall = 2;
-  const Machine core = machine();
+  const Processor core = processor();
   const ProductShape shape = ops::gemm_shapes(node).front();
   const size_t groups = shape.groups;
   const size_t group_filters = shape.filters / shape.groups;
@@ -24,20 +24,20 @@ double cost_of(const Node& node, Workers workers) {
   const double depth = times(shape.channels / shape.groups, ops::size_of(shape.kernel));
   double epilogue = 0;
   for (const PointwiseStep& step : epilogue_steps(node).value_or(std::vector<PointwiseStep>()))
-    epilogue += 1.5 * slots_of(step.function);
-  // With few pixels there are too few sums to keep the multipliers busy.
+    epilogue += 1.5 * fma_cycles_of(step.function);
+  // With few pixels there are too few accumulators to keep the FMA units busy.
   const double waiting =
       std::max(8 / times(shape.batch, ops::size_of(shape.output), std::min<size_t>(vectors, 3)), 1.0);
   const double per_result =
-      kSlotsPerMultiplyAdd * waiting * depth * (is_depthwise ? 2 : 1) + kSlotsPerResult + epilogue;
+      kFmaCyclesPerMultiplyAdd * waiting * depth * (is_depthwise ? 2 : 1) + kFmaCyclesPerResult + epilogue;
   const double tensor_bytes = times(node.input(0)->type().byte_size() + node.output()->type().byte_size());
   const size_t threads = workers.threads();
-  // It prefetches no weights, so their arrival adds to the time.
+  // oneDNN prefetches no weights, so their DRAM time adds to the compute time.
   return kMicrosecondsPerCall +
-         microseconds({.slots = times(shape.batch, ops::size_of(shape.output), vectors) * per_result,
-                       .shared_bytes = std::max(tensor_bytes - times(core.cache_bytes), 0.0)},
+         microseconds({.fma_cycles = times(shape.batch, ops::size_of(shape.output), vectors) * per_result,
+                       .llc_bytes = std::max(tensor_bytes - times(core.l2_bytes), 0.0)},
                       threads, threads) +
-         microseconds({.cold_bytes = times(node.input(1)->type().byte_size())}, threads, threads);
+         microseconds({.dram_bytes = times(node.input(1)->type().byte_size())}, threads, threads);
 }
 
 }  // namespace graphopt::cpu::onednn

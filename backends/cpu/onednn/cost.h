@@ -1,10 +1,11 @@
 #pragma once
 
-#include "cpu/select/family.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu::onednn {
 
-/// The microseconds of a convolution or a product on oneDNN's best kernels, on the scale of our own.
+/// The estimated microseconds of a convolution or a GEMM on oneDNN's best kernels, comparable with our own
+/// estimates.
 double cost_of(const Node& node, Workers workers);
 
 }  // namespace graphopt::cpu::onednn

@@ -28,7 +28,7 @@ void* address_of(const Argument& argument, const KernelCall& call) {
       return call.outputs[argument.position];
     case Argument::Source::Scratch:
       return call.scratch + argument.position;
-    case Argument::Source::Packed:
+    case Argument::Source::Prepacked:
       break;
   }
   return const_cast<std::byte*>(argument.packed.get());
@@ -53,7 +53,7 @@ ir::PrepackedWeight pack(const Tensor& plain, const Descriptor& stored, const De
 }  // namespace
 
 bool is_reference(const dnnl::primitive_desc_base& description) {
-  // Its recurrent layers have that name too, though they are matrix products around generated code.
+  // Its recurrent layers are named "ref" too, though they run optimized GEMMs and generated code.
   return description.get_kind() != dnnl::primitive::kind::rnn &&
          std::string_view(description.impl_info_str()).starts_with("ref");
 }
@@ -69,7 +69,7 @@ Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descript
   if (stored == wanted) return Argument::input(DNNL_ARG_WEIGHTS, wanted, index);
   if (const ir::ConstantPtr& constant = node.input(index)->constant()) {
     info_.prepacked_inputs.push_back(index);
-    return {DNNL_ARG_WEIGHTS, wanted, Argument::Source::Packed, 0,
+    return {DNNL_ARG_WEIGHTS, wanted, Argument::Source::Prepacked, 0,
             constant->prepacked("onednn:" + key_of(stored) + key_of(wanted),
                                 [&](const Tensor& plain) { return pack(plain, stored, wanted, workers_); })};
   }
@@ -82,7 +82,7 @@ Argument PrimitiveKernel::prepacked(int id, const Node& node, size_t index, cons
                                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack) {
   info_.prepacked_inputs.push_back(index);
   const std::string key = text("onednn:{}:{}:", node.op().name(), id) + key_of(descriptor);
-  return {id, descriptor, Argument::Source::Packed, 0,
+  return {id, descriptor, Argument::Source::Prepacked, 0,
           node.input(index)->constant()->prepacked(key, [&](const Tensor& plain) {
             const std::shared_ptr<std::byte> bytes = allocate_bytes(descriptor.get_size());
             std::fill_n(bytes.get(), descriptor.get_size(), std::byte{0});

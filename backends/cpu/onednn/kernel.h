@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "cpu/onednn/runtime.h"
-#include "cpu/select/family.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu::onednn {
 
 /// One argument of a primitive, and where its memory is.
 struct Argument {
-  enum class Source : uint8_t { Input, Output, Scratch, Packed };
+  enum class Source : uint8_t { Input, Output, Scratch, Prepacked };
 
   int id;
   Descriptor descriptor;
@@ -26,7 +26,7 @@ struct Argument {
   static Argument output(const Descriptor& descriptor) { return {DNNL_ARG_DST, descriptor, Source::Output}; }
 };
 
-/// Where it has no fast code, oneDNN falls back on reference code without a word.
+/// Where it has no fast code, oneDNN silently falls back on its reference code.
 bool is_reference(const dnnl::primitive_desc_base& description);
 
 /// A kernel that runs oneDNN primitives in turn.
@@ -34,8 +34,8 @@ class PrimitiveKernel final : public target::Kernel {
  public:
   explicit PrimitiveKernel(Workers workers) : workers_(workers) {}
 
-  /// The node's input `index`, which lies as `stored`, in the arrangement that a primitive wants. A constant
-  /// is packed once for all plans; other weights are converted in every run.
+  /// The node's input `index`, converted from `stored` to the format that a primitive wants. A constant is
+  /// prepacked once for all plans; other weights are converted in every run.
   Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
 
   /// Memory that `pack` fills, once for all plans, from the constant input `index`.

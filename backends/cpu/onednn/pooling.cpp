@@ -50,27 +50,29 @@ double plain_cost(const Node& node, const ops::WindowGeometry& geometry) {
   return std::max(transposing, taps / kTapsPerMicrosecond);
 }
 
-std::optional<LayoutOffer> offer_onednn_pooling(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_pooling(const Node& node, Layout region,
+                                                const KernelContext& /*context*/) {
   const auto pooling = pooling_of(node);
   if (!pooling) return std::nullopt;
   return offer_through(node, region, region == Layout::Plain ? plain_cost(node, pooling->geometry) : 0);
 }
 
-/// For NaN, which oneDNN passes over, and for -inf, which it raises to the least finite number.
-class PlainMaxPool final : public target::Kernel {
+/// The fallback for inputs with NaN, which oneDNN ignores, or with -inf, which it raises to the lowest finite
+/// number.
+class NaiveMaxPool final : public target::Kernel {
  public:
-  PlainMaxPool(const Node& node, ops::WindowGeometry geometry) : geometry_(std::move(geometry)) {
+  NaiveMaxPool(const Node& node, ops::WindowGeometry geometry) : geometry_(std::move(geometry)) {
     const ir::Type& input = node.input(0)->type();
     const auto [batch, channels, pixels] = ops::split_at(input.shape(), 1);
     block_ = input.layout() == Layout::ChannelsLast ? channels : block_size(input.layout());
-    planes_ = batch * divide_up(channels, block_);
+    tasks_ = batch * divide_up(channels, block_);
     pixels_ = pixels;
   }
 
   void run(const KernelCall& call) const override {
     const ops::WindowTaps taps(geometry_);
     auto* result = call.output<float>();
-    for (int64_t plane = 0; plane < planes_; ++plane) {
+    for (int64_t plane = 0; plane < tasks_; ++plane) {
       const float* input = call.input<float>(0) + plane * pixels_ * block_;
       for (int64_t position = 0; position < taps.output_count; ++position, result += block_) {
         std::fill_n(result, block_, -INFINITY);
@@ -86,28 +88,28 @@ class PlainMaxPool final : public target::Kernel {
  private:
   ops::WindowGeometry geometry_;
   int64_t block_;
-  int64_t planes_;
+  int64_t tasks_;
   int64_t pixels_;
 };
 
-KernelPtr lower_onednn_pooling(const Node& node, Workers workers) {
+KernelPtr make_onednn_pooling(const Node& node, const KernelContext& context) {
   const Pooling pooling = *pooling_of(node);
   const onednn::WindowLists window(pooling.geometry);
   const onednn::Descriptor source = onednn::describe(node.input(0)->type());
   const onednn::Descriptor destination = onednn::describe(node.output()->type());
-  auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
-  kernel->append(dnnl::pooling_forward::primitive_desc(onednn::engine(), dnnl::prop_kind::forward_inference,
-                                                       pooling.algorithm, source, destination, window.strides,
-                                                       window.kernel, window.dilations, window.pads_before,
-                                                       window.pads_after, onednn::begin_primitive(workers)),
+  auto kernel = std::make_unique<onednn::PrimitiveKernel>(context.workers);
+  kernel->append(dnnl::pooling_forward::primitive_desc(
+                     onednn::engine(), dnnl::prop_kind::forward_inference, pooling.algorithm, source,
+                     destination, window.strides, window.kernel, window.dilations, window.pads_before,
+                     window.pads_after, onednn::begin_primitive(context.workers)),
                  {onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination)});
   if (pooling.algorithm != dnnl::algorithm::pooling_max) return kernel;
   return guard_finite(std::move(kernel), varying_inputs(node),
-                      std::make_unique<PlainMaxPool>(node, pooling.geometry), workers);
+                      std::make_unique<NaiveMaxPool>(node, pooling.geometry), context.workers);
 }
 
 }  // namespace
 
-const KernelFamily kLibraryPooling{offer_onednn_pooling, lower_onednn_pooling};
+const KernelDef kOneDnnPooling{.offer = offer_onednn_pooling, .make = make_onednn_pooling};
 
 }  // namespace graphopt::cpu

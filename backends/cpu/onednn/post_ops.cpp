@@ -7,7 +7,7 @@
 namespace graphopt::cpu::onednn {
 namespace {
 
-// oneDNN takes 32, and a matrix product may need two for itself.
+// oneDNN takes 32, and a GEMM may need two for itself.
 constexpr size_t kMaxSteps = 30;
 
 dnnl::algorithm algorithm_for(Function::Kind kind) {
@@ -77,20 +77,20 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
 }
 
 void append_post_ops(const Node& node, std::span<const PointwiseStep> steps, size_t rank,
-                     dnnl::post_ops& chain, std::vector<Argument>& arguments) {
+                     dnnl::post_ops& post_ops, std::vector<Argument>& arguments) {
   for (const auto& [function, index, is_first] : steps) {
     if (!function.is_binary()) {
-      chain.append_eltwise(algorithm_for(function.kind), function.alpha, function.beta);
+      post_ops.append_eltwise(algorithm_for(function.kind), function.alpha, function.beta);
       continue;
     }
     const Descriptor operand = describe(at_rank(node.input(index)->type(), rank));
     const bool is_slope = function.kind == Function::Kind::PRelu;
     arguments.push_back(Argument::input(
-        DNNL_ARG_ATTR_MULTIPLE_POST_OP(chain.len()) | (is_slope ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1), operand,
-        index));
+        DNNL_ARG_ATTR_MULTIPLE_POST_OP(post_ops.len()) | (is_slope ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1),
+        operand, index));
     constexpr int kAlongChannels = 1 << 1;
-    is_slope ? chain.append_prelu(product(node.input(index)->dims()) == 1 ? 0 : kAlongChannels)
-             : chain.append_binary(algorithm_for(function.kind), operand);
+    is_slope ? post_ops.append_prelu(product(node.input(index)->dims()) == 1 ? 0 : kAlongChannels)
+             : post_ops.append_binary(algorithm_for(function.kind), operand);
   }
 }
 
@@ -102,10 +102,10 @@ void append_in_place(const Node& node, std::span<const PointwiseStep> steps, Wor
   std::vector<Argument> arguments{{DNNL_ARG_SRC_0, result, Argument::Source::Output},
                                   Argument::input(DNNL_ARG_SRC_1, operand, steps[0].operand),
                                   Argument::output(result)};
-  dnnl::post_ops chain;
-  append_post_ops(node, steps.subspan(1), rank, chain, arguments);
+  dnnl::post_ops post_ops;
+  append_post_ops(node, steps.subspan(1), rank, post_ops, arguments);
   dnnl::primitive_attr attributes = begin_primitive(workers);
-  attributes.set_post_ops(chain);
+  attributes.set_post_ops(post_ops);
   kernel.append(dnnl::binary::primitive_desc(engine(), algorithm_for(steps[0].function.kind), result, operand,
                                              result, attributes),
                 std::move(arguments));

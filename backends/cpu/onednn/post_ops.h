@@ -15,7 +15,7 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node, std::o
 
 /// Appends the steps to `chain`, and their operands to `arguments`, for a primitive whose result has `rank`.
 void append_post_ops(const Node& node, std::span<const PointwiseStep> steps, size_t rank,
-                     dnnl::post_ops& chain, std::vector<Argument>& arguments);
+                     dnnl::post_ops& post_ops, std::vector<Argument>& arguments);
 
 /// Appends a primitive that applies the steps, of which the first is binary, to the kernel's output.
 void append_in_place(const Node& node, std::span<const PointwiseStep> steps, Workers workers,

@@ -108,7 +108,8 @@ class Layer {
     });
   }
 
-  /// oneDNN needs one for each gate. Only where the reset gate comes between them do ONNX's two stay apart.
+  /// oneDNN takes one bias for each gate. ONNX's two are added, except where the reset gate is applied
+  /// between them.
   Descriptor biases() {
     const int64_t gates = op_.gates();
     const int64_t count = op_.linear_before_reset ? gates + 1 : gates;
@@ -116,7 +117,7 @@ class Layer {
     if (node_.input(Recurrent::Bias) == nullptr) {
       const std::shared_ptr<std::byte> zeros = allocate_bytes(descriptor.get_size());
       std::fill_n(zeros.get(), descriptor.get_size(), std::byte{0});
-      arguments_.push_back({DNNL_ARG_BIAS, descriptor, Argument::Source::Packed, 0, zeros});
+      arguments_.push_back({DNNL_ARG_BIAS, descriptor, Argument::Source::Prepacked, 0, zeros});
       return descriptor;
     }
     arguments_.push_back(kernel_->prepacked(
@@ -149,7 +150,8 @@ bool has_full_lengths(const Node& node) {
   return known && read_elements<int64_t>(known) == ir::Ints(known.size(), node.output()->dims()[0].value());
 }
 
-std::optional<LayoutOffer> offer_onednn_recurrent(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_recurrent(const Node& node, Layout region,
+                                                  const KernelContext& /*context*/) {
   const auto* op = dynamic_cast<const Recurrent*>(&node.op());
   if (op == nullptr || region != Layout::Plain || node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
@@ -162,13 +164,14 @@ std::optional<LayoutOffer> offer_onednn_recurrent(const Node& node, Layout regio
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
-// Its gates turn NaN into a number.
-KernelPtr lower_onednn_recurrent(const Node& node, Workers workers) {
-  return guard_finite(Layer(node, workers).lower(), varying_inputs(node), reference::lower(node), workers);
+// oneDNN's gates turn NaN into a number.
+KernelPtr make_onednn_recurrent(const Node& node, const KernelContext& context) {
+  return guard_finite(Layer(node, context.workers).lower(), varying_inputs(node), reference::lower(node),
+                      context.workers);
 }
 
 }  // namespace
 
-const KernelFamily kRecurrent{offer_onednn_recurrent, lower_onednn_recurrent};
+const KernelDef kOneDnnRecurrent{.offer = offer_onednn_recurrent, .make = make_onednn_recurrent};
 
 }  // namespace graphopt::cpu

@@ -17,10 +17,10 @@ const dnnl::engine& engine();
 /// Returns attributes for a primitive that runs on `workers` and takes its scratch memory from the caller.
 dnnl::primitive_attr begin_primitive(Workers workers);
 
-/// Whether it may use the instructions of that set.
+/// Whether oneDNN may use that instruction set: the processor has it, and ONEDNN_MAX_CPU_ISA allows it.
 bool may_use(dnnl::cpu_isa instructions);
 
-/// Float32; and bfloat16 from AVX-512 on, which it emulates where the processor lacks it.
+/// True for float32. True for bfloat16 from AVX-512 on, where oneDNN emulates it if it must.
 bool computes_in(ElementType element);
 
 /// Layouts other than the plain one need a rank from 3 to 5.
@@ -50,7 +50,7 @@ class Stream final : private dnnl::threadpool_interop::threadpool_iface {
   dnnl::stream stream_;
 };
 
-/// Converts between two arrangements of one tensor, now.
+/// Converts a tensor between two memory formats immediately.
 void reorder(const Descriptor& from, const void* source, const Descriptor& to, void* destination,
              Workers workers);
 

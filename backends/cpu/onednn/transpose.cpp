@@ -11,7 +11,8 @@ std::vector<size_t> order_of(const Node& node) {
   return node.op().as<ops::Transpose>()->order(node.input(0)->type().rank());
 }
 
-std::optional<LayoutOffer> offer_onednn_transpose(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_onednn_transpose(const Node& node, Layout region,
+                                                  const KernelContext& /*context*/) {
   constexpr size_t kHighestRank = 6;
   const ir::Type& result = node.output()->type();
   if (!node.op().is<ops::Transpose>() || region == Layout::Plain ||
@@ -22,8 +23,8 @@ std::optional<LayoutOffer> offer_onednn_transpose(const Node& node, Layout regio
   const std::vector<size_t> order = order_of(node);
   const size_t last = order.size() - 1;
 
-  // It begins a region if it brings the last axis to the channels or reads a view, which is always plain.
-  // Else it ends one, unless the channels stay where they are.
+  // The Transpose starts a region if it moves the last axis to the channels, or if it reads a view, which is
+  // always plain. Otherwise it ends one, unless the channels stay in place.
   const Node* producer = node.input(0)->producer();
   const bool begins = order[1] == last || (producer != nullptr && producer->op().traits().view);
   const LayoutOffer offer{{begins ? Layout::Plain : region},
@@ -33,7 +34,7 @@ std::optional<LayoutOffer> offer_onednn_transpose(const Node& node, Layout regio
              : std::nullopt;
 }
 
-KernelPtr lower_onednn_transpose(const Node& node, Workers workers) {
+KernelPtr make_onednn_transpose(const Node& node, const KernelContext& context) {
   const std::vector<size_t> order = order_of(node);
   std::vector<int> destinations(order.size());
   for (size_t axis = 0; axis < order.size(); ++axis) destinations[order[axis]] = static_cast<int>(axis);
@@ -41,7 +42,7 @@ KernelPtr lower_onednn_transpose(const Node& node, Workers workers) {
   const onednn::Descriptor destination = onednn::describe(node.output()->type());
   if (source == destination) return target::make_view_kernel();
 
-  auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
+  auto kernel = std::make_unique<onednn::PrimitiveKernel>(context.workers);
   kernel->append_reorder(onednn::Argument::input(DNNL_ARG_SRC, source, 0),
                          onednn::Argument::output(destination));
   return kernel;
@@ -49,6 +50,6 @@ KernelPtr lower_onednn_transpose(const Node& node, Workers workers) {
 
 }  // namespace
 
-const KernelFamily kTransposeInRegion{offer_onednn_transpose, lower_onednn_transpose};
+const KernelDef kOneDnnTranspose{.offer = offer_onednn_transpose, .make = make_onednn_transpose};
 
 }  // namespace graphopt::cpu

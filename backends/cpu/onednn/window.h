@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/sizes.h"
-#include "cpu/ops/common/sliding.h"
+#include "cpu/ops/common/window.h"
 #include "ops/common/window.h"
 
 namespace graphopt::cpu::onednn {

@@ -1,48 +1,31 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 
-// What the cost model knows of the processor. Nothing here is timed, so its choices repeat.
+#include "cpu/select/processor.h"
 
 namespace graphopt::cpu {
 
-struct Machine {
-  size_t lanes;        ///< The floats of a vector.
-  size_t cache_bytes;  ///< The second-level cache, which a core has to itself.
-
-  /// Work is counted in slots: the time of one vector multiply-add at the peak.
-  double slots_per_microsecond;
-};
-
-Machine machine();
-
-/// Where ONEDNN_MAX_CPU_ISA takes AVX-512 or VNNI from oneDNN, our kernels lose it too.
-void obey_instruction_cap();
-
-/// What a step has to do.
+/// The work of one step. An FMA cycle is the time of one vector multiply-add at peak throughput.
 struct Work {
-  double slots = 0;
+  double fma_cycles = 0;
 
-  /// Weights as they first arrive. In a whole model they are never in a core's cache, and seldom in any.
-  double cold_bytes = 0;
+  /// DRAM traffic: the first read of the weights, which in a whole model are seldom in any cache.
+  double dram_bytes = 0;
 
-  /// What passes between a core's cache and the shared one.
-  double shared_bytes = 0;
+  /// Traffic between a core's L2 cache and the shared last-level cache.
+  double llc_bytes = 0;
 
   Work& operator+=(const Work& other);
 };
 
-/// The time of that work, if it comes in so many equal tasks.
+/// The time of that work when it is split into `tasks` equal tasks.
 double microseconds(const Work& work, size_t tasks, size_t threads);
 
-/// For estimates, whose products may overflow an integer.
+/// A product in floating point, as the counts in an estimate may overflow an integer.
 template <class... Counts>
 double times(Counts... counts) {
   return (static_cast<double>(counts) * ...);
 }
-
-/// What timings depend on: the processor's model, its vectors and its cache.
-std::string describe_processor();
 
 }  // namespace graphopt::cpu

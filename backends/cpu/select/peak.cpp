@@ -14,8 +14,8 @@ double measure_peak(Workers workers, target::Arithmetic arithmetic) {
   constexpr int kBursts = 10;
   constexpr double kBurstMilliseconds = 2;
   const auto repeat = arithmetic != target::Arithmetic::Integer ? repeat_multiply_adds
-                      : integer::has_tiles()                    ? integer::Tiles::repeat_multiply_adds
-                                                                : integer::repeat_multiply_adds;
+                      : int8::has_amx()                         ? int8::AmxTiles::repeat_multiply_adds
+                                                                : int8::repeat_multiply_adds;
   double peak = 0;
   for (int burst = 0; burst < kBursts; ++burst) {
     std::atomic<size_t> done{0};

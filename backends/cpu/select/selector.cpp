@@ -8,7 +8,9 @@
 #include "base/spelling.h"
 #include "cpu/select/layouts.h"
 #include "ir/fused.h"
-#include "ops/common/gemm_like.h"
+#include "ops/attention/attention.h"
+#include "ops/recurrent/recurrent.h"
+#include "reference/backend.h"
 #include "target/choices.h"
 
 namespace graphopt::cpu {
@@ -16,9 +18,10 @@ namespace {
 
 std::string_view known_algorithm(std::string_view name) {
   std::set<std::string_view> known;
-  for (const Algorithm* algorithm : algorithms()) {
-    if (equal_ignoring_case(algorithm->name, name)) return algorithm->name;
-    known.insert(algorithm->name);
+  for (const KernelDef* kernel : all_kernels()) {
+    if (kernel->algorithm.empty()) continue;
+    if (equal_ignoring_case(kernel->algorithm, name)) return kernel->algorithm;
+    known.insert(kernel->algorithm);
   }
   fail(ErrorCode::InvalidArgument, "unknown algorithm {}; there are {}", quote(name), join(known, ", "));
 }
@@ -32,35 +35,39 @@ bool has_empty_data(const Node& node) {
                              [](const ir::Value* output) { return output->type().byte_size() == 0; });
 }
 
-bool may_have_offers(const Node& node, Layout region) {
-  const bool has_whole_bytes = bit_width(node.output()->type().element()) >= 8;
-  return !node.op().traits().view && !has_empty_data(node) && has_whole_bytes &&
-         (block_size(region) == 1 || region == native_blocked_layout());
+std::span<const KernelDef* const> kernels_for(const Node& node, Layout region) {
+  const auto found = kernels_by_op().find(dispatch_op(node).name());
+  const bool is_supported = found != kernels_by_op().end() && !has_empty_data(node) &&
+                            bit_width(node.output()->type().element()) >= 8 &&
+                            (block_size(region) == 1 || region == native_blocked_layout());
+  return is_supported ? std::span(found->second) : std::span<const KernelDef* const>();
 }
 
-/// The fastest that was timed within the error bound.
-std::optional<KernelChooser::Choice> fastest(std::span<const KernelChooser::Choice> by_estimate,
-                                             Layout region, std::span<const Timing> timings) {
-  std::optional<KernelChooser::Choice> best;
-  double to_beat = INFINITY;
-  for (const Timing& timing : timings) {
-    const auto found = std::ranges::find(by_estimate, timing.algorithm,
-                                         [](const auto& choice) { return choice.algorithm->name; });
-    if (found == by_estimate.end() || timing.layout != to_string(region) || timing.is_dropped()) continue;
-    const bool is_default = found == by_estimate.begin() && timing.block_scale == 1;
-    if (const double time = target::handicapped(timing.microseconds, is_default); time < to_beat) {
-      to_beat = time;
-      best = {found->algorithm, found->offer, timing.block_scale, "tuned"};
-      best->offer.cost = target::rounded_time(timing.microseconds);
-    }
-  }
-  return best;
+/// Trained weights and Softmax produce subnormal numbers, which some processors multiply a hundred times more
+/// slowly. Where exactness decides they must be kept: an epilogue may add one as an epsilon before a
+/// logarithm.
+bool may_flush_subnormals(const Node& node) {
+  if (node.op().is<ops::Attention>() || dynamic_cast<const ops::Recurrent*>(&node.op()) != nullptr)
+    return true;
+  return (main_op(node.op()).traits().gemm_like || dispatch_op(node).traits().gemm_like) &&
+         node.exactness == ir::Exactness::None;
 }
 
 }  // namespace
 
-KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* timings)
-    : timings_(timings), workers_(options.threads), is_strict_(options.strict) {
+std::vector<target::Candidate> tunable(std::span<const Candidate> candidates, Layout region) {
+  std::vector<target::Candidate> named;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.kernel->algorithm.empty()) continue;
+    named.push_back(
+        {std::string(candidate.kernel->algorithm), std::string(to_string(region)), candidate.offer.cost});
+  }
+  return named;
+}
+
+Selector::Selector(const SessionOptions& options, const target::Tuner& tuner)
+    : tuner_(tuner),
+      context_{.workers = Workers(options.threads), .is_strict = options.strict, .selector = this} {
   if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
     if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
@@ -68,61 +75,79 @@ KernelChooser::KernelChooser(const SessionOptions& options, const TimingStore* t
   }
 }
 
-std::vector<KernelChooser::Choice> KernelChooser::candidates(const Node& node, Layout region) const {
-  if (!main_op(node.op()).traits().gemm_like || !may_have_offers(node, region)) return {};
-  std::vector<Choice> allowed;
-  std::vector<Choice> last_resort;
-  for (const Algorithm* algorithm : algorithms()) {
-    if (algorithm->is_transform && node.exactness != ir::Exactness::None) continue;
-    auto offer = algorithm->offer(node, region, workers_);
+bool Selector::is_forbidden(const KernelDef& kernel) const {
+  return std::ranges::count(forbidden_, kernel.algorithm) > 0;
+}
+
+std::vector<Candidate> Selector::candidates(const Node& node, Layout region) const {
+  std::vector<Candidate> allowed;
+  std::vector<Candidate> last_resort;  // "direct" runs what nothing else can, even if it is forbidden.
+  for (const KernelDef* kernel : kernels_for(node, region)) {
+    const bool competes = !kernel->algorithm.empty();
+    if (!competes && !(allowed.empty() && last_resort.empty())) break;
+    if (kernel->is_transform && node.exactness != ir::Exactness::None) continue;
+    auto offer = kernel->offer(node, region, context_);
     if (!offer) continue;
-    if (algorithm->name == forced_) return {{algorithm, *std::move(offer)}};
-    if (std::ranges::count(forbidden_, algorithm->name) == 0) {
-      allowed.push_back({algorithm, *std::move(offer)});
-    } else if (algorithm->name == kDirectConvolution.name) {
-      last_resort.push_back({algorithm, *std::move(offer)});
+    Candidate candidate{{kernel}, *std::move(offer)};
+    if (!competes || kernel->algorithm == forced_) return {std::move(candidate)};
+    if (!is_forbidden(*kernel)) {
+      allowed.push_back(std::move(candidate));
+    } else if (kernel->algorithm == kOneDnnConv.algorithm) {
+      last_resort.push_back(std::move(candidate));
     }
   }
   return allowed.empty() ? last_resort : allowed;
 }
 
-std::optional<KernelChooser::Choice> KernelChooser::choose(const Node& node, Layout region) const {
-  std::vector<Choice> all = candidates(node, region);
+std::optional<Candidate> Selector::select(const Node& node, Layout region) const {
+  std::vector<Candidate> all = candidates(node, region);
   if (all.empty()) return std::nullopt;
-  std::ranges::stable_sort(all, {}, [](const Choice& choice) { return choice.offer.cost; });
-  const std::vector<Timing> timings = timings_ != nullptr ? timings_->of(node) : std::vector<Timing>();
-  Choice best = fastest(all, region, timings).value_or(all.front());
-  // However slow a forced one is, or however fast a forbidden one, the region's layout must follow the
-  // options.
+  auto best = std::ranges::min_element(all, {}, [](const Candidate& each) { return each.offer.cost; });
+  if (best->kernel->algorithm.empty()) return std::move(*best);
+
+  const std::vector<target::Timing> timings = tuner_.timings().of(node);
+  if (const auto* timing = timings.empty() ? nullptr : tuner_.fastest(timings, tunable(all, region))) {
+    best = std::ranges::find(all, timing->algorithm,
+                             [](const Candidate& each) { return each.kernel->algorithm; });
+    best->block_scale = timing->block_scale;
+    best->reason = "tuned";
+    best->offer.cost = target::rounded_time(timing->microseconds);
+  }
+
+  // The region's layout must follow the options, however slow a forced algorithm is or however fast a
+  // forbidden one.
   constexpr double kDeterrent = 1e6;
-  if (best.algorithm->name == forced_) {
-    best.reason = "forced";
-    if (forced_ != kDirectConvolution.name) best.offer.cost /= kDeterrent;
+  if (best->kernel->algorithm == forced_) {
+    best->reason = "forced";
+    if (forced_ != kOneDnnConv.algorithm) best->offer.cost /= kDeterrent;
   }
-  if (std::ranges::count(forbidden_, best.algorithm->name) > 0) best.offer.cost *= kDeterrent;
-  return best;
+  if (is_forbidden(*best->kernel)) best->offer.cost *= kDeterrent;
+  return std::move(*best);
 }
 
-std::optional<LayoutOffer> KernelChooser::offer(const Node& node, Layout region) const {
-  if (!may_have_offers(node, region)) return std::nullopt;
-  if (auto choice = choose(node, region)) return std::move(choice->offer);
-  for (const KernelFamily* family : families()) {
-    if (auto offer = family->offer(node, region)) return offer;
-  }
-  return std::nullopt;
+std::optional<LayoutOffer> Selector::offer(const Node& node, Layout region) const {
+  auto best = select(node, region);
+  if (!best) return std::nullopt;
+  best->offer.selection = static_cast<const Selection&>(*best);
+  return std::move(best->offer);
 }
 
-KernelPtr KernelChooser::lower(const Node& node, Layout region) const {
-  if (!may_have_offers(node, region)) return nullptr;
-  if (const auto choice = choose(node, region)) {
-    KernelPtr kernel = choice->algorithm->lower(node, {workers_, choice->block_scale, is_strict_});
-    kernel->label(choice->algorithm->name, choice->reason);
-    return kernel;
+KernelPtr Selector::lower(const Node& node) const {
+  std::optional<Selection> selection;
+  if (const auto* recorded = std::any_cast<Selection>(&node.selection)) {
+    selection = *recorded;
+  } else if (const auto best = select(node, region_of(node))) {
+    selection = static_cast<const Selection&>(*best);
+  } else {
+    return reference::lower(node);
   }
-  for (const KernelFamily* family : families()) {
-    if (family->offer(node, region)) return family->lower(node, workers_);
-  }
-  return nullptr;
+  const auto [definition, block_scale, reason] = *selection;
+  KernelContext context = context_;
+  context.block_scale = block_scale;
+  KernelPtr kernel = definition->make(node, context);
+  if (!definition->algorithm.empty()) kernel->label(definition->algorithm, reason);
+  if (may_flush_subnormals(node)) kernel->flush_subnormals();
+  return kernel;
 }
 
 }  // namespace graphopt::cpu

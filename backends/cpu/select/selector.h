@@ -1,47 +1,57 @@
 #pragma once
 
-#include <graphopt/options.h>
-
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include "cpu/select/algorithm.h"
-#include "target/timings.h"
+#include "cpu/select/registry.h"
+#include "target/tuner.h"
 
 namespace graphopt::cpu {
 
-using target::Timing;
-using target::TimingStore;
+/// The choice of a kernel for one node. The layout passes record it in Node::selection.
+struct Selection {
+  const KernelDef* kernel;
+  double block_scale = 1;
+  std::string_view reason = "estimated";  ///< As StepReport::choice.
+};
 
-/// Decides which kernel runs a node: by measured or estimated cost, within what the options force and forbid.
-class KernelChooser {
+/// A kernel that can run a node, with its offer.
+struct Candidate : Selection {
+  LayoutOffer offer;
+};
+
+/// As the tuner knows them. Kernels that name no algorithm are left out.
+std::vector<target::Candidate> tunable(std::span<const Candidate> candidates, Layout region);
+
+/// Kernel selection: by measured or estimated cost, within what the options force and forbid.
+class Selector {
  public:
-  struct Choice {
-    const Algorithm* algorithm;
-    LayoutOffer offer;
-    double block_scale = 1;
-    std::string_view reason = "estimated";
-  };
+  /// Throws if the options name an unknown algorithm. `tuner` must outlive it.
+  Selector(const SessionOptions& options, const target::Tuner& tuner);
+  Selector(const Selector&) = delete;
+  Selector& operator=(const Selector&) = delete;
 
-  /// Refuses an algorithm's name that it does not know. Without timings, it goes by the cost model.
-  KernelChooser(const SessionOptions& options, const TimingStore* timings);
+  const KernelContext& context() const { return context_; }
 
-  /// The offers of the algorithms that the options allow.
-  std::vector<Choice> candidates(const Node& node, Layout region) const;
+  /// The kernels that compete for the node in a region of this layout.
+  std::vector<Candidate> candidates(const Node& node, Layout region) const;
 
-  /// Nothing unless an algorithm takes the node.
-  std::optional<Choice> choose(const Node& node, Layout region) const;
+  /// The best of them, if there is one.
+  std::optional<Candidate> select(const Node& node, Layout region) const;
 
+  /// The best one's offer, which carries the selection.
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const;
 
-  /// Null if there is no offer.
-  KernelPtr lower(const Node& node, Layout region) const;
+  /// Builds the node's recorded selection. A node that is in no region has none, and is selected here. With
+  /// no candidate it gets its reference kernel.
+  KernelPtr lower(const Node& node) const;
 
  private:
-  const TimingStore* timings_;
-  Workers workers_;
-  bool is_strict_;
+  bool is_forbidden(const KernelDef& kernel) const;
+
+  const target::Tuner& tuner_;
+  KernelContext context_;
   std::string_view forced_;
   std::vector<std::string_view> forbidden_;
 };

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "gpu/common/candidates.h"
 #include "gpu/common/kernel.h"
+#include "gpu/common/tuning.h"
 #include "ir/composite.h"
 #include "ir/decompose.h"
 #include "ir/fused.h"
@@ -47,7 +48,8 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
       host_(std::move(host)),
       policy_(options.precision, driver_->info().keeps_subnormals),
       weights_(*driver_),
-      tuner_(*driver_, weights_, options_) {}
+      tuner_(options, {text("{}, {}", driver_->info().environment, options.precision), 0},
+             error_bound(options.precision)) {}
 
 // It is asked before placement. A fusion is taken apart if that gets its main op onto the device.
 bool Backend::runs_fused(const ir::Node& node) const {
@@ -72,7 +74,7 @@ target::KernelPtr Backend::lower(const ir::Node& node) const {
   if (!node.is_on_device()) return host_->lower(node);
 
   std::vector<Candidate> candidates = candidates_for(node, *driver_);
-  const bool is_tuned = tuner_.put_best_first(node, candidates);
+  const bool is_tuned = put_tuned_first(tuner_, node, candidates);
   for (Candidate& candidate : candidates) {
     std::optional<Recipe> recipe = candidate.make();
     if (!recipe) continue;
@@ -84,7 +86,9 @@ target::KernelPtr Backend::lower(const ir::Node& node) const {
 }
 
 TuningReport Backend::tune(target::Specializer specialize) const {
-  return options_.tune ? tuner_.tune(specialize(*this)) : timings()->report();
+  if (!options_.tune) return timings()->report();
+  Tuning tuning(*driver_, weights_, options_.precision);
+  return tuner_.tune(tuning, specialize(*this));
 }
 
 std::unique_ptr<target::Backend> make_backend(std::unique_ptr<Driver> driver,

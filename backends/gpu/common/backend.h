@@ -4,8 +4,8 @@
 #include <string>
 
 #include "gpu/common/policy.h"
-#include "gpu/common/tuner.h"
 #include "gpu/common/weights.h"
+#include "target/tuner.h"
 
 namespace graphopt::gpu {
 
@@ -43,7 +43,7 @@ class Backend final : public target::Backend {
   std::unique_ptr<target::Backend> host_;
   Policy policy_;
   WeightStore weights_;
-  Tuner tuner_;
+  target::Tuner tuner_;
 };
 
 std::unique_ptr<target::Backend> make_backend(std::unique_ptr<Driver> driver,

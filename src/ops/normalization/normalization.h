@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "ops/common/composite.h"
@@ -11,6 +13,13 @@ namespace graphopt::ops {
 struct ChannelAffine {
   std::vector<double> scale;
   std::vector<double> shift;
+
+  /// Whether the shift may be folded into other arithmetic. A layer's input has a magnitude of about 1, so a
+  /// larger shift would cancel most of it, and lose its significant digits.
+  bool has_small_shift() const {
+    constexpr double kLargestShift = 8;
+    return std::ranges::all_of(shift, [](double value) { return std::abs(value) <= kLargestShift; });
+  }
 };
 
 /// Inference only. Inputs: x, then scale, bias, mean and variance for each channel.

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/bf16/cast.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/int8/elementwise-inl.h"
+#include "cpu/microkernels/int8/quantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {

@@ -11,29 +11,29 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/f32/tile-inl.h"
+#include "cpu/microkernels/common/register_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
 template <size_t kVectors>
-class Attender {
+class OnlineSoftmaxAttention {
  public:
-  explicit Attender(const attention::Task& task) : task_(task) {}
+  explicit OnlineSoftmaxAttention(const attention::Task& task) : task_(task) {}
 
   HWY_INLINE void run() {
-    // A finite peak keeps -inf less the peak from being NaN.
+    // Starting from a finite maximum keeps -inf minus the maximum from being NaN.
     unrolled<kVectors>([&](size_t v) HWY_ATTR {
-      peaks_[v] = bare(splat(-FLT_MAX));
-      totals_[v] = bare(splat(0));
+      running_max_[v] = bare(splat(-FLT_MAX));
+      running_sum_[v] = bare(splat(0));
     });
     std::fill_n(task_.result, (task_.width + attention::kSpareRows) * kWidth, 0);
     const size_t blocks = hwy::DivCeil(task_.count, attention::kKeysPerBlock);
     const size_t most = hwy::RoundUpTo(hwy::DivCeil(task_.count, blocks), kRows);
     for (size_t first = 0; first < task_.count; first += most) {
       const size_t keys = std::min(most, task_.count - first);
-      unrolled<kVectors>([&](size_t v) { shrinkage_[v] = peaks_[v]; });
+      unrolled<kVectors>([&](size_t v) { rescale_[v] = running_max_[v]; });
       task_.visible != nullptr ? score<2>(first, keys)
       : task_.mask != nullptr  ? score<1>(first, keys)
                                : score<0>(first, keys);
@@ -49,15 +49,14 @@ class Attender {
   static_assert(attention::kKeysPerBlock % kRows == 0 && kRows <= attention::kSpareRows);
   using Tile = Register[kRows * kVectors];
 
-  /// Adds a tile's rows of `left` times the panel. Rows past `rows` repeat the last.
-  static HWY_INLINE void multiply(Tile& sums, Strided<const float> left, size_t rows, size_t depth,
+  /// Adds a tile's rows of `a` times the panel. Rows past `rows` repeat the last.
+  static HWY_INLINE void multiply(Tile& sums, Strided<const float> a, size_t rows, size_t depth,
                                   const float* panel) {
     const float* starts[kRows];
-    unrolled<kRows>([&](size_t i) { starts[i] = left.from_row(std::min(i, rows - 1)).data; });
+    unrolled<kRows>([&](size_t i) { starts[i] = a.from_row(std::min(i, rows - 1)).data; });
     int64_t column = 0;
     HWY_UNROLL(2)
-    for (const float* end = panel + depth * kWidth; panel != end;
-         panel += kWidth, column += left.column_step) {
+    for (const float* end = panel + depth * kWidth; panel != end; panel += kWidth, column += a.column_step) {
       Register factors[kVectors];
       unrolled<kVectors>([&](size_t v)
                              HWY_ATTR { factors[v] = bare(hn::Load(kFloats, panel + v * kLanes)); });
@@ -79,34 +78,34 @@ class Attender {
       multiply(sums, task.keys.from_row(first + key), keys - key, task.depth, task.queries);
       const Vector scale = splat(task.scale);
       unrolled<kVectors>([&](size_t v) HWY_ATTR {
-        Vector peak{peaks_[v]};
+        Vector row_max{running_max_[v]};
         unrolled<kRows>([&](size_t i) HWY_ATTR {
           Vector score = hn::Mul(Vector{sums[i * kVectors + v]}, scale);
           const size_t place = (first + std::min(key + i, keys - 1)) * kWidth + v * kLanes;
           if constexpr (kMasks > 1)
             score = hn::IfThenZeroElse(hn::Eq(hn::Load(kFloats, task.visible + place), splat(0)), score);
           if constexpr (kMasks > 0) score = hn::Add(score, hn::Load(kFloats, task.mask + place));
-          peak = hn::Max(peak, score);
+          row_max = hn::Max(row_max, score);
           hn::Store(score, kFloats, task.scores + (key + i) * kWidth + v * kLanes);
         });
-        peaks_[v] = bare(peak);
+        running_max_[v] = bare(row_max);
       });
     }
   }
 
   HWY_NOINLINE HWY_FLATTEN void weigh(size_t keys) {
     unrolled<kVectors>([&](size_t v) HWY_ATTR {
-      const Vector peak{peaks_[v]};
+      const Vector row_max{running_max_[v]};
       Vector total = splat(0);
       float* scores = task_.scores + v * kLanes;
       HWY_UNROLL(2)
       for (size_t key = 0; key < keys; ++key) {
-        const Vector weight = decay(hn::Sub(hn::Load(kFloats, scores + key * kWidth), peak));
+        const Vector weight = decay(hn::Sub(hn::Load(kFloats, scores + key * kWidth), row_max));
         hn::Store(weight, kFloats, scores + key * kWidth);
         total = hn::Add(total, weight);
       }
-      shrinkage_[v] = bare(decay(hn::Sub(Vector{shrinkage_[v]}, peak)));
-      totals_[v] = bare(hn::MulAdd(Vector{totals_[v]}, Vector{shrinkage_[v]}, total));
+      rescale_[v] = bare(decay(hn::Sub(Vector{rescale_[v]}, row_max)));
+      running_sum_[v] = bare(hn::MulAdd(Vector{running_sum_[v]}, Vector{rescale_[v]}, total));
     });
   }
 
@@ -117,7 +116,7 @@ class Attender {
       float* result = task.result + column * kWidth;
       Tile sums;
       unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
-        sums[i] = bare(hn::Load(kFloats, result + i * kLanes)) * shrinkage_[i % kVectors];
+        sums[i] = bare(hn::Load(kFloats, result + i * kLanes)) * rescale_[i % kVectors];
       });
       multiply(sums, columns.from_row(column), task.width - column, keys, task.scores);
       unrolled<kRows * kVectors>([&](size_t i)
@@ -136,7 +135,7 @@ class Attender {
 
   HWY_INLINE void normalize() {
     unrolled<kVectors>([&](size_t v) HWY_ATTR {
-      const Vector total{totals_[v]};
+      const Vector total{running_sum_[v]};
       const Vector factor = hn::Div(splat(1), total);
       const auto has_weights = hn::Gt(total, splat(0));  // Not where all keys are hidden, or a score is NaN.
       const bool all_have_weights = hn::AllTrue(kFloats, has_weights);
@@ -150,14 +149,14 @@ class Attender {
   }
 
   const attention::Task& task_;
-  Register peaks_[kVectors];
-  Register totals_[kVectors];
-  Register shrinkage_[kVectors];  // The peaks before a block, and then what its peaks leave of earlier sums.
+  Register running_max_[kVectors];
+  Register running_sum_[kVectors];
+  Register rescale_[kVectors];  // The maximum before a block, and then the factor that rescales earlier sums.
 };
 
 void attend_panel(const attention::Task& task) {
-  with_constant<1, kRegisters.panel_vectors>(task.vectors,
-                                             [&](auto vectors) HWY_ATTR { Attender<vectors>(task).run(); });
+  with_constant<1, kRegisters.panel_vectors>(
+      task.vectors, [&](auto vectors) HWY_ATTR { OnlineSoftmaxAttention<vectors>(task).run(); });
 }
 
 }  // namespace

@@ -2,12 +2,12 @@
 
 #include <cstddef>
 
-#include "cpu/ops/matmul/matrix_copy.h"
+#include "cpu/microkernels/f32/matrix_copy.h"
 
-// Attention for a panel of queries, which lie side by side in the lanes. Softmax then runs down the rows,
-// with no reduction across a vector, and the weights come out as the panel that the second product needs.
-// Keys are taken a block at a time: when a block raises a query's peak, what has been summed so far is scaled
-// down.
+// Attention with online softmax, for a panel of queries that lie side by side in the lanes. Softmax then runs
+// down the rows with no reduction across a vector, and its weights come out as the panel that the second GEMM
+// needs. Keys are taken a block at a time: when a block raises a query's running maximum, the earlier sums
+// are rescaled.
 
 namespace graphopt::cpu::attention {
 

@@ -3,21 +3,21 @@
 #include <cstddef>
 #include <optional>
 
-#include "cpu/microkernels/f32/functions.h"
-#include "cpu/microkernels/f32/images.h"
+#include "cpu/microkernels/common/geometry.h"
+#include "cpu/microkernels/f32/elementwise.h"
 
 namespace graphopt::cpu {
 
-/// What happens to a kernel's results on their way to memory: late(early(result) + addend).
+/// The activations of an epilogue, which computes late(early(result) + residual).
 struct Activations {
   std::optional<Function> early;
   std::optional<Function> late;
 
-  /// Whether they are cheap enough to be written into every kernel.
+  /// Whether they are cheap enough to be inlined into every microkernel.
   bool only_clip() const { return !early && (!late || late->kind == Function::Kind::Clip); }
 };
 
-/// Those of a PRelu, one for each channel. A result's address tells its channel.
+/// The slopes of a PRelu, one for each channel. A result's address gives its channel.
 struct Slopes {
   const float* data = nullptr;
   const float* first_result = nullptr;
@@ -30,15 +30,15 @@ struct Slopes {
   }
 };
 
-/// Where results go, and through which epilogue.
-struct Sink {
+/// An epilogue bound to memory: what is applied to a microkernel's results, and where they are stored.
+struct Epilogue {
   float* data;
-  const float* addend = nullptr;  ///< Lies as the results do, and may be their memory.
+  const float* residual = nullptr;  ///< Has the output's layout, and may alias it.
   Activations activations;
   Slopes slopes;
 
-  Sink at(size_t offset) const {
-    return {data + offset, addend != nullptr ? addend + offset : nullptr, activations, slopes};
+  Epilogue at(size_t offset) const {
+    return {data + offset, residual != nullptr ? residual + offset : nullptr, activations, slopes};
   }
 };
 

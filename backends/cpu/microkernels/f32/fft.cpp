@@ -9,8 +9,8 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/fft.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/microkernels/common/register_tile-inl.h"
 #include "cpu/microkernels/f32/pocketfft-inl.h"
-#include "cpu/microkernels/f32/tile-inl.h"
 
 // ONNX's convolution is a correlation, whose spectrum is X * conj(W). Its results are real, so they are also
 // the forward transform of conj(X) * W, and no inverse transform is needed.
@@ -133,7 +133,7 @@ class VectorConvolver final : public fft::Convolver {
   }
 
   void convolve_depthwise(const float* input, size_t tile, size_t vector, const float* packed,
-                          const float* bias, const Sink& sink, float* scratch) const override {
+                          const float* bias, const Epilogue& epilogue, float* scratch) const override {
     auto* spectrum = reinterpret_cast<Complex*>(scratch);
     const auto* weight = reinterpret_cast<const Complex*>(packed);
     transform_rows(patch_of(input, tile, vector), spectrum);
@@ -146,7 +146,7 @@ class VectorConvolver final : public fft::Convolver {
       }
       transform_column_(values);
     }
-    finish_tile(spectrum, tile, vector, bias, sink);
+    finish_tile(spectrum, tile, vector, bias, epilogue);
   }
 
   void transform_tile(const float* input, const Bundle& bundle, size_t tile, size_t channel_vector,
@@ -164,7 +164,7 @@ class VectorConvolver final : public fft::Convolver {
   }
 
   void convolve_bundle(const Bundle& bundle, size_t filter_vector, const float* packed, const float* bias,
-                       const Sink& sink, float* scratch) const override {
+                       const Epilogue& epilogue, float* scratch) const override {
     auto* sums = reinterpret_cast<Complex*>(scratch);
     const size_t sums_step = problem_.columns() * column_step_;
     const size_t point_step = problem_.channel_vectors() * bundle.tiles;
@@ -182,7 +182,7 @@ class VectorConvolver final : public fft::Convolver {
       for (size_t tile = 0; tile < bundle.tiles; ++tile) transform_column_(product.sums + tile * sums_step);
     }
     for (size_t tile = 0; tile < bundle.tiles; ++tile)
-      finish_tile(sums + tile * sums_step, bundle.first_tile + tile, filter_vector, bias, sink);
+      finish_tile(sums + tile * sums_step, bundle.first_tile + tile, filter_vector, bias, epilogue);
   }
 
  private:
@@ -248,7 +248,7 @@ class VectorConvolver final : public fft::Convolver {
 
   /// Transforms the rows that are wanted, again two at a time, from a spectrum whose columns are done.
   void finish_tile(const Complex* spectrum, size_t tile, size_t vector, const float* bias,
-                   const Sink& sink) const {
+                   const Epilogue& epilogue) const {
     const Images& out = problem_.output;
     const Corner corner = corner_of(tile);
     const size_t rows = std::min(problem_.vertical.results, out.height - corner.top);
@@ -272,7 +272,8 @@ class VectorConvolver final : public fft::Convolver {
         for (size_t x = 0; x < columns; ++x)
           results[x] = bare(hn::Add(line.values[x * problem_.across.stride].*part,
                                     hn::LoadU(kFloats, bias + vector * kLanes)));
-        drain(results, 0, sink, {start, 1, columns, 0, out.block}, Lanes::of(out, vector * kLanes, kLanes));
+        apply_epilogue(results, 0, epilogue, {start, 1, columns, 0, out.block},
+                       Lanes::of(out, vector * kLanes, kLanes));
       }
     }
   }

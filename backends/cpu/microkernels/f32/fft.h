@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "cpu/microkernels/common/geometry.h"
 #include "cpu/microkernels/f32/epilogue.h"
-#include "cpu/microkernels/f32/images.h"
 #include "ops/common/window.h"
 
 // Convolution by overlap-save. The image is cut into overlapping tiles. A tile's spectrum times a filter's is
@@ -16,7 +16,7 @@ namespace graphopt::cpu::fft {
 /// No transform is longer.
 inline constexpr size_t kLongest = 256;
 
-/// What the chosen instruction set's kernel is built around.
+/// The register tile of the microkernel for this processor.
 struct Registers {
   size_t lanes;
   size_t tiles;  ///< The most whose sums are kept at once.
@@ -32,7 +32,7 @@ struct Axis {
   size_t tiles() const { return (window.output + results - 1) / results; }
 };
 
-struct Problem : Grouped {
+struct Problem : ConvShape {
   size_t lanes;
   Axis vertical;
   Axis horizontal;
@@ -75,7 +75,7 @@ class Convolver {
 
   /// Takes one tile of a depthwise convolution all the way.
   virtual void convolve_depthwise(const float* input, size_t tile, size_t vector, const float* packed,
-                                  const float* bias, const Sink& sink, float* scratch) const = 0;
+                                  const float* bias, const Epilogue& epilogue, float* scratch) const = 0;
 
   /// The others take two rounds: this one fills the bundle,
   virtual void transform_tile(const float* input, const Bundle& bundle, size_t tile, size_t channel_vector,
@@ -83,7 +83,7 @@ class Convolver {
 
   /// and this one makes a vector of its results.
   virtual void convolve_bundle(const Bundle& bundle, size_t filter_vector, const float* packed,
-                               const float* bias, const Sink& sink, float* scratch) const = 0;
+                               const float* bias, const Epilogue& epilogue, float* scratch) const = 0;
 };
 
 std::unique_ptr<const Convolver> make_convolver(const Problem& problem);

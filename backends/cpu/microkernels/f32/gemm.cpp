@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/f32/tile-inl.h"
+#include "cpu/microkernels/common/register_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
@@ -18,58 +18,58 @@ namespace {
 
 constexpr float kZeros[kRegisters.panel_vectors * kLanes] = {};
 
-/// Tiles of one height, one below the other, times one panel.
-struct Stack {
-  const float* left;
+/// The position in a column of register tiles, which are multiplied by one panel.
+struct Cursor {
+  const float* a;
   const uint32_t* rows;
   std::span<const uint32_t> columns;
   const float* panel;
   gemm::Start start;
-  DirectSink sink;
+  InlineEpilogue epilogue;
   size_t offset;
   size_t row_step;
   size_t vector_step;
 
-  /// The next panel, which may be in main memory, is asked for evenly while this one is multiplied.
+  /// The next panel, which may be in DRAM, is prefetched evenly while this one is multiplied.
   uintptr_t ahead;
   size_t ahead_step;
 };
 
-/// Leaves `stack` at the rows that follow.
+/// Advances `cursor` past these tiles.
 template <size_t kRows, size_t kVectors, size_t kColumns>
-HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
+HWY_FLATTEN void multiply_tiles(Cursor& cursor, size_t tiles) {
   constexpr size_t kPrefetches = std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / 3);
   constexpr size_t kSums = kRows * kVectors;
   for (; tiles > 0; --tiles) {
     const float* rows[kRows];
-    unrolled<kRows>([&](size_t i) { rows[i] = stack.left + stack.rows[i]; });
+    unrolled<kRows>([&](size_t i) { rows[i] = cursor.a + cursor.rows[i]; });
     Register sums[kSums];
-    if (const size_t step = stack.start.row_step; HWY_UNLIKELY(step > 0)) {
+    if (const size_t step = cursor.start.row_step; HWY_UNLIKELY(step > 0)) {
       unrolled<kSums>([&](size_t i) HWY_ATTR {
-        sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i / kVectors * step + i % kVectors * kLanes));
+        sums[i] = bare(hn::LoadU(kFloats, cursor.start.data + i / kVectors * step + i % kVectors * kLanes));
       });
-      stack.start.data += kRows * step;
+      cursor.start.data += kRows * step;
     } else {
       unrolled<kSums>([&](size_t i) HWY_ATTR {
-        sums[i] = bare(hn::LoadU(kFloats, stack.start.data + i % kVectors * kLanes));
+        sums[i] = bare(hn::LoadU(kFloats, cursor.start.data + i % kVectors * kLanes));
       });
     }
-    if (stack.sink.addend != nullptr) {
+    if (cursor.epilogue.residual != nullptr) {
       unrolled<kSums>([&](size_t i) {
         if (i / kVectors * sizeof(Vector) % kLineBytes == 0)
-          prefetch(stack.sink.addend + stack.offset + i / kVectors * stack.row_step +
-                   i % kVectors * stack.vector_step);
+          prefetch(cursor.epilogue.residual + cursor.offset + i / kVectors * cursor.row_step +
+                   i % kVectors * cursor.vector_step);
       });
     }
 
-    const float* panel = stack.panel;
-    const uint32_t* column = stack.columns.data();
-    const uint32_t* end = column + stack.columns.size();
-    uintptr_t ahead = stack.ahead;
+    const float* panel = cursor.panel;
+    const uint32_t* column = cursor.columns.data();
+    const uint32_t* end = column + cursor.columns.size();
+    uintptr_t ahead = cursor.ahead;
     do {
       const size_t first = *column;
       unrolled<kPrefetches>([&](size_t i) { prefetch(ahead + i * kLineBytes); });
-      ahead += stack.ahead_step;
+      ahead += cursor.ahead_step;
       if constexpr (kColumns > 1) {
         // Where channels lie in blocks, each block is a stream of its own: too many for the processor to
         // follow.
@@ -93,14 +93,14 @@ HWY_FLATTEN void multiply_tiles(Stack& stack, size_t tiles) {
       panel += kColumns * kVectors * kLanes;
     } while (++column != end);
 
-    stack.ahead = ahead;
-    stack.rows += kRows;
-    const size_t offset = std::exchange(stack.offset, stack.offset + kRows * stack.row_step);
-    stack.sink.write<kVectors>(sums, offset, stack.row_step, stack.vector_step);
+    cursor.ahead = ahead;
+    cursor.rows += kRows;
+    const size_t offset = std::exchange(cursor.offset, cursor.offset + kRows * cursor.row_step);
+    cursor.epilogue.write<kVectors>(sums, offset, cursor.row_step, cursor.vector_step);
   }
 }
 
-using TileLoop = void (*)(Stack&, size_t);
+using TileLoop = void (*)(Cursor&, size_t);
 
 TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   TileLoop loop = nullptr;
@@ -114,18 +114,18 @@ TileLoop tile_loop(size_t rows, size_t vectors, bool is_chunked) {
   return loop;
 }
 
-/// Tiles differ by one row at most, so that none is too short to keep the multipliers busy.
+/// Tiles differ by one row at most, so that none is too short to keep the FMA units busy.
 struct Heights {
-  Heights(const gemm::Left& left, size_t vectors)
-      : tiles(hwy::DivCeil(left.rows.size(), kRegisters.tile_rows(vectors))),
-        taller(left.rows.size() % tiles),
-        usual(tile_loop(left.rows.size() / tiles, vectors, left.is_chunked)),
-        tall(taller > 0 ? tile_loop(left.rows.size() / tiles + 1, vectors, left.is_chunked) : nullptr) {}
+  Heights(const gemm::MatrixA& a, size_t vectors)
+      : tiles(hwy::DivCeil(a.rows.size(), kRegisters.tile_rows(vectors))),
+        taller(a.rows.size() % tiles),
+        usual(tile_loop(a.rows.size() / tiles, vectors, a.is_chunked)),
+        tall(taller > 0 ? tile_loop(a.rows.size() / tiles + 1, vectors, a.is_chunked) : nullptr) {}
 
-  void multiply(Stack& stack, size_t first, size_t end) const {
+  void multiply(Cursor& cursor, size_t first, size_t end) const {
     const size_t middle = std::clamp(taller, first, end);
-    if (middle > first) tall(stack, middle - first);
-    if (end > middle) usual(stack, end - middle);
+    if (middle > first) tall(cursor, middle - first);
+    if (end > middle) usual(cursor, end - middle);
   }
 
   size_t tiles;
@@ -134,53 +134,53 @@ struct Heights {
   TileLoop tall;
 };
 
-/// For an epilogue that needs the registers for itself: a few tiles at a time wait for it in a buffer.
-void multiply_and_drain(Stack& stack, const Heights& heights, const gemm::Result& result, size_t vectors) {
+/// For an epilogue that is not inlined: a few tiles at a time go through a buffer.
+void multiply_buffered(Cursor& cursor, const Heights& heights, const gemm::Result& result, size_t vectors) {
   const Lanes last = result.last;
   constexpr size_t kTiles = 6;
   constexpr size_t kPitch = kTiles * kRegisters.tile_rows(1);
   Register buffer[kRegisters.panel_vectors * kPitch];
-  size_t offset = stack.offset;
-  stack.sink = DirectSink({reinterpret_cast<float*>(buffer)});
-  stack.row_step = kLanes;
-  stack.vector_step = kPitch * kLanes;
+  size_t offset = cursor.offset;
+  cursor.epilogue = InlineEpilogue({reinterpret_cast<float*>(buffer)});
+  cursor.row_step = kLanes;
+  cursor.vector_step = kPitch * kLanes;
   for (size_t tile = 0; tile < heights.tiles; tile += kTiles) {
-    stack.offset = 0;
-    heights.multiply(stack, tile, std::min(tile + kTiles, heights.tiles));
-    const size_t rows = stack.offset / kLanes;
+    cursor.offset = 0;
+    heights.multiply(cursor, tile, std::min(tile + kTiles, heights.tiles));
+    const size_t rows = cursor.offset / kLanes;
     const size_t whole = last.real == kLanes ? vectors : vectors - 1;
-    drain(buffer, kPitch, result.sink, {offset, whole, rows, result.vector_step, result.row_step},
-          {kLanes, kLanes});
+    apply_epilogue(buffer, kPitch, result.epilogue,
+                   {offset, whole, rows, result.vector_step, result.row_step}, {kLanes, kLanes});
     if (whole < vectors)
-      drain(buffer + whole * kPitch, kPitch, result.sink,
-            {offset + whole * result.vector_step, 1, rows, 0, result.row_step}, last);
+      apply_epilogue(buffer + whole * kPitch, kPitch, result.epilogue,
+                     {offset + whole * result.vector_step, 1, rows, 0, result.row_step}, last);
     offset += rows * result.row_step;
   }
 }
 
-void multiply_series(const gemm::Product& product) {
-  const auto& [left, right, start, result, series] = product;
-  const Heights heights(left, right.vectors);
-  const size_t column_floats = (left.is_chunked ? gemm::kChunk : 1) * right.vectors * kLanes;
-  const size_t panel_floats = left.columns.size() * column_floats;
+void multiply_series(const gemm::Args& args) {
+  const auto& [a, b, start, result, series] = args;
+  const Heights heights(a, b.vectors);
+  const size_t column_floats = (a.is_chunked ? gemm::kChunk : 1) * b.vectors * kLanes;
+  const size_t panel_floats = a.columns.size() * column_floats;
   const size_t ahead_step = hwy::DivCeil(column_floats * sizeof(float), std::max<size_t>(heights.tiles, 2));
-  const bool is_direct = DirectSink::serves(result.sink, result.last);
-  const float* panel = right.data;
+  const bool is_direct = InlineEpilogue::serves(result.epilogue, result.last);
+  const float* panel = b.data;
   for (size_t i = 0; i < series.count; ++i) {
     for (size_t j = 0; j < series.panels; ++j, panel += panel_floats) {
-      Stack stack{left.data + i * series.left_step,
-                  left.rows.data(),
-                  left.columns,
-                  panel,
-                  start.data != nullptr ? start : gemm::Start{kZeros},
-                  DirectSink(result.sink),
-                  i * series.result_step + j * right.vectors * result.vector_step,
-                  result.row_step,
-                  result.vector_step,
-                  reinterpret_cast<uintptr_t>(panel + panel_floats),
-                  ahead_step};
-      is_direct ? heights.multiply(stack, 0, heights.tiles)
-                : multiply_and_drain(stack, heights, result, right.vectors);
+      Cursor cursor{a.data + i * series.a_step,
+                    a.rows.data(),
+                    a.columns,
+                    panel,
+                    start.data != nullptr ? start : gemm::Start{kZeros},
+                    InlineEpilogue(result.epilogue),
+                    i * series.result_step + j * b.vectors * result.vector_step,
+                    result.row_step,
+                    result.vector_step,
+                    reinterpret_cast<uintptr_t>(panel + panel_floats),
+                    ahead_step};
+      is_direct ? heights.multiply(cursor, 0, heights.tiles)
+                : multiply_buffered(cursor, heights, result, b.vectors);
     }
   }
 }
@@ -194,9 +194,9 @@ void pack_panel(const gemm::Strip& strip, float* panel) {
   }
 }
 
-void scale_panel(const gemm::Right& right, std::span<const float> factors, float* scaled) {
-  const size_t width = right.vectors * kLanes;
-  const float* panel = right.data;
+void scale_panel(const gemm::PanelB& b, std::span<const float> factors, float* scaled) {
+  const size_t width = b.vectors * kLanes;
+  const float* panel = b.data;
   for (const float factor : factors) {
     for (size_t i = 0; i < width; i += kLanes)
       hn::Store(hn::Mul(hn::Load(kFloats, panel + i), splat(factor)), kFloats, scaled + i);
@@ -221,12 +221,12 @@ HWY_EXPORT(scale_panel);
 
 gemm::Registers gemm::registers() { return HWY_DYNAMIC_DISPATCH(registers_of_target)(); }
 
-void gemm::multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_series)(product); }
+void gemm::multiply(const Args& args) { HWY_DYNAMIC_DISPATCH(multiply_series)(args); }
 
 void gemm::pack(const Strip& strip, float* panel) { HWY_DYNAMIC_DISPATCH(pack_panel)(strip, panel); }
 
-void gemm::scale(const Right& right, std::span<const float> factors, float* scaled) {
-  HWY_DYNAMIC_DISPATCH(scale_panel)(right, factors, scaled);
+void gemm::scale(const PanelB& b, std::span<const float> factors, float* scaled) {
+  HWY_DYNAMIC_DISPATCH(scale_panel)(b, factors, scaled);
 }
 
 }  // namespace graphopt::cpu

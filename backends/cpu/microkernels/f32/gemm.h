@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <span>
 
+#include "cpu/microkernels/common/geometry.h"
 #include "cpu/microkernels/f32/epilogue.h"
-#include "cpu/microkernels/f32/images.h"
 
-// The one matrix product under lowered convolutions, Winograd's points and MatMul. It keeps a tile of a few
-// rows by a few vectors in registers, and walks a packed panel of the right factor once for each tile.
+// The float32 GEMM microkernel, used by implicit GEMM, Winograd and batched matmul. It keeps a tile of a few
+// rows by a few vectors in registers, and walks a packed panel of B once for each tile.
 
 namespace graphopt::cpu::gemm {
 
-/// What the chosen instruction set's kernel is built around.
+/// The register tile of the microkernel for this processor.
 struct Registers {
   size_t lanes;
   size_t sums;           ///< The vectors of a tile.
@@ -24,9 +24,9 @@ Registers registers();
 
 inline constexpr size_t kChunk = 8;
 
-/// The left factor is never gathered: its element (i, k) is data[rows[i] + columns[k]]. That covers any
-/// leading dimension, channels in blocks, and the patches of a convolution.
-struct Left {
+/// A is never packed: its element (i, k) is data[rows[i] + columns[k]]. That covers any leading dimension,
+/// channels in blocks, and the patches of a convolution.
+struct MatrixA {
   const float* data;
   std::span<const uint32_t> rows;
   std::span<const uint32_t> columns;
@@ -35,42 +35,44 @@ struct Left {
   bool is_chunked;
 };
 
-/// For each column of the left factor, `vectors` aligned vectors. What follows it in memory is prefetched.
-struct Right {
+/// A packed panel of B: for each column of A, `vectors` aligned vectors. What follows it in memory is
+/// prefetched.
+struct PanelB {
   const float* data;
   size_t vectors;
 };
 
-/// What the sums begin with: a bias, which has no step, or the sums over earlier columns. Null for zeros.
+/// The accumulators' initial values: a bias, which has no row step, or the partial sums over earlier columns.
+/// Null for zeros.
 struct Start {
   const float* data = nullptr;
   size_t row_step = 0;
 };
 
 struct Result {
-  Sink sink;
+  Epilogue epilogue;
   size_t row_step;
   size_t vector_step;
   Lanes last;  ///< Of the panel's last vector.
 };
 
-/// Several products of one shape, each with some panels side by side. All those follow each other in memory.
+/// Several GEMMs of one shape, each with some panels side by side. All those follow each other in memory.
 struct Series {
   size_t count = 1;
-  size_t left_step = 0;
+  size_t a_step = 0;
   size_t result_step = 0;
   size_t panels = 1;
 };
 
-struct Product {
-  Left left;
-  Right right;
+struct Args {
+  MatrixA a;
+  PanelB b;
   Start start;
   Result result;
   Series series;
 };
 
-void multiply(const Product& product);
+void multiply(const Args& args);
 
 /// Some columns of a row-major matrix.
 struct Strip {
@@ -84,6 +86,6 @@ struct Strip {
 void pack(const Strip& strip, float* panel);
 
 /// Copies a panel, each column times its own factor.
-void scale(const Right& right, std::span<const float> factors, float* scaled);
+void scale(const PanelB& b, std::span<const float> factors, float* scaled);
 
 }  // namespace graphopt::cpu::gemm

@@ -1,9 +1,9 @@
 // Highway includes this once for each target, hence a guard that toggles.
-#if defined(GRAPHOPT_CPU_VECTOR_POCKETFFT_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef GRAPHOPT_CPU_VECTOR_POCKETFFT_INL_H
-#undef GRAPHOPT_CPU_VECTOR_POCKETFFT_INL_H
+#if defined(GRAPHOPT_CPU_POCKETFFT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRAPHOPT_CPU_POCKETFFT_INL_H
+#undef GRAPHOPT_CPU_POCKETFFT_INL_H
 #else
-#define GRAPHOPT_CPU_VECTOR_POCKETFFT_INL_H
+#define GRAPHOPT_CPU_POCKETFFT_INL_H
 #endif
 
 // pocketfft with a Highway vector as its scalar, so that each lane is a transform of its own. Its templates
@@ -12,8 +12,8 @@
 #define POCKETFFT_NO_MULTITHREADING
 #include <pocketfft_hdronly.h>
 
+#include "cpu/microkernels/common/math-inl.h"
 #include "cpu/microkernels/f32/fft.h"
-#include "cpu/microkernels/f32/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {

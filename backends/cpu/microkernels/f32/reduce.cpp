@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/reduce.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/f32/math-inl.h"
+#include "cpu/microkernels/common/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
@@ -38,7 +38,7 @@ HWY_NOINLINE HWY_FLATTEN Vector long_sum_of(size_t first, size_t count, const Te
   return sum;
 }
 
-/// The sum of term(offset, count) over the vectors of a contiguous line.
+/// The sum of term(offset, count) over the vectors of a contiguous row.
 template <class Term>
 HWY_INLINE Vector sum_along(size_t length, const Term& term) {
   const Vector whole =
@@ -47,23 +47,23 @@ HWY_INLINE Vector sum_along(size_t length, const Term& term) {
   return rest == 0 ? whole : hn::Add(whole, term(length - rest, rest));
 }
 
-HWY_FLATTEN void sum(const float* x, Lines lines, float divisor, float* sums) {
-  if (lines.step == 1) {
-    for (size_t line = 0; line < lines.count; ++line, x += lines.length) {
+HWY_FLATTEN void sum(const float* x, RowSpan rows, float divisor, float* sums) {
+  if (rows.step == 1) {
+    for (size_t row = 0; row < rows.count; ++row, x += rows.length) {
       const Vector total =
-          sum_along(lines.length, [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); });
-      sums[line] = hn::ReduceSum(kFloats, total) / divisor;
+          sum_along(rows.length, [&](size_t i, size_t count) HWY_ATTR { return load(x + i, count); });
+      sums[row] = hn::ReduceSum(kFloats, total) / divisor;
     }
     return;
   }
-  for_each_vector(lines.count, [&](size_t line, size_t count) HWY_ATTR {
+  for_each_vector(rows.count, [&](size_t row, size_t count) HWY_ATTR {
     const Vector total =
-        sum_of(0, lines.length, [&](size_t i) HWY_ATTR { return load(x + i * lines.step + line, count); });
-    store(hn::Div(total, splat(divisor)), sums + line, count);
+        sum_of(0, rows.length, [&](size_t i) HWY_ATTR { return load(x + i * rows.step + row, count); });
+    store(hn::Div(total, splat(divisor)), sums + row, count);
   });
 }
 
-/// Of a line's differences from a pivot.
+/// Of a row's differences from a pivot.
 struct Moments {
   float mean;
   float mean_square;
@@ -97,9 +97,10 @@ HWY_INLINE Moments moments_of(size_t length, const Difference& difference) {
           static_cast<float>(squares / static_cast<double>(length))};
 }
 
-HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y) {
-  const size_t length = lines.length;
-  for (size_t line = 0; line < lines.count; ++line, x += length, y += length) {
+HWY_FLATTEN void normalize(const float* x, RowSpan rows, Normalization how, Rows scale, Rows shift,
+                           float* y) {
+  const size_t length = rows.length;
+  for (size_t row = 0; row < rows.count; ++row, x += length, y += length) {
     float pivot = 0;
     const auto difference = [&](size_t i, size_t count) HWY_ATTR {
       const Vector all = hn::Sub(load(x + i, count), splat(pivot));
@@ -107,7 +108,7 @@ HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows 
     };
     Moments moments = moments_of(length, difference);
     if (!how.centres) moments.mean = 0;
-    // A line that lies far from zero would lose its variance to cancellation, so it is measured again.
+    // A row that lies far from zero would lose its variance to cancellation, so it is measured again.
     if (2 * moments.mean * moments.mean >= moments.mean_square) {
       pivot = moments.mean;
       moments = moments_of(length, difference);
@@ -122,9 +123,10 @@ HWY_FLATTEN void normalize(const float* x, Lines lines, Normalization how, Rows 
         store(hn::MulAdd(unit, scale_at(i, count), shift_at(i, count)), y + i, count);
       });
     };
-    const auto reader = [&](const Rows& rows) {
-      return [row = rows.data + line * rows.row_step, repeats = rows.column_step == 0](size_t i, size_t count)
-                 HWY_ATTR { return repeats ? splat(*row) : load(row + i, count); };
+    const auto reader = [&](const Rows& operand) {
+      return [first = operand.data + row * operand.row_step, repeats = operand.column_step == 0](size_t i,
+                                                                                                 size_t count)
+                 HWY_ATTR { return repeats ? splat(*first) : load(first + i, count); };
     };
     write(reader(scale), reader(shift));
   }
@@ -134,72 +136,71 @@ HWY_INLINE Vector weight_of(Underflow underflow, Vector x) {
   return underflow == Underflow::Gradual ? exp(x) : exp_of_negative(x);
 }
 
-/// Each pass over a line waits for the one before, so several lines take each pass together.
-HWY_FLATTEN void softmax_in_blocks(const float* x, Lines lines, size_t blocks, size_t block_step,
+/// Each pass over a row waits for the one before, so several rows take each pass together.
+HWY_FLATTEN void softmax_in_blocks(const float* x, RowSpan rows, size_t blocks, size_t block_step,
                                    Underflow underflow, float* y) {
-  constexpr size_t kMostLines = 16;
+  constexpr size_t kMostRows = 16;
   constexpr size_t kCachedFloats = 2048;
-  const size_t length = lines.length;
-  const size_t group = std::clamp<size_t>(kCachedFloats / (blocks * length), 1, kMostLines);
+  const size_t length = rows.length;
+  const size_t group = std::clamp<size_t>(kCachedFloats / (blocks * length), 1, kMostRows);
   const auto read = [=](size_t i, size_t count) HWY_ATTR {
     return count == kLanes ? hn::LoadU(kFloats, x + i)
                            : hn::IfThenElse(hn::FirstN(kFloats, count), load(x + i, count), splat(-INFINITY));
   };
-  const auto for_each = [=](size_t line, const auto& body) HWY_ATTR {
+  const auto for_each = [=](size_t row, const auto& body) HWY_ATTR {
     for (size_t block = 0; block < blocks; ++block)
       for_each_vector(length, [&](size_t i, size_t count)
-                                  HWY_ATTR { body(line * length + block * block_step + i, count); });
+                                  HWY_ATTR { body(row * length + block * block_step + i, count); });
   };
-  for (size_t first = 0; first < lines.count; first += group) {
-    const size_t end = std::min(first + group, lines.count);
-    float peaks[kMostLines];
-    float scales[kMostLines];
-    for (size_t line = first; line < end; ++line) {
-      Vector peak = splat(-INFINITY);
-      for_each(line, [&](size_t i, size_t count) HWY_ATTR { peak = hn::Max(peak, read(i, count)); });
-      peaks[line - first] = hn::ReduceMax(kFloats, peak);
+  for (size_t first = 0; first < rows.count; first += group) {
+    const size_t end = std::min(first + group, rows.count);
+    float row_maxima[kMostRows];
+    float scales[kMostRows];
+    for (size_t row = first; row < end; ++row) {
+      Vector row_max = splat(-INFINITY);
+      for_each(row, [&](size_t i, size_t count) HWY_ATTR { row_max = hn::Max(row_max, read(i, count)); });
+      row_maxima[row - first] = hn::ReduceMax(kFloats, row_max);
     }
-    for (size_t line = first; line < end; ++line) {
-      const Vector peak = splat(peaks[line - first]);
-      for_each(line, [&](size_t i, size_t count) HWY_ATTR {
-        store(weight_of(underflow, hn::Sub(read(i, count), peak)), y + i, count);
+    for (size_t row = first; row < end; ++row) {
+      const Vector row_max = splat(row_maxima[row - first]);
+      for_each(row, [&](size_t i, size_t count) HWY_ATTR {
+        store(weight_of(underflow, hn::Sub(read(i, count), row_max)), y + i, count);
       });
     }
-    for (size_t line = first; line < end; ++line) {
+    for (size_t row = first; row < end; ++row) {
       const auto sum_block = [=](size_t block) HWY_ATTR {
-        return sum_along(length, [from = y + line * length + block * block_step](size_t i, size_t count)
+        return sum_along(length, [from = y + row * length + block * block_step](size_t i, size_t count)
                                      HWY_ATTR { return load(from + i, count); });
       };
-      scales[line - first] = 1 / hn::ReduceSum(kFloats, sum_of(0, blocks, sum_block));
+      scales[row - first] = 1 / hn::ReduceSum(kFloats, sum_of(0, blocks, sum_block));
     }
-    for (size_t line = first; line < end; ++line) {
-      const Vector scale = splat(scales[line - first]);
-      for_each(line, [&](size_t i, size_t count)
-                         HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
+    for (size_t row = first; row < end; ++row) {
+      const Vector scale = splat(scales[row - first]);
+      for_each(row, [&](size_t i, size_t count)
+                        HWY_ATTR { store(hn::Mul(load(y + i, count), scale), y + i, count); });
     }
   }
 }
 
-HWY_FLATTEN void softmax_across(const float* x, Lines lines, size_t count, Underflow underflow, float* y) {
-  const size_t end = lines.length * lines.step;
-  Vector peak = splat(-INFINITY);
-  for (size_t i = 0; i < end; i += lines.step) peak = hn::Max(peak, load(x + i, count));
-  const Vector scale = hn::Div(splat(1), sum_of(0, lines.length, [&](size_t i) HWY_ATTR {
+HWY_FLATTEN void softmax_across(const float* x, RowSpan rows, size_t count, Underflow underflow, float* y) {
+  const size_t end = rows.length * rows.step;
+  Vector row_max = splat(-INFINITY);
+  for (size_t i = 0; i < end; i += rows.step) row_max = hn::Max(row_max, load(x + i, count));
+  const Vector scale = hn::Div(splat(1), sum_of(0, rows.length, [&](size_t i) HWY_ATTR {
                                  const Vector weight =
-                                     weight_of(underflow, hn::Sub(load(x + i * lines.step, count), peak));
-                                 store(weight, y + i * lines.step, count);
+                                     weight_of(underflow, hn::Sub(load(x + i * rows.step, count), row_max));
+                                 store(weight, y + i * rows.step, count);
                                  return weight;
                                }));
-  for (size_t i = 0; i < end; i += lines.step) store(hn::Mul(load(y + i, count), scale), y + i, count);
+  for (size_t i = 0; i < end; i += rows.step) store(hn::Mul(load(y + i, count), scale), y + i, count);
 }
 
-void softmax(const float* x, Lines lines, Underflow underflow, float* y) {
-  if (lines.step == 1) {
-    softmax_in_blocks(x, lines, 1, 0, underflow, y);
+void softmax(const float* x, RowSpan rows, Underflow underflow, float* y) {
+  if (rows.step == 1) {
+    softmax_in_blocks(x, rows, 1, 0, underflow, y);
   } else {
-    for_each_vector(lines.count, [&](size_t line, size_t count) HWY_ATTR {
-      softmax_across(x + line, lines, count, underflow, y + line);
-    });
+    for_each_vector(rows.count, [&](size_t row, size_t count)
+                                    HWY_ATTR { softmax_across(x + row, rows, count, underflow, y + row); });
   }
 }
 
@@ -215,21 +216,21 @@ HWY_EXPORT(normalize);
 HWY_EXPORT(softmax);
 HWY_EXPORT(softmax_in_blocks);
 
-void sum_lines(const float* x, Lines lines, float divisor, float* sums) {
-  HWY_DYNAMIC_DISPATCH(sum)(x, lines, divisor, sums);
+void sum_rows(const float* x, RowSpan rows, float divisor, float* sums) {
+  HWY_DYNAMIC_DISPATCH(sum)(x, rows, divisor, sums);
 }
 
-void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y) {
-  HWY_DYNAMIC_DISPATCH(normalize)(x, lines, how, scale, shift, y);
+void normalize_rows(const float* x, RowSpan rows, Normalization how, Rows scale, Rows shift, float* y) {
+  HWY_DYNAMIC_DISPATCH(normalize)(x, rows, how, scale, shift, y);
 }
 
-void softmax_lines(const float* x, Lines lines, Underflow underflow, float* y) {
-  HWY_DYNAMIC_DISPATCH(softmax)(x, lines, underflow, y);
+void softmax_rows(const float* x, RowSpan rows, Underflow underflow, float* y) {
+  HWY_DYNAMIC_DISPATCH(softmax)(x, rows, underflow, y);
 }
 
-void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, Underflow underflow,
+void softmax_blocks(const float* x, RowSpan rows, size_t blocks, size_t block_step, Underflow underflow,
                     float* y) {
-  HWY_DYNAMIC_DISPATCH(softmax_in_blocks)(x, lines, blocks, block_step, underflow, y);
+  HWY_DYNAMIC_DISPATCH(softmax_in_blocks)(x, rows, blocks, block_step, underflow, y);
 }
 
 }  // namespace graphopt::cpu

@@ -3,22 +3,22 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/microkernels/f32/functions.h"
+#include "cpu/microkernels/f32/elementwise.h"
 
-// Kernels that run along one axis of a tensor.
+// The microkernels that reduce along one axis: sums, layer normalization and Softmax.
 
 namespace graphopt::cpu {
 
-/// `count` neighbouring lines of `length` elements each. With a `step` of 1 the lines follow one another;
-/// otherwise they stand side by side, and `step` leads from an element to the next of its line.
-struct Lines {
+/// `count` neighbouring rows of `length` elements each. With a `step` of 1 the rows follow one another;
+/// otherwise they are interleaved, and `step` leads from an element to the next of its row.
+struct RowSpan {
   size_t count;
   size_t length;
   size_t step;
 };
 
-/// Writes the sum of each line over the divisor.
-void sum_lines(const float* x, Lines lines, float divisor, float* sums);
+/// Writes the sum of each row, divided by `divisor`.
+void sum_rows(const float* x, RowSpan rows, float divisor, float* sums);
 
 struct Normalization {
   float epsilon = 0;
@@ -26,18 +26,18 @@ struct Normalization {
   bool divides = false;  ///< By the deviation, which is slower than a factor, and keeps whole numbers.
 };
 
-/// Gives each of the lines, which follow one another, a mean of 0 if it is to be centred, and a mean square
-/// of 1. Then it scales and shifts it. `y` may be `x`.
-void normalize_lines(const float* x, Lines lines, Normalization how, Rows scale, Rows shift, float* y);
+/// Normalizes each contiguous row to a mean square of 1, and to a mean of 0 if it is centred. Then scales and
+/// shifts it. `y` may be `x`.
+void normalize_rows(const float* x, RowSpan rows, Normalization how, Rows scale, Rows shift, float* y);
 
 /// What becomes of a weight below the least normal number. Keeping it is slower.
 enum class Underflow : uint8_t { Zero, Gradual };
 
 /// `y` may be `x`.
-void softmax_lines(const float* x, Lines lines, Underflow underflow, float* y);
+void softmax_rows(const float* x, RowSpan rows, Underflow underflow, float* y);
 
-/// The same for lines that follow one another, and go on in `blocks` such arrays, `block_step` apart.
-void softmax_blocks(const float* x, Lines lines, size_t blocks, size_t block_step, Underflow underflow,
+/// The same for contiguous rows that continue in `blocks` such arrays, `block_step` apart.
+void softmax_blocks(const float* x, RowSpan rows, size_t blocks, size_t block_step, Underflow underflow,
                     float* y);
 
 }  // namespace graphopt::cpu

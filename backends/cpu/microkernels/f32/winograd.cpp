@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/f32/tile-inl.h"
+#include "cpu/microkernels/common/register_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
@@ -227,7 +227,7 @@ void transform_all_inputs(const Tiling& tiling, const float* input, size_t chann
 }
 
 void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
-                           const Sink& sink) {
+                           const Epilogue& epilogue) {
   decltype(&transform_output<kFewestPoints, 2>) transform = nullptr;
   with_constant<winograd::kSmallestTile, winograd::kLargestTile>(tiling.side, [&](auto side) {
     constexpr size_t kSide = decltype(side)::value;
@@ -243,10 +243,11 @@ void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t
   for_each_tile(tiling, sums, [&](const float* data, size_t image, size_t top, size_t left) HWY_ATTR {
     Register results[winograd::kLargestTile * winograd::kLargestTile];
     transform(data, sums.point_step, bare(hn::LoadU(kFloats, bias)), results);
-    drain(results, side, sink,
-          {plane + image * image_floats + (top * out.width + left) * out.block,
-           std::min(side, out.height - top), std::min(side, out.width - left), out.row_floats(), out.block},
-          lanes);
+    apply_epilogue(
+        results, side, epilogue,
+        {plane + image * image_floats + (top * out.width + left) * out.block,
+         std::min(side, out.height - top), std::min(side, out.width - left), out.row_floats(), out.block},
+        lanes);
   });
 }
 
@@ -308,8 +309,8 @@ void winograd::transform_inputs(const Tiling& tiling, const float* input, size_t
 }
 
 void winograd::transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter,
-                                 const float* bias, const Sink& sink) {
-  HWY_DYNAMIC_DISPATCH(transform_all_outputs)(tiling, sums, filter, bias, sink);
+                                 const float* bias, const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(transform_all_outputs)(tiling, sums, filter, bias, epilogue);
 }
 
 void winograd::transform_filters(const Tiling& tiling, const FilterTaps& taps, float* const* points,

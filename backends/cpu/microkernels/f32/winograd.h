@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/microkernels/common/geometry.h"
 #include "cpu/microkernels/f32/epilogue.h"
-#include "cpu/microkernels/f32/images.h"
 
 // The transforms of Winograd's convolution, after Lavin and Gray. The output is cut into square tiles. A
-// tile's input pixels and the filters are transformed into points; for each point, one matrix product sums
-// over the channels; and the sums are transformed back.
+// tile's input pixels and the filters are transformed into points; for each point, one GEMM sums over the
+// channels; and the sums are transformed back.
 //
 // A stride splits input and filter into phases, by position modulo the stride. Each phase is a convolution
 // with stride 1 and fewer taps, so phases are summed over just as channels are.
@@ -52,7 +52,7 @@ void transform_inputs(const Tiling& tiling, const float* input, size_t channel, 
 
 /// `bias` is the vector's own.
 void transform_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
-                       const Sink& sink);
+                       const Epilogue& epilogue);
 
 /// One channel and phase of some filters.
 struct FilterTaps {

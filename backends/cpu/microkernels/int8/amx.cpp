@@ -15,14 +15,14 @@
 #define GRAPHOPT_AMX(...) __builtin_trap()
 #endif
 
-namespace graphopt::cpu::integer {
+namespace graphopt::cpu::int8 {
 namespace {
 
 constexpr size_t kLanes = 16;
 
-// Registers 0 to 3 hold the sums of two left tiles with two right ones.
-constexpr int kLeft = 4;
-constexpr int kRight = 6;
+// Tile registers 0 to 3 hold the sums of two tiles of A with two of B.
+constexpr int kTileA = 4;
+constexpr int kTileB = 6;
 
 struct alignas(kLineBytes) Configuration {
   uint8_t palette = 1;
@@ -49,37 +49,37 @@ void store([[maybe_unused]] void* to, [[maybe_unused]] size_t step) {
 
 template <int kRow, int kColumn>
 void add_product() {
-  GRAPHOPT_AMX("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" : : "i"(kRight + kColumn), "i"(kLeft + kRow),
+  GRAPHOPT_AMX("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" : : "i"(kTileB + kColumn), "i"(kTileA + kRow),
                "i"(2 * kRow + kColumn));
 }
 
 template <bool kTwoRows, bool kTwoColumns>
-void multiply_block(const Tiles::Place* places, const Tiles::Factors& factors, size_t vector, size_t words,
-                    Tiles::Ahead& ahead) {
-  const size_t step = factors.vectors * kLineBytes;
+void multiply_block(const AmxTiles::Place* places, const AmxTiles::Operands& operands, size_t vector,
+                    size_t words, AmxTiles::Ahead& ahead) {
+  const size_t step = operands.vectors * kLineBytes;
   const size_t column = vector * kLanes;
-  load<0>(factors.start + column, 0);
-  if constexpr (kTwoColumns) load<1>(factors.start + column + kLanes, 0);
-  if constexpr (kTwoRows) load<2>(factors.start + column, 0);
-  if constexpr (kTwoRows && kTwoColumns) load<3>(factors.start + column + kLanes, 0);
+  load<0>(operands.start + column, 0);
+  if constexpr (kTwoColumns) load<1>(operands.start + column + kLanes, 0);
+  if constexpr (kTwoRows) load<2>(operands.start + column, 0);
+  if constexpr (kTwoRows && kTwoColumns) load<3>(operands.start + column + kLanes, 0);
 
-  const int32_t* weights = factors.panel + column;
-  const std::byte* upper = places[0].left;
-  const std::byte* lower = places[kTwoRows ? 1 : 0].left;
-  const size_t row_step = factors.row_step;
-  const size_t run_bytes = factors.run_words * kWordBytes;
+  const int32_t* weights = operands.panel + column;
+  const std::byte* upper = places[0].a;
+  const std::byte* lower = places[kTwoRows ? 1 : 0].a;
+  const size_t row_step = operands.row_step;
+  const size_t run_bytes = operands.run_words * kWordBytes;
   auto [next, end, lines] = ahead;
-  for (const size_t run : factors.runs) {
+  for (const size_t run : operands.runs) {
     for (size_t offset = run; offset < run + run_bytes; offset += words * kWordBytes) {
-      stream<kRight>(weights, step);
-      load<kLeft>(upper + offset, row_step);
+      stream<kTileB>(weights, step);
+      load<kTileA>(upper + offset, row_step);
       add_product<0, 0>();
       if constexpr (kTwoColumns) {
-        stream<kRight + 1>(weights + kLanes, step);
+        stream<kTileB + 1>(weights + kLanes, step);
         add_product<0, 1>();
       }
       if constexpr (kTwoRows) {
-        load<kLeft + 1>(lower + offset, row_step);
+        load<kTileA + 1>(lower + offset, row_step);
         add_product<1, 0>();
         if constexpr (kTwoColumns) add_product<1, 1>();
       }
@@ -98,34 +98,34 @@ void multiply_block(const Tiles::Place* places, const Tiles::Factors& factors, s
 
 }  // namespace
 
-bool has_tiles() { return units().has_vnni && onednn::may_use(dnnl::cpu_isa::avx512_core_amx); }
+bool has_amx() { return registers().has_vnni && onednn::may_use(dnnl::cpu_isa::avx512_core_amx); }
 
-size_t Tiles::size_for(size_t length) { return divide_up(length, divide_up(length, kLargest)); }
+size_t AmxTiles::size_for(size_t length) { return divide_up(length, divide_up(length, kLargest)); }
 
-Tiles::Tiles(size_t rows, size_t words) : words_(words) {
+AmxTiles::AmxTiles(size_t rows, size_t words) : words_(words) {
   Configuration shapes;
-  for (int tile = 0; tile < kRight + 2; ++tile) {
-    shapes.rows.at(tile) = static_cast<uint8_t>(tile < kRight ? rows : words);
+  for (int tile = 0; tile < kTileB + 2; ++tile) {
+    shapes.rows.at(tile) = static_cast<uint8_t>(tile < kTileB ? rows : words);
     shapes.row_bytes.at(tile) =
-        static_cast<uint16_t>(tile >= kLeft && tile < kRight ? words * kWordBytes : kLineBytes);
+        static_cast<uint16_t>(tile >= kTileA && tile < kTileB ? words * kWordBytes : kLineBytes);
   }
   GRAPHOPT_AMX("ldtilecfg %0" : : "m"(shapes));
 }
 
-Tiles::~Tiles() { GRAPHOPT_AMX("tilerelease" : :); }
+AmxTiles::~AmxTiles() { GRAPHOPT_AMX("tilerelease" : :); }
 
-void Tiles::multiply(std::span<const Place> places, const Factors& factors, Ahead& ahead) const {
+void AmxTiles::multiply(std::span<const Place> places, const Operands& operands, Ahead& ahead) const {
   constexpr std::array kBlocks{multiply_block<false, false>, multiply_block<false, true>,
                                multiply_block<true, false>, multiply_block<true, true>};
-  for (size_t vector = 0; vector < factors.vectors; vector += 2) {
-    const size_t shape = 2 * (places.size() - 1) + (vector + 1 < factors.vectors ? 1 : 0);
-    kBlocks.at(shape)(places.data(), factors, vector, words_, ahead);
+  for (size_t vector = 0; vector < operands.vectors; vector += 2) {
+    const size_t shape = 2 * (places.size() - 1) + (vector + 1 < operands.vectors ? 1 : 0);
+    kBlocks.at(shape)(places.data(), operands, vector, words_, ahead);
   }
 }
 
-size_t Tiles::repeat_multiply_adds() {
+size_t AmxTiles::repeat_multiply_adds() {
   constexpr size_t kRepeats = 1024;
-  const Tiles tiles(kLargest, kLargest);
+  const AmxTiles tiles(kLargest, kLargest);
   for (size_t repeat = 0; repeat < kRepeats; ++repeat) {
     add_product<0, 0>();
     add_product<0, 1>();
@@ -135,4 +135,4 @@ size_t Tiles::repeat_multiply_adds() {
   return kRepeats * 4 * kLargest * kLanes * kLargest * kWordBytes;
 }
 
-}  // namespace graphopt::cpu::integer
+}  // namespace graphopt::cpu::int8

@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <span>
 
-// Products of unsigned and signed bytes on AMX, which neither Highway nor the compiler knows how to use.
+// The uint8 x int8 GEMM microkernel for AMX, which neither Highway nor the compiler can generate.
 
-namespace graphopt::cpu::integer {
+namespace graphopt::cpu::int8 {
 
 /// Whether the processor has AMX, and the system and the instruction cap allow it.
-bool has_tiles();
+bool has_amx();
 
 /// Holds this thread's tile registers in one shape.
-class Tiles {
+class AmxTiles {
  public:
   /// The rows of a tile, and the words in each.
   static constexpr size_t kLargest = 16;
@@ -20,19 +20,19 @@ class Tiles {
   /// The size of the fewest equal tiles that cover a length.
   static size_t size_for(size_t length);
 
-  Tiles(size_t rows, size_t words);
-  ~Tiles();
-  Tiles(const Tiles&) = delete;
-  Tiles& operator=(const Tiles&) = delete;
+  AmxTiles(size_t rows, size_t words);
+  ~AmxTiles();
+  AmxTiles(const AmxTiles&) = delete;
+  AmxTiles& operator=(const AmxTiles&) = delete;
 
   /// Where a tile's first row lies, and where its sums go.
   struct Place {
-    const std::byte* left;
+    const std::byte* a;
     int32_t* sums;
   };
 
-  /// As in integer_gemm.h. A run is a whole number of tiles long.
-  struct Factors {
+  /// As in gemm.h. A run is a whole number of tiles long.
+  struct Operands {
     size_t row_step;
     std::span<const uint32_t> runs;
     size_t run_words;
@@ -41,7 +41,7 @@ class Tiles {
     const int32_t* start;
   };
 
-  /// Memory that is fetched along the way, so many lines with each step through the depth.
+  /// Memory to prefetch, `lines` cache lines with each step through K.
   struct Ahead {
     uintptr_t next;
     uintptr_t end;
@@ -49,7 +49,7 @@ class Tiles {
   };
 
   /// For one or two places.
-  void multiply(std::span<const Place> places, const Factors& factors, Ahead& ahead) const;
+  void multiply(std::span<const Place> places, const Operands& operands, Ahead& ahead) const;
 
   /// Runs the multiplier alone for a moment, and returns its multiply-adds.
   static size_t repeat_multiply_adds();
@@ -58,4 +58,4 @@ class Tiles {
   size_t words_;
 };
 
-}  // namespace graphopt::cpu::integer
+}  // namespace graphopt::cpu::int8

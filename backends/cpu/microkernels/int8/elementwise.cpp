@@ -8,31 +8,31 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/int8/elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/microkernels/int8/elementwise-inl.h"
+#include "cpu/microkernels/int8/quantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-using integer::Code;
+using int8::U8QuantParams;
 using Bytes = hn::Vec<decltype(kBytes)>;
 
 // A true quotient, as its rounding decides the ties.
-void quantize_floats(const float* from, uint8_t* to, size_t length, Code code) {
-  const Encoder encoder({1, code.zero, code.flip});
+void quantize_floats(const float* from, uint8_t* to, size_t length, U8QuantParams params) {
+  const Encoder encoder({1, params.zero, params.flip});
   for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
-    encoder.store(hn::Div(load(from + i, count), splat(code.scale)), to + i, count);
+    encoder.store(hn::Div(load(from + i, count), splat(params.scale)), to + i, count);
   });
 }
 
-void dequantize_bytes(const uint8_t* from, float* to, size_t length, Code code) {
-  const Decoder decoder(code);
+void dequantize_bytes(const uint8_t* from, float* to, size_t length, U8QuantParams params) {
+  const Decoder decoder(params);
   for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
-    store(hn::Mul(decoder.steps(from + i, count), splat(code.scale)), to + i, count);
+    store(hn::Mul(decoder.steps(from + i, count), splat(params.scale)), to + i, count);
   });
 }
 
-integer::Range find_range(const float* numbers, size_t length) {
+int8::Range find_range(const float* numbers, size_t length) {
   Vector least = splat(0);
   Vector greatest = splat(0);
   // Two at a time halve the chain of comparisons that wait for each other.
@@ -45,13 +45,13 @@ integer::Range find_range(const float* numbers, size_t length) {
   return {hn::ReduceMin(kFloats, least), hn::ReduceMax(kFloats, greatest)};
 }
 
-void look_up_bytes(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t length) {
+void look_up(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t length) {
 #if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3_DL
   const auto half = [&](size_t first) HWY_ATTR {
-    return [low = hn::LoadU(kBytes, table + first),
-            high = hn::LoadU(kBytes, table + first + 64)](Bytes places) HWY_ATTR {
-      return hn::TwoTablesLookupLanes(kBytes, low, high, hn::IndicesFromVec(kBytes, places));
-    };
+    return [low = hn::LoadU(kBytes, lut + first), high = hn::LoadU(kBytes, lut + first + 64)](Bytes places)
+               HWY_ATTR {
+                 return hn::TwoTablesLookupLanes(kBytes, low, high, hn::IndicesFromVec(kBytes, places));
+               };
   };
 #else
   // A shuffle reads 16 entries, and gives 0 for a negative place. So each part holds its difference from the
@@ -59,7 +59,7 @@ void look_up_bytes(const uint8_t* table, const uint8_t* from, uint8_t* to, size_
   constexpr size_t kParts = 8;
   const auto half = [&](size_t first) HWY_ATTR {
     std::array<Bytes, kParts> parts;
-    for (size_t i = 0; i < kParts; ++i) parts[i] = hn::LoadDup128(kBytes, table + first + 16 * i);
+    for (size_t i = 0; i < kParts; ++i) parts[i] = hn::LoadDup128(kBytes, lut + first + 16 * i);
     for (size_t i = kParts - 1; i > 0; --i) parts[i] = hn::Xor(parts[i], parts[i - 1]);
     return [parts](Bytes places) HWY_ATTR {
       Bytes found = hn::Zero(kBytes);
@@ -84,12 +84,11 @@ void look_up_bytes(const uint8_t* table, const uint8_t* from, uint8_t* to, size_
   });
 }
 
-void combine_bytes(const integer::Combination& how, integer::Bytes a, integer::Bytes b, uint8_t* to,
-                   size_t length) {
+void combine_bytes(const int8::BinaryOp& how, int8::Operand a, int8::Operand b, uint8_t* to, size_t length) {
   const Encoder encoder(how.to, how.low, how.high);
-  const auto reader = [](integer::Bytes bytes, Code code) HWY_ATTR {
-    const Vector first = splat(static_cast<float>((bytes.data[0] ^ code.flip) - code.zero));
-    return [=, decoder = Decoder(code)](size_t i, size_t count)
+  const auto reader = [](int8::Operand bytes, U8QuantParams params) HWY_ATTR {
+    const Vector first = splat(static_cast<float>((bytes.data[0] ^ params.flip) - params.zero));
+    return [=, decoder = Decoder(params)](size_t i, size_t count)
                HWY_ATTR { return bytes.repeats ? first : decoder.steps(bytes.data + i, count); };
   };
   const auto left = reader(a, how.a);
@@ -105,19 +104,19 @@ void combine_bytes(const integer::Combination& how, integer::Bytes a, integer::B
                  : run([=](Vector x, Vector y) HWY_ATTR { return hn::MulAdd(x, left_factor, y); });
 }
 
-void flip_bytes(const uint8_t* from, uint8_t* to, size_t length, Code code) {
+void flip_bytes(const uint8_t* from, uint8_t* to, size_t length, U8QuantParams params) {
   for_each_part<kByteLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
-    store_some(hn::Xor(load_some(kBytes, from + i, count), hn::Set(kBytes, code.flip)), kBytes, to + i,
+    store_some(hn::Xor(load_some(kBytes, from + i, count), hn::Set(kBytes, params.flip)), kBytes, to + i,
                count);
   });
 }
 
-void widen_bytes(const uint8_t* from, int16_t* to, size_t length, Code code) {
+void widen_bytes(const uint8_t* from, int16_t* to, size_t length, U8QuantParams params) {
   constexpr hn::ScalableTag<int16_t> kHalves;
   constexpr hn::Rebind<uint8_t, hn::ScalableTag<int16_t>> kNarrow;
   for_each_part<hn::MaxLanes(kHalves)>(length, [&](size_t i, size_t count) HWY_ATTR {
-    const auto bytes = hn::Xor(load_some(kNarrow, from + i, count), hn::Set(kNarrow, code.flip));
-    store_some(hn::Sub(hn::PromoteTo(kHalves, bytes), hn::Set(kHalves, code.zero)), kHalves, to + i, count);
+    const auto bytes = hn::Xor(load_some(kNarrow, from + i, count), hn::Set(kNarrow, params.flip));
+    store_some(hn::Sub(hn::PromoteTo(kHalves, bytes), hn::Set(kHalves, params.zero)), kHalves, to + i, count);
   });
 }
 
@@ -174,42 +173,42 @@ namespace graphopt::cpu {
 HWY_EXPORT(quantize_floats);
 HWY_EXPORT(dequantize_bytes);
 HWY_EXPORT(find_range);
-HWY_EXPORT(look_up_bytes);
+HWY_EXPORT(look_up);
 HWY_EXPORT(combine_bytes);
 HWY_EXPORT(flip_bytes);
 HWY_EXPORT(widen_bytes);
 HWY_EXPORT(transpose_bytes);
 
-void integer::quantize(const float* from, uint8_t* to, size_t count, Code code) {
-  HWY_DYNAMIC_DISPATCH(quantize_floats)(from, to, count, code);
+void int8::quantize(const float* from, uint8_t* to, size_t count, U8QuantParams params) {
+  HWY_DYNAMIC_DISPATCH(quantize_floats)(from, to, count, params);
 }
 
-void integer::dequantize(const uint8_t* from, float* to, size_t count, Code code) {
-  HWY_DYNAMIC_DISPATCH(dequantize_bytes)(from, to, count, code);
+void int8::dequantize(const uint8_t* from, float* to, size_t count, U8QuantParams params) {
+  HWY_DYNAMIC_DISPATCH(dequantize_bytes)(from, to, count, params);
 }
 
-integer::Range integer::range_of(const float* numbers, size_t count) {
+int8::Range int8::range_of(const float* numbers, size_t count) {
   return HWY_DYNAMIC_DISPATCH(find_range)(numbers, count);
 }
 
-void integer::look_up(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count) {
-  HWY_DYNAMIC_DISPATCH(look_up_bytes)(table, from, to, count);
+void int8::apply_lut(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t count) {
+  HWY_DYNAMIC_DISPATCH(look_up)(lut, from, to, count);
 }
 
-void integer::combine(const Combination& combination, Bytes a, Bytes b, uint8_t* to, size_t count) {
-  HWY_DYNAMIC_DISPATCH(combine_bytes)(combination, a, b, to, count);
+void int8::combine(const BinaryOp& binary_op, Operand a, Operand b, uint8_t* to, size_t count) {
+  HWY_DYNAMIC_DISPATCH(combine_bytes)(binary_op, a, b, to, count);
 }
 
-void integer::flip(const uint8_t* from, uint8_t* to, size_t count, Code code) {
-  HWY_DYNAMIC_DISPATCH(flip_bytes)(from, to, count, code);
+void int8::flip(const uint8_t* from, uint8_t* to, size_t count, U8QuantParams params) {
+  HWY_DYNAMIC_DISPATCH(flip_bytes)(from, to, count, params);
 }
 
-void integer::widen(const uint8_t* from, int16_t* to, size_t count, Code code) {
-  HWY_DYNAMIC_DISPATCH(widen_bytes)(from, to, count, code);
+void int8::widen(const uint8_t* from, int16_t* to, size_t count, U8QuantParams params) {
+  HWY_DYNAMIC_DISPATCH(widen_bytes)(from, to, count, params);
 }
 
-void integer::transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
-                        size_t to_step) {
+void int8::transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
+                     size_t to_step) {
   HWY_DYNAMIC_DISPATCH(transpose_bytes)(from, to, rows, columns, from_step, to_step);
 }
 

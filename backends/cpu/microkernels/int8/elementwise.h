@@ -6,31 +6,31 @@
 
 #include "cpu/microkernels/f32/epilogue.h"
 
-// The loops that turn sums and real numbers into bytes, and bytes into other bytes. Results may lie on an
-// operand of their own type.
+// The int8 microkernels other than GEMM: requantization, quantization, LUTs and arithmetic. An output may
+// alias an operand of the same type.
 
-namespace graphopt::cpu::integer {
+namespace graphopt::cpu::int8 {
 
-/// A grid with its bytes read as unsigned: (byte ^ flip) - zero counts the steps.
-struct Code {
+/// Quantization parameters, with int8 mapped to uint8: a byte stands for ((byte ^ flip) - zero) * scale.
+struct U8QuantParams {
   float scale = 1;
   int32_t zero = 0;
   uint8_t flip = 0;
 };
 
-/// What becomes of a product's sums: late(early(sum * scale + bias) + addend), as floats or as bytes.
-struct Finish {
+/// The epilogue of an int8 GEMM: late(early(sum * scale + bias) + residual), stored as float32 or as int8.
+struct Requantization {
   /// For each column, and a vector more. With no scales, the results are the int32 sums themselves.
   const float* scales = nullptr;
   const float* biases = nullptr;
-  float image_scale = 1;
+  float input_scale = 1;
   Activations activations;
 
-  /// Lies as the results do. Without a code, it is floats; and so are they.
-  const std::byte* addend = nullptr;
-  std::optional<Code> addend_code;
+  /// It has the output's layout. Each of the two is float32 unless it has quantization parameters.
+  const std::byte* residual = nullptr;
+  std::optional<U8QuantParams> residual_params;
   std::byte* results = nullptr;
-  std::optional<Code> code;
+  std::optional<U8QuantParams> output_params;
   size_t columns = 0;
 };
 
@@ -43,10 +43,10 @@ struct Sums {
   size_t columns;
 };
 
-void finish(const Finish& finish, const Sums& sums);
+void requantize(const Requantization& epilogue, const Sums& sums);
 
-void quantize(const float* from, uint8_t* to, size_t count, Code code);
-void dequantize(const uint8_t* from, float* to, size_t count, Code code);
+void quantize(const float* from, uint8_t* to, size_t count, U8QuantParams params);
+void dequantize(const uint8_t* from, float* to, size_t count, U8QuantParams params);
 
 struct Range {
   float least = 0;
@@ -55,31 +55,31 @@ struct Range {
 /// Of the numbers, and zero.
 Range range_of(const float* numbers, size_t count);
 
-void look_up(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count);
+void apply_lut(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t count);
 
-/// The sum or the product of what two bytes stand for, clipped and quantized.
-struct Combination {
+/// The sum or the product of two quantized values, clipped and requantized.
+struct BinaryOp {
   bool multiplies = false;
-  Code a;
-  Code b;
-  Code to;
+  U8QuantParams a;
+  U8QuantParams b;
+  U8QuantParams to;
   float low = -INFINITY;
   float high = INFINITY;
 };
 
-struct Bytes {
+struct Operand {
   const uint8_t* data;
   bool repeats = false;  ///< Whether the first stands for all.
 };
 
-void combine(const Combination& combination, Bytes a, Bytes b, uint8_t* to, size_t count);
+void combine(const BinaryOp& binary_op, Operand a, Operand b, uint8_t* to, size_t count);
 
-/// Makes each byte unsigned, or its steps a 16-bit number.
-void flip(const uint8_t* from, uint8_t* to, size_t count, Code code);
-void widen(const uint8_t* from, int16_t* to, size_t count, Code code);
+/// flip() maps to uint8. widen() gives int16, with the zero point subtracted.
+void flip(const uint8_t* from, uint8_t* to, size_t count, U8QuantParams params);
+void widen(const uint8_t* from, int16_t* to, size_t count, U8QuantParams params);
 
 /// The steps are those from one row to the next.
 void transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
                size_t to_step);
 
-}  // namespace graphopt::cpu::integer
+}  // namespace graphopt::cpu::int8

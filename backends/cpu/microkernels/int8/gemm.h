@@ -5,24 +5,23 @@
 #include <cstdint>
 #include <span>
 
-// The matrix product under all our integer convolutions. No product and no sum in it saturates.
+// The int8 GEMM microkernel. Neither its products nor its sums saturate.
 
-namespace graphopt::cpu::integer {
+namespace graphopt::cpu::int8 {
 
-/// What a 32-bit word of each factor holds.
+/// The dot-product instruction, which decides what a 32-bit word of A and of B holds.
 enum class Dot : uint8_t {
-  Quads,  ///< Four unsigned bytes on the left, and four signed ones on the right. It needs VNNI.
-  Pairs,  ///< Two 16-bit numbers.
-  /// For a depthwise convolution: each lane has a byte of its own on the left, and one 16-bit number on the
-  /// right.
-  Channels,
+  Vnni,     ///< Four uint8 in A and four int8 in B.
+  Pmaddwd,  ///< Two int16 in each.
+  /// Each lane has its own uint8 in A, and one int16 in B.
+  Depthwise,
 };
 
 inline constexpr size_t kWordBytes = 4;
 inline constexpr size_t kWidestPanel = 64;
 
-/// What the chosen instruction set's kernel is built around.
-struct Units {
+/// The register tile of the microkernel for this processor.
+struct Registers {
   size_t lanes;
   size_t sums;
   size_t panel_vectors;
@@ -30,19 +29,19 @@ struct Units {
 
   constexpr size_t tile_rows(size_t vectors) const { return std::min<size_t>(8, sums / vectors); }
 };
-Units units();
+Registers registers();
 
 /// Row i consists of runs of words, each of which begins at data + rows[i] + runs[j].
-struct Left {
+struct MatrixA {
   const std::byte* data;
   std::span<const uint32_t> rows;
   std::span<const uint32_t> runs;
   size_t run_words;
 };
 
-struct Product {
+struct GemmArgs {
   Dot dot;
-  Left left;
+  MatrixA a;
 
   /// For each word of a row, `vectors` aligned vectors.
   const int32_t* panel;
@@ -57,9 +56,9 @@ struct Product {
   size_t rows_done = 0;
 };
 
-void multiply(const Product& product);
+void multiply(const GemmArgs& args);
 
 /// Runs the fastest exact instructions alone for a moment, and returns their multiply-adds.
 size_t repeat_multiply_adds();
 
-}  // namespace graphopt::cpu::integer
+}  // namespace graphopt::cpu::int8

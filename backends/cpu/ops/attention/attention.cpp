@@ -7,8 +7,8 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/cost_model.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "platform/memory.h"
 
@@ -19,22 +19,22 @@ using ops::Attention;
 using ops::MatrixBatch;
 
 template <class Element>
-Strided<Element> matrix_of(Element* tensor, const MatrixBatch& stack, size_t index) {
-  return {tensor + stack.offsets[index], stack.row_step, stack.column_step};
+Strided<Element> matrix_of(Element* tensor, const MatrixBatch& batch, size_t index) {
+  return {tensor + batch.offsets[index], batch.row_step, batch.column_step};
 }
 
 Strided<float> dense(float* data, size_t row_step) { return {data, static_cast<int64_t>(row_step), 1}; }
 
 /// A mask, as matrices of queries by keys that may share their rows or their columns.
 struct Mask {
-  Mask(const Node& node, size_t index, const Shape& stack) : input(index) {
+  Mask(const Node& node, size_t index, const Shape& batch) : input(index) {
     Shape shape = node.input(index)->type().shape();
-    shape.insert(shape.begin(), stack.size() + 2 - shape.size(), 1);
+    shape.insert(shape.begin(), batch.size() + 2 - shape.size(), 1);
     rows = shape.rbegin()[1];
     columns = shape.back();
     count = ops::size_of(shape) / rows / columns;
     shape.rbegin()[1] = shape.back() = 1;
-    number_of = ops::ElementMap(shape).matrices(stack)->offsets;
+    number_of = ops::ElementMap(shape).matrices(batch)->offsets;
   }
 
   size_t input;
@@ -49,16 +49,16 @@ struct Mask {
 class AttentionKernel final : public target::Kernel {
  public:
   AttentionKernel(const Node& node, Workers workers)
-      : placement_(*Attention::addressing_of(node)),
-        lanes_(machine().lanes),
-        queries_(placement_.result.rows),
+      : addressing_(*Attention::addressing_of(node)),
+        lanes_(processor().lanes),
+        queries_(addressing_.result.rows),
         vectors_(divide_up(queries_, lanes_)),
         panels_(divide_up(vectors_, gemm::registers().panel_vectors)),
         widest_(divide_up(vectors_, panels_) * lanes_),
-        heads_(placement_.result.offsets.size()),
+        heads_(addressing_.result.offsets.size()),
         workers_(workers) {
     const Attention& op = *node.op().as<Attention>();
-    const auto& [queries, keys, values] = placement_.operands;
+    const auto& [queries, keys, values] = addressing_.operands;
     model_ = {.count = static_cast<size_t>(keys.columns),
               .depth = static_cast<size_t>(keys.rows),
               .width = static_cast<size_t>(values.columns),
@@ -69,7 +69,7 @@ class AttentionKernel final : public target::Kernel {
     groups_ = threads == 1 ? 1 : std::min(panels_, divide_up(kTasksPerThread * threads, heads_));
     for (const size_t input : {Attention::kMask, Attention::kVisible}) {
       if (node.input(input) == nullptr) break;
-      Mask& mask = masks_.emplace_back(node, input, placement_.batch);
+      Mask& mask = masks_.emplace_back(node, input, addressing_.batch);
       mask.start = mask_floats_;
       mask_floats_ += mask.count * panels_of(mask) * panel_floats(model_.count);
     }
@@ -98,7 +98,7 @@ class AttentionKernel final : public target::Kernel {
   /// An odd number of cache lines, so that a column is spread over all sets of the cache.
   static size_t pitch_of(size_t columns) { return (divide_up(columns, kLineFloats) | 1U) * kLineFloats; }
 
-  /// Keys and values that several panels will read are worth a copy, which stays in cache.
+  /// Keys and values that several panels read are first copied to a compact buffer, which stays in cache.
   size_t compact_floats(size_t columns) const {
     return panels_ > groups_ ? model_.count * pitch_of(columns) : 0;
   }
@@ -118,7 +118,7 @@ class AttentionKernel final : public target::Kernel {
   // A mask that is the same for all queries needs one panel for each width, and there are two at most.
   size_t panels_of(const Mask& mask) const { return mask.rows > 1 ? panels_ : 2; }
 
-  /// Once for all heads.
+  /// Packs a mask into panels, once for all heads.
   void pack(const Mask& mask, const KernelCall& call) const {
     const bool varies = mask.rows > 1;
     const size_t panels = panels_of(mask);
@@ -142,7 +142,7 @@ class AttentionKernel final : public target::Kernel {
   void run_group(const KernelCall& call, size_t head, Share panels, float* scratch) const {
     const auto take = [&](size_t floats) { return std::exchange(scratch, scratch + floats); };
     const auto operand = [&](size_t i) {
-      return matrix_of(call.input<float>(i), placement_.operands[i], head);
+      return matrix_of(call.input<float>(i), addressing_.operands[i], head);
     };
     attention::Task task = model_;
     float* queries = take(panel_floats(task.depth));
@@ -166,12 +166,12 @@ class AttentionKernel final : public target::Kernel {
                   rows.size());
       attention::attend(task);
       copy_matrix({task.result, 1, static_cast<int64_t>(width)},
-                  matrix_of(call.output<float>(), placement_.result, head).from_row(rows.begin), rows.size(),
+                  matrix_of(call.output<float>(), addressing_.result, head).from_row(rows.begin), rows.size(),
                   task.width);
     }
   }
 
-  Attention::Addressing placement_;
+  Attention::Addressing addressing_;
   attention::Task model_{};  // What all tasks share.
   std::vector<Mask> masks_;
   size_t mask_floats_ = 0;
@@ -186,7 +186,8 @@ class AttentionKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_attention(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_attention(const Node& node, Layout region,
+                                           const KernelContext& /*context*/) {
   const bool fits = node.op().is<Attention>() && region == Layout::Plain &&
                     node.output()->type().element() == ElementType::Float32 && Attention::addressing_of(node);
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
@@ -194,6 +195,6 @@ std::optional<LayoutOffer> offer_attention(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kAttention{offer_attention, construct<AttentionKernel>};
+const KernelDef kAttention{.offer = offer_attention, .make = construct<AttentionKernel>};
 
 }  // namespace graphopt::cpu

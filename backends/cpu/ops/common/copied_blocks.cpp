@@ -1,6 +1,6 @@
 #include "cpu/ops/common/copied_blocks.h"
 
-#include "cpu/ops/matmul/matrix_copy.h"
+#include "cpu/microkernels/f32/matrix_copy.h"
 
 namespace graphopt::cpu {
 

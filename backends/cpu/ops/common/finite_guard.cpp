@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "cpu/microkernels/f32/magnitudes.h"
+#include "cpu/microkernels/f32/outliers.h"
 #include "cpu/select/layouts.h"
 
 namespace graphopt::cpu {

@@ -21,8 +21,9 @@ struct Share {
   size_t end;
 };
 
-/// Numbered tasks whose results do not depend on who does them. A thread begins with its own run of
-/// neighbours, whose data it tends to have in cache from the step before, and then helps the slower ones.
+/// Work stealing over numbered tasks, whose results do not depend on the thread. Each thread starts with its
+/// own contiguous range, whose data it tends to have in cache from the step before, and then steals from the
+/// others.
 class Tasks {
  public:
   Tasks(size_t count, Workers workers)

@@ -1,18 +1,18 @@
 #include "cpu/ops/conv/depthwise.h"
 
 #include "base/sizes.h"
-#include "cpu/ops/common/planes.h"
-#include "cpu/ops/conv/epilogue.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/ops/common/channelwise_tasks.h"
+#include "cpu/ops/conv/conv_kernel.h"
+#include "cpu/select/registry.h"
 #include "platform/memory.h"
 
 // Depthwise convolution, with a vector of channels at each pixel.
 
 namespace graphopt::cpu {
 
-std::shared_ptr<const std::byte> pack_depthwise(const Convolution& convolution) {
+std::shared_ptr<const std::byte> prepack_depthwise(const Convolution& convolution) {
   return convolution.weights->prepacked(convolution.key_for("depthwise"), [&](const Tensor& plain) {
-    const size_t lanes = machine().lanes;
+    const size_t lanes = processor().lanes;
     const size_t taps = convolution.taps();
     const size_t floats = round_up(convolution.output.channels, lanes) * taps;
     const std::shared_ptr<std::byte> bytes = allocate_bytes(floats * sizeof(float));
@@ -31,43 +31,43 @@ namespace {
 
 class DepthwiseKernel final : public ConvolutionKernel {
  public:
-  DepthwiseKernel(const Convolution& convolution, Schedule schedule)
+  DepthwiseKernel(const Convolution& convolution, const KernelContext& context)
       : ConvolutionKernel(convolution, "vector:depthwise"),
-        planes_(convolution, schedule.workers),
-        weights_(pack_depthwise(convolution)) {}
+        tasks_(convolution, context.workers),
+        weights_(prepack_depthwise(convolution)) {}
 
   void run(const KernelCall& call) const override {
-    planes_.run({.fold = channelwise::Fold::Weighted,
-                 .input = call.input<float>(0),
-                 .sink = epilogue_.sink(call),
-                 .weights = reinterpret_cast<const float*>(weights_.get()),
-                 .bias = epilogue_.biases()});
+    tasks_.run({.reduce = channelwise::Reduce::Weighted,
+                .input = call.input<float>(0),
+                .epilogue = epilogue_.bind(call),
+                .weights = reinterpret_cast<const float*>(weights_.get()),
+                .bias = epilogue_.biases()});
   }
 
  private:
-  Planes planes_;
+  ChannelwiseTasks tasks_;
   std::shared_ptr<const std::byte> weights_;
 };
 
-std::optional<LayoutOffer> offer_depthwise(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_depthwise(const Node& node, Layout region, const KernelContext& context) {
   const auto problem = convolution_of(node, region);
   if (!problem || !problem->is_depthwise()) return std::nullopt;
-  const Planes planes(*problem, workers);
+  const ChannelwiseTasks tasks(*problem, context.workers);
   return problem->offer(
-      node, region, microseconds(planes.work() += problem->common_work(), planes.tasks(), workers.threads()));
+      node, region,
+      microseconds(tasks.work() += problem->common_work(), tasks.tasks(), context.workers.threads()));
 }
 
-KernelPtr lower_depthwise(const Node& node, Schedule schedule) {
-  return lower_depthwise(*convolution_of(node, node.output()->type().layout()), schedule);
+KernelPtr make_depthwise_kernel(const Node& node, const KernelContext& context) {
+  return make_depthwise(*convolution_of(node, node.output()->type().layout()), context);
 }
 
 }  // namespace
 
-KernelPtr lower_depthwise(const Convolution& convolution, Schedule schedule) {
-  return std::make_unique<DepthwiseKernel>(convolution, schedule);
+KernelPtr make_depthwise(const Convolution& convolution, const KernelContext& context) {
+  return std::make_unique<DepthwiseKernel>(convolution, context);
 }
 
-const Algorithm kDepthwise{
-    .name = "depthwise", .offer = offer_depthwise, .lower = lower_depthwise, .has_blocks = false};
+const KernelDef kDepthwise{.algorithm = "depthwise", .offer = offer_depthwise, .make = make_depthwise_kernel};
 
 }  // namespace graphopt::cpu

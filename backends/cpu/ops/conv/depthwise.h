@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "cpu/ops/conv/problem.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
 
 /// A depthwise convolution's weights as [vector][tap][lane]. The originals are small, and stay.
-std::shared_ptr<const std::byte> pack_depthwise(const Convolution& convolution);
+std::shared_ptr<const std::byte> prepack_depthwise(const Convolution& convolution);
 
-KernelPtr lower_depthwise(const Convolution& convolution, Schedule schedule);
+KernelPtr make_depthwise(const Convolution& convolution, const KernelContext& context);
 
 }  // namespace graphopt::cpu

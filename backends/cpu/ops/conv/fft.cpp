@@ -9,20 +9,19 @@
 #include "base/format.h"
 #include "base/sizes.h"
 #include "cpu/ops/common/tasks.h"
-#include "cpu/ops/conv/epilogue.h"
+#include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/outlier_guard.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/select/registry.h"
 #include "platform/weight_memory.h"
 
-// FFT convolution as a candidate: when it applies, how large its tiles are, what it costs, and how its work
-// is cut up.
+// FFT convolution: when it applies, its tile sizes, its cost and its tasks.
 
 namespace graphopt::cpu {
 namespace {
 
 using fft::Axis;
 
-/// A length that pocketfft does well, with the time of one transform in vector multiply-adds.
+/// A length that pocketfft does well, with the FMA cycles of one transform.
 struct Length {
   size_t values;
   double work;
@@ -70,7 +69,8 @@ std::vector<Axis> tilings_of(const ops::WindowAxis& window, size_t shortest) {
   return tilings;
 }
 
-/// A signal has a new length in every run, so its tile follows from the filter alone, and is packed once.
+/// A signal has a new length in every run, so its tile follows from the filter alone, and the weights are
+/// prepacked once.
 std::vector<Axis> tiling_of_signal(const ops::WindowAxis& window) {
   const auto suffices = [&](const Length& length) {
     return static_cast<int64_t>(length.values) >= 4 * window.extent();
@@ -80,7 +80,7 @@ std::vector<Axis> tiling_of_signal(const ops::WindowAxis& window) {
   return axis.results > 0 ? std::vector{axis} : std::vector<Axis>();
 }
 
-/// What follows from the channels and groups, whatever the tiles are.
+/// The depths of all filter vectors together. It does not depend on the tiles.
 size_t total_depth(const fft::Problem& problem) {
   size_t depth = 0;
   for (size_t vector = 0; vector < problem.filter_vectors(); ++vector) depth += problem.depth_of(vector);
@@ -98,15 +98,15 @@ size_t bundle_count(const fft::Problem& problem, size_t threads) {
                     divide_up(problem.tiles(), fft::registers().tiles), problem.tiles());
 }
 
-/// Microseconds: the transforms and the copies between them, and the products or the arrival of their
-/// weights, whichever takes longer.
+/// In microseconds: the transforms and their copies, plus the longer of the multiplications and the weights'
+/// DRAM time.
 double fft_cost(const fft::Problem& problem, size_t depth, size_t threads) {
   constexpr double kCopyWork = 4;     // For each value of a line.
   constexpr double kProductWork = 4;  // For each complex product.
   constexpr double kSpectrumBytesPerMicrosecond = 25'000;
   constexpr double kEfficiency = 0.75;
   constexpr double kRoundMicroseconds = 1;
-  const double rate = kEfficiency * machine().slots_per_microsecond;
+  const double rate = kEfficiency * processor().fma_cycles_per_microsecond;
   const auto transforms = [&](size_t rows) {
     const double row = work_of(problem.horizontal) + kCopyWork * times(problem.horizontal.length);
     const double column = work_of(problem.vertical) + kCopyWork * times(problem.vertical.length);
@@ -135,7 +135,8 @@ ops::WindowAxis window_of(const Slide& slide, size_t input, size_t output) {
           size(slide.stride), size(slide.dilation), size(slide.pad)};
 }
 
-/// The convolution with its cheapest tiles. They decide how the results round, so the threads have no say.
+/// The convolution with its cheapest tiles. The tiles decide how results round, so they must not depend on
+/// the thread count.
 std::optional<fft::Problem> problem_of(const Convolution& convolution) {
   // A filter's spectrum is as large as a tile. Beyond these bounds, the memory is worth more than the time.
   constexpr size_t kPackedBytesAlwaysAllowed = size_t{32} << 20;
@@ -166,22 +167,22 @@ std::optional<fft::Problem> problem_of(const Convolution& convolution) {
   return best;
 }
 
-/// An input of this many times its neighbours leaves them an error of about 2e-4.
+/// An input that is this many times larger than its neighbours gives their results an error of about 2e-4.
 constexpr float kOutlierFactor = 1024;
 
 class FftKernel final : public ConvolutionKernel {
  public:
-  FftKernel(const Convolution& convolution, const fft::Problem& problem, Schedule schedule)
+  FftKernel(const Convolution& convolution, const fft::Problem& problem, const KernelContext& context)
       : ConvolutionKernel(convolution,
                           text("vector:fft_{}x{}", problem.vertical.length, problem.horizontal.length)),
         problem_(problem),
         convolver_(fft::make_convolver(problem)),
-        guard_(convolution, kOutlierFactor, schedule),
-        workers_(schedule.workers) {
+        guard_(convolution, kOutlierFactor, context),
+        workers_(context.workers) {
     size_t tasks = problem.tiles() * problem.filter_vectors();
     thread_floats_ = problem.spectrum_floats();
     if (!problem.is_depthwise()) {
-      plan_bundles(schedule.block_scale);
+      plan_bundles(context.block_scale);
       tasks =
           bundles_per_round_ * std::max(problem.filter_vectors(), bundle_tiles() * problem.channel_vectors());
       thread_floats_ *= bundle_tiles();
@@ -194,17 +195,17 @@ class FftKernel final : public ConvolutionKernel {
 
   void run(const KernelCall& call) const override {
     if (!guard_.admits_all(call)) return guard_.run_directly(call);
-    const Sink sink = epilogue_.sink(call);
+    const Epilogue epilogue = epilogue_.bind(call);
     if (problem_.is_depthwise()) {
       const size_t tiles = problem_.tiles();
       for_each_task(call, problem_.filter_vectors() * tiles, [&](size_t task, float* scratch) {
         const size_t vector = task / tiles;
         convolver_->convolve_depthwise(call.input<float>(0), task % tiles, vector, weights_of(vector),
-                                       epilogue_.biases(), sink, scratch);
+                                       epilogue_.biases(), epilogue, scratch);
       });
     }
     for (size_t first = 0; first < bundles_; first += bundles_per_round_)
-      run_round(call, sink, first, std::min(bundles_per_round_, bundles_ - first));
+      run_round(call, epilogue, first, std::min(bundles_per_round_, bundles_ - first));
   }
 
  private:
@@ -232,7 +233,7 @@ class FftKernel final : public ConvolutionKernel {
     const std::string key =
         text("{}:{}x{}:{}:{}x{}", info_.name, problem_.vertical.window.dilation,
              problem_.horizontal.window.dilation, problem_.groups, problem_.filter_vectors(), problem_.lanes);
-    // The transform rounds, so the original cannot be rebuilt from this form.
+    // The transform rounds, so the original weights cannot be rebuilt.
     weights_ = weights.prepacked(key, [&](const Tensor& plain) {
       const size_t size = weight_offsets_.back() * sizeof(float);
       const auto bytes = allocate_weight_bytes(size);
@@ -248,7 +249,8 @@ class FftKernel final : public ConvolutionKernel {
     return reinterpret_cast<const float*>(weights_.get()) + weight_offsets_[filter_vector];
   }
 
-  void run_round(const KernelCall& call, const Sink& sink, size_t first_bundle, size_t bundles) const {
+  void run_round(const KernelCall& call, const Epilogue& epilogue, size_t first_bundle,
+                 size_t bundles) const {
     const auto bundle_at = [&](size_t place) {
       const size_t begin = problem_.tiles() * (first_bundle + place) / bundles_;
       const size_t end = problem_.tiles() * (first_bundle + place + 1) / bundles_;
@@ -266,7 +268,7 @@ class FftKernel final : public ConvolutionKernel {
     for_each_task(call, problem_.filter_vectors() * bundles, [&](size_t task, float* scratch) {
       const size_t vector = task / bundles;
       convolver_->convolve_bundle(bundle_at(task % bundles), vector, weights_of(vector), epilogue_.biases(),
-                                  sink, scratch);
+                                  epilogue, scratch);
     });
   }
 
@@ -288,23 +290,24 @@ class FftKernel final : public ConvolutionKernel {
   std::shared_ptr<const std::byte> weights_;
 };
 
-std::optional<LayoutOffer> offer_fft(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_fft(const Node& node, Layout region, const KernelContext& context) {
   const auto convolution = convolution_of(node, region);
   const auto problem = convolution ? problem_of(*convolution) : std::nullopt;
   if (!problem) return std::nullopt;
-  const size_t threads = workers.threads();
+  const size_t threads = context.workers.threads();
   return convolution->offer(node, region,
                             fft_cost(*problem, total_depth(*problem), threads) +
                                 microseconds(convolution->common_work(), threads, threads));
 }
 
-KernelPtr lower_fft(const Node& node, Schedule schedule) {
+KernelPtr make_fft(const Node& node, const KernelContext& context) {
   const Convolution convolution = *convolution_of(node, node.output()->type().layout());
-  return std::make_unique<FftKernel>(convolution, *problem_of(convolution), schedule);
+  return std::make_unique<FftKernel>(convolution, *problem_of(convolution), context);
 }
 
 }  // namespace
 
-const Algorithm kFftConvolution{.name = "fft", .offer = offer_fft, .lower = lower_fft, .is_transform = true};
+const KernelDef kFftConv{
+    .algorithm = "fft", .offer = offer_fft, .make = make_fft, .has_blocks = true, .is_transform = true};
 
 }  // namespace graphopt::cpu

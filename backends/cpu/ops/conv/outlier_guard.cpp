@@ -4,31 +4,31 @@
 #include <atomic>
 
 #include "base/sizes.h"
-#include "cpu/microkernels/f32/magnitudes.h"
-#include "cpu/ops/conv/conv_gemm.h"
+#include "cpu/microkernels/f32/outliers.h"
 #include "cpu/ops/conv/depthwise.h"
+#include "cpu/ops/conv/im2col_gemm.h"
 #include "cpu/ops/conv/implicit_gemm.h"
-#include "cpu/ops/conv/plain.h"
+#include "cpu/ops/conv/naive.h"
 #include "cpu/select/layouts.h"
 #include "platform/memory.h"
 
 namespace graphopt::cpu {
 
-OutlierGuard::OutlierGuard(Convolution convolution, float factor, Schedule schedule)
+OutlierGuard::OutlierGuard(Convolution convolution, float factor, const KernelContext& context)
     : convolution_(std::move(convolution)),
       factor_(factor),
-      schedule_{schedule.workers},
-      lanes_(machine().lanes),
+      context_{context.workers},
+      lanes_(processor().lanes),
       limit_floats_(round_up(convolution_.input.channels, kLineFloats)) {
-  convolution_.weights->pinned_tensor();  // A transformed form is rounded, and cannot give them back.
-  if (schedule.is_strict) direct();
+  convolution_.weights->pinned_tensor();  // Transformed weights are rounded, so keep the original.
+  if (context.is_strict) direct();
 }
 
 size_t OutlierGuard::reserve_scratch(size_t bytes) {
   limits_offset_ = round_up(bytes, kAlignment);
-  const auto lowered = convolution_.is_depthwise() ? std::nullopt : lowerable(convolution_);
+  const auto im2col = convolution_.is_depthwise() ? std::nullopt : as_implicit_gemm(convolution_);
   return std::max(limits_offset_ + 2 * limit_floats_ * sizeof(float),
-                  lowered ? lowered_scratch_bytes(*lowered, schedule_) : 0);
+                  im2col ? implicit_gemm_scratch_bytes(*im2col, context_) : 0);
 }
 
 void OutlierGuard::find_limits(const KernelCall& call) const {
@@ -52,22 +52,22 @@ bool OutlierGuard::admits_all(const KernelCall& call) const {
   find_limits(call);
   const Images& in = convolution_.input;
   std::atomic<bool> is_within = true;
-  schedule_.workers.split(in.count * in.pixels(), divide_up(kElementsPerThread, in.channels),
-                          [&](size_t begin, size_t end) {
-                            for (size_t channel = 0; channel < in.channels && is_within; channel += lanes_) {
-                              if (!admits(call, channel, {begin, end})) is_within = false;
-                            }
-                          });
+  context_.workers.split(in.count * in.pixels(), divide_up(kElementsPerThread, in.channels),
+                         [&](size_t begin, size_t end) {
+                           for (size_t channel = 0; channel < in.channels && is_within; channel += lanes_) {
+                             if (!admits(call, channel, {begin, end})) is_within = false;
+                           }
+                         });
   return is_within;
 }
 
 const target::Kernel& OutlierGuard::direct() const {
   const std::scoped_lock lock(mutex_);
   if (direct_) return *direct_;
-  const auto lowered = lowerable(convolution_);
-  direct_ = convolution_.is_depthwise() ? lower_depthwise(convolution_, schedule_)
-            : lowered                   ? lower_whole(*lowered, schedule_)
-                                        : lower_plain(convolution_, schedule_.workers);
+  const auto im2col = as_implicit_gemm(convolution_);
+  direct_ = convolution_.is_depthwise() ? make_depthwise(convolution_, context_)
+            : im2col                    ? make_implicit_gemm(*im2col, context_)
+                                        : make_naive_conv(convolution_, context_.workers);
   return *direct_;
 }
 

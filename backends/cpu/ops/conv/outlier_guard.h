@@ -4,28 +4,28 @@
 
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/conv/problem.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
 
-/// A transform spreads the rounding error of a tile's largest input over all of its results, and a NaN or an
-/// infinity too. So a kernel with one compares its input with limits, and past them leaves the run to a
-/// direct algorithm. That one's weights are packed when the first such input comes.
+/// Winograd and FFT spread the rounding error of a tile's largest input, and any NaN or infinity, over all of
+/// its results. So these kernels compare their input with limits, and fall back on a direct algorithm if one
+/// is exceeded. The fallback's weights are prepacked when it is first needed.
 class OutlierGuard {
  public:
   /// The limits are `factor` times the magnitude of the input's quiet parts.
-  OutlierGuard(Convolution convolution, float factor, Schedule schedule);
+  OutlierGuard(Convolution convolution, float factor, const KernelContext& context);
 
-  /// For the whole step, whose own `bytes` come first.
+  /// Returns the scratch size of the whole step. The kernel's own `bytes` come first.
   size_t reserve_scratch(size_t bytes);
 
-  /// Leaves one for each channel in the call's scratch memory.
+  /// Writes a limit for each channel to the call's scratch memory.
   void find_limits(const KernelCall& call) const;
 
-  /// Whether some of the batch's pixels are within them, in the vector that begins at `channel`.
+  /// Whether these pixels of the batch are within the limits, in the vector that begins at `channel`.
   bool admits(const KernelCall& call, size_t channel, Share pixels) const;
 
-  /// Both at once, for the whole input.
+  /// Finds the limits and checks the whole input.
   bool admits_all(const KernelCall& call) const;
 
   void run_directly(const KernelCall& call) const { direct().run(call); }
@@ -38,7 +38,7 @@ class OutlierGuard {
 
   Convolution convolution_;
   float factor_;
-  Schedule schedule_;
+  KernelContext context_;
   size_t lanes_;
   size_t limit_floats_;
   size_t limits_offset_ = 0;

@@ -63,16 +63,16 @@ Columns Columns::in_a_row(size_t first, size_t count) {
 
 size_t Columns::per_offset() const { return is_chunked ? gemm::kChunk : 1; }
 
-double product_slots(size_t rows, size_t vectors, size_t depth) {
-  constexpr double kLatency = 8;  // A sum takes its next term only after so many slots.
-  constexpr double kSlotsPerCall = 150;
-  constexpr double kSlotsPerTile = 30;
+double gemm_fma_cycles(size_t rows, size_t vectors, size_t depth) {
+  constexpr double kLatency = 8;  // Of an FMA instruction, in FMA cycles.
+  constexpr double kFmaCyclesPerCall = 150;
+  constexpr double kFmaCyclesPerTile = 30;
   const size_t tiles = divide_up(rows, gemm::registers().tile_rows(vectors));
   const double height = times(rows) / times(tiles);
   const double sums = height * times(vectors);
   const double loads = height + times(vectors);
-  return kSlotsPerCall +
-         times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kSlotsPerTile + 3 * sums);
+  return kFmaCyclesPerCall +
+         times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kFmaCyclesPerTile + 3 * sums);
 }
 
 }  // namespace graphopt::cpu

@@ -7,23 +7,25 @@
 
 namespace graphopt::cpu {
 
-/// Summed in one run, more terms could pass the error bound.
+/// A single accumulator over more terms than this could exceed the error bound.
 inline constexpr size_t kLongestSum = size_t{1} << 17;
 
-/// Neighbouring filters that the matrix product takes together.
+/// Neighbouring filters that form one panel of B.
 struct Panel {
   size_t first_filter;
   size_t vectors;
 
-  /// Those of all groups that have a filter in it. For another group's channel, a filter gets zeros.
+  /// The input channels of all groups that have a filter in the panel. For another group's channel, a filter
+  /// gets zeros.
   ChannelRange channels;
   size_t part = 0;
 };
 
-/// All filters, in panels of nearly equal width that mix groups only within a vector, and parts never.
+/// Splits the filters into panels of nearly equal width. A panel mixes groups only within a vector, and never
+/// spans two parts.
 std::vector<Panel> cut_into_panels(const Convolution& convolution);
 
-/// The columns of a left factor, for gemm::Left.
+/// The column offsets of A, for gemm::MatrixA.
 struct Columns {
   std::vector<uint32_t> offsets;
   bool is_chunked = false;
@@ -39,7 +41,7 @@ struct Columns {
   Columns() = default;
 };
 
-/// The slots of a product with one panel.
-double product_slots(size_t rows, size_t vectors, size_t depth);
+/// The FMA cycles of a GEMM with one panel.
+double gemm_fma_cycles(size_t rows, size_t vectors, size_t depth);
 
 }  // namespace graphopt::cpu

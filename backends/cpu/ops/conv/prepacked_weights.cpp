@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/ops/common/copied_blocks.h"
-#include "cpu/ops/matmul/matrix_copy.h"
 #include "platform/memory.h"
 #include "platform/weight_memory.h"
 
@@ -18,7 +18,7 @@ struct Block {
   size_t filters;
 };
 
-/// In the order of PackedPanels::for_each_column().
+/// In the order of PrepackedPanels::for_each_column().
 template <class Visit>
 void for_each_block(const Convolution& convolution, const Panel& panel, size_t width, const Visit& visit) {
   const size_t panel_end = std::min(panel.first_filter + width, convolution.output.channels);
@@ -51,9 +51,9 @@ Strided<Element> in_panel(Element* panel, const Block& block, size_t width) {
 
 }  // namespace
 
-PackedPanels::PackedPanels(const Convolution& convolution, const std::vector<Panel>& panels,
-                           Workers workers) {
-  const size_t lanes = machine().lanes;
+PrepackedPanels::PrepackedPanels(const Convolution& convolution, const std::vector<Panel>& panels,
+                                 Workers workers) {
+  const size_t lanes = processor().lanes;
   for (const Panel& panel : panels)
     starts_.push_back(starts_.back() + panel.vectors * lanes * panel.channels.count * convolution.taps());
 

@@ -8,11 +8,11 @@
 
 namespace graphopt::cpu {
 
-/// A convolution's weights as the right factor of a product with its patches: panel after panel, each as
+/// A convolution's weights, prepacked as matrix B of the implicit GEMM: panel after panel, each as
 /// [column][filter].
-class PackedPanels {
+class PrepackedPanels {
  public:
-  PackedPanels(const Convolution& convolution, const std::vector<Panel>& panels, Workers workers);
+  PrepackedPanels(const Convolution& convolution, const std::vector<Panel>& panels, Workers workers);
 
   const float* of(size_t panel) const {
     return reinterpret_cast<const float*>(bytes_.get()) + starts_[panel];

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "cpu/microkernels/f32/images.h"
-#include "cpu/ops/common/epilogue_steps.h"
+#include "cpu/microkernels/common/geometry.h"
+#include "cpu/ops/common/epilogue_spec.h"
 #include "cpu/select/cost_model.h"
-#include "cpu/select/family.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
 
@@ -16,16 +16,16 @@ struct WeightSteps {
   size_t channel;
 };
 
-/// A convolution with constant weights and its epilogue, as our own algorithms take it. A product with a
-/// constant matrix is a pointwise convolution along the left factor's rows.
-struct Convolution : Grouped, SinkSteps {
+/// A float32 convolution with constant weights, and its epilogue, as our own kernels take it. A GEMM with a
+/// constant B is a pointwise convolution over the rows of A.
+struct Convolution : ConvShape, EpilogueSpec {
   ir::ConstantPtr weights;
   WeightSteps weight_steps;
   ir::ConstantPtr bias;  ///< May be null.
 
   /// The node's inputs that the fields above stand for.
   std::vector<size_t> prepacked_inputs;
-  /// For a product whose columns go to several outputs, the width of each.
+  /// For a GEMM whose columns go to several outputs, the width of each.
   std::vector<size_t> parts;
 
   /// The offset in the plain weights; nothing if the filter does not exist or belongs to another group.
@@ -36,15 +36,15 @@ struct Convolution : Grouped, SinkSteps {
   }
 
   /// Whether a vector of filters spans groups, and so multiplies another group's channels by zero.
-  bool mixes_groups() const { return groups > 1 && group_filters() % machine().lanes != 0; }
+  bool mixes_groups() const { return groups > 1 && group_filters() % processor().lanes != 0; }
 
-  /// A key for a packed form of the weights. It holds all that taps_of() depends on.
+  /// The cache key of prepacked weights. It covers all that taps_of() depends on.
   std::string key_for(std::string_view form) const;
 
-  /// The epilogue's slots for all results, and the traffic of the tensors that do not fit the cache.
+  /// The epilogue's FMA cycles for all results, and the traffic of the tensors that do not fit the cache.
   Work common_work() const;
 
-  /// What a transformed copy of the weights is charged for its size, in slots.
+  /// The penalty, in FMA cycles, for the size of transformed weights.
   double memory_price(size_t transformed_floats) const;
 
   LayoutOffer offer(const Node& node, Layout region, double cost) const;
@@ -54,6 +54,6 @@ struct Convolution : Grouped, SinkSteps {
 std::optional<Convolution> convolution_of(const Node& node, Layout region);
 
 /// The same for MatMul and Gemm, whose region is the plain one.
-std::optional<Convolution> product_of(const Node& node, Layout region);
+std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region);
 
 }  // namespace graphopt::cpu

@@ -7,13 +7,13 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/f32/toom_cook.h"
 #include "cpu/ops/common/tasks.h"
-#include "cpu/ops/conv/epilogue.h"
+#include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/outlier_guard.h"
 #include "cpu/ops/conv/winograd_filters.h"
-#include "cpu/select/algorithm.h"
+#include "cpu/select/registry.h"
 #include "platform/memory.h"
 
-// Winograd's convolution as a candidate: when it applies, what it costs, and how its work is cut up.
+// Winograd convolution: when it applies, its cost and its tasks.
 
 namespace graphopt::cpu {
 namespace {
@@ -24,11 +24,11 @@ using winograd::Tiling;
 
 /// A task is one block of tiles times one strip. A block's transformed inputs serve all its strips.
 struct Blocks {
-  Blocks(const Convolution& convolution, size_t side, Schedule schedule)
+  Blocks(const Convolution& convolution, size_t side, const KernelContext& context)
       : tiling{convolution, side},
         kinds(kinds_of_points(tiling)),
         strips(winograd::cut_into_strips(convolution)),
-        lanes(machine().lanes),
+        lanes(processor().lanes),
         input_vectors(divide_up(convolution.input.channels, lanes)) {
     for (const Strip& strip : strips) {
       strip_vectors = std::max(strip_vectors, strip.vectors());
@@ -39,18 +39,18 @@ struct Blocks {
     const size_t tile_bytes =
         tiling.points() * (tiling.phases() * input_vectors + strip_vectors) * lanes * sizeof(float);
     const size_t weight_bytes = weight_floats * sizeof(float);
-    const size_t cache = machine().cache_bytes;
+    const size_t cache = processor().l2_bytes;
     const size_t fewest = weight_bytes < cache / 2 ? 12 : weight_bytes < 4 * cache ? 20 : 36;
     const double fitting =
-        schedule.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
+        context.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
     const size_t register_tiles = divide_up(tiling.tiles(), rows);
     count = divide_up(register_tiles, std::max<size_t>(std::lround(fitting), 1));
-    const size_t threads = schedule.workers.threads();
+    const size_t threads = context.workers.threads();
     if (count > 1 || strips.size() < 2 * threads) count = std::min(round_up(count, threads), register_tiles);
     granule = count == 1 ? 1 : rows;
   }
 
-  /// Blocks hold whole tiles of the matrix product.
+  /// Blocks hold whole register tiles of the GEMM.
   std::pair<size_t, size_t> tiles_of(size_t block) const {
     const Share share(divide_up(tiling.tiles(), granule), count, block);
     return {share.begin * granule, std::min(share.end * granule, tiling.tiles()) - share.begin * granule};
@@ -67,21 +67,21 @@ struct Blocks {
   Work work(size_t threads) const {
     const double transform = times(tiling.points()) * (5 + 0.3 * times(tiling.span()));
     const size_t repeats = std::min(divide_up(threads, count), strips.size());
-    Work work{.slots = times(tiling.tiles(), repeats, tiling.phases(), input_vectors) * transform,
-              .cold_bytes = times(weight_floats, sizeof(float))};
+    Work work{.fma_cycles = times(tiling.tiles(), repeats, tiling.phases(), input_vectors) * transform,
+              .dram_bytes = times(weight_floats, sizeof(float))};
     for (const Strip& strip : strips) {
-      work.slots += times(tiling.tiles(), strip.vectors()) * transform;
+      work.fma_cycles += times(tiling.tiles(), strip.vectors()) * transform;
       for (const PointKind& kind : kinds) {
-        work.slots += times(count, kind.count, strip.panels) *
-                      product_slots(divide_up(tiling.tiles(), count), strip.first.vectors,
-                                    kind.phases.size() * strip.first.channels.count);
+        work.fma_cycles += times(count, kind.count, strip.panels) *
+                           gemm_fma_cycles(divide_up(tiling.tiles(), count), strip.first.vectors,
+                                           kind.phases.size() * strip.first.channels.count);
       }
     }
-    const double room = times(machine().cache_bytes) / 2;
+    const double room = times(processor().l2_bytes) / 2;
     const double block_bytes =
         times(tiling.points(), point_step(tiling.phases() * input_vectors), sizeof(float));
-    if (work.cold_bytes > room) work.shared_bytes += times(count - 1) * work.cold_bytes;
-    if (block_bytes > room) work.shared_bytes += times(count, strips.size() + 1) * block_bytes;
+    if (work.dram_bytes > room) work.llc_bytes += times(count - 1) * work.dram_bytes;
+    if (block_bytes > room) work.llc_bytes += times(count, strips.size() + 1) * block_bytes;
     return work;
   }
 
@@ -96,19 +96,19 @@ struct Blocks {
   size_t granule;
 };
 
-/// Inputs of this many times their neighbours leave those an error of a few 1e-4 at most. A hidden layer's
-/// pixels differ about tenfold, but a photograph's by up to 255.
+/// An input that is this many times larger than its neighbours gives their results an error of a few 1e-4 at
+/// most. A hidden layer's pixels differ about tenfold, but a photograph's by up to 255.
 float outlier_factor(const Convolution& convolution) { return convolution.group_channels() < 8 ? 256 : 128; }
 
 /// Inputs lie as [point][phase][vector][tile], and a strip's sums as [point][vector][tile].
 class WinogradKernel final : public ConvolutionKernel {
  public:
-  WinogradKernel(const Convolution& convolution, size_t side, Schedule schedule)
+  WinogradKernel(const Convolution& convolution, size_t side, const KernelContext& context)
       : ConvolutionKernel(convolution, text("vector:winograd_{0}x{0}", side)),
-        blocks_(convolution, side, schedule),
-        filters_(convolution, blocks_.tiling, blocks_.strips, schedule.workers),
-        guard_(convolution, outlier_factor(convolution), schedule),
-        workers_(schedule.workers),
+        blocks_(convolution, side, context),
+        filters_(convolution, blocks_.tiling, blocks_.strips, context.workers),
+        guard_(convolution, outlier_factor(convolution), context),
+        workers_(context.workers),
         vector_step_(blocks_.most_tiles() * blocks_.lanes),
         input_step_(blocks_.point_step(blocks_.tiling.phases() * blocks_.input_vectors)),
         sums_step_(blocks_.point_step(blocks_.strip_vectors)) {
@@ -127,9 +127,10 @@ class WinogradKernel final : public ConvolutionKernel {
   }
 
   void run(const KernelCall& call) const override {
-    const Sink sink = epilogue_.sink(call);
-    // An outlier may show after some results are written, which must not have taken the residual's place.
-    const bool is_checked = sink.addend == sink.data;
+    const Epilogue epilogue = epilogue_.bind(call);
+    // An outlier may be found after some results are written. If those overwrite the residual, the whole
+    // input must be checked first.
+    const bool is_checked = epilogue.residual == epilogue.data;
     if (!is_checked) {
       guard_.find_limits(call);
     } else if (!guard_.admits_all(call)) {
@@ -153,7 +154,7 @@ class WinogradKernel final : public ConvolutionKernel {
           return;
         }
         multiply(inputs, tiles, strip, sums);
-        finish_strip({sums, sums_step_, first, tiles}, blocks_.strips[strip], sink);
+        finish_strip({sums, sums_step_, first, tiles}, blocks_.strips[strip], epilogue);
       });
     });
     if (has_outlier) guard_.run_directly(call);
@@ -172,13 +173,13 @@ class WinogradKernel final : public ConvolutionKernel {
     return Columns(std::move(offsets));
   }
 
-  /// The blocks share out the search for an outlier, each near its own tiles.
+  /// Each block checks a part of the input for outliers, near its own tiles.
   Share pixels_of(size_t block) const {
     const Images& input = blocks_.tiling.sliding.input;
     return {input.count * input.pixels(), blocks_.count, block};
   }
 
-  /// False if there is one among `pixels`.
+  /// Returns false if there is an outlier among `pixels`.
   bool transform_block(const KernelCall& call, Share pixels, const winograd::Transformed& block) const {
     for (size_t vector = 0; vector < blocks_.input_vectors; ++vector) {
       for (size_t phase = 0; phase < blocks_.tiling.phases(); ++phase) {
@@ -197,9 +198,9 @@ class WinogradKernel final : public ConvolutionKernel {
     const Columns* columns = &columns_[columns_of_strip_[number]];
     for (const PointKind& kind : blocks_.kinds) {
       gemm::multiply({
-          .left = {inputs + kind.first * input_step_, std::span(rows_).first(tiles), columns->offsets,
-                   columns->is_chunked},
-          .right = {filters, strip.first.vectors},
+          .a = {inputs + kind.first * input_step_, std::span(rows_).first(tiles), columns->offsets,
+                columns->is_chunked},
+          .b = {filters, strip.first.vectors},
           .result = {{sums + kind.first * sums_step_}, lanes, vector_step_, {lanes, lanes}},
           .series = {kind.count, input_step_, sums_step_, strip.panels},
       });
@@ -208,11 +209,11 @@ class WinogradKernel final : public ConvolutionKernel {
     }
   }
 
-  void finish_strip(const winograd::Transformed& sums, const Strip& strip, const Sink& sink) const {
+  void finish_strip(const winograd::Transformed& sums, const Strip& strip, const Epilogue& epilogue) const {
     for (size_t vector = 0; vector < strip.vectors(); ++vector) {
       const size_t filter = strip.first.first_filter + vector * blocks_.lanes;
       transform_outputs(blocks_.tiling, sums.at(vector * vector_step_), filter, epilogue_.biases() + filter,
-                        sink);
+                        epilogue);
     }
   }
 
@@ -247,34 +248,49 @@ bool is_precise_enough(const Convolution& convolution, const Tiling& tiling) {
 }
 
 template <size_t kSide>
-std::optional<LayoutOffer> offer_winograd(const Node& node, Layout region, Workers workers) {
+std::optional<LayoutOffer> offer_winograd(const Node& node, Layout region, const KernelContext& context) {
   const auto problem = convolution_of(node, region);
   if (!problem || !has_transforms({*problem, kSide}) || !is_precise_enough(*problem, {*problem, kSide}))
     return std::nullopt;
-  const Blocks blocks(*problem, kSide, {workers});
-  const size_t threads = workers.threads();
+  const Blocks blocks(*problem, kSide, context);
+  const size_t threads = context.workers.threads();
   Work work = blocks.work(threads) += problem->common_work();
-  work.slots += problem->memory_price(blocks.weight_floats);
+  work.fma_cycles += problem->memory_price(blocks.weight_floats);
   return problem->offer(node, region, microseconds(work, blocks.tasks(), threads));
 }
 
 template <size_t kSide>
-KernelPtr lower_winograd(const Node& node, Schedule schedule) {
+KernelPtr make_winograd(const Node& node, const KernelContext& context) {
   return std::make_unique<WinogradKernel>(*convolution_of(node, node.output()->type().layout()), kSide,
-                                          schedule);
+                                          context);
 }
 
 }  // namespace
 
-const Algorithm kWinograd2x2{
-    .name = "winograd_2x2", .offer = offer_winograd<2>, .lower = lower_winograd<2>, .is_transform = true};
-const Algorithm kWinograd3x3{
-    .name = "winograd_3x3", .offer = offer_winograd<3>, .lower = lower_winograd<3>, .is_transform = true};
-const Algorithm kWinograd4x4{
-    .name = "winograd_4x4", .offer = offer_winograd<4>, .lower = lower_winograd<4>, .is_transform = true};
-const Algorithm kWinograd5x5{
-    .name = "winograd_5x5", .offer = offer_winograd<5>, .lower = lower_winograd<5>, .is_transform = true};
-const Algorithm kWinograd6x6{
-    .name = "winograd_6x6", .offer = offer_winograd<6>, .lower = lower_winograd<6>, .is_transform = true};
+const KernelDef kWinograd2x2{.algorithm = "winograd_2x2",
+                             .offer = offer_winograd<2>,
+                             .make = make_winograd<2>,
+                             .has_blocks = true,
+                             .is_transform = true};
+const KernelDef kWinograd3x3{.algorithm = "winograd_3x3",
+                             .offer = offer_winograd<3>,
+                             .make = make_winograd<3>,
+                             .has_blocks = true,
+                             .is_transform = true};
+const KernelDef kWinograd4x4{.algorithm = "winograd_4x4",
+                             .offer = offer_winograd<4>,
+                             .make = make_winograd<4>,
+                             .has_blocks = true,
+                             .is_transform = true};
+const KernelDef kWinograd5x5{.algorithm = "winograd_5x5",
+                             .offer = offer_winograd<5>,
+                             .make = make_winograd<5>,
+                             .has_blocks = true,
+                             .is_transform = true};
+const KernelDef kWinograd6x6{.algorithm = "winograd_6x6",
+                             .offer = offer_winograd<6>,
+                             .make = make_winograd<6>,
+                             .has_blocks = true,
+                             .is_transform = true};
 
 }  // namespace graphopt::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/format.h"
-#include "cpu/ops/matmul/matrix_copy.h"
+#include "cpu/microkernels/f32/matrix_copy.h"
 #include "platform/weight_memory.h"
 
 namespace graphopt::cpu::winograd {
@@ -47,7 +47,7 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
                      const float* weights, float* packed) {
   const std::vector<PointKind> kinds = kinds_of_points(tiling);
   const ChannelRange channels = strip.first.channels;
-  const size_t width = strip.first.vectors * machine().lanes;
+  const size_t width = strip.first.vectors * processor().lanes;
   std::vector<float> taps(tiling.taps() * tiling.taps() * width);
   std::vector<float*> points(tiling.points());
   std::vector<float> gathered(channels.count * convolution.taps() * width);
@@ -102,7 +102,7 @@ std::vector<Strip> cut_into_strips(const Convolution& convolution) {
   // A strip's sums take cache from the inputs, so they are kept to a fraction of those.
   constexpr size_t kMostFilters = 64;
   const size_t depth = convolution.group_channels() * convolution.down.stride * convolution.across.stride;
-  const size_t most_vectors = std::min(depth / 4, kMostFilters) / machine().lanes;
+  const size_t most_vectors = std::min(depth / 4, kMostFilters) / processor().lanes;
   std::vector<Strip> strips;
   for (const Panel& panel : cut_into_panels(convolution)) {
     Strip* last = strips.empty() ? nullptr : &strips.back();
@@ -118,11 +118,11 @@ std::vector<Strip> cut_into_strips(const Convolution& convolution) {
 
 Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std::vector<Strip>& strips,
                  Workers workers) {
-  const size_t per_vector = products_per_tile(kinds_of_points(tiling)) * machine().lanes;
+  const size_t per_vector = products_per_tile(kinds_of_points(tiling)) * processor().lanes;
   for (const Strip& strip : strips)
     starts_.push_back(starts_.back() + strip.vectors() * strip.first.channels.count * per_vector);
 
-  // The transform rounds, so the original cannot be rebuilt from this form.
+  // The transform rounds, so the original weights cannot be rebuilt.
   const std::string key = convolution.key_for(text("winograd:{}:{}", tiling.side, tiling.stride()));
   bytes_ = convolution.weights->prepacked(key, [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);

@@ -29,7 +29,7 @@ struct Strip {
 
 std::vector<Strip> cut_into_strips(const Convolution& convolution);
 
-/// The products that one tile of one channel needs for one filter.
+/// The multiplications that one tile of one channel needs for one filter.
 size_t products_per_tile(const std::vector<PointKind>& kinds);
 
 /// The transformed filters: strip after strip, each as [point][panel][phase][channel][filter].

@@ -3,8 +3,8 @@
 #include <iterator>
 #include <numeric>
 
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
 
@@ -57,7 +57,7 @@ class ConcatKernel final : public target::Kernel {
   std::vector<size_t> piece_bytes_;
 };
 
-std::optional<LayoutOffer> offer_concat(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_concat(const Node& node, Layout region, const KernelContext& /*context*/) {
   if (!node.op().is<ops::Concat>()) return std::nullopt;
   // Channels-last would copy a narrow input one pixel at a time.
   constexpr int64_t kFewestChannels = 4;
@@ -73,6 +73,6 @@ std::optional<LayoutOffer> offer_concat(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kConcat{offer_concat, construct<ConcatKernel>};
+const KernelDef kConcat{.offer = offer_concat, .make = construct<ConcatKernel>};
 
 }  // namespace graphopt::cpu

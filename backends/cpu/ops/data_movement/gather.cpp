@@ -1,19 +1,19 @@
 #include <cstring>
 
 #include "base/sizes.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/slicing.h"
 
-// Gather with indices that come with the run, as in an embedding.
+// Gather with indices that are known only at run time, as in an embedding.
 
 namespace graphopt::cpu {
 namespace {
 
-class LookupKernel final : public target::Kernel {
+class GatherKernel final : public target::Kernel {
  public:
-  LookupKernel(const Node& node, Workers workers)
+  GatherKernel(const Node& node, Workers workers)
       : indices_(element_count(node.input(1)->type().shape())),
         has_long_indices_(node.input(1)->type().element() == ElementType::Int64),
         workers_(workers) {
@@ -44,13 +44,13 @@ class LookupKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_gather(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_gather(const Node& node, Layout region, const KernelContext& /*context*/) {
   return node.op().is<ops::Gather>() && region == Layout::Plain ? std::optional(offer_through(node, region))
                                                                 : std::nullopt;
 }
 
 }  // namespace
 
-const KernelFamily kLookup{offer_gather, construct<LookupKernel>};
+const KernelDef kGather{.offer = offer_gather, .make = construct<GatherKernel>};
 
 }  // namespace graphopt::cpu

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "base/sizes.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/common/parameters.h"
 
@@ -67,7 +67,7 @@ class RunCopy {
       for (const int64_t position : source.positions)
         offsets.push_back(position == SourceAxis::kFill ? kFill : position * stride);
     }
-    constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and leave fewer to share out.
+    constexpr size_t kLongEnough = 4096;  // Longer runs copy no faster, and give fewer tasks.
     while (!axes_.empty() && run_bytes_ < kLongEnough && has_no_gaps(axes_.back(), run_bytes_)) {
       start_ += axes_.back().front();
       run_bytes_ *= axes_.back().size();
@@ -155,9 +155,9 @@ class RunCopy {
   std::vector<std::byte> filled_run_;      // Empty unless there is padding.
 };
 
-class RearrangementKernel final : public target::Kernel {
+class IndexMapKernel final : public target::Kernel {
  public:
-  RearrangementKernel(const Node& node, Workers workers) : workers_(workers) {
+  IndexMapKernel(const Node& node, Workers workers) : workers_(workers) {
     info_.name = "copy:mapped";
     const ir::Type& input = node.input(0)->type();
     const std::vector<IndexMap> maps = *index_maps(node);
@@ -179,7 +179,8 @@ class RearrangementKernel final : public target::Kernel {
   std::vector<RunCopy> copies_;
 };
 
-std::optional<LayoutOffer> offer_index_map(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_index_map(const Node& node, Layout region,
+                                           const KernelContext& /*context*/) {
   const auto maps = index_maps(node);
   if (!maps) return std::nullopt;
   const ir::Type& input = node.input(0)->type();
@@ -194,6 +195,6 @@ std::optional<LayoutOffer> offer_index_map(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kRearrangement{offer_index_map, construct<RearrangementKernel>};
+const KernelDef kIndexMap{.offer = offer_index_map, .make = construct<IndexMapKernel>};
 
 }  // namespace graphopt::cpu

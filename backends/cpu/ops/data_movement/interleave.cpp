@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/sizes.h"
-#include "cpu/ops/common/sliding.h"
-#include "cpu/select/family.h"
+#include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/conv/conv_transpose.h"
 
@@ -53,7 +53,8 @@ class InterleaveKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region,
+                                            const KernelContext& /*context*/) {
   const auto* op = node.op().as<ops::Interleave>();
   const ir::Type& result = node.output()->type();
   if (op == nullptr || result.element() != ElementType::Float32 || !fills_layout(result, region) ||
@@ -65,6 +66,6 @@ std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kInterleave{offer_interleave, construct<InterleaveKernel>};
+const KernelDef kInterleave{.offer = offer_interleave, .make = construct<InterleaveKernel>};
 
 }  // namespace graphopt::cpu

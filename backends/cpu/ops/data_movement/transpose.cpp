@@ -2,17 +2,17 @@
 #include <numeric>
 
 #include "base/sizes.h"
+#include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/microkernels/int8/elementwise.h"
 #include "cpu/ops/common/loop_nest.h"
-#include "cpu/ops/matmul/matrix_copy.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
 #include "ops/quantization/quantization.h"
 #include "platform/memory.h"
 
-// A plain Transpose that moves the last axis. Others copy whole rows: see rearrangement.cpp.
+// A plain Transpose that moves the last axis. Others copy whole rows: see index_map.cpp.
 
 namespace graphopt::cpu {
 namespace {
@@ -56,8 +56,8 @@ Axes axes_of(const Node& node) {
 class TransposeKernel final : public target::Kernel {
  public:
   TransposeKernel(const Node& node, Workers workers)
-      : has_bytes_(ops::is_8bit(node.output()->type().element())),
-        band_(has_bytes_ ? 4 * kAlignment : kLineFloats),
+      : is_int8_(ops::is_8bit(node.output()->type().element())),
+        band_(is_int8_ ? 4 * kAlignment : kLineFloats),
         workers_(workers) {
     info_.name = "copy:transpose";
     Axes axes = axes_of(node);
@@ -79,9 +79,9 @@ class TransposeKernel final : public target::Kernel {
                        const size_t rows = std::min(band_, rows_ - row);
                        const size_t from = matrices_->offset(0, task / bands) + row;
                        const size_t to = matrices_->offset(1, task / bands) + row * to_step_;
-                       if (has_bytes_) {
-                         integer::transpose(call.input<uint8_t>(0) + from, call.output<uint8_t>() + to,
-                                            columns_, rows, from_step_, to_step_);
+                       if (is_int8_) {
+                         int8::transpose(call.input<uint8_t>(0) + from, call.output<uint8_t>() + to, columns_,
+                                         rows, from_step_, to_step_);
                        } else {
                          copy_matrix({call.input<float>(0) + from, 1, from_step_},
                                      {call.output<float>() + to, to_step_, 1}, rows, columns_);
@@ -91,7 +91,7 @@ class TransposeKernel final : public target::Kernel {
   }
 
  private:
-  bool has_bytes_;
+  bool is_int8_;
   size_t band_;  // The rows of a task.
   std::optional<LoopNest> matrices_;
   size_t count_;
@@ -102,7 +102,8 @@ class TransposeKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_transpose(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_transpose(const Node& node, Layout region,
+                                           const KernelContext& /*context*/) {
   const ElementType element = node.output()->type().element();
   const bool fits = node.op().is<ops::Transpose>() && region == Layout::Plain &&
                     (element == ElementType::Float32 || ops::is_8bit(element));
@@ -111,6 +112,6 @@ std::optional<LayoutOffer> offer_transpose(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kTranspose{offer_transpose, construct<TransposeKernel>};
+const KernelDef kTranspose{.offer = offer_transpose, .make = construct<TransposeKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,7 +1,7 @@
 #include "base/sizes.h"
 #include "cpu/microkernels/bf16/cast.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/elementwise/cast.h"
 
 namespace graphopt::cpu {
@@ -30,7 +30,8 @@ class CastKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_bfloat16_cast(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_bfloat16_cast(const Node& node, Layout region,
+                                               const KernelContext& /*context*/) {
   if (!node.op().is<ops::Cast>()) return std::nullopt;
   const auto converts = [&](const ir::Type& wide, const ir::Type& narrow) {
     return wide.element() == ElementType::Float32 && narrow.element() == ElementType::BFloat16 &&
@@ -43,6 +44,6 @@ std::optional<LayoutOffer> offer_bfloat16_cast(const Node& node, Layout region) 
 
 }  // namespace
 
-const KernelFamily kBFloat16Cast{offer_bfloat16_cast, construct<CastKernel>};
+const KernelDef kBFloat16Cast{.offer = offer_bfloat16_cast, .make = construct<CastKernel>};
 
 }  // namespace graphopt::cpu

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "cpu/ops/elementwise/pointwise_loop.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
 #include "tensor/elements.h"
@@ -53,9 +53,7 @@ PointwiseLoop loop_of_batch_norm(const Node& node) {
     return PointwiseLoop::Operand{.type = ir::Type::of(tensor), .own = tensor};
   };
   using enum Function::Kind;
-  // A large shift cancels most of the scaled input, and with it the digits.
-  const bool is_near = std::ranges::all_of(affine.shift, [](double shift) { return std::abs(shift) <= 8; });
-  if (is_near && node.exactness != ir::Exactness::Full) {
+  if (affine.has_small_shift() && node.exactness != ir::Exactness::Full) {
     return {node.output()->type(),
             {{node.input(0)->type()}, per_channel(affine.scale), per_channel(affine.shift)},
             {{{Mul}, 1}, {{Add}, 2}}};
@@ -81,13 +79,14 @@ std::vector<size_t> operand_inputs(const std::vector<PointwiseStep>& steps) {
   return inputs;
 }
 
-KernelPtr lower_elementwise(const Node& node, Workers workers) {
+KernelPtr make_elementwise(const Node& node, const KernelContext& context) {
   return std::make_unique<ElementwiseKernel>(
       is_fixed_batch_norm(node) ? loop_of_batch_norm(node) : *PointwiseLoop::of(node), node.output()->type(),
-      workers);
+      context.workers);
 }
 
-std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region,
+                                             const KernelContext& /*context*/) {
   const ir::Type& result = node.output()->type();
   if (result.element() != ElementType::Float32 || !fills_layout(result, region)) return std::nullopt;
   if (is_fixed_batch_norm(node)) return offer_through(node, region);
@@ -108,6 +107,6 @@ std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kElementwise{offer_elementwise, lower_elementwise};
+const KernelDef kElementwise{.offer = offer_elementwise, .make = make_elementwise};
 
 }  // namespace graphopt::cpu

@@ -74,7 +74,7 @@ std::optional<float> number_in(const ir::Value* value) {
   return static_cast<float>(read_scalar<double>(value->constant()->tensor()));
 }
 
-double slots_of(const Function& function) {
+double fma_cycles_of(const Function& function) {
   constexpr Kind kExponential[] = {Kind::Elu,     Kind::Sigmoid,  Kind::Swish, Kind::Tanh,
                                    Kind::GeluErf, Kind::GeluTanh, Kind::Exp,   Kind::Erf};
   return std::ranges::count(kExponential, function.kind) > 0 ? 18 : 2;

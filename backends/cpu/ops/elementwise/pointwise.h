@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/microkernels/f32/functions.h"
+#include "cpu/microkernels/f32/elementwise.h"
 #include "ir/fused.h"
 #include "ir/graph.h"
 
@@ -20,22 +20,22 @@ struct PointwiseStep {
   bool operand_first = false;
 };
 
-/// That of a constant with one element.
+/// The value of a constant with one element.
 std::optional<float> number_in(const ir::Value* value);
 
-/// The cost of one vector, in the slots of cpu/select/cost_model.h.
-double slots_of(const Function& function);
+/// The cost of applying it to one vector.
+double fma_cycles_of(const Function& function);
 
-/// Nothing if there is no fast form.
+/// Nothing if no microkernel supports the step.
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
 
 /// Whether a step broadcasts the main op's result to a larger shape.
 bool is_widened_by_epilogue(const ir::Node& node);
 
-/// The node's epilogue. Nothing if a step has no fast form, or widens the result.
+/// The node's epilogue. Nothing if a step has no microkernel, or widens the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
 
-/// The same, after the node's main op on its first input.
+/// The node's main op, applied to its first input, and then its epilogue.
 std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node);
 
 }  // namespace graphopt::cpu

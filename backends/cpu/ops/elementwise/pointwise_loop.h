@@ -5,11 +5,11 @@
 
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/elementwise/pointwise.h"
-#include "cpu/select/family.h"
+#include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
 
-/// Takes operand 0 through a chain of steps into a call's output, one tile at a time.
+/// Applies a list of steps to operand 0 and writes the call's output, one tile at a time.
 class PointwiseLoop {
  public:
   /// A tile stays in the first-level cache from one step to the next.
@@ -18,14 +18,14 @@ class PointwiseLoop {
   struct Operand {
     ir::Type type;
     size_t input = 0;
-    Tensor own;              ///< Stands in for the input, if present.
-    bool is_result = false;  ///< Or else what the call's output holds so far does.
+    Tensor own;              ///< If present, it replaces the input.
+    bool is_result = false;  ///< Read the call's output in place of the input.
   };
 
   /// The steps' operand numbers count in `operands`.
   PointwiseLoop(const ir::Type& result, std::vector<Operand> operands, std::vector<PointwiseStep> steps);
 
-  /// Nothing unless each of the node's parts has a fast form.
+  /// Nothing unless each of the node's parts has a microkernel.
   static std::optional<PointwiseLoop> of(const Node& node);
 
   /// The steps' operand numbers are those of the node's inputs.

@@ -3,8 +3,8 @@
 
 #include "base/sizes.h"
 #include "cpu/ops/common/loop_nest.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/cast.h"
 #include "ops/elementwise/logic.h"
@@ -132,13 +132,14 @@ class TypedLoopKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_typed_loops(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_typed_loops(const Node& node, Layout region,
+                                             const KernelContext& /*context*/) {
   return region == Layout::Plain && loop_for(node) != nullptr ? std::optional(offer_through(node, region))
                                                               : std::nullopt;
 }
 
 }  // namespace
 
-const KernelFamily kTypedLoop{offer_typed_loops, construct<TypedLoopKernel>};
+const KernelDef kTypedLoop{.offer = offer_typed_loops, .make = construct<TypedLoopKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,7 +1,7 @@
 #include "ops/image/read_frame.h"
 
 #include "base/sizes.h"
-#include "cpu/microkernels/int8/read_frame.h"
+#include "cpu/microkernels/image/read_frame.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/layouts.h"
 
@@ -10,9 +10,9 @@ namespace {
 
 constexpr size_t kRowsInATask = 8;
 
-class FrameKernel final : public target::Kernel {
+class ReadFrameKernel final : public target::Kernel {
  public:
-  FrameKernel(const Node& node, Workers workers)
+  ReadFrameKernel(const Node& node, Workers workers)
       : map_(node.op().as<ops::ReadFrame>()->map()),
         tasks_(divide_up(map_.height, kRowsInATask)),
         workers_(workers) {
@@ -35,13 +35,14 @@ class FrameKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_read_frame(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_read_frame(const Node& node, Layout region,
+                                            const KernelContext& /*context*/) {
   if (!node.op().is<ops::ReadFrame>() || region != Layout::Plain) return std::nullopt;
   return offer_through(node, region);
 }
 
 }  // namespace
 
-const KernelFamily kFrame{offer_read_frame, construct<FrameKernel>};
+const KernelDef kReadFrame{.offer = offer_read_frame, .make = construct<ReadFrameKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "base/sizes.h"
-#include "cpu/microkernels/f32/neighbours.h"
-#include "cpu/ops/common/sliding.h"
+#include "cpu/microkernels/f32/resize_lrn.h"
 #include "cpu/ops/common/tasks.h"
+#include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/parameters.h"
 #include "ops/image/resize.h"
 #include "platform/memory.h"
 
-// Linear and cubic Resize of images: down the columns into one line, and then along that line.
+// Linear and cubic Resize of images: first vertically into one row, and then horizontally.
 
 namespace graphopt::cpu {
 namespace {
@@ -72,9 +72,9 @@ class TapTable {
   std::vector<double> exact_weights_;  // Where exactness decides: as floats they do not add up to one.
 };
 
-class InterpolationKernel final : public target::Kernel {
+class ResizeKernel final : public target::Kernel {
  public:
-  InterpolationKernel(const Node& node, Workers workers)
+  ResizeKernel(const Node& node, Workers workers)
       : input_(images_of(node.input(0)->type(), region_of(node))),
         output_(images_of(node.output()->type(), region_of(node))),
         down_(node, node.output()->type().rank() - 2, output_.height, input_.row_floats()),
@@ -111,7 +111,7 @@ class InterpolationKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_resize(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_resize(const Node& node, Layout region, const KernelContext& /*context*/) {
   if (!interpolated_axes(node)) return std::nullopt;
   // Plain rows are blended one element at a time.
   return offer_through(node, region, region == Layout::Plain ? 3 * traffic_cost(node.output()->type()) : 0);
@@ -119,6 +119,6 @@ std::optional<LayoutOffer> offer_resize(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kInterpolation{offer_resize, construct<InterpolationKernel>};
+const KernelDef kResize{.offer = offer_resize, .make = construct<ResizeKernel>};
 
 }  // namespace graphopt::cpu

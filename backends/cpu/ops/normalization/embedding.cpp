@@ -3,8 +3,8 @@
 #include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/common/loop_nest.h"
-#include "cpu/select/family.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
 
@@ -42,7 +42,7 @@ class EmbeddingKernel final : public target::Kernel {
           apply({Function::Kind::Add}, {sum, 0, 1}, {row_of(call, term, token), 0, 1}, result, 1, width_);
           sum = result;
         }
-        normalize_lines(sum, {1, width_, 1}, {epsilon_}, {call.input<float>(0), 0, 1}, bias, result);
+        normalize_rows(sum, {1, width_, 1}, {epsilon_}, {call.input<float>(0), 0, 1}, bias, result);
       }
     });
   }
@@ -87,7 +87,8 @@ class EmbeddingKernel final : public target::Kernel {
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_embedding(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_embedding(const Node& node, Layout region,
+                                           const KernelContext& /*context*/) {
   if (!node.op().is<Embedding>() || region != Layout::Plain ||
       node.output()->type().element() != ElementType::Float32)
     return std::nullopt;
@@ -105,6 +106,6 @@ std::optional<LayoutOffer> offer_embedding(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kEmbedding{offer_embedding, construct<EmbeddingKernel>};
+const KernelDef kEmbedding{.offer = offer_embedding, .make = construct<EmbeddingKernel>};
 
 }  // namespace graphopt::cpu

@@ -10,11 +10,11 @@ namespace graphopt::cpu {
 namespace {
 
 /// LayerNormalization or the RMS norm.
-struct Norm : LineStage {
+struct Norm : RowOp {
   static std::optional<Norm> of(const Node& node) {
-    auto stage = LineStage::of<ops::LayerNormalization, ops::RmsNormalization>(node);
-    if (!stage) return std::nullopt;
-    Norm norm{*std::move(stage), node.output()->type().shape()};
+    auto row_op = RowOp::of<ops::LayerNormalization, ops::RmsNormalization>(node);
+    if (!row_op) return std::nullopt;
+    Norm norm{*std::move(row_op), node.output()->type().shape()};
     const auto read = [&](const auto& op) {
       norm.axis = ops::resolve_axis(op.axis, norm.shape.size());
       norm.normalization.epsilon = op.epsilon;
@@ -50,7 +50,7 @@ class LayerNormKernel final : public target::Kernel {
  public:
   LayerNormKernel(const Node& node, Workers workers)
       : norm_(*Norm::of(node)),
-        lines_(norm_.nest(0, norm_.axis)),
+        rows_(norm_.nest(0, norm_.axis)),
         along_(norm_.nest(norm_.axis, norm_.shape.size())),
         count_(element_count(norm_.shape) / along_.columns()),
         has_bias_(norm_.parameter(2) != nullptr),
@@ -63,31 +63,32 @@ class LayerNormKernel final : public target::Kernel {
     const size_t length = along_.columns();
     const float* scale = call.input<float>(norm_.first_input + 1);
     const float* bias = has_bias_ ? call.input<float>(norm_.first_input + 2) : &kZero;
-    norm_.run(call, count_, length, workers_, [&](const float* x, size_t line, size_t lines) {
-      for (const size_t end = line + lines; line < end;) {
+    norm_.run(call, count_, length, workers_, [&](const float* x, size_t row, size_t rows) {
+      for (const size_t end = row + rows; row < end;) {
         const auto read = [&](size_t operand, const float* data) {
-          return Rows{data + lines_.offset(operand, line), lines_.column_step(operand),
+          return Rows{data + rows_.offset(operand, row), rows_.column_step(operand),
                       along_.column_step(operand)};
         };
-        const size_t count = std::min(end - line, lines_.columns() - line % lines_.columns());
-        normalize_lines(x, {count, length, 1}, norm_.normalization, read(0, scale), read(1, bias),
-                        call.output<float>() + line * length);
+        const size_t count = std::min(end - row, rows_.columns() - row % rows_.columns());
+        normalize_rows(x, {count, length, 1}, norm_.normalization, read(0, scale), read(1, bias),
+                       call.output<float>() + row * length);
         x += count * length;
-        line += count;
+        row += count;
       }
     });
   }
 
  private:
   Norm norm_;
-  LoopNest lines_;
+  LoopNest rows_;
   LoopNest along_;
   size_t count_;
   bool has_bias_;
   Workers workers_;
 };
 
-std::optional<LayoutOffer> offer_layer_norm(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_layer_norm(const Node& node, Layout region,
+                                            const KernelContext& /*context*/) {
   const auto norm = region == Layout::Plain ? Norm::of(node) : std::nullopt;
   return norm && norm->nest(norm->axis, norm->shape.size()).rows() == 1
              ? std::optional(offer_through(node, region))
@@ -96,6 +97,6 @@ std::optional<LayoutOffer> offer_layer_norm(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kLayerNorm{offer_layer_norm, construct<LayerNormKernel>};
+const KernelDef kLayerNorm{.offer = offer_layer_norm, .make = construct<LayerNormKernel>};
 
 }  // namespace graphopt::cpu

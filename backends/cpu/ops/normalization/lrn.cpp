@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/sizes.h"
-#include "cpu/microkernels/f32/neighbours.h"
-#include "cpu/ops/common/sliding.h"
+#include "cpu/microkernels/f32/resize_lrn.h"
 #include "cpu/ops/common/tasks.h"
+#include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
 #include "ops/normalization/normalization.h"
 #include "platform/memory.h"
@@ -80,7 +80,7 @@ class LrnKernel final : public target::Kernel {
   size_t tiles_;
 };
 
-std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region, const KernelContext& /*context*/) {
   constexpr int64_t kWidestWindow = 1 << 10;
   const auto* lrn = node.op().as<ops::Lrn>();
   const ir::Type& type = node.output()->type();
@@ -92,6 +92,6 @@ std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kLrn{offer_lrn, construct<LrnKernel>};
+const KernelDef kLrn{.offer = offer_lrn, .make = construct<LrnKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,9 +1,9 @@
 #include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
-#include "cpu/ops/common/row_groups.h"
 #include "cpu/ops/normalization/row_prologue.h"
-#include "cpu/select/family.h"
+#include "cpu/ops/reduction/row_groups.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
 
@@ -24,8 +24,8 @@ class SoftmaxKernel final : public target::Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    for_each_group_of_lines(split_, workers_, [&](size_t offset, size_t /*line*/, Lines lines) {
-      softmax_lines(call.input<float>(0) + offset, lines, underflow_, call.output<float>() + offset);
+    for_each_row_group(split_, workers_, [&](size_t offset, size_t /*row*/, RowSpan rows) {
+      softmax_rows(call.input<float>(0) + offset, rows, underflow_, call.output<float>() + offset);
     });
   }
 
@@ -71,60 +71,60 @@ class FusedSoftmaxKernel final : public target::Kernel {
  public:
   FusedSoftmaxKernel(const Node& node, Workers workers)
       : underflow_(underflow_of(node)),
-        stage_(*LineStage::of<ops::Softmax>(node)),
+        row_op_(*RowOp::of<ops::Softmax>(node)),
         length_(node.output()->dims().back().value()),
         count_(element_count(node.output()->type().shape()) / length_),
         workers_(workers) {
-    info_ = {.name = "vector:softmax", .overwritable_inputs = stage_.overwritable_inputs()};
+    info_ = {.name = "vector:softmax", .overwritable_inputs = row_op_.overwritable_inputs()};
   }
 
   static bool serves(const Node& node) {
-    const auto stage = LineStage::of<ops::Softmax>(node);
+    const auto row_op = RowOp::of<ops::Softmax>(node);
     const size_t rank = node.output()->type().rank();
-    return stage && ops::resolve_axis(stage->op->as<ops::Softmax>()->axis, rank) == rank - 1;
+    return row_op && ops::resolve_axis(row_op->op->as<ops::Softmax>()->axis, rank) == rank - 1;
   }
 
   void run(const KernelCall& call) const override {
-    stage_.run(call, count_, length_, workers_, [&](const float* x, size_t line, size_t lines) {
-      softmax_lines(x, {lines, length_, 1}, underflow_, call.output<float>() + line * length_);
+    row_op_.run(call, count_, length_, workers_, [&](const float* x, size_t row, size_t rows) {
+      softmax_rows(x, {rows, length_, 1}, underflow_, call.output<float>() + row * length_);
     });
   }
 
  private:
   Underflow underflow_;
-  LineStage stage_;
+  RowOp row_op_;
   size_t length_;
   size_t count_;
   Workers workers_;
 };
 
-KernelPtr lower_softmax(const Node& node, Workers workers) {
-  if (!node.op().is<ops::Softmax>()) return construct<FusedSoftmaxKernel>(node, workers);
+KernelPtr make_softmax(const Node& node, const KernelContext& context) {
+  if (!node.op().is<ops::Softmax>()) return construct<FusedSoftmaxKernel>(node, context);
   const ir::Type& type = node.output()->type();
   const bool crosses_blocks = block_size(type.layout()) > 1 &&
                               ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()) == 1;
-  return crosses_blocks ? construct<BlockedSoftmaxKernel>(node, workers)
-                        : construct<SoftmaxKernel>(node, workers);
+  return crosses_blocks ? construct<BlockedSoftmaxKernel>(node, context)
+                        : construct<SoftmaxKernel>(node, context);
 }
 
-std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region, const KernelContext& /*context*/) {
   const auto* softmax = node.op().as<ops::Softmax>();
   const ir::Type& type = node.output()->type();
   if (softmax == nullptr && region == Layout::Plain && FusedSoftmaxKernel::serves(node))
     return offer_through(node, region);
   if (softmax == nullptr || type.element() != ElementType::Float32 || !fills_layout(type, region))
     return std::nullopt;
-  // Lines that lie along the vectors each cost two reductions across the lanes.
-  constexpr double kMicrosecondsPerLine = 0.01;
+  // Rows that lie along the vectors each cost two reductions across the lanes.
+  constexpr double kMicrosecondsPerRow = 0.01;
   const size_t axis = ops::resolve_axis(softmax->axis, type.rank());
   const ops::AxisSplit split = ops::split_at(type.shape(), axis);
   const bool lies_along = region == Layout::Plain ? split.inner == 1 : axis == 1;
-  return offer_through(
-      node, region, lies_along ? kMicrosecondsPerLine * static_cast<double>(split.outer * split.inner) : 0);
+  return offer_through(node, region,
+                       lies_along ? kMicrosecondsPerRow * static_cast<double>(split.outer * split.inner) : 0);
 }
 
 }  // namespace
 
-const KernelFamily kSoftmax{offer_softmax, lower_softmax};
+const KernelDef kSoftmax{.offer = offer_softmax, .make = make_softmax};
 
 }  // namespace graphopt::cpu

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/sizes.h"
-#include "cpu/ops/common/planes.h"
-#include "cpu/ops/common/sliding.h"
+#include "cpu/ops/common/channelwise_tasks.h"
+#include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
 
 // MaxPool and AveragePool, with a vector of channels at each pixel.
@@ -33,7 +33,7 @@ std::optional<Sliding> pooling_window_of(const Node& node, Layout region) {
 class PoolingKernel final : public target::Kernel {
  public:
   PoolingKernel(const Node& node, Workers workers)
-      : planes_(*pooling_window_of(node, node.output()->type().layout()), workers) {
+      : tasks_(*pooling_window_of(node, node.output()->type().layout()), workers) {
     info_.name = "vector:pooling";
     const auto* average = node.op().as<ops::AveragePool>();
     if (average == nullptr) return;
@@ -50,25 +50,25 @@ class PoolingKernel final : public target::Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    planes_.run({.fold = row_counts_.empty() ? channelwise::Fold::Max : channelwise::Fold::Mean,
-                 .input = call.input<float>(0),
-                 .sink = {call.output<float>()},
-                 .row_counts = row_counts_.data(),
-                 .column_counts = column_counts_.data()});
+    tasks_.run({.reduce = row_counts_.empty() ? channelwise::Reduce::Max : channelwise::Reduce::Mean,
+                .input = call.input<float>(0),
+                .epilogue = {call.output<float>()},
+                .row_counts = row_counts_.data(),
+                .column_counts = column_counts_.data()});
   }
 
  private:
-  Planes planes_;
+  ChannelwiseTasks tasks_;
   std::vector<float> row_counts_;
   std::vector<float> column_counts_;
 };
 
-std::optional<LayoutOffer> offer_pooling(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_pooling(const Node& node, Layout region, const KernelContext& /*context*/) {
   return pooling_window_of(node, region) ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
 }  // namespace
 
-const KernelFamily kPooling{offer_pooling, construct<PoolingKernel>};
+const KernelDef kPooling{.offer = offer_pooling, .make = construct<PoolingKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,7 +1,7 @@
-#include "cpu/ops/common/reduced_axes.h"
-#include "cpu/ops/common/row_groups.h"
-#include "cpu/select/family.h"
+#include "cpu/ops/reduction/reduced_axes.h"
+#include "cpu/ops/reduction/row_groups.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/registry.h"
 #include "ops/reduction/reductions.h"
 
 // Sums and means over neighbouring axes.
@@ -14,7 +14,7 @@ std::optional<std::pair<size_t, size_t>> summed_axes(const Node& node) {
   const auto* reduction = dynamic_cast<const ops::Reduction*>(&node.op());
   const bool sums =
       reduction != nullptr && (reduction->kind() == Kind::Sum || reduction->kind() == Kind::Mean);
-  return sums ? folded_span(node, *reduction) : std::nullopt;
+  return sums ? reduced_span(node, *reduction) : std::nullopt;
 }
 
 class SumKernel final : public target::Kernel {
@@ -32,8 +32,8 @@ class SumKernel final : public target::Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    for_each_group_of_lines(split_, workers_, [&](size_t offset, size_t line, Lines lines) {
-      sum_lines(call.input<float>(0) + offset, lines, divisor_, call.output<float>() + line);
+    for_each_row_group(split_, workers_, [&](size_t offset, size_t row, RowSpan rows) {
+      sum_rows(call.input<float>(0) + offset, rows, divisor_, call.output<float>() + row);
     });
   }
 
@@ -44,7 +44,7 @@ class SumKernel final : public target::Kernel {
 };
 
 /// Within a region it takes whole images, which leaves [N,C] in the plain order whatever the layout.
-std::optional<LayoutOffer> offer_sum(const Node& node, Layout region) {
+std::optional<LayoutOffer> offer_sum(const Node& node, Layout region, const KernelContext& /*context*/) {
   const auto axes = summed_axes(node);
   if (!axes) return std::nullopt;
   const ir::Type& input = node.input(0)->type();
@@ -57,6 +57,6 @@ std::optional<LayoutOffer> offer_sum(const Node& node, Layout region) {
 
 }  // namespace
 
-const KernelFamily kSum{offer_sum, construct<SumKernel>};
+const KernelDef kSum{.offer = offer_sum, .make = construct<SumKernel>};
 
 }  // namespace graphopt::cpu

@@ -1,0 +1,73 @@
+#include "cpu/microkernels/f32/resize_lrn.h"
+
+#include "cpu/microkernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/microkernels/f32/resize_lrn.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/microkernels/common/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graphopt::cpu::HWY_NAMESPACE {
+namespace {
+
+void blend_runs(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y) {
+  for (size_t run = 0; run < count; ++run, taps += taps_per_run, y += length) {
+    const std::span<const Tap> own(taps, taps_per_run);
+    if (length == 1) {
+      float sum = 0;
+      for (const Tap& tap : own) sum += x[tap.offset] * tap.weight;
+      *y = sum;
+      continue;
+    }
+    for_each_vector(length, [&](size_t i, size_t lanes) HWY_ATTR {
+      Vector sum = splat(0);
+      for (const Tap& tap : own) sum = hn::MulAdd(load(x + tap.offset + i, lanes), splat(tap.weight), sum);
+      store(sum, y + i, lanes);
+    });
+  }
+}
+
+void normalize(const float* x, const Response& given, size_t count, float* y) {
+  constexpr float kUsualBeta = 0.75F;
+  const auto [window, step, factor, bias, beta] = given;
+  for (size_t i = 0; i < count; i += kLanes) {
+    Vector squares = splat(0);
+    for (size_t k = 0; k < window; ++k) {
+      const Vector neighbour = hn::LoadU(kFloats, x + i + k * step);
+      squares = hn::MulAdd(neighbour, neighbour, squares);
+    }
+    const Vector base = hn::MulAdd(squares, splat(factor), splat(bias));
+    const Vector root = hn::Sqrt(base);
+    const Vector divisor =
+        beta == kUsualBeta
+            ? hn::Mul(root, hn::Sqrt(root))
+            : hn::IfThenElse(hn::IsFinite(base),
+                             hn::Exp(kFloats, hn::Mul(splat(beta), hn::Log(kFloats, base))), base);
+    hn::StoreU(hn::Div(hn::LoadU(kFloats, x + i + (window - 1) / 2 * step), divisor), kFloats, y + i);
+  }
+}
+
+}  // namespace
+}  // namespace graphopt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphopt::cpu {
+
+HWY_EXPORT(blend_runs);
+HWY_EXPORT(normalize);
+
+void blend(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y) {
+  HWY_DYNAMIC_DISPATCH(blend_runs)(x, taps, taps_per_run, count, length, y);
+}
+
+void normalize_response(const float* x, const Response& response, size_t count, float* y) {
+  HWY_DYNAMIC_DISPATCH(normalize)(x, response, count, y);
+}
+
+}  // namespace graphopt::cpu
+#endif

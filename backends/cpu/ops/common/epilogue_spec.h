@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "cpu/microkernels/f32/epilogue.h"
+#include "cpu/ops/elementwise/pointwise.h"
+#include "cpu/select/registry.h"
+
+namespace graphopt::cpu {
+
+/// Whether `value` is a constant that broadcasts to `result` with one element for each position on an axis.
+bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis);
+
+/// A node's epilogue in the form that the microkernels support: an activation, a residual, and another
+/// activation.
+struct EpilogueSpec {
+  Activations activations;
+  std::optional<size_t> residual;  ///< The number of the node's input that is added.
+  ir::ConstantPtr slopes;          ///< Of a PRelu.
+
+  /// Returns whether the steps have that form. A PRelu needs a channel axis.
+  bool take(const Node& node, std::span<const PointwiseStep> steps, std::optional<size_t> channel_axis = {});
+};
+
+}  // namespace graphopt::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/common/lane.h"
+#include "gpu/common/weights.h"
+#include "target/tuner.h"
+
+namespace graphopt::gpu {
+
+/// The error that a candidate may have at this precision.
+double error_bound(Precision precision);
+
+/// Moves the fastest accurate candidate to the front. Returns whether the timings name one.
+bool put_tuned_first(const target::Tuner& tuner, const ir::Node& node, std::vector<Candidate>& candidates);
+
+/// Gives the tuner the candidates of each convolution and GEMM on the device.
+class Tuning final : public target::Tunable {
+ public:
+  /// `driver` and `weights` must outlive it.
+  Tuning(const Driver& driver, const WeightStore& weights, Precision precision)
+      : driver_(driver), weights_(weights), precision_(precision), lane_(driver) {}
+
+  std::optional<Problem> problem_of(const ir::Node& node) const override;
+  std::unique_ptr<target::Trial> make_trial(const ir::Node& node) override;
+
+ private:
+  const Driver& driver_;
+  const WeightStore& weights_;
+  Precision precision_;
+  Lane lane_;
+};
+
+}  // namespace graphopt::gpu
