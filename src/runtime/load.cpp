@@ -16,19 +16,19 @@ std::unique_ptr<cache::Entry> entry_for(const ModelFile& file, const SessionOpti
   return std::make_unique<cache::Entry>(options, path, file.digest());
 }
 
-std::unique_ptr<Program> load_and_store(const ModelFile& file, Program::Setup setup,
+std::unique_ptr<Program> load_and_store(const ModelFile& file, Setup setup,
                                         std::unique_ptr<cache::Entry> entry, External& external) {
   external.clear();
-  PreparedModel model = import_and_prepare(file, setup, &external);
+  compiler::PreparedModel model = import_and_prepare(file, setup, &external);
   if (entry) entry->note_import(file.digest(), external);
   return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
 }
 
-std::unique_ptr<Program> load_through_cache(const ModelFile& file, Program::Setup setup, External& external) {
+std::unique_ptr<Program> load_through_cache(const ModelFile& file, Setup setup, External& external) {
   if (setup.options.cache_dir.empty()) return load_and_store(file, std::move(setup), nullptr, external);
   const Stopwatch stopwatch;
   std::unique_ptr<cache::Entry> entry = entry_for(file, setup.options);
-  std::optional<PreparedModel> stored = entry->read(setup.options);
+  std::optional<compiler::PreparedModel> stored = entry->read(setup.options);
   if (!stored) return load_and_store(file, std::move(setup), std::move(entry), external);
 
   stored->summary.import_milliseconds = stopwatch.milliseconds();
@@ -41,7 +41,7 @@ std::unique_ptr<Program> load_through_cache(const ModelFile& file, Program::Setu
     if (error.code() != ErrorCode::FileError) throw;
   }
   // The plan went back to the entry for a weight, and it had been overwritten.
-  Program::Setup again(options);
+  Setup again(options);
   again.warnings = std::move(warnings);
   return load_and_store(file, std::move(again), entry_for(file, options), external);
 }
@@ -55,14 +55,14 @@ void check_limits(const Inspection& imported, const Limits& limits) {
   guarded([] { return "its weights are too large"; }, [&] { check_memory_limit(imported.weight_bytes); });
 }
 
-std::unique_ptr<Program> load_compiled(const ModelFile& file, Program::Setup setup, External& external) {
+std::unique_ptr<Program> load_compiled(const ModelFile& file, Setup setup, External& external) {
   const std::string& path = file.file()->path();
   if (!setup.options.data_folder.empty() && file.compiled()->has_external_data())
     setup.warnings.emplace_back("data_folder has no effect: the compiled file holds its external data");
   const std::string misfit = file.compiled()->misfit(setup.options, setup.machine());
   if (misfit.empty()) {
     const Stopwatch stopwatch;
-    PreparedModel model = file.compiled()->restore(setup.options);
+    compiler::PreparedModel model = file.compiled()->restore(setup.options);
     guarded([&] { return "cannot load " + quote(path); },
             [&] { check_limits(model.summary, setup.options.limits); });
     model.summary.import_milliseconds = stopwatch.milliseconds();
@@ -76,10 +76,10 @@ std::unique_ptr<Program> load_compiled(const ModelFile& file, Program::Setup set
 }
 
 /// The caller may never have named what a compiled file's backend refuses.
-Program::Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
+Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
   const SessionOptions options = file.options_for(asked);
   try {
-    return Program::Setup(options);
+    return Setup(options);
   } catch (const Error&) {
     if (options.backend == asked.backend && options.precision == asked.precision) throw;
     const SessionOptions& stored = file.compiled()->recipe().options;
@@ -91,22 +91,24 @@ Program::Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
 
 }  // namespace
 
-std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Program::Setup& setup) {
+std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Setup& setup) {
   const gpu::Backend* gpu = gpu::Backend::of(*setup.backend);
   return options::warnings_of_unused(asked, setup.options,
                                      gpu != nullptr ? gpu->driver().info().device : Device(),
                                      setup.backend->timings() != nullptr);
 }
 
-PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup, External* external,
-                                 const importer::IsFed& is_fed) {
+compiler::PreparedModel import_and_prepare(const ModelFile& file, const Setup& setup, External* external,
+                                           const importer::IsFed& is_fed) {
   const Stopwatch stopwatch;
   importer::Model imported = file.import(setup.options, external, is_fed);
   const double milliseconds = stopwatch.milliseconds();
 
-  PreparedModel model = prepare_model(std::move(imported.graph), setup.options, *setup.backend);
+  compiler::PreparedModel model =
+      compiler::prepare_model(std::move(imported.graph), setup.options, *setup.backend);
   model.metadata = std::move(imported.metadata);
-  for (const auto& [name, type] : imported.overridable) model.overridable.push_back(info_of(name, type));
+  for (const auto& [name, type] : imported.overridable)
+    model.overridable.push_back(compiler::info_of(name, type));
   const ModelMetadata& stated = model.metadata;
   model.summary.producer =
       stated.producer_name + (stated.producer_version.empty() ? "" : " " + stated.producer_version);
@@ -118,7 +120,7 @@ PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& se
 std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options,
                                       External* external) {
   const Stopwatch stopwatch;
-  Program::Setup setup = setup_for(file, options);
+  Setup setup = setup_for(file, options);
   setup.warnings = warnings_of_unused(options, setup);
   External unwanted;
   const auto load = file.compiled() != nullptr ? load_compiled : load_through_cache;

@@ -8,12 +8,12 @@
 namespace graphopt::runtime {
 
 /// For the options in `asked` that have no effect on this backend.
-std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Program::Setup& setup);
+std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Setup& setup);
 
 /// Imports and optimizes. `external` lists the other files that were read.
-PreparedModel import_and_prepare(const ModelFile& file, const Program::Setup& setup,
-                                 std::vector<importer::ExternalData>* external,
-                                 const importer::IsFed& is_fed = {});
+compiler::PreparedModel import_and_prepare(const ModelFile& file, const Setup& setup,
+                                           std::vector<importer::ExternalData>* external,
+                                           const importer::IsFed& is_fed = {});
 
 /// Takes the model from its compiled file or from the cache where it can.
 std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options,

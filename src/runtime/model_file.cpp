@@ -1,7 +1,7 @@
 #include "runtime/model_file.h"
 
+#include "compile/frame_inputs.h"
 #include "platform/file_digest.h"
-#include "runtime/frame_inputs.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -50,7 +50,7 @@ importer::Model ModelFile::import(const SessionOptions& options,
                                   const importer::IsFed& is_fed) const {
   importer::Model model = import_onnx(options, external, is_fed);
   const std::vector<FrameInput> frames = named_frames(options.frames, model);
-  model.graph = with_frame_inputs(std::move(model.graph), frames);
+  model.graph = compiler::with_frame_inputs(std::move(model.graph), frames);
   return model;
 }
 

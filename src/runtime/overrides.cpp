@@ -56,8 +56,8 @@ std::shared_ptr<const Program> Overrides::program_that_feeds(const Fed& fed, Mis
 // It goes without the compiled-model cache, for which a run would have to wait.
 std::unique_ptr<Program> Overrides::load(const Fed& fed) const {
   const ScopedWeightPages pages;
-  Program::Setup setup(options_);
-  PreparedModel model = import_and_prepare(
+  Setup setup(options_);
+  compiler::PreparedModel model = import_and_prepare(
       ModelFile::in_memory(model_.onnx(), model_.data()), setup, nullptr,
       [&](const std::string& name) { return std::ranges::binary_search(fed, numbers_.at(name)); });
   model_.evict();

@@ -194,7 +194,7 @@ AnyValues Pipeline::run_node(const Part& part, const AnyValues& inputs, const Ru
   return results;
 }
 
-Forecast Pipeline::foresee(ShapeKey shapes) const {
+Forecast Pipeline::foresee(compiler::ShapeKey shapes) const {
   Forecast forecast;
   if (whole_) {
     add_plan(forecast, whole_->specialization(shapes));

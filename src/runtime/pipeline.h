@@ -33,7 +33,7 @@ class Pipeline {
   bool is_fresh(size_t output) const { return whole_ || is_fresh_[output]; }
 
   /// Compiles the plans that do not depend on data. A container has no shape to give.
-  Forecast foresee(ShapeKey shapes) const;
+  Forecast foresee(compiler::ShapeKey shapes) const;
 
   /// Those of the segment that has the most.
   size_t cached_plans() const;

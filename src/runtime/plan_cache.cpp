@@ -4,7 +4,7 @@
 
 namespace graphopt::runtime {
 
-std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(ShapeKey shapes) {
+std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(compiler::ShapeKey shapes) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const std::shared_ptr<Entry>& entry) {
     return std::ranges::equal(entry->shapes, shapes,
@@ -19,7 +19,7 @@ std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(ShapeKey shapes) {
   return entries_.emplace_front(std::move(entry));
 }
 
-SpecializationPtr PlanCache::get(ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile) {
+SpecializationPtr PlanCache::get(compiler::ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile) {
   const std::shared_ptr<Entry> entry = find_or_add(shapes);
   const std::scoped_lock compiling(entry->compiling);
   if (entry->specialization) return entry->specialization;

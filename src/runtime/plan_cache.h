@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <absl/functional/function_ref.h>
+#include "compile/shape_key.h"
 #include "runtime/executor.h"
 
 namespace graphopt::runtime {
@@ -29,16 +30,13 @@ struct Specialization {
 
 using SpecializationPtr = std::shared_ptr<const Specialization>;
 
-/// The input shapes, in the model's order.
-using ShapeKey = std::span<const Shape* const>;
-
 /// Keeps the most recently used specializations. Compiling one never holds up the runs of another.
 class PlanCache {
  public:
   explicit PlanCache(size_t capacity) : capacity_(capacity) {}
 
   /// Of several threads that ask for the same new shapes, one compiles and the others wait for it.
-  SpecializationPtr get(ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile);
+  SpecializationPtr get(compiler::ShapeKey shapes, absl::FunctionRef<SpecializationPtr()> compile);
 
   size_t size() const;
 
@@ -49,7 +47,7 @@ class PlanCache {
     SpecializationPtr specialization;
   };
 
-  std::shared_ptr<Entry> find_or_add(ShapeKey shapes);
+  std::shared_ptr<Entry> find_or_add(compiler::ShapeKey shapes);
 
   size_t capacity_;
   mutable std::mutex mutex_;

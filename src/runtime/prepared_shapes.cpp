@@ -8,7 +8,7 @@
 namespace graphopt::runtime {
 namespace {
 
-std::vector<Shape> copy_of(ShapeKey shapes) {
+std::vector<Shape> copy_of(compiler::ShapeKey shapes) {
   std::vector<Shape> copies;
   for (const Shape* shape : shapes) copies.push_back(*shape);
   return copies;
@@ -28,7 +28,7 @@ void require_one_plan(const ir::Graph& graph) {
                                                       : "strings or sequences");
 }
 
-bool PreparedShapes::contains(ShapeKey shapes) const {
+bool PreparedShapes::contains(compiler::ShapeKey shapes) const {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(prepared_, [&](const std::vector<Shape>& known) {
     return std::ranges::equal(known, shapes,
@@ -36,7 +36,7 @@ bool PreparedShapes::contains(ShapeKey shapes) const {
   });
 }
 
-void PreparedShapes::add(ShapeKey shapes, absl::FunctionRef<void()> compile) {
+void PreparedShapes::add(compiler::ShapeKey shapes, absl::FunctionRef<void()> compile) {
   const std::scoped_lock adding(adding_);
   if (contains(shapes)) return;
   if (prepared_.size() == capacity_)
@@ -47,7 +47,7 @@ void PreparedShapes::add(ShapeKey shapes, absl::FunctionRef<void()> compile) {
   prepared_.push_back(copy_of(shapes));
 }
 
-void PreparedShapes::for_each(absl::FunctionRef<void(ShapeKey)> visit) const {
+void PreparedShapes::for_each(absl::FunctionRef<void(compiler::ShapeKey)> visit) const {
   for (const std::vector<Shape>& known : prepared_) {
     std::vector<const Shape*> shapes(known.size());
     std::ranges::transform(known, shapes.begin(), [](const Shape& shape) { return &shape; });
@@ -55,7 +55,7 @@ void PreparedShapes::for_each(absl::FunctionRef<void(ShapeKey)> visit) const {
   }
 }
 
-void PreparedShapes::require(ShapeKey shapes) const {
+void PreparedShapes::require(compiler::ShapeKey shapes) const {
   if (contains(shapes)) return;
   const std::scoped_lock lock(mutex_);
   const auto spell = [](const std::vector<Shape>& set) {

@@ -18,15 +18,15 @@ class PreparedShapes {
   explicit PreparedShapes(size_t capacity) : capacity_(capacity) {}
 
   /// Takes the shapes if `compile` succeeds.
-  void add(ShapeKey shapes, absl::FunctionRef<void()> compile);
+  void add(compiler::ShapeKey shapes, absl::FunctionRef<void()> compile);
 
   /// Only while add() compiles, or where nothing is ever added.
-  void for_each(absl::FunctionRef<void(ShapeKey)> visit) const;
+  void for_each(absl::FunctionRef<void(compiler::ShapeKey)> visit) const;
 
-  void require(ShapeKey shapes) const;
+  void require(compiler::ShapeKey shapes) const;
 
  private:
-  bool contains(ShapeKey shapes) const;
+  bool contains(compiler::ShapeKey shapes) const;
 
   size_t capacity_;
   std::mutex adding_;

@@ -3,21 +3,15 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "cpu/select/processor.h"
 #include "gpu/common/backend.h"
 #include "gpu/common/lane.h"
-#include "onnx/import.h"
-#include "platform/file.h"
 #include "platform/float_mode.h"
 #include "platform/log.h"
-#include "runtime/backends.h"
 #include "runtime/finite.h"
 #include "runtime/gpu/device_plan.h"
 #include "runtime/gpu/tensors.h"
 #include "target/timings.h"
 #include "tensor/elements.h"
-#include "threading/cpu_limits.h"
-#include "threading/workers.h"
 
 namespace graphopt::runtime {
 namespace {
@@ -39,7 +33,7 @@ void follow_default_stream(const RunContext& context) {
   if (context.options.stream == nullptr) context.lane->queue().follow_default();
 }
 
-std::vector<std::string> warnings_about(const PreparedModel& model, const Program::Setup& setup) {
+std::vector<std::string> warnings_about(const compiler::PreparedModel& model, const Setup& setup) {
   std::vector<std::string> warnings = setup.warnings;
   std::ranges::copy(model.summary.warnings, std::back_inserter(warnings));
   const TunedKernels& tuned = setup.options.tuned;
@@ -60,25 +54,7 @@ std::vector<std::string> warnings_about(const PreparedModel& model, const Progra
 
 }  // namespace
 
-Program::Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend> given)
-    : options(std::move(requested)) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    fail(ErrorCode::InvalidArgument, "threads is {}; it may be 1 to {}, or 0 for all", options.threads,
-         kMaxThreads);
-  }
-  if (options.max_cached_plans == 0) fail(ErrorCode::InvalidArgument, "max_cached_plans must be at least 1");
-  if (options.limits.max_nesting > importer::kDeepestNesting)
-    fail(ErrorCode::InvalidArgument, "limits.max_nesting may be at most {}", importer::kDeepestNesting);
-  for (const auto& [name, tensor] : options.initializers) {
-    if (!tensor || !tensor.is_on_host())
-      fail(ErrorCode::InvalidArgument, "the initializer {} needs a tensor on the host", quote(name));
-  }
-  if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
-  options.cache_dir = anchored(options.cache_dir);
-  backend = given ? std::move(given) : make_backend(options);
-}
-
-Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store)
+Program::Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store)
     : setup_(std::move(setup)),
       store_(std::move(store)),
       model_(std::move(model), setup_.options, *setup_.backend),
@@ -98,10 +74,6 @@ Program::Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store>
   if (std::string warning = store_->warning(); !warning.empty()) warnings_.push_back(std::move(warning));
 }
 
-std::string Program::Setup::machine() const {
-  return backend->timings() != nullptr ? backend->timings()->scope().processor : cpu::describe_processor();
-}
-
 const gpu::Driver* Program::driver() const {
   const gpu::Backend* gpu = gpu::Backend::of(*setup_.backend);
   return gpu != nullptr ? &gpu->driver() : nullptr;
@@ -112,7 +84,7 @@ gpu::Lane* Program::lane_of(Workspace& workspace) const {
   return workspace.lane.get();
 }
 
-bool Program::has_fixed_shapes() const { return is_complete(interface_.bind(InputShapes{})); }
+bool Program::has_fixed_shapes() const { return compiler::is_complete(interface_.bind(InputShapes{})); }
 
 Plan Program::lower_and_store(ir::Graph graph) const {
   if (!store_)
@@ -130,7 +102,7 @@ Plan Program::lower_and_store(ir::Graph graph) const {
 }
 
 template <class Body>
-auto Program::compiling_for(ShapeKey shapes, const Body& body) const {
+auto Program::compiling_for(compiler::ShapeKey shapes, const Body& body) const {
   try {
     return body();
   } catch (...) {
@@ -140,8 +112,9 @@ auto Program::compiling_for(ShapeKey shapes, const Body& body) const {
   }
 }
 
-const Pipeline& Program::pipeline_for(ShapeKey shapes) const {
-  const OptimizedGraph& optimized = *compiling_for(shapes, [&] { return &model_.for_shapes(shapes); });
+const Pipeline& Program::pipeline_for(compiler::ShapeKey shapes) const {
+  const compiler::OptimizedGraph& optimized =
+      *compiling_for(shapes, [&] { return &model_.for_shapes(shapes); });
   if (&optimized == &model_.usual()) return usual_;
   const std::scoped_lock lock(mutex_);
   return unguarded_ ? *unguarded_ : unguarded_.emplace(optimized.graph, compiler_);
@@ -191,7 +164,7 @@ void Program::check_finite(const Tensor& tensor, std::string_view role, const Te
 
 void Program::run_bound(Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const {
   const std::vector<const Tensor*>& given = workspace.inputs;
-  const ShapeKey shapes = workspace.shapes;
+  const compiler::ShapeKey shapes = workspace.shapes;
   const Pipeline& pipeline = pipeline_for(shapes);
   if (const Segment* whole = pipeline.whole()) {
     const SpecializationPtr compiled = compiling_for(shapes, [&] { return whole->specialization(shapes); });
@@ -277,18 +250,18 @@ std::vector<const Shape*> Program::all_shapes(const InputShapes& shapes) const {
   if (const auto absent = std::ranges::find(ordered, nullptr); absent != ordered.end()) {
     const TensorInfo& info = interface_.inputs()[absent - ordered.begin()];
     fail(ErrorCode::InvalidInput, "the input {} is {}, so its shape must be given", quote(info.name),
-         declared_type(info));
+         compiler::declared_type(info));
   }
   return ordered;
 }
 
-Forecast Program::foresee(ShapeKey shapes) const {
+Forecast Program::foresee(compiler::ShapeKey shapes) const {
   const Pipeline& pipeline = pipeline_for(shapes);
   return compiling_for(shapes, [&] { return pipeline.foresee(shapes); });
 }
 
 /// A run makes all that later ones reuse, and reads every page of the weights.
-void Program::rehearse(ShapeKey shapes) const {
+void Program::rehearse(compiler::ShapeKey shapes) const {
   require_one_plan(model_.for_shapes(shapes).graph);
   auto workspace = workspaces_.borrow();
   std::vector<Tensor> zeros;
@@ -309,7 +282,7 @@ void Program::prepare(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = all_shapes(shapes);
   const auto compile = [&] {
     // If a plan must go, then that of an earlier call that failed.
-    prepared_.for_each([&](ShapeKey known) { foresee(known); });
+    prepared_.for_each([&](compiler::ShapeKey known) { foresee(known); });
     for (const SpecializationPtr& compiled : foresee(ordered).plans) {
       if (const DevicePlan* device_plan = compiled->executor.device_plan())
         lane_of(*workspaces_.borrow())->replayer(device_plan->whole());

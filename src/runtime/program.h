@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "base/object_pool.h"
+#include "compile/model_interface.h"
+#include "compile/optimized_model.h"
 #include "ir/graph.h"
 #include "platform/memory.h"
 #include "runtime/cache/store.h"
-#include "runtime/interface.h"
-#include "runtime/optimized_model.h"
 #include "runtime/pipeline.h"
 #include "runtime/prepared_shapes.h"
+#include "runtime/setup.h"
 #include "threading/ticket.h"
 
 namespace graphopt::gpu {
@@ -25,23 +26,10 @@ namespace graphopt::runtime {
 /// Everything behind a Session once the model is a graph. Thread-safe.
 class Program {
  public:
-  /// Checks the options and starts the backend, before any time is spent on a model.
-  struct Setup {
-    /// With no backend given, the options name it.
-    explicit Setup(SessionOptions requested, std::unique_ptr<target::Backend> given = nullptr);
-
-    /// The processor or the GPU, in words.
-    std::string machine() const;
-
-    SessionOptions options;
-    std::unique_ptr<target::Backend> backend;
-    std::vector<std::string> warnings;  ///< About this load, and so not stored with the model.
-  };
-
   /// `store` is where the model and its packed weights are kept, if anywhere.
-  Program(PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store = nullptr);
+  Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store = nullptr);
 
-  const Interface& interface() const { return interface_; }
+  const compiler::Interface& interface() const { return interface_; }
   const SessionOptions& options() const { return setup_.options; }
   int threads() const { return setup_.options.threads; }
   size_t cached_plans() const { return usual_.cached_plans(); }
@@ -77,20 +65,20 @@ class Program {
   const gpu::Driver* driver() const;
   gpu::Lane* lane_of(Workspace& workspace) const;
   RunContext context_of(Workspace& workspace, const RunOptions& options, Trace* trace) const;
-  const Pipeline& pipeline_for(ShapeKey shapes) const;
+  const Pipeline& pipeline_for(compiler::ShapeKey shapes) const;
   bool has_fixed_shapes() const;
   Plan lower_and_store(ir::Graph graph) const;
   bool has_one_plan() const { return usual_.whole() != nullptr && has_fixed_shapes(); }
 
   /// Names the shapes in an error, where the caller chose them.
   template <class Body>
-  auto compiling_for(ShapeKey shapes, const Body& body) const;
+  auto compiling_for(compiler::ShapeKey shapes, const Body& body) const;
   std::vector<const Shape*> all_shapes(const InputShapes& shapes) const;
-  Forecast foresee(ShapeKey shapes) const;
+  Forecast foresee(compiler::ShapeKey shapes) const;
 
   /// The same for shapes that a strict session must know.
   Forecast foresee_prepared(const InputShapes& shapes) const;
-  void rehearse(ShapeKey shapes) const;
+  void rehearse(compiler::ShapeKey shapes) const;
 
   /// A GPU's runs mostly wait, and so take no turns.
   std::optional<Ticket> take_ticket() const;
@@ -104,9 +92,9 @@ class Program {
   Setup setup_;
   std::unique_ptr<cache::Store> store_;
   bool is_loaded_ = false;
-  OptimizedModel model_;
+  compiler::OptimizedModel model_;
   std::vector<std::string> warnings_;
-  Interface interface_;
+  compiler::Interface interface_;
   Compiler compiler_;
   Pipeline usual_;
   mutable PreparedShapes prepared_;

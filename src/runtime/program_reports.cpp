@@ -49,9 +49,9 @@ std::string Program::draw_launches(const InputShapes& shapes) const {
 
 Inspection Program::inspect(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = interface_.bind(shapes);
-  const bool has_plan = is_complete(ordered);
+  const bool has_plan = compiler::is_complete(ordered);
   Forecast forecast = has_plan ? foresee_prepared(shapes) : Forecast();
-  const OptimizedGraph& optimized = has_plan ? model_.for_shapes(ordered) : model_.usual();
+  const compiler::OptimizedGraph& optimized = has_plan ? model_.for_shapes(ordered) : model_.usual();
   const bool is_one_plan = has_plan && pipeline_for(ordered).whole() != nullptr;
   const ir::Graph& graph = is_one_plan ? forecast.plans[0]->executor.plan().graph : optimized.graph;
 
@@ -60,7 +60,7 @@ Inspection Program::inspect(const InputShapes& shapes) const {
     store_->flush();
     inspection.cache = store_->state();
   }
-  inspection.ops_after = count_ops(graph);
+  inspection.ops_after = compiler::count_ops(graph);
   inspection.graph = ir::print(graph);
   inspection.outline = outline_of(graph);
   inspection.warnings = warnings_;

@@ -28,7 +28,7 @@ Segment::Segment(const ir::Graph& graph, std::vector<bool> is_bound, const Compi
       compiler_(compiler),
       plans_(compiler.options.max_cached_plans) {}
 
-SpecializationPtr Segment::specialization(ShapeKey shapes, std::span<const Tensor> bound) const {
+SpecializationPtr Segment::specialization(compiler::ShapeKey shapes, std::span<const Tensor> bound) const {
   const auto compile_now = [&] { return compile(shapes, bound); };
   if (bound.empty()) return plans_.get(shapes, compile_now);
   std::vector<Shape> contents(bound.size());
@@ -47,7 +47,7 @@ SpecializationPtr Segment::specialization(std::span<const Tensor* const> inputs)
   return specialization(shapes, bound);
 }
 
-SpecializationPtr Segment::compile(ShapeKey shapes, std::span<const Tensor> bound) const {
+SpecializationPtr Segment::compile(compiler::ShapeKey shapes, std::span<const Tensor> bound) const {
   const ScopedFloatMode mode(FloatMode::standard());
   const Stopwatch total;
   std::vector<ir::Type> types;

@@ -32,7 +32,7 @@ class Segment {
   Segment(const ir::Graph& graph, std::vector<bool> is_bound, const Compiler& compiler);
 
   /// `bound` has the tensor of each bound input, in their order.
-  SpecializationPtr specialization(ShapeKey shapes, std::span<const Tensor> bound = {}) const;
+  SpecializationPtr specialization(compiler::ShapeKey shapes, std::span<const Tensor> bound = {}) const;
   SpecializationPtr specialization(std::span<const Tensor* const> inputs) const;
 
   void run(const Specialization& compiled, std::span<const Tensor* const> inputs, std::span<Tensor> outputs,
@@ -42,7 +42,7 @@ class Segment {
   size_t cached_plans() const { return plans_.size(); }
 
  private:
-  SpecializationPtr compile(ShapeKey shapes, std::span<const Tensor> bound) const;
+  SpecializationPtr compile(compiler::ShapeKey shapes, std::span<const Tensor> bound) const;
 
   const ir::Graph& graph_;
   std::vector<bool> is_bound_;

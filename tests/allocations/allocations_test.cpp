@@ -6,7 +6,7 @@
 #include "allocations/operator_new.h"
 #include "common/frames.h"
 #include "common/networks.h"
-#include "runtime/frame_inputs.h"
+#include "compile/frame_inputs.h"
 #include "tensor/elements.h"
 
 namespace graphopt::test {
@@ -20,7 +20,7 @@ class StrictNetwork : public testing::TestWithParam<const char*> {
 TEST_P(StrictNetwork, AllocatesNothingFromItsFirstRunOn) {
   const std::vector<FrameInput> frames{
       {{PixelFormat::Nv12, 72, 128, 160}, {.resize = ResizeMode::Letterbox}}};
-  const auto program = compile(runtime::with_frame_inputs(load(), frames),
+  const auto program = compile(compiler::with_frame_inputs(load(), frames),
                                {.threads = 2, .strict = true, .check_finite = true});
   Random random(1);
   const NamedTensors inputs{{program->interface().inputs()[0].name, random_frame(frames[0].format, random)}};

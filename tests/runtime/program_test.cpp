@@ -240,7 +240,7 @@ TEST(Errors, NameTheUsersNodesAfterFusion) {
 }
 
 TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
-  const Program::Setup setup(test::plain_options());
+  const runtime::Setup setup(test::plain_options());
   PlanCache cache(2);
   Shape compiled;
   const auto get = [&](int64_t size) {

@@ -18,10 +18,10 @@ using Export = TestWithFolder;
 TEST_F(Export, RandomGraphsComeBackTheSame) {
   const auto through_a_file = [&](ir::Graph graph, const SessionOptions& options,
                                   const target::Backend& backend) {
-    const runtime::PreparedModel model = runtime::prepare_model(std::move(graph), options, backend);
+    const compiler::PreparedModel model = compiler::prepare_model(std::move(graph), options, backend);
     exporter::export_file(model.usual.graph, {}, path("model.onnx"), {});
-    return runtime::prepare_model(importer::import_file(InputFile(path("model.onnx"))).graph, plain_options(),
-                                  backend);
+    return compiler::prepare_model(importer::import_file(InputFile(path("model.onnx"))).graph,
+                                   plain_options(), backend);
   };
   constexpr size_t kGraphs = 200;
   size_t written = 0;
@@ -32,7 +32,7 @@ TEST_F(Export, RandomGraphsComeBackTheSame) {
       return std::ranges::count(input->dims(), "any", &ir::Dim::name) > 0;
     };
     if (std::ranges::any_of(tried.graph.inputs(), repeats_a_name)) continue;
-    if (runtime::count_ops(tried.graph).contains("ReadFrame")) continue;  // ONNX has no op for frames.
+    if (compiler::count_ops(tried.graph).contains("ReadFrame")) continue;  // ONNX has no op for frames.
     // Our ops take more types than ONNX's do.
     const std::string fault = fuzz::find_fault(tried, {through_a_file});
     if (fault.find("does not define it for") != std::string::npos) continue;

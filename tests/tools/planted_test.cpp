@@ -31,7 +31,7 @@ tools::Toolchain with_wrong_rule() {
     if (options.passes.contains("EliminateIdentity")) passes::eliminate_identity(run);
     if (options.passes.contains("NotWhereFusion"))
       apply_rules(run, {passes::rule<ops::Clip>("planted", drop_relu)});
-    return runtime::prepare_model(std::move(graph), options, backend);
+    return compiler::prepare_model(std::move(graph), options, backend);
   }};
 }
 
@@ -56,7 +56,7 @@ tools::Toolchain without_exactness() {
   return {.optimize = [](ir::Graph graph, const SessionOptions& options, const target::Backend& backend) {
     passes::PassRun run{graph, options, backend};
     if (options.passes.contains("DivMulFusion")) passes::fuse_div_mul(run);
-    runtime::PreparedModel model = runtime::prepare_model(std::move(graph), options, backend);
+    compiler::PreparedModel model = compiler::prepare_model(std::move(graph), options, backend);
     for (ir::Node* node = model.usual.graph.first(); node != nullptr; node = model.usual.graph.after(*node))
       node->exactness = ir::Exactness::None;
     return model;
@@ -145,7 +145,7 @@ TEST(Generator, FindsWhatTheExactnessAnalysisPrevents) {
     const fuzz::Case tried = fuzz::generate(seed, "cpu");
     if (fuzz::find_fault(tried, toolchain).empty()) continue;
     EXPECT_EQ(fuzz::find_fault(tried), "");
-    const auto ops = runtime::count_ops(tried.graph);
+    const auto ops = compiler::count_ops(tried.graph);
     has_found_rewrite |= ops.contains("Reciprocal");
     has_found_transform |= ops.contains("Conv");
   }
@@ -163,7 +163,7 @@ TEST(Generator, FindsAPlantedRuleAndShrinksItsCase) {
     const fuzz::Case small = fuzz::shrunk(std::move(tried), toolchain);
     EXPECT_THAT(small.options.passes.names(), ElementsAre("NotWhereFusion"));
     const ir::Graph printed = parse_graph(fuzz::report_on(small, toolchain));
-    EXPECT_EQ(runtime::count_ops(printed), (std::map<std::string, size_t>{{"Clip", 1}, {"Relu", 1}}));
+    EXPECT_EQ(compiler::count_ops(printed), (std::map<std::string, size_t>{{"Clip", 1}, {"Relu", 1}}));
     return;
   }
   FAIL() << "the rule was not found";

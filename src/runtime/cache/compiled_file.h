@@ -38,7 +38,7 @@ class CompiledFile {
   std::string misfit(const SessionOptions& options, const std::string& machine) const;
 
   /// Checks every byte of the file.
-  PreparedModel restore(const SessionOptions& options) const {
+  compiler::PreparedModel restore(const SessionOptions& options) const {
     return Snapshot::restore(snapshot_, file_, options).model;
   }
 

@@ -78,9 +78,9 @@ Entry::Entry(const SessionOptions& options, const std::optional<std::string>& mo
       contents_(contents),
       workers_(options.threads) {}
 
-std::optional<PreparedModel> Entry::read(const SessionOptions& options) {
+std::optional<compiler::PreparedModel> Entry::read(const SessionOptions& options) {
   try {
-    PreparedModel model = read_or_fail(options);
+    compiler::PreparedModel model = read_or_fail(options);
     slot_.mark_used();
     outcome_ = "hit";
     return model;
@@ -92,7 +92,7 @@ std::optional<PreparedModel> Entry::read(const SessionOptions& options) {
   }
 }
 
-PreparedModel Entry::read_or_fail(const SessionOptions& options) {
+compiler::PreparedModel Entry::read_or_fail(const SessionOptions& options) {
   if (options.dump || options.verify_passes) miss("the passes are to be dumped or verified");
   if (std::error_code unknown; !std::filesystem::exists(slot_.file(), unknown)) miss("there is no entry");
   file_ = std::make_shared<const BlobFile>(std::make_shared<const InputFile>(slot_.file()), kEntryMagic);
@@ -129,7 +129,7 @@ bool Entry::has_just_the_stored_forms() const {
                              [](const auto& each) { return keys_of(*each.first) == each.second.keys; });
 }
 
-void Entry::save(const PreparedModel& model, Plans plans) {
+void Entry::save(const compiler::PreparedModel& model, Plans plans) {
   attempt([&] {
     // The only plan would never again want the forms that it has passed over.
     if (!file_ || (plans == Plans::One && !has_just_the_stored_forms())) return write(model, plans);
@@ -140,7 +140,7 @@ void Entry::save(const PreparedModel& model, Plans plans) {
   flush();
 }
 
-void Entry::write(const PreparedModel& model, Plans plans) {
+void Entry::write(const compiler::PreparedModel& model, Plans plans) {
   const Snapshot snapshot(model, plans);
   const BlobFile::Contents contents(
       kEntryMagic, encode(build_id(), EntryIndex{key_, contents_, external_, snapshot.index()}),

@@ -26,14 +26,14 @@ class Entry final : public Store {
   Entry& operator=(const Entry&) = delete;
 
   /// Nothing unless the entry is whole, and was made by this build from these very files.
-  std::optional<PreparedModel> read(const SessionOptions& options);
+  std::optional<compiler::PreparedModel> read(const SessionOptions& options);
 
   /// After a miss: the model's digest now that it has been imported, and what else the importer read.
   void note_import(Digest contents, std::vector<importer::ExternalData> external);
 
   const std::vector<importer::ExternalData>& external() const { return external_; }
 
-  void save(const PreparedModel& model, Plans plans) override;
+  void save(const compiler::PreparedModel& model, Plans plans) override;
   void add_forms_of(const ir::Graph& planned) override;
   void flush() override;
 
@@ -46,10 +46,10 @@ class Entry final : public Store {
     std::set<std::string> keys;  ///< Of its forms that are written, or waiting to be.
   };
 
-  PreparedModel read_or_fail(const SessionOptions& options);
+  compiler::PreparedModel read_or_fail(const SessionOptions& options);
   void note_stored(const std::vector<ir::ConstantPtr>& constants);
   bool has_just_the_stored_forms() const;
-  void write(const PreparedModel& model, Plans plans);
+  void write(const compiler::PreparedModel& model, Plans plans);
   void add_forms(const std::vector<ir::ConstantPtr>& constants);
 
   /// Notes a failure of `body`, after which no other write is tried.

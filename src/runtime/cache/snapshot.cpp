@@ -96,7 +96,7 @@ ir::Constant::Source source_in(std::weak_ptr<const BlobFile> file, size_t blob, 
 
 }  // namespace
 
-Snapshot::Snapshot(const PreparedModel& model, Plans plans) {
+Snapshot::Snapshot(const compiler::PreparedModel& model, Plans plans) {
   ConstantTable table;
   table.add(model.usual.graph);
   if (model.imported) table.add(*model.imported);
@@ -173,8 +173,8 @@ RestoredModel Snapshot::restore(std::string_view index, const std::shared_ptr<co
   for (size_t i = 0; i < forms.size(); ++i)
     constants[forms[i].record.constant]->add_prepacked(forms[i].record.key, std::move(packed[i]));
 
-  PreparedModel model{std::move(contents.summary),
-                      {unflatten(contents.usual, constants), std::move(contents.passes)}};
+  compiler::PreparedModel model{std::move(contents.summary),
+                                {unflatten(contents.usual, constants), std::move(contents.passes)}};
   if (contents.imported) model.imported = unflatten(*contents.imported, constants);
   model.metadata = std::move(contents.metadata);
   model.overridable = std::move(contents.overridable);

@@ -12,7 +12,7 @@ namespace graphopt::runtime::cache {
 
 /// A model and its constants, by the numbers that they have in a snapshot.
 struct RestoredModel {
-  PreparedModel model;
+  compiler::PreparedModel model;
   std::vector<ir::ConstantPtr> constants;
 };
 
@@ -20,7 +20,7 @@ struct RestoredModel {
 /// Plans are no part of it, as they are quick to make from those.
 class Snapshot {
  public:
-  Snapshot(const PreparedModel& model, Plans plans);
+  Snapshot(const compiler::PreparedModel& model, Plans plans);
 
   const std::string& index() const { return index_; }
   const std::vector<ir::ConstantPtr>& constants() const { return constants_; }

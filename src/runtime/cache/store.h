@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/optimized_model.h"
+#include "compile/optimized_model.h"
 
 namespace graphopt::runtime::cache {
 
@@ -17,7 +17,7 @@ class Store {
   virtual ~Store() = default;
 
   /// Called once, when the load has packed its weights. The model outlives all later calls.
-  virtual void save(const PreparedModel& model, Plans plans) = 0;
+  virtual void save(const compiler::PreparedModel& model, Plans plans) = 0;
 
   /// Called with the graph of each later plan, perhaps during a run. It must not wait for a disk.
   virtual void add_forms_of(const ir::Graph& /*planned*/) {}

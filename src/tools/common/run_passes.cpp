@@ -11,9 +11,9 @@ namespace {
 
 /// Nothing unless all shapes are known, and dimensions of one name are equal, as the passes assumed.
 std::optional<std::vector<ir::Type>> static_inputs(const ir::Graph& graph, const InputShapes& shapes) {
-  const runtime::Interface interface(graph);
+  const compiler::Interface interface(graph);
   const std::vector<const Shape*> ordered = interface.bind(shapes);
-  if (std::ranges::count(ordered, nullptr) > 0 || !runtime::passes_guards(graph, ordered))
+  if (std::ranges::count(ordered, nullptr) > 0 || !compiler::passes_guards(graph, ordered))
     return std::nullopt;
   std::vector<ir::Type> types;
   for (const ir::Value* input : graph.inputs())

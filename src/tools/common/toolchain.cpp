@@ -13,10 +13,10 @@ ir::Graph independent_copy(const ir::Graph& graph) {
 
 std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions options,
                                           const Toolchain& toolchain,
-                                          const std::function<void(runtime::PreparedModel&)>& amend) {
+                                          const std::function<void(compiler::PreparedModel&)>& amend) {
   auto backend = toolchain.make_backend ? toolchain.make_backend(options) : nullptr;
-  runtime::Program::Setup setup(std::move(options), std::move(backend));
-  runtime::PreparedModel model = toolchain.optimize(independent_copy(graph), setup.options, *setup.backend);
+  runtime::Setup setup(std::move(options), std::move(backend));
+  compiler::PreparedModel model = toolchain.optimize(independent_copy(graph), setup.options, *setup.backend);
   if (amend) amend(model);
   return std::make_unique<runtime::Program>(std::move(model), std::move(setup));
 }

@@ -11,8 +11,8 @@ namespace graphopt::tools {
 
 /// The steps from an imported graph to a program. A test may replace one with a faulty one.
 struct Toolchain {
-  std::function<runtime::PreparedModel(ir::Graph, const SessionOptions&, const target::Backend&)> optimize =
-      runtime::prepare_model;
+  std::function<compiler::PreparedModel(ir::Graph, const SessionOptions&, const target::Backend&)> optimize =
+      compiler::prepare_model;
   /// Null leaves it to the options.
   std::function<std::unique_ptr<target::Backend>(const SessionOptions&)> make_backend;
 };
@@ -23,6 +23,6 @@ ir::Graph independent_copy(const ir::Graph& graph);
 /// `amend` may change the optimized model.
 std::unique_ptr<runtime::Program> compile(const ir::Graph& graph, SessionOptions options,
                                           const Toolchain& toolchain = {},
-                                          const std::function<void(runtime::PreparedModel&)>& amend = {});
+                                          const std::function<void(compiler::PreparedModel&)>& amend = {});
 
 }  // namespace graphopt::tools

@@ -17,7 +17,7 @@ using runtime::cache::Snapshot;
 /// Keeps what a session's store is given.
 class Keeper final : public runtime::cache::Store {
  public:
-  void save(const runtime::PreparedModel& model, Plans plans) override {
+  void save(const compiler::PreparedModel& model, Plans plans) override {
     model_ = &model;
     if (plans == Plans::One) snapshot_.emplace(model, plans);
   }
@@ -28,7 +28,7 @@ class Keeper final : public runtime::cache::Store {
   const Snapshot& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(*model_, Plans::Many); }
 
  private:
-  const runtime::PreparedModel* model_ = nullptr;
+  const compiler::PreparedModel* model_ = nullptr;
   std::optional<Snapshot> snapshot_;
 };
 
@@ -67,12 +67,12 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   options.tune = false;
   options.cache_dir.clear();
 
-  runtime::Program::Setup setup(options);
+  runtime::Setup setup(options);
   setup.warnings = runtime::warnings_of_unused(asked.session, setup);
   std::ranges::copy(options::warnings_of_unstored(options), std::back_inserter(setup.warnings));
   const CompiledFile::Recipe recipe{setup.options, shapes, setup.machine()};
   std::vector<importer::ExternalData> external;
-  runtime::PreparedModel model = runtime::import_and_prepare(file, setup, &external);
+  compiler::PreparedModel model = runtime::import_and_prepare(file, setup, &external);
 
   auto store = std::make_unique<Keeper>();
   Keeper& keeper = *store;

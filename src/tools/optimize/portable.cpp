@@ -2,10 +2,10 @@
 
 #include <graphopt/output_files.h>
 
+#include "compile/model_interface.h"
 #include "ir/clone.h"
 #include "onnx/translate.h"
 #include "reference/backend.h"
-#include "runtime/interface.h"
 #include "runtime/model_file.h"
 
 namespace graphopt::tools {
@@ -23,7 +23,7 @@ PassSet portable_part(PassSet passes, int64_t opset) {
 }
 
 ir::Graph with_shapes(const ir::Graph& graph, const InputShapes& shapes) {
-  const runtime::Interface interface(graph);
+  const compiler::Interface interface(graph);
   const std::vector<const Shape*> given = interface.bind(shapes);
   std::vector<ir::Type> types;
   for (const ir::Value* input : graph.inputs()) {
@@ -71,7 +71,7 @@ PortableModel::PortableModel(const std::string& path, const std::string& output_
   if (!session.free_dimensions.empty()) session.passes.enable("FreeDimensionOverrideTransformer");
   if (!options.shapes.empty()) model.graph = with_shapes(model.graph, options.shapes);
   shell_ = std::move(model.shell);
-  prepared_ = runtime::prepare_model(std::move(model.graph), session, *reference::make_backend());
+  prepared_ = compiler::prepare_model(std::move(model.graph), session, *reference::make_backend());
   prepared_.imported.reset();
 }
 

@@ -4,9 +4,9 @@
 
 #include <span>
 
+#include "compile/optimized_model.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
-#include "runtime/optimized_model.h"
 
 namespace graphopt::tools {
 
@@ -20,7 +20,7 @@ class PortableModel {
   PortableModel(const std::string& path, const std::string& output_path, const OptimizeOptions& options,
                 Defaults defaults, std::span<const std::string> other_inputs = {});
 
-  const runtime::PreparedModel& prepared() const { return prepared_; }
+  const compiler::PreparedModel& prepared() const { return prepared_; }
   const ir::Graph& graph() const { return prepared_.usual.graph; }
   const std::map<std::string, Tensor>& defaults() const { return defaults_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -35,7 +35,7 @@ class PortableModel {
   std::string shell_;
   int64_t opset_ = 0;
   uint64_t max_file_bytes_;
-  runtime::PreparedModel prepared_;
+  compiler::PreparedModel prepared_;
   std::map<std::string, Tensor> defaults_;
   std::vector<std::string> warnings_;
 };

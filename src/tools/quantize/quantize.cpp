@@ -192,7 +192,7 @@ class Quantizer {
   const ir::Graph& graph_;
   const Calibration& calibration_;
   const QuantizeOptions& options_;
-  runtime::Interface interface_;
+  compiler::Interface interface_;
   std::vector<const Node*> layers_;
   Exclusions excluded_;
 };

@@ -13,19 +13,19 @@ namespace graphopt {
 History trace_passes(const std::string& path, const SessionOptions& options, const InputShapes& shapes) {
   return runtime::call_with(options, [&] {
     const runtime::ModelFile file(path);
-    const runtime::Program::Setup setup(file.options_for(options));
+    const runtime::Setup setup(file.options_for(options));
     const ir::Graph imported = file.import(setup.options, nullptr, runtime::fed_in(shapes)).graph;
     History history{path, setup.options.backend, setup.machine(), setup.options.threads,
                     runtime::outline_of(imported)};
 
-    std::map<std::string, size_t> before = runtime::count_ops(imported);
+    std::map<std::string, size_t> before = compiler::count_ops(imported);
     tools::run_passes(imported, setup.options, *setup.backend, shapes,
                       [&](const std::string& pass, const ir::Graph& graph) {
                         if (pass == "Import") return;
                         auto change = std::ranges::find(history.changes, pass, &PassChange::pass);
                         if (change == history.changes.end()) change = history.changes.insert(change, {pass});
                         for (const auto& [op, count] : before) change->ops[op] -= static_cast<int64_t>(count);
-                        before = runtime::count_ops(graph);
+                        before = compiler::count_ops(graph);
                         for (const auto& [op, count] : before) change->ops[op] += static_cast<int64_t>(count);
                         std::erase_if(change->ops, [](const auto& entry) { return entry.second == 0; });
                       });

@@ -22,11 +22,11 @@ constexpr size_t kCheckedFrames = 4;
 InputShapes common_shapes(const std::vector<NamedTensors>& frames) {
   if (frames.empty()) fail(ErrorCode::InvalidArgument, "a selection needs at least one frame of inputs");
   for (size_t i = 1; i < frames.size(); ++i) {
-    if (runtime::shapes_of(frames[i]) != runtime::shapes_of(frames[0]))
+    if (compiler::shapes_of(frames[i]) != compiler::shapes_of(frames[0]))
       fail(ErrorCode::InvalidInput, "frame {} has other shapes than the first; a selection is for one size",
            i + 1);
   }
-  return runtime::shapes_of(frames[0]);
+  return compiler::shapes_of(frames[0]);
 }
 
 /// Whether a pass has work left that run_passes() does not show.

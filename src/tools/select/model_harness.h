@@ -28,7 +28,7 @@ class ModelHarness final : public Harness {
   /// A digest of all that the measurements depend on.
   std::string subject() const;
 
-  const runtime::Program::Setup& setup() const { return setup_; }
+  const runtime::Setup& setup() const { return setup_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// With no cache folder and no callback.
@@ -48,7 +48,7 @@ class ModelHarness final : public Harness {
   std::string tuning_folder_;
   InputShapes shapes_;
 
-  runtime::Program::Setup setup_;
+  runtime::Setup setup_;
   ir::Graph imported_;
   GraphDigester digester_;
   double tolerance_;

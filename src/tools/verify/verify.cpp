@@ -46,7 +46,7 @@ class Verifier {
         options_(options),
         toolchain_(toolchain),
         tolerance_(tolerance_for(graph, options.session.precision, options.tolerance)) {
-    const runtime::Program::Setup starts(options.session);
+    const runtime::Setup starts(options.session);
     for (const std::string& name : options.probed_inputs) {
       const auto input = std::ranges::find(inputs_, name, &NamedTensors::value_type::first);
       if (input == inputs_.end() || !is_floating(input->second.type()))
@@ -77,7 +77,7 @@ class Verifier {
 
   std::unique_ptr<runtime::Program> start(
       const ir::Graph& graph, Side side, const Passes& passes,
-      const std::function<void(runtime::PreparedModel&)>& amend = {}) const {
+      const std::function<void(compiler::PreparedModel&)>& amend = {}) const {
     const SessionOptions& tested = options_.session;
     SessionOptions options = side == Side::Tested ? tested
                                                   : SessionOptions{.backend = options_.baseline,
@@ -161,7 +161,7 @@ class Verifier {
   /// Tensors become outputs only after the passes, which would otherwise leave them alone.
   void locate(Verification& result) const {
     std::vector<std::string> names;
-    const auto watch = [&](runtime::PreparedModel& model) {
+    const auto watch = [&](compiler::PreparedModel& model) {
       const auto originals = named_results(graph_);
       const auto left = named_results(model.usual.graph);
       for (const ir::Node& node : model.usual.graph.nodes()) {
@@ -200,7 +200,7 @@ class Verifier {
     const ir::Origin& origin = found->second->producer()->origins.front();
     result.node = origin.name;
     result.op = origin.op;
-    for (const StepReport& step : program.inspect(runtime::shapes_of(inputs_)).steps) {
+    for (const StepReport& step : program.inspect(compiler::shapes_of(inputs_)).steps) {
       if (std::ranges::count(step.nodes, origin.name) > 0) result.kernel = step.kernel;
     }
   }

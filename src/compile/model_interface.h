@@ -6,9 +6,10 @@
 #include <span>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "ir/graph.h"
 
-namespace graphopt::runtime {
+namespace graphopt::compiler {
 
 /// A model's inputs and outputs, and the checks of what a caller gives for them.
 class Interface {
@@ -58,4 +59,4 @@ inline bool is_complete(const std::vector<const Shape*>& shapes) {
 
 InputShapes shapes_of(const NamedTensors& inputs);
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::compiler

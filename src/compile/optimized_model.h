@@ -10,11 +10,11 @@
 #include <optional>
 #include <vector>
 
+#include "compile/shape_key.h"
 #include "ir/graph.h"
-#include "runtime/plan_cache.h"
 #include "target/backend.h"
 
-namespace graphopt::runtime {
+namespace graphopt::compiler {
 
 struct OptimizedGraph {
   ir::Graph graph;
@@ -71,4 +71,4 @@ class OptimizedModel {
   mutable std::optional<OptimizedGraph> unguarded_;
 };
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::compiler

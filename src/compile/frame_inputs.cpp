@@ -1,15 +1,15 @@
-#include "runtime/frame_inputs.h"
+#include "compile/frame_inputs.h"
 
+#include "compile/image_input.h"
+#include "compile/model_interface.h"
 #include "ir/clone.h"
 #include "ops/elementwise/cast.h"
 #include "ops/image/read_frame.h"
 #include "ops/registry.h"
 #include "ops/shape/shapes.h"
-#include "runtime/image_input.h"
-#include "runtime/interface.h"
 #include "tensor/elements.h"
 
-namespace graphopt::runtime {
+namespace graphopt::compiler {
 namespace {
 
 ir::Value* add_frame_input(ir::Graph& graph, const TensorInfo& input, const FrameInput& frame) {
@@ -65,4 +65,4 @@ ir::Graph with_frame_inputs(ir::Graph graph, std::span<const FrameInput> frames)
   return extended;
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::compiler

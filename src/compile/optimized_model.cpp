@@ -1,4 +1,4 @@
-#include "runtime/optimized_model.h"
+#include "compile/optimized_model.h"
 
 #include <algorithm>
 #include <map>
@@ -10,7 +10,7 @@
 #include "passes/quantize/quantize.h"
 #include "platform/float_mode.h"
 
-namespace graphopt::runtime {
+namespace graphopt::compiler {
 namespace {
 
 void check_free_dimensions(const ir::Graph& graph, const SessionOptions& options) {
@@ -110,4 +110,4 @@ const OptimizedGraph& OptimizedModel::for_shapes(ShapeKey shapes) const {
   return *unguarded_;
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::compiler

@@ -1,4 +1,4 @@
-#include "runtime/interface.h"
+#include "compile/model_interface.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "ir/names.h"
 #include "ops/image/read_frame.h"
 
-namespace graphopt::runtime {
+namespace graphopt::compiler {
 namespace {
 
 void check_shape(const TensorInfo& info, const Shape& shape) {
@@ -194,4 +194,4 @@ InputShapes shapes_of(const NamedTensors& inputs) {
   return shapes;
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::compiler

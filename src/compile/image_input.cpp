@@ -1,17 +1,17 @@
-#include "runtime/image_input.h"
+#include "compile/image_input.h"
 
 #include <cstddef>
 #include <cstring>
 
 #include "base/fail.h"
-#include "runtime/interface.h"
+#include "compile/model_interface.h"
 
 namespace graphopt {
 namespace {
 
 [[noreturn]] void refuse(const TensorInfo& input, std::string_view need) {
   fail(ErrorCode::InvalidInput, "input {} is {}, but an image needs {}", quote(input.name),
-       runtime::declared_type(input), need);
+       compiler::declared_type(input), need);
 }
 
 bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
@@ -42,7 +42,7 @@ Tensor as_frame(const Tensor& image, const TensorInfo& input) {
 
 }  // namespace
 
-ImageOptions runtime::fitted_to(const TensorInfo& input, ImageOptions options) {
+ImageOptions compiler::fitted_to(const TensorInfo& input, ImageOptions options) {
   if (input.type != ElementType::Float32 && input.type != ElementType::UInt8)
     refuse(input, "float32 or uint8");
   if (input.shape.size() != 4 && input.shape.size() != 3) refuse(input, "three or four dimensions");
@@ -66,7 +66,7 @@ ImageOptions runtime::fitted_to(const TensorInfo& input, ImageOptions options) {
 
 Tensor fit_image(const Tensor& image, const TensorInfo& input, ImageOptions options) {
   if (input.frame) return as_frame(image, input);
-  const Tensor single = image_to_tensor(image, runtime::fitted_to(input, options));
+  const Tensor single = image_to_tensor(image, compiler::fitted_to(input, options));
   if (input.shape.size() == 3)
     return single.reshaped(Shape(single.shape().begin() + 1, single.shape().end()));
   return input.shape[0] > 1 ? repeat(single, input.shape[0]) : single;
