@@ -68,16 +68,21 @@ set_source_files_properties(${microkernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 graphopt_add_layer(gpu FOLDERS backends/gpu/common backends/gpu/codegen USES target PRIVATE ${CMAKE_DL_LIBS})
 include(cmake/OpenCl.cmake)
 include(cmake/Cuda.cmake)
-graphopt_add_layer(runtime FOLDERS src/runtime USES onnx compile reference cpu gpu)
+graphopt_add_layer(custom FOLDERS backends/custom USES compile)
+
+# The backends are private to the registry, so the runtime cannot include their headers.
+set(GRAPHOPT_BACKENDS graphopt_reference graphopt_cpu graphopt_gpu graphopt_custom)
 foreach(backend IN ITEMS cuda opencl)
   if(TARGET graphopt_${backend})
+    list(APPEND GRAPHOPT_BACKENDS graphopt_${backend})
     string(TOUPPER "GRAPHOPT_HAS_${backend}" macro)
-    target_link_libraries(graphopt_runtime PUBLIC graphopt_${backend})
-    set_property(SOURCE src/runtime/backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${macro})
+    set_property(SOURCE backends/registry/built_in.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${macro})
   endif()
 endforeach()
+graphopt_add_layer(registry FOLDERS backends/registry COLD USES target PRIVATE ${GRAPHOPT_BACKENDS})
+graphopt_add_layer(runtime FOLDERS src/runtime USES onnx compile registry PRIVATE graphopt_cpu)
 
-graphopt_add_layer(tools FOLDERS src/tools USES runtime PRIVATE nlohmann_json::nlohmann_json)
+graphopt_add_layer(tools FOLDERS src/tools USES runtime reference cpu PRIVATE nlohmann_json::nlohmann_json)
 graphopt_add_layer(c FOLDERS src/c COLD)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)

@@ -44,6 +44,8 @@ class ReferenceKernel final : public target::Kernel {
 
 class ReferenceBackend final : public target::Backend {
  public:
+  explicit ReferenceBackend(std::string (*describe_machine)()) : describe_machine_(describe_machine) {}
+
   bool runs_fused(const ir::Node& /*node*/) const override { return true; }
 
   std::optional<target::LayoutOffer> offer(const ir::Node& /*node*/, ir::Layout /*region*/) const override {
@@ -52,11 +54,17 @@ class ReferenceBackend final : public target::Backend {
 
   double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
   target::KernelPtr lower(const ir::Node& node) const override { return reference::lower(node); }
+  std::string machine() const override { return describe_machine_ != nullptr ? describe_machine_() : ""; }
+
+ private:
+  std::string (*describe_machine_)();
 };
 
 }  // namespace
 
-std::unique_ptr<target::Backend> make_backend() { return std::make_unique<ReferenceBackend>(); }
+std::unique_ptr<target::Backend> make_backend(std::string (*describe_machine)()) {
+  return std::make_unique<ReferenceBackend>(describe_machine);
+}
 
 target::KernelPtr lower(const ir::Node& node) {
   return node.op().traits().view ? target::make_view_kernel() : std::make_unique<ReferenceKernel>(node);

@@ -160,6 +160,16 @@ std::vector<const Shape*> Interface::bind(const InputShapes& given) const {
   return ordered;
 }
 
+std::vector<const Shape*> Interface::bind_all(const InputShapes& given) const {
+  std::vector<const Shape*> ordered = bind(given);
+  if (const auto absent = std::ranges::find(ordered, nullptr); absent != ordered.end()) {
+    const TensorInfo& info = inputs_[absent - ordered.begin()];
+    fail(ErrorCode::InvalidInput, "the input {} is {}, so its shape must be given", quote(info.name),
+         declared_type(info));
+  }
+  return ordered;
+}
+
 void Interface::check_each(std::span<const Tensor* const> inputs, std::span<const Tensor> outputs,
                            absl::FunctionRef<void(const Tensor&)> check) const {
   for (size_t i = 0; i < inputs.size(); ++i)

@@ -32,6 +32,9 @@ class Interface {
   /// The same for shapes. An input with free dimensions that is left out is null.
   std::vector<const Shape*> bind(const InputShapes& given) const;
 
+  /// The same, but refuses to leave one out.
+  std::vector<const Shape*> bind_all(const InputShapes& given) const;
+
   /// Refuses a model that takes or gives anything but tensors.
   void require_tensors() const;
 

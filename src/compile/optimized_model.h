@@ -21,7 +21,7 @@ struct OptimizedGraph {
   std::vector<PassReport> passes;
 };
 
-/// What the work that does not depend on the input shapes leaves. The compiled-model cache stores it.
+/// The result of all the work that does not depend on the input shapes. A compiled file stores it.
 struct PreparedModel {
   Inspection summary;  ///< What is known of the model as imported.
   OptimizedGraph usual;

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/spelling.h"
+#include "options/backend_names.h"
 #include "options/table.h"
 #include "threading/workers.h"
 
@@ -76,31 +77,24 @@ Record<TunedKernels> tuning_record(const AlgorithmCodec& algorithm) {
 std::vector<std::string> layout_names() { return {"nchw", "nhwc", "nChw8c", "nChw16c"}; }
 
 void BackendName::read(const Input& input, BackendSetting& backend) const {
-  // Also those that this build lacks: it is for the session to say so.
-  const std::vector<std::string> on_host{"cpu", "reference"};
-  const std::vector<std::string> on_devices{"cuda", "opencl"};
+  using Suffix = BackendSyntax::Suffix;
   const std::string& given = input.as_text();
   const size_t colon = std::min(given.find(':'), given.size());
   const std::string suffix = given.substr(colon);
   const bool is_number = suffix.size() > 1 && suffix.find_first_not_of("0123456789", 1) == std::string::npos;
 
-  std::vector<std::string> names = available_backends();
-  for (const std::string& name : on_devices) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  }
-  auto found = std::ranges::find(names, given.substr(0, colon));
-  if (found == names.end()) {
-    found = std::ranges::find_if(
-        names, [&](const std::string& name) { return equal_ignoring_case(name, given.substr(0, colon)); });
-  }
-  // A registered backend reads its own suffix.
-  if (found == names.end() || (!suffix.empty() && std::ranges::count(on_host, *found) > 0) ||
-      (!suffix.empty() && !is_number && std::ranges::count(on_devices, *found) > 0)) {
-    input.expected("one of " + join(names, ", ", [&](const std::string& name) {
-                     return std::ranges::count(on_devices, name) > 0 ? name + "[:N]" : name;
+  // If this build lacks the backend, it is for the session to say so.
+  const std::vector<BackendSyntax> known = known_backends();
+  const auto found = std::ranges::find_if(known, [&](const BackendSyntax& each) {
+    return equal_ignoring_case(each.name, given.substr(0, colon));
+  });
+  if (found == known.end() || (!suffix.empty() && found->suffix == Suffix::None) ||
+      (!suffix.empty() && !is_number && found->suffix == Suffix::DeviceNumber)) {
+    input.expected("one of " + join(known, ", ", [](const BackendSyntax& each) {
+                     return each.suffix == Suffix::DeviceNumber ? each.name + "[:N]" : each.name;
                    }));
   }
-  backend = *found + suffix;
+  backend = found->name + suffix;
 }
 
 void PassList::read(const Input& input, PassSet& passes) const {

@@ -1,7 +1,6 @@
 #include "runtime/load.h"
 
 #include "base/stopwatch.h"
-#include "gpu/common/backend.h"
 #include "options/warnings.h"
 #include "platform/log.h"
 #include "runtime/cache/entry.h"
@@ -92,9 +91,7 @@ Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
 }  // namespace
 
 std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const Setup& setup) {
-  const gpu::Backend* gpu = gpu::Backend::of(*setup.backend);
-  return options::warnings_of_unused(asked, setup.options,
-                                     gpu != nullptr ? gpu->driver().info().device : Device(),
+  return options::warnings_of_unused(asked, setup.options, setup.backend->device_api().device(),
                                      setup.backend->timings() != nullptr);
 }
 

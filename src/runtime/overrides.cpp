@@ -9,11 +9,13 @@ namespace graphopt::runtime {
 Overrides::Overrides(const Program& usual, ModelCopy model, const std::map<std::string, Tensor>& initializers)
     : usual_(usual), model_(std::move(model)), options_(usual.options()) {
   for (const auto& [name, tensor] : initializers) options_.initializers[name] = tensor.clone();
-  for (const TensorInfo& input : usual.overridable_inputs()) numbers_.emplace(input.name, numbers_.size());
+  for (const TensorInfo& input : usual.model().overridable_inputs())
+    numbers_.emplace(input.name, numbers_.size());
 }
 
 std::string Overrides::names_of(const Fed& fed) const {
-  return join(fed, ", ", [&](size_t input) { return quote(usual_.overridable_inputs()[input].name); });
+  return join(fed, ", ",
+              [&](size_t input) { return quote(usual_.model().overridable_inputs()[input].name); });
 }
 
 std::shared_ptr<Overrides::Variant> Overrides::variant_for(const Fed& fed, Missing missing) const {

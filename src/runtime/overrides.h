@@ -38,7 +38,7 @@ class Overrides {
   }
 
  private:
-  /// Places in Program::overridable_inputs(), in order.
+  /// Sorted indexes into the overridable inputs.
   using Fed = SmallVector<size_t, 16>;
 
   struct Variant {

@@ -3,104 +3,58 @@
 #include <graphopt/session.h>
 
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <vector>
 
-#include "base/object_pool.h"
-#include "compile/model_interface.h"
-#include "compile/optimized_model.h"
-#include "ir/graph.h"
-#include "platform/memory.h"
-#include "runtime/cache/store.h"
-#include "runtime/pipeline.h"
-#include "runtime/prepared_shapes.h"
-#include "runtime/setup.h"
+#include "runtime/checks/strict.h"
+#include "runtime/compiled_model.h"
+#include "runtime/workspace.h"
 #include "threading/ticket.h"
-
-namespace graphopt::gpu {
-class Driver;
-}
 
 namespace graphopt::runtime {
 
-/// Everything behind a Session once the model is a graph. Thread-safe.
+/// Checks a caller's tensors, and runs a compiled model on them. A Session has one program, and one more for
+/// each set of overridable inputs that is fed. The methods are Session's. Thread-safe.
 class Program {
  public:
-  /// `store` is where the model and its packed weights are kept, if anywhere.
   Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store = nullptr);
 
-  const compiler::Interface& interface() const { return interface_; }
   const SessionOptions& options() const { return setup_.options; }
-  int threads() const { return setup_.options.threads; }
-  size_t cached_plans() const { return usual_.cached_plans(); }
-  const std::vector<std::string>& warnings() const { return warnings_; }
-  const ModelMetadata& metadata() const { return model_.prepared().metadata; }
-  const std::vector<TensorInfo>& overridable_inputs() const { return model_.prepared().overridable; }
+  const target::DeviceApi& device_api() const { return setup_.backend->device_api(); }
+  const CompiledModel& model() const { return model_; }
+  const compiler::Interface& interface() const { return model_.interface(); }
+  const std::vector<std::string>& warnings() const { return model_.warnings(); }
+  Device device() const { return device_api().device(); }
+  int threads() const { return options().threads; }
 
-  void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
+  void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {},
+           Trace* trace = nullptr) const;
   std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
   void prepare(const InputShapes& shapes) const;
 
-  /// Options with which another thread's run still comes after this thread's work on the GPU.
-  RunOptions for_another_thread(RunOptions options) const;
-
-  Device device() const;
-  Tensor to_device(const Tensor& tensor) const;
-  Tensor to_host(const Tensor& tensor) const;
+  Tensor to_device(const Tensor& tensor) const { return workspaces_.to_device(tensor); }
+  Tensor to_host(const Tensor& tensor) const { return workspaces_.to_host(tensor); }
 
   Inspection inspect(const InputShapes& shapes = {}) const;
   std::string draw_launches(const InputShapes& shapes = {}) const;
   Profile profile(const NamedTensors& inputs, int runs) const;
 
  private:
-  /// What a run needs whatever its shapes are.
-  struct Workspace {
-    Arena arena;
-    std::shared_ptr<gpu::Lane> lane;  // Made when it is first needed.
-    std::vector<const Tensor*> inputs;
-    std::vector<const Shape*> shapes;
-  };
-
-  const gpu::Driver* driver() const;
-  gpu::Lane* lane_of(Workspace& workspace) const;
-  RunContext context_of(Workspace& workspace, const RunOptions& options, Trace* trace) const;
-  const Pipeline& pipeline_for(compiler::ShapeKey shapes) const;
-  bool has_fixed_shapes() const;
-  Plan lower_and_store(ir::Graph graph) const;
-  bool has_one_plan() const { return usual_.whole() != nullptr && has_fixed_shapes(); }
-
-  /// Names the shapes in an error, where the caller chose them.
-  template <class Body>
-  auto compiling_for(compiler::ShapeKey shapes, const Body& body) const;
-  std::vector<const Shape*> all_shapes(const InputShapes& shapes) const;
-  Forecast foresee(compiler::ShapeKey shapes) const;
-
-  /// The same for shapes that a strict session must know.
-  Forecast foresee_prepared(const InputShapes& shapes) const;
-  void rehearse(compiler::ShapeKey shapes) const;
-
-  /// A GPU's runs mostly wait, and so take no turns.
+  RunContext start_run(Workspace& workspace, const RunOptions& options, Trace* trace) const;
   std::optional<Ticket> take_ticket() const;
-  void check_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const;
+  void require_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const;
+  void require_prepared(compiler::ShapeKey shapes) const;
 
-  void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options,
-           Trace* trace) const;
-  void run_bound(Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const;
-  ir::AnyValues run_stages(const Pipeline& pipeline, ir::AnyValues inputs, const RunContext& context) const;
+  void run_bound(const Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const;
+  ir::AnyValues run_partitions(const GraphExecutor& executor, ir::AnyValues inputs,
+                               const RunContext& context) const;
+  void warm_up(compiler::ShapeKey shapes) const;
 
   Setup setup_;
-  std::unique_ptr<cache::Store> store_;
-  bool is_loaded_ = false;
-  compiler::OptimizedModel model_;
-  std::vector<std::string> warnings_;
-  compiler::Interface interface_;
-  Compiler compiler_;
-  Pipeline usual_;
+  CompiledModel model_;
   mutable PreparedShapes prepared_;
-  mutable std::mutex mutex_;
-  mutable std::optional<Pipeline> unguarded_;
-  mutable ObjectPool<Workspace> workspaces_;
+  WorkspacePool workspaces_;
 };
 
 }  // namespace graphopt::runtime

@@ -1,7 +1,6 @@
 #include <graphopt/session.h>
 
 #include "platform/weight_memory.h"
-#include "runtime/backends.h"
 #include "runtime/call_with.h"
 #include "runtime/load.h"
 #include "runtime/overrides.h"
@@ -31,7 +30,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
   State(const runtime::ModelFile& file, const SessionOptions& options) {
     std::vector<importer::ExternalData> external;
     program = runtime::load_program(file, options, &external);
-    if (!program->overridable_inputs().empty())
+    if (!program->model().overridable_inputs().empty())
       overrides.emplace(*program, file.copy(options, external, Spool::Place::DiskIfLarge),
                         options.initializers);
   }
@@ -39,7 +38,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
   template <class Body>
   auto call(const Body& body) const {
     return runtime::call_with(program->options(), [&] {
-      if (has_lost_its_gpu()) runtime::refuse_gpu_after_fork();
+      if (has_lost_its_gpu()) target::DeviceApi::refuse_after_fork();
       return body(*program);
     });
   }
@@ -53,7 +52,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
     });
   }
 
-  bool has_lost_its_gpu() const { return runtime::is_gpu_left_behind() && program->device() != Device(); }
+  bool has_lost_its_gpu() const { return program->device_api().is_lost_to_fork(); }
 
   std::unique_ptr<const runtime::Program> program;
   std::optional<runtime::Overrides> overrides;
@@ -81,10 +80,10 @@ const std::vector<TensorInfo>& Session::inputs() const { return state().program-
 const std::vector<TensorInfo>& Session::outputs() const { return state().program->interface().outputs(); }
 
 const std::vector<TensorInfo>& Session::overridable_inputs() const {
-  return state().program->overridable_inputs();
+  return state().program->model().overridable_inputs();
 }
 
-const ModelMetadata& Session::metadata() const { return state().program->metadata(); }
+const ModelMetadata& Session::metadata() const { return state().program->model().metadata(); }
 
 const std::vector<std::string>& Session::warnings() const { return state().program->warnings(); }
 
@@ -113,9 +112,11 @@ void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
 
 std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::vector<Tensor> outputs,
                                                     const RunOptions& options) const {
-  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
-              options = state().program->for_another_thread(options)]() mutable {
-    shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+  // On the queue's thread, a per-thread stream would be another one. With none, the run waits for them all.
+  RunOptions queued = options;
+  if (state().program->device_api().is_per_thread(options.stream)) queued.stream = nullptr;
+  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs), queued]() mutable {
+    shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, queued); });
     return std::move(outputs);
   };
   return library_call([&] { return state().queue.add(std::move(run)); });

@@ -1,11 +1,9 @@
 #include "runtime/setup.h"
 
 #include "base/fail.h"
-#include "cpu/select/processor.h"
 #include "onnx/import.h"
 #include "platform/file.h"
-#include "runtime/backends.h"
-#include "target/timings.h"
+#include "registry/registry.h"
 #include "threading/cpu_limits.h"
 #include "threading/workers.h"
 
@@ -26,11 +24,7 @@ Setup::Setup(SessionOptions requested, std::unique_ptr<target::Backend> given)
   }
   if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : usable_threads();
   options.cache_dir = anchored(options.cache_dir);
-  backend = given ? std::move(given) : make_backend(options);
-}
-
-std::string Setup::machine() const {
-  return backend->timings() != nullptr ? backend->timings()->scope().processor : cpu::describe_processor();
+  backend = given ? std::move(given) : registry::make_backend(options);
 }
 
 }  // namespace graphopt::runtime

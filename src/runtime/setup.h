@@ -16,8 +16,7 @@ struct Setup {
   /// With no backend given, the options name it.
   explicit Setup(SessionOptions requested, std::unique_ptr<target::Backend> given = nullptr);
 
-  /// The processor or the GPU, in words.
-  std::string machine() const;
+  std::string machine() const { return backend->machine(); }
 
   SessionOptions options;
   std::unique_ptr<target::Backend> backend;

@@ -3,6 +3,7 @@
 #include <graphopt/tuning.h>
 
 #include <any>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,7 +48,10 @@ enum class IntegerSupport : uint8_t {
 enum class Arithmetic : uint8_t { Float32, Integer };
 
 class Backend;
+class DeviceApi;
+class Executable;
 class TimingStore;
+struct Plan;
 
 /// Makes the graph that a backend's offers lead to, ready to be lowered.
 using Specializer = absl::FunctionRef<ir::Graph(const Backend&)>;
@@ -68,6 +72,18 @@ class Backend {
   virtual double reorder_cost(const ir::Type& type, ir::Layout layout) const = 0;
 
   virtual KernelPtr lower(const ir::Node& node) const = 0;
+
+  /// Makes a plan of this backend's kernels ready to run. By default they are called on the host, in order.
+  virtual std::unique_ptr<Executable> compile(Plan plan) const;
+
+  /// Its memory and streams. By default they are the host's.
+  virtual const DeviceApi& device_api() const;
+
+  /// The processor or the GPU, in words.
+  virtual std::string machine() const;
+
+  /// What the user should know about how it runs any model.
+  virtual std::vector<std::string> warnings() const { return {}; }
 
   /// Null if everything runs on the host.
   virtual const Placement* placement() const { return nullptr; }

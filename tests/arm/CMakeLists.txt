@@ -33,7 +33,7 @@ file(GLOB sources CONFIGURE_DEPENDS ../cpu/*.cpp)
 add_executable(cpu_tests ${sources} ../common/frames.cpp ../common/graphs.cpp ../../src/tools/common/comparison.cpp
                               ../../src/tools/common/toolchain.cpp)
 target_include_directories(cpu_tests PRIVATE .. ../../src)
-target_link_libraries(cpu_tests PRIVATE graphopt_runtime graphopt_warnings hwy::hwy GTest::gmock
+target_link_libraries(cpu_tests PRIVATE graphopt_runtime graphopt_cpu graphopt_warnings hwy::hwy GTest::gmock
                                              GTest::gtest_main)
 
 enable_testing()

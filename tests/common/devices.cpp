@@ -8,7 +8,7 @@
 #include "gpu/common/backend.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
-#include "runtime/backends.h"
+#include "registry/registry.h"
 
 namespace graphopt::test {
 namespace {
@@ -35,7 +35,7 @@ std::optional<std::string> why_unavailable(const std::string& backend) {
   static std::map<std::string, std::optional<std::string>> answers;
   const auto [answer, is_new] = answers.try_emplace(backend);
   try {
-    if (is_new) runtime::make_backend({.backend = backend, .threads = 1});
+    if (is_new) registry::make_backend({.backend = backend, .threads = 1});
   } catch (const Error& error) {
     answer->second = error.what();
   }

@@ -8,6 +8,8 @@
 #include "common/expectations.h"
 #include "common/graphs.h"
 #include "platform/float_mode.h"
+#include "reference/backend.h"
+#include "target/host_executable.h"
 #include "tensor/elements.h"
 
 namespace graphopt::runtime {
@@ -162,7 +164,7 @@ TEST_P(Running, ShapesMayDependOnData) {
   EXPECT_THAT(run(4, {2, -1}), ElementsAre("float32[2,2]{-0,-1,-2,-3}", "int64[2]{2,2}", "float32[1,1]{12}"));
   EXPECT_THAT([&] { run(3, {2, -1}); }, fails_with(ErrorCode::InvalidInput, R"(node "grid" (Reshape))"));
   EXPECT_THAT(run(0, {-1, 3}), ElementsAre("float32[0,3]{}", "int64[2]{0,3}", "float32[1,1]{0}"));
-  EXPECT_EQ(program->cached_plans(), 2) << "one for each limit and shape that fit";
+  EXPECT_EQ(program->model().cached_plans(), 2) << "one for each limit and shape that fit";
 }
 
 TEST_P(Running, WorksAfterAKernelFailed) {
@@ -202,14 +204,14 @@ TEST_P(Running, ConcurrentRunsGiveEqualBits) {
   std::vector<std::thread> callers(differences.size());
   for (size_t caller = 0; caller < callers.size(); ++caller) {
     callers[caller] = std::thread([&, caller] {
-      for (size_t turn = caller; turn < caller + 9; ++turn) {
-        differences[caller] += test::difference(program->run(inputs[turn % 3]), expected[turn % 3], 0);
+      for (size_t round = caller; round < caller + 9; ++round) {
+        differences[caller] += test::difference(program->run(inputs[round % 3]), expected[round % 3], 0);
       }
     });
   }
   for (std::thread& caller : callers) caller.join();
   EXPECT_THAT(differences, Each(""));
-  EXPECT_LE(program->cached_plans(), 2);
+  EXPECT_LE(program->model().cached_plans(), 2);
 }
 
 TEST_P(Running, NeitherUsesNorChangesTheCallersFloatMode) {
@@ -239,8 +241,66 @@ TEST(Errors, NameTheUsersNodesAfterFusion) {
                          R"(node "conv" (Conv), fused with "relu" (Relu), on float32[1,1,2,2])"));
 }
 
+/// A backend with an executable and a stream context of its own, which note what they are asked to do.
+class TracingBackend final : public target::Backend, public target::DeviceApi {
+ public:
+  explicit TracingBackend(std::vector<std::string>& calls) : calls_(calls) {}
+
+  bool runs_fused(const ir::Node& /*node*/) const override { return true; }
+  std::optional<target::LayoutOffer> offer(const ir::Node& /*node*/, ir::Layout /*region*/) const override {
+    return std::nullopt;
+  }
+  double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
+  target::KernelPtr lower(const ir::Node& node) const override { return reference::lower(node); }
+
+  std::unique_ptr<target::Executable> compile(target::Plan plan) const override {
+    calls_.emplace_back("compile");
+    return std::make_unique<Executable>(std::move(plan));
+  }
+
+  const DeviceApi& device_api() const override { return *this; }
+
+  std::unique_ptr<target::StreamContext> make_stream_context() const override {
+    calls_.emplace_back("context");
+    return std::make_unique<Context>(calls_);
+  }
+
+ private:
+  struct Context final : target::StreamContext {
+    explicit Context(std::vector<std::string>& all) : calls(all) {}
+    std::vector<std::string>& calls;
+  };
+
+  struct Executable final : target::Executable {
+    using target::Executable::Executable;
+
+    void prepare(target::StreamContext& stream) const override {
+      dynamic_cast<Context&>(stream).calls.emplace_back("prepare");
+    }
+
+    void run(const target::Invocation& call) const override {
+      dynamic_cast<Context&>(call.stream).calls.emplace_back("run");
+      target::HostBindings host(plan());
+      host.bind(call, [](size_t /*buffer*/) { return true; });
+      target::for_each_step(plan(), call, [&](size_t step) { host.run_step(step); });
+      host.finish(call);
+    }
+  };
+
+  std::vector<std::string>& calls_;
+};
+
+TEST(Backends, MakeTheirOwnExecutablesAndStreamContexts) {
+  std::vector<std::string> calls;
+  const auto program =
+      test::compile(test::parse_graph(kDoubling), {}, std::make_unique<TracingBackend>(calls));
+  program->prepare({{"x", {2}}});
+  EXPECT_THAT(literals(program->run({{"x", floats({2}, {1, 2})}})), ElementsAre("float32[2]{2,4}"));
+  EXPECT_THAT(literals(program->run({{"x", floats({1}, {3})}})), ElementsAre("float32[1]{6}"));
+  EXPECT_THAT(calls, ElementsAre("compile", "context", "prepare", "run", "compile", "run"));
+}
+
 TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
-  const runtime::Setup setup(test::plain_options());
   PlanCache cache(2);
   Shape compiled;
   const auto get = [&](int64_t size) {
@@ -248,8 +308,7 @@ TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
     cache.get(std::array{&shape}, [&] {
       if (size < 0) fail(ErrorCode::InvalidInput, "planted");
       compiled.push_back(size);
-      return std::make_shared<Specialization>(Plan{}, *setup.backend, std::vector<PassReport>{},
-                                              TuningReport());
+      return compiler::CompiledPlan();
     });
   };
   for (const int64_t size : {1, 2, 1, 3}) get(size);
@@ -260,12 +319,12 @@ TEST(PlanCache, DropsTheLeastRecentlyUsedAndNothingForAFailure) {
 }
 
 TEST(PlanCache, FixedShapesAreCompiledAtLoad) {
-  EXPECT_EQ(test::compile(test::parse_graph(kEveryKindOfOutput), {})->cached_plans(), 1);
+  EXPECT_EQ(test::compile(test::parse_graph(kEveryKindOfOutput), {})->model().cached_plans(), 1);
   const auto program = test::compile(test::parse_graph(kDoubling), {});
-  EXPECT_EQ(program->cached_plans(), 0);
+  EXPECT_EQ(program->model().cached_plans(), 0);
   EXPECT_THAT([&] { program->prepare({}); }, fails_with(ErrorCode::InvalidInput, "its shape must be given"));
   program->prepare({{"x", {5}}});
-  EXPECT_EQ(program->cached_plans(), 1);
+  EXPECT_EQ(program->model().cached_plans(), 1);
 }
 
 }  // namespace

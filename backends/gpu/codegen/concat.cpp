@@ -6,7 +6,7 @@
 namespace graphopt::gpu::codegen {
 namespace {
 
-Recipe make_concat(const ir::Node& node) {
+LaunchSequence make_concat(const ir::Node& node) {
   TensorView place = output_view(node);
   const size_t axis = node.op().as<ops::Concat>()->resolved_axis(place.shape.size());
   std::vector<Copy> parts;
@@ -17,10 +17,10 @@ Recipe make_concat(const ir::Node& node) {
     place.origin += part.shape[axis] * place.strides[axis];
   }
 
-  Recipe recipe;
-  if (parts.size() == node.inputs().size()) recipe.input_offsets = nesting_offsets(parts, false);
-  recipe.launches = part_launches("concat", parts, !recipe.input_offsets.empty());
-  return recipe;
+  LaunchSequence sequence;
+  if (parts.size() == node.inputs().size()) sequence.input_offsets = aliasing_offsets(parts, false);
+  sequence.launches = part_launches("concat", parts, !sequence.input_offsets.empty());
+  return sequence;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "ops/conv/conv.h"
 
 #include "gpu/codegen/family.h"
-#include "gpu/codegen/product.h"
+#include "gpu/codegen/gemm.h"
 #include "gpu/codegen/window.h"
 #include "ir/fused.h"
 #include "ops/common/axes.h"
@@ -9,7 +9,7 @@
 #include "ops/data_movement/movement.h"
 #include "ops/quantization/quantized.h"
 
-// A convolution as a product whose left factor is never stored. Its space has the axes
+// A convolution as an implicit GEMM: A, the im2col matrix, is never stored. Its space has the axes
 // [image, group, filter, position..., tap..., channel].
 
 namespace graphopt::gpu::codegen {
@@ -46,14 +46,14 @@ TensorView weights_view(const ir::Node& node) {
 std::vector<Candidate> convolution_candidates(const ir::Node& node) {
   const int64_t groups = conv_of(node).group;
   const ops::WindowGeometry geometry = geometry_of(node);
-  Chain chain = Chain::after_sums(node);
-  chain.split(1, groups);
-  const size_t first_tap = chain.output().shape.size();
+  Epilogue epilogue = Epilogue::after_sums(node);
+  epilogue.split(1, groups);
+  const size_t first_tap = epilogue.output().shape.size();
 
   // The channels make way for the filters, on which the image does not depend.
   Source image = windows_of(split_axis(input_view(node, 0), 1, groups), geometry);
   const size_t channel = detach_axis(image.view, 2);
-  image.view.shape[2] = chain.output().shape[2];
+  image.view.shape[2] = epilogue.output().shape[2];
   const Shape space = image.view.shape;
 
   TensorView weights = split_axis(weights_view(node), 0, groups);  // [group, filter, channel, tap...]
@@ -66,13 +66,13 @@ std::vector<Candidate> convolution_candidates(const ir::Node& node) {
 
   Axes rows = axes_between(3, first_tap);
   rows.insert(rows.begin(), 0);
-  return product_candidates({"conv", std::move(image), std::move(weights), std::move(chain), Walk(space, {1}),
-                             Walk(space, rows), Walk(space, {2}),
-                             Walk(space, axes_between(first_tap, space.size()))});
+  return gemm_candidates({"conv", std::move(image), std::move(weights), std::move(epilogue), Walk(space, {1}),
+                          Walk(space, rows), Walk(space, {2}),
+                          Walk(space, axes_between(first_tap, space.size()))});
 }
 
 std::string convolution_refusal(const ir::Node& node) {
-  const std::string reason = product_refusal(node);
+  const std::string reason = gemm_refusal(node);
   return reason.empty() ? window_refusal(geometry_of(node)) : reason;
 }
 

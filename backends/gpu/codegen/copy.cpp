@@ -116,7 +116,7 @@ int64_t Copy::lanes() const {
   if (!from.bounds.empty()) return 1;
   const Walk walk(to);
   if (from.view.element != to.element)
-    return walk.moves_in_quads(from) && walk.moves_in_quads(to) ? kQuad : 1;
+    return walk.moves_as_float4(from) && walk.moves_as_float4(to) ? kFloat4Lanes : 1;
   const auto widest = static_cast<int64_t>(kTensorAlignment / width_of(to.element));
   return std::gcd(widest, std::gcd(walk.adjacent_steps(from.view), walk.adjacent_steps(to)));
 }
@@ -155,7 +155,7 @@ std::vector<Launch> part_launches(const std::string& label, std::span<const Copy
   return launches;
 }
 
-std::vector<size_t> nesting_offsets(std::span<const Copy> parts, bool whole_is_source) {
+std::vector<size_t> aliasing_offsets(std::span<const Copy> parts, bool whole_is_source) {
   std::vector<size_t> offsets;
   for (const Copy& part : parts) {
     const TensorView& place = whole_is_source ? part.from.view : part.to;

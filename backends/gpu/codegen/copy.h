@@ -34,6 +34,6 @@ std::vector<Launch> part_launches(const std::string& label, std::span<const Copy
                                   bool may_be_in_place);
 
 /// The byte offset at which each part could lie within the whole tensor; empty unless all can.
-std::vector<size_t> nesting_offsets(std::span<const Copy> parts, bool whole_is_source);
+std::vector<size_t> aliasing_offsets(std::span<const Copy> parts, bool whole_is_source);
 
 }  // namespace graphopt::gpu::codegen

@@ -157,7 +157,7 @@ FUNCTION float root(float x) {
 
 /// Everything after the kernel's name.
 std::string definition(Dialect dialect, const Launch& launch) {
-  const auto& kernel = std::get<GeneratedKernel>(launch.routine);
+  const auto& kernel = std::get<GeneratedKernel>(launch.kernel);
   std::vector<std::string> parameters;
   std::string pointers;
   for (size_t i = 0; i < launch.parameters.size(); ++i) {
@@ -177,7 +177,7 @@ std::string definition(Dialect dialect, const Launch& launch) {
 }
 
 size_t group_size_of(const Launch& launch) {
-  return std::get<GeneratedKernel>(launch.routine).grid.group_size[0];
+  return std::get<GeneratedKernel>(launch.kernel).grid.group_size[0];
 }
 
 }  // namespace

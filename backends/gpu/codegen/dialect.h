@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 
 namespace graphopt::gpu {
 

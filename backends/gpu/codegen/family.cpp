@@ -11,7 +11,7 @@ std::string lacking(ElementType type) { return text("it has no kernel for {}", t
 }  // namespace
 
 std::vector<Candidate> sole_candidate(std::string_view name, const ir::Node& node,
-                                      Recipe (*make)(const ir::Node& node)) {
+                                      LaunchSequence (*make)(const ir::Node& node)) {
   return {{text("generated:{}", name), [&node, make] { return make(node); }}};
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 
 namespace graphopt::gpu::codegen {
 
@@ -25,17 +25,17 @@ extern const Family kViews;
 extern const Family kElementwise;
 extern const Family kConcat;
 extern const Family kInterpolation;
-extern const Family kFrame;
+extern const Family kReadFrame;
 extern const Family kGather;
-extern const Family kRearrangement;
+extern const Family kDataMovement;
 extern const Family kPooling;
 extern const Family kLrn;
 extern const Family kReduction;
-extern const Family kSearch;
+extern const Family kArgReduction;
 extern const Family kSoftmax;
 extern const Family kLayerNormalization;
 extern const Family kConvolution;
-extern const Family kMatrixProduct;
+extern const Family kMatMul;
 
 template <class... Ops>
 bool is_one_of(const ir::Op& op) {
@@ -44,7 +44,7 @@ bool is_one_of(const ir::Op& op) {
 
 /// For a family with one way to run a node.
 std::vector<Candidate> sole_candidate(std::string_view name, const ir::Node& node,
-                                      Recipe (*make)(const ir::Node& node));
+                                      LaunchSequence (*make)(const ir::Node& node));
 
 std::string no_refusal(const ir::Node& node);
 

@@ -100,7 +100,7 @@ std::string power(ElementType base, ElementType exponent) {
   return is_real(exponent) ? "pow($0, $1)" : "copysign(pow(fabs($0), (float)$1), $1 & 1 ? $0 : 1.0f)";
 }
 
-/// Between float32 and bytes.
+/// Between float32 and int8 or uint8.
 std::string quantizing(const ir::Op& op, std::span<const ElementType> inputs) {
   const ElementType zero_type = inputs.size() > 2 ? inputs[2] : ElementType::Undefined;
   const std::string_view zero = zero_type != ElementType::Undefined ? "$2" : "0";

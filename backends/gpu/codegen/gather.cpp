@@ -15,7 +15,7 @@ size_t picked_axis(const ir::Node& node) {
   return ops::resolve_axis(node.op().as<ops::Gather>()->axis, node.input(0)->type().rank());
 }
 
-Recipe make_gather(const ir::Node& node) {
+LaunchSequence make_gather(const ir::Node& node) {
   const size_t axis = picked_axis(node);
   const TensorView to = output_view(node);
   TensorView indices = input_view(node, 1);
@@ -50,7 +50,7 @@ bool has_index_map(const ir::Node& node) {
 }
 
 std::vector<Candidate> gather_candidates(const ir::Node& node) {
-  return has_index_map(node) ? kRearrangement.candidates(node) : sole_candidate("gather", node, make_gather);
+  return has_index_map(node) ? kDataMovement.candidates(node) : sole_candidate("gather", node, make_gather);
 }
 
 }  // namespace

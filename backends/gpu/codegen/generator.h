@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 
 // Kernels for CUDA and OpenCL alike, written for one node's shapes. Each tensor may be plain or channels-last
 // and stored in full or as halves, whatever the others are. Floating-point arithmetic is float32.

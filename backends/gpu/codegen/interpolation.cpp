@@ -57,7 +57,7 @@ Values blend(Writer& writer, const TensorView& input, std::span<const TapTable> 
   return sums;
 }
 
-Recipe make_interpolation(const ir::Node& node) {
+LaunchSequence make_interpolation(const ir::Node& node) {
   const auto& op = *node.op().as<ops::Resize>();
   const std::vector<Tensor> parameters = *ops::known_parameters(node);
   const TensorView output = output_view(node);
@@ -69,7 +69,7 @@ Recipe make_interpolation(const ir::Node& node) {
   Writer writer("interpolate");
   const Walk walk(output);
   const Position at =
-      writer.spread(walk, walk.moves_in_quads(input) && walk.moves_in_quads(output) ? kQuad : 1);
+      writer.spread(walk, walk.moves_as_float4(input) && walk.moves_as_float4(output) ? kFloat4Lanes : 1);
   writer.store(output, at, blend(writer, input, tables, at));
   return {{writer.finish()}};
 }

@@ -8,7 +8,7 @@
 namespace graphopt::gpu::codegen {
 namespace {
 
-Recipe make_lrn(const ir::Node& node) {
+LaunchSequence make_lrn(const ir::Node& node) {
   const auto& op = *node.op().as<ops::Lrn>();
   const TensorView input = input_view(node, 0);
   const TensorView output = output_view(node);

@@ -3,29 +3,29 @@
 #include <cmath>
 
 #include "gpu/codegen/family.h"
+#include "gpu/codegen/row_reducer.h"
 #include "gpu/codegen/scalars.h"
-#include "gpu/codegen/teams.h"
 #include "ops/common/axes.h"
 
-// Softmax, LogSoftmax and LayerNormalization: two folds of a row, and then a pass that writes it.
+// Softmax, LogSoftmax and LayerNormalization: two reductions of a row, and then a pass that writes it.
 
 namespace graphopt::gpu::codegen {
 namespace {
 
-Recipe make_softmax(const ir::Node& node) {
+LaunchSequence make_softmax(const ir::Node& node) {
   const auto* logarithmic = node.op().as<ops::LogSoftmax>();
   const int64_t axis = logarithmic != nullptr ? logarithmic->axis : node.op().as<ops::Softmax>()->axis;
   const TensorView input = input_view(node, 0);
 
   Writer writer("softmax");
-  const Teams teams(writer, Rows::of(input, ops::axis_mask({axis}, input.shape.size())));
-  const std::string peak = teams.fold("float", "fmax($0, $1)", literal(-INFINITY),
-                                      [&](const Position& at) { return writer.load_one(input, at); });
+  const RowReducer reducer(writer, Rows::of(input, ops::axis_mask({axis}, input.shape.size())));
+  const std::string peak = reducer.reduce("float", "fmax($0, $1)", literal(-INFINITY),
+                                          [&](const Position& at) { return writer.load_one(input, at); });
   const auto shifted = [&](const Position& at) { return text("{} - {}", writer.load_one(input, at), peak); };
-  const std::string sum = teams.sum([&](const Position& at) { return text("exp({})", shifted(at)); });
+  const std::string sum = reducer.sum([&](const Position& at) { return text("exp({})", shifted(at)); });
   const std::string norm =
       writer.define("float", "norm", logarithmic != nullptr ? text("log({})", sum) : text("1.0f / {}", sum));
-  teams.for_share([&](const Position& at, const Index& /*step*/) {
+  reducer.for_share([&](const Position& at, const Index& /*step*/) {
     const std::string x = shifted(at);
     writer.store(output_view(node), at,
                  {logarithmic != nullptr ? text("{} - {}", x, norm) : text("exp({}) * {}", x, norm)});
@@ -33,22 +33,22 @@ Recipe make_softmax(const ir::Node& node) {
   return {{writer.finish()}};
 }
 
-Recipe make_layer_normalization(const ir::Node& node) {
+LaunchSequence make_layer_normalization(const ir::Node& node) {
   const auto& op = *node.op().as<ops::LayerNormalization>();
   const TensorView input = input_view(node, 0);
-  std::vector folded(input.shape.size(), true);
-  std::fill_n(folded.begin(), ops::resolve_axis(op.axis, folded.size()), false);
-  const Rows rows = Rows::of(input, folded);
+  std::vector reduced(input.shape.size(), true);
+  std::fill_n(reduced.begin(), ops::resolve_axis(op.axis, reduced.size()), false);
+  const Rows rows = Rows::of(input, reduced);
   const std::string count = literal(static_cast<float>(rows.along.count()));
 
   Writer writer("layer_norm");
-  const Teams teams(writer, rows);
+  const RowReducer reducer(writer, rows);
   const auto mean_of = [&](absl::FunctionRef<std::string(const Position&)> term) {
-    return writer.define("float", "mean", text("quotient({}, {})", teams.sum(term), count));
+    return writer.define("float", "mean", text("quotient({}, {})", reducer.sum(term), count));
   };
   // Measured from the row's first element, small differences survive beside a large common offset.
   const std::string pivot = writer.variable("float", "pivot", "0");
-  teams.for_all_members([&] { writer.line("{} = {};", pivot, writer.load_one(input, teams.row())); });
+  reducer.for_all_members([&] { writer.line("{} = {};", pivot, writer.load_one(input, reducer.row())); });
   const auto shifted = [&](const Position& at) {
     return text("({} - {})", writer.load_one(input, at), pivot);
   };
@@ -58,7 +58,7 @@ Recipe make_layer_normalization(const ir::Node& node) {
   const std::string deviation =
       writer.define("float", "deviation", text("root({} + {})", variance, literal(op.epsilon)));
 
-  teams.for_share([&](const Position& at, const Index& /*step*/) {
+  reducer.for_share([&](const Position& at, const Index& /*step*/) {
     const auto parameter = [&](size_t index) {
       return writer.load_one(broadcast_to(input_view(node, index), input.shape), at);
     };
@@ -69,7 +69,7 @@ Recipe make_layer_normalization(const ir::Node& node) {
   });
   const Values statistics{text("{} + {}", pivot, mean), "1.0f / " + deviation};
   for (size_t i = 1; i < node.outputs().size(); ++i)
-    teams.for_leader([&] { writer.store(output_view(node, i), teams.row(), {statistics[i - 1]}); });
+    reducer.for_leader([&] { writer.store(output_view(node, i), reducer.row(), {statistics[i - 1]}); });
   return {{writer.finish()}};
 }
 

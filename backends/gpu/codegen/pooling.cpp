@@ -51,7 +51,7 @@ Values means(Writer& writer, const Source& windows, const Walk& taps, const Posi
   return sums;
 }
 
-Recipe make_pooling(const ir::Node& node) {
+LaunchSequence make_pooling(const ir::Node& node) {
   const TensorView output = output_view(node);
   const Source windows = windows_of(input_view(node, 0), pooling_geometry_of(node));
   const Walk taps(windows.view.shape, axes_between(output.shape.size(), windows.view.shape.size()));
@@ -59,7 +59,7 @@ Recipe make_pooling(const ir::Node& node) {
 
   Writer writer("pool");
   const Position at =
-      writer.spread(walk, walk.moves_in_quads(windows) && walk.moves_in_quads(output) ? kQuad : 1);
+      writer.spread(walk, walk.moves_as_float4(windows) && walk.moves_as_float4(output) ? kFloat4Lanes : 1);
   writer.store(output, at,
                node.op().is<ops::MaxPool>() ? maxima(writer, windows, taps, at)
                                             : means(writer, windows, taps, at, counted_taps(node)));

@@ -65,16 +65,18 @@ int64_t Walk::resting_steps(const Shape& strides) const {
 }
 
 bool Walk::keeps_bounds(const Source& source) const {
-  return std::ranges::all_of(source.bounds,
-                             [&](const Bound& bound) { return resting_steps(bound.strides) % kQuad == 0; });
+  return std::ranges::all_of(
+      source.bounds, [&](const Bound& bound) { return resting_steps(bound.strides) % kFloat4Lanes == 0; });
 }
 
-bool Walk::moves_in_quads(const Source& source) const {
-  return is_real(source.view.element) && adjacent_steps(source.view) % kQuad == 0 && keeps_bounds(source);
+bool Walk::moves_as_float4(const Source& source) const {
+  return is_real(source.view.element) && adjacent_steps(source.view) % kFloat4Lanes == 0 &&
+         keeps_bounds(source);
 }
 
-bool Walk::reads_in_quads(const Source& source) const {
-  return moves_in_quads(source) || (resting_steps(source.view.strides) % kQuad == 0 && keeps_bounds(source));
+bool Walk::reads_as_float4(const Source& source) const {
+  return moves_as_float4(source) ||
+         (resting_steps(source.view.strides) % kFloat4Lanes == 0 && keeps_bounds(source));
 }
 
 Position Position::with(const Index& counter, const Walk& walk, int64_t lanes) const {

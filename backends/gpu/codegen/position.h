@@ -10,7 +10,7 @@
 namespace graphopt::gpu::codegen {
 
 /// The neighbours that one work-item takes where it can load and store them as a float4.
-inline constexpr int64_t kQuad = 4;
+inline constexpr int64_t kFloat4Lanes = 4;
 
 /// The way of one counter through some axes, the last of them fastest.
 class Walk {
@@ -37,10 +37,10 @@ class Walk {
   int64_t resting_steps(const Shape& strides) const;
 
   /// Whether each four steps cover one float4 of the source, all of it inside or outside.
-  bool moves_in_quads(const Source& source) const;
+  bool moves_as_float4(const Source& source) const;
 
   /// The same, or else one element.
-  bool reads_in_quads(const Source& source) const;
+  bool reads_as_float4(const Source& source) const;
 
  private:
   struct Leg {

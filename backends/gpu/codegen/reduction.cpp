@@ -4,8 +4,8 @@
 #include "base/sizes.h"
 #include "gpu/codegen/family.h"
 #include "gpu/codegen/formulas.h"
+#include "gpu/codegen/row_reducer.h"
 #include "gpu/codegen/scalars.h"
-#include "gpu/codegen/teams.h"
 #include "ops/common/axes.h"
 #include "ops/common/parameters.h"
 #include "ops/reduction/reductions.h"
@@ -18,15 +18,15 @@ namespace {
 
 using Kind = ops::Reduction::Kind;
 
-/// Rows that would give each work-item far more elements than this are first folded in pieces.
+/// Rows that would give each work-item far more elements than this are first reduced in pieces.
 constexpr int64_t kLongestShare = 64;
 
-/// The output as a view of the input's space, whether or not it keeps the folded axes.
-TensorView result_view(const ir::Node& node, const std::vector<bool>& folded) {
+/// The output as a view of the input's space, whether or not it keeps the reduced axes.
+TensorView result_view(const ir::Node& node, const std::vector<bool>& reduced) {
   TensorView result = output_view(node);
-  if (result.shape.size() == folded.size()) return result;
-  for (size_t axis = 0; axis < folded.size(); ++axis) {
-    if (!folded[axis]) continue;
+  if (result.shape.size() == reduced.size()) return result;
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (!reduced[axis]) continue;
     result.shape.insert(result.shape.begin() + axis, 1);
     result.strides.insert(result.strides.begin() + axis, 0);
   }
@@ -45,73 +45,73 @@ std::string_view step_of(Kind kind) {
   return kind == Kind::Product ? "Mul" : "Add";
 }
 
-std::string fold(const Teams& teams, Kind kind, ElementType type,
-                 absl::FunctionRef<std::string(const Position&)> term) {
-  return teams.fold(value_type(type), plain_formula(step_of(kind), type), neutral(kind, type), term);
+std::string reduce(const RowReducer& reducer, Kind kind, ElementType type,
+                   absl::FunctionRef<std::string(const Position&)> term) {
+  return reducer.reduce(value_type(type), plain_formula(step_of(kind), type), neutral(kind, type), term);
 }
 
 /// Room for one result for each row, dense and in the input's order.
-TensorView row_results(TensorView input, const std::vector<bool>& folded) {
+TensorView row_results(TensorView input, const std::vector<bool>& reduced) {
   if (is_real(input.element)) input.element = ElementType::Float32;
   Axes fastest_first = memory_order(input);
   std::ranges::reverse(fastest_first);
   int64_t stride = 1;
   for (const size_t axis : fastest_first) {
-    if (folded[axis]) input.shape[axis] = 1;
+    if (reduced[axis]) input.shape[axis] = 1;
     input.strides[axis] = stride;
     stride *= input.shape[axis];
   }
   return input;
 }
 
-/// Folds pieces of the rows into scratch memory, and makes `input` and `folded` describe what is left to
-/// fold.
-void shorten_rows(Recipe& recipe, Kind kind, TensorView& input, std::vector<bool>& folded) {
-  const Rows whole = Rows::of(input, folded);
-  const int64_t piece = whole.team_size() * kLongestShare;
-  TensorView partial = row_results(input, folded);
+/// Reduces pieces of the rows into scratch memory, and makes `input` and `reduced` describe what is left.
+void shorten_rows(LaunchSequence& sequence, Kind kind, TensorView& input, std::vector<bool>& reduced) {
+  const Rows whole = Rows::of(input, reduced);
+  const int64_t piece = whole.items_per_row() * kLongestShare;
+  TensorView partial = row_results(input, reduced);
   const size_t piece_axis = add_axis(partial, divide_up(whole.along.count(), piece), whole.rows.count());
-  partial.operand = recipe.add_scratch(ops::size_of(partial.shape) * width_of(partial.element));
+  partial.operand = sequence.add_scratch(ops::size_of(partial.shape) * width_of(partial.element));
 
   Shape space = partial.shape;
   space.push_back(piece);
   Writer writer("reduce");
-  const Teams teams(writer, {Walk(partial), Walk(space, {piece_axis + 1}), whole.lie_along});
-  const std::string total = fold(teams, kind, input.element, [&](const Position& at) {
+  const RowReducer reducer(writer, {Walk(partial), Walk(space, {piece_axis + 1}), whole.lie_along});
+  const std::string total = reduce(reducer, kind, input.element, [&](const Position& at) {
     const Index step = writer.let("step", at.coordinate(piece_axis) * piece + at.coordinate(piece_axis + 1));
     return writer.load(input, at.with(step, whole.along).provided(below(step, whole.along.count())),
                        neutral(kind, input.element))[0];
   });
-  teams.for_leader([&] { writer.store(partial, teams.row(), {total}); });
-  recipe.launches.push_back(writer.finish());
+  reducer.for_leader([&] { writer.store(partial, reducer.row(), {total}); });
+  sequence.launches.push_back(writer.finish());
   input = std::move(partial);
-  folded.push_back(true);
+  reduced.push_back(true);
 }
 
 const ops::Reduction& reduction_of(const ir::Node& node) {
   return dynamic_cast<const ops::Reduction&>(node.op());
 }
 
-Recipe make_reduction(const ir::Node& node) {
+LaunchSequence make_reduction(const ir::Node& node) {
   const Kind kind = reduction_of(node).kind();
   TensorView input = input_view(node, 0);
   const std::vector<Tensor> parameters = *ops::known_parameters(node);
-  std::vector<bool> folded = reduction_of(node).reduced_axes(input.shape.size(), ir::Inputs(parameters)[1]);
-  const TensorView result = result_view(node, folded);
+  std::vector<bool> reduced = reduction_of(node).reduced_axes(input.shape.size(), ir::Inputs(parameters)[1]);
+  const TensorView result = result_view(node, reduced);
 
-  Recipe recipe;
-  const Rows rows = Rows::of(input, folded);
-  if (rows.along.count() > 2 * rows.team_size() * kLongestShare) shorten_rows(recipe, kind, input, folded);
+  LaunchSequence sequence;
+  const Rows rows = Rows::of(input, reduced);
+  if (rows.along.count() > 2 * rows.items_per_row() * kLongestShare)
+    shorten_rows(sequence, kind, input, reduced);
 
   Writer writer("reduce");
-  const Teams teams(writer, Rows::of(input, folded));
+  const RowReducer reducer(writer, Rows::of(input, reduced));
   std::string total =
-      fold(teams, kind, input.element, [&](const Position& at) { return writer.load_one(input, at); });
+      reduce(reducer, kind, input.element, [&](const Position& at) { return writer.load_one(input, at); });
   if (kind == Kind::Mean)
     total = text("quotient({}, {})", total, literal(static_cast<float>(rows.along.count())));
-  teams.for_leader([&] { writer.store(result, teams.row(), {total}); });
-  recipe.launches.push_back(writer.finish());
-  return recipe;
+  reducer.for_leader([&] { writer.store(result, reducer.row(), {total}); });
+  sequence.launches.push_back(writer.finish());
+  return sequence;
 }
 
 bool is_reduction(const ir::Op& op) { return dynamic_cast<const ops::Reduction*>(&op) != nullptr; }
@@ -123,18 +123,18 @@ std::string reduction_refusal(const ir::Node& node) {
   return reason.empty() ? parameter_refusal(node) : reason;
 }
 
-Recipe make_search(const ir::Node& node) {
+LaunchSequence make_arg_reduction(const ir::Node& node) {
   const auto& op = dynamic_cast<const ops::ArgReduction&>(node.op());
   const TensorView input = input_view(node, 0);
-  const std::vector<bool> folded = ops::axis_mask({op.axis}, input.shape.size());
+  const std::vector<bool> reduced = ops::axis_mask({op.axis}, input.shape.size());
   const std::string type = value_type(input.element);
 
   Writer writer("search");
-  const Teams teams(writer, Rows::of(input, folded));
+  const RowReducer reducer(writer, Rows::of(input, reduced));
   // Every member starts from the first element, so a NaN wins only there, as in the reference kernel.
   const std::string best = writer.variable(type, "best", "0");
   const std::string place = writer.variable("u32", "place", "0");
-  teams.for_all_members([&] { writer.line("{} = {};", best, writer.load_one(input, teams.row())); });
+  reducer.for_all_members([&] { writer.line("{} = {};", best, writer.load_one(input, reducer.row())); });
   const auto challenge = [&](const Values& rival) {
     writer.when(text("{0} {1} {2} || ({0} == {2} && {3} {4} {5})", rival[0], op.finds_greatest() ? '>' : '<',
                      best, rival[1], op.select_last_index ? '>' : '<', place),
@@ -143,22 +143,23 @@ Recipe make_search(const ir::Node& node) {
                   writer.line("{} = {};", place, rival[1]);
                 });
   };
-  teams.for_share([&](const Position& at, const Index& step) {
+  reducer.for_share([&](const Position& at, const Index& step) {
     challenge({writer.load_one(input, at), to_string(step)});
   });
-  teams.combine({{type, best}, {"u32", place}}, challenge);
-  teams.for_leader([&] { writer.store(result_view(node, folded), teams.row(), {place}); });
+  reducer.combine({{type, best}, {"u32", place}}, challenge);
+  reducer.for_leader([&] { writer.store(result_view(node, reduced), reducer.row(), {place}); });
   return {{writer.finish()}};
 }
 
-bool is_search(const ir::Op& op) { return dynamic_cast<const ops::ArgReduction*>(&op) != nullptr; }
+bool is_arg_reduction(const ir::Op& op) { return dynamic_cast<const ops::ArgReduction*>(&op) != nullptr; }
 
 }  // namespace
 
 const Family kReduction{is_reduction, reduction_refusal,
                         [](const ir::Node& node) { return sole_candidate("reduce", node, make_reduction); }};
 
-const Family kSearch{is_search, [](const ir::Node& node) { return type_refusal(node, is_arithmetic); },
-                     [](const ir::Node& node) { return sole_candidate("search", node, make_search); }};
+const Family kArgReduction{
+    is_arg_reduction, [](const ir::Node& node) { return type_refusal(node, is_arithmetic); },
+    [](const ir::Node& node) { return sole_candidate("search", node, make_arg_reduction); }};
 
 }  // namespace graphopt::gpu::codegen

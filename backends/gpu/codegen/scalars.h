@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// How the kernels' language spells element types and numbers.
+// How the kernels' language writes element types and numbers.
 
 namespace graphopt::gpu::codegen {
 

@@ -54,14 +54,14 @@ bool is_view(const ir::Node& node) {
   return copy && lie_alike(copy->from.view, copy->to) && node.outputs().size() == 1;
 }
 
-Recipe make_views(const ir::Node& node) {
+LaunchSequence make_views(const ir::Node& node) {
   if (is_view(node)) return {.is_view = true};
   const TensorView from = input_view(node, 0);
   const TensorView to = output_view(node);
   const auto copy = as_copy(from, to);
-  Recipe recipe{{copy ? copy_launch("reorder", *copy) : reshape_launch(from, to)}};
-  if (node.outputs().size() > 1) recipe.launches.push_back(mask_launch(output_view(node, 1)));
-  return recipe;
+  LaunchSequence sequence{{copy ? copy_launch("reorder", *copy) : reshape_launch(from, to)}};
+  if (node.outputs().size() > 1) sequence.launches.push_back(mask_launch(output_view(node, 1)));
+  return sequence;
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ void Writer::set_grid(int64_t groups, int64_t group_size) {
 Launch Writer::finish() {
   // OpenCL wants local memory declared in the kernel's outermost block.
   kernel_.body.insert(0, shared_arrays_);
-  launch_.routine = std::move(kernel_);
+  launch_.kernel = std::move(kernel_);
   return std::move(launch_);
 }
 

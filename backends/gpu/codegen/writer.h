@@ -8,7 +8,7 @@
 #include <absl/functional/function_ref.h>
 #include "base/format.h"
 #include "gpu/codegen/position.h"
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 
 namespace graphopt::gpu::codegen {
 
@@ -61,7 +61,7 @@ class Writer {
   /// Extends a position by each step of a walk in turn.
   void for_each(const Position& at, const Walk& walk, absl::FunctionRef<void(const Position&)> body);
 
-  /// Gives each work-item its own `lanes` steps of the walk, and sends the rest home. Sets the grid.
+  /// Gives each work-item its own `lanes` steps of the walk, and ends those that have none. Sets the grid.
   Position spread(const Walk& walk, int64_t lanes = 1);
 
   // Memory.
@@ -69,11 +69,11 @@ class Writer {
   /// The parameter that holds the view.
   std::string pointer(const TensorView& view, Access access);
 
-  /// Gives `outside` where the position or the source ends. Several lanes need Walk::reads_in_quads().
+  /// Gives `outside` where the position or the source ends. Several lanes need Walk::reads_as_float4().
   Values load(const Source& source, const Position& at, std::string_view outside = "0");
   std::string load_one(const Source& source, const Position& at) { return load(source, at).front(); }
 
-  /// Several lanes need Walk::moves_in_quads().
+  /// Several lanes need Walk::moves_as_float4().
   void store(const TensorView& view, const Position& at, const Values& values);
 
   void raise_fault();

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "gpu/common/candidates.h"
+#include "gpu/common/executable.h"
 #include "gpu/common/kernel.h"
 #include "gpu/common/tuning.h"
 #include "ir/composite.h"
@@ -46,12 +47,13 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
     : options_(options),
       driver_(std::move(driver)),
       host_(std::move(host)),
+      device_api_(*driver_),
       policy_(options.precision, driver_->info().keeps_subnormals),
       weights_(*driver_),
       tuner_(options, {text("{}, {}", driver_->info().environment, options.precision), 0},
              error_bound(options.precision)) {}
 
-// It is asked before placement. A fusion is taken apart if that gets its main op onto the device.
+// It is asked before placement. A fusion is decomposed if that gets its main op onto the device.
 bool Backend::runs_fused(const ir::Node& node) const {
   if (policy_.refusal(node).empty()) return true;
   if (ir::has_chained_op(node.op()) || has_parts(main_op(node.op()))) return false;
@@ -76,13 +78,25 @@ target::KernelPtr Backend::lower(const ir::Node& node) const {
   std::vector<Candidate> candidates = candidates_for(node, *driver_);
   const bool is_tuned = put_tuned_first(tuner_, node, candidates);
   for (Candidate& candidate : candidates) {
-    std::optional<Recipe> recipe = candidate.make();
-    if (!recipe) continue;
-    auto kernel = std::make_unique<Kernel>(node, std::move(candidate.name), *std::move(recipe), weights_);
+    std::optional<LaunchSequence> sequence = candidate.make();
+    if (!sequence) continue;
+    auto kernel = std::make_unique<Kernel>(node, std::move(candidate.name), *std::move(sequence), weights_);
     if (ops::multiply_adds(node) > 0) kernel->label({}, is_tuned ? "tuned" : "estimated");
     return kernel;
   }
   fail(ErrorCode::Internal, "none of its {} candidates applies", candidates.size());
+}
+
+std::unique_ptr<target::Executable> Backend::compile(target::Plan plan) const {
+  return std::make_unique<Executable>(std::move(plan), *driver_, options_.cache_dir);
+}
+
+std::vector<std::string> Backend::warnings() const {
+  if (!policy_.is_for_gemms_only()) return {};
+  return {
+      text("{} flushes subnormal numbers, so it runs only convolutions and products; float16 "
+           "precision lets it run the rest",
+           driver_->info().device_name)};
 }
 
 TuningReport Backend::tune(target::Specializer specialize) const {

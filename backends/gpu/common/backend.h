@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "gpu/common/device_api.h"
 #include "gpu/common/policy.h"
 #include "gpu/common/weights.h"
 #include "target/tuner.h"
@@ -15,19 +16,18 @@ class Backend final : public target::Backend {
   Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend> host,
           const SessionOptions& options);
 
-  /// Null for a backend without a GPU.
-  static const Backend* of(const target::Backend& backend) { return dynamic_cast<const Backend*>(&backend); }
-
-  bool is_for_products_only() const { return policy_.is_for_products_only(); }
   const Driver& driver() const { return *driver_; }
-  const std::string& cache_dir() const { return options_.cache_dir; }
 
   bool runs_fused(const ir::Node& node) const override;
   std::optional<target::LayoutOffer> offer(const ir::Node& node, ir::Layout region) const override;
   double reorder_cost(const ir::Type& type, ir::Layout layout) const override;
 
-  /// A gpu::Kernel for each node on the device but a Memcpy, which the executor carries out itself.
+  /// A gpu::Kernel for each node on the device but a Memcpy, which the executable carries out itself.
   target::KernelPtr lower(const ir::Node& node) const override;
+
+  std::unique_ptr<target::Executable> compile(target::Plan plan) const override;
+  const target::DeviceApi& device_api() const override { return device_api_; }
+  std::vector<std::string> warnings() const override;
 
   const target::Placement* placement() const override { return &policy_; }
   target::IntegerSupport integer_support() const override {
@@ -41,6 +41,7 @@ class Backend final : public target::Backend {
   SessionOptions options_;
   std::unique_ptr<Driver> driver_;
   std::unique_ptr<target::Backend> host_;
+  DeviceApi device_api_;
   Policy policy_;
   WeightStore weights_;
   target::Tuner tuner_;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "gpu/codegen/dialect.h"
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 
 // All that CUDA and OpenCL each implement. Every failure is an Error that says what was found and what is
 // needed. Whatever a driver hands out keeps alive what its own release needs, and may outlive the driver.
@@ -26,6 +26,11 @@ struct Region {
   size_t bytes = 0;
 };
 
+/// Of a caller's tensor on the device.
+inline Region region_of(const Tensor& tensor) {
+  return {const_cast<void*>(tensor.raw_data()), 0, tensor.byte_size()};
+}
+
 struct Argument {
   Region region;
   Access access;
@@ -33,7 +38,7 @@ struct Argument {
 
 /// A launch with its memory: one argument for each parameter.
 struct Command {
-  const Routine* routine;
+  const DeviceKernel* kernel;
   std::vector<Argument> arguments;
 
   /// The earlier commands that it waits for, without those that they wait for themselves.
@@ -60,7 +65,7 @@ class Queue {
   virtual void copy(Region from, Region to) = 0;
 
   /// May run the commands, on whatever their memory holds, so they are recorded before the inputs arrive.
-  /// There is at least one. The queue, the routines and the memory outlive the recording.
+  /// There is at least one. The queue, the kernels and the memory outlive the recording.
   virtual std::unique_ptr<Recording> record(std::span<const Command> commands) = 0;
 
   virtual void finish() = 0;
@@ -82,8 +87,8 @@ class Module {
  public:
   virtual ~Module() = default;
 
-  /// The routine keeps the module's code alive.
-  virtual RoutinePtr kernel(const std::string& name, const Grid& grid) const = 0;
+  /// The kernel keeps the module's code alive.
+  virtual DeviceKernelPtr kernel(const std::string& name, const Grid& grid) const = 0;
 
   /// What Driver::load() takes.
   virtual std::string binary() const = 0;
@@ -91,9 +96,9 @@ class Module {
 
 struct DriverInfo {
   Device device;
-  std::string product;  ///< As in "NVIDIA H100".
+  std::string device_name;  ///< As in "NVIDIA H100".
 
-  /// What binaries and timings depend on: the product, and the versions of its driver and libraries.
+  /// What binaries and timings depend on: the device's name, and the versions of its driver and libraries.
   std::string environment;
 
   Dialect dialect;
@@ -128,12 +133,28 @@ class Driver {
   /// Whether the handle stands for another stream on each thread. Queue::follow_default() waits for them all.
   virtual bool is_per_thread(void* /*stream*/) const { return false; }
 
-  /// Whether its libraries convolve signed bytes.
+  /// Whether its libraries have int8 convolutions.
   virtual bool has_integer_convolutions() const { return false; }
 
   /// What its libraries offer for a node that the generator accepts, the most promising first. The
   /// generator's own candidates follow them.
   virtual std::vector<Candidate> library_candidates(const ir::Node& /*node*/) const { return {}; }
 };
+
+/// CUDA or OpenCL.
+struct Api {
+  std::string_view name;
+
+  /// Null if this build lacks it.
+  std::unique_ptr<Driver> (*open)(int index, const SessionOptions& options) = nullptr;
+  std::string_view build_needs;
+  bool has_tf32 = false;
+};
+
+/// Opens the device that the options name, as in "cuda:1", or says why it cannot.
+std::unique_ptr<Driver> open_driver(const Api& api, const SessionOptions& options);
+
+/// Whether this process was forked from one that had called open_driver().
+bool were_drivers_lost_to_fork();
 
 }  // namespace graphopt::gpu

@@ -4,18 +4,18 @@
 
 namespace graphopt::gpu {
 
-Kernel::Kernel(const ir::Node& node, std::string name, Recipe recipe, const WeightStore& store)
-    : recipe_(std::move(recipe)) {
+Kernel::Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, const WeightStore& store)
+    : sequence_(std::move(sequence)) {
   info_ = {.name = std::move(name),
-           .is_view = recipe_.is_view,
-           .scratch_bytes = recipe_.scratch_bytes,
-           .overwritable_inputs = recipe_.overwritable_inputs,
-           .input_offsets = recipe_.input_offsets,
-           .output_offsets = recipe_.output_offsets};
+           .is_view = sequence_.is_view,
+           .scratch_bytes = sequence_.scratch_bytes,
+           .overwritable_inputs = sequence_.overwritable_inputs,
+           .input_offsets = sequence_.input_offsets,
+           .output_offsets = sequence_.output_offsets};
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (node.input(i) != nullptr && node.input(i)->constant()) info_.prepacked_inputs.push_back(i);
   }
-  for (const Launch& launch : recipe_.launches) {
+  for (const Launch& launch : sequence_.launches) {
     for (const Parameter& parameter : launch.parameters) {
       if (const auto* weight = std::get_if<Weight>(&parameter.operand))
         weights_[&parameter] = store.upload(*weight);

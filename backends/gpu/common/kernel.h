@@ -9,12 +9,13 @@
 
 namespace graphopt::gpu {
 
-/// A node's recipe with its weights on the device. It is never called: a Schedule takes its launches.
+/// A node's launch sequence with its weights on the device. It is never called: a CommandList takes its
+/// launches.
 class Kernel final : public target::Kernel {
  public:
-  Kernel(const ir::Node& node, std::string name, Recipe recipe, const WeightStore& store);
+  Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, const WeightStore& store);
 
-  const Recipe& recipe() const { return recipe_; }
+  const LaunchSequence& sequence() const { return sequence_; }
 
   /// For a parameter that is a Weight.
   const UploadedWeight& weight(const Parameter& parameter) const { return weights_.at(&parameter); }
@@ -22,7 +23,7 @@ class Kernel final : public target::Kernel {
   void run(const target::KernelCall& call) const override;
 
  private:
-  Recipe recipe_;
+  LaunchSequence sequence_;
   std::map<const Parameter*, UploadedWeight> weights_;
 };
 

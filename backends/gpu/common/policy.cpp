@@ -46,7 +46,7 @@ bool may_flush_subnormals(const ir::Node& node) {
 }  // namespace
 
 std::string Policy::refusal(const ir::Node& node) const {
-  if (is_for_products_only_ && !may_flush_subnormals(node)) return "the device flushes subnormal numbers";
+  if (is_for_gemms_only_ && !may_flush_subnormals(node)) return "the device flushes subnormal numbers";
   return generator_refusal(node);
 }
 

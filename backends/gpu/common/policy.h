@@ -14,10 +14,11 @@ namespace graphopt::gpu {
 class Policy final : public target::Placement {
  public:
   Policy(Precision precision, bool keeps_subnormals)
-      : precision_(precision), is_for_products_only_(!keeps_subnormals && precision == Precision::Float32) {}
+      : precision_(precision), is_for_gemms_only_(!keeps_subnormals && precision == Precision::Float32) {}
 
-  /// Whether all other work on floats stays on the host, as the device would flush its subnormal numbers.
-  bool is_for_products_only() const { return is_for_products_only_; }
+  /// Whether all work on floats but convolutions and GEMMs stays on the host, as the device would flush its
+  /// subnormal numbers.
+  bool is_for_gemms_only() const { return is_for_gemms_only_; }
 
   std::string refusal(const ir::Node& node) const override;
   ir::Storage storage(const ir::Type& type) const override;
@@ -27,7 +28,7 @@ class Policy final : public target::Placement {
 
  private:
   Precision precision_;
-  bool is_for_products_only_;
+  bool is_for_gemms_only_;
 };
 
 }  // namespace graphopt::gpu

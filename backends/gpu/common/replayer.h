@@ -4,25 +4,25 @@
 #include <span>
 #include <vector>
 
-#include "gpu/common/schedule.h"
+#include "gpu/common/command_list.h"
 
 namespace graphopt::gpu {
 
-/// Consecutive entries of a schedule, which are recorded together.
-struct Segment {
+/// Consecutive entries of a command list, which are recorded together.
+struct CommandRange {
   size_t begin;
   size_t end;
 };
 
-/// A schedule with memory of its own, recorded on one queue. The queue and the arena outlive it, and the
-/// queue has finished when it goes.
+/// A command list with memory of its own, recorded on one queue. The queue and the arena outlive it, and the
+/// queue must have finished before it is destroyed.
 class Replayer {
  public:
-  Replayer(std::shared_ptr<const Schedule> schedule, std::span<const Segment> segments, const Driver& driver,
-           Queue& queue, void* arena);
+  Replayer(std::shared_ptr<const CommandList> command_list, std::span<const CommandRange> ranges,
+           const Driver& driver, Queue& queue, void* arena);
 
   Region region(Span span) const { return {handles_[span.allocation], span.offset, span.bytes}; }
-  void replay(size_t segment);
+  void replay(size_t range);
 
   /// Waits for the queue, and throws if a kernel has met data that it must refuse.
   void finish();
@@ -31,10 +31,10 @@ class Replayer {
   void abandon() noexcept;
 
  private:
-  std::unique_ptr<Recording> record(Segment segment) const;
+  std::unique_ptr<Recording> record(CommandRange range) const;
   void clear_faults();
 
-  std::shared_ptr<const Schedule> schedule_;
+  std::shared_ptr<const CommandList> command_list_;
   Queue& queue_;
   std::vector<Memory> owned_;
   std::vector<void*> handles_;

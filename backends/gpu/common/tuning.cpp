@@ -58,35 +58,36 @@ std::vector<target::Candidate> names_of(std::span<const Candidate> candidates, c
 
 class GpuTrial final : public target::Trial {
  public:
-  GpuTrial(const ir::Node& node, const Driver& driver, const WeightStore& weights, Lane& lane);
+  GpuTrial(const ir::Node& node, const Driver& driver, const WeightStore& weights, StreamContext& stream);
 
   double time(size_t kernel) override;
 
  private:
   double error(size_t kernel);
-  double time_segment(size_t segment);
+  double time_range(size_t range);
 
   const ir::Type& result_type_;
-  Lane& lane_;
+  StreamContext& stream_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   Span result_;
   Tensor expected_;
-  std::shared_ptr<const Playlist> playlist_;
+  std::shared_ptr<const CommandGraph> graph_;
   Replayer* replayer_;
 };
 
-GpuTrial::GpuTrial(const ir::Node& node, const Driver& driver, const WeightStore& weights, Lane& lane)
-    : result_type_(node.output()->type()), lane_(lane) {
+GpuTrial::GpuTrial(const ir::Node& node, const Driver& driver, const WeightStore& weights,
+                   StreamContext& stream)
+    : result_type_(node.output()->type()), stream_(stream) {
   size_t scratch_bytes = 0;
   for (const Candidate& candidate : candidates_for(node, driver)) {
-    std::optional<Recipe> recipe = candidate.make();
-    if (!recipe) continue;
-    kernels_.push_back(std::make_unique<Kernel>(node, candidate.name, *std::move(recipe), weights));
+    std::optional<LaunchSequence> sequence = candidate.make();
+    if (!sequence) continue;
+    kernels_.push_back(std::make_unique<Kernel>(node, candidate.name, *std::move(sequence), weights));
     scratch_bytes = std::max(scratch_bytes, kernels_.back()->info().scratch_bytes);
   }
-  const auto schedule = std::make_shared<Schedule>(scratch_bytes);
-  result_ = schedule->add_allocation(result_type_.byte_size());
-  Schedule::StepMemory memory{.outputs = {result_}};
+  const auto command_list = std::make_shared<CommandList>(scratch_bytes);
+  result_ = command_list->add_allocation(result_type_.byte_size());
+  CommandList::StepMemory memory{.outputs = {result_}};
 
   std::mt19937 random(1);
   std::vector<Tensor> arguments;
@@ -95,28 +96,28 @@ GpuTrial::GpuTrial(const ir::Node& node, const Driver& driver, const WeightStore
     arguments.push_back(varies             ? target::trial_input(input->type(), random)
                         : input != nullptr ? input->constant()->tensor()
                                            : Tensor());
-    memory.inputs.push_back(varies ? schedule->add_allocation(input->type().byte_size()) : Span());
+    memory.inputs.push_back(varies ? command_list->add_allocation(input->type().byte_size()) : Span());
   }
   expected_ = ir::evaluate(node.op(), arguments, 1).front();
 
-  Playlist playlist{schedule};
+  CommandGraph graph{command_list};
   for (const auto& kernel : kernels_) {
-    const size_t begin = schedule->entries().size();
-    for (size_t i = 0; i < kRepeats; ++i) schedule->add_step(0, *kernel, memory, describe(node));
-    playlist.segments.push_back({begin, begin + kernel->recipe().launches.size()});
-    playlist.segments.push_back({begin, schedule->entries().size()});
+    const size_t begin = command_list->entries().size();
+    for (size_t i = 0; i < kRepeats; ++i) command_list->add_step(0, *kernel, memory, describe(node));
+    graph.ranges.push_back({begin, begin + kernel->sequence().launches.size()});
+    graph.ranges.push_back({begin, command_list->entries().size()});
   }
-  schedule->compile(driver, {});
-  playlist_ = std::make_shared<const Playlist>(std::move(playlist));
-  replayer_ = &lane.replayer(playlist_);
+  command_list->compile(driver, {});
+  graph_ = std::make_shared<const CommandGraph>(std::move(graph));
+  replayer_ = &stream.replayer(graph_);
 
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (memory.inputs[i].bytes == 0) continue;
     const ir::Type& type = node.input(i)->type();
     const Tensor stored =
         make_tensor(type.stored_element(), type.shape(), in_stored_order(arguments[i], type));
-    lane.queue().upload(stored.raw_data(), replayer_->region(memory.inputs[i]));
-    lane.queue().finish();
+    stream.queue().upload(stored.raw_data(), replayer_->region(memory.inputs[i]));
+    stream.queue().finish();
   }
 
   for (size_t i = 0; i < kernels_.size(); ++i)
@@ -128,23 +129,23 @@ double GpuTrial::error(size_t kernel) {
   constexpr double kFloor = 1e-60;
   // Zeros, so that a kernel cannot pass on what the one before it left.
   Tensor stored(result_type_.stored_element(), result_type_.shape());
-  lane_.queue().upload(stored.raw_data(), replayer_->region(result_));
-  lane_.queue().finish();
-  time_segment(2 * kernel);
-  lane_.queue().download(replayer_->region(result_), stored.mutable_raw_data());
-  lane_.queue().finish();
+  stream_.queue().upload(stored.raw_data(), replayer_->region(result_));
+  stream_.queue().finish();
+  time_range(2 * kernel);
+  stream_.queue().download(replayer_->region(result_), stored.mutable_raw_data());
+  stream_.queue().finish();
 
   return target::trial_error(read_elements<double>(stored), in_stored_order(expected_, result_type_), kFloor);
 }
 
 double GpuTrial::time(size_t kernel) {
-  const double alone = time_segment(2 * kernel);
-  return alone > kShortMicroseconds ? alone : time_segment(2 * kernel + 1) / kRepeats;
+  const double alone = time_range(2 * kernel);
+  return alone > kShortMicroseconds ? alone : time_range(2 * kernel + 1) / kRepeats;
 }
 
-double GpuTrial::time_segment(size_t segment) {
+double GpuTrial::time_range(size_t range) {
   const Stopwatch stopwatch;
-  replayer_->replay(segment);
+  replayer_->replay(range);
   replayer_->finish();
   return 1000 * stopwatch.milliseconds();
 }
@@ -172,12 +173,12 @@ std::optional<target::Tunable::Problem> Tuning::problem_of(const ir::Node& node)
 }
 
 std::unique_ptr<target::Trial> Tuning::make_trial(const ir::Node& node) {
-  auto trial = std::make_unique<GpuTrial>(node, driver_, weights_, lane_);
+  auto trial = std::make_unique<GpuTrial>(node, driver_, weights_, stream_);
   const double bound = error_bound(precision_);
   if (std::ranges::all_of(trial->candidates(),
                           [&](const target::Timing& timing) { return timing.error > bound; }))
-    fail(ErrorCode::DeviceError, "on {}, no kernel is within {} of the exact result", driver_.info().product,
-         bound);
+    fail(ErrorCode::DeviceError, "on {}, no kernel is within {} of the exact result",
+         driver_.info().device_name, bound);
   return trial;
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/common/lane.h"
+#include "gpu/common/stream_context.h"
 #include "gpu/common/weights.h"
 #include "target/tuner.h"
 
@@ -20,7 +20,7 @@ class Tuning final : public target::Tunable {
  public:
   /// `driver` and `weights` must outlive it.
   Tuning(const Driver& driver, const WeightStore& weights, Precision precision)
-      : driver_(driver), weights_(weights), precision_(precision), lane_(driver) {}
+      : driver_(driver), weights_(weights), precision_(precision), stream_(driver) {}
 
   std::optional<Problem> problem_of(const ir::Node& node) const override;
   std::unique_ptr<target::Trial> make_trial(const ir::Node& node) override;
@@ -29,7 +29,7 @@ class Tuning final : public target::Tunable {
   const Driver& driver_;
   const WeightStore& weights_;
   Precision precision_;
-  Lane lane_;
+  StreamContext stream_;
 };
 
 }  // namespace graphopt::gpu

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/context.h"
-#include "gpu/cuda/cublas/product.h"
+#include "gpu/cuda/cublas/gemm.h"
 #include "gpu/cuda/cudnn/convolution.h"
 #include "gpu/cuda/memory.h"
 #include "gpu/cuda/module.h"
@@ -42,7 +42,7 @@ void check_gpu(const Context& context, Precision precision) {
 gpu::DriverInfo describe(const Context& context, Replay replay) {
   const Gpu& gpu = context.gpu;
   return {.device = {Device::Kind::Cuda, gpu.index},
-          .product = gpu.name,
+          .device_name = gpu.name,
           .environment = text("{}, sm_{}, driver for CUDA {}, NVRTC {}, cuBLASLt {}, cuDNN {}", gpu.name,
                               gpu.architecture, cuda_version_text(context.driver.version),
                               context.nvrtc.version, context.cublas.version, context.cudnn.version),
@@ -62,7 +62,7 @@ class Driver final : public gpu::Driver {
       : context_(std::move(context)),
         info_(describe(*context_, replay)),
         convolutions_(std::make_shared<cudnn::Planner>(context_, precision)),
-        products_(std::make_shared<cublas::Planner>(context_, precision)) {}
+        gemms_(std::make_shared<cublas::Planner>(context_, precision)) {}
 
   const gpu::DriverInfo& info() const override { return info_; }
 
@@ -99,7 +99,7 @@ class Driver final : public gpu::Driver {
 
   std::vector<gpu::Candidate> library_candidates(const ir::Node& node) const override {
     const ir::Op& op = ir::main_op(node.op());
-    if (op.is<ops::MatMul, ops::Gemm>()) return cublas::product_candidates(node, products_);
+    if (op.is<ops::MatMul, ops::Gemm>()) return cublas::gemm_candidates(node, gemms_);
     if (const auto* conv = ops::as_conv(op); conv != nullptr && !is_depthwise(*conv, node))
       return cudnn::convolution_candidates(node, *convolutions_);
     return {};
@@ -109,7 +109,7 @@ class Driver final : public gpu::Driver {
   ContextPtr context_;
   gpu::DriverInfo info_;
   std::shared_ptr<cudnn::Planner> convolutions_;
-  std::shared_ptr<const cublas::Planner> products_;
+  std::shared_ptr<const cublas::Planner> gemms_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 using ModulePtr = std::shared_ptr<CUmod_st>;
 
-class Kernel final : public Routine {
+class Kernel final : public DeviceKernel {
  public:
   Kernel(ModulePtr module, CUfunction function, const gpu::Grid& grid)
       : module_(std::move(module)), function_(function), grid_(grid) {}
@@ -38,7 +38,7 @@ class Module final : public gpu::Module {
   Module(ContextPtr context, ModulePtr module, std::string cubin)
       : context_(std::move(context)), module_(std::move(module)), cubin_(std::move(cubin)) {}
 
-  gpu::RoutinePtr kernel(const std::string& name, const gpu::Grid& grid) const override {
+  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid) const override {
     const Context::Scope scope(*context_);
     CUfunction function = nullptr;
     context_->driver.module_get_function(&function, module_.get(), name.c_str());

@@ -83,7 +83,7 @@ class Queue final : public gpu::Queue {
     std::vector<void*> arguments;
     arguments.reserve(command.arguments.size());
     for (const gpu::Argument& argument : command.arguments) arguments.push_back(pointer_to(argument.region));
-    return static_cast<const Routine*>(command.routine)->bind(stream_, std::move(arguments));
+    return static_cast<const DeviceKernel*>(command.kernel)->bind(stream_, std::move(arguments));
   }
 
   /// cudaStreamLegacy and cudaStreamPerThread stand for streams of the current context, so they pass.

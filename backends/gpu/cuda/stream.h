@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 #include "gpu/cuda/context.h"
 
 namespace graphopt::cuda {
@@ -35,10 +35,10 @@ class Stream {
 /// Adds one command's work to its stream. It allocates nothing, so it can be captured.
 using Call = std::function<void()>;
 
-/// What every gpu::Routine of this driver is.
-class Routine : public gpu::Routine {
+/// What every gpu::DeviceKernel of this driver is.
+class DeviceKernel : public gpu::DeviceKernel {
  public:
-  /// `arguments` has a device pointer for each parameter. The routine and the stream outlive the call.
+  /// `arguments` has a device pointer for each parameter. The kernel and the stream outlive the call.
   virtual Call bind(Stream& stream, std::vector<void*> arguments) const = 0;
 };
 

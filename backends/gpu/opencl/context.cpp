@@ -10,7 +10,7 @@
 namespace graphopt::opencl {
 namespace {
 
-std::string product_of(cl_device_id device) {
+std::string name_of_device(cl_device_id device) {
   return query_text(api().clGetDeviceInfo, device, CL_DEVICE_NAME);
 }
 
@@ -43,9 +43,9 @@ cl_device_id choose(const std::vector<cl_device_id>& devices, int index) {
     fail(ErrorCode::BackendUnavailable, "OpenCL has no device; install the GPU's OpenCL driver");
   if (index < std::ssize(devices)) return devices[index];
   int number = 0;
-  fail(
-      ErrorCode::BackendUnavailable, "there is no device {}; OpenCL has {}", index,
-      join(devices, ", ", [&](cl_device_id device) { return text("{}: {}", number++, product_of(device)); }));
+  fail(ErrorCode::BackendUnavailable, "there is no device {}; OpenCL has {}", index,
+       join(devices, ", ",
+            [&](cl_device_id device) { return text("{}: {}", number++, name_of_device(device)); }));
 }
 
 /// One for the process, so that a tensor on the device can go from one session to another.
@@ -63,19 +63,19 @@ cl_context shared_context(cl_device_id device) {
 void check_limits(const Context& context) {
   const std::string version = context.text_property(CL_DEVICE_VERSION);
   if (version < "OpenCL 1.2")
-    fail(ErrorCode::BackendUnavailable, "{} has {}, but OpenCL 1.2 is needed", context.product, version);
+    fail(ErrorCode::BackendUnavailable, "{} has {}, but OpenCL 1.2 is needed", context.device_name, version);
   // The embedded profile may round toward zero, and lack infinity and NaN.
   constexpr cl_device_fp_config kNeeded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
   if ((context.float_features & kNeeded) != kNeeded) {
     fail(ErrorCode::BackendUnavailable, "{} does not round to the nearest float, or lacks infinity and NaN",
-         context.product);
+         context.device_name);
   }
   const auto group_size = context.property<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
   const auto local_bytes = context.property<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
   if (group_size < gpu::kMaxGroupSize || local_bytes < gpu::kMaxLocalBytes) {
     fail(ErrorCode::BackendUnavailable,
          "{} has work-groups of {} with {} bytes of local memory, but {} with {} bytes are needed",
-         context.product, group_size, local_bytes, gpu::kMaxGroupSize, gpu::kMaxLocalBytes);
+         context.device_name, group_size, local_bytes, gpu::kMaxGroupSize, gpu::kMaxLocalBytes);
   }
 }
 
@@ -133,7 +133,7 @@ Context::Context(int index, cl_context callers, cl_device_fp_config unused)
                         ? query_list<cl_device_id>(api().clGetContextInfo, callers, CL_CONTEXT_DEVICES)
                         : all_devices(),
                     index)),
-      product(product_of(device)),
+      device_name(name_of_device(device)),
       has_out_of_order_queues((property<cl_command_queue_properties>(CL_DEVICE_QUEUE_PROPERTIES) &
                                CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0),
       float_features(property<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & ~unused) {

@@ -36,7 +36,7 @@ struct Context {
 
   cl_device_id device;
   OwnedContext handle;
-  std::string product;
+  std::string device_name;
   bool has_out_of_order_queues;
   cl_device_fp_config float_features;
   std::optional<CommandBuffers> command_buffers;

@@ -15,10 +15,10 @@ Replay choose_replay(Replay wanted, const Context& context) {
                                                         : Replay::InOrder;
   if (wanted == Replay::Graph && !context.command_buffers) {
     fail(ErrorCode::Unsupported, "{} lacks cl_khr_command_buffer 0.9.5 to 0.9.8, which graph replay needs",
-         context.product);
+         context.device_name);
   }
   if (wanted == Replay::OutOfOrder && !context.has_out_of_order_queues)
-    fail(ErrorCode::Unsupported, "{} has no out-of-order queues", context.product);
+    fail(ErrorCode::Unsupported, "{} has no out-of-order queues", context.device_name);
   return wanted == Replay::Automatic ? best : wanted;
 }
 
@@ -55,9 +55,9 @@ class Driver final : public gpu::Driver {
       : context_(
             std::make_shared<const Context>(index, static_cast<cl_context>(options.opencl_context), unused)),
         info_{.device = {Device::Kind::OpenCl, index},
-              .product = context_->product,
+              .device_name = context_->device_name,
               .environment =
-                  text("{}, {}, driver {}", context_->product, context_->text_property(CL_DEVICE_VERSION),
+                  text("{}, {}, driver {}", context_->device_name, context_->text_property(CL_DEVICE_VERSION),
                        context_->text_property(CL_DRIVER_VERSION)),
               .dialect = gpu::Dialect::OpenCl,
               .replay = choose_replay(options.replay, *context_),
@@ -105,7 +105,7 @@ class Driver final : public gpu::Driver {
   OwnedBuffer make_buffer(size_t bytes, cl_mem_flags flags) const {
     if (const auto most = context_->property<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE); bytes > most) {
       fail(ErrorCode::OutOfMemory, "a buffer of {} bytes is needed, but {} allows at most {}", bytes,
-           context_->product, most);
+           context_->device_name, most);
     }
     return create<OwnedBuffer>(text("allocate {} bytes", bytes), api().clCreateBuffer, context_->handle.get(),
                                flags, bytes, nullptr);

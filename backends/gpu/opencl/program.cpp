@@ -10,8 +10,8 @@ namespace {
 using SharedProgram = std::shared_ptr<std::remove_pointer_t<cl_program>>;
 
 /// A cl_kernel holds its arguments, so each Dispatch makes its own from this.
-struct KernelRoutine final : gpu::Routine {
-  KernelRoutine(SharedProgram in, std::string called, const gpu::Grid& over)
+struct ProgramKernel final : gpu::DeviceKernel {
+  ProgramKernel(SharedProgram in, std::string called, const gpu::Grid& over)
       : program(std::move(in)), name(std::move(called)), grid(over) {}
 
   SharedProgram program;
@@ -23,8 +23,8 @@ class Program final : public gpu::Module {
  public:
   Program(OwnedProgram program, cl_device_id device) : program_(std::move(program)), device_(device) {}
 
-  gpu::RoutinePtr kernel(const std::string& name, const gpu::Grid& grid) const override {
-    return std::make_shared<KernelRoutine>(program_, name, grid);
+  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid) const override {
+    return std::make_shared<ProgramKernel>(program_, name, grid);
   }
 
   // The queries answer for each of the program's devices, which in a caller's context may be several.
@@ -67,7 +67,7 @@ std::unique_ptr<gpu::Module> compile_program(const Context& context, const std::
     constexpr size_t kLongestLog = 2000;
     const std::string log =
         query_text(api().clGetProgramBuildInfo, program.get(), context.device, CL_PROGRAM_BUILD_LOG);
-    fail(ErrorCode::DeviceError, "the compiler of {} refuses the generated kernels: {}", context.product,
+    fail(ErrorCode::DeviceError, "the compiler of {} refuses the generated kernels: {}", context.device_name,
          log.substr(0, kLongestLog));
   }
   check(status, "build a program");
@@ -85,11 +85,11 @@ std::unique_ptr<gpu::Module> load_program(const Context& context, std::string_vi
 }
 
 Dispatch::Dispatch(const gpu::Command& command) : after(command.after) {
-  const auto& routine = dynamic_cast<const KernelRoutine&>(*command.routine);
-  kernel = create<OwnedKernel>("create a kernel", api().clCreateKernel, routine.program.get(),
-                               routine.name.c_str());
-  local_size = routine.grid.group_size;
-  std::ranges::transform(routine.grid.groups, local_size, global_size.begin(), std::multiplies{});
+  const auto& compiled = dynamic_cast<const ProgramKernel&>(*command.kernel);
+  kernel = create<OwnedKernel>("create a kernel", api().clCreateKernel, compiled.program.get(),
+                               compiled.name.c_str());
+  local_size = compiled.grid.group_size;
+  std::ranges::transform(compiled.grid.groups, local_size, global_size.begin(), std::multiplies{});
   cl_uint index = 0;
   for (const gpu::Argument& argument : command.arguments) {
     const cl_ulong offset = argument.region.offset;

@@ -15,30 +15,30 @@ class Queue final : public gpu::Queue {
   Queue(std::shared_ptr<const Context> context, Replay replay)
       : context_(std::move(context)),
         replay_(replay),
-        chain_(*context_, queue_properties_for(replay, *context_)) {}
+        queue_(*context_, queue_properties_for(replay, *context_)) {}
 
   ~Queue() override { finish_quietly(*this); }
 
   void upload(const void* from, Region to) override {
-    chain_.append("copy to the device", api().clEnqueueWriteBuffer, chain_.queue(), buffer_of(to), CL_FALSE,
+    queue_.append("copy to the device", api().clEnqueueWriteBuffer, queue_.handle(), buffer_of(to), CL_FALSE,
                   to.offset, to.bytes, from);
   }
 
   void download(Region from, void* to) override {
-    chain_.append("copy from the device", api().clEnqueueReadBuffer, chain_.queue(), buffer_of(from),
+    queue_.append("copy from the device", api().clEnqueueReadBuffer, queue_.handle(), buffer_of(from),
                   CL_FALSE, from.offset, from.bytes, to);
   }
 
   void copy(Region from, Region to) override {
-    chain_.append("copy on the device", api().clEnqueueCopyBuffer, chain_.queue(), buffer_of(from),
+    queue_.append("copy on the device", api().clEnqueueCopyBuffer, queue_.handle(), buffer_of(from),
                   buffer_of(to), from.offset, to.offset, to.bytes);
   }
 
   std::unique_ptr<gpu::Recording> record(std::span<const gpu::Command> commands) override {
-    return make_recording(replay_, *context_, chain_, commands);
+    return make_recording(replay_, *context_, queue_, commands);
   }
 
-  void finish() override { chain_.finish(); }
+  void finish() override { queue_.finish(); }
 
   // An event counts in another queue only once its own has been flushed.
   void follow(void* stream) override {
@@ -49,24 +49,24 @@ class Queue final : public gpu::Queue {
            "SessionOptions::opencl_context");
     }
     const OwnedEvent marker =
-        Chain::enqueue("mark the caller's queue", {}, api().clEnqueueMarkerWithWaitList, callers);
+        OrderedQueue::enqueue("mark the caller's queue", {}, api().clEnqueueMarkerWithWaitList, callers);
     check(api().clFlush(callers), "flush the caller's queue");
-    const std::array<cl_event, 2> both{marker.get(), chain_.last().empty() ? nullptr : chain_.last().front()};
-    chain_.end_with(Chain::enqueue("wait for the caller's queue",
-                                   std::span(both).first(1 + chain_.last().size()),
-                                   api().clEnqueueBarrierWithWaitList, chain_.queue()));
+    const std::array<cl_event, 2> both{marker.get(), queue_.last().empty() ? nullptr : queue_.last().front()};
+    queue_.end_with(OrderedQueue::enqueue("wait for the caller's queue",
+                                          std::span(both).first(1 + queue_.last().size()),
+                                          api().clEnqueueBarrierWithWaitList, queue_.handle()));
   }
 
   void precede(void* stream) override {
-    check(api().clFlush(chain_.queue()), "flush its queue");
-    Chain::enqueue("make the caller's queue wait", chain_.last(), api().clEnqueueBarrierWithWaitList,
-                   static_cast<cl_command_queue>(stream));
+    check(api().clFlush(queue_.handle()), "flush its queue");
+    OrderedQueue::enqueue("make the caller's queue wait", queue_.last(), api().clEnqueueBarrierWithWaitList,
+                          static_cast<cl_command_queue>(stream));
   }
 
  private:
   std::shared_ptr<const Context> context_;
   Replay replay_;
-  Chain chain_;
+  OrderedQueue queue_;
 };
 
 }  // namespace

@@ -9,14 +9,14 @@ using Dispatches = std::vector<Dispatch>;
 
 class CommandBuffer final : public gpu::Recording {
  public:
-  CommandBuffer(const CommandBuffers& calls, Chain& chain, Dispatches dispatches)
-      : calls_(calls), chain_(chain), dispatches_(std::move(dispatches)), buffer_(nullptr, calls.release) {
+  CommandBuffer(const CommandBuffers& calls, OrderedQueue& queue, Dispatches dispatches)
+      : calls_(calls), queue_(queue), dispatches_(std::move(dispatches)), buffer_(nullptr, calls.release) {
     const cl_command_buffer_properties_khr flags =
         calls.may_be_pending ? CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR : 0;
     const std::array<cl_command_buffer_properties_khr, 3> properties{CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0};
-    cl_command_queue queue = chain.queue();
-    buffer_.reset(
-        create<cl_command_buffer_khr>("create a command buffer", calls.create, 1, &queue, properties.data()));
+    cl_command_queue handle = queue.handle();
+    buffer_.reset(create<cl_command_buffer_khr>("create a command buffer", calls.create, 1, &handle,
+                                                properties.data()));
 
     std::vector<cl_sync_point_khr> points;
     for (const Dispatch& dispatch : dispatches_) {
@@ -33,13 +33,13 @@ class CommandBuffer final : public gpu::Recording {
 
   void replay() override {
     if (!calls_.may_be_pending && std::exchange(was_queued_, true))
-      check(api().clFinish(chain_.queue()), "finish its queue");
-    chain_.append("queue a command buffer", calls_.enqueue, 0, nullptr, buffer_.get());
+      check(api().clFinish(queue_.handle()), "finish its queue");
+    queue_.append("queue a command buffer", calls_.enqueue, 0, nullptr, buffer_.get());
   }
 
  private:
   CommandBuffers calls_;
-  Chain& chain_;
+  OrderedQueue& queue_;
   Dispatches dispatches_;
   std::unique_ptr<std::remove_pointer_t<cl_command_buffer_khr>, clReleaseCommandBufferKHR_fn> buffer_;
   bool was_queued_ = false;
@@ -47,8 +47,8 @@ class CommandBuffer final : public gpu::Recording {
 
 class EventGraph final : public gpu::Recording {
  public:
-  EventGraph(Chain& chain, Dispatches dispatches)
-      : chain_(chain), dispatches_(std::move(dispatches)), events_(dispatches_.size()) {
+  EventGraph(OrderedQueue& queue, Dispatches dispatches)
+      : queue_(queue), dispatches_(std::move(dispatches)), events_(dispatches_.size()) {
     std::vector<bool> is_awaited(dispatches_.size());
     for (const Dispatch& dispatch : dispatches_) {
       for (const size_t earlier : dispatch.after) is_awaited[earlier] = true;
@@ -61,13 +61,13 @@ class EventGraph final : public gpu::Recording {
   void replay() override {
     for (size_t i = 0; i < dispatches_.size(); ++i) {
       const Dispatch& dispatch = dispatches_[i];
-      events_[i] =
-          Chain::enqueue("queue a kernel", dispatch.after.empty() ? chain_.last() : events_of(dispatch.after),
-                         api().clEnqueueNDRangeKernel, chain_.queue(), dispatch.kernel.get(), 3, nullptr,
-                         dispatch.global_size.data(), dispatch.local_size.data());
+      events_[i] = OrderedQueue::enqueue("queue a kernel",
+                                         dispatch.after.empty() ? queue_.last() : events_of(dispatch.after),
+                                         api().clEnqueueNDRangeKernel, queue_.handle(), dispatch.kernel.get(),
+                                         3, nullptr, dispatch.global_size.data(), dispatch.local_size.data());
     }
-    chain_.end_with(Chain::enqueue("queue a marker", events_of(ends_), api().clEnqueueMarkerWithWaitList,
-                                   chain_.queue()));
+    queue_.end_with(OrderedQueue::enqueue("queue a marker", events_of(ends_),
+                                          api().clEnqueueMarkerWithWaitList, queue_.handle()));
   }
 
  private:
@@ -77,41 +77,42 @@ class EventGraph final : public gpu::Recording {
     return waits_;
   }
 
-  Chain& chain_;
+  OrderedQueue& queue_;
   Dispatches dispatches_;
   std::vector<size_t> ends_;  // Those that no other waits for.
   std::vector<OwnedEvent> events_;
   std::vector<cl_event> waits_;
 };
 
-class LaunchList final : public gpu::Recording {
+class InOrderLaunches final : public gpu::Recording {
  public:
-  LaunchList(Chain& chain, Dispatches dispatches) : chain_(chain), dispatches_(std::move(dispatches)) {}
+  InOrderLaunches(OrderedQueue& queue, Dispatches dispatches)
+      : queue_(queue), dispatches_(std::move(dispatches)) {}
 
   void replay() override {
     for (const Dispatch& dispatch : dispatches_) {
-      check(api().clEnqueueNDRangeKernel(chain_.queue(), dispatch.kernel.get(), 3, nullptr,
+      check(api().clEnqueueNDRangeKernel(queue_.handle(), dispatch.kernel.get(), 3, nullptr,
                                          dispatch.global_size.data(), dispatch.local_size.data(), 0, nullptr,
                                          nullptr),
             "queue a kernel");
     }
-    chain_.append("queue a marker", api().clEnqueueMarkerWithWaitList, chain_.queue());
+    queue_.append("queue a marker", api().clEnqueueMarkerWithWaitList, queue_.handle());
   }
 
  private:
-  Chain& chain_;
+  OrderedQueue& queue_;
   Dispatches dispatches_;
 };
 
 }  // namespace
 
-std::unique_ptr<gpu::Recording> make_recording(Replay replay, const Context& context, Chain& chain,
+std::unique_ptr<gpu::Recording> make_recording(Replay replay, const Context& context, OrderedQueue& queue,
                                                std::span<const gpu::Command> commands) {
   Dispatches dispatches(commands.begin(), commands.end());
   if (replay == Replay::Graph)
-    return std::make_unique<CommandBuffer>(*context.command_buffers, chain, std::move(dispatches));
-  if (replay == Replay::OutOfOrder) return std::make_unique<EventGraph>(chain, std::move(dispatches));
-  return std::make_unique<LaunchList>(chain, std::move(dispatches));
+    return std::make_unique<CommandBuffer>(*context.command_buffers, queue, std::move(dispatches));
+  if (replay == Replay::OutOfOrder) return std::make_unique<EventGraph>(queue, std::move(dispatches));
+  return std::make_unique<InOrderLaunches>(queue, std::move(dispatches));
 }
 
 cl_command_queue_properties queue_properties_for(Replay replay, const Context& context) {

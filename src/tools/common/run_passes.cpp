@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compile/partitioner.h"
 #include "ir/clone.h"
 #include "passes/manager.h"
-#include "runtime/stages.h"
 
 namespace graphopt::tools {
 namespace {
@@ -40,7 +40,7 @@ PassedGraph run_passes(const ir::Graph& imported, SessionOptions options, const 
   };
   manage([](passes::PassManager& manager) { manager.optimize(); });
   const auto types =
-      runtime::is_one_segment(passed.graph) ? static_inputs(passed.graph, shapes) : std::nullopt;
+      compiler::fits_one_plan(passed.graph) ? static_inputs(passed.graph, shapes) : std::nullopt;
   if (!types) return passed;
   passed.graph = ir::clone(passed.graph, *types);
   manage(&passes::PassManager::specialize);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "compile/outline.h"
 #include "runtime/call_with.h"
 #include "runtime/model_file.h"
-#include "runtime/outline.h"
 #include "tools/common/run_passes.h"
 
 namespace graphopt {
@@ -16,7 +16,7 @@ History trace_passes(const std::string& path, const SessionOptions& options, con
     const runtime::Setup setup(file.options_for(options));
     const ir::Graph imported = file.import(setup.options, nullptr, runtime::fed_in(shapes)).graph;
     History history{path, setup.options.backend, setup.machine(), setup.options.threads,
-                    runtime::outline_of(imported)};
+                    compiler::outline_of(imported)};
 
     std::map<std::string, size_t> before = compiler::count_ops(imported);
     tools::run_passes(imported, setup.options, *setup.backend, shapes,

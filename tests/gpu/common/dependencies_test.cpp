@@ -4,18 +4,18 @@
 #include <numeric>
 
 #include "common/graphs.h"
-#include "gpu/common/schedule.h"
+#include "gpu/common/command_list.h"
 
 namespace graphopt::gpu {
 namespace {
 
 using Dependencies = std::vector<std::vector<size_t>>;
 
-Schedule::Use reads(size_t offset, size_t bytes = 10) { return {{0, offset, bytes}, Access::Read}; }
-Schedule::Use writes(size_t offset, size_t bytes = 10) { return {{0, offset, bytes}, Access::Write}; }
+CommandList::Use reads(size_t offset, size_t bytes = 10) { return {{0, offset, bytes}, Access::Read}; }
+CommandList::Use writes(size_t offset, size_t bytes = 10) { return {{0, offset, bytes}, Access::Write}; }
 
-Dependencies dependencies_of(const std::vector<std::vector<Schedule::Use>>& launches) {
-  std::vector<Schedule::Entry> entries;
+Dependencies dependencies_of(const std::vector<std::vector<CommandList::Use>>& launches) {
+  std::vector<CommandList::Entry> entries;
   entries.reserve(launches.size());
   for (const auto& uses : launches) entries.push_back({.uses = uses});
   return find_dependencies(entries);
@@ -40,7 +40,7 @@ TEST(Dependencies, IgnoreOtherAllocationsAndEmptySpans) {
 }
 
 /// Runs each launch on a memory of numbers: what it writes depends on all that it read.
-std::vector<uint64_t> simulate(const std::vector<std::vector<Schedule::Use>>& launches,
+std::vector<uint64_t> simulate(const std::vector<std::vector<CommandList::Use>>& launches,
                                const std::vector<size_t>& order) {
   std::vector<uint64_t> memory(400);
   for (const size_t launch : order) {
@@ -57,7 +57,7 @@ std::vector<uint64_t> simulate(const std::vector<std::vector<Schedule::Use>>& la
 
 TEST(Dependencies, AllowOnlyOrdersThatGiveTheSameResult) {
   test::Random random(3);
-  std::vector<std::vector<Schedule::Use>> launches(150);
+  std::vector<std::vector<CommandList::Use>> launches(150);
   for (auto& uses : launches)
     uses = {reads(random() % 390), reads(random() % 390, 3), writes(random() % 390, 6)};
   const Dependencies dependencies = dependencies_of(launches);

@@ -8,7 +8,7 @@
 #include "ir/fused.h"
 #include "kernels_cases.h"
 #include "ops/common/axes.h"
-#include "runtime/backends.h"
+#include "registry/registry.h"
 #include "tensor/elements.h"
 
 // What no session would choose by itself: every candidate, any mix of layouts and storages, and operands that
@@ -38,10 +38,10 @@ Tensor stored_as(const Tensor& plain, const ir::Type& type) {
 
 class GeneratedKernels : public BackendTest {
  protected:
-  /// A recipe, with the bytes that it is given and those that it must leave.
+  /// A launch sequence, with the bytes that it is given and those that it must leave.
   struct Job {
     std::string name;
-    Recipe recipe;
+    LaunchSequence sequence;
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
     double tolerance = kLayerTolerance;
@@ -97,34 +97,34 @@ class GeneratedKernels : public BackendTest {
       for (const Candidate& candidate : generated_candidates(node)) {
         jobs.push_back(common);
         jobs.back().name += " by " + candidate.name;
-        jobs.back().recipe = candidate.make().value();
+        jobs.back().sequence = candidate.make().value();
       }
     }
     run(jobs);
   }
 
   void run(const std::vector<Job>& jobs) {
-    backend_ = runtime::make_backend(options());
+    backend_ = registry::make_backend(options());
     std::vector<const Launch*> launches;
     for (const Job& job : jobs) {
-      for (const Launch& launch : job.recipe.launches) launches.push_back(&launch);
+      for (const Launch& launch : job.sequence.launches) launches.push_back(&launch);
     }
     module_ = driver().compile(program_text(driver().info().dialect, launches));
     queue_ = driver().make_queue();
     for (const Job& job : jobs) {
       SCOPED_TRACE(job.name);
       run_with(job, [&](Regions& inputs, Regions& outputs) {
-        if (job.recipe.is_view) outputs[0] = inputs[0];
+        if (job.sequence.is_view) outputs[0] = inputs[0];
       });
-      for (const size_t input : job.recipe.overwritable_inputs)
+      for (const size_t input : job.sequence.overwritable_inputs)
         run_with(job, [&](Regions& inputs, Regions& outputs) { outputs[0] = inputs[input]; });
       // Only the last part is put in place, so that the kernel has both cases to handle.
-      if (const auto& offsets = job.recipe.input_offsets; !offsets.empty()) {
+      if (const auto& offsets = job.sequence.input_offsets; !offsets.empty()) {
         run_with(job, [&](Regions& inputs, Regions& outputs) {
           inputs.back() = {outputs[0].handle, offsets.back(), inputs.back().bytes};
         });
       }
-      if (const auto& offsets = job.recipe.output_offsets; !offsets.empty()) {
+      if (const auto& offsets = job.sequence.output_offsets; !offsets.empty()) {
         run_with(job, [&](Regions& inputs, Regions& outputs) {
           outputs.back() = {inputs[0].handle, offsets.back(), outputs.back().bytes};
         });
@@ -137,7 +137,7 @@ class GeneratedKernels : public BackendTest {
  private:
   using Regions = std::vector<Region>;
 
-  const Driver& driver() const { return gpu::Backend::of(*backend_)->driver(); }
+  const Driver& driver() const { return dynamic_cast<const gpu::Backend&>(*backend_).driver(); }
 
   Region allocate(size_t bytes) {
     if (bytes == 0) return {};
@@ -157,7 +157,7 @@ class GeneratedKernels : public BackendTest {
     for (const Tensor& input : job.inputs) inputs.push_back(allocate(input ? input.byte_size() : 0));
     for (const Tensor& output : job.outputs) outputs.push_back(allocate(output.byte_size()));
     share_memory(inputs, outputs);
-    const Region scratch = allocate(job.recipe.scratch_bytes);
+    const Region scratch = allocate(job.sequence.scratch_bytes);
     const auto region_of = Overloaded{
         [&](const Input& input) { return inputs[input.index]; },
         [&](const Output& output) { return outputs[output.index]; },
@@ -167,12 +167,11 @@ class GeneratedKernels : public BackendTest {
         },
         [&](const Fault&) { return upload(Tensor(ElementType::Int32, {})); }};
 
-    std::vector<RoutinePtr> routines;
+    std::vector<DeviceKernelPtr> kernels;
     std::vector<Command> commands;
-    for (const Launch& launch : job.recipe.launches) {
-      routines.push_back(
-          module_->kernel(kernel_name(launch), std::get<GeneratedKernel>(launch.routine).grid));
-      Command command{routines.back().get()};
+    for (const Launch& launch : job.sequence.launches) {
+      kernels.push_back(module_->kernel(kernel_name(launch), std::get<GeneratedKernel>(launch.kernel).grid));
+      Command command{kernels.back().get()};
       for (const Parameter& parameter : launch.parameters)
         command.arguments.push_back({std::visit(region_of, parameter.operand), parameter.access});
       if (!commands.empty()) command.after = {commands.size() - 1};
@@ -209,14 +208,14 @@ class GeneratedKernels : public BackendTest {
 };
 
 TEST_P(GeneratedKernels, Broadcasts) { check(broadcasts(dice_)); }
-TEST_P(GeneratedKernels, Rearrangements) { check(rearrangements(dice_), 0); }
+TEST_P(GeneratedKernels, DataMovement) { check(data_movements(dice_), 0); }
 TEST_P(GeneratedKernels, JoinsAndSplits) { check(joins_and_splits(dice_), 0); }
 TEST_P(GeneratedKernels, Windows) { check(windows(dice_)); }
 TEST_P(GeneratedKernels, Interpolations) { check(interpolations(dice_)); }
 TEST_P(GeneratedKernels, Reductions) { check(reductions(dice_)); }
 TEST_P(GeneratedKernels, Normalizations) { check(normalizations(dice_)); }
 TEST_P(GeneratedKernels, Convolutions) { check(convolutions(dice_)); }
-TEST_P(GeneratedKernels, MatrixProducts) { check(matrix_products(dice_)); }
+TEST_P(GeneratedKernels, MatMuls) { check(matmuls(dice_)); }
 
 TEST_P(GeneratedKernels, Views) {
   check({"Reshape(?float32[2,6,5], int64[4]{3,4,1,5})", "Flatten(?float32[2,9,3,4])",
@@ -234,8 +233,8 @@ TEST_P(GeneratedKernels, ReordersBetweenEveryLayoutAndStorage) {
       value->set_storage(bits / 2 == 0 ? ir::Storage::Device : ir::Storage::DeviceHalf);
     }
     jobs.push_back(job_for(node, arguments_of(node, batch.inputs), 0));
-    jobs.back().recipe = generated_candidates(node)[0].make().value();
-    EXPECT_EQ(jobs.back().recipe.is_view, choice % 4 == choice / 4);
+    jobs.back().sequence = generated_candidates(node)[0].make().value();
+    EXPECT_EQ(jobs.back().sequence.is_view, choice % 4 == choice / 4);
   }
   run(jobs);
 }
@@ -246,7 +245,7 @@ TEST_P(GeneratedKernels, ACopyPadsWithZerosAndCrops) {
   node.output()->set_layout(ir::Layout::ChannelsLast);
   node.output()->set_storage(ir::Storage::DeviceHalf);
   Job job = job_for(node, arguments_of(node, batch.inputs), 0);
-  job.recipe.launches = {generate_copy(input_view(node, 0), output_view(node))};
+  job.sequence.launches = {generate_copy(input_view(node, 0), output_view(node))};
   run({job});
 }
 
@@ -262,7 +261,7 @@ TEST_P(GeneratedKernels, AnEpilogueFinishesWhatALibraryBegan) {
     // They take the place of the first input, which an epilogue does not read.
     Job& job = jobs.emplace_back(job_for(node, arguments, kLayerTolerance));
     job.inputs[0] = sums;
-    job.recipe.launches = {generate_epilogue(node, view_of(Input{0}, ir::Type::of(sums)))};
+    job.sequence.launches = {generate_epilogue(node, view_of(Input{0}, ir::Type::of(sums)))};
   }
   run(jobs);
 }

@@ -27,9 +27,9 @@ class Generated {
   }
 
   const ir::Node& node() const { return graph_.nodes().back(); }
-  Recipe recipe() const { return generated_candidates(node()).front().make().value(); }
-  Launch launch() const { return recipe().launches.at(0); }
-  std::string body() const { return std::get<GeneratedKernel>(launch().routine).body; }
+  LaunchSequence sequence() const { return generated_candidates(node()).front().make().value(); }
+  Launch launch() const { return sequence().launches.at(0); }
+  std::string body() const { return std::get<GeneratedKernel>(launch().kernel).body; }
 
  private:
   ir::Graph graph_;
@@ -86,23 +86,25 @@ TEST(Generator, OperandsInOneOrderTakeVectorsAndNoDivision) {
 
 TEST(Generator, StatesWhatMayShareMemory) {
   const std::string join = "input %a: float32[1,4,3] input %b: float32[1,8,3] %y = Concat(%a, %b) {axis=1}";
-  EXPECT_THAT(Generated(join).recipe().input_offsets, ElementsAre(0, 48));
-  EXPECT_THAT(Generated(join, ir::Layout::ChannelsLast).recipe().input_offsets, IsEmpty());
-  EXPECT_THAT(Generated("input %x: float32[2,4] %a, %b = Split(%x) {num_outputs=2}").recipe().output_offsets,
-              ElementsAre(0, 16));
-  EXPECT_THAT(Generated("input %x: float32[2,3] %a, %b = Split(%x) {num_outputs=2}").recipe().output_offsets,
-              IsEmpty());
+  EXPECT_THAT(Generated(join).sequence().input_offsets, ElementsAre(0, 48));
+  EXPECT_THAT(Generated(join, ir::Layout::ChannelsLast).sequence().input_offsets, IsEmpty());
+  EXPECT_THAT(
+      Generated("input %x: float32[2,4] %a, %b = Split(%x) {num_outputs=2}").sequence().output_offsets,
+      ElementsAre(0, 16));
+  EXPECT_THAT(
+      Generated("input %x: float32[2,3] %a, %b = Split(%x) {num_outputs=2}").sequence().output_offsets,
+      IsEmpty());
 
   const Generated sum("input %a: float32[3] input %b: float32[2,3] %y = Add(%a, %b)");
-  EXPECT_THAT(sum.recipe().overwritable_inputs, ElementsAre(1));
+  EXPECT_THAT(sum.sequence().overwritable_inputs, ElementsAre(1));
   const Launch launch = sum.launch();
   EXPECT_THAT(program_text(Dialect::Cuda, std::array{&launch}),
               HasSubstr("(const float* p0, const float* p1, float* p2)"));
 }
 
 TEST(Generator, AnEpilogueInPlaceUpdatesOneParameter) {
-  const Generated product("input %x: float32[4,4] %y = MatMul(%x, %x) -> Relu(_)");
-  EXPECT_THAT(generate_epilogue(product.node(), output_view(product.node())).parameters,
+  const Generated matmul("input %x: float32[4,4] %y = MatMul(%x, %x) -> Relu(_)");
+  EXPECT_THAT(generate_epilogue(matmul.node(), output_view(matmul.node())).parameters,
               ElementsAre(testing::Field(&Parameter::access, Access::Update)));
 }
 
@@ -111,15 +113,15 @@ TEST(Generator, KeepsEveryDevicesLimitsOnTheLargestTensors) {
                                  "Conv(%x, float32[2,2,1]{...})", "MatMul(float32[2,2]{...}, %x)"}) {
     const Generated generated("input %x: float32[500000000,2,2] %y = " + call);
     ASSERT_EQ(generator_refusal(generated.node()), "");
-    for (const Launch& launch : generated.recipe().launches) {
-      const Grid& grid = std::get<GeneratedKernel>(launch.routine).grid;
+    for (const Launch& launch : generated.sequence().launches) {
+      const Grid& grid = std::get<GeneratedKernel>(launch.kernel).grid;
       EXPECT_THAT(grid.groups, ElementsAre(testing::Le(INT32_MAX), 1, 1)) << call;
       EXPECT_THAT(grid.group_size, ElementsAre(testing::Le(kMaxGroupSize), 1, 1)) << call;
     }
   }
 }
 
-TEST(Generator, GuessesTheFormOfAProductFromItsShape) {
+TEST(Generator, ChoosesAGemmKernelByShape) {
   for (const auto& [call, best] : std::vector<std::pair<std::string, std::string>>{
            {"Conv(?float32[1,64,56,56], ?float32[64,64,3,3])", "generated:conv:64x64"},
            {"Conv(?float32[1,3,160,160], ?float32[16,3,3,3])", "generated:conv:128x16"},

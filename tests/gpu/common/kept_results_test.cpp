@@ -6,7 +6,7 @@
 #include "common/expectations.h"
 #include "gpu/common/backend.h"
 #include "platform/file.h"
-#include "runtime/backends.h"
+#include "registry/registry.h"
 
 // What a GPU backend makes once and keeps: uploaded weights, compiled kernels and timings.
 
@@ -23,8 +23,8 @@ class KeptResults : public BackendTest {
 };
 
 TEST_P(KeptResults, AWeightIsUploadedOnceForAllWhoHoldIt) {
-  const auto backend = runtime::make_backend({.backend = GetParam(), .threads = 1});
-  const gpu::WeightStore store(gpu::Backend::of(*backend)->driver());
+  const auto backend = registry::make_backend({.backend = GetParam(), .threads = 1});
+  const gpu::WeightStore store(dynamic_cast<const gpu::Backend&>(*backend).driver());
   int packings = 0;
   const gpu::Weight weight{std::make_shared<ir::Constant>(Tensor(ElementType::Float32, {8})), "form",
                            [&](const Tensor& plain) { return ++packings, plain; }};

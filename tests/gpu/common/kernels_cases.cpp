@@ -87,7 +87,7 @@ Shape ShapeDice::within(Shape shape) {
   return shape;
 }
 
-Calls rearrangements(ShapeDice& dice) {
+Calls data_movements(ShapeDice& dice) {
   const auto data = [&] {
     return input(dice.image(), dice.one_of({"float32", "float32", "float32", "int8", "float16", "int64"}));
   };
@@ -242,7 +242,7 @@ Calls convolutions(ShapeDice& dice) {
   return calls;
 }
 
-Calls matrix_products(ShapeDice& dice) {
+Calls matmuls(ShapeDice& dice) {
   const auto size = [&] { return dice.one_of({9, 12, 20, 35}); };
   const auto gemm = [&](int64_t rows, int64_t depth, int64_t columns) {
     const int64_t transpose_a = dice.between(0, 1);

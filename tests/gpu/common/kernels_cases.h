@@ -37,7 +37,7 @@ class ShapeDice : public Dice {
 };
 
 // These only move elements.
-Calls rearrangements(ShapeDice& dice);
+Calls data_movements(ShapeDice& dice);
 Calls joins_and_splits(ShapeDice& dice);
 
 Calls broadcasts(ShapeDice& dice);
@@ -46,6 +46,6 @@ Calls interpolations(ShapeDice& dice);
 Calls reductions(ShapeDice& dice);
 Calls normalizations(ShapeDice& dice);
 Calls convolutions(ShapeDice& dice);
-Calls matrix_products(ShapeDice& dice);
+Calls matmuls(ShapeDice& dice);
 
 }  // namespace graphopt::test

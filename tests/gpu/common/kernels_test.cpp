@@ -101,14 +101,14 @@ TEST_P(Kernels, Float16RoundsAfterEachStep) {
 }
 
 TEST_P(Kernels, Broadcasts) { check(broadcasts(dice_)); }
-TEST_P(Kernels, Rearrangements) { check(rearrangements(dice_), kExact); }
+TEST_P(Kernels, DataMovement) { check(data_movements(dice_), kExact); }
 TEST_P(Kernels, JoinsAndSplits) { check(joins_and_splits(dice_), kExact); }
 TEST_P(Kernels, Windows) { check(windows(dice_)); }
 TEST_P(Kernels, Interpolations) { check(interpolations(dice_)); }
 TEST_P(Kernels, Reductions) { check(reductions(dice_)); }
 TEST_P(Kernels, Normalizations) { check(normalizations(dice_)); }
 TEST_P(Kernels, Convolutions) { check(convolutions(dice_)); }
-TEST_P(Kernels, MatrixProducts) { check(matrix_products(dice_)); }
+TEST_P(Kernels, MatMuls) { check(matmuls(dice_)); }
 
 TEST_P(Kernels, NormalizationsSurviveLargeOffsetsAndMasks) {
   check({"Softmax(?float32[2,3]{1000,-inf,1000,-inf,-inf,-500})"}, kExact);

@@ -60,7 +60,7 @@ TEST_P(Arithmetic, QuotientsAndRootsAreCorrectlyRoundedWithOrWithoutTheDriver) {
   }
 }
 
-TEST_P(Arithmetic, ADeviceThatFlushesSubnormalsGetsOnlyTheProducts) {
+TEST_P(Arithmetic, ADeviceThatFlushesSubnormalsGetsOnlyTheGemms) {
   const ir::Graph graph = parse_graph(R"(
     input %x: float32[4,8]
     %e = Add(%x, float32[]{1e-40})

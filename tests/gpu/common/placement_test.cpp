@@ -72,7 +72,7 @@ TEST(Placement, SaysWhyEachNodeStaysOnTheHostAndEachValueIsCopied) {
   EXPECT_THAT(reasons("input %x: float32[0,3] %y = Exp(%x) output %y"), ElementsAre("its result is empty"));
 }
 
-TEST(Placement, GroupsNodesSoThatEachSideTakesOneTurn) {
+TEST(Placement, GroupsNodesIntoOneRunOnEachSide) {
   EXPECT_EQ(outline(R"(
     input %x: float32[100]
     input %d: float64[100]

@@ -58,7 +58,7 @@ inline const Layer kConvolutions[] = {
      "fused plain"},
 };
 
-inline const Layer kProducts[] = {
+inline const Layer kGemms[] = {
     {"Linear", kRows, "Gemm(%x, float32[10,24]{...}, float32[10]{...}) {transB=1}", "fused plain"},
     {"LinearRelu", kRows, "Gemm(%x, float32[10,24]{...}, float32[10]{...}) {transB=1} -> Relu(_)", "plain"},
     {"ScaledTransposed", kRows, "Gemm(%x, float32[5,9]{...}) {transA=1, alpha=0.5}", "fused plain"},

@@ -24,10 +24,10 @@ CudnnApi::CudnnApi(const std::string& name) : Library(name, kCudnnRemedy) {}
 
 std::string CudnnApi::supported_version() const {
   const size_t found = get_version.unchecked();
-  std::string spelled = text("{}.{}.{}", found / 10000, found / 100 % 100, found % 100);
+  std::string dotted = text("{}.{}.{}", found / 10000, found / 100 % 100, found % 100);
   if (found < kOldestCudnn)
-    fail(ErrorCode::BackendUnavailable, "cuDNN is version {}; {}", spelled, kCudnnRemedy);
-  return spelled;
+    fail(ErrorCode::BackendUnavailable, "cuDNN is version {}; {}", dotted, kCudnnRemedy);
+  return dotted;
 }
 
 void CudnnApi::raise(int status, const char* function) const {

@@ -57,17 +57,15 @@ Layout layout_of(const CublasApi& api, const Matrices& matrices, int32_t batch) 
 }
 
 /// cuBLASLt has epilogues only for column-major matrices. Read that way, each of ours is its own transpose,
-/// so we ask for result' = right' * left'.
+/// so we ask for result' = B' * A'.
 struct Description {
   Description(const CublasApi& api, const Problem& problem, cublasComputeType_t arithmetic, const void* bias)
       : operation(api.desc_create, api.desc_destroy, api.desc_set_attribute, arithmetic, CUDA_R_32F),
-        a(layout_of(api, problem.right, problem.batch)),
-        b(layout_of(api, problem.left, problem.batch)),
+        first(layout_of(api, problem.b, problem.batch)),
+        second(layout_of(api, problem.a, problem.batch)),
         d(layout_of(api, problem.result, problem.batch)) {
-    operation.set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA,
-                           problem.right.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-    operation.set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB,
-                           problem.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    operation.set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA, problem.b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    operation.set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, problem.a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (problem.has_bias) {
       operation.set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
       operation.set<int32_t>(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type_of(problem.result));
@@ -76,8 +74,8 @@ struct Description {
   }
 
   Operation operation;
-  Layout a;
-  Layout b;
+  Layout first;
+  Layout second;
   Layout d;
 };
 
@@ -100,18 +98,18 @@ Preference make_preference(const CublasApi& api) {
 Call Plan::bind(Stream& stream, std::vector<void*> arguments) const {
   const CublasApi& api = stream.context().cublas;
   const Description described(api, problem_, arithmetic_, problem_.has_bias ? arguments[3] : nullptr);
-  return [this, &api, &stream, handle = stream.cublas(), described, left = arguments[0], right = arguments[1],
+  return [this, &api, &stream, handle = stream.cublas(), described, a = arguments[0], b = arguments[1],
           result = arguments[2], workspace = workspace_bytes() > 0 ? arguments.back() : nullptr] {
     const float beta = 0;
-    api.matmul(handle, described.operation.handle(), &problem_.alpha, right, described.a.handle(), left,
-               described.b.handle(), &beta, result, described.d.handle(), result, described.d.handle(),
+    api.matmul(handle, described.operation.handle(), &problem_.alpha, b, described.first.handle(), a,
+               described.second.handle(), &beta, result, described.d.handle(), result, described.d.handle(),
                &choice_.algo, workspace, workspace_bytes(), stream.handle());
   };
 }
 
 std::shared_ptr<const Plan> Planner::plan(const Problem& problem, size_t rank) const {
   const CublasApi& api = context_->cublas;
-  const bool is_tf32 = precision_ == Precision::TF32 && problem.left.element == ElementType::Float32;
+  const bool is_tf32 = precision_ == Precision::TF32 && problem.a.element == ElementType::Float32;
   const cublasComputeType_t arithmetic = is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 
   const std::scoped_lock lock(mutex_);
@@ -123,8 +121,8 @@ std::shared_ptr<const Plan> Planner::plan(const Problem& problem, size_t rank) c
   std::array<cublasLtMatmulHeuristicResult_t, kPlans> choices{};
   int count = 0;
   const cublasStatus_t status =
-      api.algo_get_heuristic.unchecked(handle_.get(), described.operation.handle(), described.a.handle(),
-                                       described.b.handle(), described.d.handle(), described.d.handle(),
+      api.algo_get_heuristic.unchecked(handle_.get(), described.operation.handle(), described.first.handle(),
+                                       described.second.handle(), described.d.handle(), described.d.handle(),
                                        make_preference(api).handle(), choices.size(), choices.data(), &count);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return nullptr;
   api.algo_get_heuristic.check(status);

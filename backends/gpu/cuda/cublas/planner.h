@@ -12,7 +12,7 @@
 
 namespace graphopt::cuda::cublas {
 
-/// Dense row-major matrices, one for each product of a batch or one for them all.
+/// Dense row-major matrices, one for each GEMM of a batch or one for them all.
 struct Matrices {
   ElementType element;
   int64_t rows;  ///< As stored, so before transposing.
@@ -21,18 +21,18 @@ struct Matrices {
   bool is_shared = false;
 };
 
-/// result = relu(alpha * left * right + bias), with sums in float32. The bias is a row of the result's type.
+/// result = alpha * A * B + bias, with sums in float32. The bias is a row of the result's type.
 struct Problem {
-  Matrices left;
-  Matrices right;
+  Matrices a;
+  Matrices b;
   Matrices result;
   int32_t batch = 1;
   float alpha = 1;
   bool has_bias = false;
 };
 
-/// An algorithm for a problem. Its parameters are left, right, result, and any bias and workspace.
-class Plan final : public Routine {
+/// An algorithm for a problem. Its parameters are A, B, the result, and any bias and workspace.
+class Plan final : public DeviceKernel {
  public:
   Plan(const Problem& problem, cublasComputeType_t arithmetic, const cublasLtMatmulHeuristicResult_t& choice)
       : problem_(problem), arithmetic_(arithmetic), choice_(choice) {}

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/sizes.h"
 #include "gpu/cuda/cudnn/fusion.h"
-#include "gpu/cuda/staging.h"
+#include "gpu/cuda/library_call.h"
 #include "ops/common/gemm_like.h"
 
 namespace graphopt::cuda::cudnn {
@@ -60,8 +60,9 @@ Problem problem_of(const ir::Node& node, const Forms& forms) {
   return problem;
 }
 
-gpu::Recipe recipe_for(const ir::Node& node, const Forms& forms, const std::optional<Fusion>& fusion,
-                       const std::shared_ptr<const Plan>& plan) {
+gpu::LaunchSequence launches_for(const ir::Node& node, const Forms& forms,
+                                 const std::optional<Fusion>& fusion,
+                                 const std::shared_ptr<const Plan>& plan) {
   LibraryCall call(node);
   call.read(0, forms.image);
   call.read(1, forms.filters);
@@ -79,7 +80,7 @@ gpu::Recipe recipe_for(const ir::Node& node, const Forms& forms, const std::opti
 }  // namespace
 
 std::vector<gpu::Candidate> convolution_candidates(const ir::Node& node, Planner& planner) {
-  const std::optional<ElementType> element = factor_element(node, planner.precision());
+  const std::optional<ElementType> element = operand_element(node, planner.precision());
   if (!element || node.input(0)->type().rank() > 2 + kMaxSpatialAxes) return {};
   const bool has_tensor_cores = *element != ElementType::Float32 || planner.precision() == Precision::TF32;
   const Forms forms = forms_of(node, *element, has_tensor_cores);
@@ -93,7 +94,7 @@ std::vector<gpu::Candidate> convolution_candidates(const ir::Node& node, Planner
     for (size_t rank = 0; rank < count; ++rank) {
       candidates.push_back({text("cudnn:{}:{}", kind, rank), [&node, forms, fusion, search, rank] {
                               const auto plan = search->plan(rank);
-                              return plan ? std::optional(recipe_for(node, forms, fusion, plan))
+                              return plan ? std::optional(launches_for(node, forms, fusion, plan))
                                           : std::nullopt;
                             }});
     }

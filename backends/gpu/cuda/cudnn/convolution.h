@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu/common/recipe.h"
+#include "gpu/common/launch.h"
 #include "gpu/cuda/cudnn/planner.h"
 
 namespace graphopt::cuda::cudnn {

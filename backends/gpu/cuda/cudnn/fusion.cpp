@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "gpu/cuda/staging.h"
+#include "gpu/cuda/library_call.h"
 #include "ops/elementwise/activations.h"
 
 namespace graphopt::cuda::cudnn {
@@ -53,10 +53,10 @@ std::optional<Fusion> fusion_of(const ir::Node& node, const Shape& result) {
 
   const Pointwise residual{CUDNN_POINTWISE_ADD, result};
   for (const ir::EpilogueStep& step : ir::epilogue_of(node.op())) {
-    const std::optional<size_t> addend = addend_input(step);
-    if (addend && node.input(*addend)->dims() == node.output()->dims()) {
+    const std::optional<size_t> added = residual_input(step);
+    if (added && node.input(*added)->dims() == node.output()->dims()) {
       fusion.steps.push_back(residual);
-      fusion.inputs.push_back(*addend);
+      fusion.inputs.push_back(*added);
     } else if (const std::optional<Pointwise> activation = activation_of(*step.op)) {
       fusion.steps.push_back(*activation);
     } else {

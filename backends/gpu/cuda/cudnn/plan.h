@@ -10,7 +10,7 @@ namespace graphopt::cuda::cudnn {
 
 /// An engine, set up for one Problem. Its parameters are the problem's tensors, then its workspace if it has
 /// one.
-class Plan final : public Routine {
+class Plan final : public DeviceKernel {
  public:
   Plan(Descriptor execution_plan, size_t tensor_count);
 

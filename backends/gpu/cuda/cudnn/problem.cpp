@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gpu/cuda/staging.h"
+#include "gpu/cuda/library_call.h"
 
 namespace graphopt::cuda::cudnn {
 namespace {

@@ -21,7 +21,7 @@ struct Pointwise {
 };
 
 /// A convolution over two or three axes, and what follows it. All tensors are dense and channels-last, and
-/// the arithmetic is float32, or int32 on bytes. The groups follow from the channels.
+/// the arithmetic is float32, or int32 on int8. The groups follow from the channels.
 struct Problem {
   ElementType element;
   Shape image;

@@ -105,8 +105,9 @@ INSTANTIATE_TEST_SUITE_P(Of, DefaultStream, testing::Values(nullptr, CU_STREAM_P
 
 TEST_P(DefaultStream, IsWaitedForByEveryKindOfRun) {
   constexpr std::string_view kReadOnTheHost = "input %x: float32[4,4]  %y = Det(%x)  output %y";
-  constexpr std::string_view kInStages = "input %x: float32[8]  %r = Relu(%x)  %y = NonZero(%r)  output %y";
-  for (const std::string_view source : {kSmallModel, kReadOnTheHost, kInStages}) {
+  constexpr std::string_view kPartitioned =
+      "input %x: float32[8]  %r = Relu(%x)  %y = NonZero(%r)  output %y";
+  for (const std::string_view source : {kSmallModel, kReadOnTheHost, kPartitioned}) {
     const Example example(source);
     check_late_input(example, [](const auto& program, const auto& inputs) { return program.run(inputs); });
     check_late_input(example, [](const auto& program, const auto& inputs) {

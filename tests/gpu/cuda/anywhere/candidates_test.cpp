@@ -107,7 +107,7 @@ TEST_P(Candidates, AgreeOnPlainTensors) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Convolutions, Candidates, testing::ValuesIn(kConvolutions), Layer::name_of);
-INSTANTIATE_TEST_SUITE_P(Products, Candidates, testing::ValuesIn(kProducts), Layer::name_of);
+INSTANTIATE_TEST_SUITE_P(Gemms, Candidates, testing::ValuesIn(kGemms), Layer::name_of);
 
 }  // namespace
 }  // namespace graphopt::test

@@ -11,7 +11,7 @@ namespace {
 using testing::ElementsAre;
 
 /// Stands for a library's call, which may launch any number of kernels.
-class Kernels final : public cuda::Routine {
+class Kernels final : public cuda::DeviceKernel {
  public:
   explicit Kernels(int count) : count_(count) {}
 
@@ -25,7 +25,7 @@ class Kernels final : public cuda::Routine {
   int count_;
 };
 
-class HostFunction final : public cuda::Routine {
+class HostFunction final : public cuda::DeviceKernel {
  public:
   explicit HostFunction(cuda::Call call) : call_(std::move(call)) {}
 

@@ -12,7 +12,7 @@
 #include "gpu/codegen/dialect.h"
 #include "gpu/cuda/compiler.h"
 #include "gpu/cuda/cudnn/convolution.h"
-#include "gpu/cuda/staging.h"
+#include "gpu/cuda/library_call.h"
 #include "layers.h"
 #include "ops/conv/conv.h"
 #include "ops/matmul/matmul.h"
@@ -51,12 +51,12 @@ class Offline : public testing::Test {
   cuda::ContextPtr context_;
 };
 
-/// The generated launches of the recipes that it is shown.
+/// The generated launches of the sequences that it is shown.
 class Kernels {
  public:
-  void add(const gpu::Recipe& recipe) {
-    for (const gpu::Launch& launch : recipe.launches) {
-      if (std::holds_alternative<gpu::GeneratedKernel>(launch.routine))
+  void add(const gpu::LaunchSequence& sequence) {
+    for (const gpu::Launch& launch : sequence.launches) {
+      if (std::holds_alternative<gpu::GeneratedKernel>(launch.kernel))
         launches_.emplace(kernel_name(launch), launch);
     }
   }
@@ -77,11 +77,11 @@ class Kernels {
   std::map<std::string, gpu::Launch> launches_;
 };
 
-/// Real cuBLASLt does not start without a GPU, so this is the most that its recipes can need around it.
-gpu::Recipe staged_product(const ir::Node& node, Precision precision) {
+/// Real cuBLASLt does not start without a GPU, so this is the most that its calls can need around it.
+gpu::LaunchSequence gemm_with_conversions(const ir::Node& node, Precision precision) {
   cuda::LibraryCall call(node);
   for (const size_t input : {0, 1})
-    call.read(input, cuda::Form::row_major(*cuda::factor_element(node, precision),
+    call.read(input, cuda::Form::row_major(*cuda::operand_element(node, precision),
                                            node.input(input)->type().shape()));
   call.write_sums(cuda::Form::row_major(ElementType::Float32, main_type(node).shape()));
   return call.finish("product", nullptr, 0);
@@ -93,27 +93,27 @@ class Networks : public Offline, public testing::WithParamInterface<std::string>
   void plan(const ir::Graph& network, Precision precision, Kernels& kernels) const {
     const auto planner = make_planner(precision);
     const ir::Graph placed = placed_for_device(network, {.precision = precision});
-    std::vector<gpu::Recipe> plans;
+    std::vector<gpu::LaunchSequence> plans;
     size_t fused = 0;
     for (const ir::Node& node : placed.nodes()) {
       if (!node.is_on_device() || node.op().traits().crosses_devices) continue;
       const ir::Op& op = ir::main_op(node.op());
       const auto* conv = op.as<ops::Conv>();
       if (op.is<ops::MatMul, ops::Gemm>()) {
-        kernels.add(staged_product(node, precision));
+        kernels.add(gemm_with_conversions(node, precision));
       } else if (conv == nullptr || conv->group > 1) {
         kernels.add(*gpu::generated_candidates(node).front().make());
       }
       if (conv == nullptr) continue;
 
-      std::map<std::string, gpu::Recipe> recipes;
+      std::map<std::string, gpu::LaunchSequence> sequences;
       for (const gpu::Candidate& candidate : convolution_candidates(node, *planner)) {
         if (candidate.name != "cudnn:fused:0" && candidate.name != "cudnn:plain:0") continue;
-        if (auto recipe = candidate.make()) kernels.add(recipes[candidate.name] = *std::move(recipe));
+        if (auto sequence = candidate.make()) kernels.add(sequences[candidate.name] = *std::move(sequence));
       }
-      ASSERT_TRUE(recipes.contains("cudnn:plain:0")) << describe(node);
-      fused += recipes.count("cudnn:fused:0");
-      plans.push_back(recipes.begin()->second);
+      ASSERT_TRUE(sequences.contains("cudnn:plain:0")) << describe(node);
+      fused += sequences.count("cudnn:fused:0");
+      plans.push_back(sequences.begin()->second);
     }
     EXPECT_GT(plans.size(), 0);
     if (GetParam().starts_with("resnet")) {

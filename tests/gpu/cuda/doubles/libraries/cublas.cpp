@@ -80,14 +80,14 @@ struct Setting {
   }
 };
 
-struct Product {
+struct Matmul {
   Operation operation;
   Layout a;
   Layout b;
   Layout d;
 
-  Product(cublasLtMatmulDesc_t described, cublasLtMatrixLayout_t of_a, cublasLtMatrixLayout_t of_b,
-          cublasLtMatrixLayout_t of_d)
+  Matmul(cublasLtMatmulDesc_t described, cublasLtMatrixLayout_t of_a, cublasLtMatrixLayout_t of_b,
+         cublasLtMatrixLayout_t of_d)
       : operation(*static_cast<Operation*>(described)),
         a(*static_cast<Layout*>(of_a)),
         b(*static_cast<Layout*>(of_b)),
@@ -230,7 +230,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
                "partial sums must be float32");
   call.require(std::ranges::max(preference.alignments) <= 16,
                "a tensor may be aligned to no more than 16 bytes");
-  if (!Product(operation, a, b, d).is_valid(call)) return CUBLAS_STATUS_INVALID_VALUE;
+  if (!Matmul(operation, a, b, d).is_valid(call)) return CUBLAS_STATUS_INVALID_VALUE;
   if (call.fails()) return cublas_status_of(call);
   *count = 0;
   for (const size_t bytes : kWorkspaceBytes) {
@@ -246,25 +246,25 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
                               cudaStream_t stream) {
   const Call call(__func__);
-  const Product product(operation, of_a, of_b, of_d);
-  const Elements result{d, product.d.is_half};
+  const Matmul matmul(operation, of_a, of_b, of_d);
+  const Elements result{d, matmul.d.is_half};
   const size_t needed = algorithm->data[0];
-  if (!call.require_live(handle, "cuBLASLt handle") || !product.is_valid(call) ||
+  if (!call.require_live(handle, "cuBLASLt handle") || !matmul.is_valid(call) ||
       !call.require(*static_cast<const float*>(beta) == 0, "this double has no C") ||
       !call.require(workspace_bytes >= needed, "the workspace must suffice") ||
-      !call.require_device_memory(a, product.a.bytes(), 16) ||
-      !call.require_device_memory(b, product.b.bytes(), 16) ||
-      !call.require_device_memory(d, product.d.bytes(), 16) ||
+      !call.require_device_memory(a, matmul.a.bytes(), 16) ||
+      !call.require_device_memory(b, matmul.b.bytes(), 16) ||
+      !call.require_device_memory(d, matmul.d.bytes(), 16) ||
       (needed > 0 && !call.require_device_memory(workspace, needed, 256)) ||
-      (product.has_bias() &&
-       !call.require_device_memory(product.operation.bias, product.d.rows * result.width(), 16))) {
+      (matmul.has_bias() &&
+       !call.require_device_memory(matmul.operation.bias, matmul.d.rows * result.width(), 16))) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
   if (call.fails()) return cublas_status_of(call);
   if (needed > 0) enqueue(call, stream, [=] { std::memset(workspace, 0xff, needed); });
   enqueue(call, stream, [=, scale = *static_cast<const float*>(alpha)] {
-    product.compute(scale, {const_cast<void*>(a), product.a.is_half},
-                    {const_cast<void*>(b), product.b.is_half}, result);
+    matmul.compute(scale, {const_cast<void*>(a), matmul.a.is_half}, {const_cast<void*>(b), matmul.b.is_half},
+                   result);
   });
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -1,0 +1,60 @@
+#include "ops/matmul/matmul.h"
+
+#include <algorithm>
+
+#include "gpu/codegen/family.h"
+#include "gpu/codegen/gemm.h"
+#include "ir/fused.h"
+
+// MatMul and Gemm. Their space has the output's axes and then the depth.
+
+namespace graphopt::gpu::codegen {
+namespace {
+
+enum class Side : uint8_t { A, B };
+
+/// A or B as a view of the space. Unless the other one is a vector, the result has an axis for its side.
+TensorView in_space(TensorView matrix, Side side, size_t depth, bool other_is_vector, const Shape& result) {
+  const int64_t size = matrix.shape[depth];
+  const int64_t stride = matrix.strides[depth];
+  const bool is_vector = matrix.shape.size() == 1;
+  matrix.shape.erase(matrix.shape.begin() + depth);
+  matrix.strides.erase(matrix.strides.begin() + depth);
+  if (!other_is_vector && !is_vector) {
+    const size_t axis = matrix.shape.size() - (side == Side::A ? 0 : 1);
+    matrix.shape.insert(matrix.shape.begin() + axis, 1);
+    matrix.strides.insert(matrix.strides.begin() + axis, 0);
+  }
+  matrix = broadcast_to(std::move(matrix), result);
+  add_axis(matrix, size, stride);
+  return matrix;
+}
+
+std::vector<Candidate> matmul_candidates(const ir::Node& node) {
+  const auto* gemm = ir::main_op(node.op()).as<ops::Gemm>();
+  Epilogue epilogue = Epilogue::after_sums(node);
+  const Shape result = epilogue.output().shape;
+  const size_t a_rank = node.input(0)->type().rank();
+  const size_t b_rank = node.input(1)->type().rank();
+  const size_t a_depth = gemm != nullptr && gemm->transpose_a ? 0 : a_rank - 1;
+  const size_t b_depth = b_rank == 1 || (gemm != nullptr && gemm->transpose_b) ? b_rank - 1 : b_rank - 2;
+  const TensorView a = in_space(input_view(node, 0), Side::A, a_depth, b_rank == 1, result);
+  const TensorView b = in_space(input_view(node, 1), Side::B, b_depth, a_rank == 1, result);
+
+  // A batch axis that only A has adds rows, and one that only B has adds columns, so a shared matrix makes
+  // one GEMM.
+  Axes batch;
+  Axes rows;
+  Axes columns;
+  for (size_t axis = 0; axis < result.size(); ++axis)
+    (b.strides[axis] == 0 ? rows : a.strides[axis] == 0 ? columns : batch).push_back(axis);
+  const Shape& space = a.shape;
+  return gemm_candidates({"matmul", a, b, std::move(epilogue), Walk(space, batch), Walk(space, rows),
+                          Walk(space, columns), Walk(space, {result.size()})});
+}
+
+}  // namespace
+
+const Family kMatMul{is_one_of<ops::MatMul, ops::Gemm>, gemm_refusal, matmul_candidates, true};
+
+}  // namespace graphopt::gpu::codegen

@@ -1,0 +1,40 @@
+#include "compile/step_report.h"
+
+#include "base/format.h"
+#include "ir/dynamic_op.h"
+#include "ir/fused.h"
+#include "ops/common/gemm_like.h"
+
+namespace graphopt::compiler {
+
+StepReport report_on(const ir::Node& node) {
+  StepReport report{.op = std::string(node.op().name()),
+                    .output = join(node.outputs(), ", ",
+                                   [](const ir::Value* output) { return to_string(output->type()); })};
+  report.is_on_device = node.is_on_device();
+  report.reason = node.reason;
+  for (const ir::Origin& origin : node.origins) report.nodes.push_back(origin.name);
+  return report;
+}
+
+StepReport report_on_dynamic(const ir::Node& node) {
+  StepReport report = report_on(node);
+  report.is_reference = dynamic_cast<const ir::ValueOp*>(&node.op()) == nullptr;
+  report.kernel = report.is_reference ? "reference" : "control";
+  return report;
+}
+
+StepReport report_on(const target::Step& step) {
+  const target::KernelInfo& info = step.kernel->info();
+  StepReport report = report_on(*step.node);
+  report.kernel = step.is_view ? "view" : info.name;
+  report.is_reference = info.is_reference;
+  report.is_integer = ops::is_integer_gemm(main_op(step.node->op()));
+  report.algorithm = info.algorithm;
+  report.choice = info.choice;
+  report.multiply_adds = ops::multiply_adds(*step.node);
+  report.remaining_multiply_adds = info.multiply_adds.value_or(report.multiply_adds);
+  return report;
+}
+
+}  // namespace graphopt::compiler

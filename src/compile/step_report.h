@@ -1,0 +1,17 @@
+#pragma once
+
+#include <graphopt/report.h>
+
+#include "target/plan.h"
+
+namespace graphopt::compiler {
+
+StepReport report_on(const target::Step& step);
+
+/// For a node that runs outside any plan.
+StepReport report_on_dynamic(const ir::Node& node);
+
+/// The part of a report that needs no kernel.
+StepReport report_on(const ir::Node& node);
+
+}  // namespace graphopt::compiler

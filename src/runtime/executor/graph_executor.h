@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "ir/dynamic_op.h"
+#include "runtime/executor/subgraph_executor.h"
+
+namespace graphopt::runtime {
+
+/// One partition of a run, as far as the input shapes tell.
+struct PartitionPreview {
+  PlanPtr plan;
+  const ir::Graph* deferred = nullptr;  ///< Instead, a subgraph whose plan depends on data.
+  const ir::Node* node = nullptr;       ///< Or else a dynamic node.
+};
+
+using Preview = std::vector<PartitionPreview>;
+
+/// Runs any graph, partition by partition. Values pass between them on the host. It borrows the graph and the
+/// context. Thread-safe.
+class GraphExecutor {
+ public:
+  GraphExecutor(const ir::Graph& graph, const CompileContext& context);
+  ~GraphExecutor();
+
+  /// Null unless the graph fits one plan, as most do. That can run straight on the caller's tensors.
+  const SubgraphExecutor* whole() const { return whole_.get(); }
+
+  /// A result may share memory with an input, a constant or another result, unless is_unshared() says
+  /// otherwise.
+  ir::AnyValues run(ir::AnyValues inputs, const RunContext& context) const;
+  bool is_unshared(size_t output) const { return whole_ || is_unshared_[output]; }
+
+  /// Compiles the plans that do not depend on data. The shape given for a container is ignored.
+  Preview preview(compiler::ShapeKey shapes) const;
+
+  /// Those of the subgraph that has the most.
+  size_t cached_plans() const;
+
+ private:
+  struct Part;
+  class Bodies;
+
+  static ir::AnyValues run_node(const Part& part, const ir::AnyValues& inputs, const RunContext& context);
+
+  std::unique_ptr<SubgraphExecutor> whole_;
+
+  // Values that pass between partitions have numbered slots. The first is for an absent one, and the graph's
+  // inputs follow.
+  std::list<Part> parts_;
+  std::vector<const ir::Value*> slots_{nullptr};
+  ir::AnyValues constants_;
+  std::vector<size_t> results_;
+  std::vector<bool> is_unshared_;
+};
+
+}  // namespace graphopt::runtime

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+#include "compile/plan_compiler.h"
+
+namespace graphopt::runtime {
+
+/// A run holds its plan, which may be evicted meanwhile.
+using PlanPtr = std::shared_ptr<const compiler::CompiledPlan>;
+
+/// Keeps the most recently used plans. Compiling one never holds up the runs of another.
+class PlanCache {
+ public:
+  explicit PlanCache(size_t capacity) : capacity_(capacity) {}
+
+  /// Of several threads that ask for the same new shapes, one compiles and the others wait for it.
+  PlanPtr get(compiler::ShapeKey shapes, absl::FunctionRef<compiler::CompiledPlan()> compile);
+
+  size_t size() const;
+
+ private:
+  struct Entry {
+    std::vector<Shape> shapes;
+    std::mutex compiling;
+    PlanPtr plan;
+  };
+
+  std::shared_ptr<Entry> find_or_add(compiler::ShapeKey shapes);
+
+  size_t capacity_;
+  mutable std::mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_;  // The most recently used first.
+};
+
+}  // namespace graphopt::runtime
