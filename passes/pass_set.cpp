@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/spelling.h"
-#include "passes/pass.h"
+#include "passes/pipeline.h"
 
 namespace graphopt {
 

@@ -16,11 +16,12 @@ PassSet quick() { return PassSet::defaults().disable("SiblingFusion"); }
 
 PassSet minimal() {
   PassSet passes = PassSet::none();
-  // Those that gained by themselves on a convolutional network.
+  // The passes that gained by themselves on a convolutional network.
   for (const char* name : {"NchwcTransformer", "NhwcTransformer", "QdqFusion", "MemoryReuse", "ConcatInPlace",
                            "QuickGeluFusion", "ConvActivationFusion", "ConvAddActivationFusion"})
     passes.enable(name);
-  // Those whose work the studied files' exporter had done, and those that carry out other options.
+  // The passes whose work the exporter had already done in the measured models, and those that other options
+  // need.
   for (const char* name : {"ConstantFolding", "ConvBNFusion", "FreeDimensionOverrideTransformer",
                            "AutoMixedPrecision", "MemcpyTransformer"})
     passes.enable(name);

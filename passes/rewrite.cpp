@@ -8,7 +8,6 @@
 #include "base/fail.h"
 #include "ir/clone.h"
 #include "ir/fused.h"
-#include "ops/common/gemm_like.h"
 
 namespace graphopt::passes {
 
@@ -29,8 +28,8 @@ std::vector<Value*> Match::add_copy_of(const ir::Graph& body, std::span<Value* c
   for (size_t i = 0; i < inputs.size(); ++i) copier.map(body.inputs()[i], inputs[i]);
   for (const Node& node : body.nodes()) {
     copier.copy(node);
-    graph_.before(root_)->exactness =
-        ir::Exactness::Full;  // Until the analysis has seen it in its new place.
+    // Until the analysis runs again.
+    graph_.before(root_)->exactness = ir::Exactness::Full;
   }
   std::vector<Value*> outputs;
   for (const ir::Output& output : body.outputs().first(root_.outputs().size()))
@@ -45,15 +44,15 @@ Node& Match::add_node(ir::OpPtr op, Values inputs, size_t output_count) {
 
 ir::Exactness Match::exactness() const {
   ir::Exactness of_all = ir::Exactness::None;
-  std::optional<ir::Exactness> of_products;
+  std::optional<ir::Exactness> of_gemms;
   const auto count = [&](const Node* node) {
     of_all = std::max(of_all, node->exactness);
     if (main_op(node->op()).traits().gemm_like)
-      of_products = std::max(of_products.value_or(ir::Exactness::None), node->exactness);
+      of_gemms = std::max(of_gemms.value_or(ir::Exactness::None), node->exactness);
   };
   count(&root_);
   std::ranges::for_each(absorbed_, count);
-  return of_products.value_or(of_all);
+  return of_gemms.value_or(of_all);
 }
 
 void Match::withdraw(Node& node) {
@@ -69,7 +68,7 @@ class Driver {
   }
 
   void sweep() {
-    // A rewrite erases only the root and nodes before it, so the later entries stay true.
+    // A rewrite erases only the root and nodes before it, so the later entries stay valid.
     const auto index = graph_.index();
     const auto is_wanted = [&](ir::OpKind kind) {
       return std::ranges::any_of(rules_, [&](const Rule& rule) { return has_root(rule, kind); });

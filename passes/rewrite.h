@@ -35,7 +35,7 @@ struct Proposal {
   std::string objection;
 };
 
-/// The root is nothing like the pattern.
+/// The pattern is not there.
 inline Proposal no_match() { return {}; }
 
 /// The pattern is there, but a condition fails. `graphopt inspect` shows the reason.
@@ -72,9 +72,9 @@ class Match final : public ir::Builder {
     return value->producer();
   }
 
-  /// The most that the root and the absorbed nodes ask for, which added nodes inherit. If there are products
-  /// among them, only those count: the zeros that a Relu makes of a trained layer's results are no one's to
-  /// lose.
+  /// The strictest exactness of the root and the absorbed nodes, which added nodes inherit. If there are
+  /// convolutions or GEMMs among them, only those count: a Relu after a trained layer gives its exact zeros
+  /// however the layer rounds.
   ir::Exactness exactness() const;
 
   /// Adds it before the root.

@@ -3,29 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/conv/conv_transpose.h"
-#include "ops/elementwise/activations.h"
-#include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/cast.h"
-#include "ops/image/resize.h"
-#include "ops/matmul/einsum.h"
-#include "ops/matmul/matmul.h"
 #include "ops/normalization/normalization.h"
-#include "ops/pooling/pooling.h"
-#include "ops/quantization/integer_conv_matmul.h"
-#include "ops/reduction/reductions.h"
+#include "ops/quantization/quantization.h"
 #include "tensor/elements.h"
 
 namespace graphopt::passes {
 namespace {
 
 using ir::Exactness;
+using ir::ExactnessRule;
 using Numbers = std::vector<double>;
 
-/// A few elements from all over a constant. Empty for any other value.
+/// Elements from all over a constant. Empty for any other value.
 Numbers sample_of(const ir::Value* value) {
   constexpr size_t kCount = 64;
-  constexpr size_t kStep = 2'654'435'761;  // A prime, so that it falls in step with no axis.
+  constexpr size_t kStep = 2'654'435'761;  // A prime, so that it shares no factor with any axis.
   if (value == nullptr || !value->constant()) return {};
   const ElementType type = value->type().element();
   if (!is_computable(type) && !is_narrow_integer(type) && !is_narrow_float(type)) return {};
@@ -57,7 +50,7 @@ bool are_varied(Numbers numbers) {
   return distinct >= std::max(kFewest, numbers.size() / 4);
 }
 
-/// Boxes, blurs, differences and counts have one sign, few magnitudes or round numbers.
+/// Hand-made filters, such as box blurs and differences, have one sign, few magnitudes or round numbers.
 bool look_trained(const Numbers& weights) {
   const auto is_whole_or_short = [](double weight) {
     return weight != 0 && std::round(weight * 64) == weight * 64;
@@ -71,11 +64,6 @@ bool has_no_zero(const ir::Value& constant) {
   constexpr size_t kMostRead = size_t{1} << 16;  // More than any layer has channels.
   const Tensor tensor = constant.constant()->tensor();
   return tensor.size() <= kMostRead && std::ranges::count(read_elements<double>(tensor), 0) == 0;
-}
-
-bool mixes_neighbours(const ir::Op& op) {
-  return op.is<ops::AveragePool, ops::MaxPool, ops::Resize, ops::Interleave>() ||
-         dynamic_cast<const ops::Reduction*>(&op) != nullptr;
 }
 
 }  // namespace
@@ -118,24 +106,29 @@ Exactness ExactValues::of_sum(Contents a, Contents b) {
 
 ExactValues::Contents ExactValues::of_result(const ir::Node& node) {
   const ir::Op& op = node.op();
-  if (op.is<ops::Conv, ops::ConvTranspose, ops::Gemm>())
-    return {of_sum({of_product(node)}, of(node.input(2)))};
-  if (op.is<ops::MatMul, ops::Mul, ops::Div>() || (op.is<ops::Einsum>() && node.inputs().size() == 2))
-    return {of_product(node)};
-  if (op.is<ops::Add, ops::Sub>()) return {of_sum(of(node.input(0)), of(node.input(1)))};
+  switch (op.traits().activation ? ExactnessRule::Nonlinearity : op.traits().exactness) {
+    case ExactnessRule::Product:
+      if (op.signature().variadic && node.inputs().size() != 2) return {};
+      return {of_sum({of_product(node)}, of(node.input(2)))};
+    case ExactnessRule::IntegerProduct:
+      return {are_varied(sample_of(node.input(1))) ? Exactness::Zeros : Exactness::Full};
+    case ExactnessRule::Sum:
+      return {of_sum(of(node.input(0)), of(node.input(1)))};
+    case ExactnessRule::Nonlinearity:
+      return {of(node.input(0)).exact == Exactness::None ? Exactness::Zeros : Exactness::Full};
+    case ExactnessRule::Resampling:
+      return {of(node.input(0)).exact};
+    case ExactnessRule::Other:
+      break;
+  }
   if (op.is<ops::BatchNormalization>()) {
     const Exactness centred = of_sum(of(node.input(0)), of(node.input(3)));
     return {of_sum({centred}, of(node.input(2)))};
   }
-  if (op.is<ops::ConvInteger, ops::MatMulInteger>() && are_varied(sample_of(node.input(1))))
-    return {Exactness::Zeros};
   if (op.is<ops::DequantizeLinear>() && are_varied(sample_of(node.input(0))) &&
       !has_round_numbers(node.input(1)))
     return {Exactness::Zeros, node.input(0)->type().element() == ElementType::Int32};
   if (op.is<ops::Cast>() && is_floating(node.output()->type().element())) return of(node.input(0));
-  if (op.traits().activation || op.is<ops::Softmax>())
-    return {of(node.input(0)).exact == Exactness::None ? Exactness::Zeros : Exactness::Full};
-  if (mixes_neighbours(op)) return {of(node.input(0)).exact};
   if (!op.traits().moves_data && !op.traits().view) return {};
 
   Contents moved{Exactness::None, true};

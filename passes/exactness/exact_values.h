@@ -4,8 +4,8 @@
 
 namespace graphopt::passes {
 
-/// Which exact values each of a graph's tensors may hold. An input may hold any, a product with trained
-/// weights only the zeros of its input, and its sum with a bias none.
+/// Which exact values each of a graph's tensors may hold. A graph input may hold any. A product with trained
+/// weights keeps only the zeros of its input, and adding a bias removes those too.
 class ExactValues {
  public:
   explicit ExactValues(const ir::Graph& graph);
@@ -26,7 +26,7 @@ class ExactValues {
   ir::ValueMap<Contents> known_;
 };
 
-/// Whether it is a constant whose numbers are mostly such as a person would write.
+/// Whether it is a constant whose numbers are mostly round, as hand-written ones are.
 bool has_round_numbers(const ir::Value* value);
 
 }  // namespace graphopt::passes

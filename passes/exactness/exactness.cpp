@@ -8,7 +8,6 @@
 
 #include "ir/dynamic_op.h"
 #include "ops/common/axes.h"
-#include "ops/elementwise/logic.h"
 #include "ops/elementwise/math.h"
 #include "ops/normalization/normalization.h"
 #include "ops/quantization/quantization.h"
@@ -21,16 +20,15 @@ using ir::Exactness;
 using ir::Node;
 using ir::Value;
 
-/// Integers are exact anyway, and a constant is what it is.
+/// Whether it can have a rounding error, which integers and constants cannot.
 bool is_rounded(const Value* value) {
   return value != nullptr && !value->constant() && is_floating(value->type().element());
 }
 
-/// As a comparison, a cast to an integer and ArgMax do.
+/// Whether it turns floats into integers or bools, as a comparison, a cast and ArgMax do.
 bool makes_integers(const Node& node) {
-  if (node.op().traits().reads_shape_only || node.op().is<ops::IsNaN, ops::IsInf>()) return false;
+  if (node.op().traits().reads_shape_only || node.op().traits().tolerates_rounding) return false;
   // Nothing falls exactly between two steps of a calibrated scale.
-  if (node.op().is<ops::DynamicQuantizeLinear>()) return false;
   if (node.op().is<ops::QuantizeLinear>())
     return !node.input(1)->constant() || has_round_numbers(node.input(1));
   return std::ranges::any_of(node.outputs(), [](const Value* output) {
@@ -45,8 +43,8 @@ bool is_polynomial(const Node& power) {
   return number >= 1 && number == std::round(number);
 }
 
-/// As an instance norm or a group norm does. A transform's noise stays within its image, and is small beside
-/// that image's deviation.
+/// True of instance and group norms. The noise of Winograd or FFT stays within an image, and is small beside
+/// that image's standard deviation.
 bool normalizes_whole_images(const Node& norm) {
   const Value* image = norm.input(0);
   const ir::Dims& dims = image->dims();

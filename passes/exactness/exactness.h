@@ -2,9 +2,9 @@
 
 #include "ir/graph.h"
 
-// Where exactness decides. A comparison, a rounding, a root, a logarithm, a divisor, an index or a shape
-// turns a rounding error at a zero or a whole number into another answer. So all that leads to one must keep
-// those values, as far back as a trained layer with a bias, whose results have none.
+// The exactness analysis. A comparison, a rounding, a root, a logarithm, a divisor, an index or a shape
+// turns a rounding error at a zero or a whole number into another answer. So every node before one must
+// preserve such values, back to the nearest trained layer with a bias, whose results have none.
 
 namespace graphopt::passes {
 

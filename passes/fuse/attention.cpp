@@ -7,17 +7,17 @@
 #include "ops/elementwise/logic.h"
 #include "ops/matmul/matmul.h"
 #include "ops/normalization/normalization.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
+#include "passes/common/fusion.h"
 #include "passes/fuse/fuse.h"
-#include "passes/fuse/fusion.h"
 #include "passes/rewrite.h"
 
-// The core of attention, on any shapes. attention_heads.cpp takes in the reshapes around it.
+// The core of attention, on any shapes. attention_heads.cpp absorbs the reshapes around it.
 
 namespace graphopt::passes {
 namespace {
 
-/// Walks from the Softmax back to the product of queries and keys.
+/// Walks from the Softmax back to the MatMul of queries and keys.
 class Scores {
  public:
   explicit Scores(Match& match) : match_(match) {}
@@ -26,7 +26,7 @@ class Scores {
   std::string_view objection() const { return objection_; }
 
   /// Null if there is none.
-  const Node* find_product(const Value* value) {
+  const Node* find_matmul(const Value* value) {
     constexpr size_t kMostMasks = 3;
     while (masks_.size() < kMostMasks) {
       const Node* node = match_.absorb<ops::Add, ops::Where>(value);
@@ -115,8 +115,8 @@ Proposal weighted_values(Match& match) {
   const Value* guarded = guarded_against_nan(match, root.input(0));
   const Node* softmax = match.absorb<ops::Softmax>(guarded != nullptr ? guarded : root.input(0));
   Scores scores(match);
-  const Node* product = softmax != nullptr ? scores.find_product(softmax->input(0)) : nullptr;
-  if (product == nullptr) return no_match();
+  const Node* matmul = softmax != nullptr ? scores.find_matmul(softmax->input(0)) : nullptr;
+  if (matmul == nullptr) return no_match();
 
   const ir::Type& weights = softmax->output()->type();
   if (weights.rank() < 2 ||
@@ -124,7 +124,7 @@ Proposal weighted_values(Match& match) {
     return decline("the Softmax does not run along the keys");
   if (!scores.objection().empty()) return decline("{}", scores.objection());
   if (weights.element() != ElementType::Float32) return decline("it is not in float32");
-  Values inputs{scores.unscaled(product->input(0)), scores.unscaled(product->input(1)), root.input(1)};
+  Values inputs{scores.unscaled(matmul->input(0)), scores.unscaled(matmul->input(1)), root.input(1)};
   ops::Attention attention;
   attention.scale = static_cast<float>(scores.scale());
   attention.zero_masked_rows = guarded != nullptr;

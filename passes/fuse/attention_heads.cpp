@@ -9,7 +9,7 @@
 #include "target/backend.h"
 
 // Once shapes are static, whatever cuts the heads out of a tensor, or puts them back, comes down to offsets
-// and steps. So there is no pattern here, and no exporter's spelling to know.
+// and steps. So this needs no pattern, and works for any exporter.
 
 namespace graphopt::passes {
 namespace {
@@ -110,7 +110,7 @@ Proposal write_in_place(Match& match, const target::Backend& backend) {
 
 }  // namespace
 
-void place_attention(PassRun& run) {
+void address_heads_in_place(PassRun& run) {
   apply_rules(
       run,
       {rule<Attention>("heads in", [&](Match& match) { return read_in_place(match, run.backend); }),

@@ -75,7 +75,7 @@ std::string_view objection_to(const Node& conv, const AffineNode& affine) {
   return "";
 }
 
-/// A convolution's weights and bias, on their way to a new node.
+/// Builds the weights and the bias of the new convolution.
 class Filters {
  public:
   explicit Filters(const Node& conv)
@@ -154,7 +154,7 @@ bool reads_conv(const Node& node) {
                              [](const Value* input) { return Match::producer<ops::Conv>(input) != nullptr; });
 }
 
-/// Otherwise no shape rule has compared the sizes of its constants.
+/// Without a rank, no shape rule has checked the sizes of its constants.
 bool is_checked(const Node& node) { return node.output()->type().has_rank(); }
 
 Proposal fold_after_conv(Match& match) {
@@ -179,7 +179,7 @@ Proposal fold_before_conv(Match& match) {
   if (!all_equal(affine->map.shift, 0) && conv.op().as<ops::Conv>()->window.may_pad()) {
     return decline("the padding would be shifted too");
   }
-  // It would cancel most of the input. In the bias it would cancel the sums, whose digits are gone by then.
+  // A large shift cancels most of the input. In the bias, it would cancel rounded sums and lose digits.
   if (!affine->map.has_small_shift()) return decline("the offset is too large");
   Filters filters(conv);
   if (std::ssize(affine->map.scale) != filters.input_channels())
@@ -187,7 +187,7 @@ Proposal fold_before_conv(Match& match) {
   return filters.preceded_by(match, affine->input, affine->map);
 }
 
-/// A frame's scale always folds. Its mean stays where the convolution pads, as the padding is not shifted.
+/// ReadFrame's scale always folds. Its mean does not if the convolution pads, as padding is not shifted.
 Proposal fold_frame_scaling(Match& match) {
   const Node& conv = match.root();
   const Node* node = match.absorb<ops::ReadFrame>(conv.input(0));

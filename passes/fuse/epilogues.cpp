@@ -5,17 +5,17 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/matmul/matmul.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
+#include "passes/common/fusion.h"
 #include "passes/fuse/fuse.h"
-#include "passes/fuse/fusion.h"
 
-// Passes that append the root to its producer's epilogue. Any elementwise step would be right there, so
-// they differ only in which heads they serve; a backend that cannot run the result has it taken apart.
+// Passes that append the root to its producer's epilogue. Any elementwise step would be correct there, so the
+// passes differ only in the producers that they accept. What the backend cannot run is unfused later.
 
 namespace graphopt::passes {
 namespace {
 
-/// A kind of node that takes one more step: its main op, and the steps that it has so far.
+/// Whether a producer, with the epilogue that it has so far, takes one more step.
 using HeadTest = bool (*)(const ir::Op& op);
 
 size_t sums_in(const ir::Op& op) {
@@ -29,11 +29,11 @@ bool has_activation(const ir::Op& op) {
 }
 
 /// MatMul, with at most a scale.
-bool is_bare_product(const ir::Op& op) {
+bool is_bare_matmul(const ir::Op& op) {
   return main_op(op).is<ops::MatMul>() && sums_in(op) == 0 && !has_activation(op);
 }
 
-/// Gemm, or MatMul that a bias has made one.
+/// Gemm, or MatMul with a bias.
 bool is_linear_layer(const ir::Op& op) {
   return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul>() && sums_in(op) > 0);
 }
@@ -50,18 +50,18 @@ Rule activation_after(HeadTest is_head) {
   });
 }
 
-enum class Addend : uint8_t { SameShape, Broadcast };
+enum class TermShape : uint8_t { SameShape, Broadcast };
 
-Rule sum_after(HeadTest is_head, Addend allowed) {
+Rule sum_after(HeadTest is_head, TermShape allowed) {
   return rule<ops::Add>("sum", [is_head, allowed](Match& match) -> Proposal {
-    const auto [result, addend] = match.operands(match.root());
+    const auto [result, term] = match.operands(match.root());
     const Node* head = match.absorb(result);
     if (head == nullptr || !is_head(head->op())) return no_match();
-    if (result == addend) return decline("the result is read twice");
-    if (!result->type().has_rank() || !fits_into(addend, result)) {
+    if (result == term) return decline("the result is read twice");
+    if (!result->type().has_rank() || !fits_into(term, result)) {
       return decline("the sum may be wider than {}'s result", main_op(head->op()).name());
     }
-    if (allowed == Addend::SameShape && addend->dims() != result->dims())
+    if (allowed == TermShape::SameShape && term->dims() != result->dims())
       return decline("the residual is broadcast");
     return append_root(match, *head);
   });
@@ -80,14 +80,14 @@ void fuse_conv_residual(PassRun& run) {
   const HeadTest ends_in_residual = [](const ir::Op& op) {
     return main_op(op).is<ops::Conv>() && sums_in(op) > 0 && epilogue_of(op).back().op->is<ops::Add>();
   };
-  apply_rules(run, {sum_after(lacks_residual, Addend::SameShape), activation_after(ends_in_residual)});
+  apply_rules(run, {sum_after(lacks_residual, TermShape::SameShape), activation_after(ends_in_residual)});
 }
 
-void fuse_matmul_add(PassRun& run) { apply_rules(run, {sum_after(is_bare_product, Addend::Broadcast)}); }
+void fuse_matmul_add(PassRun& run) { apply_rules(run, {sum_after(is_bare_matmul, TermShape::Broadcast)}); }
 
 void fuse_gemm_sum(PassRun& run) {
   apply_rules(run, {sum_after([](const ir::Op& op) { return is_linear_layer(op) && sums_in(op) < 2; },
-                              Addend::Broadcast)});
+                              TermShape::Broadcast)});
 }
 
 void fuse_gemm_activation(PassRun& run) {
@@ -95,6 +95,6 @@ void fuse_gemm_activation(PassRun& run) {
       run, {activation_after([](const ir::Op& op) { return is_linear_layer(op) && !has_activation(op); })});
 }
 
-void fuse_matmul_activation(PassRun& run) { apply_rules(run, {activation_after(is_bare_product)}); }
+void fuse_matmul_activation(PassRun& run) { apply_rules(run, {activation_after(is_bare_matmul)}); }
 
 }  // namespace graphopt::passes

@@ -2,6 +2,8 @@
 
 #include "passes/pass.h"
 
+// The fuse stage: it turns the patterns that exporters write into single ops, and gives ops epilogues.
+
 namespace graphopt::passes {
 
 void fuse_pad(PassRun& run);
@@ -18,25 +20,16 @@ void fuse_matmul_add(PassRun& run);
 void fuse_gemm_sum(PassRun& run);
 void fuse_gemm_activation(PassRun& run);
 void fuse_attention(PassRun& run);
-void place_attention(PassRun& run);
 void approximate_gelu(PassRun& run);
 void fuse_rms_norm(PassRun& run);
 void fuse_gemm_transpose(PassRun& run);
 void fuse_matmul_scale(PassRun& run);
 void fuse_matmul_activation(PassRun& run);
-void fuse_matmul_transpose(PassRun& run);
-void fuse_product_split(PassRun& run);
-void fuse_embed_layer_norm(PassRun& run);
-void fuse_bias_dropout(PassRun& run);
-void fuse_skip_layer_norm(PassRun& run);
-void fuse_bias_softmax(PassRun& run);
-void fuse_bias_gelu(PassRun& run);
-void fuse_siblings(PassRun& run);
-void fuse_elementwise(PassRun& run);
-void fuse_conv_depthwise(PassRun& run);
-void fuse_gate_conv(PassRun& run);
 
-/// Takes each fused or composite node that the backend declines one step apart. It has no switch.
+/// The part of AttentionFusion that needs static shapes: Attention reads and writes its heads in place.
+void address_heads_in_place(PassRun& run);
+
+/// Decomposes, by one level, each fused or composite node that the backend declines.
 void unfuse_declined(PassRun& run);
 
 }  // namespace graphopt::passes

@@ -6,11 +6,11 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/math.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 
-// GELU is x / 2 + x * g / 2, where g is Erf or Tanh of a polynomial in x. Exporters spell both in every
+// GELU is x / 2 + x * g / 2, where g is Erf or Tanh of a polynomial in x. Exporters write both in every
 // order, so they are multiplied out, and their coefficients compared.
 
 namespace graphopt::passes {
@@ -18,7 +18,7 @@ namespace {
 
 using Form = ops::Gelu::Form;
 
-/// In x, up to its cube, and g: the coefficient of x^i * g^j is at 4 * j + i.
+/// A polynomial in x, up to its cube, and in g: the coefficient of x^i * g^j is at 4 * j + i.
 using Polynomial = std::array<double, 8>;
 
 std::optional<Polynomial> times(const Polynomial& a, const Polynomial& b) {

@@ -4,7 +4,7 @@
 #include "ops/elementwise/math.h"
 #include "ops/normalization/normalization.h"
 #include "ops/reduction/reductions.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 using ops::LayerNormalization;
 
-/// The first folded axis, if the node is a mean over all axes from there on that keeps them.
+/// The first reduced axis, if the node is a mean over all axes from there on that keeps them.
 std::optional<int64_t> first_mean_axis(const Node* node) {
   const auto* reduction = node != nullptr ? dynamic_cast<const ops::Reduction*>(&node->op()) : nullptr;
   if (reduction == nullptr || reduction->kind() != ops::Reduction::Kind::Mean) return std::nullopt;
@@ -21,10 +21,10 @@ std::optional<int64_t> first_mean_axis(const Node* node) {
   const Value* axes = node->input(1);
   if (rank == 0 || node->output()->type().rank() != rank || (axes != nullptr && !axes->fact().is_known()))
     return std::nullopt;
-  const std::vector<bool> folded =
+  const std::vector<bool> reduced =
       reduction->reduced_axes(rank, axes != nullptr ? axes->fact().known_tensor() : Tensor());
-  if (!folded.back() || !std::ranges::is_sorted(folded)) return std::nullopt;
-  return std::ranges::count(folded, false);
+  if (!reduced.back() || !std::ranges::is_sorted(reduced)) return std::nullopt;
+  return std::ranges::count(reduced, false);
 }
 
 bool is_square_of(Match& match, const Value* square, const Value* base) {
@@ -67,7 +67,7 @@ Proposal rms_norm(Match& match) {
   return found ? found->as<ops::RmsNormalization>(match, match.root().input(0)) : no_match();
 }
 
-/// The same of x - mean(x).
+/// An RMS norm of x - mean(x).
 Proposal layer_norm(Match& match) {
   const auto found = RootMeanSquare::find(match);
   const Node* centred = found ? match.absorb<ops::Sub>(match.root().input(0)) : nullptr;

@@ -1,14 +1,14 @@
 #include "ir/composite.h"
 #include "ir/fused.h"
+#include "passes/common/fusion.h"
 #include "passes/fuse/fuse.h"
-#include "passes/fuse/fusion.h"
 #include "passes/rewrite.h"
 #include "target/backend.h"
 
 namespace graphopt::passes {
 namespace {
 
-/// Spells out a composite main op, whose last part takes over the epilogue.
+/// Decomposes a composite main op, whose last part takes over the epilogue.
 Proposal decompose(Match& match, const ir::OpPtr& main) {
   Value* result = ir::add_decomposed(match, main, ir::to_values(main_inputs(match.root())))[0];
   if (epilogue_of(match.root().op()).empty()) return result;

@@ -2,7 +2,7 @@
 
 #include "passes/pass.h"
 
-// None of these changes anything for a backend without a device.
+// The place stage divides the nodes between the host and a device. It does nothing for a host backend.
 
 namespace graphopt::passes {
 
@@ -15,7 +15,7 @@ void place_copying_each_step(PassRun& run);
 /// Gives the device's values their storage, once their layouts are chosen.
 void choose_storage(PassRun& run);
 
-/// Orders the nodes so that the host and the device take as few turns as they can.
-void group_by_side(PassRun& run);
+/// Orders the nodes so that execution switches between host and device as seldom as possible.
+void group_by_device(PassRun& run);
 
 }  // namespace graphopt::passes

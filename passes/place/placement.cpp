@@ -34,9 +34,9 @@ class Placer {
       const auto& [name, value] = graph_.outputs()[i];
       graph_.set_output(i, fetch(value, Storage::Host, nullptr, text("{} is an output", quote(name))));
     }
-    // A view whose readers all took its twin on the other side.
+    // A view whose readers all use its repetition on the other side.
     for (Node* node : std::views::reverse(nodes)) {
-      if (twinned_.contains(node) && node->is_dead()) graph_.erase(*node);
+      if (repeated_views_.contains(node) && node->is_dead()) graph_.erase(*node);
     }
   }
 
@@ -87,29 +87,29 @@ class Placer {
   /// `value` on `side`, for a reader that stands at `next`.
   Value* fetch(Value* value, Storage side, Node* next, const std::string& why) {
     if (value == nullptr || value->constant() || value->type().storage() == side) return value;
-    // The device has accepted its reader on the strength of these elements, which a copy would hide.
+    // The device has accepted its reader because these elements are known, which a copy would hide.
     if (side == Storage::Device && value->fact().is_known())
       return graph_.add_constant(value->fact().known_tensor());
     if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
-    Node& copy = has_twin(value->producer()) ? add_twin(*value->producer(), side, next, why)
-                                             : add_copy(value, side, next, why);
+    Node& copy = can_repeat_view(value->producer()) ? repeat_view(*value->producer(), side, next, why)
+                                                    : add_copy(value, side, next, why);
     return copies_[value] = copy.output();
   }
 
   /// A view is taken again on the other side, so that one copy serves a tensor and all views of it.
-  bool has_twin(const Node* node) const {
+  bool can_repeat_view(const Node* node) const {
     return shares_copies_ && is_view(node) && !node->input(0)->constant() && device_.refusal(*node).empty();
   }
 
-  Node& add_twin(const Node& view, Storage side, Node* next, const std::string& why) {
+  Node& repeat_view(const Node& view, Storage side, Node* next, const std::string& why) {
     ir::NodeSpec spec{view.shared_op(), {}, 1, view.origins};
     for (Value* input : view.inputs()) spec.inputs.push_back(fetch(input, side, next, why));
-    Node& twin = graph_.add_node(std::move(spec), next);
-    twin.output()->name = view.output()->name;
-    twin.output()->set_storage(side);
-    if (side == Storage::Host) twin.reason = "it is a view of host memory";
-    twinned_.insert(&view);
-    return twin;
+    Node& repeated = graph_.add_node(std::move(spec), next);
+    repeated.output()->name = view.output()->name;
+    repeated.output()->set_storage(side);
+    if (side == Storage::Host) repeated.reason = "it is a view of host memory";
+    repeated_views_.insert(&view);
+    return repeated;
   }
 
   Node& add_copy(Value* value, Storage side, Node* next, std::string why) {
@@ -127,7 +127,7 @@ class Placer {
   bool shares_copies_;
   std::unordered_map<const Value*, Value*> copies_;
   std::unordered_set<const Node*> shape_arithmetic_;
-  std::unordered_set<const Node*> twinned_;
+  std::unordered_set<const Node*> repeated_views_;
 };
 
 }  // namespace

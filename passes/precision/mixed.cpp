@@ -3,14 +3,10 @@
 
 #include "ir/fused.h"
 #include "ops/common/gemm_like.h"
-#include "ops/data_movement/movement.h"
-#include "ops/elementwise/activations.h"
-#include "ops/elementwise/arithmetic.h"
 #include "ops/image/resize.h"
-#include "ops/pooling/pooling.h"
-#include "passes/precision/cut.h"
+#include "passes/common/retyping.h"
+#include "passes/precision/min_cut.h"
 #include "passes/precision/precision.h"
-#include "passes/retyping.h"
 
 namespace graphopt::passes {
 namespace {
@@ -18,8 +14,8 @@ namespace {
 using ir::Node;
 using ir::Value;
 
-constexpr size_t kFloat32 = Cut::kFirstSide;
-constexpr size_t kBFloat16 = Cut::kSecondSide;
+constexpr size_t kFloat32 = MinCut::kFirstSide;
+constexpr size_t kBFloat16 = MinCut::kSecondSide;
 
 bool is_float32(const Value* value) {
   return value->type().is_tensor() && value->type().element() == ElementType::Float32;
@@ -28,8 +24,7 @@ bool is_float32(const Value* value) {
 /// Whether it adds no more than one rounding to the error that its inputs have.
 bool is_neutral(const ir::Op& op) {
   if (const auto* resize = op.as<ops::Resize>()) return resize->only_picks();
-  return op.traits().moves_data || op.traits().activation ||
-         op.is<ops::Add, ops::Sub, ops::Mul, ops::Min, ops::Max, ops::MaxPool, ops::Pad>();
+  return op.traits().moves_data || op.traits().activation || op.traits().precision_neutral;
 }
 
 /// Whether all of its parts may round, given that the main op may.
@@ -40,8 +35,8 @@ bool may_be_narrowed(const Node& node) {
 
 bool is_data(const Node& node, size_t input) { return node.op().signature().input(input).is_data; }
 
-/// Products are in bfloat16, and whatever is neither they nor neutral in float32. A neutral node that has an
-/// input in bfloat16 is free, and goes where the fewest values need a Cast.
+/// Convolutions and GEMMs run in bfloat16. A neutral node with a bfloat16 input takes whichever type needs
+/// the fewest Casts. All other nodes stay in float32.
 class Assignment {
  public:
   explicit Assignment(const ir::Graph& graph) {
@@ -77,7 +72,7 @@ class Assignment {
     cut_.add_group(group);
   }
 
-  Cut cut_;
+  MinCut cut_;
   std::unordered_map<const Node*, size_t> members_{{nullptr, kFloat32}};
   std::vector<bool> is_wide_;
 };
@@ -88,7 +83,8 @@ void mix_precision(PassRun& run) {
   if (run.options.precision != Precision::BFloat16) return;
   const Assignment assignment(run.graph);
   Retyping::apply(run, ElementType::BFloat16, [&](Retyping& narrowing, Node& node) {
-    if (node.op().traits().reads_shape_only ? narrowing.has_twin(node.input(0)) : assignment.is_narrow(node))
+    if (node.op().traits().reads_shape_only ? narrowing.is_cast_back(node.input(0))
+                                            : assignment.is_narrow(node))
       narrowing.retype(node, [&](size_t input) { return is_data(node, input); });
   });
 }

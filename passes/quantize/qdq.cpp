@@ -9,8 +9,8 @@ namespace {
 
 /// Weights that no integer op has taken are dequantized once, not in every run.
 Proposal dequantize_weights(Match& match) {
-  Tensor reals = constant_reals(match.root().output());
-  return reals ? Proposal(match.constant(std::move(reals))) : no_match();
+  Tensor real = dequantized_constant(match.root().output());
+  return real ? Proposal(match.constant(std::move(real))) : no_match();
 }
 
 Proposal drop_second_pair(Match& match) {
@@ -18,12 +18,13 @@ Proposal drop_second_pair(Match& match) {
   const Node* first =
       quantize != nullptr ? Match::producer<ops::DequantizeLinear>(quantize->input(0)) : nullptr;
   if (first == nullptr) return no_match();
-  if (!grid_of(*first) || !grid_of(*quantize) || !grid_of(match.root())) return decline("a pair {}", kNoGrid);
+  if (!quant_params_of(*first) || !quant_params_of(*quantize) || !quant_params_of(match.root()))
+    return decline("a pair {}", kNoQuantParams);
   const auto through = [](const Node& node, const Tensor& tensor) {
     return evaluate_on(node, [&](const Value* /*input*/) { return tensor; });
   };
   if (first->input(0)->constant()) return no_match();
-  const Tensor before = through(*first, every_byte(first->input(0)->type().element()));
+  const Tensor before = through(*first, all_8bit_values(first->input(0)->type().element()));
   return identical(through(match.root(), through(*quantize, before)), before)
              ? Proposal(first->output())
              : decline("the second pair changes some values");
@@ -37,18 +38,19 @@ void remove_double_pairs(PassRun& run) {
 
 void fuse_quantized(PassRun& run) {
   using namespace ops;
-  apply_rules(run, {rule<QLinearConv>("QLinearConv", spell_out_linear_conv),
-                    rule<QLinearMatMul>("QLinearMatMul", spell_out_linear_matmul)});
+  apply_rules(run, {rule<QLinearConv>("QLinearConv", decompose_qlinear_conv),
+                    rule<QLinearMatMul>("QLinearMatMul", decompose_qlinear_matmul)});
   const target::IntegerSupport support = run.backend.integer_support();
   if (support == target::IntegerSupport::All) {
     apply_rules(
-        run, {rule<Conv, MatMul, Gemm, ir::Fused>("product", make_integer_product),
-              rule<QuantizeLinear>("table", make_table), rule<QuantizeLinear>("arithmetic", make_arithmetic),
-              rule<QuantizeLinear>("average", make_average_pool), rule<QuantizeLinear>("concat", join_bytes),
-              rule("movement", move_bytes), rule("epilogue", extend_integer_product)});
+        run,
+        {rule<Conv, MatMul, Gemm, ir::Fused>("product", make_integer_gemm),
+         rule<QuantizeLinear>("table", make_lut), rule<QuantizeLinear>("arithmetic", make_arithmetic),
+         rule<QuantizeLinear>("average", make_average_pool), rule<QuantizeLinear>("concat", concat_quantized),
+         rule("movement", move_quantized), rule("epilogue", extend_integer_gemm)});
   } else if (support == target::IntegerSupport::Convolutions) {
     apply_rules(run, {rule<DequantizeLinear>("signed bytes", make_signed),
-                      rule<Conv, ir::Fused>("byte convolution", make_byte_conv)});
+                      rule<Conv, ir::Fused>("byte convolution", make_int8_conv)});
   }
 }
 

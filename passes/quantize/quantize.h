@@ -5,6 +5,8 @@
 
 #include "passes/pass.h"
 
+// The quantize stage turns the QDQ, QOperator and dynamic forms of a quantized model into int8 ops.
+
 namespace graphopt::passes {
 
 void remove_double_pairs(PassRun& run);
@@ -15,13 +17,13 @@ void dequantize_float_weights(PassRun& run);
 
 bool has_quantized_ops(const ir::Graph& graph);
 
-/// Whether each result is one of the elements of the first input, so that the node may as well move bytes.
+/// Whether each result is an element of the first input, so that the node can run on quantized values.
 bool only_picks(const ir::Node& node);
 
 /// What an optimized graph still computes in floating point. Empty if nothing in it is quantized.
 std::vector<FloatNode> nodes_in_float(const ir::Graph& graph, const std::vector<PassReport>& reports);
 
-/// What its user should hear about an imported graph's quantization.
+/// Warnings about an imported graph's quantization.
 std::vector<std::string> quantization_warnings(const ir::Graph& graph, const SessionOptions& options,
                                                const target::Backend& backend);
 

@@ -3,7 +3,7 @@
 #include "ops/elementwise/logic.h"
 #include "ops/elementwise/math.h"
 #include "ops/reduction/reductions.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 
@@ -36,8 +36,8 @@ Proposal negated_choice(Match& match) {
 /// sum(cast(isinf(x))) > 0
 Proposal counted_infinities(Match& match) {
   const Node& root = match.root();
-  const Node* sum = match.absorb(root.input(0));
-  if (sum == nullptr || sum->op().name() != "ReduceSum") return no_match();
+  const Node* sum = match.absorb<ops::ReduceSum>(root.input(0));
+  if (sum == nullptr) return no_match();
   const Node* cast = match.absorb<ops::Cast>(sum->input(0));
   const Node* test = cast != nullptr ? match.absorb<ops::IsInf>(cast->input(0)) : nullptr;
   if (test == nullptr) return no_match();

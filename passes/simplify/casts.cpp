@@ -7,7 +7,7 @@ namespace graphopt::passes {
 namespace {
 
 struct Range {
-  int digits;        // Binary ones.
+  int digits;        // In binary.
   int exponent = 0;  // Of the first power of two that is too large.
   bool is_signed = true;
 };
@@ -52,7 +52,7 @@ std::string_view objection_to_skipping(const Node& first, const Node& second) {
   const ElementType source = element_of(first.input(0));
   const ElementType result = element_of(second.output());
   if (!holds_all_of(element_of(first.output()), source)) return "the first Cast may change a value";
-  // An integer wraps where a float saturates, and each type has its own spelling.
+  // An integer wraps where a float saturates, and each type has its own string form.
   if (is_floating(source) != is_floating(element_of(first.output())) && !is_floating(result) &&
       !holds_all_of(result, source))
     return "the second Cast treats integers and floats differently";

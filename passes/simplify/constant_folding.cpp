@@ -9,7 +9,7 @@
 namespace graphopt::passes {
 namespace {
 
-// A result may be this much larger than the inputs; past that, computing it beats keeping it.
+// A result may be this much larger than the inputs; past that, it is cheaper to compute it in each run.
 constexpr size_t kFreeGrowthBytes = size_t{1} << 20;
 constexpr size_t kMaxGrowthFactor = 8;
 
@@ -67,7 +67,7 @@ Proposal fold(Match& match) {
   }
 }
 
-/// Puts the branch that an If is certain to take in its place.
+/// Inlines the branch of an If whose condition is known.
 Proposal take_branch(Match& match) {
   const Node& node = match.root();
   const auto* control = dynamic_cast<const ir::ControlOp*>(&node.op());
@@ -99,13 +99,13 @@ void fold_constants(PassRun& run) {
   apply_rules(run, {rule("known result", fold), rule("certain branch", take_branch)});
 }
 
-void settle_shapes(PassRun& run) {
+void fold_shapes(PassRun& run) {
   const auto deciding = nodes_deciding_shapes(run.graph);
-  const auto settle = [&](Match& match) {
+  const auto fold_if_needed = [&](Match& match) {
     if (!deciding.contains(&match.root())) return no_match();
     return guarded([&] { return describe(match.root()); }, [&] { return evaluate(match); });
   };
-  if (!deciding.empty()) apply_rules(run, {rule("size", settle)});
+  if (!deciding.empty()) apply_rules(run, {rule("size", fold_if_needed)});
 }
 
 }  // namespace graphopt::passes

@@ -79,8 +79,8 @@ Proposal einsum_as_matmul(Match& match) {
   if (node.inputs().size() != 2) return decline("it has not two operands");
   const ops::Einsum::Labels labels =
       einsum->labels({node.input(0)->type().rank(), node.input(1)->type().rank()});
-  const Labelled left{node.input(0), labels.inputs[0]};
-  const Labelled right{node.input(1), labels.inputs[1]};
+  const Labelled a{node.input(0), labels.inputs[0]};
+  const Labelled b{node.input(1), labels.inputs[1]};
   for (const std::string& own : labels.inputs) {
     if (std::set(own.begin(), own.end()).size() < own.size()) return decline("it takes a diagonal");
   }
@@ -88,23 +88,21 @@ Proposal einsum_as_matmul(Match& match) {
   std::string rows;
   std::string columns;
   std::string summed;
-  for (const char label : labels.result)
-    (!right.has(label) ? rows : left.has(label) ? batch : columns) += label;
-  for (const char label : left.labels) {
-    if (!right.has(label) || batch.find(label) != std::string::npos) continue;
-    if (left.dim(label) != right.dim(label)) return decline("a summed axis may be broadcast");
+  for (const char label : labels.result) (!b.has(label) ? rows : a.has(label) ? batch : columns) += label;
+  for (const char label : a.labels) {
+    if (!b.has(label) || batch.find(label) != std::string::npos) continue;
+    if (a.dim(label) != b.dim(label)) return decline("a summed axis may be broadcast");
     summed += label;
   }
-  if (left.labels.size() + right.labels.size() !=
-      2 * (batch.size() + summed.size()) + rows.size() + columns.size())
+  if (a.labels.size() + b.labels.size() != 2 * (batch.size() + summed.size()) + rows.size() + columns.size())
     return decline("it sums over an axis of one operand alone");
 
   Builder build(match);
-  Value* first = build.as_matrices(left, batch, rows, summed);
-  Value* product = match.add(ops::MatMul(), {first, build.as_matrices(right, batch, summed, columns)});
+  Value* first = build.as_matrices(a, batch, rows, summed);
+  Value* product = match.add(ops::MatMul(), {first, build.as_matrices(b, batch, summed, columns)});
   if (rows.size() != 1 || columns.size() != 1)
-    product = build.reshaped(product, {build.leading_sizes(product, batch.size()), build.sizes(left, rows),
-                                       build.sizes(right, columns)});
+    product = build.reshaped(
+        product, {build.leading_sizes(product, batch.size()), build.sizes(a, rows), build.sizes(b, columns)});
   return build.in_order({product, batch + rows + columns}, labels.result);
 }
 

@@ -3,7 +3,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/elementwise/math.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

@@ -47,7 +47,7 @@ std::optional<Groups> groups_of(const Node& merge) {
   return front == back ? std::optional(groups) : std::nullopt;
 }
 
-struct Chain {
+struct Regrouping {
   const Node& merge;
   const Node& transpose;
   const Node& part;
@@ -109,16 +109,17 @@ Proposal transpose_of_groups(Match& match) {
   const auto groups = !source.empty() && product(source) != 0 ? groups_of(*merge) : std::nullopt;
   if (!groups || target_of(part).size() != source.size()) return no_match();
 
-  Chain chain{*merge, *transpose, part, *groups};
+  Regrouping regrouping{*merge, *transpose, part, *groups};
   for (const size_t axis : transpose->op().as<ops::Transpose>()->order(groups->size()))
-    std::ranges::copy((*groups)[axis], std::back_inserter(chain.order));
+    std::ranges::copy((*groups)[axis], std::back_inserter(regrouping.order));
   for (size_t i = 0; i < source.size(); ++i) {
     const Dim& target = target_of(part)[i];
-    if (target != -1 && (copies(part, target) ? part.input(0)->dims()[i] : target) != source[chain.order[i]])
+    if (target != -1 &&
+        (copies(part, target) ? part.input(0)->dims()[i] : target) != source[regrouping.order[i]])
       return decline("the second Reshape may not restore the axes");
   }
-  if (!chain.agrees_when_empty()) return decline("an empty input would get another shape");
-  return match.add(ops::Transpose(chain.order), {merge->input(0)});
+  if (!regrouping.agrees_when_empty()) return decline("an empty input would get another shape");
+  return match.add(ops::Transpose(regrouping.order), {merge->input(0)});
 }
 
 }  // namespace graphopt::passes

@@ -4,7 +4,8 @@
 
 namespace graphopt::passes {
 
-/// One Transpose for a Reshape that merges axes, a Transpose, and a Reshape, the root, that parts them again.
+/// One Transpose for a Reshape that merges axes, a Transpose, and a Reshape, the root, that splits them
+/// again.
 Proposal transpose_of_groups(Match& match);
 
 }  // namespace graphopt::passes

@@ -8,9 +8,7 @@
 namespace graphopt::passes {
 namespace {
 
-bool is_reshaping(const Node& node) {
-  return node.op().is<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>();
-}
+bool is_reshaping(const Node& node) { return node.op().traits().view && !node.op().traits().elementwise; }
 
 bool infers_axis(const Node& node, size_t axis) {
   if (!node.op().is<ops::Reshape>()) return false;
@@ -18,9 +16,9 @@ bool infers_axis(const Node& node, size_t axis) {
   return target && (*target)[axis] == -1;
 }
 
-/// A computed size that turns out as 0 copies the input's dimension instead. Mostly the Reshape then fails,
-/// but a -1 makes up for it, and the result has another shape than its type says.
-bool may_copy_unawares(const Node& node) {
+/// A computed size that is 0 at run time copies the input's dimension. The Reshape then usually fails, but
+/// with a -1 it succeeds, and gives a shape that differs from its inferred type.
+bool may_copy_by_accident(const Node& node) {
   const auto* reshape = node.op().as<ops::Reshape>();
   if (reshape == nullptr || reshape->allow_zero) return false;
   const ir::Dims target = node.input(1)->fact().contents.value_or(ir::Dims{});
@@ -69,7 +67,7 @@ Proposal drop_idle_reshape(Match& match) {
 
 Proposal merge_chain(Match& match) {
   const Node* inner = match.absorb(match.root().input(0));
-  if (inner == nullptr || !is_reshaping(*inner) || may_copy_unawares(match.root())) return no_match();
+  if (inner == nullptr || !is_reshaping(*inner) || may_copy_by_accident(match.root())) return no_match();
   if (inner->input(0)->type().same_dims(match.root().output()->type())) return inner->input(0);
   return reshape_with_constant(match, inner->input(0));
 }
@@ -78,7 +76,7 @@ Proposal fix_computed_target(Match& match) {
   const Node& node = match.root();
   if (node.input(1)->constant()) return no_match();
   if (!node.input(1)->fact().contents) return decline("its target depends on more than shapes");
-  if (may_copy_unawares(node)) return decline("a computed size would copy a dimension if it were 0");
+  if (may_copy_by_accident(node)) return decline("a computed size would copy a dimension if it were 0");
   return reshape_with_constant(match, node.input(0));
 }
 

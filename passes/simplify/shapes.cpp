@@ -1,6 +1,6 @@
 #include "ops/shape/shapes.h"
 #include "ops/common/axes.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 

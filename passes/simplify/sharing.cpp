@@ -8,7 +8,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 
-// Passes that make equal things one.
+// Passes that merge equal constants and equal nodes.
 
 namespace graphopt::passes {
 namespace {
@@ -30,7 +30,7 @@ size_t hash_of(const Node& node) {
   return hash;
 }
 
-bool are_twins(const Node& a, const Node& b) {
+bool are_equivalent(const Node& a, const Node& b) {
   const bool read_the_same = a.op().traits().commutative ? std::ranges::is_permutation(a.inputs(), b.inputs())
                                                          : std::ranges::equal(a.inputs(), b.inputs());
   return read_the_same && a.outputs().size() == b.outputs().size() &&
@@ -44,15 +44,15 @@ void merge_equal_sizes(PassRun& run) {
   for (const auto& [kind, node] : run.graph.index()) {
     Value* value = node->output();
     if (!value->fact().contents || node->outputs().size() > 1 || node->is_dead()) continue;
-    std::string spelling = to_string(*value->fact().contents);
-    const auto [begin, end] = firsts.equal_range(spelling);
-    const auto twin = std::find_if(begin, end, [&](const auto& entry) {
+    std::string contents = to_string(*value->fact().contents);
+    const auto [begin, end] = firsts.equal_range(contents);
+    const auto equal = std::find_if(begin, end, [&](const auto& entry) {
       return entry.second->type() == value->type() && entry.second->fact().contents == value->fact().contents;
     });
-    if (twin == end) {
-      firsts.emplace(std::move(spelling), value);
+    if (equal == end) {
+      firsts.emplace(std::move(contents), value);
     } else {
-      run.graph.replace_uses(value, twin->second);
+      run.graph.replace_uses(value, equal->second);
       replaced.push_back(node);
     }
   }
@@ -76,7 +76,7 @@ void share_constants(PassRun& run) {
 }
 
 void eliminate_common_subexpressions(PassRun& run) {
-  // A merged node's twin reads the same inputs, so no merge erases a node that is listed here.
+  // The node that replaces a merged one reads the same inputs, so no merge erases a node that is listed here.
   std::unordered_multimap<size_t, const Node*> firsts;
   const auto merge = [&](Match& match) -> Proposal {
     const Node& node = match.root();
@@ -84,7 +84,7 @@ void eliminate_common_subexpressions(PassRun& run) {
     const size_t hash = hash_of(node);
     for (auto [other, end] = firsts.equal_range(hash); other != end; ++other) {
       const auto outputs = other->second->outputs();
-      if (are_twins(node, *other->second)) return std::vector<Value*>(outputs.begin(), outputs.end());
+      if (are_equivalent(node, *other->second)) return std::vector<Value*>(outputs.begin(), outputs.end());
     }
     firsts.emplace(hash, &node);
     return no_match();

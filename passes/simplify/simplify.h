@@ -2,6 +2,8 @@
 
 #include "passes/pass.h"
 
+// The simplify stage: it removes work, and brings the graph into the forms that later stages match.
+
 namespace graphopt::passes {
 
 void override_free_dimensions(PassRun& run);
@@ -32,7 +34,10 @@ void widen_half_floats(PassRun& run);
 void lower_conv_transpose(PassRun& run);
 void lower_einsum(PassRun& run);
 
-/// Folds only what some shape depends on. It has no switch, because memory is planned from the shapes.
-void settle_shapes(PassRun& run);
+/// Optimizes the bodies of If, Loop and Scan, as graphs of their own.
+void optimize_bodies(PassRun& run);
+
+/// Folds only the values that a shape depends on, which memory planning needs even without ConstantFolding.
+void fold_shapes(PassRun& run);
 
 }  // namespace graphopt::passes

@@ -5,7 +5,7 @@
 #include "ops/data_movement/movement.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/shape/shapes.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 
@@ -38,8 +38,8 @@ std::optional<Part> sliced_part(const Node& slice) {
   return Part{axis, first, count};
 }
 
-/// Counted from the start. Nothing unless they are constants and provably in range, as a Slice would forgive
-/// what a Gather refuses.
+/// Counted from the start. Nothing unless they are constants and provably in range, as a Slice would clamp an
+/// index that a Gather refuses.
 std::optional<Ints> gathered_positions(const Node& gather, const Dim& size) {
   auto positions = known_ints(gather.input(1));
   if (!positions || !size.is_static()) return std::nullopt;

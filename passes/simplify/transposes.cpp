@@ -4,10 +4,9 @@
 #include "ops/data_movement/movement.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/normalization/normalization.h"
-#include "ops/reduction/reductions.h"
 #include "ops/registry.h"
 #include "ops/shape/shapes.h"
-#include "passes/constants.h"
+#include "passes/common/constants.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/regrouping.h"
 #include "passes/simplify/simplify.h"
@@ -113,17 +112,10 @@ class TransposedRegion {
     });
   }
 
-  /// The input that lists the axes on which it works.
-  static std::optional<size_t> axes_input(const Node& node) {
-    if (node.op().is<ops::Slice, ops::Pad>()) return 3;
-    const bool has_axes = dynamic_cast<const ops::Reduction*>(&node.op()) != nullptr;
-    return has_axes && node.op().signature().inputs.size() > 1 ? std::optional<size_t>(1) : std::nullopt;
-  }
-
   bool can_move(const Node& node) const {
     if (node.output()->type().rank() != order_.size()) return false;
-    if (is_all_data(node) || node.op().is<ops::Softmax, ops::LogSoftmax>()) return true;
-    const auto axes = axes_input(node);
+    if (is_all_data(node) || dynamic_cast<const ops::SoftmaxLike*>(&node.op()) != nullptr) return true;
+    const auto axes = node.op().traits().axes_input;
     if (node.op().is<ops::Pad>()) return node.input(3) == nullptr && known_ints(node.input(1));
     return axes && known_ints(node.input(*axes));
   }
@@ -141,17 +133,15 @@ class TransposedRegion {
     const auto along = [&](int64_t axis) { op = ops::named(op->name(), {{"axis", new_place_of(axis)}}); };
     if (const auto* concat = node.op().as<ops::Concat>()) {
       along(*concat->axis);
-    } else if (const auto* softmax = node.op().as<ops::Softmax>()) {
+    } else if (const auto* softmax = dynamic_cast<const ops::SoftmaxLike*>(&node.op())) {
       along(softmax->axis);
-    } else if (const auto* logarithm = node.op().as<ops::LogSoftmax>()) {
-      along(logarithm->axis);
     } else if (node.op().is<ops::Pad>()) {
       const Ints pads = *known_ints(inputs[1]);
       Ints reordered(pads.size());
       for (size_t i = 0; i < pads.size(); ++i)
         reordered[i] = pads[i - i % order_.size() + order_[i % order_.size()]];
       inputs[1] = match_.list(reordered);
-    } else if (const auto index = axes_input(node)) {
+    } else if (const auto index = node.op().traits().axes_input) {
       Ints axes = *known_ints(inputs[*index]);
       for (int64_t& axis : axes) axis = new_place_of(axis);
       inputs[*index] =

@@ -3,7 +3,7 @@
 #include "base/stopwatch.h"
 #include "compile/buffer_aliasing.h"
 #include "compile/memory_planner.h"
-#include "passes/manager.h"
+#include "passes/pipeline.h"
 #include "platform/float_mode.h"
 #include "platform/log.h"
 
@@ -17,16 +17,10 @@ CompiledPlan compile_plan(const ir::Graph& optimized, const StaticInputs& inputs
   SpecializedGraph specialized = specialize(optimized, inputs, options, backend);
   target::Plan plan = select_kernels(std::move(specialized.graph), backend, originals);
 
-  // Users know these two as passes, though they rewrite the plan and not the graph.
-  const auto run_memory_pass = [&](std::string_view name, absl::FunctionRef<size_t(bool)> body) {
-    PassReport& report = specialized.passes[passes::pass_index(name)];
-    const Stopwatch stopwatch;
-    report.rewrites = body(report.enabled);
-    if (report.enabled) report.milliseconds = stopwatch.milliseconds();
-  };
-  run_memory_pass("ConcatInPlace", [&](bool enabled) { return enabled ? alias_buffers(plan) : 0; });
-  run_memory_pass("MemoryReuse",
-                  [&](bool enabled) { return plan_memory(plan, backend.device_api(), enabled); });
+  passes::run_memory_stage(
+      {.alias_buffers = [&] { return alias_buffers(plan); },
+       .assign_offsets = [&](bool reuses) { return plan_memory(plan, backend.device_api(), reuses); }},
+      specialized.passes);
 
   CompiledPlan compiled{backend.compile(std::move(plan)), std::move(specialized.passes),
                         std::move(specialized.unfused), std::move(specialized.tuning), total.milliseconds()};

@@ -17,7 +17,7 @@ const T& expect(const Attribute& attribute, std::string_view name, std::string_v
   return *value;
 }
 
-std::string spell_elements(const Tensor& tensor) {
+std::string elements_text(const Tensor& tensor) {
   if (tensor.type() == ElementType::String)
     return join(std::span(tensor.data<std::string>(), tensor.size()), ",", quote);
   return with_wide_type(tensor.type(), [&]<class Wide>(Wide) {
@@ -31,7 +31,7 @@ std::string spell_elements(const Tensor& tensor) {
 }  // namespace
 
 std::string tensor_literal(const Tensor& tensor) {
-  return text("{}{{{}}}", Type::of(tensor), spell_elements(as_real(tensor)));
+  return text("{}{{{}}}", Type::of(tensor), elements_text(as_real(tensor)));
 }
 
 std::string to_string(const Attribute& attribute) {

@@ -70,7 +70,7 @@ ElementType check_inputs(const Signature& signature, Facts inputs) {
   return data;
 }
 
-/// Elements that inference could not follow stand as integers of which nothing is known, not even the sign,
+/// An element that inference could not follow becomes an unknown integer of either sign,
 /// so that their neighbours in a list stay known.
 std::optional<Dims> contents_or_placeholders(const Fact& fact) {
   if (fact.contents || !can_have_contents(fact.type)) return fact.contents;

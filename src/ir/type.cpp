@@ -96,7 +96,7 @@ Type Type::refined_by(const Type& other) const {
   Type refined = *this;
   for (size_t axis = 0; axis < rank(); ++axis) {
     const Dim& offered = other.dims_[axis];
-    // Unknowns are made afresh by each inference, so taking them would never settle.
+    // Each inference makes new unknowns, so taking them would never reach a fixed point.
     if (!dims_[axis].is_static() && !offered.mentions_unknown()) refined.dims_[axis] = offered;
   }
   return refined;

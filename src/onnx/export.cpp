@@ -6,9 +6,9 @@
 
 #include "base/fail.h"
 #include "base/sizes.h"
-#include "onnx/export_graph.h"
-#include "onnx/export_node.h"
-#include "onnx/translate.h"
+#include "onnx/export/graph.h"
+#include "onnx/export/node.h"
+#include "onnx/translate/translate.h"
 #include "platform/output_file.h"
 
 namespace graphopt::exporter {

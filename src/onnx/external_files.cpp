@@ -1,6 +1,6 @@
 #include "onnx/external_files.h"
 
-#include "onnx/thinned_file.h"
+#include "onnx/import/weightless_stream.h"
 
 namespace graphopt::importer {
 namespace {
@@ -45,7 +45,7 @@ std::set<std::filesystem::path> external_files(const InputFile& model, const Ses
   if (model.size() > INT32_MAX) return {};
   const auto read = [&](uint64_t offset, void* to, size_t count) { model.read(offset, to, count); };
   google::protobuf::Arena arena;
-  const onnx::ModelProto* proto = ThinnedFile({model.size(), read}).parse(arena);
+  const onnx::ModelProto* proto = WeightlessStream({model.size(), read}).parse(arena);
   if (proto == nullptr) return {};
 
   Locations locations;

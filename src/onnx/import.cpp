@@ -4,10 +4,10 @@
 #include <array>
 
 #include "base/fail.h"
-#include "onnx/external_data.h"
-#include "onnx/functions.h"
-#include "onnx/import_graph.h"
-#include "onnx/thinned_file.h"
+#include "onnx/import/external_data.h"
+#include "onnx/import/functions.h"
+#include "onnx/import/graph.h"
+#include "onnx/import/weightless_stream.h"
 #include "platform/file.h"
 #include "platform/memory.h"
 
@@ -22,7 +22,7 @@ struct Impostor {
   std::string_view diagnosis;
 };
 
-/// What people most often have in place of a model.
+/// Recognizes the files that are most often mistaken for a model.
 constexpr auto kImpostors = std::to_array<Impostor>({
     {0, kLfsSignature, "it is a Git LFS pointer; fetch the model with `git lfs pull`"},
     {0, "graphopt compiled model", "it is a compiled file, which is loaded by its path"},
@@ -87,8 +87,8 @@ std::string head_of(ModelBytes bytes) {
 
 Model import_model(ModelBytes bytes, DataFolder folder, const SessionOptions& options, const IsFed& is_fed) {
   check_size(bytes.size);
-  ThinnedFile file(bytes);
-  // Freed in one piece, its many small messages leave no holes for the graph to be scattered into.
+  WeightlessStream file(bytes);
+  // An arena frees the many small messages at once, so they do not fragment the heap.
   google::protobuf::Arena arena;
   onnx::ModelProto* const parsed = file.parse(arena);
   if (parsed == nullptr) refuse_as_not_onnx(head_of(bytes));

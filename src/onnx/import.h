@@ -41,7 +41,7 @@ struct ExternalData {
   Digest digest;
 };
 
-/// The same where the bytes are at hand.
+/// External data that is already in memory.
 struct EmbeddedData {
   std::string location;
   uint64_t offset = 0;
@@ -54,8 +54,8 @@ std::filesystem::path data_folder_of(const std::filesystem::path& path, const Se
 /// The most that Limits::max_nesting may be: each level takes room on the stack.
 inline constexpr size_t kDeepestNesting = 256;
 
-// Of the options these read the threads, the limits, the extra outputs, the initializers and the data
-// folder. They list in `external` what else they read.
+// These use the options for threads, limits, extra outputs, initializers and the data folder. They list the
+// external data that they read in `external`.
 Model import_file(const InputFile& file, const SessionOptions& options = {},
                   std::vector<ExternalData>* external = nullptr, const IsFed& is_fed = {});
 Model import_bytes(std::string_view bytes, const SessionOptions& options = {},

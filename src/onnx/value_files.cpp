@@ -4,8 +4,8 @@
 #include <onnx/onnx-data.pb.h>
 
 #include "base/fail.h"
-#include "onnx/export_node.h"
-#include "onnx/tensors.h"
+#include "onnx/export/node.h"
+#include "onnx/import/tensors.h"
 #include "platform/file.h"
 #include "platform/library_call.h"
 #include "platform/output_file.h"

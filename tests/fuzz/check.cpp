@@ -9,7 +9,7 @@
 #include "common/graphs.h"
 #include "ir/clone.h"
 #include "ir/print.h"
-#include "passes/pass.h"
+#include "passes/pipeline.h"
 #include "tensor/elements.h"
 #include "tools/common/comparison.h"
 

@@ -44,7 +44,7 @@ PassSet choose_passes(Draft& d) {
 }
 
 std::optional<WildElement> choose_wild(const Case& made, test::Dice& dice) {
-  if (passes::has_quantized_ops(made.graph)) return std::nullopt;  // A NaN has no byte.
+  if (passes::has_quantized_ops(made.graph)) return std::nullopt;  // A NaN cannot be quantized.
   // Whether a weight that lies over the padding counts is open.
   const auto is_filter = [](const ir::Use& use) {
     return use.input == 1 && use.node->op().name().starts_with("Conv");

@@ -158,7 +158,7 @@ void product(Draft& d) {
     x = d.one_of({biased, sum, halved, activation})(d, x);
 }
 
-void sibling_products(Draft& d) {
+void sibling_gemms(Draft& d) {
   d.use_reals();
   Value* x = d.tensor(2);
   const bool has_bias = d.chance(2);
@@ -223,7 +223,7 @@ std::vector<Motif> layer_motifs() {
           product,
           product,
           product,
-          sibling_products,
+          sibling_gemms,
           einsum,
           camera_frame};
 }

@@ -4,7 +4,7 @@
 
 #include "fuzz/draft.h"
 
-// A motif adds the pattern of a rule, in one of its spellings. A new rule needs one: a campaign fails if a
+// A motif adds the pattern of a rule, in one of its forms. A new rule needs one: a campaign fails if a
 // rule hardly fires.
 
 namespace graphopt::fuzz {

@@ -11,7 +11,7 @@ namespace {
 
 using enum ElementType;
 
-ElementType any_byte(Draft& d) { return d.one_of({UInt8, Int8}); }
+ElementType any_8bit_type(Draft& d) { return d.one_of({UInt8, Int8}); }
 
 Value* bytes(Draft& d, ElementType type, const Shape& shape, int64_t low = 0, int64_t high = 255) {
   std::vector<int64_t> values(element_count(shape));
@@ -20,25 +20,25 @@ Value* bytes(Draft& d, ElementType type, const Shape& shape, int64_t low = 0, in
 }
 
 /// A scale and a zero point.
-struct Grid {
+struct QuantParams {
   Value* scale;
   Value* zero;
 
-  static Grid any(Draft& d, ElementType type) {
+  static QuantParams any(Draft& d, ElementType type) {
     return {d.weights({}, 0.02, 0.06), bytes(d, type, {}, 60, 190)};
   }
-  static Grid any(Draft& d) { return any(d, any_byte(d)); }
+  static QuantParams any(Draft& d) { return any(d, any_8bit_type(d)); }
 
   Value* quantize(Draft& d, Value* x) const { return d("QuantizeLinear", {x, scale, zero}); }
   Value* dequantize(Draft& d, Value* x) const { return d("DequantizeLinear", {x, scale, zero}); }
   Value* round(Draft& d, Value* x) const { return dequantize(d, quantize(d, x)); }
 };
 
-Value* rounded(Draft& d, Value* x) { return Grid::any(d).round(d, x); }
+Value* rounded(Draft& d, Value* x) { return QuantParams::any(d).round(d, x); }
 
-/// Bytes, their scale and their zero point.
+/// An 8-bit tensor, its scale and its zero point.
 Values quantized_weights(Draft& d, const Shape& shape, size_t filter_axis, int64_t reach = 127) {
-  const ElementType type = any_byte(d);
+  const ElementType type = any_8bit_type(d);
   const Shape by_filter = d.chance(3) ? Shape{} : Shape{shape[filter_axis]};
   const bool is_centred = d.chance(2);
   return {bytes(d, type, shape, 127 - reach, 128 + reach), d.weights(by_filter, 0.002, 0.005),
@@ -90,7 +90,7 @@ void quantized_convolution(Draft& d) {
   rounded(d, maybe_epilogue(d, d("Conv", inputs, attributes)));
 }
 
-void quantized_product(Draft& d) {
+void quantized_gemm(Draft& d) {
   Value* x = small_matrix(d);
   if (!d.chance(6)) x = rounded(d, x);
   const int64_t depth = d.shape(x).back();
@@ -107,15 +107,15 @@ void linear_op(Draft& d) {
   Value* x = is_convolution ? small_image(d) : small_matrix(d);
   const auto [shape, attributes] =
       is_convolution ? any_filters(d, x) : Filters{{d.shape(x).back(), d.between(1, 5)}};
-  const Grid from = Grid::any(d);
-  const Grid to = Grid::any(d);
+  const QuantParams from = QuantParams::any(d);
+  const QuantParams to = QuantParams::any(d);
   const Values w = quantized_weights(d, shape, is_convolution ? 0 : 1);
   Values inputs{from.quantize(d, x), from.scale, from.zero, w[0], w[1], w[2], to.scale, to.zero};
   if (is_convolution && d.chance(2)) inputs.push_back(bytes(d, Int32, {shape[0]}, -3000, 3000));
   to.dequantize(d, d(is_convolution ? "QLinearConv" : "QLinearMatMul", inputs, attributes));
 }
 
-void dynamic_product(Draft& d) {
+void dynamic_gemm(Draft& d) {
   const bool is_convolution = d.chance(4);
   Value* x = is_convolution ? small_image(d) : small_matrix(d);
   const auto [shape, attributes] =
@@ -136,8 +136,8 @@ void dynamic_product(Draft& d) {
 }
 
 void between_layers(Draft& d) {
-  const Grid grid = Grid::any(d);
-  Value* x = grid.round(d, small_image(d));
+  const QuantParams params = QuantParams::any(d);
+  Value* x = params.round(d, small_image(d));
   const auto other = [&](const Shape& shape) {
     return d.chance(5) ? d.tensor_of(shape) : rounded(d, d.tensor_of(shape));
   };
@@ -163,7 +163,7 @@ void between_layers(Draft& d) {
       x = transposed(d, x, d.permutation(4));
       break;
     default:
-      x = grid.round(d, x);
+      x = params.round(d, x);
   }
   rounded(d, x);
 }
@@ -171,8 +171,7 @@ void between_layers(Draft& d) {
 }  // namespace
 
 std::vector<Motif> quantized_motifs() {
-  return {quantized_convolution, quantized_product, linear_op,
-          dynamic_product,       between_layers,    between_layers};
+  return {quantized_convolution, quantized_gemm, linear_op, dynamic_gemm, between_layers, between_layers};
 }
 
 void mixed_precision_network(Draft& d) {

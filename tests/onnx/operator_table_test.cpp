@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cpu/select/registry.h"
-#include "onnx/translate.h"
+#include "onnx/translate/translate.h"
 #include "ops/registry.h"
 #include "platform/file.h"
 

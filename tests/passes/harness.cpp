@@ -16,7 +16,7 @@
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "ops/registry.h"
-#include "passes/pass.h"
+#include "passes/pipeline.h"
 #include "reference/backend.h"
 #include "tensor/elements.h"
 

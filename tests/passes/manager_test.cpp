@@ -138,7 +138,7 @@ TEST(PassManager, DumpsTheImportAndEachChange) {
   EXPECT_THAT(graphs.back(), HasSubstr("-> QuickGelu(_)"));
 }
 
-TEST(PassManager, ContinuesItsRecordWhenItSpecializes) {
+TEST(PassManager, ContinuesItsReportsWhenItSpecializes) {
   const auto program = compile(parse_graph(R"(
     input %x: float32[N]
     %two = Neg(int64[1]{-2})  %size = Shape(%x)  %y = Pow(%size, %two)

@@ -13,7 +13,7 @@
 namespace graphopt::test {
 namespace {
 
-/// In bfloat16, the one product for several readers is followed by a Split.
+/// In bfloat16, the one GEMM for several readers is followed by a Split.
 bool is_edge(std::string_view op, Precision precision) {
   return op == "Reorder" || (precision == Precision::BFloat16 && (op == "Cast" || op == "Split"));
 }
@@ -76,7 +76,7 @@ TEST(OneStep, LinearLayers) {
   expect_one_step(x + linear("a", 32) + linear("b", 5) + linear("y", 67) + "output %a  output %b");
 }
 
-TEST(OneStep, LinesAndMovement) {
+TEST(OneStep, RowOpsAndDataMovement) {
   const std::string inputs = "input %x: float32[2,6,20]  input %z: float32[2,1,20]  ";
   expect_one_step(inputs +
                   "%s = Add(%x, %z)  %y = LayerNormalization(%s, float32[20]{...}, float32[20]{...})");

@@ -6,7 +6,7 @@
 #include "base/format.h"
 #include "common/graphs.h"
 #include "ir/print.h"
-#include "passes/pass.h"
+#include "passes/pipeline.h"
 #include "platform/file.h"
 #include "reference/backend.h"
 

@@ -38,7 +38,7 @@ TEST(Admission, GoByPriorityAndThenByArrival) {
   admission.leave(narrow);
   admission.join(wide);
   EXPECT_EQ(due(), "000");
-  EXPECT_EQ(admission.acquire_workers(1), 1) << "the seat is kept for the urgent run's helper";
+  EXPECT_EQ(admission.acquire_workers(1), 1) << "the budget is kept for the urgent run's worker";
   admission.release_workers(1);
 
   admission.leave(wide);
@@ -75,7 +75,7 @@ TEST(Admission, NoMoreThreadsComputeThanThePoolHas) {
   EXPECT_EQ(done, 6 * 30 * 4 * 3);
 }
 
-// It would hang if the first run kept its seat: that one ends only after the second has run.
+// It would hang if the first run never yielded: that one ends only after the second has run.
 TEST(Admission, ARunGivesWayBetweenStepsToAHigherOneAndInTimeToAnEqual) {
   for (const int priority : {1, 0}) {
     const ThreadPool pool({.threads = 1});

@@ -17,7 +17,7 @@ using ir::Value;
 
 Value* as_list(Builder& build, Value* tensor) { return build.add(Reshape(), {tensor, build.list({-1})}); }
 
-/// The offset of each element, as [stack..., rows, columns].
+/// The offset of each element, as [batch..., rows, columns].
 Value* offsets_of(Builder& build, const MatrixBatch& matrices, Shape batch) {
   const auto multiples = [&](const Shape& shape, int64_t step) {
     Ints offsets = first_integers(shape[0]);

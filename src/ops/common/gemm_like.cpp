@@ -28,8 +28,8 @@ ProductShape convolution_shape(const ir::Node& node, const Conv& conv) {
   return shape;
 }
 
-ProductShape matrix_shape(const ir::Node& node) {
-  const Shape left = node.input(0)->type().shape();
+ProductShape matmul_shape(const ir::Node& node) {
+  const Shape a = node.input(0)->type().shape();
   Shape result = node.output()->type().shape();
   const auto take_last_if = [&](bool is_matrix) {
     if (!is_matrix) return int64_t{1};
@@ -38,11 +38,11 @@ ProductShape matrix_shape(const ir::Node& node) {
     return size;
   };
   const int64_t columns = take_last_if(node.input(1)->type().rank() > 1);
-  const int64_t rows = take_last_if(left.size() > 1);
+  const int64_t rows = take_last_if(a.size() > 1);
   const auto* gemm = node.op().as<Gemm>();
   return {.op = std::string(node.op().name()),
           .batch = size_of(result),
-          .channels = gemm != nullptr && gemm->transpose_a ? left.front() : left.back(),
+          .channels = gemm != nullptr && gemm->transpose_a ? a.front() : a.back(),
           .filters = columns,
           .input = {rows},
           .output = {rows},
@@ -79,14 +79,14 @@ std::vector<ProductShape> gemm_shapes(const ir::Node& node) {
   if (const auto* conv = as_conv(main_op(node.op()));
       conv != nullptr && !has_chained_op(node.op()) && node.is_static())
     return {convolution_shape(node, *conv)};
-  std::vector<ProductShape> products;
+  std::vector<ProductShape> shapes;
   const ir::Graph parts = ir::decompose(node);
   for (const ir::Node& part : parts.nodes()) {
     if (!part.op().traits().gemm_like || !part.is_static()) continue;
     const auto* conv = part.op().as<Conv>();
-    products.push_back(conv != nullptr ? convolution_shape(part, *conv) : matrix_shape(part));
+    shapes.push_back(conv != nullptr ? convolution_shape(part, *conv) : matmul_shape(part));
   }
-  return products;
+  return shapes;
 }
 
 double multiply_adds(const ir::Node& node) {

@@ -25,7 +25,7 @@ Wide parse(const std::string& digits) {
 }
 
 template <class Wide>
-std::string spell(Wide value, ElementType type) {
+std::string number_text(Wide value, ElementType type) {
   if constexpr (std::is_floating_point_v<Wide>) {
     if (std::isnan(value)) return "NaN";
     if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
@@ -62,7 +62,8 @@ void Cast::compute(Inputs inputs, Outputs outputs) const {
   with_wide_type(from == ElementType::String ? to : from, [&]<class Wide>(Wide) {
     const std::vector<Wide> values = read_numbers<Wide>(inputs[0]);
     if (to != ElementType::String) return write_elements(outputs[0], values);
-    for (size_t i = 0; i < values.size(); ++i) outputs[0].data<std::string>()[i] = spell(values[i], from);
+    for (size_t i = 0; i < values.size(); ++i)
+      outputs[0].data<std::string>()[i] = number_text(values[i], from);
   });
 }
 

@@ -5,7 +5,7 @@
 
 namespace graphopt::ops {
 
-// PyTorch spells out what a -1 means to expand() with these two, so they are followed symbolically.
+// PyTorch exports the -1 of expand() with Equal and Where, so they are followed symbolically.
 
 void Equal::infer(Inference& inference) const {
   infer_broadcast(inference);

@@ -237,7 +237,7 @@ void Resize::extrapolate(std::vector<double>& y, const Shape& shape, const Axis&
   for (int64_t position = 0; position < axis.output; ++position) {
     const auto at = static_cast<float>(locate(position, axis));
     if (at >= 0 && at <= static_cast<float>(axis.input - 1)) continue;
-    for (int64_t line = 0; line < split.rows(); ++line) y[split.offset(line, position)] = extrapolation_value;
+    for (int64_t row = 0; row < split.rows(); ++row) y[split.offset(row, position)] = extrapolation_value;
   }
 }
 

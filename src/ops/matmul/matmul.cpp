@@ -11,7 +11,7 @@
 namespace graphopt::ops {
 namespace {
 
-struct ProductSize {
+struct GemmSize {
   int64_t rows;
   int64_t depth;
   int64_t columns;
@@ -21,7 +21,7 @@ struct ProductSize {
 
 /// Appends the product of two row-major matrices to `result`.
 template <class Wide>
-void multiply(const Wide* a, const Wide* b, const ProductSize& size, std::vector<Wide>& result) {
+void multiply(const Wide* a, const Wide* b, const GemmSize& size, std::vector<Wide>& result) {
   for (int64_t row = 0; row < size.rows; ++row) {
     for (int64_t column = 0; column < size.columns; ++column) {
       Wide sum = 0;
@@ -94,7 +94,7 @@ void MatMul::infer(Inference& inference) const {
 void MatMul::compute(Inputs inputs, Outputs outputs) const {
   const Shape& a = inputs[0].shape();
   const Shape& b = inputs[1].shape();
-  const ProductSize size{a.size() > 1 ? a[a.size() - 2] : 1, a.back(), b.size() > 1 ? b.back() : 1};
+  const GemmSize size{a.size() > 1 ? a[a.size() - 2] : 1, a.back(), b.size() > 1 ? b.back() : 1};
   const Shape batch(outputs[0].shape().begin(),
                     outputs[0].shape().end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0));
   const auto batched = [&](const Tensor& matrices, int64_t rows, int64_t columns) {
@@ -130,8 +130,7 @@ void Gemm::infer(Inference& inference) const {
 
 void Gemm::compute(Inputs inputs, Outputs outputs) const {
   const Shape& shape = outputs[0].shape();
-  const ProductSize size{shape[0], inputs[0].shape()[transpose_a ? 0 : 1], shape[1], transpose_a,
-                         transpose_b};
+  const GemmSize size{shape[0], inputs[0].shape()[transpose_a ? 0 : 1], shape[1], transpose_a, transpose_b};
   with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
     std::vector<Wide> result;
     multiply(read_elements<Wide>(inputs[0]).data(), read_elements<Wide>(inputs[1]).data(), size, result);

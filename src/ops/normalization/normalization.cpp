@@ -23,12 +23,12 @@ std::vector<double> log_softmax(const Tensor& input, int64_t axis) {
   const auto [outer, length, inner] = split_at(input.shape(), resolve_axis(axis, input.shape().size()));
   auto values = read_elements<double>(input);
   for (int64_t i = 0; i < outer * inner; ++i) {
-    double* line = &values[i / inner * length * inner + i % inner];
+    double* row = &values[i / inner * length * inner + i % inner];
     double peak = -INFINITY;
     double sum = 0;
-    for (int64_t k = 0; k < length; ++k) peak = std::max(peak, line[k * inner]);
-    for (int64_t k = 0; k < length; ++k) sum += std::exp(line[k * inner] - peak);
-    for (int64_t k = 0; k < length; ++k) line[k * inner] = line[k * inner] - peak - std::log(sum);
+    for (int64_t k = 0; k < length; ++k) peak = std::max(peak, row[k * inner]);
+    for (int64_t k = 0; k < length; ++k) sum += std::exp(row[k * inner] - peak);
+    for (int64_t k = 0; k < length; ++k) row[k * inner] = row[k * inner] - peak - std::log(sum);
   }
   return values;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/common/axes.h"
+#include "ops/data_movement/movement.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
@@ -51,6 +52,32 @@ struct LpPool : Definition<LpPool> {
       norms[i] = std::pow(norms[i], 1 / static_cast<double>(p));
     }
     write_elements(outputs[0], norms);
+  }
+};
+
+/// Puts each element where MaxPool's indices say. They count in the result's shape, which is input 2, or else
+/// the smallest that the window implies.
+struct MaxUnpool : Definition<MaxUnpool> {
+  static constexpr std::string_view kName = "MaxUnpool";
+  Window window;
+
+  Fields fields() { return window.fields(); }
+  static Signature describe() { return {.inputs = {kReals, kIndices, kSizes.optional()}}; }
+
+  void infer(Inference& inference) const override {
+    Dims dims = inference.dims(0);
+    inference.require_dims(1, dims);
+    inference.require_dims(2, {std::ssize(dims)});
+    const WindowGeometry axes = window.stated_axes(dims.size(), window.kernel_shape);
+    for (size_t a = 0; a < axes.size(); ++a) dims[a + 2] = axes[a].transposed_size(dims[a + 2]);
+    if (const auto result = inference.has(2) ? sizes_in(inference, 2) : dims) inference.set_dims(*result);
+  }
+
+  void compute(Inputs inputs, Outputs outputs) const override {
+    const Shape& shape = outputs[0].shape();
+    copy_elements(Tensor(outputs[0].type(), shape), outputs[0]);
+    for (size_t i = 0; const int64_t index : read_elements<int64_t>(inputs[1]))
+      copy_elements(inputs[0], i++, outputs[0], resolve_index(index, size_of(shape)));
   }
 };
 
@@ -113,7 +140,7 @@ void AveragePool::compute(Inputs inputs, Outputs outputs) const {
 }
 
 void add_pooling_ops(Registry& registry) {
-  registry.add<MaxPool, AveragePool, LpPool, GlobalAveragePool, GlobalMaxPool>();
+  registry.add<MaxPool, AveragePool, LpPool, GlobalAveragePool, GlobalMaxPool, MaxUnpool>();
 }
 
 }  // namespace graphopt::ops

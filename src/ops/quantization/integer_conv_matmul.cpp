@@ -13,7 +13,7 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-/// Which inputs of a product hold one factor. A product of integers has no scales.
+/// The inputs that hold one operand. ConvInteger and MatMulInteger have no scales.
 struct Factor {
   size_t values;
   size_t zero_point;
@@ -25,8 +25,8 @@ constexpr Factors kUnscaled{{{0, 2}, {1, 3}}};
 constexpr Factors kScaled{{{0, 2, 1}, {3, 5, 4}}};
 constexpr Granularity kByFilter{.axis = 0};
 
-/// Gives the dimensions that `op` does for real factors of these shapes.
-void infer_product(const ir::Op& op, Inference& inference, const Factors& factors) {
+/// Infers the dimensions as `op` would for float operands of these shapes.
+void infer_like_float(const ir::Op& op, Inference& inference, const Factors& factors) {
   for (const Factor& factor : factors) check_same_type(inference, factor.values, factor.zero_point);
   const ir::Fact left{{ElementType::Float64, inference.dims(factors[0].values)}};
   const ir::Fact right{{ElementType::Float64, inference.dims(factors[1].values)}};
@@ -34,7 +34,7 @@ void infer_product(const ir::Op& op, Inference& inference, const Factors& factor
 }
 
 void infer_convolution(const Conv& conv, Inference& inference, const Factors& factors) {
-  infer_product(conv, inference, factors);
+  infer_like_float(conv, inference, factors);
   inference.require_scalar(factors[0].zero_point);
   kByFilter.check(inference, factors[1].values, factors[1].zero_point);
 }
@@ -97,13 +97,13 @@ void QLinearConv::compute(Inputs inputs, Outputs outputs) const {
   write_quantized(outputs[0], std::move(steps), by_channel(7));
 }
 
-void MatMulInteger::infer(Inference& inference) const { infer_product(MatMul(), inference, kUnscaled); }
+void MatMulInteger::infer(Inference& inference) const { infer_like_float(MatMul(), inference, kUnscaled); }
 
 void MatMulInteger::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], integer_matmul(inputs, kUnscaled));
 }
 
-void QLinearMatMul::infer(Inference& inference) const { infer_product(MatMul(), inference, kScaled); }
+void QLinearMatMul::infer(Inference& inference) const { infer_like_float(MatMul(), inference, kScaled); }
 
 void QLinearMatMul::compute(Inputs inputs, Outputs outputs) const {
   Numbers steps = integer_matmul(inputs, kScaled);

@@ -134,10 +134,10 @@ Value* QuantizedConv::decompose(Builder& build, const Values& inputs) const {
 }
 
 Value* QuantizedMatMul::decompose(Builder& build, const Values& inputs) const {
-  Value* left = real_image(build, inputs);
-  Value* right = real_weights(build, inputs, transpose_b ? 0 : 1);
-  Value* product = build.add(MatMul(), {left, transpose_b ? build.add(Transpose(), {right}) : right});
-  return inputs[In::kBias] != nullptr ? build.add(Add(), {product, inputs[In::kBias]}) : product;
+  Value* a = real_image(build, inputs);
+  Value* b = real_weights(build, inputs, transpose_b ? 0 : 1);
+  Value* result = build.add(MatMul(), {a, transpose_b ? build.add(Transpose(), {b}) : b});
+  return inputs[In::kBias] != nullptr ? build.add(Add(), {result, inputs[In::kBias]}) : result;
 }
 
 Signature DynamicQuantizeMatMul::describe() {

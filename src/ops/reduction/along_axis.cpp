@@ -28,10 +28,10 @@ struct Cumulative : Definition<Self> {
     const AxisSplit split = split_at(shape, resolve_axis(read_scalar<int64_t>(inputs[1]), shape.size()));
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (int64_t line = 0; line < split.rows(); ++line) {
+      for (int64_t row = 0; row < split.rows(); ++row) {
         Wide total = kNeutral;
         for (int64_t k = 0; k < split.length; ++k) {
-          Wide& value = values[split.offset(line, reverse ? split.length - 1 - k : k)];
+          Wide& value = values[split.offset(row, reverse ? split.length - 1 - k : k)];
           const Wide before = std::exchange(total, Step::apply(total, value));
           value = exclusive ? before : total;
         }
@@ -49,11 +49,11 @@ struct CumProd : Cumulative<CumProd, Mul, 1> {
   static constexpr std::string_view kName = "CumProd";
 };
 
-/// The positions of a line's first `count` elements by rank. Of equal ones the earlier comes first.
+/// The positions of a row's first `count` elements by rank. Of equal ones the earlier comes first.
 template <class Wide>
-Ints leaders(const std::vector<Wide>& values, const AxisSplit& split, int64_t line, int64_t count,
+Ints leaders(const std::vector<Wide>& values, const AxisSplit& split, int64_t row, int64_t count,
              bool largest) {
-  const Wide* first = values.data() + split.offset(line, 0);
+  const Wide* first = values.data() + split.offset(row, 0);
   Ints positions = first_integers(split.length);
   std::ranges::partial_sort(positions, positions.begin() + count, [&](int64_t a, int64_t b) {
     const Wide low = first[(largest ? b : a) * split.inner];
@@ -93,10 +93,10 @@ struct TopK : Definition<TopK> {
     Ints indices(outputs[0].size());
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (int64_t line = 0; line < from.rows(); ++line) {
-        for (int64_t k = 0; const int64_t position : leaders(values, from, line, to.length, largest)) {
-          copy_elements(inputs[0], from.offset(line, position), outputs[0], to.offset(line, k));
-          indices[to.offset(line, k++)] = position;
+      for (int64_t row = 0; row < from.rows(); ++row) {
+        for (int64_t k = 0; const int64_t position : leaders(values, from, row, to.length, largest)) {
+          copy_elements(inputs[0], from.offset(row, position), outputs[0], to.offset(row, k));
+          indices[to.offset(row, k++)] = position;
         }
       }
     });
@@ -120,8 +120,8 @@ struct Hardmax : Definition<Hardmax> {
     const AxisSplit split = split_at(inputs[0].shape(), resolve_axis(axis, inputs[0].shape().size()));
     const std::vector<double> values = read_elements<double>(inputs[0]);
     std::vector<double> marks(values.size());
-    for (int64_t line = 0; line < split.rows(); ++line)
-      marks[split.offset(line, leaders(values, split, line, 1, true)[0])] = 1;
+    for (int64_t row = 0; row < split.rows(); ++row)
+      marks[split.offset(row, leaders(values, split, row, 1, true)[0])] = 1;
     write_elements(outputs[0], marks);
   }
 };

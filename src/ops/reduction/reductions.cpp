@@ -47,10 +47,10 @@ struct Find : Definition<Self, ArgReduction> {
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       const auto x = read_elements<Wide>(inputs[0]);
       for (int64_t i = 0; i < std::ssize(best); ++i) {
-        const Wide* line = &x[i / split.inner * split.length * split.inner + i % split.inner];
+        const Wide* row = &x[i / split.inner * split.length * split.inner + i % split.inner];
         for (int64_t k = 1; k < split.length; ++k) {
-          const Wide leader = line[best[i] * split.inner];
-          const Wide rival = line[k * split.inner];
+          const Wide leader = row[best[i] * split.inner];
+          const Wide rival = row[k * split.inner];
           if (Beats{}(rival, leader) || (select_last_index && rival == leader)) best[i] = k;
         }
       }

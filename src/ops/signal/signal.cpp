@@ -40,9 +40,9 @@ void write_signal(Tensor& tensor, const std::vector<Complex>& signal) {
 }
 
 /// Transforms each run of `length` in place.
-void transform(std::vector<Complex>& lines, size_t length, bool inverse) {
+void transform(std::vector<Complex>& rows, size_t length, bool inverse) {
   const pocketfft::stride_t strides{static_cast<ptrdiff_t>(length * sizeof(Complex)), sizeof(Complex)};
-  pocketfft::c2c({lines.size() / length, length}, strides, strides, {1}, !inverse, lines.data(), lines.data(),
+  pocketfft::c2c({rows.size() / length, length}, strides, strides, {1}, !inverse, rows.data(), rows.data(),
                  inverse ? 1 / static_cast<double>(length) : 1.0);
 }
 
@@ -82,17 +82,17 @@ struct Dft : Definition<Dft> {
     const int64_t length = inputs[1] ? read_scalar<int64_t>(inputs[1]) : usual_length(from.length).value();
     const std::vector<Complex> signal = read_signal(inputs[0]);
 
-    std::vector<Complex> lines(from.rows() * length);
-    for (int64_t i = 0; i < std::ssize(lines); ++i) {
+    std::vector<Complex> rows(from.rows() * length);
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
       const bool is_mirrored = inverse && onesided && i % length > length / 2;
       const int64_t k = is_mirrored ? length - i % length : i % length;
       const Complex value = k < from.length ? signal[from.offset(i / length, k)] : 0;
-      lines[i] = is_mirrored ? std::conj(value) : value;
+      rows[i] = is_mirrored ? std::conj(value) : value;
     }
-    transform(lines, length, inverse);
+    transform(rows, length, inverse);
     std::vector<Complex> result(to.rows() * to.length);
-    for (int64_t line = 0; line < to.rows(); ++line) {
-      for (int64_t k = 0; k < to.length; ++k) result[to.offset(line, k)] = lines[line * length + k];
+    for (int64_t row = 0; row < to.rows(); ++row) {
+      for (int64_t k = 0; k < to.length; ++k) result[to.offset(row, k)] = rows[row * length + k];
     }
     write_signal(outputs[0], result);
   }
@@ -132,15 +132,15 @@ struct Stft : Definition<Stft> {
         inputs[2] ? read_elements<double>(inputs[2])
                   : std::vector<double>(inputs[3] ? read_scalar<int64_t>(inputs[3]) : length, 1);
     const int64_t frames = outputs[0].shape()[1];
-    std::vector<Complex> lines;
+    std::vector<Complex> rows;
     for (int64_t i = 0; i < batch * frames; ++i) {
       for (size_t k = 0; k < window.size(); ++k)
-        lines.push_back(signal[i / frames * length + i % frames * step + k] * window[k]);
+        rows.push_back(signal[i / frames * length + i % frames * step + k] * window[k]);
     }
-    transform(lines, window.size(), false);
+    transform(rows, window.size(), false);
     std::vector<Complex> result;
-    for (size_t first = 0; first < lines.size(); first += window.size())
-      result.insert(result.end(), &lines[first], &lines[first] + outputs[0].shape()[2]);
+    for (size_t first = 0; first < rows.size(); first += window.size())
+      result.insert(result.end(), &rows[first], &rows[first] + outputs[0].shape()[2]);
     write_signal(outputs[0], result);
   }
 };

@@ -4,7 +4,7 @@
 
 #include "compile/model_interface.h"
 #include "ir/clone.h"
-#include "onnx/translate.h"
+#include "onnx/translate/translate.h"
 #include "reference/backend.h"
 #include "runtime/model_file.h"
 

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "cpu/backend.h"
 #include "options/table.h"
-#include "passes/pass.h"
+#include "passes/pipeline.h"
 #include "platform/build_id.h"
 #include "runtime/model_file.h"
 #include "tools/common/comparison.h"
@@ -31,9 +31,7 @@ InputShapes common_shapes(const std::vector<NamedTensors>& frames) {
 
 /// Whether a pass has work left that run_passes() does not show.
 bool works_later(const passes::Pass& pass, bool is_specialized) {
-  if (is_specialized) return pass.stage == passes::Stage::Memory;
-  return pass.stage >= passes::Stage::Place || pass.details.finish != nullptr ||
-         pass.name == "ConstantFolding";
+  return is_specialized ? pass.stage == passes::Stage::Memory : runs_for_each_plan(pass);
 }
 
 std::string describe_memory(const Inspection& inspection) {

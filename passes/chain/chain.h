@@ -1,0 +1,13 @@
+#pragma once
+
+#include "passes/pass.h"
+
+// The chain stage makes a convolution part of the node before it. It needs static shapes and final layouts,
+// and fuses only where the backend gains by it.
+
+namespace graphopt::passes {
+
+void fuse_conv_depthwise(PassRun& run);
+void fuse_gate_conv(PassRun& run);
+
+}  // namespace graphopt::passes

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "passes/pass.h"
+
+// The combine stage: fusions that would hide the patterns of the fuse and quantize stages, and so run after
+// them.
+
+namespace graphopt::passes {
+
+void fuse_matmul_transpose(PassRun& run);
+void fuse_siblings(PassRun& run);
+void fuse_embed_layer_norm(PassRun& run);
+void fuse_bias_dropout(PassRun& run);
+void fuse_skip_layer_norm(PassRun& run);
+void fuse_bias_softmax(PassRun& run);
+void fuse_bias_gelu(PassRun& run);
+void fuse_elementwise(PassRun& run);
+
+/// The part of SiblingFusion that needs static shapes: a GEMM writes the results of its Split directly.
+void fuse_gemm_split(PassRun& run);
+
+}  // namespace graphopt::passes
