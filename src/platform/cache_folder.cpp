@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
@@ -19,6 +20,7 @@ namespace fs = std::filesystem;
 using Time = std::chrono::sys_time<std::chrono::nanoseconds>;
 
 constexpr std::chrono::hours kLongestWrite{1};
+constexpr const char* kAttributeName = "user.graphopt";
 
 Time last_use(const fs::path& file) {
   struct stat status{};
@@ -34,7 +36,7 @@ bool is_digest(std::string_view name) {
 }
 
 /// Whether `name` is `ours` with another digest after the prefix. The folder may hold a user's files too.
-bool is_rival(std::string_view name, const fs::path& ours, std::string_view prefix) {
+bool is_in_set(std::string_view name, const fs::path& ours, std::string_view prefix) {
   const size_t stem = ours.stem().native().size();
   return name.size() == ours.native().size() && name.starts_with(prefix) &&
          name.ends_with(ours.extension().native()) &&
@@ -68,21 +70,30 @@ void mark_used(const fs::path& file) {
   ::utimensat(AT_FDCWD, file.c_str(), kAccessedNow.data(), 0);
 }
 
-void make_room_for(const fs::path& file, Rivals rivals) {
+std::string attribute_of(const fs::path& file) {
+  std::array<char, 256> value{};
+  const ssize_t size = ::getxattr(file.c_str(), kAttributeName, value.data(), value.size());
+  return {value.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+void set_attribute(const fs::path& file, std::string_view value) {
+  ::setxattr(file.c_str(), kAttributeName, value.data(), value.size(), 0);
+}
+
+void make_room_for(const fs::path& file, EvictionSet set) {
   make_folder(file.parent_path());
   const fs::path ours = file.filename();
   std::error_code ignored;
   std::vector<std::pair<Time, fs::path>> others;
   for (const fs::path& each : files_in_folder(file.parent_path())) {
     const fs::path name = each.filename();
-    if (name != ours && is_rival(name.native(), ours, rivals.prefix))
-      others.emplace_back(last_use(each), each);
-    if (name.extension() == kUnfinishedSuffix && is_rival(name.stem().stem().native(), ours, rivals.prefix) &&
+    if (name != ours && is_in_set(name.native(), ours, set.prefix)) others.emplace_back(last_use(each), each);
+    if (name.extension() == kUnfinishedSuffix && is_in_set(name.stem().stem().native(), ours, set.prefix) &&
         last_use(each) + kLongestWrite < std::chrono::system_clock::now())
       fs::remove(each, ignored);
   }
   std::ranges::sort(others);
-  for (size_t i = 0; i + rivals.most <= others.size(); ++i) fs::remove(others[i].second, ignored);
+  for (size_t i = 0; i + set.most <= others.size(); ++i) fs::remove(others[i].second, ignored);
 }
 
 void remove_cache_folder(const fs::path& folder) {

@@ -12,7 +12,7 @@ class FileStamp {
  public:
   explicit FileStamp(const InputFile& file);
 
-  /// A FileError unless `file` is the stamped one, as it was.
+  /// Throws a FileError unless `file` is the stamped file, unchanged.
   void check(const InputFile& file) const;
 
  private:

@@ -43,9 +43,9 @@ void Busy::refuse() {
 AfterFork* AfterFork::first = nullptr;
 
 const bool AfterFork::kIsRegistered =
-    ::pthread_atfork([] { fork_barrier().lock(); }, [] { fork_barrier().unlock(); }, mend_all) == 0;
+    ::pthread_atfork([] { fork_barrier().lock(); }, [] { fork_barrier().unlock(); }, repair_all) == 0;
 
-AfterFork::AfterFork(std::function<void()> mend) : mend_(std::move(mend)) {
+AfterFork::AfterFork(std::function<void()> repair) : repair_(std::move(repair)) {
   const std::scoped_lock lock(fork_barrier());
   next_ = std::exchange(first, this);
 }
@@ -57,10 +57,10 @@ AfterFork::~AfterFork() {
   *place = next_;
 }
 
-void AfterFork::mend_all() noexcept {
+void AfterFork::repair_all() noexcept {
   ++depth;
   is_torn |= busy_calls > 0;
-  for (const AfterFork* each = first; each != nullptr; each = each->next_) each->mend_();
+  for (const AfterFork* each = first; each != nullptr; each = each->next_) each->repair_();
   fork_barrier().unlock();
 }
 

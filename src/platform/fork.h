@@ -30,22 +30,22 @@ class Busy {
   [[noreturn]] static void refuse();
 };
 
-/// While it lives, `mend` is called in each child, before fork() returns there. Make it its owner's last
+/// While it lives, `repair` is called in each child, before fork() returns there. Make it its owner's last
 /// member.
 class AfterFork {
  public:
-  explicit AfterFork(std::function<void()> mend);
+  explicit AfterFork(std::function<void()> repair);
   ~AfterFork();
   AfterFork(const AfterFork&) = delete;
   AfterFork& operator=(const AfterFork&) = delete;
 
  private:
-  static void mend_all() noexcept;
+  static void repair_all() noexcept;
 
   static const bool kIsRegistered;
   static AfterFork* first;
 
-  std::function<void()> mend_;
+  std::function<void()> repair_;
   AfterFork* next_ = nullptr;
 };
 

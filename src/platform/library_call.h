@@ -6,8 +6,8 @@
 
 namespace graphopt {
 
-/// The frame of a public function that computes or takes locks. The host's floating-point mode and flags do
-/// not reach `body` and come back as they were, fork() knows of it, and nothing but an Error leaves it.
+/// Wraps a public function that computes or takes locks. `body` runs in the standard floating-point mode, and
+/// the host's mode and flags are restored. The thread counts as Busy, and only an Error can escape.
 template <class Body>
 decltype(auto) library_call(Body&& body) {
   const Busy busy;

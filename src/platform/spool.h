@@ -9,13 +9,13 @@
 
 namespace graphopt {
 
-/// Collects bytes that may not be wanted for a long time. Many of them go to a temporary file without a name,
-/// which no other program can change. They stay in memory where that cannot be written.
+/// Collects bytes that may not be needed for a long time. A large amount goes to an unnamed temporary file,
+/// which no other program can change. If that cannot be written, they stay in memory.
 class Spool {
  public:
   enum class Place : uint8_t { Memory, DiskIfLarge };
 
-  /// `size` is that of all that will be appended.
+  /// `size` is the total that will be appended.
   Spool(size_t size, Place place);
 
   void append(std::string_view bytes);
@@ -23,7 +23,7 @@ class Spool {
   /// Ends the appending.
   void close();
 
-  /// Once it is closed.
+  /// Valid after close().
   std::string_view bytes() const { return {data_.get(), size_}; }
 
   /// Takes what has been read of the file out of the process's resident memory.

@@ -22,7 +22,7 @@ constexpr const char* kOwnDescriptors = "/proc/self/fd";
 
 int error_of(int result) { return result == 0 ? 0 : errno; }
 
-/// As far as this process may, and the file system can.
+/// Copies the owner, mode and access list, as far as this process and the file system allow.
 void copy_access(const fs::path& from, const struct stat& status, int to) {
   if (::fchown(to, status.st_uid, status.st_gid) != 0)
     std::ignore = ::fchown(to, static_cast<uid_t>(-1), status.st_gid);
@@ -47,7 +47,7 @@ void sync_folder(const fs::path& folder) {
 
 fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
-// Processes in different containers can have the same number.
+// It retries, because processes in different containers can have the same ID.
 template <class Make>
 int StagedFile::take_temporary_name(const Make& make) {
   constexpr size_t kLongestStem = 200;  // With the rest it fits in NAME_MAX.
@@ -87,7 +87,7 @@ StagedFile::StagedFile(fs::path path, FileParts parts, const fs::path& like)
 int StagedFile::replace() {
   if (temporary_.empty()) {
     if (const int error = create(); error != EEXIST) return error;
-    // No call puts a file without a name in another's place.
+    // No system call replaces a file with an unnamed one.
     if (const int error = take_temporary_name([&](const fs::path& name) { return link_as(name); }))
       return error;
   }

@@ -20,9 +20,9 @@ class StagedFile {
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
 
-  // These give it its name, and return 0 or the error number.
+  // These give the file its name, and return 0 or the error number.
 
-  /// In one step, whether or not another file has that name.
+  /// Atomically replaces any file that has the name.
   int replace();
 
   /// EEXIST if another file has that name.

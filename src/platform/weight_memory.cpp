@@ -35,7 +35,7 @@ class ScopedWeightPages::Run {
 
   std::byte* take(size_t count) {
     const std::scoped_lock lock(mutex_);
-    holes_.reserve(++shares_);  // So that giving back cannot fail.
+    holes_.reserve(++shares_);  // So that give_back() never allocates.
     return memory_.get() + std::exchange(taken_, taken_ + count);
   }
 

@@ -26,7 +26,7 @@ std::vector<std::string> warnings_about(const compiler::PreparedModel& model, co
 }  // namespace
 
 CompiledModel::CompiledModel(compiler::PreparedModel model, const Setup& setup,
-                             std::unique_ptr<cache::Store> store)
+                             std::unique_ptr<artifact::Store> store)
     : store_(std::move(store)),
       optimized_(std::move(model), setup.options, *setup.backend),
       warnings_(warnings_about(optimized_.prepared(), setup)),
@@ -48,11 +48,10 @@ void CompiledModel::save(bool has_one_plan) {
   if (has_one_plan) {
     const std::vector<ir::Value*> constants = optimized_.usual().graph.constants();
     for (const ir::Value* value : constants) value->constant()->drop_unused_prepacked();
-    store_->save(optimized_.prepared(), cache::Plans::One);
+    store_->save(optimized_.prepared(), artifact::Plans::One);
     for (const ir::Value* value : constants) value->constant()->release_original();
   } else {
-    store_->save(optimized_.prepared(), cache::Plans::Many);
-    context_.store = store_.get();
+    store_->save(optimized_.prepared(), artifact::Plans::Many);
   }
   if (std::string warning = store_->warning(); !warning.empty()) warnings_.push_back(std::move(warning));
 }

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "artifact/store.h"
 #include "compile/model_interface.h"
 #include "compile/optimized_model.h"
-#include "runtime/cache/store.h"
 #include "runtime/executor/graph_executor.h"
 #include "runtime/setup.h"
 
@@ -19,7 +19,7 @@ class CompiledModel {
  public:
   /// Compiles a model with fixed shapes at once. It borrows `setup`. `store` is where the model and its
   /// prepacked weights are kept, if anywhere.
-  CompiledModel(compiler::PreparedModel model, const Setup& setup, std::unique_ptr<cache::Store> store);
+  CompiledModel(compiler::PreparedModel model, const Setup& setup, std::unique_ptr<artifact::Store> store);
 
   const compiler::OptimizedModel& optimized() const { return optimized_; }
   const compiler::Interface& interface() const { return interface_; }
@@ -31,7 +31,7 @@ class CompiledModel {
   size_t cached_plans() const { return usual_.cached_plans(); }
 
   /// Null if the model is kept nowhere.
-  cache::Store* store() const { return store_.get(); }
+  artifact::Store* store() const { return store_.get(); }
 
   // These may compile. An error then names the shapes, if the caller chose them.
   const GraphExecutor& executor_for(compiler::ShapeKey shapes) const;
@@ -43,7 +43,7 @@ class CompiledModel {
   auto naming_shapes(compiler::ShapeKey shapes, const Body& body) const;
   void save(bool has_one_plan);
 
-  std::unique_ptr<cache::Store> store_;
+  std::unique_ptr<artifact::Store> store_;
   compiler::OptimizedModel optimized_;
   std::vector<std::string> warnings_;
   compiler::Interface interface_;

@@ -1,34 +1,34 @@
 #include "runtime/load.h"
 
+#include "artifact/cache_entry.h"
 #include "base/stopwatch.h"
 #include "options/warnings.h"
 #include "platform/log.h"
-#include "runtime/cache/entry.h"
 
 namespace graphopt::runtime {
 namespace {
 
 using External = std::vector<importer::ExternalData>;
 
-std::unique_ptr<cache::Entry> entry_for(const ModelFile& file, const SessionOptions& options) {
-  const auto path = file.file() != nullptr ? std::optional(file.file()->path()) : std::nullopt;
-  return std::make_unique<cache::Entry>(options, path, file.digest());
-}
-
-std::unique_ptr<Program> load_and_store(const ModelFile& file, Setup setup,
-                                        std::unique_ptr<cache::Entry> entry, External& external) {
-  external.clear();
-  compiler::PreparedModel model = import_and_prepare(file, setup, &external);
-  if (entry) entry->note_import(file.digest(), external);
+/// Imports and optimizes the model, for a session that then saves it in `entry`.
+std::unique_ptr<Program> load_into_cache(const artifact::ModelFile& file, Setup setup,
+                                         std::unique_ptr<artifact::CacheEntry> entry, External& external) {
+  compiler::PreparedModel model =
+      entry->import(file, [&](External& read) { return import_and_prepare(file, setup, &read); });
+  external = entry->external();
   return std::make_unique<Program>(std::move(model), std::move(setup), std::move(entry));
 }
 
-std::unique_ptr<Program> load_through_cache(const ModelFile& file, Setup setup, External& external) {
-  if (setup.options.cache_dir.empty()) return load_and_store(file, std::move(setup), nullptr, external);
+std::unique_ptr<Program> load_through_cache(const artifact::ModelFile& file, Setup setup,
+                                            External& external) {
+  if (setup.options.cache_dir.empty()) {
+    compiler::PreparedModel model = import_and_prepare(file, setup, &external);
+    return std::make_unique<Program>(std::move(model), std::move(setup));
+  }
   const Stopwatch stopwatch;
-  std::unique_ptr<cache::Entry> entry = entry_for(file, setup.options);
-  std::optional<compiler::PreparedModel> stored = entry->read(setup.options);
-  if (!stored) return load_and_store(file, std::move(setup), std::move(entry), external);
+  auto entry = std::make_unique<artifact::CacheEntry>(file, setup.options, setup.machine());
+  std::optional<compiler::PreparedModel> stored = entry->read(file);
+  if (!stored) return load_into_cache(file, std::move(setup), std::move(entry), external);
 
   stored->summary.import_milliseconds = stopwatch.milliseconds();
   external = entry->external();
@@ -39,13 +39,14 @@ std::unique_ptr<Program> load_through_cache(const ModelFile& file, Setup setup, 
   } catch (const Error& error) {
     if (error.code() != ErrorCode::FileError) throw;
   }
-  // The plan went back to the entry for a weight, and it had been overwritten.
+  // The plan read a weight's original from the entry, which had been overwritten since it was checked.
   Setup again(options);
   again.warnings = std::move(warnings);
-  return load_and_store(file, std::move(again), entry_for(file, options), external);
+  entry = std::make_unique<artifact::CacheEntry>(file, again.options, again.machine());
+  return load_into_cache(file, std::move(again), std::move(entry), external);
 }
 
-/// The importer checks these for ONNX.
+/// For an ONNX model, the importer makes these checks.
 void check_limits(const Inspection& imported, const Limits& limits) {
   size_t nodes = 0;
   for (const auto& [op, count] : imported.ops_before) nodes += count;
@@ -54,14 +55,14 @@ void check_limits(const Inspection& imported, const Limits& limits) {
   guarded([] { return "its weights are too large"; }, [&] { check_memory_limit(imported.weight_bytes); });
 }
 
-std::unique_ptr<Program> load_compiled(const ModelFile& file, Setup setup, External& external) {
+std::unique_ptr<Program> load_compiled(const artifact::ModelFile& file, Setup setup, External& external) {
   const std::string& path = file.file()->path();
   if (!setup.options.data_folder.empty() && file.compiled()->has_external_data())
     setup.warnings.emplace_back("data_folder has no effect: the compiled file holds its external data");
-  const std::string misfit = file.compiled()->misfit(setup.options, setup.machine());
-  if (misfit.empty()) {
+  const std::string mismatch = file.compiled()->mismatch(setup.options, setup.machine());
+  if (mismatch.empty()) {
     const Stopwatch stopwatch;
-    compiler::PreparedModel model = file.compiled()->restore(setup.options);
+    compiler::PreparedModel model = file.compiled()->snapshot(setup.options).model();
     guarded([&] { return "cannot load " + quote(path); },
             [&] { check_limits(model.summary, setup.options.limits); });
     model.summary.import_milliseconds = stopwatch.milliseconds();
@@ -69,19 +70,19 @@ std::unique_ptr<Program> load_compiled(const ModelFile& file, Setup setup, Exter
     return std::make_unique<Program>(std::move(model), std::move(setup));
   }
   if (!setup.options.recompile)
-    fail(ErrorCode::Unsupported, "{} would have to be recompiled: {}", quote(path), misfit);
-  setup.warnings.push_back("the compiled file is recompiled: " + misfit);
+    fail(ErrorCode::Unsupported, "{} would have to be recompiled: {}", quote(path), mismatch);
+  setup.warnings.push_back("the compiled file is recompiled: " + mismatch);
   return load_through_cache(file, std::move(setup), external);
 }
 
-/// The caller may never have named what a compiled file's backend refuses.
-Setup setup_for(const ModelFile& file, const SessionOptions& asked) {
+/// A compiled file can supply a backend or a precision that the caller never named, so an error says so.
+Setup setup_for(const artifact::ModelFile& file, const SessionOptions& asked) {
   const SessionOptions options = file.options_for(asked);
   try {
     return Setup(options);
   } catch (const Error&) {
     if (options.backend == asked.backend && options.precision == asked.precision) throw;
-    const SessionOptions& stored = file.compiled()->recipe().options;
+    const SessionOptions& stored = file.compiled()->manifest().options;
     rethrow_as_error(
         text("{} is compiled with backend = {} and precision = {}, which hold unless they are set",
              quote(file.file()->path()), stored.backend, stored.precision));
@@ -95,8 +96,8 @@ std::vector<std::string> warnings_of_unused(const SessionOptions& asked, const S
                                      setup.backend->timings() != nullptr);
 }
 
-compiler::PreparedModel import_and_prepare(const ModelFile& file, const Setup& setup, External* external,
-                                           const importer::IsFed& is_fed) {
+compiler::PreparedModel import_and_prepare(const artifact::ModelFile& file, const Setup& setup,
+                                           External* external, const importer::IsFed& is_fed) {
   const Stopwatch stopwatch;
   importer::Model imported = file.import(setup.options, external, is_fed);
   const double milliseconds = stopwatch.milliseconds();
@@ -114,7 +115,7 @@ compiler::PreparedModel import_and_prepare(const ModelFile& file, const Setup& s
   return model;
 }
 
-std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOptions& options,
+std::unique_ptr<Program> load_program(const artifact::ModelFile& file, const SessionOptions& options,
                                       External* external) {
   const Stopwatch stopwatch;
   Setup setup = setup_for(file, options);
@@ -122,9 +123,9 @@ std::unique_ptr<Program> load_program(const ModelFile& file, const SessionOption
   External unwanted;
   const auto load = file.compiled() != nullptr ? load_compiled : load_through_cache;
   std::unique_ptr<Program> program = load(file, std::move(setup), external != nullptr ? *external : unwanted);
-  // Other frames or dimensions than the file's may not go with its shapes.
+  // The file's shapes may not fit the caller's own frames or pinned dimensions.
   if (file.compiled() != nullptr && options.frames.empty() && options.free_dimensions.empty()) {
-    for (const InputShapes& shapes : file.compiled()->recipe().shapes) program->prepare(shapes);
+    for (const InputShapes& shapes : file.compiled()->manifest().shapes) program->prepare(shapes);
   }
   log_message(LogLevel::Info, [&] {
     return text("loaded {} in {:.1f} ms, with backend = {} and threads = {}",

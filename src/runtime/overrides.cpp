@@ -6,7 +6,8 @@
 
 namespace graphopt::runtime {
 
-Overrides::Overrides(const Program& usual, ModelCopy model, const std::map<std::string, Tensor>& initializers)
+Overrides::Overrides(const Program& usual, artifact::ModelCopy model,
+                     const std::map<std::string, Tensor>& initializers)
     : usual_(usual), model_(std::move(model)), options_(usual.options()) {
   for (const auto& [name, tensor] : initializers) options_.initializers[name] = tensor.clone();
   for (const TensorInfo& input : usual.model().overridable_inputs())
@@ -60,7 +61,7 @@ std::unique_ptr<Program> Overrides::load(const Fed& fed) const {
   const ScopedWeightPages pages;
   Setup setup(options_);
   compiler::PreparedModel model = import_and_prepare(
-      ModelFile::in_memory(model_.onnx(), model_.data()), setup, nullptr,
+      artifact::ModelFile::in_memory(model_.onnx(), model_.data()), setup, nullptr,
       [&](const std::string& name) { return std::ranges::binary_search(fed, numbers_.at(name)); });
   model_.evict();
   model.summary.warnings.clear();  // The usual program has given them.

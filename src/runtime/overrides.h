@@ -7,8 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "artifact/model_copy.h"
 #include "base/small_vector.h"
-#include "runtime/model_copy.h"
 #include "runtime/program.h"
 
 namespace graphopt::runtime {
@@ -22,7 +22,8 @@ class Overrides {
   enum class Missing : uint8_t { Compile, RefuseIfStrict };
 
   /// It borrows `usual`. `initializers` are those that the options had.
-  Overrides(const Program& usual, ModelCopy model, const std::map<std::string, Tensor>& initializers);
+  Overrides(const Program& usual, artifact::ModelCopy model,
+            const std::map<std::string, Tensor>& initializers);
 
   /// Null if none of these tensors, values or shapes is for an overridable input.
   template <class Named>
@@ -55,7 +56,7 @@ class Overrides {
   std::string names_of(const Fed& fed) const;
 
   const Program& usual_;
-  ModelCopy model_;
+  artifact::ModelCopy model_;
   SessionOptions options_;
   std::unordered_map<std::string_view, size_t> numbers_;
 

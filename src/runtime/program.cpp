@@ -36,7 +36,7 @@ void follow_default_stream(const RunContext& context) {
 
 }  // namespace
 
-Program::Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store)
+Program::Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<artifact::Store> store)
     : setup_(std::move(setup)),
       model_(std::move(model), setup_, std::move(store)),
       prepared_(setup_.options.max_cached_plans),
@@ -174,7 +174,7 @@ void Program::prepare(const InputShapes& shapes) const {
     if (setup_.options.strict) warm_up(ordered);
   };
   setup_.options.strict ? prepared_.add(ordered, compile) : compile();
-  if (cache::Store* store = model_.store()) store->flush();
+  if (artifact::Store* store = model_.store()) store->flush();
 }
 
 /// A run on zeros allocates all that later runs reuse, and reads every page of the weights.

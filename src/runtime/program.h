@@ -17,7 +17,7 @@ namespace graphopt::runtime {
 /// each set of overridable inputs that is fed. The methods are Session's. Thread-safe.
 class Program {
  public:
-  Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<cache::Store> store = nullptr);
+  Program(compiler::PreparedModel model, Setup setup, std::unique_ptr<artifact::Store> store = nullptr);
 
   const SessionOptions& options() const { return setup_.options; }
   const target::DeviceApi& device_api() const { return setup_.backend->device_api(); }

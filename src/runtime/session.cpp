@@ -13,7 +13,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
   using Missing = runtime::Overrides::Missing;
 
   static std::shared_ptr<const State> load(const SessionOptions& options,
-                                           absl::FunctionRef<runtime::ModelFile()> open) {
+                                           absl::FunctionRef<artifact::ModelFile()> open) {
     return runtime::call_with(options, [&] {
       const ScopedWeightPages pages;
       return std::shared_ptr<const State>(new State(open(), options), unload);
@@ -27,7 +27,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
     delete state;
   }
 
-  State(const runtime::ModelFile& file, const SessionOptions& options) {
+  State(const artifact::ModelFile& file, const SessionOptions& options) {
     std::vector<importer::ExternalData> external;
     program = runtime::load_program(file, options, &external);
     if (!program->model().overridable_inputs().empty())
@@ -62,12 +62,12 @@ struct __attribute__((visibility("hidden"))) Session::State {
 Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : Session(State::load(options, [&] { return runtime::ModelFile(path); })) {}
+    : Session(State::load(options, [&] { return artifact::ModelFile(path); })) {}
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
   return Session(State::load(
-      options, [&] { return runtime::ModelFile::in_memory({static_cast<const char*>(bytes), size}); }));
+      options, [&] { return artifact::ModelFile::in_memory({static_cast<const char*>(bytes), size}); }));
 }
 
 const Session::State& Session::state() const {

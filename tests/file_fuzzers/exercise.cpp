@@ -43,7 +43,7 @@ void exercise(const runtime::Program& program) {
   }
 }
 
-void exercise(const runtime::ModelFile& file, const SessionOptions& options) {
+void exercise(const artifact::ModelFile& file, const SessionOptions& options) {
   const ScopedMemoryLimit limit(options.limits.max_memory_bytes);
   exercise(*library_call([&] { return runtime::load_program(file, options); }));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/model_file.h"
+#include "artifact/model_file.h"
 #include "runtime/program.h"
 
 namespace graphopt::fuzz {
@@ -12,6 +12,6 @@ SessionOptions tight_options();
 void exercise(const runtime::Program& program);
 
 /// Loads it as a Session does, and runs it.
-void exercise(const runtime::ModelFile& file, const SessionOptions& options);
+void exercise(const artifact::ModelFile& file, const SessionOptions& options);
 
 }  // namespace graphopt::fuzz

@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t kGeneratedSeeds = 60;
 
 void import_and_run(std::string_view bytes) {
-  exercise(runtime::ModelFile::in_memory(bytes), tight_options());
+  exercise(artifact::ModelFile::in_memory(bytes), tight_options());
 }
 
 std::vector<std::string> onnx_seeds() {

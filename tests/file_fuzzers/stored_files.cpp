@@ -3,20 +3,18 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "artifact/blob_file.h"
 #include "common/graphs.h"
 #include "common/small_network.h"
 #include "file_fuzzers/exercise.h"
 #include "file_fuzzers/target.h"
 #include "platform/file.h"
-#include "runtime/cache/blob_file.h"
 
 // Digests stop nearly every change to these files. So bytes that do not begin as such a file does are taken
 // for its index, and sealed with the right digests, to reach the code behind them.
 
 namespace graphopt::fuzz {
 namespace {
-
-using runtime::cache::BlobFile;
 
 const std::string& model_path() {
   static const std::string path = [] {
@@ -38,7 +36,7 @@ class Genuine {
   explicit Genuine(std::string path)
       : path_(std::move(path)),
         whole_(read_file(path_)),
-        parts_(std::make_shared<InputFile>(path_), magic()),
+        parts_(std::make_shared<InputFile>(path_)),
         blobs_(parts_.blob_count()) {
     for (size_t i = 0; i < blobs_.size(); ++i)
       parts_.stream(i, [&](std::string_view block) { blobs_[i] += block; });
@@ -51,16 +49,15 @@ class Genuine {
 
   void replace_with(std::string_view bytes) const {
     if (bytes.starts_with("graphopt")) return write_file(path_, {bytes});
-    const std::vector<std::string_view> blobs(blobs_.begin(), blobs_.end());
-    write_file(path_, BlobFile::Contents(magic(), bytes, blobs, Workers()).parts());
+    artifact::BlobWriter writer;
+    for (const std::string& blob : blobs_) writer.add_whole(blob);
+    write_file(path_, writer.finish(bytes, Workers()));
   }
 
  private:
-  std::string_view magic() const { return std::string_view(whole_).substr(0, BlobFile::kMagicBytes); }
-
   std::string path_;
   std::string whole_;
-  BlobFile parts_;
+  artifact::BlobReader parts_;
   std::vector<std::string> blobs_;
 };
 
@@ -80,7 +77,7 @@ const Genuine& entry() {
 
 void load_through_cache(std::string_view bytes) {
   entry().replace_with(bytes);
-  exercise(runtime::ModelFile(model_path()), cached_options());
+  exercise(artifact::ModelFile(model_path()), cached_options());
 }
 
 const Genuine& compiled() {
@@ -93,7 +90,7 @@ const Genuine& compiled() {
 
 void load_compiled(std::string_view bytes) {
   compiled().replace_with(bytes);
-  exercise(runtime::ModelFile(compiled().path()), tight_options());
+  exercise(artifact::ModelFile(compiled().path()), tight_options());
 }
 
 std::vector<std::string> compiled_seeds() {

@@ -133,7 +133,7 @@ TEST_F(Shortage, AWriterThatIsKilledLeavesNothingThatIsTrusted) {
     return false;
   };
   // The writer stores and removes its entry again and again, and is killed when it is seen at it. It finds an
-  // entry in every other round, and then begins with a supplement.
+  // entry in every other round, and then begins by adding prepacked weights to it.
   int caught = 0;
   for (int round = 0; round < 200 && caught < 6; ++round) {
     fs::remove_all(path("cache"));
@@ -142,7 +142,7 @@ TEST_F(Shortage, AWriterThatIsKilledLeavesNothingThatIsTrusted) {
       while (true) {
         Session(path("model.onnx"), options).prepare({{"x", {1, 16, 12, 12}}});
         for (const fs::path& file : fs::directory_iterator(path("cache"))) {
-          if (file.extension() == ".model") fs::remove(file);
+          if (file.extension() == ".graphopt") fs::remove(file);
         }
       }
     });

@@ -28,7 +28,7 @@ class CacheFolder : public TestWithFolder {
   }
 };
 
-TEST_F(CacheFolder, LosesItsLeastRecentlyUsedRivals) {
+TEST_F(CacheFolder, EvictsTheLeastRecentlyUsedFilesOfASet) {
   for (time_t age = 9; const char* name : {"other.bin", "a.txt", "a1.bin", "a2.bin", "a3.bin"})
     leave(name, age--);
   mark_used(path("a1.bin"));

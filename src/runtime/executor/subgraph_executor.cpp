@@ -4,7 +4,6 @@
 
 #include "base/sizes.h"
 #include "compile/step_report.h"
-#include "runtime/cache/store.h"
 #include "runtime/reports/profiler.h"
 
 namespace graphopt::runtime {
@@ -28,10 +27,7 @@ SubgraphExecutor::SubgraphExecutor(const ir::Graph& graph, std::vector<bool> dec
 
 PlanPtr SubgraphExecutor::plan_for(const compiler::StaticInputs& inputs) const {
   const auto compile = [&] {
-    compiler::CompiledPlan compiled =
-        compiler::compile_plan(graph_, inputs, context_.options, context_.backend, context_.originals);
-    if (context_.store != nullptr) context_.store->add_forms_of(compiled.plan().graph);
-    return compiled;
+    return compiler::compile_plan(graph_, inputs, context_.options, context_.backend, context_.originals);
   };
   if (inputs.values.empty()) return plans_.get(inputs.shapes, compile);
   std::vector<Shape> contents(inputs.values.size());

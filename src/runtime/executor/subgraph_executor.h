@@ -9,16 +9,11 @@ namespace graphopt::runtime {
 
 class Trace;
 
-namespace cache {
-class Store;
-}
-
 /// What all plans of a model are compiled with.
 struct CompileContext {
   const SessionOptions& options;
   const target::Backend& backend;
   compiler::Originals originals = compiler::Originals::Keep;
-  cache::Store* store = nullptr;  ///< Receives the weights that each new plan prepacks, if given.
 };
 
 /// What all partitions of a run share.

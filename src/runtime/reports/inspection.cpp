@@ -15,7 +15,7 @@ namespace {
 Inspection inspect_graph(const CompiledModel& model, const compiler::OptimizedGraph& optimized,
                          const ir::Graph& shown) {
   Inspection inspection = model.optimized().prepared().summary;
-  if (cache::Store* store = model.store()) {
+  if (artifact::Store* store = model.store()) {
     store->flush();
     inspection.cache = store->state();
   }

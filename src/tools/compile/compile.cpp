@@ -4,35 +4,35 @@
 #include <algorithm>
 
 #include "options/warnings.h"
+#include "platform/output_file.h"
 #include "runtime/call_with.h"
 #include "runtime/load.h"
 
 namespace graphopt::tools {
 namespace {
 
-using runtime::cache::CompiledFile;
-using runtime::cache::Plans;
-using runtime::cache::Snapshot;
-
-/// Keeps what a session's store is given.
-class Keeper final : public runtime::cache::Store {
+/// Takes the snapshot that goes into the compiled file.
+class SnapshotStore final : public artifact::Store {
  public:
-  void save(const compiler::PreparedModel& model, Plans plans) override {
-    model_ = &model;
-    if (plans == Plans::One) snapshot_.emplace(model, plans);
+  void save(const compiler::PreparedModel& model, artifact::Plans plans) override {
+    snapshot_.emplace(model, plans);
+    if (plans == artifact::Plans::One) encoded();  // The originals are about to be released.
   }
 
   std::string state() const override { return "off"; }
 
-  /// With the packed weights of all plans so far.
-  const Snapshot& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(*model_, Plans::Many); }
+  /// With the weights that were prepacked before the first call.
+  artifact::Snapshot::Encoded& encoded() {
+    if (!encoded_) encoded_ = snapshot_->encoded(artifact::WeightFilter::All);
+    return *encoded_;
+  }
 
  private:
-  const compiler::PreparedModel* model_ = nullptr;
-  std::optional<Snapshot> snapshot_;
+  std::optional<artifact::Snapshot> snapshot_;
+  std::optional<artifact::Snapshot::Encoded> encoded_;
 };
 
-TunedKernels tune(const runtime::ModelFile& file, const SessionOptions& options,
+TunedKernels tune(const artifact::ModelFile& file, const SessionOptions& options,
                   std::vector<InputShapes> shapes) {
   const auto program = runtime::load_program(file, options);
   if (shapes.empty()) shapes.emplace_back();
@@ -56,10 +56,10 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   files.add_model(path, asked.session);
   files.add_output(output_path);
 
-  const runtime::ModelFile file(path);
-  const CompiledFile* earlier = file.compiled();
+  const artifact::ModelFile file(path);
+  const artifact::CompiledFile* earlier = file.compiled();
   const std::vector<InputShapes>& shapes =
-      asked.shapes.empty() && earlier != nullptr ? earlier->recipe().shapes : asked.shapes;
+      asked.shapes.empty() && earlier != nullptr ? earlier->manifest().shapes : asked.shapes;
   SessionOptions options = file.options_for(asked.session);
   options.max_cached_plans = std::max(options.max_cached_plans, shapes.size());
   options.recompile = true;
@@ -70,18 +70,21 @@ CompileReport compile_file(const std::string& path, const std::string& output_pa
   runtime::Setup setup(options);
   setup.warnings = runtime::warnings_of_unused(asked.session, setup);
   std::ranges::copy(options::warnings_of_unstored(options), std::back_inserter(setup.warnings));
-  const CompiledFile::Recipe recipe{setup.options, shapes, setup.machine()};
+  const artifact::Manifest manifest{setup.options, shapes, setup.machine()};
   std::vector<importer::ExternalData> external;
   compiler::PreparedModel model = runtime::import_and_prepare(file, setup, &external);
 
-  auto store = std::make_unique<Keeper>();
-  Keeper& keeper = *store;
+  auto store = std::make_unique<SnapshotStore>();
+  SnapshotStore& snapshot = *store;
   const runtime::Program program(std::move(model), std::move(setup), std::move(store));
   for (const InputShapes& each : shapes) program.prepare(each);
 
-  const uint64_t bytes = CompiledFile::write(
-      output_path, recipe, file.copy(options, external, Spool::Place::Memory), keeper.snapshot());
-  return {bytes, recipe.machine, program.threads(), options.tuned.choices.size(), program.warnings()};
+  const artifact::ModelCopy original = file.copy(options, external, Spool::Place::Memory);
+  const std::vector<std::string_view> parts = artifact::CompiledFile::lay_out(
+      manifest, snapshot.encoded(), &original, {}, Workers(program.threads()));
+  write_output(output_path, parts);
+  return {size_of(parts), manifest.machine, program.threads(), options.tuned.choices.size(),
+          program.warnings()};
 }
 
 }  // namespace

@@ -2,11 +2,11 @@
 
 #include <graphopt/output_files.h>
 
+#include "artifact/model_file.h"
 #include "compile/model_interface.h"
 #include "ir/clone.h"
 #include "onnx/translate/translate.h"
 #include "reference/backend.h"
-#include "runtime/model_file.h"
 
 namespace graphopt::tools {
 namespace {
@@ -58,7 +58,7 @@ PortableModel::PortableModel(const std::string& path, const std::string& output_
          session.precision);
   }
   importer::Model model =
-      options.fold_defaults ? runtime::ModelFile(path).import(session) : import(path, session, defaults);
+      options.fold_defaults ? artifact::ModelFile(path).import(session) : import(path, session, defaults);
   defaults_ = std::move(model.defaults);
 
   // An older opset than the model's own may give an attribute another meaning.
@@ -78,7 +78,7 @@ PortableModel::PortableModel(const std::string& path, const std::string& output_
 importer::Model PortableModel::import(const std::string& path, const SessionOptions& options,
                                       Defaults defaults) {
   constexpr int64_t kFirstWithPlainWeights = 4;
-  const runtime::ModelFile file(path);
+  const artifact::ModelFile file(path);
   importer::Model folded = file.import(options);
   if (folded.overridable.empty()) return folded;
   std::string reason = "quantizing needs their values";

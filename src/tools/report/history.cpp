@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
+#include "artifact/model_file.h"
 #include "base/fail.h"
 #include "compile/outline.h"
 #include "runtime/call_with.h"
-#include "runtime/model_file.h"
 #include "tools/common/run_passes.h"
 
 namespace graphopt {
 
 History trace_passes(const std::string& path, const SessionOptions& options, const InputShapes& shapes) {
   return runtime::call_with(options, [&] {
-    const runtime::ModelFile file(path);
+    const artifact::ModelFile file(path);
     const runtime::Setup setup(file.options_for(options));
-    const ir::Graph imported = file.import(setup.options, nullptr, runtime::fed_in(shapes)).graph;
+    const ir::Graph imported = file.import(setup.options, nullptr, artifact::fed_in(shapes)).graph;
     History history{path, setup.options.backend, setup.machine(), setup.options.threads,
                     compiler::outline_of(imported)};
 

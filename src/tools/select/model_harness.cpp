@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "artifact/model_file.h"
 #include "base/fail.h"
 #include "cpu/backend.h"
 #include "options/table.h"
 #include "passes/pipeline.h"
 #include "platform/build_id.h"
-#include "runtime/model_file.h"
 #include "tools/common/comparison.h"
 #include "tools/common/run_passes.h"
 #include "tools/common/toolchain.h"
@@ -77,7 +77,7 @@ ModelHarness::ModelHarness(std::string path, const std::vector<NamedTensors>& fr
       tuning_folder_(std::move(tuning_folder)),
       shapes_(common_shapes(frames)),
       setup_(options_for({})),
-      imported_(runtime::ModelFile(path_).import(setup_.options, nullptr, runtime::fed_in(shapes_)).graph),
+      imported_(artifact::ModelFile(path_).import(setup_.options, nullptr, artifact::fed_in(shapes_)).graph),
       digester_(imported_),
       tolerance_(tolerance_for(imported_, setup_.options.precision, options.tolerance)) {
   record_expected_outputs();
@@ -100,7 +100,7 @@ void ModelHarness::record_expected_outputs() {
   if (plain.precision == Precision::BFloat16) plain.precision = Precision::Float32;  // bfloat16 needs a pass.
   const Session session(path_, plain);
   warnings_ = session.warnings();
-  if (runtime::ModelFile(path_).compiled() != nullptr)
+  if (artifact::ModelFile(path_).compiled() != nullptr)
     warnings_.emplace_back(
         "the compile times include checking the compiled file; its ONNX gives the usual ones");
   for (const NamedTensors& frame : std::span(frames_).first(std::min(frames_.size(), kCheckedFrames)))

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "artifact/model_file.h"
 #include "base/fail.h"
 #include "platform/cache_folder.h"
 #include "runtime/call_with.h"
-#include "runtime/model_file.h"
 #include "tools/select/model_harness.h"
 #include "tools/select/search.h"
 
@@ -89,7 +89,7 @@ graphopt::Selection graphopt::select_passes(const std::string& path, const std::
                                             const SelectOptions& options) {
   return runtime::call_with(options.session, [&] {
     SelectOptions merged = options;
-    merged.session = runtime::ModelFile(path).options_for(options.session);
+    merged.session = artifact::ModelFile(path).options_for(options.session);
     return tools::select(path, frames, merged);
   });
 }

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "artifact/model_file.h"
 #include "runtime/call_with.h"
-#include "runtime/model_file.h"
 #include "tensor/elements.h"
 #include "tools/common/comparison.h"
 #include "tools/verify/probes.h"
@@ -225,9 +225,10 @@ Verification verify(const ir::Graph& graph, const NamedTensors& inputs, const Ve
 graphopt::Verification graphopt::verify_model(const std::string& path, const NamedTensors& inputs,
                                               const VerifyOptions& options) {
   return runtime::call_with(options.session, [&] {
-    const runtime::ModelFile file(path);
+    const artifact::ModelFile file(path);
     VerifyOptions merged = options;
     merged.session = file.options_for(options.session);
-    return tools::verify(file.import(merged.session, nullptr, runtime::fed_in(inputs)).graph, inputs, merged);
+    return tools::verify(file.import(merged.session, nullptr, artifact::fed_in(inputs)).graph, inputs,
+                         merged);
   });
 }

@@ -2,13 +2,14 @@
 #include <fstream>
 #include <thread>
 
+#include "artifact/cache_entry.h"
 #include "common/expectations.h"
 #include "common/graphs.h"
 #include "common/plugins.h"
 #include "common/small_network.h"
 #include "onnx/text_models.h"
+#include "platform/cache_folder.h"
 #include "platform/file.h"
-#include "runtime/cache/slot.h"
 #include "tensor/elements.h"
 
 // The compiled-model cache, through the public API.
@@ -18,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::Not;
 using testing::StartsWith;
 
 Tensor weights(const Shape& shape, uint32_t seed) {
@@ -27,21 +26,23 @@ Tensor weights(const Shape& shape, uint32_t seed) {
   return random_tensor(ElementType::Float32, shape, random);
 }
 
-/// What the calling thread, or with "self" the process, has handed to write().
-uint64_t bytes_written_by(const std::string& who) {
+/// A counter of the calling thread's I/O, or with "self" of the process's.
+uint64_t io_counter(const std::string& who, const std::string& wanted) {
   std::ifstream counters("/proc/" + who + "/io");
   std::string name;
   uint64_t count = 0;
-  while (counters >> name >> count && name != "wchar:") {
+  while (counters >> name >> count && name != wanted) {
   }
   return count;
 }
+
+uint64_t bytes_written_by(const std::string& who) { return io_counter(who, "wchar:"); }
 
 class Cache : public TestWithFolder {
  protected:
   Cache() { save(1); }
 
-  /// A Winograd layer, whose packed form cannot be undone, and a lowered one. The first has external weights.
+  /// A Winograd layer with external weights, and a GEMM.
   void save(uint32_t seed, const char* batch = "1", uint32_t external_seed = 7) const {
     onnx::ModelProto model = onnx_model(text(R"((float[{0},32,12,12] x, float[{0},32,12,12] z) => (y) {{
       a = Conv <pads=[1,1,1,1]> (x, w) b = Relu(a) c = Conv(b, v) y = Add(c, z) }})",
@@ -75,11 +76,7 @@ class Cache : public TestWithFolder {
     return {fs::directory_iterator(path("cache/inner")), fs::directory_iterator()};
   }
 
-  std::vector<fs::path> supplements() const {
-    std::vector<fs::path> files = entries();
-    std::erase_if(files, [](const fs::path& file) { return file.extension() != ".forms"; });
-    return files;
-  }
+  std::string entry_bytes() const { return read_file(entries().at(0)); }
 };
 
 TEST_F(Cache, MissesOnceAndThenReportsTheSameModel) {
@@ -104,6 +101,51 @@ TEST_F(Cache, NoticesAChangeThatKeepsSizeAndTime) {
     EXPECT_EQ(outcome(), "hit");
   }
   EXPECT_EQ(entries().size(), 1);
+}
+
+TEST_F(Cache, ReadsAnUnchangedModelOnlyOnceYetNoticesAWrite) {
+  const auto wait_for_versions = [] { std::this_thread::sleep_for(std::chrono::milliseconds(1100)); };
+  const auto bytes_read_by_a_hit = [&] {
+    const uint64_t before = io_counter("self", "rchar:");
+    EXPECT_EQ(open().inspect().cache, "hit");
+    return io_counter("self", "rchar:") - before;
+  };
+  open();
+  wait_for_versions();
+  const uint64_t with_hashing = bytes_read_by_a_hit();
+  if (attribute_of(entries().at(0)).empty()) GTEST_SKIP() << "this file system makes every load hash";
+  EXPECT_LT(bytes_read_by_a_hit() + fs::file_size(path("weights.bin")), with_hashing);
+
+  const fs::file_time_type time = fs::last_write_time(path("weights.bin"));
+  std::fstream(path("weights.bin")) << "in place";
+  fs::last_write_time(path("weights.bin"), time);
+  wait_for_versions();
+  EXPECT_THAT(outcome(), HasSubstr("weights.bin\" has changed"));
+  EXPECT_EQ(outcome(), "hit");
+}
+
+TEST_F(Cache, HoldsCompiledFilesWithoutTheirOnnx) {
+  const std::vector<float> expected = result_of(open({.threads = 1}));
+  const Session direct(entries().at(0));
+  EXPECT_EQ(direct.inspect().cache, "compiled file");
+  EXPECT_EQ(result_of(direct), expected);
+  EXPECT_THAT([&] { Session(entries().at(0), {.threads = 2}); },
+              fails_with(ErrorCode::Unsupported, "holds no ONNX"));
+}
+
+TEST_F(Cache, StoresExpandedWeightsOnlyForSessionsThatMapThem) {
+  SessionOptions options{.forced_algorithm = "winograd_4x4"};
+  const std::vector<float> expected = result_of(open(options));
+  const size_t filters = fs::file_size(path("weights.bin"));
+  const size_t compact = entry_bytes().size();
+  EXPECT_LT(compact, 2 * filters);
+  for (const bool is_mapped : {true, false, true}) {
+    options.map_weights = is_mapped;
+    const Session session = open(options);
+    EXPECT_EQ(session.inspect().cache, "hit");
+    EXPECT_EQ(result_of(session), expected);
+    EXPECT_GT(entry_bytes().size(), compact + filters);
+  }
 }
 
 TEST_F(Cache, RebuildsAnEntryWhereverItIsCutOrDamaged) {
@@ -134,14 +176,15 @@ TEST_F(Cache, ALoadedSessionOutlastsAllItsFiles) {
   EXPECT_EQ(outcome(), "hit") << "the older session leaves the newer entry alone";
 }
 
-TEST_F(Cache, GainsPackedWeightsAsShapesArriveAndKeepsItsGuards) {
+TEST_F(Cache, GainsPrepackedWeightsAsShapesArriveAndKeepsItsGuards) {
   save(1, "N");
   const Session first = open();
-  EXPECT_THAT(supplements(), IsEmpty());
+  const size_t size = entry_bytes().size();
   const std::vector<float> expected = result_of(first, 3, 1);
   result_of(first);
-  first.inspect();  // It waits for the writes.
-  EXPECT_THAT(supplements(), Not(IsEmpty()));
+  EXPECT_EQ(entry_bytes().size(), size);
+  first.inspect();
+  EXPECT_GT(entry_bytes().size(), size);
   EXPECT_EQ(result_of(open(), 3, 1), expected);
   EXPECT_EQ(outcome(), "hit");
 }
@@ -174,43 +217,28 @@ TEST_F(Cache, WritesEachBranchsWeightsOnceAndNeverInARun) {
   const uint64_t start = bytes_written_by("self");
   const std::vector<Tensor> cold = run_all(load(model, options));
   const uint64_t filled = bytes_written_by("self");
-  EXPECT_EQ(supplements().size(), kBranches);
+  EXPECT_EQ(entries().size(), 1);
+  EXPECT_GT(filled - start, 2 * kBranches * kSide * kSide * sizeof(float));  // As they were, then prepacked.
   EXPECT_LT(filled - start, 3 * model.ByteSizeLong());
 
   EXPECT_TRUE(have_equal_bits(run_all(load(model, options)), cold));
   EXPECT_LT(bytes_written_by("self") - filled, 4096);
 }
 
-TEST_F(Cache, ReplacesADamagedSupplementAndDropsThoseOfAnotherEntry) {
+TEST_F(Cache, AddsNoWeightsToAnEntryThatWasReplacedOrRemoved) {
   save(1, "N");
-  const std::vector<float> expected = result_of(open());
-  const fs::path supplement = supplements().at(0);
-  const std::string whole = read_file(supplement);
-  std::string damaged = whole;
-  damaged[damaged.size() / 2] ^= 1;
-  for (const std::string& bytes : {damaged, whole.substr(0, 100)}) {
-    write_file(supplement, {bytes});
-    EXPECT_EQ(outcome(), "hit");
-    EXPECT_EQ(read_file(supplement), whole);
-  }
-
-  const Session outdated = open();
+  const std::array outdated{open(), open()};
   save(2, "N");
   open();
-  result_of(outdated, 64, 64);
-  outdated.inspect();
-  EXPECT_THAT(supplements(), IsEmpty());
-  write_file(supplement, {whole});
-  EXPECT_EQ(outcome(), "hit");
-  EXPECT_NE(result_of(open()), expected);
-  EXPECT_FALSE(fs::exists(supplement));
-}
+  const std::string newer = entry_bytes();
+  result_of(outdated[0]);
+  outdated[0].inspect();
+  EXPECT_EQ(entry_bytes(), newer);
 
-TEST_F(Cache, RemovesAnEntrysSupplementsWithIt) {
-  save(1, "N");
-  result_of(open());
-  for (size_t i = 1; i <= runtime::cache::kMaxEntries; ++i) open({.limits = {.max_nodes = 100 + i}});
-  EXPECT_THAT(supplements(), IsEmpty());
+  fs::remove(entries().at(0));
+  result_of(outdated[1]);
+  EXPECT_EQ(outdated[1].inspect().cache, "hit");
+  EXPECT_TRUE(entries().empty());
 }
 
 TEST_F(Cache, KeepsAFewSetsOfOptionsApart) {
@@ -220,7 +248,7 @@ TEST_F(Cache, KeepsAFewSetsOfOptionsApart) {
   for (const PassInfo& pass : available_passes()) {
     if (pass.stage == "simplify") open({.passes = PassSet::defaults().disable(pass.name)});
   }
-  EXPECT_EQ(entries().size(), runtime::cache::kMaxEntries);
+  EXPECT_EQ(entries().size(), artifact::kMaxEntries);
 }
 
 TEST_F(Cache, IsPassedOverForADump) {
@@ -241,11 +269,12 @@ TEST_F(Cache, ARelativeFolderStaysWhereItWasAtTheLoad) {
   const fs::path home = fs::current_path();
   fs::current_path(folder());
   const Session session = open({.cache_dir = "cache/inner"});
+  const size_t size = entry_bytes().size();
   fs::current_path("cache");
   result_of(session);
   session.inspect();
   fs::current_path(home);
-  EXPECT_THAT(supplements(), Not(IsEmpty()));
+  EXPECT_GT(entry_bytes().size(), size);
   EXPECT_FALSE(fs::exists(path("cache/cache")));
 }
 

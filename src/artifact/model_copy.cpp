@@ -1,6 +1,6 @@
-#include "runtime/model_copy.h"
+#include "artifact/model_copy.h"
 
-namespace graphopt::runtime {
+namespace graphopt::artifact {
 
 ModelCopy::ModelCopy(Spool spool, const Pieces& pieces) : spool_(std::move(spool)) {
   spool_.close();
@@ -17,4 +17,4 @@ uint64_t ModelCopy::size_of(const Pieces& pieces) {
   return size;
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::artifact

@@ -1,9 +1,12 @@
-#include "runtime/model_file.h"
+#include "artifact/model_file.h"
 
+#include "artifact/serialize.h"
+#include "base/sizes.h"
 #include "compile/frame_inputs.h"
+#include "options/table.h"
 #include "platform/file_digest.h"
 
-namespace graphopt::runtime {
+namespace graphopt::artifact {
 namespace {
 
 /// A frame without a name is for the only input that is required, whichever others are fed.
@@ -21,17 +24,31 @@ std::vector<FrameInput> named_frames(std::vector<FrameInput> frames, const impor
 
 ModelFile::ModelFile(const std::string& path)
     : file_(std::make_shared<const InputFile>(path)), stamp_(*file_) {
-  if (cache::CompiledFile::is_one(*file_)) compiled_.emplace(file_);
+  if (BlobReader::recognizes(*file_)) compiled_.emplace(file_);
 }
 
-Digest ModelFile::digest() const { return file_ ? digest_of(*file_, 0, file_->size()) : digest_of(bytes_); }
+SessionOptions ModelFile::options_for(const SessionOptions& asked) const {
+  return compiled_ ? options::inherit(asked, compiled_->manifest().options) : asked;
+}
+
+Digest ModelFile::digest(Workers workers) const {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  const uint64_t size = file_ ? file_->size() : bytes_.size();
+  std::vector<Digest> pieces(divide_up(size, kPieceBytes));
+  workers.run(pieces.size(), [&](size_t i) {
+    const uint64_t offset = i * kPieceBytes;
+    const uint64_t count = std::min(kPieceBytes, size - offset);
+    pieces[i] = file_ ? digest_of(*file_, offset, count) : digest_of(bytes_.substr(offset, count));
+  });
+  return digest_of(encode(pieces));
+}
 
 importer::Model ModelFile::import_onnx(const SessionOptions& options,
                                        std::vector<importer::ExternalData>* external,
                                        const importer::IsFed& is_fed) const {
   if (compiled_) {
-    compiled_->check_snapshot(Workers(std::max(options.threads, 1)));
     const ModelCopy original = compiled_->original(Spool::Place::Memory);
+    compiled_->check_snapshot(Workers(std::max(options.threads, 1)));
     return importer::import_bytes(original.onnx(), options, nullptr, original.data(), is_fed);
   }
   if (!file_) return importer::import_bytes(bytes_, options, external, data_, is_fed);
@@ -73,4 +90,4 @@ ModelCopy ModelFile::copy(const SessionOptions& options, const std::vector<impor
   return {std::move(spool), external};
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::artifact

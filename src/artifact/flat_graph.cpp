@@ -1,11 +1,11 @@
-#include "runtime/cache/flat_graph.h"
+#include "artifact/flat_graph.h"
 
+#include "artifact/serialize.h"
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
 #include "ops/registry.h"
-#include "runtime/cache/archive.h"
 
-namespace graphopt::runtime::cache {
+namespace graphopt::artifact {
 
 template <>
 inline constexpr auto kMembers<ir::Origin> = std::tuple(&ir::Origin::name, &ir::Origin::op);
@@ -190,4 +190,4 @@ ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& 
   return graph;
 }
 
-}  // namespace graphopt::runtime::cache
+}  // namespace graphopt::artifact

@@ -8,7 +8,7 @@
 
 #include "ir/graph.h"
 
-namespace graphopt::runtime::cache {
+namespace graphopt::artifact {
 
 /// Numbers the constants of one or more graphs.
 class ConstantTable {
@@ -22,10 +22,10 @@ class ConstantTable {
   std::unordered_map<const ir::Constant*, size_t> numbers_;
 };
 
-/// A graph that has not been specialized, as bytes. Its constants stand there by their numbers.
+/// Serializes a graph that has not been specialized. Constants are referred to by their numbers.
 std::string flatten(const ir::Graph& graph, const ConstantTable& table);
 
-/// Gives what ir::clone() would have: all names and origins, and types inferred afresh.
+/// The same graph that ir::clone() would give: names and origins are kept, and types are inferred again.
 ir::Graph unflatten(std::string_view bytes, const std::vector<ir::ConstantPtr>& constants);
 
-}  // namespace graphopt::runtime::cache
+}  // namespace graphopt::artifact

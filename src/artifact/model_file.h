@@ -6,13 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "artifact/compiled_file.h"
 #include "platform/file_stamp.h"
-#include "runtime/cache/compiled_file.h"
 
-namespace graphopt::runtime {
+namespace graphopt::artifact {
 
-/// An ONNX file, a compiled file, or ONNX in memory. It is opened once, so that all who read it see one file
-/// even if another takes its name. If it is written meanwhile, reading it is a FileError.
+/// An ONNX file, a compiled file, or ONNX in memory. The file is opened once, so all readers see the same
+/// file even if another is renamed over it. If it is written in place meanwhile, reading it is a FileError.
 class ModelFile {
  public:
   explicit ModelFile(const std::string& path);
@@ -26,20 +26,20 @@ class ModelFile {
   const InputFile* file() const { return file_.get(); }
 
   /// Null for ONNX.
-  const cache::CompiledFile* compiled() const { return compiled_ ? &*compiled_ : nullptr; }
+  const CompiledFile* compiled() const { return compiled_ ? &*compiled_ : nullptr; }
 
-  SessionOptions options_for(const SessionOptions& asked) const {
-    return compiled_ ? compiled_->options_for(asked) : asked;
-  }
+  /// `asked`, with a compiled file's options for those that are not set.
+  SessionOptions options_for(const SessionOptions& asked) const;
 
-  Digest digest() const;
+  /// The digest of its contents, without the external data.
+  Digest digest(Workers workers) const;
 
-  /// With the options' frames. `external` lists the other files that were read.
+  /// The graph takes the options' camera frames. `external` receives the external data that was read.
   importer::Model import(const SessionOptions& options,
                          std::vector<importer::ExternalData>* external = nullptr,
                          const importer::IsFed& is_fed = {}) const;
 
-  /// Reads again what import() read.
+  /// Copies the bytes that import() read.
   ModelCopy copy(const SessionOptions& options, const std::vector<importer::ExternalData>& external,
                  Spool::Place place) const;
 
@@ -52,7 +52,7 @@ class ModelFile {
 
   std::shared_ptr<const InputFile> file_;
   std::optional<FileStamp> stamp_;
-  std::optional<cache::CompiledFile> compiled_;
+  std::optional<CompiledFile> compiled_;
   std::string_view bytes_;
   std::span<const importer::EmbeddedData> data_;
 };
@@ -65,4 +65,4 @@ importer::IsFed fed_in(const Named& named) {
   };
 }
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::artifact

@@ -17,10 +17,10 @@
 #include "base/fail.h"
 #include "base/hash.h"
 
-// Plain values as bytes. A compiled file's recipe is stored this way, so the form of integers, strings, lists
-// and maps is fixed. All else is for the build that wrote it.
+// Plain values as bytes. A compiled file's index is stored this way, so the encoding of integers, strings,
+// lists, pairs and maps must never change. The other types are read only by the build that wrote them.
 
-namespace graphopt::runtime::cache {
+namespace graphopt::artifact {
 
 /// The members of a struct, as a tuple of pointers. Stating them makes the struct storable.
 template <class T>
@@ -38,7 +38,7 @@ inline std::string_view bytes_of(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.raw_data()), tensor.byte_size()};
 }
 
-/// Digests catch accidents. This is for a file whose digests are right, but whose parts do not fit.
+/// Rejects a file whose digests are right, but whose parts do not fit together.
 inline void require_intact(bool holds) {
   if (!holds) fail(ErrorCode::FileError, "the file is damaged");
 }
@@ -90,7 +90,7 @@ class Encoder {
   std::string bytes_;
 };
 
-/// Reads into values that are as their default constructors left them.
+/// Reads what an Encoder wrote. A string_view points into the bytes.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -164,4 +164,4 @@ T decode(std::string_view bytes) {
   return Decoder(bytes).next<T>();
 }
 
-}  // namespace graphopt::runtime::cache
+}  // namespace graphopt::artifact

@@ -9,6 +9,7 @@
 #include "common/small_network.h"
 #include "onnx/text_models.h"
 #include "platform/file.h"
+#include "runtime/load.h"
 
 // What a session takes from a compiled file or a cache entry, and that nothing done to a file reaches it.
 
@@ -21,7 +22,7 @@ using testing::HasSubstr;
 
 class StoredModel : public TestWithFolder {
  protected:
-  /// Weights that are packed for good, packed so that they can be unpacked, and not packed.
+  /// Some weights are prepacked irreversibly, some can be unpacked, and one is not prepacked.
   void save(std::string_view sizes) const {
     write_file(path("model.onnx"), {as_onnx(parse_graph(text(R"(
       input %x: float32[{}]
@@ -29,7 +30,8 @@ class StoredModel : public TestWithFolder {
       %b = Conv(%a, float32[256,32,1,1]{{...}}, float32[256]{{...}})
       %c = Tanh(%b)
       %d = Mul(%c, float32[256,12,12]{{...}})
-      %y = MatMul(%d, float32[12,512]{{...}})
+      %e = Conv(%d, float32[256,1,5,5]{{...}}) {{group=256, pads=[2,2,2,2]}}
+      %y = MatMul(%e, float32[12,512]{{...}})
       output %y)",
                                                              sizes)))});
   }
@@ -96,19 +98,30 @@ TEST_F(StoredModel, IsMappedOnRequestAndOutlastsItsRemoval) {
 
 TEST_F(StoredModel, GivesItsWeightsBackToOtherKernels) {
   save("1,32,12,12");
-  SessionOptions options{.threads = 1, .cache_dir = path("cache")};
-  const Session first(path("model.onnx"), options);
-  // Tuned choices are no part of an entry's key, and its forms are then the wrong ones.
-  for (const char* algorithm : {"direct", "lowering"}) {
-    options.tuned = Session(path("model.onnx"), {.threads = 1, .forced_algorithm = algorithm, .tune = true})
-                        .inspect()
-                        .tuning.choices();
-    const Session session(path("model.onnx"), options);
+  const Session first(path("model.onnx"), {.threads = 1, .cache_dir = path("cache")});
+  // Tuning is not part of an entry's key, and its candidates prepack the weights in other layouts.
+  SessionOptions uncached{.threads = 1};
+  for (const bool tunes : {true, false}) {
+    const Session session(path("model.onnx"), {.threads = 1, .tune = tunes, .cache_dir = path("cache")});
     EXPECT_EQ(session.inspect().cache, "hit");
-    EXPECT_TRUE(
-        have_equal_bits(session.run(input(1)),
-                        Session(path("model.onnx"), {.threads = 1, .tuned = options.tuned}).run(input(1))));
+    if (tunes) uncached.tuned = session.inspect().tuning.choices();
+    const Session plain(path("model.onnx"), uncached);
+    EXPECT_TRUE(have_equal_bits(session.run(input(1)), plain.run(input(1))));
   }
+}
+
+TEST_F(StoredModel, GivesEveryOriginalBackBitForBit) {
+  save("1,32,12,12");
+  const auto constants_of = [](const compiler::PreparedModel& model) {
+    std::vector<Tensor> tensors;
+    for (const ir::Value* value : model.usual.graph.constants())
+      tensors.push_back(value->constant()->tensor());
+    return tensors;
+  };
+  const artifact::ModelFile file(compiled({.threads = 1}));
+  const runtime::Setup setup({.threads = 1});
+  EXPECT_TRUE(have_equal_bits(constants_of(file.compiled()->snapshot(setup.options).model()),
+                              constants_of(runtime::import_and_prepare(file, setup, nullptr))));
 }
 
 TEST_F(StoredModel, SuppliesOnlyTheOptionsThatAreNotSet) {

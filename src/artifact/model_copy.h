@@ -6,9 +6,9 @@
 #include "onnx/import.h"
 #include "platform/spool.h"
 
-namespace graphopt::runtime {
+namespace graphopt::artifact {
 
-/// Our own copy of a model as the importer reads it: the pieces of external data, and the ONNX file.
+/// A private copy of everything that the importer reads: the pieces of external data and the ONNX file.
 class ModelCopy {
  public:
   using Pieces = std::vector<importer::ExternalData>;
@@ -19,6 +19,7 @@ class ModelCopy {
   std::string_view onnx() const { return onnx_; }
   const std::vector<importer::EmbeddedData>& data() const { return data_; }
 
+  /// Takes a copy that is on disk out of resident memory.
   void evict() const { spool_.evict(); }
 
   static uint64_t size_of(const Pieces& pieces);
@@ -29,4 +30,4 @@ class ModelCopy {
   std::vector<importer::EmbeddedData> data_;
 };
 
-}  // namespace graphopt::runtime
+}  // namespace graphopt::artifact
