@@ -32,8 +32,7 @@ class Overlay : public target::Backend {
     return host_.reorder_cost(type, layout);
   }
 
-  // A node that is not plain is never the plug-in's, even if that has changed its mind since the layout
-  // passes.
+  // The host keeps a node that has another layout, even if the plug-in has begun to claim it since.
   target::KernelPtr lower(const ir::Node& node) const override {
     if (!is_plain(node) || !claims_any_part(node)) return host_.lower(node);
     return has_parts(node.op()) ? lower_decomposed(node, *this) : plugin_.lower(node);
@@ -82,7 +81,7 @@ struct Backends {
   Plugin plugin;
 };
 
-/// What it owns is a base, so as to be there before the overlay borrows it.
+/// Backends is a base class so that it is constructed before Overlay, which borrows it.
 class OwningOverlay final : private Backends, public Overlay {
  public:
   explicit OwningOverlay(Backends backends) : Backends(std::move(backends)), Overlay(*host, plugin) {}

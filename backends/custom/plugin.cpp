@@ -111,7 +111,7 @@ class PluginKernel final : public target::Kernel {
 
  private:
   std::string backend_name_;
-  std::shared_ptr<const CustomBackend> backend_;  // Before the kernel, which may refer to it to the last.
+  std::shared_ptr<const CustomBackend> backend_;  // First, so that it outlives the kernel.
   CustomKernel kernel_;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;

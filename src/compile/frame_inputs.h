@@ -8,7 +8,7 @@
 
 namespace graphopt::compiler {
 
-/// The graph with those inputs taking frames, under their old names.
+/// Makes these inputs take camera frames, which ReadFrame converts. The inputs keep their names.
 ir::Graph with_frame_inputs(ir::Graph graph, std::span<const FrameInput> frames);
 
 }  // namespace graphopt::compiler

@@ -56,7 +56,7 @@ std::shared_ptr<const Program> Overrides::program_that_feeds(const Fed& fed, Mis
   return variant->program;
 }
 
-// It goes without the compiled-model cache, for which a run would have to wait.
+// It skips the compiled-model cache, as the run would have to wait for the disk.
 std::unique_ptr<Program> Overrides::load(const Fed& fed) const {
   const ScopedWeightPages pages;
   Setup setup(options_);

@@ -20,7 +20,7 @@ struct __attribute__((visibility("hidden"))) Session::State {
     });
   }
 
-  /// What a child of fork() cannot use, it cannot free either.
+  /// A child of fork() leaks a session that it cannot use, as freeing it could block or call a dead driver.
   static void unload(const State* state) {
     if (is_torn_by_fork() || state->has_lost_its_gpu()) return;
     const Busy busy;

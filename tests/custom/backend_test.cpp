@@ -64,7 +64,7 @@ constexpr std::string_view kResidual = R"(
     %y = Relu(%d)
     output %y)";
 
-TEST(Extension, WithoutClaimsThePlanIsTheCpus) {
+TEST(CustomBackend, WithoutClaimsThePlanIsTheCpus) {
   const ir::Graph graph = parse_graph(kResidual);
   const auto extended = compile(graph, {.backend = Claiming(is_one_of({})).name});
   const auto cpu = compile(graph, {});
@@ -73,20 +73,20 @@ TEST(Extension, WithoutClaimsThePlanIsTheCpus) {
   EXPECT_EQ(elements_of<float>(extended->run(inputs)[0]), elements_of<float>(cpu->run(inputs)[0]));
 }
 
-TEST(Extension, AFusedNodeComesApartOnlyAsFarAsItMust) {
+TEST(CustomBackend, AFusedNodeComesApartOnlyAsFarAsItMust) {
   EXPECT_THAT(steps_claiming({"Relu"}, kResidual), ElementsAre("Conv+Tanh", "Conv+Add", "*Relu"));
   EXPECT_THAT(steps_claiming({"Add"}, kResidual), ElementsAre("Conv+Tanh", "Conv", "*Add", "Relu"));
   EXPECT_THAT(steps_claiming({"Conv"}, kResidual), ElementsAre("*Conv", "Tanh", "*Conv", "Add", "Relu"));
 }
 
-TEST(Extension, TheCpuKeepsItsLayoutsAroundAClaimedNode) {
+TEST(CustomBackend, TheCpuKeepsItsLayoutsAroundAClaimedNode) {
   const auto program = compile(parse_graph(kResidual), {.backend = Claiming(is_one_of({"Tanh"})).name});
   const std::vector<StepReport> steps = program->inspect().steps;
   EXPECT_THAT(std::ranges::find(steps, "Conv", &StepReport::op)->output, HasSubstr("@"));
   EXPECT_EQ(std::ranges::find(steps, "Tanh", &StepReport::op)->output, "float32[1,32,14,14]");
 }
 
-TEST(Extension, AClaimedConvolutionIsNotChained) {
+TEST(CustomBackend, AClaimedConvolutionIsNotChained) {
   constexpr std::string_view kInverted = R"(
       input %x: float32[1,16,12,12]
       %a = Conv(%x, float32[512,16,1,1]{...})
@@ -97,7 +97,7 @@ TEST(Extension, AClaimedConvolutionIsNotChained) {
   EXPECT_THAT(steps_of(kInverted, {.backend = depthwise.name}), ElementsAre("Conv", "*Conv"));
 }
 
-TEST(Extension, TakesNodesWithSeveralOutputsOrAbsentInputsButNoViews) {
+TEST(CustomBackend, TakesNodesWithSeveralOutputsOrAbsentInputsButNoViews) {
   const Claiming everything([](const NodeView&) { return true; });
   EXPECT_THAT(steps_of(R"(
       input %x: float32[2,6]
@@ -111,7 +111,7 @@ TEST(Extension, TakesNodesWithSeveralOutputsOrAbsentInputsButNoViews) {
   EXPECT_EQ(*everything.calls, 3);
 }
 
-TEST(Extension, GetsItsPartOfAFusedNodeWhoseShapeDependsOnData) {
+TEST(CustomBackend, GetsItsPartOfAFusedNodeWhoseShapeDependsOnData) {
   const Claiming tanh(is_one_of({"Tanh"}));
   const ir::Graph graph = parse_graph(R"(
       input %x: float32[6]  input %shape: int64[2]
@@ -124,7 +124,7 @@ TEST(Extension, GetsItsPartOfAFusedNodeWhoseShapeDependsOnData) {
   EXPECT_EQ(*tanh.calls, 1);
 }
 
-TEST(Extension, GetsItsPartOfAFusedNodeAfterTheBatchIsSplit) {
+TEST(CustomBackend, GetsItsPartOfAFusedNodeAfterTheBatchIsSplit) {
   const Claiming single(
       [](const NodeView& node) { return node.op() == "Relu" && node.inputs()[0].shape[0] == 1; });
   EXPECT_THAT(steps_of(R"(
@@ -134,7 +134,7 @@ TEST(Extension, GetsItsPartOfAFusedNodeAfterTheBatchIsSplit) {
   EXPECT_EQ(*single.calls, 2);
 }
 
-TEST(Extension, TheTunerTimesOnlyWhatIsLeftToTheCpu) {
+TEST(CustomBackend, TheTunerTimesOnlyWhatIsLeftToTheCpu) {
   const Claiming biased(
       [](const NodeView& node) { return node.op() == "Conv" && node.inputs().size() == 3; });
   const auto program = compile(parse_graph(kResidual), {.backend = biased.name, .threads = 1, .tune = true});
@@ -142,7 +142,7 @@ TEST(Extension, TheTunerTimesOnlyWhatIsLeftToTheCpu) {
               ElementsAre(testing::Field(&TuningProblem::op, "Conv+Tanh")));
 }
 
-TEST(Extension, AViewShowsAttributesOperandsAndConstants) {
+TEST(CustomBackend, AViewShowsAttributesOperandsAndConstants) {
   Tensor weights;
   const auto look = [&](const NodeView& node) {
     EXPECT_EQ(node.attributes().size(), 1);
@@ -165,7 +165,7 @@ TEST(Extension, AViewShowsAttributesOperandsAndConstants) {
   EXPECT_THAT(elements_of<float>(weights), ElementsAre(3, 4));
 }
 
-TEST(Extension, ManyThreadsRunOneProgram) {
+TEST(CustomBackend, ManyThreadsRunOneProgram) {
   const Claiming tanh(is_one_of({"Tanh"}));
   const ir::Graph graph = parse_graph("input %x: float32[N,8]  %a = Tanh(%x)  %y = Neg(%a)  output %y");
   const auto program = compile(graph, {.backend = tanh.name});
@@ -198,7 +198,7 @@ auto fails_at_the_node(ErrorCode code, const std::string& cause) {
                fails_with(code, "the plugin"));
 }
 
-TEST(Extension, WhatItThrowsBecomesAnErrorThatNamesTheNode) {
+TEST(CustomBackend, WhatItThrowsBecomesAnErrorThatNamesTheNode) {
   EXPECT_THAT([] { run_on({[](const NodeView&) -> bool { throw std::runtime_error("no idea"); }, nullptr}); },
               fails_at_the_node(ErrorCode::Internal, "claims it: no idea"));
   EXPECT_THAT(
@@ -212,7 +212,7 @@ TEST(Extension, WhatItThrowsBecomesAnErrorThatNamesTheNode) {
       fails_at_the_node(ErrorCode::Internal, "not a std::exception"));
 }
 
-TEST(Extension, MisuseIsAnError) {
+TEST(CustomBackend, MisuseIsAnError) {
   EXPECT_THAT([] { run_kernel(nullptr); }, fails_at_the_node(ErrorCode::InvalidArgument, "nothing to run"));
   EXPECT_THAT([] { run_kernel([](const KernelArguments& arguments) { arguments.input<double>(0); }); },
               fails_at_the_node(ErrorCode::InvalidArgument, "input 0 holds float32, not float64"));
@@ -228,7 +228,7 @@ std::unique_ptr<CustomBackend> make_idle(const SessionOptions& /*options*/) {
   return std::make_unique<FunctionBackend>(is_one_of({}), nullptr);
 }
 
-TEST(Extension, TheFactoryGetsTheWholeNameAndTheResolvedThreads) {
+TEST(CustomBackend, TheFactoryGetsTheWholeNameAndTheResolvedThreads) {
   SessionOptions seen;
   const std::string name =
       register_anew([&](const SessionOptions& options) { return make_idle(seen = options); });
@@ -237,7 +237,7 @@ TEST(Extension, TheFactoryGetsTheWholeNameAndTheResolvedThreads) {
   EXPECT_GT(seen.threads, 0);
 }
 
-TEST(Extension, ABackendThatCannotStartIsAnError) {
+TEST(CustomBackend, ABackendThatCannotStartIsAnError) {
   const auto absent = [](const SessionOptions&) -> std::unique_ptr<CustomBackend> {
     throw std::runtime_error("no board");
   };
@@ -249,7 +249,7 @@ TEST(Extension, ABackendThatCannotStartIsAnError) {
               fails_with(ErrorCode::Unsupported, "float32 precision only"));
 }
 
-TEST(Extension, BadNamesAreRefused) {
+TEST(CustomBackend, BadNamesAreRefused) {
   for (const char* name : {"", "Mine", "9lives", "a:1", "a b"}) {
     EXPECT_THAT([&] { register_backend(name, make_idle); },
                 fails_with(ErrorCode::InvalidArgument, "lower-case"));
@@ -264,7 +264,7 @@ TEST(Extension, BadNamesAreRefused) {
   EXPECT_THAT(available_backends(), Not(Contains("hollow")));
 }
 
-TEST(Extension, OfManyThreadsOneGetsAName) {
+TEST(CustomBackend, OfManyThreadsOneGetsAName) {
   const std::string name = register_anew(make_idle) + "-contested";
   std::atomic<int> refusals = 0;
   std::vector<std::jthread> threads(8);

@@ -17,7 +17,7 @@ class Trace {
  public:
   explicit Trace(int runs) : runs_(runs) {}
 
-  /// `part` and `number` tell the step from all others.
+  /// `part` and `number` identify the step.
   void add(const void* part, size_t number, StepReport step, double milliseconds);
 
   /// Of all steps so far.
