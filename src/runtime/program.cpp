@@ -195,6 +195,12 @@ void Program::warm_up(compiler::ShapeKey shapes) const {
   workspace->stream->host_arena().touch();
 }
 
+// There, a per-thread stream would be another one. With no stream, the run waits for them all.
+RunOptions Program::for_another_thread(RunOptions options) const {
+  if (device_api().is_per_thread(options.stream)) options.stream = nullptr;
+  return options;
+}
+
 Inspection Program::inspect(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = interface().bind(shapes);
   if (!compiler::is_complete(ordered)) return inspect_model(model_);

@@ -33,6 +33,9 @@ class Program {
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
   void prepare(const InputShapes& shapes) const;
 
+  /// Options with which another thread's run still comes after this thread's work on the GPU.
+  RunOptions for_another_thread(RunOptions options) const;
+
   Tensor to_device(const Tensor& tensor) const { return workspaces_.to_device(tensor); }
   Tensor to_host(const Tensor& tensor) const { return workspaces_.to_host(tensor); }
 

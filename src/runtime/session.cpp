@@ -112,11 +112,9 @@ void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
 
 std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::vector<Tensor> outputs,
                                                     const RunOptions& options) const {
-  // On the queue's thread, a per-thread stream would be another one. With none, the run waits for them all.
-  RunOptions queued = options;
-  if (state().program->device_api().is_per_thread(options.stream)) queued.stream = nullptr;
-  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs), queued]() mutable {
-    shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, queued); });
+  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
+              options = state().program->for_another_thread(options)]() mutable {
+    shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
     return std::move(outputs);
   };
   return library_call([&] { return state().queue.add(std::move(run)); });
