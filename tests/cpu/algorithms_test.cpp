@@ -26,8 +26,8 @@ struct Window {
 class Algorithms : public KernelTest {
  protected:
   /// There is always an offer for channels-last, and one for blocks if they are as wide as a vector.
-  static void check_offered(const cpu::KernelDef& algorithm, const std::string& source) {
-    EXPECT_GE(check(algorithm, source), 1) << algorithm.name << " declines " << source;
+  static void check_offered(const cpu::KernelDef& kernel, const std::string& source) {
+    EXPECT_GE(check(kernel, source), 1) << kernel.algorithm << " declines " << source;
   }
 
   Channels any_channels() {
