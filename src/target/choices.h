@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-// How the CPU weighs timings. Stored timings and the choices that an options file keeps of them must give
-// the same plan, so both go by these.
+// How timings are compared. Stored timings and the choices that an options file keeps of them must give the
+// same plan, so both use these functions.
 
 namespace graphopt::target {
 
-/// The least wins within a layout. The cost model's pick stays unless it clearly lost.
+/// The lowest wins within a layout. The default stays unless another is clearly faster.
 inline double handicapped(double microseconds, bool is_default) {
   constexpr double kNoise = 0.02;
   return microseconds * (is_default ? 1 - kNoise : 1);
 }
 
-/// A winner's time as the layout passes compare it, and as an options file spells it.
+/// A winner's time as the layout passes compare it, and as an options file stores it.
 inline double rounded_time(double microseconds) {
   return std::max(std::round(100 * microseconds), 1.0) / 100;
 }

@@ -16,7 +16,7 @@ class KernelState {
   virtual ~KernelState() = default;
 };
 
-/// The memory of one call. An input that is absent, or that the kernel holds itself, is null.
+/// The memory of one call. An input that is absent, or that the kernel has prepacked, is null.
 struct KernelCall {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
@@ -39,8 +39,8 @@ struct KernelInfo {
   std::string name;
   bool is_reference = false;
 
-  /// For a convolution or a product: the algorithm's name, and the multiplications that it leaves. With none
-  /// stated, they are those of the op's definition.
+  /// For a convolution or a GEMM: the algorithm's name, and the multiply-adds that it really does. If none
+  /// are stated, they are those of the op's definition.
   std::string_view algorithm;
   std::optional<double> multiply_adds;
   std::string_view choice;  ///< As StepReport::choice.
@@ -53,7 +53,7 @@ struct KernelInfo {
 
   size_t scratch_bytes = 0;
 
-  /// Constant inputs of which the kernel keeps a form of its own.
+  /// Constant inputs that the kernel has prepacked, and does not need in a call.
   std::vector<size_t> prepacked_inputs;
 
   /// Inputs whose memory may also serve as the first output.
@@ -61,7 +61,7 @@ struct KernelInfo {
 
   /// For a kernel that only copies whole tensors into one or out of one: the byte offset of each input within
   /// the output, or of each output within the first input. The planner may put them there, and the kernel
-  /// passes over any that it finds in place.
+  /// skips any that is already in place.
   std::vector<size_t> input_offsets;
   std::vector<size_t> output_offsets;
 };
@@ -73,7 +73,7 @@ class Kernel {
 
   const KernelInfo& info() const { return info_; }
 
-  /// For the backend, which knows why it took this kernel. Both strings are static.
+  /// Sets the algorithm and the reason for choosing it, for reports. Both strings must be static.
   void label(std::string_view algorithm, std::string_view choice) {
     if (info_.algorithm.empty()) info_.algorithm = algorithm;
     info_.choice = choice;

@@ -64,7 +64,7 @@ std::vector<Timing> TimingStore::of(const std::string& key) const {
 }
 
 std::vector<Timing> TimingStore::of(const ir::Node& node) const {
-  // The cost model asks often, and most sessions have no timings to spell a key for.
+  // The cost model asks often, and most sessions have no timings, so the key is not built.
   if (const std::scoped_lock lock(mutex_); problems_.empty()) return {};
   return of(problem_key(node));
 }

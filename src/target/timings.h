@@ -29,7 +29,7 @@ struct Timing {
 /// Equal for nodes that take equal times: their ops, attributes and input shapes.
 std::string problem_key(const ir::Node& node);
 
-/// What timings hold for.
+/// The processor and thread count for which timings are valid.
 struct TimingScope {
   std::string processor;
   int threads;  ///< 0 for a GPU.
@@ -48,7 +48,7 @@ class TimingStore {
 
   const TimingScope& scope() const { return scope_; }
 
-  /// One that has no problems yet.
+  /// A report with the store's state and scope, and no problems.
   TuningReport report() const;
 
   /// Empty if there are none.
@@ -57,11 +57,11 @@ class TimingStore {
   /// The same for its problem_key().
   std::vector<Timing> of(const ir::Node& node) const;
 
-  /// Whether they were added, and not read.
+  /// Whether they were measured in this session.
   bool is_fresh(const std::string& key) const;
 
   /// Also merges them into the file, so that an interrupted tuning loses nothing. If that fails, there is a
-  /// warning, and the report tells.
+  /// warning, and the report gives the reason.
   void add(const std::string& key, const std::vector<Timing>& timings);
 
  private:
