@@ -47,6 +47,8 @@ target_compile_definitions(onnx_tests PRIVATE GRAPHOPT_OPERATOR_TABLE="${PROJECT
 target_compile_definitions(options_tests PRIVATE GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(passes_tests PRIVATE GRAPHOPT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 graphopt_add_tests(c graphopt::graphopt graphopt_platform ONNX::onnx protobuf::libprotobuf)
+# Its private copy of the platform layer must not take the place of the library's.
+target_link_options(c_tests PRIVATE LINKER:--exclude-libs,ALL)
 graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 graphopt_add_tests(cpu graphopt_test_common hwy::hwy)
 

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <functional>
 #include <string>
 #include <tuple>
@@ -73,16 +74,16 @@ std::string describe_default(const OptionValue& value) {
   const auto* number = std::get_if<int64_t>(&value.data);
   const auto* name = std::get_if<std::string>(&value.data);
   const std::string text = number != nullptr ? std::to_string(*number) : name != nullptr ? *name : "";
-  return text.empty() ? "" : " (default " + text + ")";
+  return text.empty() || text == "default" ? "" : " (default " + text + ")";
 }
 
 void add_session_option(OptionGroup& group, const OptionInfo& info, SessionOptions& session) {
   const OptionValue usual = get_option({}, info.name);
   if (info.placeholder.empty()) {
-    group.flag(info.flag, info.description,
-               [&session, name = info.name, is_on = !std::get<bool>(usual.data)] {
-                 set_option(session, name, {is_on});
-               });
+    const bool is_on = !std::get<bool>(usual.data);
+    std::string help = info.description;
+    if (!is_on) help.replace(0, 1, std::string("Do not ") + static_cast<char>(std::tolower(help[0])));
+    group.flag(info.flag, help, [&session, name = info.name, is_on] { set_option(session, name, {is_on}); });
     return;
   }
   CLI::Option* option =
@@ -265,6 +266,7 @@ void declare_select_passes(CLI::App& command, OptionGroup& group, Arguments& arg
   add_input_options(command, arguments.inputs);
   frames->excludes("--input");
   add_model(command, arguments);
+  command.remove_option(command.get_option("--tune"));  // It tunes unless --no-tune is given.
 }
 
 void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& arguments) {
@@ -278,6 +280,9 @@ void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& argument
   group.flag("--fold-defaults", "Make constants of the inputs that have a default",
              [&] { optimize.fold_defaults = true; });
   add_model(command, arguments);
+  // An ONNX file has no kernels and no plans.
+  for (const char* flag : {"--tune", "--retune", "--max-cached-plans"})
+    command.remove_option(command.get_option(flag));
 }
 
 void declare_quantize(CLI::App& command, OptionGroup& group, Arguments& arguments) {

@@ -55,7 +55,7 @@ std::span<const Option> all_options() {
       {{"retune", Boolean(), &O::retune}, 0,
        "--retune", "When tuning, also time what the cache folder already knows"},
       {{"recompile", Boolean(), &O::recompile}, 0,
-       "--no-recompile", "Whether a compiled file that is not for this machine is recompiled, or else refused"},
+       "--no-recompile", "Recompile a compiled file that does not fit (if not, it is refused)"},
       {{"verify_passes", Boolean(), &O::verify_passes}, 0,
        "--verify-passes", "Check the graph after each pass"},
       {{"data_folder", Text(), &O::data_folder}, 0,

@@ -106,7 +106,7 @@ Input convert(const std::string& key, const toml::basic_value<TomlConfig>& value
     line = source.substr(0, source.find('\n'));
     source.remove_prefix(std::min(line.size() + 1, source.size()));
     if (quote(line).find("\\x") != std::string::npos && line.find("\\x") == std::string::npos)
-      place.refuse("it has a control character or another encoding; save it as UTF-8");
+      place.refuse("it has an unprintable character or another encoding; save it as UTF-8");
   }
   constexpr size_t kShown = 60;
   fail(ErrorCode::InvalidArgument, "line {}: {} is not TOML: {}", location.first_line_number(),

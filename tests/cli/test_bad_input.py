@@ -164,3 +164,7 @@ def test_columns_stay_aligned_after_wide_characters():
     lines = graphopt("inspect", difference_and_sum(names=("画像", "é"))).splitlines()
     assert "画像   float32[2,3]" in lines
     assert "é      float32[2,3]" in lines
+
+
+def test_a_limit_can_be_set():
+    assert "max_memory_bytes" in failure("bench", identity([4096]), "--max-memory-bytes", 100)

@@ -69,6 +69,7 @@ def test_every_option_in_the_help_is_documented(command):
         ("inspect m.onnx --backend cpu:1", '"cpu:1"'),
         ("inspect m.onnx --max-cached-plans 0", "--max-cached-plans"),
         ("inspect m.onnx --force-algorithm fft --forbid-algorithm FFT", "both forced and forbidden"),
+        ("optimize m.onnx -o out.onnx --tune", "--tune"),
         ("test folder --rtol -1", "--rtol"),
         ("test folder --disable Magic", "Magic"),
         ("bench m.onnx --runs 0", "--runs"),

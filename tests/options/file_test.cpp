@@ -149,11 +149,12 @@ TEST_F(OptionsFile, TakesAnyLetterInACommentAndNothingElse) {
   for (const char* bytes :
        {"\xe9", "\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
     expect_refusal(with_comment(bytes),
-                   "line 2: it has a control character or another encoding; save it as UTF-8");
-  expect_refusal(with_comment("\f"), "line 2: it has a control character");
+                   "line 2: it has an unprintable character or another encoding; save it as UTF-8");
+  expect_refusal(with_comment("\f"), "line 2: it has an unprintable character");
   expect_refusal(with_comment("\r"), "is not TOML");
   expect_refusal("# \xe2\x82", "another encoding");
-  expect_refusal("format = 1\nbackend = 'caf\xe9'", "line 2: it has a control character or another encoding");
+  expect_refusal("format = 1\nbackend = 'caf\xe9'",
+                 "line 2: it has an unprintable character or another encoding");
 }
 
 TEST_F(OptionsFile, AnErrorChangesNothing) {

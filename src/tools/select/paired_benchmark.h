@@ -18,7 +18,8 @@ inline constexpr double kSmallestGain = 0.01;
 /// that drift in the machine's speed cancels. Arm 0 is the base.
 class PairedBenchmark {
  public:
-  /// Benchmarks for different purposes share no sample.
+  /// Benchmarks for different purposes share no sample. `purpose` is part of the keys in a checkpoint file,
+  /// and seeds the order of the rounds.
   PairedBenchmark(Memo& memo, const Objective& objective, std::string_view purpose,
                   std::vector<Config> configs);
 

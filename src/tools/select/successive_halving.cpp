@@ -79,7 +79,7 @@ std::optional<Trial> find_winner(Memo& memo, const Objective& objective, const C
   constexpr size_t kMostRounds = 24;
   std::vector<Config> configs{base};
   for (const Trial* trial : trials) configs.push_back(base.with(trial->passes));
-  PairedBenchmark benchmark(memo, objective, "halving", configs);
+  PairedBenchmark benchmark(memo, objective, "heat", configs);
   for (size_t left = trials.size(); left > 0 && benchmark.rounds() < kMostRounds;) {
     benchmark.run_round(counts_compile_time(objective));
     if (benchmark.rounds() < kFewestSamples) continue;

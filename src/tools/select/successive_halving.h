@@ -15,7 +15,7 @@ bool counts_compile_time(const Objective& objective);
 
 /// Times `config` against `base` until it is clear whether it gains. Another `purpose` takes new samples.
 Effect ab_test(Memo& memo, const Objective& objective, const Config& base, const Config& config,
-               std::string_view purpose = "A/B");
+               std::string_view purpose = "duel");
 
 /// Finds the trial that gains most on top of `base`, if any gains, and fills in the effect of each.
 ///
