@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "options/table.h"
 #include "platform/file.h"
 
 namespace graphopt::target {
@@ -65,8 +66,8 @@ TimedProblems problems_in(const Json& document, const TimingScope& scope) {
 }  // namespace
 
 bool is_in_range(const Timing& timing) {
-  return timing.block_scale > 0 && timing.block_scale <= kLargestBlockScale && timing.microseconds >= 0 &&
-         timing.error >= 0;
+  return timing.block_scale > 0 && timing.block_scale <= options::kLargestBlockScale &&
+         timing.microseconds >= 0 && timing.error >= 0;
 }
 
 std::string timing_file_in(const std::string& folder, const TimingScope& scope) {

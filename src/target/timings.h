@@ -15,8 +15,6 @@ namespace graphopt::target {
 /// The relative L2 error that one float32 layer may have.
 inline constexpr double kErrorBound = 2e-5;
 
-inline constexpr double kLargestBlockScale = 64;
-
 /// How one candidate did on one problem.
 struct Timing {
   std::string algorithm;
