@@ -9,7 +9,7 @@
 namespace graphopt {
 namespace {
 
-// docs/study.md has the measurements behind these.
+// docs/tuning.md has the measurements behind these.
 
 /// SiblingFusion copies weights, which takes as long as all other passes together.
 PassSet quick() { return PassSet::defaults().disable("SiblingFusion"); }

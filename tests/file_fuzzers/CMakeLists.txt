@@ -1,4 +1,4 @@
-# What reads files, as targets for libFuzzer: docs/testing-files.md.
+# What reads files, as targets for libFuzzer: docs/contributing.md.
 add_library(graphopt_file_targets STATIC exercise.cpp media_files.cpp models.cpp mutator.cpp plain_files.cpp
                                          stored_files.cpp target.cpp)
 target_link_libraries(graphopt_file_targets PUBLIC graphopt_generator ONNX::onnx protobuf::libprotobuf

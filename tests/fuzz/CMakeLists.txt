@@ -1,4 +1,4 @@
-# The generator of random graphs: docs/testing-passes.md.
+# The generator of random graphs: docs/contributing.md.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/campaign\\.cpp$")
 add_library(graphopt_generator STATIC ${sources})

@@ -1,11 +1,11 @@
-"""The backend that docs/backends.md lists builds outside the checkout, and runs its two ops."""
+"""The backend that docs/api.md lists builds outside the checkout, and runs its two ops."""
 
 import numpy as np
 import onnx
 import onnx.parser
 from onnx.reference import ReferenceEvaluator
 
-from installed_tree import CXX, STRICT_CXX17, first_listing, run, run_bare
+from installed_tree import CXX, STRICT_CXX17, listings, run, run_bare
 
 MODEL = """
     <ir_version: 10, opset_import: ["" : 20]>
@@ -30,7 +30,8 @@ def test_the_documented_backend_runs_its_ops_and_the_cpu_the_rest(tree, tmp_path
     onnx.save(model, tmp_path / "model.onnx")
     x = random.standard_normal((1, 3, 16, 16), dtype=np.float32)
     np.save(tmp_path / "x.npy", x)
-    (tmp_path / "toy.cpp").write_text(first_listing("docs/backends.md"))
+    (example,) = (code for code in listings("docs/api.md", "cpp") if "register_backend" in code)
+    (tmp_path / "toy.cpp").write_text(example)
 
     run(CXX, *STRICT_CXX17, tmp_path / "toy.cpp", "-o", tmp_path / "toy", *tree.pkg_config_flags())
     printed = run_bare(*(tmp_path / name for name in ("toy", "model.onnx", "x.npy", "y.npy")))

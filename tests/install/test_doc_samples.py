@@ -64,7 +64,7 @@ def test_code_for_contributors_compiles(page, code):
 
 def test_the_c_example_runs(tree, model, tmp_path):
     assert len(all_listings("c")) == 1
-    (tmp_path / "app.c").write_text(first_listing("docs/c-api.md", "c"))
+    (tmp_path / "app.c").write_text(first_listing("docs/api.md", "c"))
     strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
     run(CC, *strict, tmp_path / "app.c", "-o", tmp_path / "app", *tree.pkg_config_flags())
     assert "features has 819200 elements" in run_bare(tmp_path / "app", model)

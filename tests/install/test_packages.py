@@ -169,8 +169,8 @@ def test_pip_from_git(repository, resnet, folder):
 
 
 def configure_parent(folder, url):
-    """docs/installing.md's project, which also fails if graphopt has changed one of its variables."""
-    project = first_listing("docs/installing.md", "cmake").replace("<graphopt's git URL>", url)
+    """docs/building.md's project, which also fails if graphopt has changed one of its variables."""
+    project = first_listing("docs/building.md", "cmake").replace("<graphopt's git URL>", url)
     line = "FetchContent_MakeAvailable(graphopt)\n"
     watch = f"include({HERE / 'watch_variables.cmake'})\nnote_variables()\n{line}compare_variables()\n"
     assert line in project

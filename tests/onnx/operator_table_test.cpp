@@ -2,13 +2,12 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
+#include "common/generated.h"
 #include "cpu/select/registry.h"
 #include "onnx/translate/translate.h"
 #include "ops/registry.h"
-#include "platform/file.h"
 
 namespace graphopt::importer {
 namespace {
@@ -44,12 +43,7 @@ std::string operator_table() {
     const std::string name = schema.domain().empty() ? schema.Name() : schema.domain() + "." + schema.Name();
     versions[name][schema.SinceVersion()] = schema;
   }
-  std::string table =
-      "# The operator table\n\n"
-      "Generated from the code by `GRAPHOPT_WRITE_DOCS=1 make test TEST_ARGS=\"-R onnx\"`. "
-      "[Operators](operators.md) has the\n"
-      "limits. A CPU kernel covers the usual types and attributes of its op, and the others run on the\n"
-      "reference kernel, which is slow.\n\n| Op | Versions | Runs as |\n|---|---|---|\n";
+  std::string table = "| Op | Versions | Runs as |\n|---|---|---|\n";
   for (const auto& [name, all] : versions) {
     std::vector<int> read;
     std::set<std::string> ways;
@@ -68,8 +62,7 @@ std::string operator_table() {
 
 TEST(OperatorTable, IsUpToDateAndHasNoGap) {
   const std::string table = operator_table();
-  if (std::getenv("GRAPHOPT_WRITE_DOCS") != nullptr) write_file(GRAPHOPT_OPERATOR_TABLE, {table});
-  EXPECT_EQ(read_file(GRAPHOPT_OPERATOR_TABLE), table);
+  test::expect_generated("docs/operators.md", "\n" + table + "\n");
   EXPECT_EQ(table.find("not supported"), std::string::npos);
 }
 

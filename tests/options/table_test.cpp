@@ -1,10 +1,10 @@
 #include "options/table.h"
 
-#include <cstdlib>
 #include <set>
 #include <sstream>
 
 #include "common/expectations.h"
+#include "common/generated.h"
 #include "ir/type.h"
 #include "options/file.h"
 #include "options/option.h"
@@ -16,19 +16,6 @@ namespace {
 using options::all_options;
 using options::Option;
 using testing::ElementsAre;
-
-/// Checks the lines between the one that names the table's source and the one that says "End of the
-/// generated".
-void expect_generated(const std::string& file, const std::string& lines) {
-  const std::string path = GRAPHOPT_SOURCE_DIR "/" + file;
-  const std::string old = read_file(path);
-  const size_t begin = old.find('\n', old.find("Generated from src/options/table.cpp"));
-  const size_t end = old.find("End of the generated", begin);
-  ASSERT_NE(end, std::string::npos) << file << " has lost its markers";
-  const std::string fresh = old.substr(0, begin + 1) + lines + old.substr(old.rfind('\n', end) + 1);
-  if (std::getenv("GRAPHOPT_WRITE_DOCS") != nullptr) write_file(path, {fresh});
-  EXPECT_EQ(read_file(path), fresh);
-}
 
 TEST(OptionTable, IsInTheManual) {
   std::string table = "\n| Name | Flag | Default | In files | Meaning |\n|---|---|---|---|---|\n";
