@@ -1,6 +1,6 @@
 #pragma once
 
-// graphopt's sessions for C99, and through it for other languages. docs/c-api.md has an example.
+// graphopt's sessions for C99, and through it for other languages. docs/api.md has an example.
 //
 // A function that can fail returns NULL or an error, which the caller frees; what it would have made is then
 // NULL. Every `_free` takes NULL. A session may be used by many threads at once.
@@ -77,7 +77,7 @@ GRAPHOPT_API void graphopt_error_free(graphopt_error* error);
 
 GRAPHOPT_API graphopt_error* graphopt_options_create(graphopt_options** options);
 
-/// Such as "threads" and "2", or "disable" and a pass's name. docs/c-api.md lists the keys.
+/// Such as "threads" and "2", or "disable" and a pass's name. docs/options.md lists the keys.
 GRAPHOPT_API graphopt_error* graphopt_options_set(graphopt_options* options, const char* key,
                                                   const char* value);
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-// A camera's buffer as a model's input. docs/frames.md has the arithmetic.
+// A camera's buffer as a model's input. docs/api.md has the arithmetic.
 
 namespace graphopt {
 

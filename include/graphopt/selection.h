@@ -167,7 +167,7 @@ struct Selection {
 };
 
 /// Starts with no pass, and at each level adds the one that lowers the objective most. The frames must have
-/// equal shapes; the rounds take them in turn. docs/selection.md has the method.
+/// equal shapes; the rounds take them in turn. docs/tuning.md has the method.
 GRAPHOPT_API Selection select_passes(const std::string& path, const std::vector<NamedTensors>& frames,
                                      const SelectOptions& options = {});
 

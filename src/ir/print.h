@@ -18,7 +18,7 @@ struct PrintOptions {
   bool show_types = true;
 };
 
-/// The text form, which docs/ir.md describes.
+/// The text form, which docs/architecture.md describes.
 std::string print(const Graph& graph, const PrintOptions& options = {});
 
 }  // namespace graphopt::ir
