@@ -12,6 +12,22 @@
 namespace graphopt::test {
 namespace {
 
+TEST(StrictSession, FindsThePlanOfEachPreparedShapeWithoutAllocating) {
+  const ir::Graph graph = parse_graph(R"(
+      input %x: float32[N,8,6,6]
+      %a = Conv(%x, float32[16,8,3,3]{...}) {pads=[1,1,1,1]}
+      %b = Relu(%a)
+      %y = Concat(%b, %x) {axis=1}
+      output %y)");
+  const auto program = compile(graph, {.threads = 2, .strict = true, .check_finite = true});
+  for (const int64_t batch : {1, 2}) program->prepare({{"x", {batch, 8, 6, 6}}});
+  for (const int64_t batch : {1, 2, 1}) {
+    const NamedTensors inputs = random_inputs(graph, {{"N", batch}});
+    std::vector<Tensor> outputs{Tensor(ElementType::Float32, {batch, 24, 6, 6})};
+    EXPECT_EQ(allocations_in([&] { program->run(inputs, outputs); }), 0) << batch;
+  }
+}
+
 class StrictNetwork : public testing::TestWithParam<const char*> {
  protected:
   static ir::Graph load() { return load_network(GetParam(), {1, 3, 64, 96}); }
