@@ -46,8 +46,6 @@ graphopt_add_layer(threading FOLDERS src/threading USES platform)
 graphopt_add_layer(tensor FOLDERS src/tensor USES platform)
 graphopt_add_layer(io FOLDERS src/io USES tensor PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp miniz::miniz)
 graphopt_add_layer(options FOLDERS src/options COLD USES io threading PRIVATE toml11::toml11)
-# The table asks the public API for passes and backends. The names of enumerations link without those.
-set_source_files_properties(src/options/names.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 graphopt_add_layer(ir FOLDERS src/ir USES tensor)
 graphopt_add_layer(ops FOLDERS src/ops USES ir io PRIVATE re2::re2 graphopt_pocketfft)
 graphopt_add_layer(target FOLDERS src/target USES ops options threading PRIVATE nlohmann_json::nlohmann_json)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on batches of sources, and skips each batch that passed before with the very same inputs.
+"""Runs clang-tidy on batches of sources, and skips each that passed before with the same inputs.
 
 A batch is all that the build may compile as one. So its headers are parsed once, and two file-local names that
 would clash in some later unity build are found now.
@@ -116,9 +116,9 @@ class ClangTidy:
         return []
 
     def _run_as_first_source(self, batch: Batch, text: str) -> subprocess.CompletedProcess[str]:
-        """Some checks pass over included files, so the sources are joined and shown in the first one's place."""
+        """Some checks skip included files, so the sources are joined and take the first one's place."""
         first = batch.sources[0]
-        folders = sorted({f"-iquote{source.parent}" for source in batch.sources})
+        folders = sorted({f"-I{source.parent}" for source in batch.sources})
         with tempfile.TemporaryDirectory() as folder:
             joined, overlay = Path(folder, "joined"), Path(folder, "overlay.json")
             joined.write_text(text)
@@ -138,7 +138,7 @@ class ClangTidy:
             return False
 
     def _record_of(self, batch: Batch) -> Path:
-        """Named after all that decides the result, other than the contents of the sources and their headers."""
+        """Named after all that decides the result, but for the contents of the sources and headers."""
         return self._cache / hashlib.sha256(repr([batch, self._version, EXTRA_FLAGS]).encode()).hexdigest()
 
     def _digest(self, name: str) -> str:

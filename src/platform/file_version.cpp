@@ -14,9 +14,10 @@
 namespace graphopt {
 
 std::string file_version(const InputFile& file) {
-  // A network's file system has another clock, and tmpfs ignores writes through a mapping.
-  constexpr std::array<uint32_t, 5> kTrusted{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                             F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  // A network's file system has another clock, and tmpfs ignores writes through a mapping. An overlay may lie
+  // on either.
+  constexpr std::array<uint32_t, 4> kTrusted{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                             F2FS_SUPER_MAGIC};
   struct statfs system{};
   struct stat status{};
   if (::fstatfs(file.descriptor(), &system) != 0 || ::fstat(file.descriptor(), &status) != 0 ||

@@ -5,6 +5,7 @@
 #include "common/expectations.h"
 #include "common/small_network.h"
 #include "platform/file.h"
+#include "target/timings.h"
 #include "tools/scripted_harness.h"
 #include "tools/select/checkpoint.h"
 
@@ -53,6 +54,14 @@ TEST_F(OutOfMemory, InALoadFailsThatLoadAlone) {
     fail_in_turn([&] { load_small_network(options_); });
     EXPECT_TRUE(have_equal_bits(load_small_network(options_).run(input_), expected_));
   }
+}
+
+TEST_F(OutOfMemory, InReadingOrWritingTimingsLosesNone) {
+  const auto open = [&] { return target::TimingStore({.cache_dir = folder()}, {"a processor", 1}); };
+  const std::vector<target::Timing> timings{{"direct", "nChw8c"}, {"lowering", "channels last"}};
+  open().add("the first problem", timings);
+  fail_in_turn([&] { guarded([&] { open().add("the second problem", timings); }); });
+  EXPECT_EQ(open().of("the first problem").size(), 2);
 }
 
 // But for those in JSON, as freeing a tree of nlohmann's allocates.
