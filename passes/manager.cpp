@@ -29,9 +29,9 @@ PassManager::PassManager(ir::Graph& graph, const SessionOptions& options, const 
   }
 }
 
-void PassManager::optimize(bool outputs_decide) {
+void PassManager::optimize(bool outputs_must_be_exact) {
   if (options_.dump) options_.dump("Import", ir::print(graph_));
-  outputs_decide_ = outputs_decide;
+  outputs_decide_ = outputs_must_be_exact;
   run_task(optimization_pipeline());
   add_reports(reports_, body_reports_);
 }

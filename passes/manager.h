@@ -11,8 +11,8 @@ class PassManager {
  public:
   PassManager(ir::Graph& graph, const SessionOptions& options, const target::Backend& backend);
 
-  /// Runs optimization_pipeline(). `outputs_decide` is for a body whose results must stay exact.
-  void optimize(bool outputs_decide = false);
+  /// Runs optimization_pipeline(). `outputs_must_be_exact` is for a body whose results must stay exact.
+  void optimize(bool outputs_must_be_exact = false);
 
   /// Runs specialization_pipeline() on an optimized graph with static inputs. Returns the fused nodes that
   /// the backend declined.

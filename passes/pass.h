@@ -18,7 +18,7 @@ struct PassRun {
   const SessionOptions& options;
   const target::Backend& backend;
   /// For a body: whether the graph around it needs its outputs exact.
-  bool outputs_decide = false;
+  bool outputs_must_be_exact = false;
 
   size_t rewrites = 0;
   std::vector<DeclinedRewrite> declined;

@@ -194,7 +194,7 @@ Task if_it_has_bodies(Task task) {
   return task;
 }
 
-void analyze_exactness(PassRun& run) { mark_exactness(run.graph, run.outputs_decide); }
+void analyze_exactness(PassRun& run) { mark_exactness(run.graph, run.outputs_must_be_exact); }
 
 /// Refuses a tensor past the memory limit before the backend builds tables that grow with it.
 void check_tensor_sizes(PassRun& run) {

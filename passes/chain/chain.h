@@ -2,7 +2,7 @@
 
 #include "passes/pass.h"
 
-// The chain stage makes a convolution part of the node before it. It needs static shapes and final layouts,
+// The chain stage fuses a convolution with its producer. It needs static shapes and final layouts,
 // and fuses only where the backend gains by it.
 
 namespace graphopt::passes {

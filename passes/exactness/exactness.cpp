@@ -69,9 +69,9 @@ bool is_decided_by(const Node& node, size_t input) {
 /// Walks from the outputs to the inputs, and gathers the values that go on to decide something.
 class Analysis {
  public:
-  Analysis(const ir::Graph& graph, bool outputs_decide) : graph_(graph) {
+  Analysis(const ir::Graph& graph, bool outputs_must_be_exact) : graph_(graph) {
     for (const ir::Output& output : graph.outputs()) {
-      if (outputs_decide) deciding_.insert(output.value);
+      if (outputs_must_be_exact) deciding_.insert(output.value);
     }
   }
 
@@ -110,8 +110,8 @@ class Analysis {
 
 }  // namespace
 
-void mark_exactness(ir::Graph& graph, bool outputs_decide) {
-  Analysis analysis(graph, outputs_decide);
+void mark_exactness(ir::Graph& graph, bool outputs_must_be_exact) {
+  Analysis analysis(graph, outputs_must_be_exact);
   for (Node* node = graph.last(); node != nullptr; node = graph.before(*node))
     node->exactness = analysis.visit(*node);
 }

@@ -8,7 +8,7 @@
 
 namespace graphopt::passes {
 
-/// Sets each node's exactness. Bodies are not entered: a control op is marked if their outputs decide.
-void mark_exactness(ir::Graph& graph, bool outputs_decide);
+/// Sets each node's exactness. Bodies are not entered: their op is marked if their outputs must be exact.
+void mark_exactness(ir::Graph& graph, bool outputs_must_be_exact);
 
 }  // namespace graphopt::passes

@@ -23,8 +23,8 @@ struct OptimizedGraph {
 
 /// The result of all the work that does not depend on the input shapes. A compiled file stores it.
 struct PreparedModel {
-  Inspection summary;  ///< What is known of the model as imported.
-  OptimizedGraph usual;
+  Inspection summary;                 ///< What is known of the model as imported.
+  OptimizedGraph usual;               ///< Optimized on the assumption that the guards hold.
   std::optional<ir::Graph> imported;  ///< Only a model with guards keeps it.
   ModelMetadata metadata;
   std::vector<TensorInfo> overridable;
@@ -35,7 +35,7 @@ std::map<std::string, size_t> count_ops(const ir::Graph& graph);
 PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
                             const target::Backend& backend);
 
-/// Two input dimensions of one name.
+/// Asserts that two input axes with the same symbolic name are equal.
 struct Guard {
   struct Axis {
     size_t input;

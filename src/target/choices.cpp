@@ -29,8 +29,9 @@ TunedKernels TuningReport::choices() const {
   for (const TuningProblem& problem : problems) {
     for (const TuningCandidate& candidate : problem.candidates) {
       if (candidate.is_dropped) continue;
-      const std::pair rank(candidate.tuned_steps == 0,
-                           target::handicapped(candidate.microseconds, is_default(candidate, problem)));
+      const std::pair rank(
+          candidate.tuned_steps == 0,
+          target::biased_toward_default(candidate.microseconds, is_default(candidate, problem)));
       Winner& winner = winners[{problem.key, candidate.layout}];
       if (winner.candidate == nullptr || rank < winner.rank) winner = {rank, &candidate};
     }

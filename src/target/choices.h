@@ -9,7 +9,7 @@
 namespace graphopt::target {
 
 /// The lowest wins within a layout. The default stays unless another is clearly faster.
-inline double handicapped(double microseconds, bool is_default) {
+inline double biased_toward_default(double microseconds, bool is_default) {
   constexpr double kNoise = 0.02;
   return microseconds * (is_default ? 1 - kNoise : 1);
 }

@@ -65,7 +65,8 @@ const Timing* Tuner::fastest(std::span<const Timing> timings, std::span<const Ca
   for (const Timing& timing : timings) {
     const auto is_timed = [&](const Candidate& candidate) { return is_same_kernel(timing, candidate); };
     if (timing.error > error_bound_ || std::ranges::none_of(candidates, is_timed)) continue;
-    const double time = handicapped(timing.microseconds, is_timed(*usual) && timing.block_scale == 1);
+    const double time =
+        biased_toward_default(timing.microseconds, is_timed(*usual) && timing.block_scale == 1);
     if (time < to_beat) {
       to_beat = time;
       best = &timing;

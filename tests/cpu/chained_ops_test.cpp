@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "cpu/kernel_check.h"
 #include "cpu/ops/conv/conv_depthwise.h"
-#include "cpu/ops/conv/im2col_gemm.h"
+#include "cpu/ops/conv/implicit_gemm_band.h"
 #include "ir/decompose.h"
 
 // Steps of two main ops: their kernels, and when the passes make them.

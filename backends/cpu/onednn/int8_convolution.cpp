@@ -165,16 +165,16 @@ std::optional<LayoutOffer> offer_onednn_int8_convolution(const Node& node, Layou
   const size_t vectors = is_depthwise ? divide_up(problem->groups, lanes)
                                       : problem->groups * divide_up(problem->group_filters(), lanes);
   const double per_tap =
-      is_depthwise ? 2.5 : times(divide_up<size_t>(problem->group_channels(), 4)) * fma_cycles_per_dot();
+      is_depthwise ? 2.5 : product_of(divide_up<size_t>(problem->group_channels(), 4)) * fma_cycles_per_dot();
   Work work = problem->common_work();
-  work.fma_cycles += times(problem->output.count, problem->output.pixels(), vectors) *
-                     (times(problem->taps()) * per_tap + kFmaCyclesPerResult);
+  work.fma_cycles += product_of(problem->output.count, problem->output.pixels(), vectors) *
+                     (product_of(problem->taps()) * per_tap + kFmaCyclesPerResult);
   const size_t threads = context.workers.threads();
   // oneDNN prefetches no weights, so their DRAM time adds to the compute time.
   return problem->offer(
       node, region,
       kMicrosecondsPerCall + microseconds(work, threads, threads) +
-          microseconds({.dram_bytes = times(problem->weights->type().byte_size())}, threads, threads));
+          microseconds({.dram_bytes = product_of(problem->weights->type().byte_size())}, threads, threads));
 }
 
 KernelPtr make_onednn_int8_convolution(const Node& node, const KernelContext& context) {

@@ -25,10 +25,10 @@ Work& Work::operator+=(const Work& other) {
 
 double microseconds(const Work& work, size_t tasks, size_t threads) {
   constexpr double kExposed = 0.3;  // Prefetching never hides all of the shorter time behind the longer.
-  const double share = times(divide_up(tasks, threads)) / times(tasks);
+  const double share = product_of(divide_up(tasks, threads)) / product_of(tasks);
   const double computing = share * work.fma_cycles / processor().fma_cycles_per_microsecond;
   const double moving =
-      std::max(share, 1 / times(kCoresThatSaturateMemory)) * work.dram_bytes / kDramBytesPerMicrosecond +
+      std::max(share, 1 / product_of(kCoresThatSaturateMemory)) * work.dram_bytes / kDramBytesPerMicrosecond +
       share * work.llc_bytes / kLlcBytesPerMicrosecond;
   return std::max(computing, moving) + kExposed * std::min(computing, moving);
 }

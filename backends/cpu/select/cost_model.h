@@ -24,7 +24,7 @@ double microseconds(const Work& work, size_t tasks, size_t threads);
 
 /// A product in floating point, as the counts in an estimate may overflow an integer.
 template <class... Counts>
-double times(Counts... counts) {
+double product_of(Counts... counts) {
   return (static_cast<double>(counts) * ...);
 }
 

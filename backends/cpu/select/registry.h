@@ -27,7 +27,7 @@ struct KernelContext {
   Workers workers;
   /// Scales the cache blocks that the cost model has sized.
   double block_scale = 1;
-  /// Whether the fallbacks for outliers are built in advance, so that no run allocates.
+  /// Whether the fallbacks for NaN, infinite and huge inputs are built in advance, so that no run allocates.
   bool is_strict = false;
   /// For a kernel that depends on the choices for its node's parts.
   const Selector* selector = nullptr;

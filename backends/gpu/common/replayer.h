@@ -24,10 +24,10 @@ class Replayer {
   Region region(Span span) const { return {handles_[span.allocation], span.offset, span.bytes}; }
   void replay(size_t range);
 
-  /// Waits for the queue, and throws if a kernel has met data that it must refuse.
+  /// Waits for the queue, and throws if a kernel has set its fault flag.
   void finish();
 
-  /// Waits for the queue after a failure, and forgets what the kernels have met.
+  /// Waits for the queue after a failure, and clears the fault flags.
   void abandon() noexcept;
 
  private:

@@ -27,8 +27,8 @@ Work ChannelwiseTasks::work() const {
   constexpr double kFmaCyclesPerTap = 1.3;
   const Images& output = sliding_.output;
   const double results =
-      times(output.count, vectors_, output.height, round_up(output.width, channelwise::kTileWidth));
-  return {results * (kFmaCyclesPerResult + kFmaCyclesPerTap * times(sliding_.taps()))};
+      product_of(output.count, vectors_, output.height, round_up(output.width, channelwise::kTileWidth));
+  return {results * (kFmaCyclesPerResult + kFmaCyclesPerTap * product_of(sliding_.taps()))};
 }
 
 void ChannelwiseTasks::run(const channelwise::Task& whole) const {

@@ -68,9 +68,9 @@ std::optional<Sliding> sliding_of(const ir::Type& input, const ir::Type& output,
   if (window.size() > 2 || !std::ranges::all_of(window, is_modest)) return std::nullopt;
   const Sliding sliding{images_of(input, layout), images_of(output, layout),
                         window.size() == 2 ? slide_of(window.front()) : Slide{}, slide_of(window.back())};
-  const double padded = times(sliding.input.stored_channels(),
-                              std::max(sliding.input.height, sliding.down.reach(sliding.output.height)),
-                              std::max(sliding.input.width, sliding.across.reach(sliding.output.width)));
+  const double padded = product_of(sliding.input.stored_channels(),
+                                   std::max(sliding.input.height, sliding.down.reach(sliding.output.height)),
+                                   std::max(sliding.input.width, sliding.across.reach(sliding.output.width)));
   return padded <= INT32_MAX ? std::optional(sliding) : std::nullopt;
 }
 

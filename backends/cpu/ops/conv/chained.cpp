@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "cpu/ops/conv/conv_depthwise.h"
-#include "cpu/ops/conv/im2col_gemm.h"
 #include "cpu/ops/conv/implicit_gemm.h"
+#include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/selector.h"
 #include "ir/decompose.h"

@@ -6,16 +6,16 @@
 #include "cpu/microkernels/f32/depthwise_pooling.h"
 #include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/depthwise.h"
-#include "cpu/ops/conv/im2col_gemm.h"
+#include "cpu/ops/conv/implicit_gemm_band.h"
 #include "platform/memory.h"
 
 namespace graphopt::cpu {
 namespace {
 
 /// A task is one band of the depthwise results times one panel.
-struct ConvDepthwiseBands : Im2colShape {
+struct ConvDepthwiseBands : ImplicitGemmShape {
   ConvDepthwiseBands(const Convolution& first, const Convolution& second, const KernelContext& context)
-      : Im2colShape(first, context.block_scale), depthwise(second) {
+      : ImplicitGemmShape(first, context.block_scale), depthwise(second) {
     const Images& middle = first.output;
     const size_t row_floats =
         first.down.stride * first.input.width * first.input.stored_channels() + middle.width * widest_panel();
@@ -105,7 +105,7 @@ class ConvDepthwiseKernel final : public ConvolutionKernel {
 
  private:
   ConvDepthwiseBands bands_;
-  Im2colGemm gemm_;
+  ImplicitGemmBand gemm_;
   ConvEpilogue first_epilogue_;
   std::shared_ptr<const std::byte> weights_;
   size_t lanes_;
@@ -127,11 +127,12 @@ bool conv_depthwise_pays(const Convolution& first, const Convolution& depthwise,
   for (size_t band = 0; band < bands.count; ++band)
     rows += bands.middle_rows({depthwise.output.height, bands.count, band}).size();
   const Images& middle = first.output;
-  const double repeated = std::max(times(rows) / times(middle.height) - 1, 0.0);
-  const double fma_cycles = times(bands.weight_floats(), middle.pixels()) / times(processor().lanes) +
-                            first.common_work().fma_cycles / times(middle.count);
+  const double repeated = std::max(product_of(rows) / product_of(middle.height) - 1, 0.0);
+  const double fma_cycles =
+      product_of(bands.weight_floats(), middle.pixels()) / product_of(processor().lanes) +
+      first.common_work().fma_cycles / product_of(middle.count);
   return microseconds({.fma_cycles = repeated * fma_cycles}, 1, 1) <=
-         microseconds({.llc_bytes = times(2, middle.image_floats(), sizeof(float))}, 1, 1);
+         microseconds({.llc_bytes = product_of(2, middle.image_floats(), sizeof(float))}, 1, 1);
 }
 
 }  // namespace graphopt::cpu

@@ -108,25 +108,28 @@ double fft_cost(const fft::Problem& problem, size_t depth, size_t threads) {
   constexpr double kRoundMicroseconds = 1;
   const double rate = kEfficiency * processor().fma_cycles_per_microsecond;
   const auto transforms = [&](size_t rows) {
-    const double row = work_of(problem.horizontal) + kCopyWork * times(problem.horizontal.length);
-    const double column = work_of(problem.vertical) + kCopyWork * times(problem.vertical.length);
-    return times(problem.tiles()) *
-           (times(divide_up<size_t>(rows, 2)) * row + times(problem.columns()) * column) / rate;
+    const double row = work_of(problem.horizontal) + kCopyWork * product_of(problem.horizontal.length);
+    const double column = work_of(problem.vertical) + kCopyWork * product_of(problem.vertical.length);
+    return product_of(problem.tiles()) *
+           (product_of(divide_up<size_t>(rows, 2)) * row + product_of(problem.columns()) * column) / rate;
   };
   const auto shared = [&](double time, size_t tasks) {
-    return time * times(divide_up(tasks, threads)) / times(tasks) + kRoundMicroseconds;
+    return time * product_of(divide_up(tasks, threads)) / product_of(tasks) + kRoundMicroseconds;
   };
-  const double forward =
-      times(problem.channel_vectors()) * transforms(std::min(problem.vertical.length, problem.input.height));
-  const double backward = times(problem.filter_vectors()) * transforms(problem.vertical.results);
-  const double products = times(problem.tiles() * problem.points()) * times(depth) * kProductWork / rate;
-  const double arrival = times(packed_floats(problem, depth) * sizeof(float)) / kSpectrumBytesPerMicrosecond;
+  const double forward = product_of(problem.channel_vectors()) *
+                         transforms(std::min(problem.vertical.length, problem.input.height));
+  const double backward = product_of(problem.filter_vectors()) * transforms(problem.vertical.results);
+  const double products =
+      product_of(problem.tiles() * problem.points()) * product_of(depth) * kProductWork / rate;
+  const double arrival =
+      product_of(packed_floats(problem, depth) * sizeof(float)) / kSpectrumBytesPerMicrosecond;
   if (problem.is_depthwise())
     return shared(forward + products + arrival + backward, problem.tiles() * problem.filter_vectors());
 
   const size_t bundles = bundle_count(problem, threads);
   return shared(forward, problem.tiles() * problem.channel_vectors()) +
-         shared(std::max(products, arrival * times(bundles)) + backward, bundles * problem.filter_vectors());
+         shared(std::max(products, arrival * product_of(bundles)) + backward,
+                bundles * problem.filter_vectors());
 }
 
 ops::WindowAxis window_of(const Slide& slide, size_t input, size_t output) {
@@ -188,7 +191,8 @@ class FftKernel final : public ConvolutionKernel {
       thread_floats_ *= bundle_tiles();
     }
     const size_t threads = std::min<size_t>(workers_.threads(), tasks);
-    info_.multiply_adds = times(4, problem.tiles(), problem.points(), total_depth(problem), problem.lanes);
+    info_.multiply_adds =
+        product_of(4, problem.tiles(), problem.points(), total_depth(problem), problem.lanes);
     info_.scratch_bytes = guard_.reserve_scratch((round_floats() + threads * thread_floats_) * sizeof(float));
     pack(*convolution.weights);
   }

@@ -6,7 +6,7 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/finite_guard.h"
 #include "cpu/ops/conv/conv_kernel.h"
-#include "cpu/ops/conv/im2col_gemm.h"
+#include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/ops/conv/naive.h"
 #include "platform/memory.h"
 
@@ -17,9 +17,9 @@ namespace graphopt::cpu {
 namespace {
 
 /// A task is one band of one image times one panel.
-struct Bands : Im2colShape {
+struct Bands : ImplicitGemmShape {
   Bands(const Convolution& convolution, const KernelContext& context)
-      : Im2colShape(convolution, context.block_scale) {
+      : ImplicitGemmShape(convolution, context.block_scale) {
     auto& [input, output, down, across] = sliding;
     if (sliding.taps() == 1 && down.stride == 1 && across.stride == 1 && !is_padded()) {
       // A pointwise convolution reads no neighbours, so a band may end at any pixel.
@@ -27,8 +27,10 @@ struct Bands : Im2colShape {
       input.width = output.width = 1;
     }
     constexpr double kFewestPixels = 64;
-    const double fitting = times(slice_floats) / times(down.stride, input.width, input.stored_channels());
-    const double rows = std::max({fitting, context.block_scale * kFewestPixels / times(output.width), 1.0});
+    const double fitting =
+        product_of(slice_floats) / product_of(down.stride, input.width, input.stored_channels());
+    const double rows =
+        std::max({fitting, context.block_scale * kFewestPixels / product_of(output.width), 1.0});
     count = divide_up(output.height, static_cast<size_t>(rows));
 
     // Each band reads all weights. So if those are larger than the image, threads split the panels instead.
@@ -42,12 +44,13 @@ struct Bands : Im2colShape {
 
   Work work() const {
     const size_t all = sliding.output.count * count;
-    Work work{.dram_bytes = times(weight_floats(), sizeof(float))};
+    Work work{.dram_bytes = product_of(weight_floats(), sizeof(float))};
     for (const Panel& panel : panels)
       work.fma_cycles +=
-          times(all) * gemm_fma_cycles(height * sliding.output.width, panel.vectors, depth_of(panel));
-    if (is_padded()) work.fma_cycles += 4 * times(all, source().image_floats()) / times(processor().lanes);
-    if (weight_floats() > slice_floats) work.llc_bytes = times(all - 1) * work.dram_bytes;
+          product_of(all) * gemm_fma_cycles(height * sliding.output.width, panel.vectors, depth_of(panel));
+    if (is_padded())
+      work.fma_cycles += 4 * product_of(all, source().image_floats()) / product_of(processor().lanes);
+    if (weight_floats() > slice_floats) work.llc_bytes = product_of(all - 1) * work.dram_bytes;
     return work;
   }
 
@@ -97,14 +100,14 @@ class ImplicitGemmKernel final : public ConvolutionKernel {
                       {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
           weights = scaled;
         }
-        Im2colGemm::Part part{band,
-                              rows.size(),
-                              panel,
-                              weights,
-                              epilogue_.biases(),
-                              epilogue,
-                              output.block,
-                              output.offset(0, lanes_)};
+        ImplicitGemmBand::Part part{band,
+                                    rows.size(),
+                                    panel,
+                                    weights,
+                                    epilogue_.biases(),
+                                    epilogue,
+                                    output.block,
+                                    output.offset(0, lanes_)};
         if (part_starts_.empty()) {
           part.epilogue =
               epilogue.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width));
@@ -117,7 +120,7 @@ class ImplicitGemmKernel final : public ConvolutionKernel {
   }
 
  private:
-  void aim_at_own_output(Im2colGemm::Part& part, const KernelCall& call, size_t row) const {
+  void aim_at_own_output(ImplicitGemmBand::Part& part, const KernelCall& call, size_t row) const {
     const Panel& panel = gemm_.shape().panels[part.panel];
     const size_t width = part_starts_[panel.part + 1] - part_starts_[panel.part];
     const size_t column = panel.first_filter - part_starts_[panel.part];
@@ -128,7 +131,7 @@ class ImplicitGemmKernel final : public ConvolutionKernel {
     part.last = {last, last};
   }
 
-  Im2colGemm gemm_;
+  ImplicitGemmBand gemm_;
   std::vector<size_t> part_starts_;
   size_t bands_;
   size_t tasks_;

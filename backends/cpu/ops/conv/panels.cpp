@@ -68,11 +68,11 @@ double gemm_fma_cycles(size_t rows, size_t vectors, size_t depth) {
   constexpr double kFmaCyclesPerCall = 150;
   constexpr double kFmaCyclesPerTile = 30;
   const size_t tiles = divide_up(rows, gemm::registers().tile_rows(vectors));
-  const double height = times(rows) / times(tiles);
-  const double sums = height * times(vectors);
-  const double loads = height + times(vectors);
-  return kFmaCyclesPerCall +
-         times(tiles) * (times(depth) * std::max({sums, loads, kLatency}) + kFmaCyclesPerTile + 3 * sums);
+  const double height = product_of(rows) / product_of(tiles);
+  const double sums = height * product_of(vectors);
+  const double loads = height + product_of(vectors);
+  return kFmaCyclesPerCall + product_of(tiles) * (product_of(depth) * std::max({sums, loads, kLatency}) +
+                                                  kFmaCyclesPerTile + 3 * sums);
 }
 
 }  // namespace graphopt::cpu

@@ -32,12 +32,12 @@ std::string Convolution::key_for(std::string_view form) const {
 
 Work Convolution::common_work() const {
   const Processor core = processor();
-  const double vectors = times(output.count, output.pixels(), divide_up(output.channels, core.lanes));
-  const double floats =
-      times(input.count, input.image_floats()) + times(residual ? 2 : 1, output.count, output.image_floats());
+  const double vectors = product_of(output.count, output.pixels(), divide_up(output.channels, core.lanes));
+  const double floats = product_of(input.count, input.image_floats()) +
+                        product_of(residual ? 2 : 1, output.count, output.image_floats());
   return {.fma_cycles = vectors * ((activations.early ? fma_cycles_of(*activations.early) : 0) +
                                    (activations.late ? fma_cycles_of(*activations.late) : 0)),
-          .llc_bytes = std::max(floats * sizeof(float) - times(core.l2_bytes), 0.0)};
+          .llc_bytes = std::max(floats * sizeof(float) - product_of(core.l2_bytes), 0.0)};
 }
 
 // Larger tiles give diminishing returns for more memory, and evict other layers' weights from the shared
@@ -46,8 +46,8 @@ double Convolution::memory_price(size_t transformed_floats) const {
   constexpr double kProductsPerWeight = 16;
   constexpr double kFreeGrowth = 1.5;
   const double growth =
-      times(transformed_floats) - times(kFreeGrowth, weights->type().byte_size()) / sizeof(float);
-  return kProductsPerWeight * std::max(growth, 0.0) / times(processor().lanes);
+      product_of(transformed_floats) - product_of(kFreeGrowth, weights->type().byte_size()) / sizeof(float);
+  return kProductsPerWeight * std::max(growth, 0.0) / product_of(processor().lanes);
 }
 
 LayoutOffer Convolution::offer(const Node& node, Layout region, double cost) const {
@@ -95,7 +95,7 @@ std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region) 
   const size_t depth = b.dims()[gemm.transpose_b ? 1 : 0].value();
   const size_t columns = node.output()->dims().back().value();
   const size_t rows = element_count(node.input(0)->type().shape()) / depth;
-  if (times(rows, depth) > INT32_MAX) return std::nullopt;
+  if (product_of(rows, depth) > INT32_MAX) return std::nullopt;
   Convolution convolution{{{{1, depth, rows, 1, depth}, {1, columns, rows, 1, columns}}}};
   if (gemm.transpose_a) {  // Each of its matrices is a plain image.
     const size_t height = node.input(0)->dims().back().value();

@@ -41,8 +41,9 @@ struct Blocks {
     const size_t weight_bytes = weight_floats * sizeof(float);
     const size_t cache = processor().l2_bytes;
     const size_t fewest = weight_bytes < cache / 2 ? 12 : weight_bytes < 4 * cache ? 20 : 36;
-    const double fitting =
-        context.block_scale * times(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) / times(rows);
+    const double fitting = context.block_scale *
+                           product_of(std::clamp<size_t>(cache / 2 / tile_bytes, fewest, 48)) /
+                           product_of(rows);
     const size_t register_tiles = divide_up(tiling.tiles(), rows);
     count = divide_up(register_tiles, std::max<size_t>(std::lround(fitting), 1));
     const size_t threads = context.workers.threads();
@@ -65,23 +66,23 @@ struct Blocks {
   }
 
   Work work(size_t threads) const {
-    const double transform = times(tiling.points()) * (5 + 0.3 * times(tiling.span()));
+    const double transform = product_of(tiling.points()) * (5 + 0.3 * product_of(tiling.span()));
     const size_t repeats = std::min(divide_up(threads, count), strips.size());
-    Work work{.fma_cycles = times(tiling.tiles(), repeats, tiling.phases(), input_vectors) * transform,
-              .dram_bytes = times(weight_floats, sizeof(float))};
+    Work work{.fma_cycles = product_of(tiling.tiles(), repeats, tiling.phases(), input_vectors) * transform,
+              .dram_bytes = product_of(weight_floats, sizeof(float))};
     for (const Strip& strip : strips) {
-      work.fma_cycles += times(tiling.tiles(), strip.vectors()) * transform;
+      work.fma_cycles += product_of(tiling.tiles(), strip.vectors()) * transform;
       for (const PointKind& kind : kinds) {
-        work.fma_cycles += times(count, kind.count, strip.panels) *
+        work.fma_cycles += product_of(count, kind.count, strip.panels) *
                            gemm_fma_cycles(divide_up(tiling.tiles(), count), strip.first.vectors,
                                            kind.phases.size() * strip.first.channels.count);
       }
     }
-    const double room = times(processor().l2_bytes) / 2;
+    const double room = product_of(processor().l2_bytes) / 2;
     const double block_bytes =
-        times(tiling.points(), point_step(tiling.phases() * input_vectors), sizeof(float));
-    if (work.dram_bytes > room) work.llc_bytes += times(count - 1) * work.dram_bytes;
-    if (block_bytes > room) work.llc_bytes += times(count, strips.size() + 1) * block_bytes;
+        product_of(tiling.points(), point_step(tiling.phases() * input_vectors), sizeof(float));
+    if (work.dram_bytes > room) work.llc_bytes += product_of(count - 1) * work.dram_bytes;
+    if (block_bytes > room) work.llc_bytes += product_of(count, strips.size() + 1) * block_bytes;
     return work;
   }
 
@@ -122,8 +123,8 @@ class WinogradKernel final : public ConvolutionKernel {
     }
     info_.scratch_bytes = guard_.reserve_scratch(Tasks::threads_for(blocks_.tasks(), workers_) *
                                                  thread_floats() * sizeof(float));
-    info_.multiply_adds = times(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds),
-                                convolution.group_channels(), convolution.output.channels);
+    info_.multiply_adds = product_of(blocks_.tiling.tiles(), products_per_tile(blocks_.kinds),
+                                     convolution.group_channels(), convolution.output.channels);
   }
 
   void run(const KernelCall& call) const override {
@@ -243,7 +244,7 @@ bool is_precise_enough(const Convolution& convolution, const Tiling& tiling) {
   constexpr double kErrorOfOneTerm = 2e-8;
   constexpr size_t kTermsOfTransforms = 16;
   constexpr double kBound = 1e-5;
-  const double terms = times(convolution.group_channels() * tiling.phases() + kTermsOfTransforms);
+  const double terms = product_of(convolution.group_channels() * tiling.phases() + kTermsOfTransforms);
   return winograd::points_of(tiling.span()).error_growth * kErrorOfOneTerm * std::sqrt(terms) <= kBound;
 }
 

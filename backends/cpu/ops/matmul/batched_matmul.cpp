@@ -177,11 +177,11 @@ std::optional<LayoutOffer> offer_batched_matmul(const Node& node, Layout region,
     return std::nullopt;
   }
   const BatchShape batch(node, context);
-  if (batch.depth > kLongestSum || times(batch.rows, batch.depth) > INT32_MAX) return std::nullopt;
-  Work work{.fma_cycles = times(batch.count, batch.vectors, batch.depth)};
+  if (batch.depth > kLongestSum || product_of(batch.rows, batch.depth) > INT32_MAX) return std::nullopt;
+  Work work{.fma_cycles = product_of(batch.count, batch.vectors, batch.depth)};
   for (size_t panel = 0; panel < batch.panels; ++panel)
     work.fma_cycles +=
-        times(batch.count) * gemm_fma_cycles(batch.rows, batch.vectors_of(panel).size(), batch.depth);
+        product_of(batch.count) * gemm_fma_cycles(batch.rows, batch.vectors_of(panel).size(), batch.depth);
   return offer_through(node, region, microseconds(work, batch.tasks(), context.workers.threads()));
 }
 

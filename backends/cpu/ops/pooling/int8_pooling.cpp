@@ -38,7 +38,8 @@ std::optional<Sliding> pooling_of(const Node& node) {
   const ops::WindowGeometry geometry = pooling_geometry(node);
   const auto sliding =
       sliding_of(node.input(0)->type(), node.output()->type(), geometry, Layout::ChannelsLast);
-  return sliding && times(sliding->taps(), 255) <= INT32_MAX && std::ranges::none_of(geometry, misses_input)
+  return sliding && product_of(sliding->taps(), 255) <= INT32_MAX &&
+                 std::ranges::none_of(geometry, misses_input)
              ? sliding
              : std::nullopt;
 }

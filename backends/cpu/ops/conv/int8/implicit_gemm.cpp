@@ -44,13 +44,13 @@ struct Blocking {
   /// fetch them anew, and so is as large as can be.
   size_t wanted_rows(const Problem& problem, double scale) const {
     constexpr double kSmallBand = 32 << 10;
-    const double cache = times(processor().l2_bytes);
+    const double cache = product_of(processor().l2_bytes);
     const double bytes =
-        times(problem.output.channels, words, kWordBytes) < cache / 4 ? kSmallBand : cache / 3;
+        product_of(problem.output.channels, words, kWordBytes) < cache / 4 ? kSmallBand : cache / 3;
     const double row_bytes =
-        times(padded.row_bytes(), problem.down.stride) + times(problem.output.row_floats());
+        product_of(padded.row_bytes(), problem.down.stride) + product_of(problem.output.row_floats());
     return static_cast<size_t>(
-        scale * std::max(bytes / row_bytes, times(divide_up(kUsualRows, problem.output.width))));
+        scale * std::max(bytes / row_bytes, product_of(divide_up(kUsualRows, problem.output.width))));
   }
 
   /// How many consecutive results have evenly spaced windows.
@@ -214,16 +214,17 @@ std::optional<LayoutOffer> offer_int8_implicit_gemm(const Node& node, Layout reg
   if (!problem) return std::nullopt;
   const Blocking plan(*problem, context);
   if ((plan.dot == Dot::Depthwise) != kIsDepthwise) return std::nullopt;
-  const double vectors = times(plan.panels.back().first_vector + plan.panels.back().vectors);
-  const double weight_bytes = vectors * times(registers().lanes, plan.words, kWordBytes);
+  const double vectors = product_of(plan.panels.back().first_vector + plan.panels.back().vectors);
+  const double weight_bytes = vectors * product_of(registers().lanes, plan.words, kWordBytes);
   constexpr double kFmaCyclesPerTileRow = 3.5;
   const double fma_cycles = plan.uses_amx(Blocking::line_of(*problem, plan.bands.rows))
-                                ? kFmaCyclesPerTileRow / times(plan.amx_words)
+                                ? kFmaCyclesPerTileRow / product_of(plan.amx_words)
                                 : fma_cycles_per_word(plan.dot);
   Work work = problem->common_work();
-  work += {.fma_cycles =
-               vectors * times(problem->output.count, problem->output.pixels(), plan.words + 2) * fma_cycles,
-           .dram_bytes = weight_bytes};
+  work +=
+      {.fma_cycles =
+           vectors * product_of(problem->output.count, problem->output.pixels(), plan.words + 2) * fma_cycles,
+       .dram_bytes = weight_bytes};
   return problem->offer(node, region, microseconds(work, plan.bands.tasks(), context.workers.threads()));
 }
 

@@ -133,8 +133,8 @@ std::optional<Problem> Problem::of(const Node& node, Layout region) {
       !take_sizes(problem, node, region))
     return std::nullopt;
   // Byte offsets into an int16 image must fit 32 bits, and so must the sums.
-  const bool fits = times(problem.input.image_floats()) <= INT32_MAX &&
-                    times(problem.taps(), problem.group_channels(), 255, 255) <= INT32_MAX;
+  const bool fits = product_of(problem.input.image_floats()) <= INT32_MAX &&
+                    product_of(problem.taps(), problem.group_channels(), 255, 255) <= INT32_MAX;
   return fits && take_parameters(problem, node) && take_epilogue(problem, node)
              ? std::optional(std::move(problem))
              : std::nullopt;
@@ -187,15 +187,15 @@ Requantization Problem::requantization(const KernelCall& call, const U8QuantPara
 Work Problem::common_work() const {
   constexpr double kFmaCyclesPerPass = 8;
   const Processor core = processor();
-  double fma_cycles = kFmaCyclesPerPass * times(1 + int8_steps.size());
+  double fma_cycles = kFmaCyclesPerPass * product_of(1 + int8_steps.size());
   for (const auto& function : {activations.early, activations.late})
     fma_cycles +=
         function && function->kind != Function::Kind::Clip ? fma_cycles_of(*function) + kFmaCyclesPerPass : 0;
-  const double bytes = times(input.count, input.image_floats()) +
-                       times(output_params ? 1 : 4, output.count, output.image_floats());
-  return {
-      .fma_cycles = fma_cycles * times(output.count, output.pixels(), divide_up(output.channels, core.lanes)),
-      .llc_bytes = std::max(bytes - times(core.l2_bytes), 0.0)};
+  const double bytes = product_of(input.count, input.image_floats()) +
+                       product_of(output_params ? 1 : 4, output.count, output.image_floats());
+  return {.fma_cycles =
+              fma_cycles * product_of(output.count, output.pixels(), divide_up(output.channels, core.lanes)),
+          .llc_bytes = std::max(bytes - product_of(core.l2_bytes), 0.0)};
 }
 
 LayoutOffer Problem::offer(const Node& node, Layout region, double cost) const {

@@ -27,9 +27,9 @@ struct WinogradBlocking {
   /// Few tiles keep their transforms in cache. It takes more if each band has to fetch the weights again.
   static size_t wanted_tiles(const Problem& problem, double scale) {
     constexpr double kFewTiles = 24;
-    const double cache = times(processor().l2_bytes);
-    const double tile_bytes = times(kWinogradPoints, problem.input.channels, sizeof(int16_t));
-    const bool do_weights_stay = tile_bytes * times(problem.output.channels) < cache / 2;
+    const double cache = product_of(processor().l2_bytes);
+    const double tile_bytes = product_of(kWinogradPoints, problem.input.channels, sizeof(int16_t));
+    const bool do_weights_stay = tile_bytes * product_of(problem.output.channels) < cache / 2;
     return static_cast<size_t>(
         scale * (do_weights_stay ? kFewTiles : std::max(cache / 2 / tile_bytes, 2 * kFewTiles + 1)));
   }
@@ -62,8 +62,8 @@ class WinogradKernel final : public BandedKernel {
         padded_bytes_(plan.padded.bytes_for(problem, bands_.rows)) {
     info_.name = "integer:winograd";
     info_.multiply_adds =
-        times(problem.output.count, divide_up<size_t>(problem.output.height, 2), plan.tiles_across,
-              kWinogradPoints, problem.input.channels, problem.output.channels);
+        product_of(problem.output.count, divide_up<size_t>(problem.output.height, 2), plan.tiles_across,
+                   kWinogradPoints, problem.input.channels, problem.output.channels);
     for (size_t tile = 0; tile < rows_.size(); ++tile) rows_[tile] = tile * plan.padded.pixel_bytes;
     reserve_for_each_thread(padded_bytes_ + kWinogradPoints * (point_bytes_ + sum_bytes_) + 4 * sum_bytes_);
   }
@@ -150,7 +150,7 @@ bool applies(const Problem& problem) {
   };
   // The results are four times as large before they are shifted back.
   return problem.groups == 1 && is_usual(problem.down) && is_usual(problem.across) &&
-         times(4, problem.taps(), problem.input.channels, 255, 255) <= INT32_MAX;
+         product_of(4, problem.taps(), problem.input.channels, 255, 255) <= INT32_MAX;
 }
 
 std::optional<LayoutOffer> offer_int8_winograd(const Node& node, Layout region,
@@ -160,15 +160,16 @@ std::optional<LayoutOffer> offer_int8_winograd(const Node& node, Layout region,
   if (!problem || !applies(*problem)) return std::nullopt;
   const WinogradBlocking plan(*problem, context);
   const size_t lanes = registers().lanes;
-  const double vectors = times(divide_up(problem->output.channels, lanes));
+  const double vectors = product_of(divide_up(problem->output.channels, lanes));
   const double tiles =
-      times(problem->output.count, divide_up<size_t>(problem->output.height, 2), plan.tiles_across);
+      product_of(problem->output.count, divide_up<size_t>(problem->output.height, 2), plan.tiles_across);
   Work work = problem->common_work();
-  work += {.fma_cycles =
-               tiles *
-               (vectors * times(kWinogradPoints, plan.words + 2) * fma_cycles_per_word(Dot::Pmaddwd) +
-                kFmaCyclesPerTransform * (vectors + times(divide_up(plan.words, lanes), plan.bands.parts))),
-           .dram_bytes = vectors * times(lanes, kWinogradPoints, plan.words, kWordBytes)};
+  work +=
+      {.fma_cycles =
+           tiles *
+           (vectors * product_of(kWinogradPoints, plan.words + 2) * fma_cycles_per_word(Dot::Pmaddwd) +
+            kFmaCyclesPerTransform * (vectors + product_of(divide_up(plan.words, lanes), plan.bands.parts))),
+       .dram_bytes = vectors * product_of(lanes, kWinogradPoints, plan.words, kWordBytes)};
   return problem->offer(node, region, microseconds(work, plan.bands.tasks(), context.workers.threads()));
 }
 

@@ -12,7 +12,7 @@
 namespace graphopt::cpu {
 
 /// The sizes of an implicit GEMM whose bands have at most `height` output rows.
-struct Im2colShape {
+struct ImplicitGemmShape {
   Sliding sliding;
   std::vector<Panel> panels;
   size_t height = 1;
@@ -20,7 +20,7 @@ struct Im2colShape {
   /// How much of a panel stays in cache while a band is multiplied by it.
   size_t slice_floats;
 
-  Im2colShape(const Convolution& convolution, double block_scale);
+  ImplicitGemmShape(const Convolution& convolution, double block_scale);
 
   bool is_padded() const;
   size_t depth_of(const Panel& panel) const { return panel.channels.count * sliding.taps(); }
@@ -41,11 +41,12 @@ struct Im2colShape {
 std::optional<Convolution> as_implicit_gemm(const Node& node, Layout region);
 std::optional<Convolution> as_implicit_gemm(Convolution convolution);
 
-class Im2colGemm {
+/// Computes one band of output rows. The kernels that divide a convolution into bands share it.
+class ImplicitGemmBand {
  public:
-  Im2colGemm(const Convolution& convolution, Im2colShape shape, Workers workers);
+  ImplicitGemmBand(const Convolution& convolution, ImplicitGemmShape shape, Workers workers);
 
-  const Im2colShape& shape() const { return shape_; }
+  const ImplicitGemmShape& shape() const { return shape_; }
   const float* weights(size_t panel) const { return weights_.of(panel); }
 
   /// For one thread. A multiple of a cache line.
@@ -72,7 +73,7 @@ class Im2colGemm {
  private:
   Columns columns_for(ChannelRange channels) const;
 
-  Im2colShape shape_;
+  ImplicitGemmShape shape_;
   Images source_;
   PrepackedPanels weights_;
   size_t lanes_;

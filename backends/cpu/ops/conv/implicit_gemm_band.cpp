@@ -1,4 +1,4 @@
-#include "cpu/ops/conv/im2col_gemm.h"
+#include "cpu/ops/conv/implicit_gemm_band.h"
 
 #include <algorithm>
 #include <cstring>
@@ -22,38 +22,39 @@ void copy_rows(const float* plane, int64_t first, size_t count, const Images& im
 
 }  // namespace
 
-Im2colShape::Im2colShape(const Convolution& convolution, double block_scale)
+ImplicitGemmShape::ImplicitGemmShape(const Convolution& convolution, double block_scale)
     : sliding(convolution),
       panels(cut_into_panels(convolution)),
-      slice_floats(1 + static_cast<size_t>(block_scale * times(processor().l2_bytes) / sizeof(float) / 3)) {}
+      slice_floats(1 +
+                   static_cast<size_t>(block_scale * product_of(processor().l2_bytes) / sizeof(float) / 3)) {}
 
-bool Im2colShape::is_padded() const {
+bool ImplicitGemmShape::is_padded() const {
   const auto& [input, output, down, across] = sliding;
   return down.pad > 0 || across.pad > 0 || down.reach(output.height) > input.height ||
          across.reach(output.width) > input.width;
 }
 
-size_t Im2colShape::weight_floats() const {
+size_t ImplicitGemmShape::weight_floats() const {
   size_t vectors = 0;
   for (const Panel& panel : panels) vectors += depth_of(panel) * panel.vectors;
   return vectors * processor().lanes;
 }
 
-size_t Im2colShape::widest_panel() const {
+size_t ImplicitGemmShape::widest_panel() const {
   return std::ranges::max(panels, {}, &Panel::vectors).vectors * processor().lanes;
 }
 
-Images Im2colShape::source() const {
+Images ImplicitGemmShape::source() const {
   const auto& [input, output, down, across] = sliding;
   return is_padded() ? Images{1, input.channels, down.reach(height), across.reach(output.width), input.block}
                      : input;
 }
 
-size_t Im2colShape::padded_floats() const {
+size_t ImplicitGemmShape::padded_floats() const {
   return is_padded() ? round_up(source().image_floats(), kLineFloats) : 0;
 }
 
-size_t Im2colShape::partial_sum_floats() const {
+size_t ImplicitGemmShape::partial_sum_floats() const {
   const bool has_slices =
       std::ranges::any_of(panels, [&](const Panel& panel) { return floats_of(panel) > slice_floats; });
   return has_slices ? round_up(height * sliding.output.width * widest_panel(), kLineFloats) : 0;
@@ -79,7 +80,7 @@ std::optional<Convolution> as_implicit_gemm(Convolution convolution) {
   return convolution;
 }
 
-Im2colGemm::Im2colGemm(const Convolution& convolution, Im2colShape shape, Workers workers)
+ImplicitGemmBand::ImplicitGemmBand(const Convolution& convolution, ImplicitGemmShape shape, Workers workers)
     : shape_(std::move(shape)),
       source_(shape_.source()),
       weights_(convolution, shape_.panels, workers),
@@ -99,7 +100,7 @@ Im2colGemm::Im2colGemm(const Convolution& convolution, Im2colShape shape, Worker
   }
 }
 
-Columns Im2colGemm::columns_for(ChannelRange channels) const {
+Columns ImplicitGemmBand::columns_for(ChannelRange channels) const {
   const Slide& down = shape_.sliding.down;
   const Slide& across = shape_.sliding.across;
   if (shape_.sliding.taps() == 1 && source_.block >= source_.channels)
@@ -113,7 +114,7 @@ Columns Im2colGemm::columns_for(ChannelRange channels) const {
   return Columns(std::move(offsets));
 }
 
-const float* Im2colGemm::band(const float* image, Share rows, float* scratch) const {
+const float* ImplicitGemmBand::band(const float* image, Share rows, float* scratch) const {
   const auto& [input, output, down, across] = shape_.sliding;
   if (padded_floats_ == 0) return image + rows.begin * down.stride * input.row_floats();
 
@@ -138,7 +139,7 @@ const float* Im2colGemm::band(const float* image, Share rows, float* scratch) co
 }
 
 // A long panel is multiplied in slices of K, and the partial sums are carried from one to the next.
-void Im2colGemm::multiply(const Part& part, float* scratch) const {
+void ImplicitGemmBand::multiply(const Part& part, float* scratch) const {
   const Images& output = shape_.sliding.output;
   const Panel& panel = shape_.panels[part.panel];
   const Columns& columns = columns_[columns_of_panel_[part.panel]];
