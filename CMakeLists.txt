@@ -64,7 +64,7 @@ graphopt_add_layer(cpu FOLDERS backends/cpu USES target reference
 # Highway compiles each of these once for every instruction set, by including it again.
 file(GLOB_RECURSE microkernels backends/cpu/microkernels/*.cpp)
 set_source_files_properties(${microkernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-graphopt_add_layer(gpu FOLDERS backends/gpu/common backends/gpu/codegen USES target PRIVATE ${CMAKE_DL_LIBS})
+graphopt_add_layer(gpu FOLDERS backends/gpu/common backends/gpu/codegen COLD USES target PRIVATE ${CMAKE_DL_LIBS})
 include(cmake/OpenCl.cmake)
 include(cmake/Cuda.cmake)
 graphopt_add_layer(custom FOLDERS backends/custom USES compile)
@@ -81,7 +81,7 @@ endforeach()
 graphopt_add_layer(registry FOLDERS backends/registry COLD USES target PRIVATE ${GRAPHOPT_BACKENDS})
 graphopt_add_layer(runtime FOLDERS src/runtime USES artifact registry)
 
-graphopt_add_layer(tools FOLDERS src/tools USES runtime reference cpu PRIVATE nlohmann_json::nlohmann_json)
+graphopt_add_layer(tools FOLDERS src/tools COLD USES runtime reference cpu PRIVATE nlohmann_json::nlohmann_json)
 graphopt_add_layer(c FOLDERS src/c COLD)
 
 get_property(layers GLOBAL PROPERTY GRAPHOPT_LAYERS)

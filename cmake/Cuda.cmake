@@ -36,7 +36,7 @@ if(NOT fault)
   target_include_directories(
     graphopt_cuda_headers SYSTEM INTERFACE "${GRAPHOPT_CUDA_INCLUDE_DIR}" "${GRAPHOPT_NVRTC_INCLUDE_DIR}"
                                            "${GRAPHOPT_CUBLAS_INCLUDE_DIR}" "${GRAPHOPT_CUDNN_INCLUDE_DIR}")
-  graphopt_add_layer(cuda FOLDERS backends/gpu/cuda USES gpu PRIVATE graphopt_cuda_headers)
+  graphopt_add_layer(cuda FOLDERS backends/gpu/cuda COLD USES gpu PRIVATE graphopt_cuda_headers)
 elseif(GRAPHOPT_CUDA AND NOT GRAPHOPT_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "Cannot build the CUDA backend: ${fault}")
 else()

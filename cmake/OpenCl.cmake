@@ -19,5 +19,5 @@ if(NOT graphopt_opencl_is_recent)
   return()
 endif()
 
-graphopt_add_layer(opencl FOLDERS backends/gpu/opencl USES gpu)
+graphopt_add_layer(opencl FOLDERS backends/gpu/opencl COLD USES gpu)
 target_include_directories(graphopt_opencl SYSTEM PUBLIC "${GRAPHOPT_OPENCL_INCLUDE_DIR}")

@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/sizes.h"
 #include "ops/data_movement/identity.h"
 #include "passes/place/place.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::passes {
 namespace {

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "ops/common/axes.h"
 #include "ops/conv/conv.h"
 #include "ops/conv/conv_transpose.h"
@@ -9,6 +8,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // With a stride of s, every s-th result of a transposed convolution comes from every s-th tap. So each such
 // phase is an ordinary convolution with a short, mirrored kernel, and one with all phases as its filters

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "artifact/serialize.h"
-#include "base/sizes.h"
 #include "platform/file_digest.h"
 #include "platform/mapped_file.h"
 #include "platform/memory.h"
 #include "platform/weight_memory.h"
+#include "tensor/sizes.h"
 
 // A file is a header, a table and the blobs, each padded with zeros to a multiple of kAlignment. Compiled
 // files outlive releases, so this layout is fixed.

@@ -1,10 +1,10 @@
 #include "artifact/model_file.h"
 
 #include "artifact/serialize.h"
-#include "base/sizes.h"
 #include "compile/frame_inputs.h"
 #include "options/table.h"
 #include "platform/file_digest.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::artifact {
 namespace {

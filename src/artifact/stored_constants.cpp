@@ -1,7 +1,7 @@
 #include "artifact/stored_constants.h"
 
 #include "artifact/serialize.h"
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::artifact {
 

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::compiler {
 namespace {

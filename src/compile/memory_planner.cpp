@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "compile/arena_layout.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::compiler {
 namespace {

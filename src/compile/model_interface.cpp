@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "ir/names.h"
 #include "ops/image/read_frame.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::compiler {
 namespace {

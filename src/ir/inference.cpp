@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "ir/dynamic_op.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ir {
 namespace {

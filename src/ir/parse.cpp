@@ -5,13 +5,13 @@
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
 #include "ir/names.h"
 #include "ir/scanner.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ir {
 namespace {

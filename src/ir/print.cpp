@@ -3,11 +3,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/sizes.h"
 #include "ir/dynamic_op.h"
 #include "ir/fused.h"
 #include "ir/names.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ir {
 namespace {

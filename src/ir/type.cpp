@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ir {
 

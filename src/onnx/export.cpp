@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "onnx/export/graph.h"
 #include "onnx/export/node.h"
 #include "onnx/translate/translate.h"
 #include "platform/output_file.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::exporter {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/format.h"
-#include "base/sizes.h"
+#include "base/rounding.h"
 
 namespace graphopt {
 namespace {

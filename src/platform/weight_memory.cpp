@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "base/sizes.h"
+#include "base/rounding.h"
 #include "platform/memory.h"
 
 namespace graphopt {

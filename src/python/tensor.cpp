@@ -8,8 +8,8 @@
 namespace graphopt::python {
 namespace {
 
-using Readable = nb::ndarray<nb::ro, nb::c_contig, nb::gpu::cpu>;
-using Writable = nb::ndarray<nb::c_contig, nb::gpu::cpu>;
+using Readable = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Writable = nb::ndarray<nb::c_contig, nb::device::cpu>;
 
 ElementType element_type(nb::dlpack::dtype type) {
   using Code = nb::dlpack::dtype_code;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::target {
 

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt {
 

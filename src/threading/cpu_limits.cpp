@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <thread>
 
-#include "base/sizes.h"
+#include "base/rounding.h"
 #include "platform/cgroup.h"
 #include "threading/workers.h"
 

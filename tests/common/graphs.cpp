@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "ir/parse.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 #include "tools/common/comparison.h"
 #include "tools/common/toolchain.h"
 

@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "cpu/kernel_check.h"
 #include "ir/print.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // Kernels on bytes: within one step of exact arithmetic, and exact where the result is the sums.
 

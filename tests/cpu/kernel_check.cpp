@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/backend.h"
 #include "ops/common/axes.h"
 #include "ops/quantization/quantization.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "base/sizes.h"
 #include "fuzz/motifs.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 #include "tools/verify/probes.h"
 
 // Graphs in which every step has one right answer, and a last one that shows the least error in it.

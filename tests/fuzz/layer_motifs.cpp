@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "base/sizes.h"
 #include "common/frames.h"
 #include "fuzz/motifs.h"
 #include "ops/data_movement/movement.h"
 #include "ops/image/read_frame.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::fuzz {
 namespace {

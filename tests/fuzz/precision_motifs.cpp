@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "base/sizes.h"
 #include "fuzz/motifs.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // Tensors are small here, as the draft rejects one in which any element is near a tie.
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "base/sizes.h"
 #include "fuzz/motifs.h"
 #include "ops/common/axes.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::fuzz {
 namespace {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/sizes.h"
 #include "fuzz/motifs.h"
 #include "ops/common/axes.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::fuzz {
 namespace {

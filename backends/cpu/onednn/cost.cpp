@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/cost_model.h"
 #include "ops/common/axes.h"
 #include "ops/common/gemm_like.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu::onednn {
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
 #include "cpu/ops/conv/int8/problem.h"
@@ -10,6 +9,7 @@
 #include "cpu/select/registry.h"
 #include "ops/common/gemm_like.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // oneDNN's int8 convolutions, where they are exact. Without VNNI or AMX it adds pairs of products in 16 bits,
 // which saturate, and it halves the weights for a signed image.

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/sizes.h"
 #include "platform/memory.h"
 #include "platform/weight_memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu::onednn {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
 #include "cpu/ops/common/finite_guard.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

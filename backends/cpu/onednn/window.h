@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/ops/common/window.h"
 #include "ops/common/window.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu::onednn {
 

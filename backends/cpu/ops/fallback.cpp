@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/selector.h"
 #include "ir/decompose.h"
@@ -8,6 +7,7 @@
 #include "ops/elementwise/cast.h"
 #include "ops/quantization/quantization.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // The fallback for a plain node that has a kernel only in another layout or type: int8 in channels-last, or
 // bfloat16 as float32. It runs that kernel between two conversions, in scratch memory.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

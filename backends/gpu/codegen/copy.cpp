@@ -4,10 +4,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "gpu/codegen/dialect.h"
 #include "gpu/codegen/scalars.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 namespace codegen {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/sizes.h"
 #include "gpu/codegen/family.h"
 #include "gpu/codegen/row_reducer.h"
 #include "ir/fused.h"
 #include "ops/quantization/quantized.h"
+#include "tensor/sizes.h"
 
 // The choice among three ways to compute a GEMM: in tiles, with several work-items for each result, or
 // with one work-item for each.

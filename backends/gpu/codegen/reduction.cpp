@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "gpu/codegen/family.h"
 #include "gpu/codegen/formulas.h"
 #include "gpu/codegen/row_reducer.h"
@@ -10,6 +9,7 @@
 #include "ops/common/parameters.h"
 #include "ops/reduction/reductions.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // Reductions, global pooling, ArgMax and ArgMin.
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/sizes.h"
 #include "gpu/codegen/dialect.h"
 #include "gpu/codegen/formulas.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu::codegen {
 namespace {

@@ -2,8 +2,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/sizes.h"
 #include "gpu/codegen/gemm.h"
+#include "tensor/sizes.h"
 
 // A work-group computes one tile of the result, and each of its work-items 4 x 4 of that in registers. The
 // operands pass through local memory in slices of the depth; while one slice is multiplied, the next is on

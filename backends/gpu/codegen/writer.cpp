@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
-#include "base/sizes.h"
 #include "gpu/codegen/dialect.h"
 #include "gpu/codegen/scalars.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu::codegen {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/format.h"
 #include "base/overloaded.h"
-#include "base/sizes.h"
 #include "gpu/common/binaries.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "gpu/common/stream_context.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "gpu/common/execution.h"
 #include "platform/float_mode.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 namespace {

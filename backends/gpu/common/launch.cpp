@@ -1,6 +1,6 @@
 #include "gpu/common/launch.h"
 
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 

@@ -4,11 +4,11 @@
 #include <span>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/matmul/matmul.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cuda {
 namespace {

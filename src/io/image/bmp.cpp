@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "io/image/codecs.h"
+#include "tensor/sizes.h"
 
 // A BMP file is a file header, one of several image headers, a palette or bit masks, and the rows. Those are
 // padded to four bytes and go upwards, unless the height is negative. Every library that reads the format

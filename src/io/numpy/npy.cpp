@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "io/numpy/npy_header.h"
 #include "platform/file.h"
 #include "platform/output_file.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // A .npy file is the magic string, two version bytes, the header's length in little-endian order (two bytes
 // in version 1, four in versions 2 and 3), the header, and the elements.

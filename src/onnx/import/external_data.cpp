@@ -4,8 +4,8 @@
 #include <charconv>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "platform/weight_memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::importer {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/sizes.h"
 #include "ir/names.h"
 #include "onnx/import/node_order.h"
 #include "onnx/translate/translate.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::importer {
 namespace {

@@ -5,11 +5,11 @@
 #include <memory>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "ir/type.h"
 #include "onnx/import/external_data.h"
 #include "ops/common/axes.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::importer {
 namespace {

@@ -6,10 +6,10 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 #include "platform/memory.h"
 #include "platform/weight_memory.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::importer {
 namespace {

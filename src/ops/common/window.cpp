@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ops {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "base/sizes.h"
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::ops {
 namespace {

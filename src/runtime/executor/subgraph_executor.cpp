@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "base/sizes.h"
 #include "compile/step_report.h"
 #include "runtime/reports/profiler.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::runtime {
 namespace {

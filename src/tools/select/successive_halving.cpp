@@ -48,7 +48,7 @@ std::vector<size_t> finalists_of(const PairedBenchmark& benchmark) {
   });
   const auto earliest = std::min_element(finalists.begin(), behind.begin());
   std::rotate(finalists.begin(), earliest, earliest + 1);
-  finalists.resize(std::min(finalists.size(), kFinalists));
+  if (finalists.size() > kFinalists) finalists.erase(finalists.begin() + kFinalists, finalists.end());
   return finalists;
 }
 

@@ -2,8 +2,8 @@
 
 #include "backend_test.h"
 #include "base/format.h"
-#include "base/sizes.h"
 #include "tensor/elements.h"
+#include "tensor/sizes.h"
 
 // What docs/api.md promises under "Numbers", on every backend, with the default passes and with none.
 

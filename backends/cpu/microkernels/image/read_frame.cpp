@@ -1,8 +1,8 @@
 #include "cpu/microkernels/image/read_frame.h"
 
-#include "base/sizes.h"
 #include "cpu/microkernels/targets.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/microkernels/image/read_frame.cpp"

@@ -3,10 +3,10 @@
 #include <array>
 #include <bit>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/int8/gemm.h"
 #include "cpu/onednn/runtime.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // The compilers' intrinsics do not say that they touch memory. No other processor gets this far.
 #ifdef __x86_64__

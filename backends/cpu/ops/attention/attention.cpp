@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/attention.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/tasks.h"
@@ -11,6 +10,7 @@
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,5 +1,5 @@
 #include "cpu/ops/common/channelwise_tasks.h"
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 #include <algorithm>
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/select/cost_model.h"
 #include "ops/common/axes.h"
 #include "ops/pooling/pooling.h"
 #include "ops/quantization/quantized.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/depthwise_pooling.h"
 #include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/depthwise.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,10 +1,10 @@
 #include "cpu/ops/conv/depthwise.h"
 
-#include "base/sizes.h"
 #include "cpu/ops/common/channelwise_tasks.h"
 #include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/select/registry.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Depthwise convolution, with a vector of channels at each pixel.
 

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/outlier_guard.h"
 #include "cpu/select/registry.h"
 #include "platform/weight_memory.h"
+#include "tensor/sizes.h"
 
 // FFT convolution: when it applies, its tile sizes, its cost and its tasks.
 

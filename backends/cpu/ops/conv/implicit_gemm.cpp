@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/finite_guard.h"
 #include "cpu/ops/conv/conv_kernel.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/ops/conv/naive.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Convolution and GEMM with constant weights as an implicit GEMM (im2col): its cost and its tasks. Options
 // and reports call this algorithm "lowering".

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/outliers.h"
 #include "cpu/ops/conv/depthwise.h"
 #include "cpu/ops/conv/implicit_gemm.h"
@@ -11,6 +10,7 @@
 #include "cpu/ops/conv/naive.h"
 #include "cpu/select/layouts.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 

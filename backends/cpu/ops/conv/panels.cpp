@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/tasks.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/layouts.h"
@@ -12,6 +11,7 @@
 #include "ops/common/gemm_like.h"
 #include "ops/conv/conv.h"
 #include "ops/matmul/matmul.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/f32/toom_cook.h"
 #include "cpu/ops/common/tasks.h"
@@ -12,6 +11,7 @@
 #include "cpu/ops/conv/winograd_filters.h"
 #include "cpu/select/registry.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Winograd convolution: when it applies, its cost and its tasks.
 

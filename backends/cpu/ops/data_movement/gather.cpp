@@ -1,10 +1,10 @@
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/slicing.h"
+#include "tensor/sizes.h"
 
 // Gather with indices that are known only at run time, as in an embedding.
 

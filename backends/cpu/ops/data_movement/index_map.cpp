@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/common/parameters.h"
+#include "tensor/sizes.h"
 
 // One kernel for Transpose, Slice, Split, Gather, Expand, Tile, Pad and nearest Resize, driven by their index
 // maps.

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/conv/conv_transpose.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

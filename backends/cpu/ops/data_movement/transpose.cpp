@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/microkernels/int8/elementwise.h"
 #include "cpu/ops/common/loop_nest.h"
@@ -11,6 +10,7 @@
 #include "ops/data_movement/movement.h"
 #include "ops/quantization/quantization.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // A plain Transpose that moves the last axis. Others copy whole rows: see index_map.cpp.
 

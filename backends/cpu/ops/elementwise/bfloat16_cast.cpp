@@ -1,8 +1,8 @@
-#include "base/sizes.h"
 #include "cpu/microkernels/bf16/cast.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/elementwise/cast.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <array>
 
-#include "base/sizes.h"
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/cast.h"
 #include "ops/elementwise/logic.h"
+#include "tensor/sizes.h"
 #include "tensor/stored_types.h"
 
 // Casts, comparisons, Where and integer arithmetic, as plain loops over the stored types.

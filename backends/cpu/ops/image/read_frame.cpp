@@ -1,9 +1,9 @@
 #include "ops/image/read_frame.h"
 
-#include "base/sizes.h"
 #include "cpu/microkernels/image/read_frame.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/layouts.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

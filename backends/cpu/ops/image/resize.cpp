@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/resize_lrn.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/common/window.h"
@@ -8,6 +7,7 @@
 #include "ops/common/parameters.h"
 #include "ops/image/resize.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Linear and cubic Resize of images: first vertically into one row, and then horizontally.
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/ops/common/epilogue_spec.h"
@@ -13,6 +12,7 @@
 #include "ops/common/gemm_like.h"
 #include "ops/matmul/matmul.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Batched matmul, for a B that is known only at run time, as in attention. Each thread packs the panels that
 // it needs. No code is generated for a shape, so new shapes cost neither time nor memory. A GEMM with a

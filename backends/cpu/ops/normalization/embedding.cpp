@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/normalization/row_prologue.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

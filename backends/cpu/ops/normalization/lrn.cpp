@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/resize_lrn.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
 #include "ops/normalization/normalization.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/sizes.h"
 #include "cpu/ops/elementwise/pointwise_loop.h"
 #include "cpu/select/layouts.h"
 #include "ir/decompose.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 

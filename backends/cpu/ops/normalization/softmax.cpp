@@ -1,4 +1,3 @@
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/normalization/row_prologue.h"
 #include "cpu/ops/reduction/row_groups.h"
@@ -6,6 +5,7 @@
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/int8/pooling_winograd.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/ops/quantization/int8_steps.h"
 #include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
+#include "tensor/sizes.h"
 
 // MaxPool and AveragePool on int8, in channels-last.
 

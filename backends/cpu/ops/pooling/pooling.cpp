@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/ops/common/channelwise_tasks.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/select/layouts.h"
+#include "tensor/sizes.h"
 
 // MaxPool and AveragePool, with a vector of channels at each pixel.
 

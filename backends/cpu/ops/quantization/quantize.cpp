@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/sizes.h"
 #include "cpu/ops/quantization/int8_steps.h"
 #include "cpu/select/layouts.h"
+#include "tensor/sizes.h"
 
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear, with per-tensor quantization parameters.
 

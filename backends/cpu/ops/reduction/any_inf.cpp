@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/reduction/reductions.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {

@@ -2,10 +2,10 @@
 #include <array>
 #include <cmath>
 
-#include "base/sizes.h"
 #include "cpu/ops/reduction/reduced_axes.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
+#include "tensor/sizes.h"
 
 // ReduceMax, ReduceMin, ArgMax and ArgMin.
 

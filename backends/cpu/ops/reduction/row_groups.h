@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
+#include "tensor/sizes.h"
 #include "threading/workers.h"
 
 namespace graphopt::cpu {

@@ -1,10 +1,10 @@
 #include "gpu/cuda/cudnn/convolution.h"
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "gpu/cuda/cudnn/fusion.h"
 #include "gpu/cuda/library_call.h"
 #include "ops/common/gemm_like.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cuda::cudnn {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "cpu/ops/quantization/quantize.h"
 #include "platform/memory.h"
 #include "platform/weight_memory.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu::int8 {
 

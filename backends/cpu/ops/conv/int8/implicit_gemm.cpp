@@ -3,10 +3,10 @@
 #include <cstring>
 
 #include "base/format.h"
-#include "base/sizes.h"
 #include "cpu/microkernels/int8/amx.h"
 #include "cpu/ops/conv/int8/banded.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // An int8 convolution as an implicit GEMM (im2col): the rows of A are the input windows, read in place.
 

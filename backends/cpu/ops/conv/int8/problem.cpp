@@ -4,13 +4,13 @@
 
 #include "base/format.h"
 #include "base/hash.h"
-#include "base/sizes.h"
 #include "cpu/microkernels/int8/gemm.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/ops/conv/problem.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/gemm_like.h"
 #include "ops/quantization/integer_conv_matmul.h"
+#include "tensor/sizes.h"
 
 namespace graphopt::cpu::int8 {
 namespace {

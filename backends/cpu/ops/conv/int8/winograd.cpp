@@ -2,10 +2,10 @@
 #include <array>
 #include <cstring>
 
-#include "base/sizes.h"
 #include "cpu/microkernels/int8/pooling_winograd.h"
 #include "cpu/ops/conv/int8/banded.h"
 #include "platform/memory.h"
+#include "tensor/sizes.h"
 
 // Winograd F(2x2, 3x3) on int16: 16 multiplications for four results in place of 36, with exactly the same
 // sums.

@@ -1,4 +1,4 @@
-#include "base/sizes.h"
+#include "tensor/sizes.h"
 
 #include <algorithm>
 #include <numeric>

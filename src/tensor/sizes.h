@@ -7,19 +7,11 @@
 #include <span>
 #include <string_view>
 
+#include "base/rounding.h"
+
 // Counting elements and bytes.
 
 namespace graphopt {
-
-template <class T>
-constexpr T divide_up(T value, T divisor) {
-  return (value + divisor - 1) / divisor;
-}
-
-template <class T>
-constexpr T round_up(T value, T multiple) {
-  return divide_up(value, multiple) * multiple;
-}
 
 /// Why no tensor can have this shape; empty if one can.
 std::string_view shape_fault(std::span<const int64_t> shape);
