@@ -94,7 +94,11 @@ target_include_directories(graphopt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(graphopt PRIVATE ${layers})
 # Pool threads outlive every session, so their code must stay mapped after dlclose().
-target_link_options(graphopt PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+target_link_options(graphopt PRIVATE LINKER:-z,nodelete)
+# Clang leaves a sanitizer's runtime for the program to link.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  target_link_options(graphopt PRIVATE LINKER:--no-undefined)
+endif()
 set(exports "${PROJECT_SOURCE_DIR}/cmake/install/exports.map")
 target_link_options(graphopt PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(graphopt PROPERTIES LINK_DEPENDS "${exports}" CXX_VISIBILITY_PRESET hidden
