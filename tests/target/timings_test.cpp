@@ -34,7 +34,7 @@ TEST_F(Timings, AreReadInAnyOrderAndRefusedInAnotherForm) {
            {R"({"p": [{)" + fields + "}]}", "lacks a value for \"error\""},
            {R"({"p": [{"error": -1, )" + fields + "}]}", "out of range"},
            {std::string(100'000, '[') + std::string(100'000, ']'), "not lists of timings"},
-           {std::string(2'000'000, '['), "nested"}})
+           {R"({"p": [{"later": )" + std::string(2'000'000, '['), "syntax error"}})
     EXPECT_THAT(std::bind_front(read, problems), fails_with(ErrorCode::FileError, cause));
 }
 
