@@ -1,7 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
 
-# A long test states its seconds as COST, so that it starts early.
-
 # Optimizing GoogleTest's macros would take longer than the tests do.
 add_library(graphopt_test_main INTERFACE)
 target_link_libraries(graphopt_test_main INTERFACE graphopt_warnings GTest::gmock GTest::gtest_main)
@@ -49,7 +47,7 @@ foreach(folder onnx options passes)
 endforeach()
 graphopt_add_tests(c graphopt::graphopt graphopt_platform ONNX::onnx protobuf::libprotobuf)
 # Its private copy of the platform layer must not take the place of the library's.
-target_link_options(c_tests PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(c_tests PRIVATE LINKER:--exclude-libs,libgraphopt_platform.a:libgraphopt_base.a)
 graphopt_add_tests(tools graphopt_generator ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json)
 graphopt_add_tests(cpu graphopt_test_common hwy::hwy)
 
@@ -59,6 +57,9 @@ graphopt_add_tests(allocations LABEL networks graphopt_test_common)
 # The sanitizers' allocators go with neither fork() nor limits on memory, and hide the heap's size.
 graphopt_add_tests(host LABEL host graphopt_test_common ONNX::onnx protobuf::libprotobuf)
 graphopt_add_tests(stress LABEL host graphopt_test_common)
+
+# A long test states its seconds as COST, so that it starts early. The unit tests are long under the sanitizers.
+set_tests_properties(allocations artifact cpu tools PROPERTIES COST 90)
 
 # oneDNN reads its instruction set once, so the one with blocks of 8 takes a process of its own.
 add_test(NAME cpu_avx2 COMMAND cpu_tests --gtest_brief=1)

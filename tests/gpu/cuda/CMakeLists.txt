@@ -14,8 +14,10 @@ target_include_directories(cuda_driver_double PUBLIC doubles/driver)
 set_target_properties(cuda_driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
 graphopt_add_double(cuda_library_doubles libraries cuda_driver_double)
+# The double of NVRTC calls it for every kernel. Clang takes longer to start.
+find_program(GRAPHOPT_HOST_COMPILER NAMES g++ c++ REQUIRED)
 target_compile_definitions(
-  cuda_library_doubles PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+  cuda_library_doubles PRIVATE HOST_COMPILER="${GRAPHOPT_HOST_COMPILER}"
                                CUDA_ON_HOST="${CMAKE_CURRENT_SOURCE_DIR}/doubles/libraries/cuda_on_host.txt")
 
 add_library(cuda_test_base INTERFACE)
@@ -46,5 +48,6 @@ add_test(NAME cuda_host_networks COMMAND cuda_host_tests --gtest_brief=1 --gtest
 graphopt_add_cuda_tests(offline cuda_driver_double)
 add_test(NAME cuda_offline COMMAND cuda_offline_tests --gtest_brief=1)
 
+set_tests_properties(cuda_host cuda_offline PROPERTIES COST 100)
 set_tests_properties(cuda_host_networks cuda_offline cuda_gpu PROPERTIES LABELS gpu)
 set_tests_properties(cuda_offline cuda_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests[.]\n.  SKIPPED . [0-9]+ tests?[.]\n$")
