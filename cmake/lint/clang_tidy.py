@@ -1,7 +1,7 @@
 """Runs clang-tidy on batches of sources, and skips each that passed before with the same inputs.
 
-A batch is all that the build may compile as one. So its headers are parsed once, and two file-local names that
-would clash in some later unity build are found now.
+A batch is all that the build may compile as one. So its headers are parsed once, and two file-local names
+that would clash in some later unity build are found now.
 """
 
 import bisect
@@ -32,6 +32,7 @@ EXTRA_FLAGS = [
 ]
 # A macro makes readability-duplicate-include forget the includes before it.
 SEPARATOR = "\n#define NEXT_SOURCE\n#undef NEXT_SOURCE\n"
+QUOTED_INCLUDE = re.compile(r'(?<=^#include ")[^"]+', re.MULTILINE)
 HEADER_LINE = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 FINDING_START = re.compile(r"^(?=.+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 LOCATION = re.compile(r"^(/[^:\n]+):(\d+)(?=:\d+: )", re.MULTILINE)
@@ -42,6 +43,21 @@ class Batch:
     command: Command
     configurations: tuple[str, ...]
     sources: tuple[Path, ...]
+
+    @property
+    def path(self) -> Path:
+        """Where the joined sources appear: under their configuration, and beside no header."""
+        return self.sources[0].parent / "batch" / "joined.cpp"
+
+
+def movable_text(source: Path) -> str:
+    """With absolute paths to the headers that it includes from its own folder."""
+
+    def resolved(include: re.Match[str]) -> str:
+        neighbour = source.parent / include[0]
+        return str(neighbour) if neighbour.exists() else include[0]
+
+    return QUOTED_INCLUDE.sub(resolved, source.read_text())
 
 
 class ClangTidy:
@@ -88,15 +104,15 @@ class ClangTidy:
 
     def _run(self, batch: Batch) -> list[str]:
         start = time.time_ns()
-        texts = [source.read_text() + SEPARATOR for source in batch.sources]
-        result = self._run_as_first_source(batch, "".join(texts))
+        texts = [movable_text(source) + SEPARATOR for source in batch.sources]
+        result = self._run_joined(batch, "".join(texts))
         if result.returncode != 0:
             starts = [0, *itertools.accumulate(text.count("\n") for text in texts)]
 
             def real_location(match: re.Match[str]) -> str:
                 # Layers are included through links in the build folder.
                 file, line = Path(match[1]).resolve(), int(match[2])
-                if file != batch.sources[0]:
+                if file != batch.path:
                     return f"{file}:{line}"
                 index = bisect.bisect_left(starts, line) - 1
                 return f"{batch.sources[index]}:{line - starts[index]}"
@@ -115,17 +131,22 @@ class ClangTidy:
             self._record_of(batch).write_text(json.dumps({name: self._digest(name) for name in inputs}))
         return []
 
-    def _run_as_first_source(self, batch: Batch, text: str) -> subprocess.CompletedProcess[str]:
-        """Some checks skip included files, so the sources are joined and take the first one's place."""
-        first = batch.sources[0]
-        folders = sorted({f"-I{source.parent}" for source in batch.sources})
+    def _run_joined(self, batch: Batch, text: str) -> subprocess.CompletedProcess[str]:
+        """Some checks skip included files, so the sources are joined into one."""
         with tempfile.TemporaryDirectory() as folder:
             joined, overlay = Path(folder, "joined"), Path(folder, "overlay.json")
             joined.write_text(text)
-            entry = {"type": "file", "name": str(first), "external-contents": str(joined)}
+            entry = {"type": "file", "name": str(batch.path), "external-contents": str(joined)}
             overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [entry]}))
-            flags = ["-xc++", *batch.command.flags, *folders, *EXTRA_FLAGS]
-            command = [str(self._program), "--quiet", f"--vfsoverlay={overlay}", str(first), "--", *flags]
+            flags = ["-xc++", *batch.command.flags, *EXTRA_FLAGS]
+            command = [
+                str(self._program),
+                "--quiet",
+                f"--vfsoverlay={overlay}",
+                str(batch.path),
+                "--",
+                *flags,
+            ]
             return subprocess.run(
                 command, cwd=batch.command.folder, capture_output=True, text=True, check=False
             )
