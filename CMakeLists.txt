@@ -38,7 +38,8 @@ include(cmake/Layers.cmake)
 add_library(graphopt_headers INTERFACE)
 target_include_directories(graphopt_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
 
-graphopt_add_layer(base FOLDERS src/base PUBLIC fmt::fmt absl::function_ref absl::inlined_vector PRIVATE graphopt_xxhash)
+graphopt_add_layer(base FOLDERS src/base PUBLIC fmt::fmt absl::any_invocable absl::function_ref absl::inlined_vector
+                   PRIVATE graphopt_xxhash)
 graphopt_add_layer(platform FOLDERS src/platform USES base PRIVATE Threads::Threads)
 # What is kept on disk is tied to the build that made it.
 target_link_options(graphopt_platform INTERFACE LINKER:--build-id)

@@ -19,6 +19,10 @@ class CpuBackend final : public target::Backend {
         tuner_(options, {describe_processor(), options.threads}),
         selector_(options, tuner_) {}
 
+  // Timings are for exact sizes.
+  bool takes_free_sizes() const override { return !options_.tune; }
+  int threads() const override { return options_.threads; }
+
   bool supports_fused(const Node& node) const override {
     const std::vector<Candidate> candidates = selector_.candidates(node, region_of(node));
     if (candidates.empty()) return false;

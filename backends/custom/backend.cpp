@@ -22,6 +22,8 @@ class Overlay : public target::Backend {
  public:
   Overlay(const target::Backend& host, const Plugin& plugin) : host_(host), plugin_(plugin) {}
 
+  int threads() const override { return host_.threads(); }
+
   bool supports_fused(const ir::Node& node) const override {
     return !is_wanted(node) && host_.supports_fused(node);
   }

@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "compile/kernel_selection.h"
 #include "compile/memory_planner.h"
-#include "compile/step_report.h"
 #include "ir/decompose.h"
 #include "target/executable.h"
 
@@ -20,17 +19,23 @@ class DecomposedKernel final : public target::Kernel {
  public:
   DecomposedKernel(const ir::Node& node, const target::Backend& backend)
       : executable_(compile_decomposed(node, backend)) {
-    info_.name = join(executable_->plan().steps, " + ",
-                      [](const target::Step& step) { return compiler::report_on(step).kernel; });
+    info_.name = join(executable_->plan().steps, " + ", [](const target::Step& step) {
+      return step.is_view ? "view" : step.kernel->info().name;
+    });
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) != nullptr)
         (node.input(i)->constant() ? info_.prepacked_inputs : passed_inputs_).push_back(i);
     }
   }
 
-  std::unique_ptr<target::KernelState> make_state() const override { return std::make_unique<State>(); }
+  // With an arena of its own, as the run's is in use.
+  std::optional<target::BoundKernel> bind(const target::Operands& /*operands*/) const override {
+    return target::opaque_phase([this, stream = target::StreamContext()](
+                                    const target::KernelCall& call) mutable { run(call, stream); });
+  }
 
-  void run(const target::KernelCall& call) const override {
+ private:
+  void run(const target::KernelCall& call, target::StreamContext& stream) const {
     const ir::Graph& graph = executable_->plan().graph;
     std::vector<Tensor> tensors(passed_inputs_.size());
     std::vector<const Tensor*> inputs(tensors.size());
@@ -42,14 +47,8 @@ class DecomposedKernel final : public target::Kernel {
     for (const auto& [name, result] : graph.outputs())
       outputs.push_back(
           Tensor::view(result->type().element(), call.outputs[outputs.size()], result->type().shape()));
-    executable_->run({inputs, outputs, static_cast<State*>(call.state)->stream, {}});
+    executable_->run({inputs, outputs, stream, {}});
   }
-
- private:
-  /// With an arena of its own, as the run's is in use.
-  struct State final : target::KernelState {
-    target::StreamContext stream;
-  };
 
   std::unique_ptr<target::Executable> executable_;
   std::vector<size_t> passed_inputs_;

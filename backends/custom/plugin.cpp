@@ -91,7 +91,7 @@ class Arguments final : public KernelArguments {
   std::span<const Operand> outputs_;
 };
 
-class PluginKernel final : public target::Kernel {
+class PluginKernel final : public target::OpaqueKernel {
  public:
   PluginKernel(const std::string& backend_name, std::shared_ptr<const CustomBackend> backend,
                const NodeView& node)

@@ -1,5 +1,7 @@
 #include "reference/backend.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 
 namespace graphopt::reference {
@@ -7,25 +9,32 @@ namespace {
 
 class ReferenceKernel final : public target::Kernel {
  public:
-  explicit ReferenceKernel(const ir::Node& node) : op_(node.shared_op()) {
+  explicit ReferenceKernel(const ir::Node& node) {
     info_ = {.name = "reference", .is_reference = true};
-    for (const ir::Value* input : node.inputs()) inputs_.push_back(plain_type(input));
-    for (const ir::Value* output : node.outputs()) outputs_.push_back(plain_type(output));
+    std::ranges::for_each(node.inputs(), require_plain);
+    std::ranges::for_each(node.outputs(), require_plain);
   }
 
-  void run(const target::KernelCall& call) const override {
-    const std::vector<Tensor> inputs = views(inputs_, call.inputs);
-    std::vector<Tensor> outputs = views(outputs_, call.outputs);
-    ir::compute(*op_, inputs, outputs);
+  std::optional<target::BoundKernel> bind(const target::Operands& operands) const override {
+    const ir::Node& node = operands.node();
+    std::vector<ir::Type> input_types(node.inputs().size());
+    std::vector<ir::Type> output_types(node.outputs().size());
+    for (size_t i = 0; i < input_types.size(); ++i) {
+      if (operands.has(i)) input_types[i] = operands.input(i);
+    }
+    for (size_t i = 0; i < output_types.size(); ++i) output_types[i] = operands.output(i);
+    return target::opaque_phase([op = node.shared_op(), input_types = std::move(input_types),
+                                 output_types = std::move(output_types)](const target::KernelCall& call) {
+      const std::vector<Tensor> inputs = views(input_types, call.inputs);
+      std::vector<Tensor> outputs = views(output_types, call.outputs);
+      ir::compute(*op, inputs, outputs);
+    });
   }
 
  private:
-  static ir::Type plain_type(const ir::Value* value) {
-    if (value == nullptr) return {};
-    if (value->type().layout() != ir::Layout::Plain) {
+  static void require_plain(const ir::Value* value) {
+    if (value != nullptr && value->type().layout() != ir::Layout::Plain)
       fail(ErrorCode::Internal, "a reference kernel cannot handle {}", value->type());
-    }
-    return value->type();
   }
 
   template <class Address>
@@ -36,10 +45,6 @@ class ReferenceKernel final : public target::Kernel {
     }
     return tensors;
   }
-
-  ir::OpPtr op_;
-  std::vector<ir::Type> inputs_;
-  std::vector<ir::Type> outputs_;
 };
 
 class ReferenceBackend final : public target::Backend {

@@ -111,6 +111,7 @@ Proposal write_in_place(Match& match, const target::Backend& backend) {
 }  // namespace
 
 void address_heads_in_place(PassRun& run) {
+  if (!std::ranges::all_of(run.graph.nodes(), &Node::is_static)) return;
   apply_rules(
       run,
       {rule<Attention>("heads in", [&](Match& match) { return read_in_place(match, run.backend); }),

@@ -181,6 +181,7 @@ class BatchSplitter {
 
 void split_batch(PassRun& run) {
   if (run.backend.placement() != nullptr) return;  // A GPU gains by the whole batch.
+  if (!std::ranges::all_of(run.graph.nodes(), &Node::is_static)) return;
   const auto image =
       std::ranges::find_if(run.graph.inputs(), [](const Value* input) { return input->type().rank() > 2; });
   if (image != run.graph.inputs().end() && (*image)->dims()[0].value() > 1)

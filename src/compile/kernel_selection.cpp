@@ -2,24 +2,32 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/fail.h"
 #include "ir/strides.h"
+#include "target/tasks.h"
 
 namespace graphopt::compiler {
 namespace {
 
-/// For a node with no elements to compute. Backends need not handle those.
-class EmptyResult final : public target::Kernel {
- public:
-  EmptyResult() { info_.name = "empty"; }
-  void run(const target::KernelCall& /*call*/) const override {}
-};
+/// As in constant folding, a derived value may be only so much larger than what it is made from.
+bool is_worth_keeping(const ir::Node& node) {
+  constexpr size_t kFreeBytes = size_t{1} << 20;
+  constexpr size_t kMostGrowth = 8;
+  const auto bytes_of = [](std::span<ir::Value* const> values) {
+    size_t bytes = 0;
+    for (const ir::Value* value : values) bytes += value != nullptr ? value->type().typical().byte_size() : 0;
+    return bytes;
+  };
+  return bytes_of(node.outputs()) <= kFreeBytes + kMostGrowth * bytes_of(node.inputs());
+}
 
 class KernelSelection {
  public:
   KernelSelection(ir::Graph graph, const target::Backend& backend, Originals originals)
-      : plan_{std::move(graph)}, backend_(backend) {
+      : plan_{.graph = std::move(graph), .threads = backend.threads()}, backend_(backend) {
+    plan_.sizes = target::SizeProgram::of(plan_.graph);
     if (originals == Originals::Keep) return;
     for (const ir::Value* value : plan_.graph.constants())
       readers_[value->constant().get()] += value->uses().size() + (value->is_output() ? 1 : 0);
@@ -29,6 +37,7 @@ class KernelSelection {
     for (size_t i = 0; i < plan_.graph.inputs().size(); ++i)
       assign(plan_.graph.inputs()[i], {target::MemorySpace::Input, i});
     for (const ir::Node& node : plan_.graph.nodes()) {
+      if (plan_.sizes.computes(&node)) continue;
       guarded([&] { return describe(node); }, [&] { add_step(node); });
       release_originals_of(node);
     }
@@ -46,6 +55,7 @@ class KernelSelection {
   }
 
   size_t assign(const ir::Value* value, target::Buffer buffer) {
+    buffer.value = value;
     return buffers_[value] = add(std::move(buffer));
   }
 
@@ -54,8 +64,9 @@ class KernelSelection {
   }
 
   static target::Buffer in_arena(const ir::Value& output) {
-    target::Buffer buffer = in_arena(ir::extent_bytes(output), *output.producer());
-    buffer.gap_bytes = buffer.bytes - output.type().byte_size();
+    const size_t bytes =
+        output.type().is_static() ? ir::extent_bytes(output) : output.type().typical().byte_size();
+    target::Buffer buffer = in_arena(bytes, *output.producer());
     buffer.stripes = target::stripes_of(output);
     return buffer;
   }
@@ -63,23 +74,57 @@ class KernelSelection {
   size_t buffer_of(const ir::Value* value) {
     if (value == nullptr) return target::kNoBuffer;
     if (const auto found = buffers_.find(value); found != buffers_.end()) return found->second;
+    if (!value->constant()) return assign(value, {target::MemorySpace::Sizes});
     return assign(value,
                   {.space = target::MemorySpace::Constant, .constant = value->constant()->pinned_tensor()});
   }
 
   target::KernelPtr kernel_for(const ir::Node& node) const {
-    if (!node.is_static()) fail(ErrorCode::Internal, "its shapes do not follow from its inputs");
-    const auto is_empty = [](const ir::Value* output) { return output->type().byte_size() == 0; };
-    return std::ranges::all_of(node.outputs(), is_empty) ? std::make_unique<EmptyResult>()
-                                                         : backend_.lower(node);
+    if (!node.is_static() && !backend_.takes_free_sizes())
+      fail(ErrorCode::Internal, "its shapes do not follow from its inputs");
+    // Backends need not handle a node with no elements to compute.
+    return std::ranges::all_of(node.outputs(), &ir::Type::is_empty, &ir::Value::type)
+               ? target::make_empty_kernel()
+               : backend_.lower(node);
+  }
+
+  bool is_derived(const ir::Node& node) const {
+    const auto follows_from_sizes = [&](const ir::Value* input) {
+      return ir::is_fixed(input) || plan_.sizes.computes(input->producer()) ||
+             derived_.contains(input->producer());
+    };
+    return std::ranges::all_of(node.inputs(), follows_from_sizes) &&
+           !std::ranges::all_of(node.inputs(), ir::is_fixed) && !node.op().traits().is_impure &&
+           is_worth_keeping(node);
+  }
+
+  /// Keeps a derived value from one run to the next, for a reader that is not derived.
+  void keep_if_derived(size_t number) {
+    target::Buffer& buffer = plan_.buffers[number];
+    if (buffer.space == target::MemorySpace::Arena && derived_.contains(buffer.value->producer()))
+      buffer.space = target::MemorySpace::Derived;
+  }
+
+  /// Nothing if the step needs none. Where its sizes are free, only a run knows how much.
+  std::optional<size_t> scratch_bytes_of(const target::Step& step) const {
+    if (step.is_view) return std::nullopt;
+    if (step.node->has_free_sizes()) return 0;
+    const std::optional<target::BoundKernel> bound = step.kernel->bind(target::Operands(*step.node));
+    if (!bound) fail(ErrorCode::Internal, "its kernel declines the sizes that it was built for");
+    const size_t bytes = target::total_scratch_bytes(*bound, plan_.threads);
+    return bytes > 0 ? std::optional(bytes) : std::nullopt;
   }
 
   void add_step(const ir::Node& node) {
     target::Step step{&node, kernel_for(node)};
     step.is_view = step.kernel->info().is_view;
+    step.is_derived = is_derived(node);
+    if (step.is_derived) derived_.insert(&node);
     for (size_t i = 0; i < node.inputs().size(); ++i) {
-      const bool is_prepacked = std::ranges::count(step.kernel->info().prepacked_inputs, i) > 0;
-      step.inputs.push_back(is_prepacked ? target::kNoBuffer : buffer_of(node.input(i)));
+      const bool is_unread = std::ranges::count(step.kernel->info().prepacked_inputs, i) > 0 ||
+                             (step.is_view && i > 0 && node.has_free_sizes());
+      step.inputs.push_back(is_unread ? target::kNoBuffer : buffer_of(node.input(i)));
+      if (!step.is_derived && step.inputs.back() != target::kNoBuffer) keep_if_derived(step.inputs.back());
     }
     for (const ir::Value* output : node.outputs()) {
       if (step.is_view) {
@@ -88,9 +133,8 @@ class KernelSelection {
         step.outputs.push_back(assign(output, in_arena(*output)));
       }
     }
-    if (step.kernel->info().scratch_bytes > 0) {
-      step.scratch = add(in_arena(step.kernel->info().scratch_bytes, node));
-    }
+    if (const std::optional<size_t> bytes = scratch_bytes_of(step))
+      step.scratch = add(in_arena(*bytes, node));
     plan_.steps.push_back(std::move(step));
   }
 
@@ -105,6 +149,7 @@ class KernelSelection {
   /// A result is computed straight into the caller's tensor, unless it lives elsewhere already.
   void add_result(const ir::Value* value) {
     const size_t number = buffer_of(value);
+    keep_if_derived(number);
     if (target::Buffer& buffer = plan_.buffers[number]; buffer.space == target::MemorySpace::Arena) {
       buffer.space = target::MemorySpace::Output;
       buffer.position = plan_.results.size();
@@ -123,6 +168,7 @@ class KernelSelection {
   target::Plan plan_;
   const target::Backend& backend_;
   ir::ValueMap<size_t> buffers_;
+  std::unordered_set<const ir::Node*> derived_;
   std::unordered_map<const ir::Constant*, size_t> readers_;  // Those that have no kernel yet.
 };
 

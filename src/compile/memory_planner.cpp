@@ -1,8 +1,10 @@
 #include "compile/memory_planner.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compile/arena_layout.h"
+#include "compile/skyline.h"
 #include "tensor/sizes.h"
 
 namespace graphopt::compiler {
@@ -29,21 +31,19 @@ class MemoryPlanner {
       const target::Step& step = plan_.steps[now];
       if (reuse) update_in_place(step, now);
       for (const size_t buffer : step.outputs) open(root(buffer), now);
-      open(step.scratch, now);
+      if (!step.is_view) open(step.scratch, now);
     }
     const ArenaLayout layout = reuse ? pack_arena(lifetimes_) : stack_arena(lifetimes_);
-    (is_on_device_ ? plan_.device_arena_bytes : plan_.arena_bytes) = layout.bytes;
-    if (!is_on_device_) plan_.live_bytes = most_live_bytes(lifetimes_);
     std::vector<std::pair<size_t, size_t>> extents;
     for (size_t i = 0; i < slots_.size(); ++i) {
-      if (!is_in_arena(i)) continue;
+      if (!is_in_arena(i) || slots_[root(i)] == target::kNoBuffer) continue;
       target::Buffer& buffer = plan_.buffers[i];
       const target::BufferOffset place = plan_.root_of(i);
-      buffer.position = layout.offsets[slots_[place.buffer]] + place.offset;
+      buffer.position = layout.offsets[slots_[place.buffer]] + place.offset.typical();
       if (place.buffer == i && buffer.bytes > 0)
         extents.emplace_back(buffer.position, buffer.position + buffer.bytes);
     }
-    record_blocks(layout);
+    is_on_device_ ? record_blocks(layout) : record_stacking(layout, reuse);
     return count_overlapping(std::move(extents));
   }
 
@@ -83,12 +83,37 @@ class MemoryPlanner {
     }
   }
 
+  /// The layout for the typical sizes decides which block lies on which, and each run stacks them so. Scratch
+  /// memory of unknown size goes on top, where it moves nothing else.
+  void record_stacking(const ArenaLayout& layout, bool reuse) {
+    std::vector<size_t> order(lifetimes_.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    std::ranges::stable_sort(order, {}, [&](size_t slot) {
+      return lifetimes_[slot].bytes == 0 ? SIZE_MAX : layout.offsets[slot];
+    });
+    std::vector<size_t> block_of(lifetimes_.size());
+    Skyline skyline;
+    for (const size_t slot : order) {
+      const auto [bytes, first, last] = lifetimes_[slot];
+      block_of[slot] = plan_.host_arena.size();
+      plan_.host_arena.push_back(
+          {.below = reuse ? skyline.cover(first, last, block_of[slot]) : skyline.cover(0, 0, block_of[slot]),
+           .first_step = first,
+           .last_step = last});
+    }
+    for (size_t buffer = 0; buffer < slots_.size(); ++buffer) {
+      if (slots_[buffer] != target::kNoBuffer)
+        plan_.host_arena[block_of[slots_[buffer]]].buffers.push_back(buffer);
+    }
+  }
+
   void record_blocks(const ArenaLayout& layout) {
+    plan_.device_arena_bytes = layout.bytes;
     for (size_t slot = 0; slot < lifetimes_.size(); ++slot) {
       const auto [bytes, first, last] = lifetimes_[slot];
       const size_t scratch = plan_.steps[first].scratch;
       const bool is_scratch = scratch != target::kNoBuffer && slots_[scratch] == slot;
-      plan_.arena.push_back({layout.offsets[slot], bytes, first, last, is_scratch, is_on_device_});
+      plan_.device_arena.push_back({layout.offsets[slot], bytes, first, last, is_scratch, true});
     }
   }
 

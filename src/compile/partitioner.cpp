@@ -118,7 +118,11 @@ bool fits_one_plan(const ir::Graph& graph) {
 ir::Graph extract_subgraph(const Partition& partition) {
   ir::Graph graph;
   ir::Copier copier(graph);
-  for (const Value* input : partition.inputs) copier.map(input, graph.add_input(input->name, input->type()));
+  for (size_t i = 0; i < partition.inputs.size(); ++i) {
+    const Value* input = partition.inputs[i];
+    copier.map(input, graph.add_input(input->name, input->type(),
+                                      partition.decides_shape[i] ? input->fact().contents : std::nullopt));
+  }
   for (const Node* node : partition.nodes) copier.copy(*node);
   for (const Value* output : partition.outputs) graph.add_output(output->name, copier.copy_of(output));
   return graph;

@@ -9,7 +9,7 @@
 
 namespace graphopt::compiler {
 
-CompiledPlan compile_plan(const ir::Graph& optimized, const StaticInputs& inputs,
+CompiledPlan compile_plan(const ir::Graph& optimized, std::span<const ir::Fact> inputs,
                           const SessionOptions& options, const target::Backend& backend,
                           Originals originals) {
   const ScopedFloatMode mode(FloatMode::standard());
@@ -26,7 +26,8 @@ CompiledPlan compile_plan(const ir::Graph& optimized, const StaticInputs& inputs
                         std::move(specialized.unfused), std::move(specialized.tuning), total.milliseconds()};
   log_message(LogLevel::Info, [&] {
     return text("compiled a plan of {} steps for the shapes {} in {:.1f} ms", compiled.plan().steps.size(),
-                join_shapes(inputs.shapes), compiled.milliseconds);
+                join(inputs, ", ", [](const ir::Fact& input) { return to_string(input.type.dims()); }),
+                compiled.milliseconds);
   });
   return compiled;
 }

@@ -20,9 +20,9 @@ struct CompiledPlan {
   double milliseconds = 0;
 };
 
-/// All that is done once for each set of input shapes: specialize the graph, select kernels, alias buffers,
+/// All that is done once for each class of sizes: specialize the graph, select kernels, alias buffers,
 /// plan memory, and have the backend make an executable.
-CompiledPlan compile_plan(const ir::Graph& optimized, const StaticInputs& inputs,
+CompiledPlan compile_plan(const ir::Graph& optimized, std::span<const ir::Fact> inputs,
                           const SessionOptions& options, const target::Backend& backend, Originals originals);
 
 }  // namespace graphopt::compiler

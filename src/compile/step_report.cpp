@@ -24,16 +24,20 @@ StepReport report_on_dynamic(const ir::Node& node) {
   return report;
 }
 
-StepReport report_on(const target::Step& step) {
-  const target::KernelInfo& info = step.kernel->info();
-  StepReport report = report_on(*step.node);
-  report.kernel = step.is_view ? "view" : info.name;
+StepReport report_on(const target::Binding& binding, size_t step) {
+  const target::Step& planned = binding.plan().steps[step];
+  const target::BoundKernel& bound = binding.kernel(step);
+  const target::KernelInfo& info = (bound.delegate ? *bound.delegate : *planned.kernel).info();
+  const ir::Graph isolated = planned.node->is_static() ? ir::Graph() : binding.operands(step).isolate();
+  const ir::Node& node = planned.node->is_static() ? *planned.node : isolated.nodes().front();
+  StepReport report = report_on(node);
+  report.kernel = planned.is_view ? "view" : info.name;
   report.is_reference = info.is_reference;
-  report.is_integer = ops::is_integer_gemm(main_op(step.node->op()));
+  report.is_integer = ops::is_integer_gemm(main_op(node.op()));
   report.algorithm = info.algorithm;
   report.choice = info.choice;
-  report.multiply_adds = ops::multiply_adds(*step.node);
-  report.remaining_multiply_adds = info.multiply_adds.value_or(report.multiply_adds);
+  report.multiply_adds = ops::multiply_adds(node);
+  report.remaining_multiply_adds = bound.multiply_adds.value_or(report.multiply_adds);
   return report;
 }
 

@@ -2,11 +2,11 @@
 
 #include <graphopt/report.h>
 
-#include "target/plan.h"
+#include "target/binding.h"
 
 namespace graphopt::compiler {
 
-StepReport report_on(const target::Step& step);
+StepReport report_on(const target::Binding& binding, size_t step);
 
 /// For a node that runs outside any plan.
 StepReport report_on_dynamic(const ir::Node& node);

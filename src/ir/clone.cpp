@@ -27,13 +27,22 @@ void Copier::copy(const Node& node) {
 }
 
 Graph clone(const Graph& graph, std::span<const Type> input_types, std::span<const ConstantPtr> known) {
+  std::vector<Fact> inputs(graph.inputs().size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i].type = input_types.empty() ? graph.inputs()[i]->type() : input_types[i];
+    if (!known.empty()) inputs[i].constant = known[i];
+  }
+  return clone_with(graph, inputs);
+}
+
+Graph clone_with(const Graph& graph, std::span<const Fact> inputs) {
   Graph copy;
   Copier copier(copy);
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
     const Value* input = graph.inputs()[i];
-    copier.map(input, copy.add_input(input->name, input_types.empty() ? input->type() : input_types[i]));
-    if (!known.empty() && known[i] && !input->is_dead())
-      copier.map(input, copy.add_constant(known[i], input->name));
+    const auto& [type, contents, constant] = inputs[i];
+    copier.map(input, copy.add_input(input->name, type, contents));
+    if (constant && !input->is_dead()) copier.map(input, copy.add_constant(constant, input->name));
   }
   for (const Node& node : graph.nodes()) copier.copy(node);
   for (const Output& output : graph.outputs()) copy.add_output(output.name, copier.copy_of(output.value));

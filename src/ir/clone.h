@@ -30,4 +30,7 @@ class Copier {
 Graph clone(const Graph& graph, std::span<const Type> input_types = {},
             std::span<const ConstantPtr> known = {});
 
+/// The same, with all that is known of each input.
+Graph clone_with(const Graph& graph, std::span<const Fact> inputs);
+
 }  // namespace graphopt::ir

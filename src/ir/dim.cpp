@@ -19,6 +19,8 @@ struct Dim::Size {
   Dim operand;
   int64_t divisor = 0;  // Zero unless it is a quotient.
   int64_t cap = 0;
+  int64_t least = 0;
+  int64_t typical = kTypicalSize;
 };
 
 struct Dim::Term {
@@ -79,8 +81,12 @@ Dim::Dim(Size size)
     : constant_(0),
       terms_(std::make_shared<const Terms>(Terms{{1, {std::make_shared<const Size>(std::move(size))}}})) {}
 
-Dim Dim::symbol(std::string_view name) {
-  return Dim(Size{.key = quote(name), .text = symbol_text(name), .name = std::string(name)});
+Dim Dim::symbol(std::string_view name, int64_t least, int64_t typical) {
+  return Dim(Size{.key = quote(name),
+                  .text = symbol_text(name),
+                  .name = std::string(name),
+                  .least = least,
+                  .typical = typical});
 }
 
 Dim Dim::unknown() {
@@ -127,6 +133,50 @@ int64_t Dim::value() const {
   return constant_;
 }
 
+/// Its value where each size has that member's, held to a range in which sums of it cannot overflow.
+int64_t Dim::saturated_at(int64_t Size::* value) const {
+  if (is_static()) return constant_;
+  constexpr double kLimit = 0x1p52;
+  auto sum = static_cast<double>(constant_);
+  for (const Term& term : *terms_) {
+    auto product = static_cast<double>(term.coefficient);
+    for (const Term::Factor& factor : term.factors)
+      product = std::clamp(product * static_cast<double>((*factor).*value), -kLimit, kLimit);
+    sum += product;
+  }
+  return static_cast<int64_t>(std::clamp(sum, -0x1p62, kLimit));
+}
+
+int64_t Dim::typical() const { return saturated_at(&Size::typical); }
+
+std::string Dim::key() const {
+  if (is_static()) return std::to_string(constant_);
+  return write_sum(all_terms(), [](const Size& size) { return size.key; });
+}
+
+std::string_view Dim::variable() const {
+  const Size* size = constant_ == 0 ? as_size() : nullptr;
+  return size != nullptr && size->operand.is_static() ? std::string_view(size->key) : std::string_view();
+}
+
+std::optional<int64_t> Dim::evaluate(Lookup value_of) const {
+  if (is_static()) return constant_;
+  int64_t sum = constant_;
+  for (const Term& term : *terms_) {
+    int64_t product = term.coefficient;
+    for (const Term::Factor& size : term.factors) {
+      const bool is_variable = size->operand.is_static();
+      const auto value = is_variable ? value_of(size->key) : size->operand.evaluate(value_of);
+      if (!value) return std::nullopt;
+      product = multiply(product, is_variable         ? *value
+                                  : size->divisor > 0 ? floor_quotient(*value, size->divisor)
+                                                      : std::min(*value, size->cap));
+    }
+    sum = add(sum, product);
+  }
+  return sum;
+}
+
 std::string Dim::name() const { return constant_ == 0 && as_size() != nullptr ? as_size()->name : ""; }
 
 bool Dim::mentions_unknown() const {
@@ -136,8 +186,9 @@ bool Dim::mentions_unknown() const {
 }
 
 bool Dim::at_least(int64_t bound) const {
-  return constant_ >= bound &&
-         (!terms_ || std::ranges::all_of(*terms_, [](const Term& term) { return term.coefficient > 0; }));
+  if (is_static()) return constant_ >= bound;
+  return std::ranges::all_of(*terms_, [](const Term& term) { return term.coefficient > 0; }) &&
+         (constant_ >= bound || saturated_at(&Size::least) >= bound);
 }
 
 bool Dim::differs_from(const Dim& other) const {
@@ -170,28 +221,29 @@ Dim Dim::floor_divide(int64_t divisor) const {
            (inner->operand + rest.constant_ * inner->divisor).floor_divide(inner->divisor * divisor);
   }
 
-  const Terms terms = rest.all_terms();
-  const std::string key =
-      text("({})/{}", write_sum(terms, [](const Size& size) { return size.key; }), divisor);
+  const std::string key = text("({})/{}", rest.key(), divisor);
   if (key.size() > kMaxKeyLength) return outside + unknown();
-  const std::string top = terms.size() == 1 ? to_string(rest) : "(" + to_string(rest) + ")";
+  const std::string top = rest.all_terms().size() == 1 ? to_string(rest) : "(" + to_string(rest) + ")";
   return outside + Dim(Size{.key = key,
                             .text = text("{}/{}", top, divisor),
                             .mentions_unknown = rest.mentions_unknown(),
                             .operand = rest,
-                            .divisor = divisor});
+                            .divisor = divisor,
+                            .least = rest.saturated_at(&Size::least) / divisor,
+                            .typical = rest.typical() / divisor});
 }
 
 Dim Dim::capped(int64_t bound) const {
   if (is_static() || at_least(bound)) return is_static() ? std::min(constant_, bound) : bound;
-  const std::string key =
-      text("min({},{})", write_sum(all_terms(), [](const Size& size) { return size.key; }), bound);
+  const std::string key = text("min({},{})", this->key(), bound);
   if (key.size() > kMaxKeyLength) return unknown();
   return Dim(Size{.key = key,
                   .text = text("min({},{})", *this, bound),
                   .mentions_unknown = mentions_unknown(),
                   .operand = *this,
-                  .cap = bound});
+                  .cap = bound,
+                  .least = at_least(0) ? std::min(saturated_at(&Size::least), bound) : 0,
+                  .typical = std::min(typical(), bound)});
 }
 
 bool Dim::is_capped(const Dim& whole) const {

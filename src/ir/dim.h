@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "base/small_vector.h"
 
 namespace graphopt::ir {
@@ -17,8 +18,11 @@ class Dim {
  public:
   Dim(int64_t value = 0) : constant_(value) {}
 
-  /// A named size. Equal names are equal sizes.
-  static Dim symbol(std::string_view name);
+  /// Estimates take this for a size of which nothing is known.
+  static constexpr int64_t kTypicalSize = 56;
+
+  /// A named size that is `least` or more. Equal names are equal sizes.
+  static Dim symbol(std::string_view name, int64_t least = 0, int64_t typical = kTypicalSize);
 
   /// A size that equals its own copies and nothing else.
   static Dim unknown();
@@ -27,6 +31,19 @@ class Dim {
 
   /// The value of a static Dim.
   int64_t value() const;
+
+  /// Its value where each size has its typical one. It is for estimates, and proves nothing.
+  int64_t typical() const;
+
+  /// Equal for two Dims exactly when they are.
+  std::string key() const;
+
+  /// The key of a plain symbol or unknown; empty for anything else.
+  std::string_view variable() const;
+
+  /// Its value, given those of the variables, by their keys. Nothing if one of them has none.
+  using Lookup = absl::FunctionRef<std::optional<int64_t>(std::string_view)>;
+  std::optional<int64_t> evaluate(Lookup value_of) const;
 
   /// The name of a plain symbol; empty for anything else.
   std::string name() const;
@@ -67,6 +84,7 @@ class Dim {
   static Dim sum_of(Terms terms);
   Terms all_terms() const;
   const Size* as_size() const;
+  int64_t saturated_at(int64_t Size::* value) const;
 
   int64_t constant_;
   std::shared_ptr<const Terms> terms_;  // Sorted, and null if there are none.

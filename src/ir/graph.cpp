@@ -37,6 +37,14 @@ bool Node::is_static() const {
   return std::ranges::all_of(inputs_, is_static) && std::ranges::all_of(outputs_, is_static);
 }
 
+bool Node::has_free_sizes() const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i] != nullptr && op_->signature().input(i).decides_shape && !inputs_[i]->fact().is_known())
+      return true;
+  }
+  return !is_static();
+}
+
 std::vector<const Fact*> Node::input_facts() const { return facts_of(inputs_); }
 
 std::string describe(const Node& node) { return describe(node.op(), node.origins, node.inputs()); }
@@ -87,8 +95,8 @@ Value& Graph::add_source(std::string name, Fact fact) {
   return *position;
 }
 
-Value* Graph::add_input(std::string name, Type type) {
-  return inputs_.emplace_back(&add_source(std::move(name), {std::move(type)}));
+Value* Graph::add_input(std::string name, Type type, std::optional<Dims> contents) {
+  return inputs_.emplace_back(&add_source(std::move(name), {std::move(type), std::move(contents)}));
 }
 
 Value* Graph::add_constant(ConstantPtr constant, std::string name) {

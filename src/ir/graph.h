@@ -125,7 +125,10 @@ class Node {
   /// Whether all inputs and outputs have static types.
   bool is_static() const;
 
-  /// Whether its outputs are.
+  /// Whether a run decides one of its extents, or an operand on which one depends.
+  bool has_free_sizes() const;
+
+  /// Whether its outputs are on the device.
   bool is_on_device() const { return outputs_.front()->type().is_on_device(); }
 
   std::vector<const Fact*> input_facts() const;
@@ -202,7 +205,7 @@ class Graph {
   /// Calls `visit` on the graph, and then on every body within it.
   void for_each_graph(absl::FunctionRef<void(const Graph&)> visit) const;
 
-  Value* add_input(std::string name, Type type);
+  Value* add_input(std::string name, Type type, std::optional<Dims> contents = {});
   Value* add_constant(ConstantPtr constant, std::string name = {});
   Value* add_constant(Tensor tensor, std::string name = {});
   void add_output(std::string name, Value* value);

@@ -47,6 +47,32 @@ int64_t block_size(Layout layout) {
 
 bool Type::is_static() const { return has_rank_ && std::ranges::all_of(dims_, &Dim::is_static); }
 
+bool Type::is_empty() const {
+  return std::ranges::any_of(dims_, [](const Dim& dim) { return dim == 0; });
+}
+
+Type Type::typical() const {
+  double room = 0x1p32;  // In elements, so that no estimate overflows.
+  for (const Dim& dim : dims_) room /= dim.is_static() ? std::max(static_cast<double>(dim.value()), 1.0) : 1;
+  Type type = *this;
+  for (Dim& dim : type.dims_) {
+    if (dim.is_static()) continue;
+    dim = std::max<int64_t>(std::min(dim.typical(), static_cast<int64_t>(room)), 1);
+    room /= static_cast<double>(dim.value());
+  }
+  return type;
+}
+
+Dim Type::symbolic_bytes() const {
+  if (is_static()) return static_cast<int64_t>(byte_size());
+  Dim bits = static_cast<int64_t>(bit_width(stored_element()));
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const int64_t block = axis == 1 ? block_size(layout_) : 1;
+    bits = bits * (block == 1 ? dims_[axis] : dims_[axis].ceil_divide(block) * block);
+  }
+  return bits.ceil_divide(8);
+}
+
 Shape Type::shape() const {
   auto shape = static_values(dims_);
   if (!has_rank_ || !shape) fail(ErrorCode::Internal, "the type {} is not static", *this);

@@ -89,6 +89,15 @@ class Type {
 
   bool is_static() const;
 
+  /// Whether it provably has no elements.
+  bool is_empty() const;
+
+  /// A static type with the typical value of each size, for estimates. It needs a rank.
+  Type typical() const;
+
+  /// As byte_size(), for any type that has a rank.
+  Dim symbolic_bytes() const;
+
   // These three need a static type.
   Shape shape() const;
   /// The dimensions in the order in which they lie in memory, with the block last.

@@ -51,7 +51,7 @@ CompiledModel::CompiledModel(compiler::PreparedModel model, const Setup& setup,
     const Preview plans = preview(interface_.bind(InputShapes{}));
     if (releases_originals && !lowers_once) {
       release_originals(optimized_.usual().graph);
-      release_originals(plans[0].plan->plan().graph);
+      release_originals(plans[0].plan.compiled->plan().graph);
     }
   }
   if (store_) save(has_one_plan);
@@ -87,8 +87,12 @@ const GraphExecutor& CompiledModel::executor_for(compiler::ShapeKey shapes) cons
   return unguarded_ ? *unguarded_ : unguarded_.emplace(variant->graph, context_);
 }
 
-PlanPtr CompiledModel::plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const {
-  return naming_shapes(shapes, [&] { return whole.plan_for({shapes}); });
+PlanPtr CompiledModel::class_plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const {
+  return naming_shapes(shapes, [&] { return whole.class_plan_for({shapes}); });
+}
+
+PlanPtr CompiledModel::exact_plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const {
+  return naming_shapes(shapes, [&] { return whole.exact_plan_for({shapes}); });
 }
 
 Preview CompiledModel::preview(compiler::ShapeKey shapes) const {

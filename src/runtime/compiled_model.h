@@ -36,7 +36,8 @@ class CompiledModel {
 
   // These may compile. An error then names the shapes, if the caller chose them.
   const GraphExecutor& executor_for(compiler::ShapeKey shapes) const;
-  PlanPtr plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const;
+  PlanPtr class_plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const;
+  PlanPtr exact_plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const;
   Preview preview(compiler::ShapeKey shapes) const;
 
  private:

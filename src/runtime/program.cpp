@@ -144,13 +144,17 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
                         const RunContext& context) const {
   const GraphExecutor& executor = model_.executor_for(workspace.shapes);
   if (const SubgraphExecutor* whole = executor.whole()) {
-    const PlanPtr plan = model_.plan_for(*whole, workspace.shapes);
-    for (size_t i = 0; i < outputs.size() && makes_outputs_on_device(context.options); ++i) {
-      const ir::Type& type = plan->plan().graph.outputs()[i].value->type();
-      if (!outputs[i]) outputs[i] = device_output(i, type.element(), type.shape());
-    }
-    const std::optional<Ticket> ticket = take_ticket();
-    return whole->run(*plan, workspace.inputs, outputs, context);
+    const auto run_with = [&](const PlanPtr& plan) {
+      for (size_t i = 0; i < outputs.size() && makes_outputs_on_device(context.options); ++i) {
+        const ir::Type& type = plan->plan().graph.outputs()[i].value->type();
+        if (!outputs[i]) outputs[i] = device_output(i, type.element(), type.shape());
+      }
+      const std::optional<Ticket> ticket = take_ticket();
+      return whole->run(*plan, workspace.inputs, outputs, context);
+    };
+    const PlanPtr shared = model_.class_plan_for(*whole, workspace.shapes);
+    if (!shared || !run_with(shared)) run_with(model_.exact_plan_for(*whole, workspace.shapes));
+    return;
   }
 
   ir::AnyValues values;
@@ -195,7 +199,7 @@ void Program::prepare(const InputShapes& shapes) const {
     // Use the prepared plans again, so that an eviction takes one that a failed call left behind.
     prepared_.for_each([&](compiler::ShapeKey known) { model_.preview(known); });
     for (const PartitionPreview& part : model_.preview(ordered)) {
-      if (part.plan) part.plan->executable->prepare(*workspaces_.borrow()->stream);
+      if (part.plan.compiled) part.plan.compiled->executable->prepare(*workspaces_.borrow()->stream);
     }
     if (setup_.options.strict) warm_up(ordered);
   };
@@ -240,7 +244,7 @@ std::string Program::draw_launches(const InputShapes& shapes) const {
   const std::vector<const Shape*> ordered = interface().bind_all(shapes);
   require_prepared(ordered);
   return join(model_.preview(ordered), "", [](const PartitionPreview& part) {
-    return part.plan ? part.plan->executable->draw_launches() : "";
+    return part.plan.compiled ? part.plan.compiled->executable->draw_launches() : "";
   });
 }
 

@@ -46,10 +46,17 @@ struct Plan;
 /// Makes the graph that a backend's offers lead to, ready to be lowered.
 using Specializer = absl::FunctionRef<ir::Graph(const Backend&)>;
 
-/// A way to run graphs. Every node that it is asked about has static types.
+/// A way to run graphs. Every node that it is asked about has static types, unless it takes free sizes.
 class Backend {
  public:
   virtual ~Backend() = default;
+
+  /// Whether one of its plans can serve a class of sizes. It may still refuse a node that has free sizes,
+  /// with an Unsupported error; each set of shapes in that class then gets a plan of its own.
+  virtual bool takes_free_sizes() const { return false; }
+
+  /// The host's threads for its kernels' tasks.
+  virtual int threads() const { return 1; }
 
   /// Whether it runs a fused or composite node as one step, in the layout that it has. If not, the node is
   /// taken apart.

@@ -6,14 +6,17 @@
 #include <span>
 #include <string>
 
+#include <absl/functional/function_ref.h>
 #include "target/device_api.h"
 #include "target/plan.h"
 
 namespace graphopt::target {
 
+class Binding;
+
 /// The arguments of one run of an executable.
 struct Invocation {
-  /// In the graph's order, with the plan's types and shapes.
+  /// In the graph's order, with the plan's types, and with sizes of its class.
   std::span<const Tensor* const> inputs;
 
   /// One for each graph output. An empty handle receives a new tensor; another is checked and written.
@@ -25,6 +28,9 @@ struct Invocation {
 
   /// If not empty, receives each step's milliseconds.
   std::span<double> step_times;
+
+  /// If given, it is shown the sizes and the bound kernels after the last step.
+  const absl::FunctionRef<void(const Binding&)>* observer = nullptr;
 };
 
 /// A plan that a backend has made ready to run. Thread-safe. The backend outlives it.
@@ -37,7 +43,9 @@ class Executable {
 
   const Plan& plan() const { return plan_; }
 
-  virtual void run(const Invocation& call) const = 0;
+  /// Returns false, having done nothing, if the plan cannot serve the inputs' sizes. A plan for fixed sizes
+  /// always can.
+  virtual bool run(const Invocation& call) const = 0;
 
   /// Does the set-up that the first run in this context would otherwise do on the device.
   virtual void prepare(StreamContext& /*stream*/) const {}

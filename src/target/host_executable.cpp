@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "platform/float_mode.h"
+#include "target/tasks.h"
 #include "tensor/elements.h"
 #include "threading/ticket.h"
 
@@ -42,29 +43,40 @@ void prepare_output(const std::string& name, const ir::Type& type, Tensor& outpu
 }
 
 HostBindings::HostBindings(const Plan& plan)
-    : plan_(plan), addresses_(plan.buffers.size()), copies_(plan.buffers.size()) {
-  for (const Step& step : plan.steps) states_.push_back(step.kernel->make_state());
-}
+    : plan_(plan),
+      binding_(plan),
+      addresses_(plan.buffers.size()),
+      computed_(plan.sizes.is_empty() ? 0 : plan.buffers.size()),
+      copies_(plan.buffers.size()) {}
 
-void HostBindings::bind(const Invocation& call, absl::FunctionRef<bool(size_t)> is_used_on_host) {
+bool HostBindings::bind(const Invocation& call, absl::FunctionRef<bool(size_t)> is_used_on_host) {
+  if (!binding_.bind({[&](size_t input) -> const Shape& { return call.inputs[input]->shape(); },
+                      [&](size_t input) -> const Tensor& { return *call.inputs[input]; }}))
+    return false;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const auto& [name, value] = plan_.graph.outputs()[i];
-    prepare_output(name, value->type(), call.outputs[i]);
+    prepare_output(name, binding_.fact(*value).type, call.outputs[i]);
   }
-  std::byte* arena = call.stream.host_arena().reserve(plan_.arena_bytes);
+  std::byte* arena = call.stream.host_arena().reserve(binding_.arena_bytes());
   for (size_t i = 0; i < plan_.buffers.size(); ++i) {
     const Buffer& buffer = plan_.buffers[i];
     if (buffer.is_on_device) continue;
-    if (buffer.space == MemorySpace::Arena) addresses_[i] = arena + buffer.position;
+    if (buffer.space == MemorySpace::Arena) addresses_[i] = arena + binding_.position(i);
     if (buffer.space == MemorySpace::Constant) addresses_[i] = address_of(buffer.constant);
     if (buffer.space == MemorySpace::Input || buffer.space == MemorySpace::Output)
       bind_callers_tensor(i, call, is_used_on_host(i));
+    if (binding_.version() == finished_version_) continue;
+    if (buffer.space == MemorySpace::Sizes)
+      addresses_[i] = address_of(computed_[i] = binding_.fact(*buffer.value).known_tensor());
+    if (buffer.space == MemorySpace::Derived)
+      addresses_[i] = derived_.reserve(binding_.derived_bytes()) + binding_.position(i);
   }
   for (size_t i = 0; i < plan_.buffers.size(); ++i) {
     if (plan_.buffers[i].parent == kNoBuffer || plan_.buffers[i].is_on_device) continue;
-    const BufferOffset root = plan_.root_of(i);
-    addresses_[i] = addresses_[root.buffer] + root.offset;
+    const auto [root, offset] = binding_.place(i);
+    addresses_[i] = addresses_[root] + offset;
   }
+  return true;
 }
 
 // Memory that the host's kernels cannot use, being misaligned or on the device, goes through a copy.
@@ -82,7 +94,7 @@ void HostBindings::bind_callers_tensor(size_t buffer, const Invocation& call, bo
 
 void HostBindings::run_step(size_t index) {
   const Step& step = plan_.steps[index];
-  if (step.is_view) return;
+  if (step.is_view || (step.is_derived && binding_.version() == finished_version_)) return;
   try {
     const auto lookup = [&](size_t buffer) { return address(buffer); };
     inputs_.resize(step.inputs.size());
@@ -91,9 +103,9 @@ void HostBindings::run_step(size_t index) {
     std::ranges::transform(step.outputs, outputs_.begin(), lookup);
     std::optional<ScopedFloatMode> flushing;
     if (step.kernel->info().flushes_subnormals) flushing.emplace(FloatMode::flushing_denormals());
-    step.kernel->run({inputs_, outputs_, address(step.scratch), states_[index].get()});
+    run_phases(binding_.kernel(index), {inputs_, outputs_, address(step.scratch)}, plan_.threads);
   } catch (...) {
-    rethrow_blaming_input(describe(*step.node));
+    rethrow_blaming_input(binding_.describe(index));
   }
 }
 
@@ -107,15 +119,18 @@ void HostBindings::finish(const Invocation& call) {
   for (Tensor& copy : copies_) {
     if (copy) copy = {};
   }
+  finished_version_ = binding_.version();
+  if (call.observer != nullptr) (*call.observer)(binding_);
 }
 
-void HostExecutable::run(const Invocation& call) const {
+bool HostExecutable::run(const Invocation& call) const {
   const ScopedFloatMode mode(FloatMode::standard());
   auto loan = bindings_.borrow([&] { return HostBindings(plan()); });
   HostBindings& host = *loan;
-  host.bind(call, [](size_t /*buffer*/) { return true; });
+  if (!host.bind(call, [](size_t /*buffer*/) { return true; })) return false;
   for_each_step(plan(), call, [&](size_t step) { host.run_step(step); });
   host.finish(call);
+  return true;
 }
 
 }  // namespace graphopt::target

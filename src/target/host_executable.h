@@ -7,6 +7,8 @@
 #include <absl/functional/function_ref.h>
 #include "base/object_pool.h"
 #include "base/stopwatch.h"
+#include "platform/memory.h"
+#include "target/binding.h"
 #include "target/executable.h"
 
 // Running a plan's steps on the host. A GPU's executable uses the same parts for the steps that stay there.
@@ -34,13 +36,15 @@ void for_each_step(const Plan& plan, const Invocation& call, const RunStep& run_
   }
 }
 
-/// The addresses of a plan's host buffers in one run, and its kernels' state. Reusing it allocates nothing.
+/// A Binding with the addresses of its host buffers in one run. While the sizes stay the same, reusing it
+/// allocates nothing.
 class HostBindings {
  public:
   explicit HostBindings(const Plan& plan);
 
-  /// A caller's tensor on the device gets a copy on the host, if `is_used_on_host` says so of its buffer.
-  void bind(const Invocation& call, absl::FunctionRef<bool(size_t buffer)> is_used_on_host);
+  /// Returns false if the plan cannot serve the call's sizes. A caller's tensor on the device gets a copy on
+  /// the host, if `is_used_on_host` says so of its buffer.
+  bool bind(const Invocation& call, absl::FunctionRef<bool(size_t buffer)> is_used_on_host);
 
   std::byte* address(size_t buffer) const { return buffer == kNoBuffer ? nullptr : addresses_[buffer]; }
 
@@ -53,10 +57,13 @@ class HostBindings {
   void bind_callers_tensor(size_t buffer, const Invocation& call, bool is_used_on_host);
 
   const Plan& plan_;
-  std::vector<std::byte*> addresses_;                 // For each buffer.
-  std::vector<Tensor> copies_;                        // For each buffer that stands in for a caller's tensor.
-  std::vector<std::unique_ptr<KernelState>> states_;  // For each step.
-  std::vector<const std::byte*> inputs_;              // Of the current step.
+  Binding binding_;
+  Arena derived_;
+  size_t finished_version_ = 0;           // The binding's version in the last run that ended.
+  std::vector<std::byte*> addresses_;     // For each buffer.
+  std::vector<Tensor> computed_;          // For each buffer that the SizeProgram fills.
+  std::vector<Tensor> copies_;            // For each buffer that stands in for a caller's tensor.
+  std::vector<const std::byte*> inputs_;  // Of the current step.
   std::vector<std::byte*> outputs_;
 };
 
@@ -65,7 +72,7 @@ class HostExecutable final : public Executable {
  public:
   using Executable::Executable;
 
-  void run(const Invocation& call) const override;
+  bool run(const Invocation& call) const override;
 
  private:
   mutable ObjectPool<HostBindings> bindings_;

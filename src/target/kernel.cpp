@@ -1,21 +1,28 @@
 #include "target/kernel.h"
 
-#include "base/fail.h"
-
 namespace graphopt::target {
 namespace {
 
-class View final : public Kernel {
+class IdleKernel final : public Kernel {
  public:
-  View() { info_ = {.name = "view", .is_view = true}; }
+  explicit IdleKernel(KernelInfo info) { info_ = std::move(info); }
 
-  void run(const KernelCall& /*call*/) const override {
-    fail(ErrorCode::Internal, "a view has nothing to run");
-  }
+  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override { return BoundKernel(); }
 };
 
 }  // namespace
 
-KernelPtr make_view_kernel() { return std::make_unique<View>(); }
+std::optional<BoundKernel> OpaqueKernel::bind(const Operands& /*operands*/) const {
+  BoundKernel bound = opaque_phase([this](const KernelCall& call) { run(call); });
+  bound.scratch_bytes = info_.scratch_bytes;
+  bound.multiply_adds = info_.multiply_adds;
+  return bound;
+}
+
+KernelPtr make_view_kernel() {
+  return std::make_unique<IdleKernel>(KernelInfo{.name = "view", .is_view = true});
+}
+
+KernelPtr make_empty_kernel() { return std::make_unique<IdleKernel>(KernelInfo{.name = "empty"}); }
 
 }  // namespace graphopt::target

@@ -3,38 +3,17 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ir/dim.h"
+#include "target/bound_kernel.h"
+#include "target/operands.h"
+
 namespace graphopt::target {
 
-/// What a kernel changes while it runs. Each concurrent run has its own.
-class KernelState {
- public:
-  virtual ~KernelState() = default;
-};
-
-/// The memory of one call. An input that is absent, or that the kernel has prepacked, is null.
-struct KernelCall {
-  std::span<const std::byte* const> inputs;
-  std::span<std::byte* const> outputs;
-  std::byte* scratch;
-  KernelState* state;
-
-  template <class T>
-  const T* input(size_t index) const {
-    return reinterpret_cast<const T*>(inputs[index]);
-  }
-
-  template <class T>
-  T* output(size_t index = 0) const {
-    return reinterpret_cast<T*>(outputs[index]);
-  }
-};
-
-/// What the planner and the reports need to know of a kernel.
+/// What the planner and the reports need to know of a kernel. It holds for all sizes.
 struct KernelInfo {
   std::string name;
   bool is_reference = false;
@@ -59,14 +38,22 @@ struct KernelInfo {
   /// Inputs whose memory may also serve as the first output.
   std::vector<size_t> overwritable_inputs;
 
+  /// Plain inputs that it reads by Operands::strides(). Their last axis has a stride of 1.
+  std::vector<size_t> strided_inputs;
+
+  /// Whether it only copies windows of its first input whose last axis has a stride of 1, and states them in
+  /// BoundKernel::windows. If all readers take strides, they read the windows in place and it is not run.
+  bool cuts_windows = false;
+
   /// For a kernel that only copies whole tensors into one or out of one: the byte offset of each input within
-  /// the output, or of each output within the first input. The planner may put them there, and the kernel
-  /// skips any that is already in place.
-  std::vector<size_t> input_offsets;
-  std::vector<size_t> output_offsets;
+  /// the output, or of each output within the first input; nothing for one that cannot lie there. The planner
+  /// may put them there, and the kernel skips any that is already in place.
+  std::vector<std::optional<ir::Dim>> input_offsets;
+  std::vector<std::optional<ir::Dim>> output_offsets;
 };
 
-/// One node, compiled for fixed shapes and layouts. It may be called from many threads at once.
+/// One node, compiled for its layouts and for a class of sizes. It holds what all sizes share, such as
+/// prepacked weights. Many threads may use it at once.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -81,15 +68,26 @@ class Kernel {
 
   void set_flushes_subnormals() { info_.flushes_subnormals = true; }
 
-  virtual std::unique_ptr<KernelState> make_state() const { return nullptr; }
-  virtual void run(const KernelCall& call) const = 0;
+  /// Divides the work for these extents, which have passed the op's shape rule. A run calls it whenever they
+  /// change, so it must be quick. It may decline unusual free sizes, which then get a plan of their own.
+  virtual std::optional<BoundKernel> bind(const Operands& operands) const = 0;
 
  protected:
   KernelInfo info_;
 };
 
+/// A kernel for fixed sizes that the executor cannot divide.
+class OpaqueKernel : public Kernel {
+ public:
+  std::optional<BoundKernel> bind(const Operands& operands) const final;
+  virtual void run(const KernelCall& call) const = 0;
+};
+
 using KernelPtr = std::unique_ptr<Kernel>;
 
 KernelPtr make_view_kernel();
+
+/// For a node with no elements to compute.
+KernelPtr make_empty_kernel();
 
 }  // namespace graphopt::target

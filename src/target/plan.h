@@ -8,44 +8,50 @@
 
 #include "ir/graph.h"
 #include "target/kernel.h"
+#include "target/size_program.h"
 #include "target/stripes.h"
 
 namespace graphopt::target {
 
 inline constexpr size_t kNoBuffer = SIZE_MAX;
 
-/// Among KernelInfo's offsets, for a part that cannot lie in place.
-inline constexpr size_t kNoOffset = SIZE_MAX;
-
 enum class MemorySpace : uint8_t {
   Arena,     ///< At the offset `position` in the host's or the device's arena.
   Input,     ///< The caller's input number `position`.
   Output,    ///< The caller's output number `position`.
   Constant,  ///< In `constant`.
+  Sizes,     ///< Among the results of the plan's SizeProgram.
+  Derived,   ///< Follows from the sizes alone, and is kept until they change.
   DeviceIo,  ///< The device's copy of an input or output, allocated apart so as to be read-only or
              ///< write-only.
 };
 
-/// Memory that holds a value and all views of it.
+/// Memory that holds a value and all views of it, or a step's scratch memory.
 struct Buffer {
   MemorySpace space;
+
+  // Where sizes are free, these two are for the typical ones, and a Binding has those of a run.
   size_t position = 0;
   size_t bytes = 0;
+
+  const ir::Value* value = nullptr;  ///< Null for scratch memory.
   Tensor constant;
   bool is_on_device = false;
 
   /// An arena buffer may instead alias a part of another buffer.
   size_t parent = kNoBuffer;
-  size_t offset_in_parent = 0;
+  ir::Dim offset_in_parent;
+
+  /// Whether its offset and strides in the parent are a Window, which its producer states when it is bound.
+  bool is_window = false;
 
   /// A value with strides leaves gaps among its `bytes`, where other slices of the parent lie.
-  size_t gap_bytes = 0;
   Stripes stripes;
 };
 
 struct BufferOffset {
   size_t buffer;
-  size_t offset;
+  ir::Dim offset;
 
   friend bool operator==(const BufferOffset&, const BufferOffset&) = default;
 };
@@ -61,27 +67,39 @@ struct Step {
 
   /// Whether its outputs are in place without a call.
   bool is_view = false;
+
+  /// Whether its results follow from the sizes alone, so that it runs only when they have changed.
+  bool is_derived = false;
 };
 
-/// What the compiler hands to a backend: for one set of input shapes, the kernels to call in order, and where
+/// A block of the host's arena. It starts where the highest of those below it ends, whatever the sizes are.
+struct StackedBlock {
+  SmallVector<size_t, 2> buffers;  ///< Each after the first overwrites the one before.
+  SmallVector<size_t, 2> below;    ///< Earlier blocks, which are in use at the same time.
+  size_t first_step;
+  size_t last_step;
+};
+
+/// What the compiler hands to a backend: for one class of sizes, the kernels to call in order, and where
 /// every value lives.
 struct Plan {
   /// Follows the aliases from a buffer to the one that owns the memory.
   BufferOffset root_of(size_t buffer) const {
     BufferOffset root{buffer, 0};
     for (; buffers[root.buffer].parent != kNoBuffer; root.buffer = buffers[root.buffer].parent)
-      root.offset += buffers[root.buffer].offset_in_parent;
+      root.offset = root.offset + buffers[root.buffer].offset_in_parent;
     return root;
   }
 
   ir::Graph graph;
+  SizeProgram sizes;
+  int threads = 1;
   std::vector<Step> steps;
   std::vector<Buffer> buffers;
   std::vector<size_t> results;  ///< The buffer of each graph output.
-  size_t arena_bytes = 0;
-  size_t live_bytes = 0;  ///< The most that is in use during one step: no arena can be smaller.
+  std::vector<StackedBlock> host_arena;
+  std::vector<ArenaBlock> device_arena;
   size_t device_arena_bytes = 0;
-  std::vector<ArenaBlock> arena;
 };
 
 }  // namespace graphopt::target

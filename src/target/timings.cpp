@@ -1,5 +1,6 @@
 #include "target/timings.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/fail.h"
@@ -17,6 +18,17 @@ constexpr std::string_view kNotStored = "not stored: ";
 bool exists(const std::string& path) {
   std::error_code unknown;
   return std::filesystem::exists(path, unknown);
+}
+
+/// A problem's key, less the shapes of the inputs that are not constants.
+std::string without_sizes(std::string key) {
+  for (size_t open = key.find('[', key.rfind('}') + 1); open != std::string::npos;
+       open = key.find('[', open + 1)) {
+    const size_t before = key.find_last_of("( ", open);
+    if (!std::string_view(key).substr(0, before).ends_with("const"))
+      key.erase(open, key.find(']', open) - open);
+  }
+  return key;
 }
 
 }  // namespace
@@ -67,6 +79,14 @@ std::vector<Timing> TimingStore::of(const ir::Node& node) const {
   // The cost model asks often, and most sessions have no timings, so the key is not built.
   if (const std::scoped_lock lock(mutex_); problems_.empty()) return {};
   return of(problem_key(node));
+}
+
+bool TimingStore::has_any_size_of(const ir::Node& node) const {
+  const std::scoped_lock lock(mutex_);
+  if (problems_.empty()) return false;
+  const std::string wanted = without_sizes(problem_key(node));
+  return std::ranges::any_of(problems_,
+                             [&](const auto& problem) { return without_sizes(problem.first) == wanted; });
 }
 
 bool TimingStore::is_fresh(const std::string& key) const {

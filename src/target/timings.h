@@ -55,6 +55,9 @@ class TimingStore {
   /// The same for its problem_key().
   std::vector<Timing> of(const ir::Node& node) const;
 
+  /// Whether there are timings for the node with any sizes of its varying inputs.
+  bool has_any_size_of(const ir::Node& node) const;
+
   /// Whether they were measured in this session.
   bool is_fresh(const std::string& key) const;
 

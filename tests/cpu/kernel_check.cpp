@@ -7,11 +7,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "cpu/backend.h"
+#include "cpu/select/selector.h"
+#include "ir/clone.h"
+#include "ir/fused.h"
 #include "ops/common/axes.h"
 #include "ops/quantization/quantization.h"
 #include "platform/memory.h"
+#include "target/tasks.h"
 #include "tensor/elements.h"
 #include "tensor/sizes.h"
 
@@ -74,12 +79,57 @@ Tensor made_plain(const FencedMemory& memory, const ir::Type& type) {
   return plain;
 }
 
-std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
-                         const std::vector<Tensor>& arguments, std::optional<size_t> overwritten) {
+/// Leaves a gap of NaN after each row.
+FencedMemory with_gaps(const Tensor& plain, Shape& strides) {
+  constexpr int64_t kGap = 3;
+  Shape padded = plain.shape();
+  const size_t width = bit_width(plain.type()) / 8;
+  const size_t row_bytes = std::exchange(padded.back(), padded.back() + kGap) * width;
+  strides = ops::strides_of(padded);
+  FencedMemory memory(element_count(padded) * width);
+  for (size_t row = 0; row * row_bytes < plain.byte_size(); ++row) {
+    std::memcpy(memory.data() + row * padded.back() * width,
+                static_cast<const std::byte*>(plain.raw_data()) + row * row_bytes, row_bytes);
+  }
+  return memory;
+}
+
+/// One call of a kernel.
+struct Call {
+  const target::Kernel& kernel;
+  const ir::Node& built_for;  ///< It may have free sizes, where `node` has those of the arguments.
+  const ir::Node& node;
+  int threads;
+  std::optional<size_t> overwritten;
+  bool has_gaps = false;
+};
+
+target::Operands operands_of(const Call& call) {
+  ir::ValueMap<const ir::Fact*> facts;
+  for (size_t i = 0; i < call.node.inputs().size(); ++i) {
+    if (call.node.input(i) != nullptr) facts[call.built_for.input(i)] = &call.node.input(i)->fact();
+  }
+  for (size_t i = 0; i < call.node.outputs().size(); ++i)
+    facts[call.built_for.output(i)] = &call.node.output(i)->fact();
+  return {call.built_for, [&](const ir::Value& value) -> const ir::Fact& { return *facts.at(&value); }};
+}
+
+/// Nothing if the kernel declines the sizes.
+std::optional<std::vector<Tensor>> results_of(const Call& call, const std::vector<Tensor>& arguments) {
+  const auto& [kernel, built_for, node, threads, in_place, has_gaps] = call;
+  std::optional<size_t> overwritten = in_place;
+  target::Operands operands = operands_of(call);
+  std::vector<Shape> strides(arguments.size());
   std::vector<FencedMemory> sources;
   std::vector<const std::byte*> inputs;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    sources.push_back(arguments[i] ? laid_out(arguments[i], node.input(i)->type()) : FencedMemory(0));
+    if (has_gaps && std::ranges::count(kernel.info().strided_inputs, i) > 0 &&
+        !arguments[i].shape().empty()) {
+      sources.push_back(with_gaps(arguments[i], strides[i]));
+      operands.set_strides(i, strides[i]);
+    } else {
+      sources.push_back(arguments[i] ? laid_out(arguments[i], node.input(i)->type()) : FencedMemory(0));
+    }
     inputs.push_back(std::ranges::count(kernel.info().prepacked_inputs, i) > 0 ? nullptr : sources[i].data());
   }
   std::vector<FencedMemory> destinations;
@@ -89,8 +139,10 @@ std::vector<Tensor> call(const target::Kernel& kernel, const ir::Node& node,
     destinations.push_back(overwritten ? sources[*overwritten] : FencedMemory(output->type().byte_size()));
     outputs.push_back(destinations.back().data());
   }
-  const FencedMemory scratch(kernel.info().scratch_bytes);
-  if (!kernel.info().is_view) kernel.run({inputs, outputs, scratch.data(), kernel.make_state().get()});
+  std::optional<target::BoundKernel> bound = kernel.bind(operands);
+  if (!bound) return std::nullopt;
+  const FencedMemory scratch(target::total_scratch_bytes(*bound, threads));
+  target::run_phases(*bound, {inputs, outputs, scratch.data()}, threads);
 
   EXPECT_TRUE(scratch.is_fence_intact());
   std::vector<Tensor> results;
@@ -144,18 +196,61 @@ std::string fault_in(const std::vector<Tensor>& actual, std::vector<Tensor> expe
   return difference(actual, expected, kLayerTolerance);
 }
 
+/// It outlives the kernels, which may select others when they are bound.
+const target::Backend& backend_with(int threads) {
+  static std::map<int, std::unique_ptr<target::Backend>> backends;
+  std::unique_ptr<target::Backend>& backend = backends[threads];
+  if (!backend) backend = cpu::make_backend({.threads = threads});
+  return *backend;
+}
+
+void lay_out(const ir::Node& node, const target::LayoutOffer& offer) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (node.input(i) != nullptr) node.input(i)->set_layout(offer.inputs[i]);
+  }
+  for (size_t i = 0; i < node.outputs().size(); ++i) node.output(i)->set_layout(offer.outputs[i]);
+}
+
+std::vector<target::LayoutOffer> offers_for(const cpu::KernelDef& algorithm, const ir::Node& node) {
+  std::vector<target::LayoutOffer> offers;
+  for (const Layout layout : ir::kLayouts) {
+    if (auto offer = algorithm.offer(node, layout, {Workers()})) offers.push_back(*std::move(offer));
+  }
+  return offers;
+}
+
+/// A copy whose inputs have a symbol for each size over 1, as in the plan of a class. With `keeps_features`,
+/// the size of the first input's channels, or of its rows' elements, stays.
+ir::Graph with_free_sizes(const ir::Graph& graph, bool keeps_features) {
+  const ir::Node& node = graph.nodes().front();
+  const ir::Dims& first = node.input(0)->dims();
+  const bool has_channels =
+      first.size() > 3 || (main_op(node.op()).traits().layout_sensitive && first.size() > 1);
+  const ir::Dim features = !keeps_features || first.empty() ? 0 : has_channels ? first[1] : first.back();
+  std::vector<ir::Type> types;
+  for (const ir::Value* input : graph.inputs()) {
+    ir::Dims dims = input->dims();
+    for (ir::Dim& dim : dims) {
+      if (dim.value() > 1 && dim != features) dim = ir::Dim::symbol(text("s{}", dim), 2, 9);
+    }
+    types.emplace_back(input->type().element(), dims);
+  }
+  return ir::clone(graph, types);
+}
+
 }  // namespace
 
 int KernelTest::check(const std::string& source, const Conditions& conditions) {
   constexpr cpu::KernelDef kBackendsChoice{
       .offer =
           [](const ir::Node& node, Layout region, const cpu::KernelContext& context) {
-            return cpu::make_backend({.threads = context.workers.threads()})->offer(node, region);
+            return backend_with(context.workers.threads()).offer(node, region);
           },
       .make =
           [](const ir::Node& node, const cpu::KernelContext& context) {
-            return cpu::make_backend({.threads = context.workers.threads()})->lower(node);
-          }};
+            return backend_with(context.workers.threads()).lower(node);
+          },
+      .takes_free_sizes = true};
   return check(kBackendsChoice, source, conditions);
 }
 
@@ -167,32 +262,59 @@ int KernelTest::check(const cpu::KernelDef& algorithm, const std::string& source
   const std::vector<Tensor> arguments = arguments_of(node, conditions);
   const std::vector<Tensor> expected = ir::evaluate(node.op(), arguments, node.outputs().size());
 
-  std::vector<target::LayoutOffer> offers;
-  for (const Layout layout : ir::kLayouts) {
-    if (auto offer = algorithm.offer(node, layout, {Workers()})) offers.push_back(*std::move(offer));
+  const auto expect_right = [&](const Call& call, const std::vector<Tensor>& results) {
+    EXPECT_EQ(fault_in(results, expected, conditions.steps), "");
+    for (const size_t input : call.kernel.info().overwritable_inputs) {
+      const Call in_place{call.kernel, call.built_for, node, call.threads, input};
+      EXPECT_EQ(fault_in(results_of(in_place, arguments).value(), expected, conditions.steps), "")
+          << "in place";
+    }
+    if (call.kernel.info().strided_inputs.empty()) return;
+    const Call strided{call.kernel, call.built_for, node, call.threads, {}, true};
+    EXPECT_EQ(fault_in(results_of(strided, arguments).value(), expected, conditions.steps), "")
+        << "with strides";
+  };
+
+  std::vector<ir::Graph> classes;
+  for (const bool keeps_features : {true, false}) {
+    if (algorithm.takes_free_sizes && !graph.inputs().empty())
+      classes.push_back(with_free_sizes(graph, keeps_features));
   }
   int fast_layouts = 0;
-  for (const target::LayoutOffer& offer : offers) {
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i]) node.input(i)->set_layout(offer.inputs[i]);
-    }
-    for (size_t i = 0; i < expected.size(); ++i) node.output(i)->set_layout(offer.outputs[i]);
+  for (const target::LayoutOffer& offer : offers_for(algorithm, node)) {
+    lay_out(node, offer);
     std::vector<Tensor> alone;
     for (const int threads : {1, 3}) {
       // Tiny blocks let a small problem cross many borders.
       const target::KernelPtr kernel = algorithm.make(node, {Workers(threads), threads == 1 ? 1 : 0.01});
       SCOPED_TRACE(text("{} giving {} on {} threads", kernel->info().name, node.output()->type(), threads));
-      const std::vector<Tensor> results = call(*kernel, node, arguments, std::nullopt);
-      EXPECT_EQ(fault_in(results, expected, conditions.steps), "");
+      const Call call{*kernel, node, node, threads};
+      const std::vector<Tensor> results = results_of(call, arguments).value();
+      expect_right(call, results);
       if (threads == 1) alone = results;
       if (algorithm.has_blocks) {
         EXPECT_EQ(difference(results, alone, 0), "") << "the tasks and blocks change the result";
       }
-      for (const size_t input : kernel->info().overwritable_inputs) {
-        EXPECT_EQ(fault_in(call(*kernel, node, arguments, input), expected, conditions.steps), "")
-            << "in place";
-      }
       if (threads == 1 && !kernel->info().is_reference) ++fast_layouts;
+    }
+  }
+
+  for (const ir::Graph& symbolic : classes) {
+    const ir::Node& built_for = symbolic.nodes().front();
+    if (!built_for.has_free_sizes() ||
+        !std::ranges::all_of(built_for.outputs(), &ir::Type::has_rank, &ir::Value::type))
+      continue;
+    for (const target::LayoutOffer& offer : offers_for(algorithm, built_for)) {
+      if (offer.cost >= cpu::kDeterrent) continue;
+      lay_out(node, offer);
+      lay_out(built_for, offer);
+      const target::KernelPtr kernel = algorithm.make(built_for, {Workers(2)});
+      SCOPED_TRACE(text("{} giving {}", kernel->info().name, built_for.output()->type()));
+      const Call call{*kernel, built_for, node, 2};
+      if (const auto results = results_of(call, arguments)) {
+        expect_right(call, *results);
+        ++checks_with_free_sizes;
+      }
     }
   }
   return fast_layouts;

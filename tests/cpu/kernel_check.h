@@ -27,16 +27,20 @@ struct Conditions {
 
 class KernelTest : public testing::Test, public Dice {
  protected:
-  KernelTest() : Dice(11) {}
+  KernelTest() : Dice(11) { checks_with_free_sizes = 0; }
 
   /// Holds the CPU kernel of a graph's only node to its reference kernel: in every layout that the backend
-  /// offers, on one thread and on three, and in place where the kernel allows it. Outputs and scratch start
-  /// as NaN and are fenced. Returns the number of layouts in which a kernel other than the reference ran.
+  /// offers, on one thread and on three, and in place and with strides where the kernel allows it, and built
+  /// for free sizes. Outputs and scratch start as NaN and are fenced. Returns the number of layouts in which
+  /// a kernel other than the reference ran.
   static int check(const std::string& source, const Conditions& conditions = {});
 
   /// The same for one algorithm's kernels, whatever they cost.
   static int check(const cpu::KernelDef& algorithm, const std::string& source,
                    const Conditions& conditions = {});
+
+  /// How many kernels of this test were built for free sizes, and then bound and checked.
+  static inline int checks_with_free_sizes = 0;
 
   /// Repeats `body` for each instruction set of ours that this machine can run.
   static void on_each_instruction_set(absl::FunctionRef<void()> body);

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/ops/common/tasks.h"
 #include "cpu/ops/elementwise/pointwise_loop.h"
-#include "cpu/select/layouts.h"
+#include "cpu/select/cost_model.h"
 
 namespace graphopt::cpu::onednn {
 namespace {
@@ -18,11 +19,13 @@ class TailedKernel final : public target::Kernel {
     info_ = head_->info();
   }
 
-  std::unique_ptr<target::KernelState> make_state() const override { return head_->make_state(); }
-
-  void run(const KernelCall& call) const override {
-    head_->run(call);
-    workers_.split(size_, kElementsPerThread, [&](size_t begin, size_t end) { tail_.run(call, begin, end); });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    std::optional<BoundKernel> bound = head_->bind(operands);
+    if (!bound) return std::nullopt;
+    bound->then(
+        split(size_, streaming_microseconds(2 * size_ * sizeof(float)), workers_.threads(),
+              [this](const KernelCall& call, size_t begin, size_t end) { tail_.run(call, begin, end); }));
+    return bound;
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
+#include "cpu/ops/common/tasks.h"
 #include "cpu/ops/conv/int8/problem.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/layouts.h"
@@ -132,13 +133,14 @@ class OneDnnInt8Kernel final : public target::Kernel {
     info_ = library_.info();
   }
 
-  std::unique_ptr<target::KernelState> make_state() const override { return library_.make_state(); }
-
-  void run(const KernelCall& call) const override {
-    library_.run(call);
-    if (int8_steps_.size() == 0) return;
-    workers_.split(size_, 4 * kElementsPerThread,
-                   [&](size_t begin, size_t end) { int8_steps_.apply(call, begin, end - begin); });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    std::optional<BoundKernel> bound = library_.bind(operands);
+    if (!bound || int8_steps_.size() == 0) return bound;
+    bound->then(split(size_, streaming_microseconds(3 * size_), workers_.threads(),
+                      [this](const KernelCall& call, size_t begin, size_t end) {
+                        int8_steps_.apply(call, begin, end - begin);
+                      }));
+    return bound;
   }
 
  private:

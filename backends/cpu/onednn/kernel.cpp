@@ -12,7 +12,7 @@ namespace graphopt::cpu::onednn {
 namespace {
 
 /// oneDNN takes addresses inside memory objects, so each concurrent run needs its own.
-struct Bindings final : target::KernelState {
+struct Bindings {
   explicit Bindings(Workers workers) : stream(workers) {}
 
   Stream stream;
@@ -59,8 +59,8 @@ bool is_reference(const dnnl::primitive_desc_base& description) {
 }
 
 Argument PrimitiveKernel::scratch(int id, const Descriptor& descriptor) {
-  const size_t offset = info_.scratch_bytes;
-  info_.scratch_bytes += round_up(descriptor.get_size(), kAlignment);
+  const size_t offset = scratch_bytes_;
+  scratch_bytes_ += round_up(descriptor.get_size(), kAlignment);
   return {id, descriptor, Argument::Source::Scratch, offset};
 }
 
@@ -109,7 +109,7 @@ void PrimitiveKernel::append_reorder(Argument from, Argument to) {
          {from, to});
 }
 
-std::unique_ptr<target::KernelState> PrimitiveKernel::make_state() const {
+std::optional<BoundKernel> PrimitiveKernel::bind(const Operands& /*operands*/) const {
   auto bindings = std::make_unique<Bindings>(workers_);
   for (const Invocation& invocation : invocations_) {
     for (const Argument& argument : invocation.arguments) {
@@ -117,20 +117,19 @@ std::unique_ptr<target::KernelState> PrimitiveKernel::make_state() const {
       bindings->arguments.push_back({argument.id, memory.get()});
     }
   }
-  return bindings;
-}
-
-void PrimitiveKernel::run(const KernelCall& call) const {
-  auto& bindings = static_cast<Bindings&>(*call.state);
-  size_t next = 0;
-  for (const auto& [primitive, arguments] : invocations_) {
-    const dnnl_exec_arg_t* first = &bindings.arguments[next];
-    for (const Argument& argument : arguments)
-      bindings.memories[next++].set_data_handle(address_of(argument, call));
-    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.get(), bindings.stream.get(),
-                                                   static_cast<int>(arguments.size()), first),
-                            "oneDNN could not run it");
-  }
+  BoundKernel bound = target::opaque_phase([this, bindings = std::move(bindings)](const KernelCall& call) {
+    size_t next = 0;
+    for (const auto& [primitive, arguments] : invocations_) {
+      const dnnl_exec_arg_t* first = &bindings->arguments[next];
+      for (const Argument& argument : arguments)
+        bindings->memories[next++].set_data_handle(address_of(argument, call));
+      dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.get(), bindings->stream.get(),
+                                                     static_cast<int>(arguments.size()), first),
+                              "oneDNN could not run it");
+    }
+  });
+  bound.scratch_bytes = scratch_bytes_;
+  return bound;
 }
 
 }  // namespace graphopt::cpu::onednn

@@ -48,8 +48,7 @@ class PrimitiveKernel final : public target::Kernel {
   void append(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments);
   void append_reorder(Argument from, Argument to);
 
-  std::unique_ptr<target::KernelState> make_state() const override;
-  void run(const KernelCall& call) const override;
+  std::optional<BoundKernel> bind(const Operands& operands) const override;
 
  private:
   struct Invocation {
@@ -58,6 +57,7 @@ class PrimitiveKernel final : public target::Kernel {
   };
 
   Workers workers_;
+  size_t scratch_bytes_ = 0;
   std::vector<Invocation> invocations_;
 };
 

@@ -59,7 +59,7 @@ std::optional<LayoutOffer> offer_onednn_pooling(const Node& node, Layout region,
 
 /// The fallback for inputs with NaN, which oneDNN ignores, or with -inf, which it raises to the lowest finite
 /// number.
-class NaiveMaxPool final : public target::Kernel {
+class NaiveMaxPool final : public target::OpaqueKernel {
  public:
   NaiveMaxPool(const Node& node, ops::WindowGeometry geometry) : geometry_(std::move(geometry)) {
     const ir::Type& input = node.input(0)->type();

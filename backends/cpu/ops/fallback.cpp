@@ -78,21 +78,18 @@ std::optional<Fallback> fallback_for(const Node& node, const Selector& selector)
 
 class FallbackKernel final : public target::Kernel {
  public:
-  FallbackKernel(const Node& node, const ir::Graph& graph, const Selector& selector) {
+  FallbackKernel(const Node& node, ir::Graph graph, const Selector& selector) : graph_(std::move(graph)) {
     ir::ValueMap<Place> places{{nullptr, {}}};
     for (size_t i = 0, next = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) == nullptr) continue;
       if (node.input(i)->constant()) {
         info_.prepacked_inputs.push_back(i);
       } else {
-        places[graph.inputs()[next++]].input = i;
+        places[graph_.inputs()[next++]].input = i;
       }
     }
-    const auto reserve = [&](size_t bytes) {
-      return std::exchange(info_.scratch_bytes, info_.scratch_bytes + round_up(bytes, kAlignment));
-    };
-    for (const Node& part : graph.nodes()) {
-      Step& step = steps_.emplace_back(Step{selector.lower(part)});
+    for (const Node& part : graph_.nodes()) {
+      Step& step = steps_.emplace_back(Step{&part, selector.lower(part)});
       const target::KernelInfo& own = step.kernel->info();
       for (const Value* input : part.inputs()) {
         const bool is_prepacked = std::ranges::count(own.prepacked_inputs, step.inputs.size()) > 0;
@@ -101,37 +98,30 @@ class FallbackKernel final : public target::Kernel {
                                   ? Place{.constant = input->constant()->pinned_tensor()}
                                   : places.at(input));
       }
-      step.output_bytes = part.output()->type().byte_size();
-      if (!part.output()->is_output())
-        places[part.output()].offset = step.output = reserve(step.output_bytes);
-      step.scratch = reserve(own.scratch_bytes);
+      if (!part.output()->is_output()) {
+        places[part.output()].offset = step.output = value_bytes_;
+        value_bytes_ += round_up(part.output()->type().byte_size(), kAlignment);
+      }
       if (part.op().is<ops::Reorder, ops::Cast>()) continue;
       info_.name = "converted:" + own.name;
       info_.is_reference = own.is_reference;
-      info_.multiply_adds = own.multiply_adds;
       label(own.algorithm, own.choice);
     }
   }
 
-  std::unique_ptr<target::KernelState> make_state() const override {
-    auto state = std::make_unique<State>();
-    for (const Step& step : steps_) state->parts.push_back(step.kernel->make_state());
-    return state;
-  }
-
-  void run(const KernelCall& call) const override {
-    auto& state = static_cast<State&>(*call.state);
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      const Step& step = steps_[i];
-      state.inputs.clear();
-      for (const Place& place : step.inputs) state.inputs.push_back(place.address(call));
-      std::byte* output = step.output ? call.scratch + *step.output : call.outputs[0];
-      if (step.kernel->info().is_view) {
-        std::copy_n(state.inputs[0], step.output_bytes, output);
-      } else {
-        step.kernel->run({state.inputs, {&output, 1}, call.scratch + step.scratch, state.parts[i].get()});
-      }
+  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override {
+    BoundKernel whole;
+    for (const Step& step : steps_) {
+      std::optional<BoundKernel> part = step.kernel->info().is_view
+                                            ? copy_of(step.node->output()->type().byte_size())
+                                            : step.kernel->bind(Operands(*step.node));
+      if (!part) return std::nullopt;
+      for (Phase& phase : part->phases) redirect(phase, step);
+      if (part->multiply_adds) whole.multiply_adds = part->multiply_adds;
+      part->scratch_bytes += value_bytes_;
+      whole.then(*std::move(part));
     }
+    return whole;
   }
 
  private:
@@ -148,19 +138,42 @@ class FallbackKernel final : public target::Kernel {
   };
 
   struct Step {
+    const Node* node;
     KernelPtr kernel;
     std::vector<Place> inputs;
     std::optional<size_t> output;  // Empty for the step that writes the node's output.
-    size_t output_bytes = 0;
-    size_t scratch = 0;
   };
 
-  struct State final : target::KernelState {
-    std::vector<std::unique_ptr<target::KernelState>> parts;
+  /// The memory of a part.
+  struct Redirected {
     std::vector<const std::byte*> inputs;
+    std::byte* output = nullptr;
+    KernelCall call{};
   };
 
+  static std::optional<BoundKernel> copy_of(size_t bytes) {
+    return target::opaque_phase(
+        [=](const KernelCall& call) { std::copy_n(call.inputs[0], bytes, call.outputs[0]); });
+  }
+
+  void redirect(Phase& phase, const Step& step) const {
+    const auto own =
+        std::make_shared<Redirected>(Redirected{std::vector<const std::byte*>(step.inputs.size())});
+    phase.begin = [this, &step, own, begin = std::move(phase.begin)](const KernelCall& call) mutable {
+      std::ranges::transform(step.inputs, own->inputs.begin(),
+                             [&](const Place& place) { return place.address(call); });
+      own->output = step.output ? call.scratch + *step.output : call.outputs[0];
+      own->call = {own->inputs, {&own->output, 1}, call.scratch + value_bytes_};
+      return !begin || begin(own->call);
+    };
+    phase.run = [own, run = std::move(phase.run)](const KernelCall& /*call*/, const Task& task) mutable {
+      run(own->call, task);
+    };
+  }
+
+  ir::Graph graph_;
   std::vector<Step> steps_;
+  size_t value_bytes_ = 0;  // Of the values between the parts, which come first in scratch memory.
 };
 
 std::optional<LayoutOffer> offer_fallback(const Node& node, Layout region, const KernelContext& context) {
@@ -169,7 +182,7 @@ std::optional<LayoutOffer> offer_fallback(const Node& node, Layout region, const
 }
 
 KernelPtr make_fallback(const Node& node, const KernelContext& context) {
-  return std::make_unique<FallbackKernel>(node, fallback_for(node, *context.selector)->graph,
+  return std::make_unique<FallbackKernel>(node, std::move(fallback_for(node, *context.selector)->graph),
                                           *context.selector);
 }
 

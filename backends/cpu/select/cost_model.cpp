@@ -33,4 +33,9 @@ double microseconds(const Work& work, size_t tasks, size_t threads) {
   return std::max(computing, moving) + kExposed * std::min(computing, moving);
 }
 
+double streaming_microseconds(size_t bytes) {
+  constexpr double kBytesPerMicrosecond = 30'000;
+  return product_of(bytes) / kBytesPerMicrosecond;
+}
+
 }  // namespace graphopt::cpu

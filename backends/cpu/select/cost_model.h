@@ -22,6 +22,9 @@ struct Work {
 /// The time of that work when it is split into `tasks` equal tasks.
 double microseconds(const Work& work, size_t tasks, size_t threads);
 
+/// The time that one thread takes to read or write so many bytes of activations, with little arithmetic.
+double streaming_microseconds(size_t bytes);
+
 /// A product in floating point, as the counts in an estimate may overflow an integer.
 template <class... Counts>
 double product_of(Counts... counts) {

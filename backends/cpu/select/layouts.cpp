@@ -18,7 +18,7 @@ bool fills_layout(const ir::Type& type, Layout layout) {
   if (layout == Layout::Plain) return true;
   const bool is_narrow = ops::is_8bit(type.element()) || type.element() == ElementType::BFloat16;
   return (type.element() == ElementType::Float32 || (is_narrow && layout == Layout::ChannelsLast)) &&
-         type.rank() >= 3 && type.rank() <= 5 && type.dims()[1].value() % block_size(layout) == 0;
+         type.rank() >= 3 && type.rank() <= 5 && type.dims()[1].exact_divide(block_size(layout)).has_value();
 }
 
 bool is_plain_in_memory(const ir::Type& type, Layout layout) {
@@ -41,7 +41,8 @@ LayoutOffer offer_through(const Node& node, Layout region, double cost) {
 
 double traffic_cost(const ir::Type& type) {
   constexpr double kBytesPerMicrosecond = 10'000;
-  return static_cast<double>(type.byte_size()) / kBytesPerMicrosecond;
+  return static_cast<double>(type.is_static() ? type.byte_size() : type.typical().byte_size()) /
+         kBytesPerMicrosecond;
 }
 
 double writing_cost(const ir::Type& type, Layout layout) {

@@ -16,9 +16,13 @@ namespace graphopt::cpu {
 
 using ir::Layout;
 using ir::Node;
+using target::BoundKernel;
 using target::KernelCall;
 using target::KernelPtr;
 using target::LayoutOffer;
+using target::Operands;
+using target::Phase;
+using target::Task;
 
 class Selector;
 
@@ -54,6 +58,10 @@ struct KernelDef {
 
   /// Whether it rounds a transform of its input, which turns exact zeros and whole numbers into noise.
   bool is_transform = false;
+
+  /// Whether it may be asked about a node with free sizes. Its offer must then rest only on what the symbolic
+  /// types prove, and its cost on the typical sizes.
+  bool takes_free_sizes = false;
 };
 
 /// KernelDef::make for a class with the constructor (node, workers).

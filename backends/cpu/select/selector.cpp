@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/spelling.h"
 #include "cpu/select/layouts.h"
+#include "cpu/select/rebuilt_kernel.h"
 #include "ir/fused.h"
 #include "ops/attention/attention.h"
 #include "ops/recurrent/recurrent.h"
@@ -29,10 +30,9 @@ std::string_view known_algorithm(std::string_view name) {
 bool has_empty_data(const Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const bool is_data = node.input(i) != nullptr && node.op().signature().input(i).is_data;
-    if (is_data && node.input(i)->type().byte_size() == 0) return true;
+    if (is_data && node.input(i)->type().is_empty()) return true;
   }
-  return std::ranges::any_of(node.outputs(),
-                             [](const ir::Value* output) { return output->type().byte_size() == 0; });
+  return std::ranges::any_of(node.outputs(), &ir::Type::is_empty, &ir::Value::type);
 }
 
 std::span<const KernelDef* const> kernels_for(const Node& node, Layout region) {
@@ -51,6 +51,12 @@ bool may_flush_subnormals(const Node& node) {
     return true;
   return (main_op(node.op()).traits().gemm_like || dispatch_op(node).traits().gemm_like) &&
          node.exactness == ir::Exactness::None;
+}
+
+/// Whether its speed hinges on a layout or an algorithm, which a plan must choose before the sizes are known.
+bool needs_choice(const Node& node) {
+  const ir::Traits& traits = main_op(node.op()).traits();
+  return traits.gemm_like || traits.layout_sensitive;
 }
 
 }  // namespace
@@ -82,7 +88,15 @@ bool Selector::is_forbidden(const KernelDef& kernel) const {
 std::vector<Candidate> Selector::candidates(const Node& node, Layout region) const {
   std::vector<Candidate> allowed;
   std::vector<Candidate> last_resort;  // "direct" runs what nothing else can, even if it is forbidden.
+  const bool is_free = node.has_free_sizes();
+  if (is_free && needs_choice(node) && tuner_.timings().has_any_size_of(node))
+    fail(ErrorCode::Unsupported, "{} has been tuned for exact sizes", describe(node));
   for (const KernelDef* kernel : kernels_for(node, region)) {
+    if (is_free && !kernel->takes_free_sizes) {
+      if (!forced_.empty() && kernel->algorithm == forced_)
+        fail(ErrorCode::Unsupported, "the algorithm {} needs exact sizes", quote(forced_));
+      continue;
+    }
     const bool competes = !kernel->algorithm.empty();
     if (!competes && !(allowed.empty() && last_resort.empty())) break;
     if (kernel->is_transform && node.exactness != ir::Exactness::None) continue;
@@ -116,7 +130,6 @@ std::optional<Candidate> Selector::select(const Node& node, Layout region) const
 
   // The region's layout must follow the options, however slow a forced algorithm is or however fast a
   // forbidden one.
-  constexpr double kDeterrent = 1e6;
   if (best->kernel->algorithm == forced_) {
     best->reason = "forced";
     if (forced_ != kOneDnnConv.algorithm) best->offer.cost /= kDeterrent;
@@ -127,6 +140,8 @@ std::optional<Candidate> Selector::select(const Node& node, Layout region) const
 
 std::optional<LayoutOffer> Selector::offer(const Node& node, Layout region) const {
   auto best = select(node, region);
+  if (!best && region == Layout::Plain && needs_choice(node) && node.has_free_sizes())
+    return offer_through(node, region, kDeterrent);  // lower() would refuse it.
   if (!best) return std::nullopt;
   best->offer.selection = static_cast<const Selection&>(*best);
   return std::move(best->offer);
@@ -138,8 +153,14 @@ KernelPtr Selector::lower(const Node& node) const {
     selection = *recorded;
   } else if (const auto best = select(node, region_of(node))) {
     selection = static_cast<const Selection&>(*best);
-  } else {
+  } else if (!node.has_free_sizes() || kernels_for(node, region_of(node)).empty()) {
     return reference::lower(node);
+  } else if (needs_choice(node)) {
+    fail(ErrorCode::Unsupported, "its kernels need exact sizes");
+  } else {
+    KernelPtr kernel = make_rebuilt_kernel(node, *this);
+    if (may_flush_subnormals(node)) kernel->set_flushes_subnormals();
+    return kernel;
   }
   const auto [definition, block_scale, reason] = *selection;
   KernelContext context = context_;

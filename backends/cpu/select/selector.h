@@ -9,6 +9,9 @@
 
 namespace graphopt::cpu {
 
+/// A cost that keeps a region out of a layout.
+inline constexpr double kDeterrent = 1e6;
+
 /// The choice of a kernel for one node. The layout passes record it in Node::selection.
 struct Selection {
   const KernelDef* kernel;

@@ -13,6 +13,7 @@
 #include "ir/fused.h"
 #include "platform/float_mode.h"
 #include "platform/memory.h"
+#include "target/tasks.h"
 #include "tensor/elements.h"
 
 namespace graphopt::cpu {
@@ -50,7 +51,7 @@ class CpuTrial final : public target::Trial {
   /// A candidate that is ready to run.
   struct Entry {
     KernelPtr kernel;
-    std::unique_ptr<target::KernelState> state;
+    BoundKernel bound;
     std::vector<const std::byte*> inputs;
     ir::Type result;
   };
@@ -113,14 +114,14 @@ CpuTrial::Entry CpuTrial::build(const KernelDef& kernel, const LayoutOffer& offe
   node.output()->set_layout(offer.outputs[0]);
   entry.result = node.output()->type();
   entry.kernel = kernel.make(node, {workers_, block_scale});
-  entry.state = entry.kernel->make_state();
+  entry.bound = entry.kernel->bind(Operands(node)).value();
   return entry;
 }
 
 double CpuTrial::time(size_t candidate) {
-  const Entry& entry = entries_[candidate];
+  Entry& entry = entries_[candidate];
   std::byte* output = output_.reserve(entry.result.byte_size());
-  std::byte* scratch = scratch_.reserve(entry.kernel->info().scratch_bytes);
+  std::byte* scratch = scratch_.reserve(target::total_scratch_bytes(entry.bound, workers_.threads()));
   for (const ir::Value* constant : graph_.constants()) {
     for (const auto& [key, weight] : constant->constant()->prepacked_weights())
       evict(weight.bytes.get(), weight.size);
@@ -130,7 +131,7 @@ double CpuTrial::time(size_t candidate) {
   const ScopedFloatMode mode(FloatMode::flushing_denormals());
   workers_.run(workers_.threads(), [](size_t /*thread*/) {});  // Wakes the workers, as the step before would.
   const Stopwatch stopwatch;
-  entry.kernel->run({entry.inputs, {&output, 1}, scratch, entry.state.get()});
+  target::run_phases(entry.bound, {entry.inputs, {&output, 1}, scratch}, workers_.threads());
   return 1000 * stopwatch.milliseconds();
 }
 

@@ -6,7 +6,6 @@
 
 #include "gpu/codegen/group_limits.h"
 #include "gpu/codegen/scalars.h"
-#include "target/plan.h"
 #include "tensor/elements.h"
 #include "tensor/sizes.h"
 
@@ -97,14 +96,14 @@ size_t aliasing_offset(const Copy& part, Whole whole) {
   const TensorView& place = whole == Whole::Source ? part.from.view : part.to;
   const size_t offset = place.origin * width_of(place.element);
   const bool fits = !part.is_empty() && part.from.bounds.empty() && lie_alike(part.from.view, part.to);
-  return fits && offset % kTensorAlignment == 0 ? offset : target::kNoOffset;
+  return fits && offset % kTensorAlignment == 0 ? offset : kNoOffset;
 }
 
 void copy_directly(Writer& writer, const Copy& part, const Index& own_group, Whole whole) {
   const Walk walk(part.to);
   const Index first = writer.let("i", (own_group * max_group_size() + item()) * part.lanes());
   std::string condition = below(first, walk.count());
-  if (aliasing_offset(part, whole) != target::kNoOffset) {
+  if (aliasing_offset(part, whole) != kNoOffset) {
     writer.allow_aliasing();
     const std::string from = writer.pointer(part.from.view, Access::Read);
     condition += text(" && {} + {} != {} + {}", from, part.from.view.origin,
@@ -182,7 +181,7 @@ std::vector<size_t> aliasing_offsets(std::span<const Copy> parts, Whole whole) {
   std::vector<size_t> offsets;
   offsets.reserve(parts.size());
   for (const Copy& part : parts) offsets.push_back(aliasing_offset(part, whole));
-  if (std::ranges::count(offsets, target::kNoOffset) == std::ssize(offsets)) return {};
+  if (std::ranges::count(offsets, kNoOffset) == std::ssize(offsets)) return {};
   return offsets;
 }
 

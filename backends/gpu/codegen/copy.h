@@ -33,7 +33,7 @@ Launch copy_launch(std::string label, const Copy& copy);
 
 enum class Whole : uint8_t { Source, Target };
 
-/// The byte offset at which each part could lie within the whole tensor, or target::kNoOffset. Empty if none
+/// The byte offset at which each part could lie within the whole tensor, or kNoOffset. Empty if none
 /// can.
 std::vector<size_t> aliasing_offsets(std::span<const Copy> parts, Whole whole);
 

@@ -19,7 +19,7 @@
 namespace graphopt::gpu {
 namespace {
 
-class Transfer final : public target::Kernel {
+class Transfer final : public target::OpaqueKernel {
  public:
   explicit Transfer(const ir::Node& node) { info_.name = node.is_on_device() ? "upload" : "download"; }
 
@@ -29,7 +29,7 @@ class Transfer final : public target::Kernel {
 };
 
 /// For a node that reads only the shape of its input, which may thus stay on the device.
-class KnownResult final : public target::Kernel {
+class KnownResult final : public target::OpaqueKernel {
  public:
   explicit KnownResult(const ir::Node& node) : result_(node.output()->fact().known_tensor()) {
     info_ = {.name = "shape", .prepacked_inputs = {0}};

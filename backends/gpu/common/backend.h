@@ -20,6 +20,7 @@ class Backend final : public target::Backend {
 
   const Driver& driver() const { return *driver_; }
 
+  int threads() const override { return host_->threads(); }
   bool supports_fused(const ir::Node& node) const override;
   std::optional<target::LayoutOffer> offer(const ir::Node& node, ir::Layout region) const override;
   double reorder_cost(const ir::Type& type, ir::Layout layout) const override;

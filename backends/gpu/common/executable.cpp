@@ -31,7 +31,7 @@ Executable::Executable(target::Plan plan, const BuiltModule& program)
   find_host_uses();
 }
 
-void Executable::run(const target::Invocation& call) const {
+bool Executable::run(const target::Invocation& call) const {
   const ScopedFloatMode mode(FloatMode::standard());
   auto host = bindings_.borrow([&] { return target::HostBindings(plan()); });
   Execution execution(*this, call, *host);
@@ -39,6 +39,7 @@ void Executable::run(const target::Invocation& call) const {
   target::for_each_step(plan(), call, [&](size_t step) { execution.run_step(step); });
   execution.finish();
   host->finish(call);
+  return true;
 }
 
 void Executable::place_buffers(CommandList& command_list) {
@@ -51,8 +52,8 @@ void Executable::place_buffers(CommandList& command_list) {
   }
   for (size_t i = 0; i < spans_.size(); ++i) {
     const auto [outer, offset] = plan().root_of(i);
-    spans_[i] = {spans_[outer].allocation, spans_[outer].offset + offset, spans_[i].bytes,
-                 plan().buffers[i].stripes};
+    spans_[i] = {spans_[outer].allocation, spans_[outer].offset + static_cast<size_t>(offset.value()),
+                 spans_[i].bytes, plan().buffers[i].stripes};
   }
 }
 

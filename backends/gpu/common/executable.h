@@ -33,7 +33,7 @@ class Executable final : public target::Executable {
   /// `program` holds the plan's generated kernels, if it has any.
   Executable(target::Plan plan, const BuiltModule& program);
 
-  void run(const target::Invocation& call) const override;
+  bool run(const target::Invocation& call) const override;
   void prepare(target::StreamContext& stream) const override { StreamContext::of(stream).replayer(whole_); }
   void add_to(DeviceReport& report) const override;
   std::string draw_launches() const override;

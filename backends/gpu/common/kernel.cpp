@@ -3,6 +3,17 @@
 #include "base/fail.h"
 
 namespace graphopt::gpu {
+namespace {
+
+std::vector<std::optional<ir::Dim>> as_planned(const std::vector<size_t>& offsets) {
+  std::vector<std::optional<ir::Dim>> planned(offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    if (offsets[i] != kNoOffset) planned[i] = static_cast<int64_t>(offsets[i]);
+  }
+  return planned;
+}
+
+}  // namespace
 
 Kernel::Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, const WeightStore& store)
     : sequence_(std::move(sequence)) {
@@ -10,8 +21,8 @@ Kernel::Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, 
            .is_view = sequence_.is_view,
            .scratch_bytes = sequence_.scratch_bytes,
            .overwritable_inputs = sequence_.overwritable_inputs,
-           .input_offsets = sequence_.input_offsets,
-           .output_offsets = sequence_.output_offsets};
+           .input_offsets = as_planned(sequence_.input_offsets),
+           .output_offsets = as_planned(sequence_.output_offsets)};
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (node.input(i) != nullptr && node.input(i)->constant()) info_.prepacked_inputs.push_back(i);
   }

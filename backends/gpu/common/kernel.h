@@ -11,7 +11,7 @@ namespace graphopt::gpu {
 
 /// A node's launch sequence with its weights on the device. It is never called: a CommandList takes its
 /// launches.
-class Kernel final : public target::Kernel {
+class Kernel final : public target::OpaqueKernel {
  public:
   Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, const WeightStore& store);
 

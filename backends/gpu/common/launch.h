@@ -16,6 +16,9 @@
 
 namespace graphopt::gpu {
 
+/// Among a launch sequence's offsets, for a part that cannot lie in place.
+inline constexpr size_t kNoOffset = SIZE_MAX;
+
 /// Scratch memory, weights and the arena's buffers start on multiples of this.
 inline constexpr size_t kBufferAlignment = 256;
 

@@ -24,17 +24,17 @@ std::vector<T> gather(const std::vector<T>& all, const std::vector<size_t>& slot
   return some;
 }
 
-/// Null if the plan depends on data.
-PlanPtr plan_for_facts(const SubgraphExecutor& subgraph, const std::vector<ir::Fact>& inputs) {
+/// Empty if the sizes depend on data.
+BoundPlan plan_for_facts(const SubgraphExecutor& subgraph, const std::vector<ir::Fact>& inputs) {
   std::vector<Shape> shapes(inputs.size());
   std::vector<const Shape*> key(inputs.size());
   std::vector<Tensor> values(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].type.is_static() || (subgraph.decides_shape(i) && !inputs[i].is_known())) return nullptr;
+    if (!inputs[i].type.is_static() || (subgraph.decides_shape(i) && !inputs[i].is_known())) return {};
     key[i] = &(shapes[i] = inputs[i].type.shape());
     if (subgraph.decides_shape(i)) values[i] = inputs[i].known_tensor();
   }
-  return subgraph.plan_for({key, values});
+  return subgraph.bound_plan_for({key, values});
 }
 
 AnyValues run_subgraph(const SubgraphExecutor& subgraph, const AnyValues& inputs, const RunContext& context) {
@@ -43,7 +43,7 @@ AnyValues run_subgraph(const SubgraphExecutor& subgraph, const AnyValues& inputs
   for (const AnyValue& input : inputs) tensors.push_back(&input.tensor());
   std::vector<Tensor> results(subgraph.graph().outputs().size());
   try {
-    subgraph.run(*subgraph.plan_for_tensors(tensors), tensors, results, context);
+    subgraph.run(tensors, results, context);
   } catch (...) {
     rethrow_blaming_input();
   }
@@ -179,7 +179,7 @@ AnyValues GraphExecutor::run_node(const Part& part, const AnyValues& inputs, con
 }
 
 Preview GraphExecutor::preview(compiler::ShapeKey shapes) const {
-  if (whole_) return {{whole_->plan_for({shapes})}};
+  if (whole_) return {{whole_->bound_plan_for({shapes})}};
   std::vector<ir::Fact> facts;
   facts.reserve(slots_.size());
   for (const ir::Value* value : slots_) facts.push_back(value != nullptr ? value->fact() : ir::Fact());
@@ -191,10 +191,11 @@ Preview GraphExecutor::preview(compiler::ShapeKey shapes) const {
   for (const Part& part : parts_) {
     if (!part.subgraph) {
       preview.push_back({.node = part.node});
-    } else if (const PlanPtr compiled = plan_for_facts(*part.subgraph, gather(facts, part.inputs))) {
-      preview.push_back({compiled});
+    } else if (const BoundPlan bound = plan_for_facts(*part.subgraph, gather(facts, part.inputs));
+               bound.compiled) {
+      preview.push_back({bound});
       for (size_t i = 0; i < part.outputs.size(); ++i)
-        facts[part.outputs[i]] = compiled->plan().graph.outputs()[i].value->fact();
+        facts[part.outputs[i]] = bound.binding->fact(*bound.compiled->plan().graph.outputs()[i].value);
     } else {
       preview.push_back({.deferred = &part.graph});
     }

@@ -11,7 +11,7 @@ namespace graphopt::runtime {
 
 /// One partition of a run, as far as the input shapes tell.
 struct PartitionPreview {
-  PlanPtr plan;
+  BoundPlan plan;
   const ir::Graph* deferred = nullptr;  ///< Instead, a subgraph whose plan depends on data.
   const ir::Node* node = nullptr;       ///< Or else a dynamic node.
 };

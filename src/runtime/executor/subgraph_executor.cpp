@@ -1,8 +1,12 @@
 #include "runtime/executor/subgraph_executor.h"
 
+#include <array>
 #include <cstring>
 
+#include "base/fail.h"
 #include "compile/step_report.h"
+#include "platform/float_mode.h"
+#include "platform/log.h"
 #include "runtime/reports/profiler.h"
 #include "tensor/sizes.h"
 
@@ -23,40 +27,90 @@ SubgraphExecutor::SubgraphExecutor(const ir::Graph& graph, std::vector<bool> dec
     : graph_(graph),
       decides_shape_(std::move(decides_shape)),
       context_(context),
-      plans_(context.options.max_cached_plans) {}
+      class_plans_(context.options.max_cached_plans),
+      exact_plans_(context.options.max_cached_plans) {
+  // A strict session names its shapes in advance, and may not allocate when they change.
+  if (context.backend.takes_free_sizes() && !context.options.strict) classes_.emplace(graph);
+}
 
-PlanPtr SubgraphExecutor::plan_for(const compiler::StaticInputs& inputs) const {
-  const auto compile = [&] {
-    return compiler::compile_plan(graph_, inputs, context_.options, context_.backend, context_.originals);
-  };
-  if (inputs.values.empty()) return plans_.get(inputs.shapes, compile);
+compiler::CompiledPlan SubgraphExecutor::compile(std::span<const ir::Fact> inputs) const {
+  return compiler::compile_plan(graph_, inputs, context_.options, context_.backend, context_.originals);
+}
+
+// A fault in the model or the inputs is reported by the exact plan, with its real sizes.
+compiler::CompiledPlan SubgraphExecutor::compile_class(const compiler::StaticInputs& inputs) const {
+  try {
+    return compile(classes_->facts_of(inputs));
+  } catch (const Error& error) {
+    const bool is_transient = error.code() == ErrorCode::OutOfMemory || error.code() == ErrorCode::Cancelled;
+    if (is_transient || (error.code() == ErrorCode::Internal && context_.options.verify_passes)) throw;
+    log_message(LogLevel::Info, [&] {
+      return text("shapes like {} each need a plan of their own: {}", compiler::join_shapes(inputs.shapes),
+                  error.what());
+    });
+    return {};
+  }
+}
+
+PlanPtr SubgraphExecutor::class_plan_for(const compiler::StaticInputs& inputs) const {
+  const std::optional<Shape> key = classes_ ? classes_->key_of(inputs) : std::nullopt;
+  if (!key) return nullptr;
+  PlanPtr plan = class_plans_.get(std::array{&*key}, [&] { return compile_class(inputs); });
+  return plan->executable ? plan : nullptr;
+}
+
+PlanPtr SubgraphExecutor::exact_plan_for(const compiler::StaticInputs& inputs) const {
+  const auto compile_exact = [&] { return compile(compiler::exact_facts(graph_, inputs)); };
+  if (inputs.values.empty()) return exact_plans_.get(inputs.shapes, compile_exact);
   std::vector<Shape> contents(inputs.values.size());
   std::vector<const Shape*> key(inputs.shapes.begin(), inputs.shapes.end());
   for (size_t i = 0; i < contents.size(); ++i) {
     if (inputs.values[i]) key.push_back(&(contents[i] = as_key(inputs.values[i])));
   }
-  return plans_.get(key, compile);
+  return exact_plans_.get(key, compile_exact);
 }
 
-PlanPtr SubgraphExecutor::plan_for_tensors(std::span<const Tensor* const> inputs) const {
-  std::vector<const Shape*> shapes(inputs.size());
-  std::vector<Tensor> values;
+BoundPlan SubgraphExecutor::bound_plan_for(const compiler::StaticInputs& inputs) const {
+  const ScopedFloatMode mode(FloatMode::standard());
+  const auto bind = [&](const PlanPtr& compiled) -> BoundPlan {
+    auto binding = std::make_shared<target::Binding>(compiled->plan());
+    const bool is_served =
+        binding->bind({[&](size_t input) -> const Shape& { return *inputs.shapes[input]; },
+                       [&](size_t input) -> const Tensor& { return inputs.values[input]; }});
+    return {compiled, is_served ? std::move(binding) : nullptr};
+  };
+  if (const PlanPtr compiled = class_plan_for(inputs)) {
+    if (BoundPlan bound = bind(compiled); bound.binding) return bound;
+  }
+  return bind(exact_plan_for(inputs));
+}
+
+bool SubgraphExecutor::run(const compiler::CompiledPlan& compiled, std::span<const Tensor* const> inputs,
+                           std::span<Tensor> outputs, const RunContext& context) const {
+  if (context.trace == nullptr)
+    return compiled.executable->run({inputs, outputs, context.stream, context.options});
+  std::vector<double> times(compiled.plan().steps.size());
+  const auto add_to_trace = [&](const target::Binding& binding) {
+    for (size_t i = 0; i < times.size(); ++i)
+      context.trace->add(this, i, compiler::report_on(binding, i), times[i]);
+  };
+  const absl::FunctionRef<void(const target::Binding&)> observer = add_to_trace;
+  return compiled.executable->run({inputs, outputs, context.stream, context.options, times, &observer});
+}
+
+void SubgraphExecutor::run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs,
+                           const RunContext& context) const {
+  SmallVector<const Shape*, 8> shapes(inputs.size());
+  SmallVector<Tensor, 8> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
     shapes[i] = &inputs[i]->shape();
     if (!decides_shape_[i]) continue;
     values.resize(inputs.size());
     values[i] = *inputs[i];
   }
-  return plan_for({shapes, values});
-}
-
-void SubgraphExecutor::run(const compiler::CompiledPlan& compiled, std::span<const Tensor* const> inputs,
-                           std::span<Tensor> outputs, const RunContext& context) const {
-  const std::vector<target::Step>& steps = compiled.plan().steps;
-  std::vector<double> times(context.trace != nullptr ? steps.size() : 0);
-  compiled.executable->run({inputs, outputs, context.stream, context.options, times});
-  for (size_t i = 0; i < times.size(); ++i)
-    context.trace->add(this, i, compiler::report_on(steps[i]), times[i]);
+  const PlanPtr shared = class_plan_for({shapes, values});
+  if (!shared || !run(*shared, inputs, outputs, context))
+    run(*exact_plan_for({shapes, values}), inputs, outputs, context);
 }
 
 }  // namespace graphopt::runtime

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "compile/size_classes.h"
 #include "runtime/executor/plan_cache.h"
+#include "target/binding.h"
 
 namespace graphopt::runtime {
 
@@ -23,27 +27,46 @@ struct RunContext {
   Trace* trace = nullptr;  ///< Receives the time of each step, if given.
 };
 
-/// Runs a subgraph of compiler::Partition, and compiles a plan whenever its inputs call for a new one. It
-/// borrows the graph and the context. Thread-safe.
+/// A plan with the sizes that a run would give it.
+struct BoundPlan {
+  PlanPtr compiled;
+  std::shared_ptr<const target::Binding> binding;
+};
+
+/// Runs a subgraph of compiler::Partition. It compiles a plan for each class of sizes that it meets, and one
+/// for the exact sizes where that is refused. It borrows the graph and the context. Thread-safe.
 class SubgraphExecutor {
  public:
   SubgraphExecutor(const ir::Graph& graph, std::vector<bool> decides_shape, const CompileContext& context);
 
-  PlanPtr plan_for(const compiler::StaticInputs& inputs) const;
-  PlanPtr plan_for_tensors(std::span<const Tensor* const> inputs) const;
+  /// Null if these inputs need an exact plan.
+  PlanPtr class_plan_for(const compiler::StaticInputs& inputs) const;
+  PlanPtr exact_plan_for(const compiler::StaticInputs& inputs) const;
 
-  void run(const compiler::CompiledPlan& compiled, std::span<const Tensor* const> inputs,
+  /// The plan that a run would take.
+  BoundPlan bound_plan_for(const compiler::StaticInputs& inputs) const;
+
+  /// Returns false, having done nothing, if the plan of a class cannot serve these inputs.
+  bool run(const compiler::CompiledPlan& compiled, std::span<const Tensor* const> inputs,
            std::span<Tensor> outputs, const RunContext& context) const;
+
+  /// Finds the plan too.
+  void run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs, const RunContext& context) const;
 
   const ir::Graph& graph() const { return graph_; }
   bool decides_shape(size_t input) const { return decides_shape_[input]; }
-  size_t cached_plans() const { return plans_.size(); }
+  size_t cached_plans() const { return std::max(class_plans_.size(), exact_plans_.size()); }
 
  private:
+  compiler::CompiledPlan compile(std::span<const ir::Fact> inputs) const;
+  compiler::CompiledPlan compile_class(const compiler::StaticInputs& inputs) const;
+
   const ir::Graph& graph_;
   std::vector<bool> decides_shape_;
   const CompileContext& context_;
-  mutable PlanCache plans_;
+  std::optional<compiler::SizeClasses> classes_;
+  mutable PlanCache class_plans_;  // One that was refused has no executable.
+  mutable PlanCache exact_plans_;
 };
 
 }  // namespace graphopt::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compile/arena_layout.h"
 #include "compile/outline.h"
 #include "compile/step_report.h"
 #include "ir/print.h"
@@ -38,18 +39,25 @@ void add_tuning(TuningReport& total, const TuningReport& more) {
   total.tuned_milliseconds += more.tuned_milliseconds;
 }
 
-void add_plan(Inspection& inspection, const compiler::CompiledPlan& compiled) {
-  const target::Plan& plan = compiled.plan();
-  for (ArenaBlock block : plan.arena) {
+void add_plan(Inspection& inspection, const BoundPlan& bound) {
+  const compiler::CompiledPlan& compiled = *bound.compiled;
+  const target::Binding& binding = *bound.binding;
+  std::vector<ArenaBlock> blocks = binding.arena_blocks();
+  std::vector<compiler::Lifetime> lifetimes;
+  for (const ArenaBlock& block : blocks)
+    lifetimes.push_back({block.bytes, block.first_step, block.last_step});
+  std::ranges::copy(compiled.plan().device_arena, std::back_inserter(blocks));
+  for (ArenaBlock block : blocks) {
     block.first_step += inspection.steps.size();
     block.last_step += inspection.steps.size();
     inspection.arena.push_back(block);
   }
-  for (const target::Step& step : plan.steps) inspection.steps.push_back(compiler::report_on(step));
+  for (size_t i = 0; i < compiled.plan().steps.size(); ++i)
+    inspection.steps.push_back(compiler::report_on(binding, i));
   passes::add_reports(inspection.passes, compiled.passes);
   std::ranges::copy(compiled.unfused, std::back_inserter(inspection.unfused));
-  inspection.arena_bytes = std::max(inspection.arena_bytes, plan.arena_bytes);
-  inspection.live_bytes = std::max(inspection.live_bytes, plan.live_bytes);
+  inspection.arena_bytes = std::max(inspection.arena_bytes, binding.arena_bytes());
+  inspection.live_bytes = std::max(inspection.live_bytes, compiler::most_live_bytes(lifetimes));
   inspection.plan_milliseconds += compiled.milliseconds;
   compiled.executable->add_to(inspection.device);
   add_tuning(inspection.tuning, compiled.tuning);
@@ -67,11 +75,11 @@ Inspection inspect_plans(const CompiledModel& model, compiler::ShapeKey shapes) 
   const compiler::OptimizedGraph& optimized = model.optimized().for_shapes(shapes);
   const bool is_one_plan = model.executor_for(shapes).whole() != nullptr;
   Inspection inspection =
-      inspect_graph(model, optimized, is_one_plan ? preview[0].plan->plan().graph : optimized.graph);
+      inspect_graph(model, optimized, is_one_plan ? preview[0].plan.compiled->plan().graph : optimized.graph);
   inspection.has_plan = true;
   for (const PartitionPreview& part : preview) {
-    if (part.plan) {
-      add_plan(inspection, *part.plan);
+    if (part.plan.compiled) {
+      add_plan(inspection, part.plan);
     } else if (part.deferred != nullptr) {
       for (const ir::Node& node : part.deferred->nodes())
         inspection.steps.emplace_back(compiler::report_on(node)).kernel = "deferred";

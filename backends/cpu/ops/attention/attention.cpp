@@ -46,7 +46,7 @@ struct Mask {
 };
 
 /// A task is a group of panels of queries, in one head.
-class AttentionKernel final : public target::Kernel {
+class AttentionKernel final : public target::OpaqueKernel {
  public:
   AttentionKernel(const Node& node, Workers workers)
       : addressing_(*Attention::addressing_of(node)),

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "platform/memory.h"
+#include "target/tasks.h"
 #include "threading/workers.h"
 
 namespace graphopt::cpu {
@@ -20,6 +21,19 @@ struct Share {
   size_t begin;
   size_t end;
 };
+
+/// A phase that calls body(call, begin, end) on parts of [0, items). Its results must not depend on the
+/// parts.
+template <class Body>
+target::Phase split(size_t items, double microseconds, int threads, Body body) {
+  const size_t tasks = target::tasks_for(items, microseconds, threads);
+  return {.tasks = tasks,
+          .microseconds = microseconds,
+          .run = [=, body = std::move(body)](const target::KernelCall& call, const target::Task& task) {
+            const Share share(items, tasks, task.index);
+            body(call, share.begin, share.end);
+          }};
+}
 
 /// Work stealing over numbered tasks, whose results do not depend on the thread. Each thread starts with its
 /// own contiguous range, whose data it tends to have in cache from the step before, and then steals from the

@@ -45,10 +45,10 @@ struct ConvDepthwiseBands : ImplicitGemmShape {
   size_t count;  ///< In each image.
 };
 
-class ConvDepthwiseKernel final : public ConvolutionKernel {
+class ConvDepthwiseKernel final : public ConvolutionKernelOf<target::Kernel> {
  public:
   ConvDepthwiseKernel(const Convolution& first, const Convolution& second, const KernelContext& context)
-      : ConvolutionKernel(second, "vector:lowering+depthwise"),
+      : ConvolutionKernelOf(second, "vector:lowering+depthwise"),
         bands_(first, second, context),
         gemm_(first, bands_, context.workers),
         first_epilogue_(first),
@@ -56,54 +56,50 @@ class ConvDepthwiseKernel final : public ConvolutionKernel {
         lanes_(processor().lanes),
         plane_floats_(round_up(bands_.height * first.output.width * lanes_, kLineFloats)),
         thread_floats_(gemm_.scratch_floats() + bands_.widest_panel() / lanes_ * plane_floats_),
-        workers_(context.workers) {
+        microseconds_(microseconds(
+            {product_of(bands_.weight_floats() / lanes_, first.output.count, first.output.pixels())}, 1, 1)) {
     bands_.depthwise.input.block = lanes_;
     info_.prepacked_inputs.insert(info_.prepacked_inputs.end(), first.prepacked_inputs.begin(),
                                   first.prepacked_inputs.end());
-    info_.scratch_bytes = Tasks::threads_for(bands_.tasks(), workers_) * thread_floats_ * sizeof(float);
   }
 
-  void run(const KernelCall& call) const override {
-    const Images& output = bands_.depthwise.output;
-    Tasks tasks(bands_.tasks(), workers_);
-    tasks.start([&](size_t thread) {
-      float* scratch = reinterpret_cast<float*>(call.scratch) + thread * thread_floats_;
-      float* planes = scratch + gemm_.scratch_floats();
-      size_t current = SIZE_MAX;
-      const float* band = nullptr;
-      tasks.drain(thread, [&](size_t task) {
-        const size_t number = task / bands_.panels.size();
-        const size_t panel = task % bands_.panels.size();
-        const size_t image = number / bands_.count;
-        const Share rows(output.height, bands_.count, number % bands_.count);
-        const Share middle = bands_.middle_rows(rows);
-        if (middle.size() > 0) {
-          if (std::exchange(current, number) != number)
-            band = gemm_.band(call.input<float>(0) + image * bands_.sliding.input.image_floats(), middle,
-                              scratch);
-          gemm_.multiply({band, middle.size(), panel, gemm_.weights(panel), first_epilogue_.biases(),
-                          first_epilogue_.bind(call, planes), lanes_, plane_floats_},
-                         scratch);
-        }
-        for (size_t vector = 0; vector < bands_.panels[panel].vectors; ++vector) {
-          const size_t channel = bands_.panels[panel].first_filter + vector * lanes_;
-          channelwise::run(
-              bands_.depthwise,
-              {.reduce = channelwise::Reduce::Weighted,
-               .input = planes + vector * plane_floats_,
-               .first_input_row = middle.begin,
-               .epilogue = epilogue_.bind(call).at(output.offset(image, channel)),
-               .first_row = rows.begin,
-               .end_row = rows.end,
-               .lanes = Lanes::of(output, channel, lanes_),
-               .weights = reinterpret_cast<const float*>(weights_.get()) + channel * bands_.depthwise.taps(),
-               .bias = epilogue_.biases() + channel});
-        }
-      });
-    });
+  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override {
+    return Phase{bands_.tasks(), microseconds_, thread_floats_ * sizeof(float),
+                 [this](const KernelCall& call, const Task& task) { run(call, task); }};
   }
 
  private:
+  void run(const KernelCall& call, const Task& task) const {
+    const Images& output = bands_.depthwise.output;
+    auto* scratch = task.scratch_as<float>();
+    float* planes = scratch + gemm_.scratch_floats();
+    const size_t number = task.index / bands_.panels.size();
+    const size_t panel = task.index % bands_.panels.size();
+    const size_t image = number / bands_.count;
+    const Share rows(output.height, bands_.count, number % bands_.count);
+    const Share middle = bands_.middle_rows(rows);
+    if (middle.size() > 0) {
+      const float* band = gemm_.band(call.input<float>(0) + image * bands_.sliding.input.image_floats(),
+                                     middle, scratch, task.starts_run_of(bands_.panels.size()));
+      gemm_.multiply({band, middle.size(), panel, gemm_.weights(panel), first_epilogue_.biases(),
+                      first_epilogue_.bind(call, planes), lanes_, plane_floats_},
+                     scratch);
+    }
+    for (size_t vector = 0; vector < bands_.panels[panel].vectors; ++vector) {
+      const size_t channel = bands_.panels[panel].first_filter + vector * lanes_;
+      channelwise::run(bands_.depthwise, {.reduce = channelwise::Reduce::Weighted,
+                                          .input = planes + vector * plane_floats_,
+                                          .first_input_row = middle.begin,
+                                          .epilogue = epilogue_.bind(call).at(output.offset(image, channel)),
+                                          .first_row = rows.begin,
+                                          .end_row = rows.end,
+                                          .lanes = Lanes::of(output, channel, lanes_),
+                                          .weights = reinterpret_cast<const float*>(weights_.get()) +
+                                                     channel * bands_.depthwise.taps(),
+                                          .bias = epilogue_.biases() + channel});
+    }
+  }
+
   ConvDepthwiseBands bands_;
   ImplicitGemmBand gemm_;
   ConvEpilogue first_epilogue_;
@@ -111,7 +107,7 @@ class ConvDepthwiseKernel final : public ConvolutionKernel {
   size_t lanes_;
   size_t plane_floats_;
   size_t thread_floats_;
-  Workers workers_;
+  double microseconds_;
 };
 
 }  // namespace

@@ -44,14 +44,17 @@ class ConvEpilogue {
 };
 
 /// The base of our float32 convolution kernels.
-class ConvolutionKernel : public target::Kernel {
+template <class Base>
+class ConvolutionKernelOf : public Base {
  protected:
-  ConvolutionKernel(const Convolution& convolution, std::string name) : epilogue_(convolution) {
-    info_ = {.name = std::move(name), .prepacked_inputs = convolution.prepacked_inputs};
-    if (convolution.residual) info_.overwritable_inputs = {*convolution.residual};
+  ConvolutionKernelOf(const Convolution& convolution, std::string name) : epilogue_(convolution) {
+    this->info_ = {.name = std::move(name), .prepacked_inputs = convolution.prepacked_inputs};
+    if (convolution.residual) this->info_.overwritable_inputs = {*convolution.residual};
   }
 
   ConvEpilogue epilogue_;
 };
+
+using ConvolutionKernel = ConvolutionKernelOf<target::OpaqueKernel>;
 
 }  // namespace graphopt::cpu

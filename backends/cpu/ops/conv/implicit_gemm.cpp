@@ -57,11 +57,11 @@ struct Bands : ImplicitGemmShape {
   size_t count;  ///< In each image.
 };
 
-class ImplicitGemmKernel final : public ConvolutionKernel {
+class ImplicitGemmKernel final : public ConvolutionKernelOf<target::Kernel> {
  public:
   ImplicitGemmKernel(const Convolution& convolution, const Bands& bands, Workers workers, size_t image = 0,
                      std::optional<size_t> gate = {})
-      : ConvolutionKernel(convolution, gate ? "vector:gate+lowering" : "vector:lowering"),
+      : ConvolutionKernelOf(convolution, gate ? "vector:gate+lowering" : "vector:lowering"),
         gemm_(convolution, bands, workers),
         bands_(bands.count),
         tasks_(bands.tasks()),
@@ -70,56 +70,52 @@ class ImplicitGemmKernel final : public ConvolutionKernel {
         lanes_(processor().lanes),
         thread_floats_(gemm_.scratch_floats() +
                        (gate ? round_up(convolution.input.channels * bands.widest_panel(), kLineFloats) : 0)),
-        workers_(workers) {
+        microseconds_(microseconds(bands.work(), 1, 1)) {
     if (!convolution.parts.empty()) part_starts_ = {0};
     for (const size_t width : convolution.parts) part_starts_.push_back(part_starts_.back() + width);
-    info_.scratch_bytes = Tasks::threads_for(tasks_, workers) * thread_floats_ * sizeof(float);
   }
 
-  void run(const KernelCall& call) const override {
-    const Images& input = gemm_.shape().sliding.input;
-    const Images& output = gemm_.shape().sliding.output;
-    const std::vector<Panel>& panels = gemm_.shape().panels;
-    const Epilogue epilogue = epilogue_.bind(call);
-    Tasks tasks(tasks_, workers_);
-    tasks.start([&](size_t thread) {
-      float* scratch = reinterpret_cast<float*>(call.scratch) + thread * thread_floats_;
-      size_t current = SIZE_MAX;
-      const float* band = nullptr;
-      tasks.drain(thread, [&](size_t task) {
-        const size_t number = task / panels.size();
-        const size_t panel = task % panels.size();
-        const size_t image = number / bands_;
-        const Share rows(output.height, bands_, number % bands_);
-        if (std::exchange(current, number) != number)
-          band = gemm_.band(call.input<float>(image_) + image * input.image_floats(), rows, scratch);
-        const float* weights = gemm_.weights(panel);
-        if (gate_) {
-          float* scaled = scratch + gemm_.scratch_floats();
-          gemm::scale({weights, panels[panel].vectors},
-                      {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
-          weights = scaled;
-        }
-        ImplicitGemmBand::Part part{band,
-                                    rows.size(),
-                                    panel,
-                                    weights,
-                                    epilogue_.biases(),
-                                    epilogue,
-                                    output.block,
-                                    output.offset(0, lanes_)};
-        if (part_starts_.empty()) {
-          part.epilogue =
-              epilogue.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width));
-        } else {
-          aim_at_own_output(part, call, image * output.pixels() + rows.begin);
-        }
-        gemm_.multiply(part, scratch);
-      });
-    });
+  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override {
+    return Phase{tasks_, microseconds_, thread_floats_ * sizeof(float),
+                 [this](const KernelCall& call, const Task& task) { run(call, task); }};
   }
 
  private:
+  void run(const KernelCall& call, const Task& task) const {
+    const Images& input = gemm_.shape().sliding.input;
+    const Images& output = gemm_.shape().sliding.output;
+    const std::vector<Panel>& panels = gemm_.shape().panels;
+    const size_t number = task.index / panels.size();
+    const size_t panel = task.index % panels.size();
+    const size_t image = number / bands_;
+    const Share rows(output.height, bands_, number % bands_);
+    auto* scratch = task.scratch_as<float>();
+    const float* band = gemm_.band(call.input<float>(image_) + image * input.image_floats(), rows, scratch,
+                                   task.starts_run_of(panels.size()));
+    const float* weights = gemm_.weights(panel);
+    if (gate_) {
+      float* scaled = scratch + gemm_.scratch_floats();
+      gemm::scale({weights, panels[panel].vectors},
+                  {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
+      weights = scaled;
+    }
+    ImplicitGemmBand::Part part{band,
+                                rows.size(),
+                                panel,
+                                weights,
+                                epilogue_.biases(),
+                                epilogue_.bind(call),
+                                output.block,
+                                output.offset(0, lanes_)};
+    if (part_starts_.empty()) {
+      part.epilogue =
+          part.epilogue.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width));
+    } else {
+      aim_at_own_output(part, call, image * output.pixels() + rows.begin);
+    }
+    gemm_.multiply(part, scratch);
+  }
+
   void aim_at_own_output(ImplicitGemmBand::Part& part, const KernelCall& call, size_t row) const {
     const Panel& panel = gemm_.shape().panels[part.panel];
     const size_t width = part_starts_[panel.part + 1] - part_starts_[panel.part];
@@ -139,7 +135,7 @@ class ImplicitGemmKernel final : public ConvolutionKernel {
   std::optional<size_t> gate_;
   size_t lanes_;
   size_t thread_floats_;
-  Workers workers_;
+  double microseconds_;
 };
 
 std::optional<LayoutOffer> offer_implicit_gemm(const Node& node, Layout region,
@@ -170,8 +166,7 @@ KernelPtr make_implicit_gemm(const Convolution& convolution, const KernelContext
       std::make_unique<ImplicitGemmKernel>(convolution, Bands(convolution, context), context.workers);
   if (!convolution.mixes_groups()) return kernel;
   // Zero times an infinity of another group would be NaN.
-  return guard_finite(std::move(kernel), {{0, convolution.input.count * convolution.input.image_floats()}},
-                      make_naive_conv(convolution, context.workers), context.workers);
+  return guard_finite(std::move(kernel), {0}, make_naive_conv(convolution, context.workers), context.workers);
 }
 
 size_t implicit_gemm_scratch_bytes(const Convolution& convolution, const KernelContext& context) {

@@ -114,9 +114,10 @@ Columns ImplicitGemmBand::columns_for(ChannelRange channels) const {
   return Columns(std::move(offsets));
 }
 
-const float* ImplicitGemmBand::band(const float* image, Share rows, float* scratch) const {
+const float* ImplicitGemmBand::band(const float* image, Share rows, float* scratch, bool is_new) const {
   const auto& [input, output, down, across] = shape_.sliding;
   if (padded_floats_ == 0) return image + rows.begin * down.stride * input.row_floats();
+  if (!is_new) return scratch;
 
   const size_t before = std::min(across.pad, source_.width) * input.block;
   const size_t inside = std::min(input.row_floats(), source_.row_floats() - before);

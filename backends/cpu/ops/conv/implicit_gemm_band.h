@@ -52,8 +52,9 @@ class ImplicitGemmBand {
   /// For one thread. A multiple of a cache line.
   size_t scratch_floats() const { return padded_floats_ + partial_sum_floats_; }
 
-  /// The input for some output rows, ready for multiply(). It is valid until the next call with `scratch`.
-  const float* band(const float* image, Share rows, float* scratch) const;
+  /// The input for some output rows, ready for multiply(). Unless it `is_new`, the last call left it in
+  /// `scratch`.
+  const float* band(const float* image, Share rows, float* scratch, bool is_new) const;
 
   /// One panel of a band's results.
   struct Part {

@@ -9,6 +9,7 @@
 #include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/ops/conv/naive.h"
 #include "cpu/select/layouts.h"
+#include "ops/data_movement/identity.h"
 #include "platform/memory.h"
 #include "tensor/sizes.h"
 
@@ -61,14 +62,19 @@ bool OutlierGuard::admits_all(const KernelCall& call) const {
   return is_within;
 }
 
-const target::Kernel& OutlierGuard::direct() const {
+BoundKernel& OutlierGuard::direct() const {
   const std::scoped_lock lock(mutex_);
-  if (direct_) return *direct_;
+  if (direct_) return bound_;
   const auto im2col = as_implicit_gemm(convolution_);
   direct_ = convolution_.is_depthwise() ? make_depthwise(convolution_, context_)
             : im2col                    ? make_implicit_gemm(*im2col, context_)
                                         : make_naive_conv(convolution_, context_.workers);
-  return *direct_;
+  ir::Graph graph;
+  const Images& in = convolution_.input;
+  const auto floats = static_cast<int64_t>(in.count * in.image_floats());
+  const Node& node = graph.add_node(
+      {ir::share(ops::Identity()), {graph.add_input({}, {ElementType::Float32, ir::Dims{floats}})}});
+  return bound_ = direct_->bind(Operands(node)).value();
 }
 
 }  // namespace graphopt::cpu

@@ -28,13 +28,15 @@ class OutlierGuard {
   /// Finds the limits and checks the whole input.
   bool admits_all(const KernelCall& call) const;
 
-  void run_directly(const KernelCall& call) const { direct().run(call); }
+  void run_directly(const KernelCall& call) const {
+    target::run_phases(direct(), call, context_.workers.threads());
+  }
 
  private:
   float* limits_in(const KernelCall& call) const {
     return reinterpret_cast<float*>(call.scratch + limits_offset_);
   }
-  const target::Kernel& direct() const;
+  BoundKernel& direct() const;
 
   Convolution convolution_;
   float factor_;
@@ -44,6 +46,7 @@ class OutlierGuard {
   size_t limits_offset_ = 0;
   mutable std::mutex mutex_;
   mutable KernelPtr direct_;
+  mutable BoundKernel bound_;
 };
 
 }  // namespace graphopt::cpu

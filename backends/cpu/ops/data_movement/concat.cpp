@@ -22,7 +22,7 @@ size_t rows_in(const Node& node, Layout layout) {
 }
 
 /// The result is a series of rows, each of which holds one piece of every input.
-class ConcatKernel final : public target::Kernel {
+class ConcatKernel final : public target::OpaqueKernel {
  public:
   ConcatKernel(const Node& node, Workers workers) : workers_(workers) {
     info_.name = "copy:concat";
@@ -30,9 +30,8 @@ class ConcatKernel final : public target::Kernel {
     rows_ = rows_in(node, result.layout());
     row_bytes_ = result.byte_size() / rows_;
     for (const ir::Value* input : node.inputs()) piece_bytes_.push_back(input->type().byte_size() / rows_);
-    if (rows_ == 1)
-      std::exclusive_scan(piece_bytes_.begin(), piece_bytes_.end(), std::back_inserter(info_.input_offsets),
-                          size_t{0});
+    for (size_t i = 0, offset = 0; rows_ == 1 && i < piece_bytes_.size(); offset += piece_bytes_[i++])
+      info_.input_offsets.emplace_back(static_cast<int64_t>(offset));
   }
 
   void run(const KernelCall& call) const override {

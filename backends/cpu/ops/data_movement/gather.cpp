@@ -11,7 +11,7 @@
 namespace graphopt::cpu {
 namespace {
 
-class GatherKernel final : public target::Kernel {
+class GatherKernel final : public target::OpaqueKernel {
  public:
   GatherKernel(const Node& node, Workers workers)
       : indices_(element_count(node.input(1)->type().shape())),

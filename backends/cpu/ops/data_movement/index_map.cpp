@@ -155,7 +155,7 @@ class RunCopy {
   std::vector<std::byte> filled_run_;      // Empty unless there is padding.
 };
 
-class IndexMapKernel final : public target::Kernel {
+class IndexMapKernel final : public target::OpaqueKernel {
  public:
   IndexMapKernel(const Node& node, Workers workers) : workers_(workers) {
     info_.name = "copy:mapped";
@@ -165,7 +165,8 @@ class IndexMapKernel final : public target::Kernel {
         ir::Inputs(*ops::known_parameters(node)));
     for (const IndexMap& map : maps) copies_.emplace_back(*in_layout(map, input.layout()), input, fill);
     for (const RunCopy& copy : copies_) {
-      if (const auto offset = copy.offset_as_one_piece()) info_.output_offsets.push_back(*offset);
+      if (const auto offset = copy.offset_as_one_piece())
+        info_.output_offsets.emplace_back(static_cast<int64_t>(*offset));
     }
     if (info_.output_offsets.size() < copies_.size()) info_.output_offsets.clear();
   }

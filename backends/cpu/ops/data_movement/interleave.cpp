@@ -11,7 +11,7 @@ namespace graphopt::cpu {
 namespace {
 
 /// Copies runs of the channels that are neighbours on both sides.
-class InterleaveKernel final : public target::Kernel {
+class InterleaveKernel final : public target::OpaqueKernel {
  public:
   InterleaveKernel(const Node& node, Workers workers)
       : input_(flat_images(node.input(0)->type())),

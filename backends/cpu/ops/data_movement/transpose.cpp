@@ -53,7 +53,7 @@ Axes axes_of(const Node& node) {
 }
 
 /// The input's last axis gives the rows of a matrix, and the result's its columns.
-class TransposeKernel final : public target::Kernel {
+class TransposeKernel final : public target::OpaqueKernel {
  public:
   TransposeKernel(const Node& node, Workers workers)
       : is_int8_(ops::is_8bit(node.output()->type().element())),

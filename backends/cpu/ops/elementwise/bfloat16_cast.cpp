@@ -7,7 +7,7 @@
 namespace graphopt::cpu {
 namespace {
 
-class CastKernel final : public target::Kernel {
+class CastKernel final : public target::OpaqueKernel {
  public:
   CastKernel(const Node& node, Workers workers)
       : narrows_(node.output()->type().element() == ElementType::BFloat16),

@@ -18,7 +18,7 @@ bool may_stay_plain(const ir::Type& operand, const ir::Type& result) {
   return ops::broadcast_strides(operand.shape(), result.rank())[1] <= 1;
 }
 
-class ElementwiseKernel final : public target::Kernel {
+class ElementwiseKernel final : public target::OpaqueKernel {
  public:
   ElementwiseKernel(PointwiseLoop loop, const ir::Type& result, Workers workers)
       : loop_(std::move(loop)), size_(result.byte_size() / sizeof(float)), workers_(workers) {

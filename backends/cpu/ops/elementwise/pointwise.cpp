@@ -13,9 +13,9 @@ namespace graphopt::cpu {
 namespace {
 
 using Kind = Function::Kind;
-using Operands = std::span<ir::Value* const>;
+using InputValues = std::span<ir::Value* const>;
 
-std::optional<float> clip_bound(Operands inputs, size_t index, float absent) {
+std::optional<float> clip_bound(InputValues inputs, size_t index, float absent) {
   if (index >= inputs.size() || inputs[index] == nullptr) return absent;
   if (!inputs[index]->constant()) return std::nullopt;
   return static_cast<float>(read_elements<double>(inputs[index]->constant()->tensor())[0]);
@@ -28,7 +28,7 @@ std::optional<Function> power_of(const ir::Value* exponent) {
   return number == 3 ? std::optional(Function{Kind::Cube}) : std::nullopt;
 }
 
-std::optional<Function> function_of(const ir::Op& op, Operands inputs) {
+std::optional<Function> function_of(const ir::Op& op, InputValues inputs) {
   if (op.is<ops::Relu>()) return Function{Kind::Relu};
   if (op.is<ops::Sigmoid>()) return Function{Kind::Sigmoid};
   if (op.is<ops::Tanh>()) return Function{Kind::Tanh};

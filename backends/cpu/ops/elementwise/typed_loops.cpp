@@ -96,7 +96,7 @@ Loop loop_for(const Node& node) {
   }
 }
 
-class TypedLoopKernel final : public target::Kernel {
+class TypedLoopKernel final : public target::OpaqueKernel {
  public:
   TypedLoopKernel(const Node& node, Workers workers)
       : loop_(loop_for(node)),

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kRowsInATask = 8;
 
-class ReadFrameKernel final : public target::Kernel {
+class ReadFrameKernel final : public target::OpaqueKernel {
  public:
   ReadFrameKernel(const Node& node, Workers workers)
       : map_(node.op().as<ops::ReadFrame>()->map()),

@@ -72,7 +72,7 @@ class TapTable {
   std::vector<double> exact_weights_;  // Where exactness decides: as floats they do not add up to one.
 };
 
-class ResizeKernel final : public target::Kernel {
+class ResizeKernel final : public target::OpaqueKernel {
  public:
   ResizeKernel(const Node& node, Workers workers)
       : input_(images_of(node.input(0)->type(), region_of(node))),

@@ -75,7 +75,7 @@ std::optional<EpilogueSpec> epilogue_spec_of(const Node& node) {
   return steps && taken.take(node, *steps) ? std::optional(taken) : std::nullopt;
 }
 
-class BatchedMatMulKernel final : public target::Kernel {
+class BatchedMatMulKernel final : public target::OpaqueKernel {
  public:
   BatchedMatMulKernel(const Node& node, const KernelContext& context)
       : batch_(node, context),

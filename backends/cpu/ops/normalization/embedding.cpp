@@ -14,7 +14,7 @@ namespace {
 using Embedding = ops::EmbedLayerNormalization;
 
 /// Each token's terms are summed where its result belongs, and normalized there.
-class EmbeddingKernel final : public target::Kernel {
+class EmbeddingKernel final : public target::OpaqueKernel {
  public:
   EmbeddingKernel(const Node& node, Workers workers)
       : tokens_(nest_of(node)),

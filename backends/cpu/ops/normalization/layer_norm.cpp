@@ -46,7 +46,7 @@ struct Norm : RowOp {
   Normalization normalization;
 };
 
-class LayerNormKernel final : public target::Kernel {
+class LayerNormKernel final : public target::OpaqueKernel {
  public:
   LayerNormKernel(const Node& node, Workers workers)
       : norm_(*Norm::of(node)),

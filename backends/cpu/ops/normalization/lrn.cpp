@@ -13,7 +13,7 @@ namespace {
 
 /// A few pixels at a time are copied to where each one's channels are evenly spaced, with zeros around them:
 /// as [channel][pixel] from the plain layout, and as [pixel][channel] from the others.
-class LrnKernel final : public target::Kernel {
+class LrnKernel final : public target::OpaqueKernel {
  public:
   LrnKernel(const Node& node, Workers workers)
       : workers_(workers), images_(flat_images(node.output()->type())) {

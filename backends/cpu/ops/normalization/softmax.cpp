@@ -14,7 +14,7 @@ Underflow underflow_of(const Node& node) {
   return node.exactness == ir::Exactness::None ? Underflow::Zero : Underflow::Gradual;
 }
 
-class SoftmaxKernel final : public target::Kernel {
+class SoftmaxKernel final : public target::OpaqueKernel {
  public:
   SoftmaxKernel(const Node& node, Workers workers) : underflow_(underflow_of(node)), workers_(workers) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
@@ -36,7 +36,7 @@ class SoftmaxKernel final : public target::Kernel {
 };
 
 /// Over the channels of a blocked layout.
-class BlockedSoftmaxKernel final : public target::Kernel {
+class BlockedSoftmaxKernel final : public target::OpaqueKernel {
  public:
   BlockedSoftmaxKernel(const Node& node, Workers workers)
       : underflow_(underflow_of(node)),
@@ -67,7 +67,7 @@ class BlockedSoftmaxKernel final : public target::Kernel {
 };
 
 /// Along the last axis, after elementwise steps.
-class FusedSoftmaxKernel final : public target::Kernel {
+class FusedSoftmaxKernel final : public target::OpaqueKernel {
  public:
   FusedSoftmaxKernel(const Node& node, Workers workers)
       : underflow_(underflow_of(node)),

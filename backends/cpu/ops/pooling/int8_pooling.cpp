@@ -44,7 +44,7 @@ std::optional<Sliding> pooling_of(const Node& node) {
              : std::nullopt;
 }
 
-class PoolingKernel final : public target::Kernel {
+class PoolingKernel final : public target::OpaqueKernel {
  public:
   PoolingKernel(const Node& node, Workers workers) : sliding_(*pooling_of(node)), workers_(workers) {
     info_.name = "integer:pooling";

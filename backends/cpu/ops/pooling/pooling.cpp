@@ -30,7 +30,7 @@ std::optional<Sliding> pooling_window_of(const Node& node, Layout region) {
   return sliding && std::ranges::none_of(geometry, misses_input) ? sliding : std::nullopt;
 }
 
-class PoolingKernel final : public target::Kernel {
+class PoolingKernel final : public target::OpaqueKernel {
  public:
   PoolingKernel(const Node& node, Workers workers)
       : tasks_(*pooling_window_of(node, node.output()->type().layout()), workers) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kGrain = 4 * kElementsPerThread;
 
-class ElementwiseKernel final : public target::Kernel {
+class ElementwiseKernel final : public target::OpaqueKernel {
  public:
   ElementwiseKernel(const Node& node, Workers workers)
       : op_(node.shared_op()),

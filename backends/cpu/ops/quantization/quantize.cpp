@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kQuantizeGrain = 4 * kElementsPerThread;
 
-class QuantizeKernel final : public target::Kernel {
+class QuantizeKernel final : public target::OpaqueKernel {
  public:
   QuantizeKernel(const Node& node, Workers workers)
       : op_(node.shared_op()),

@@ -9,7 +9,7 @@
 namespace graphopt::cpu {
 namespace {
 
-class AnyInfKernel final : public target::Kernel {
+class AnyInfKernel final : public target::OpaqueKernel {
  public:
   AnyInfKernel(const Node& node, Workers /*workers*/) : size_(element_count(node.input(0)->type().shape())) {
     info_.name = "loop:any_inf";

@@ -38,7 +38,7 @@ std::optional<MinMax> min_max_of(const Node& node) {
 }
 
 /// A few rows are processed together, so that no comparison waits for the one before.
-class MinMaxKernel final : public target::Kernel {
+class MinMaxKernel final : public target::OpaqueKernel {
  public:
   MinMaxKernel(const Node& node, Workers workers) : search_(*min_max_of(node)), workers_(workers) {
     info_.name = "loop:extremes";

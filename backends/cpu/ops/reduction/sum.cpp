@@ -17,7 +17,7 @@ std::optional<std::pair<size_t, size_t>> summed_axes(const Node& node) {
   return sums ? reduced_span(node, *reduction) : std::nullopt;
 }
 
-class SumKernel final : public target::Kernel {
+class SumKernel final : public target::OpaqueKernel {
  public:
   SumKernel(const Node& node, Workers workers) : workers_(workers) {
     info_.name = "vector:sum";

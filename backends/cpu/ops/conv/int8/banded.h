@@ -85,7 +85,7 @@ struct PaddedBand {
             std::byte* to) const;
 };
 
-class BandedKernel : public target::Kernel {
+class BandedKernel : public target::OpaqueKernel {
  public:
   void run(const KernelCall& call) const final;
 

@@ -1,0 +1,166 @@
+#include "compile/size_classes.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "ir/fused.h"
+#include "tensor/elements.h"
+
+namespace graphopt::compiler {
+namespace {
+
+constexpr int64_t kLeastFreeSize = 2;
+
+/// The ranges begin at 2, 7, 28, 112, 448 and so on, which puts 224 in the middle of one.
+struct SizeRange {
+  explicit SizeRange(int64_t size) {
+    for (int64_t start = 7; start <= size && start < kLastStart; start *= 4)
+      std::tie(least, typical) = std::pair(start, 2 * start);
+  }
+
+  static constexpr int64_t kLastStart = int64_t{1} << 20;
+
+  int64_t least = kLeastFreeSize;
+  int64_t typical = 4;
+};
+
+/// The sizes that a model declares free, though its weights allow only one value.
+std::set<std::string> sizes_of_weights(const ir::Graph& graph) {
+  std::set<std::string> keys;
+  for (const ir::Node& node : graph.nodes()) {
+    const ir::Traits& traits = main_op(node.op()).traits();
+    if (!traits.layout_sensitive && !(traits.gemm_like && node.input(1)->constant())) continue;
+    const ir::Dims& dims = node.input(0)->dims();
+    if (dims.size() < 2) continue;
+    keys.insert((traits.layout_sensitive ? dims[1] : dims.back()).key());
+  }
+  return keys;
+}
+
+/// Whether inference has followed an element of an int64 input, and found it to be a size.
+bool is_a_size(const ir::Value& input, const ir::Dim& element) {
+  return input.type().element() == ElementType::Int64 && element.at_least(0);
+}
+
+}  // namespace
+
+/// Numbers the distinct free sizes of one set of inputs.
+class SizeClasses::Symbols {
+ public:
+  explicit Symbols(bool has_ranges) : has_ranges_(has_ranges) {}
+
+  bool is_empty() const { return sizes_.empty(); }
+
+  void append_to(Shape& key, int64_t size, bool is_free) {
+    if (!is_free || size < kLeastFreeSize) return void(key.insert(key.end(), {0, size}));
+    key.insert(key.end(),
+               {static_cast<int64_t>(number_of(size)) + 1, has_ranges_ ? SizeRange(size).least : 0});
+  }
+
+  /// It takes the name that the model declares, if no other size has.
+  ir::Dim dim_for(int64_t size, bool is_free, std::string name) {
+    if (!is_free || size < kLeastFreeSize) return size;
+    const size_t number = number_of(size);
+    if (number < dims_.size()) return dims_[number];
+    if (name.empty()) name = text("s{}", number);
+    while (std::ranges::count(dims_, name, &ir::Dim::name) > 0) name += '_';
+    const SizeRange range(size);
+    return dims_.emplace_back(has_ranges_ ? ir::Dim::symbol(name, range.least, range.typical)
+                                          : ir::Dim::symbol(name, kLeastFreeSize));
+  }
+
+ private:
+  size_t number_of(int64_t size) {
+    const size_t number = std::ranges::find(sizes_, size) - sizes_.begin();
+    if (number == sizes_.size()) sizes_.push_back(size);
+    return number;
+  }
+
+  bool has_ranges_;
+  SmallVector<int64_t, 8> sizes_;
+  std::vector<ir::Dim> dims_;
+};
+
+std::vector<ir::Fact> exact_facts(const ir::Graph& graph, const StaticInputs& inputs) {
+  std::vector<ir::Fact> facts;
+  for (const Shape* shape : inputs.shapes)
+    facts.push_back({{graph.inputs()[facts.size()]->type().element(), ir::to_dims(*shape)}});
+  for (size_t i = 0; i < inputs.values.size(); ++i) {
+    if (inputs.values[i]) facts[i].constant = std::make_shared<const ir::Constant>(inputs.values[i].clone());
+  }
+  return facts;
+}
+
+SizeClasses::SizeClasses(const ir::Graph& graph) : graph_(graph) {
+  has_ranges_ = std::ranges::any_of(
+      graph.nodes(), [](const ir::Node& node) { return main_op(node.op()).traits().layout_sensitive; });
+  const bool is_static = std::ranges::all_of(graph.inputs(), &ir::Type::is_static, &ir::Value::type);
+  const std::set<std::string> fixed = is_static ? std::set<std::string>() : sizes_of_weights(graph);
+  for (const ir::Value* input : graph.inputs()) {
+    std::vector<bool>& axes = is_fixed_.emplace_back();
+    for (const ir::Dim& dim : input->dims()) axes.push_back(dim.is_static() || fixed.contains(dim.key()));
+  }
+}
+
+bool SizeClasses::is_free(size_t input, size_t axis) const {
+  return axis >= is_fixed_[input].size() || !is_fixed_[input][axis];
+}
+
+std::optional<Shape> SizeClasses::key_of(const StaticInputs& inputs) const {
+  Shape key;
+  Symbols symbols(has_ranges_);
+  bool has_operands = false;
+  for (size_t i = 0; i < inputs.shapes.size(); ++i) {
+    const ir::Value& input = *graph_.inputs()[i];
+    const Shape& shape = *inputs.shapes[i];
+    const bool decides = !inputs.values.empty() && inputs.values[i];
+    if (!input.type().is_static()) {
+      key.push_back(std::ssize(shape));
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        symbols.append_to(key, shape[axis], !decides && is_free(i, axis));
+    }
+    if (!decides) continue;
+    if (!input.fact().contents) {
+      has_operands = true;
+      continue;
+    }
+    const std::vector<int64_t> elements = read_elements<int64_t>(inputs.values[i]);
+    for (size_t j = 0; j < elements.size(); ++j) {
+      const ir::Dim& declared = (*input.fact().contents)[j];
+      if (declared.is_static() || is_a_size(input, declared)) {
+        symbols.append_to(key, elements[j], !declared.is_static());
+      } else {
+        has_operands = true;
+      }
+    }
+  }
+  return has_operands || !symbols.is_empty() ? std::optional(std::move(key)) : std::nullopt;
+}
+
+std::vector<ir::Fact> SizeClasses::facts_of(const StaticInputs& inputs) const {
+  std::vector<ir::Fact> facts;
+  Symbols symbols(has_ranges_);
+  for (size_t i = 0; i < inputs.shapes.size(); ++i) {
+    const ir::Value& input = *graph_.inputs()[i];
+    const bool decides = !inputs.values.empty() && inputs.values[i];
+    ir::Dims dims;
+    for (const int64_t size : *inputs.shapes[i]) {
+      const size_t axis = dims.size();
+      dims.push_back(symbols.dim_for(size, !decides && is_free(i, axis),
+                                     axis < input.dims().size() ? input.dims()[axis].name() : ""));
+    }
+    ir::Fact& fact = facts.emplace_back(ir::Fact{{input.type().element(), std::move(dims)}});
+    if (!decides || !input.fact().contents) continue;
+    fact.contents.emplace();
+    for (const int64_t element : read_elements<int64_t>(inputs.values[i])) {
+      const ir::Dim& declared = (*input.fact().contents)[fact.contents->size()];
+      fact.contents->push_back(declared.is_static() || is_a_size(input, declared)
+                                   ? symbols.dim_for(element, !declared.is_static(), declared.name())
+                                   : ir::Dim::unknown() - ir::Dim::unknown());
+    }
+  }
+  return facts;
+}
+
+}  // namespace graphopt::compiler

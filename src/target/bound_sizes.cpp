@@ -1,0 +1,162 @@
+#include "target/bound_sizes.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/fail.h"
+#include "platform/memory.h"
+
+namespace graphopt::target {
+namespace {
+
+using Kind = SizeProgram::Instruction::Kind;
+
+bool has_shape(const ir::Type& type, const Shape& shape) {
+  return type.has_rank() && std::ranges::equal(type.dims(), shape, {}, &ir::Dim::value);
+}
+
+bool has_same_bytes(const Tensor& a, const Tensor& b) {
+  return a && b && a.shape() == b.shape() &&
+         (a.size() == 0 || std::memcmp(a.raw_data(), b.raw_data(), a.byte_size()) == 0);
+}
+
+bool is_same_fact(const ir::Fact& a, const ir::Fact& b) {
+  if (a.type != b.type || a.contents != b.contents) return false;
+  return a.contents || !(a.constant || b.constant) || has_same_bytes(a.known_tensor(), b.known_tensor());
+}
+
+}  // namespace
+
+BoundSizes::BoundSizes(const ir::Graph& graph, const SizeProgram& program)
+    : graph_(graph), program_(program), facts_(program.slots.size()), has_changed_(program.slots.size()) {}
+
+const ir::Fact& BoundSizes::fact(const ir::Value& value) const {
+  const auto slot = value.constant() ? program_.slot_of.end() : program_.slot_of.find(&value);
+  return slot != program_.slot_of.end() ? facts_[slot->second] : value.fact();
+}
+
+bool BoundSizes::has_changed(const ir::Value* value) const {
+  if (ir::is_fixed(value)) return false;
+  const auto slot = program_.slot_of.find(value);
+  return slot != program_.slot_of.end() && has_changed_[slot->second];
+}
+
+bool BoundSizes::has_changed(const ir::Node& node) const {
+  const auto changed = [&](const ir::Value* value) { return has_changed(value); };
+  return std::ranges::any_of(node.inputs(), changed) || std::ranges::any_of(node.outputs(), changed);
+}
+
+bool BoundSizes::set_inputs(const RunInputs& inputs) {
+  if (program_.is_empty()) return false;
+  std::fill(has_changed_.begin(), has_changed_.end(), !is_complete_);
+  const bool agreed = std::exchange(inputs_agree_, true);
+  bool differs = false;
+  defined_ = 0;
+  for (size_t i = 0; i < graph_.inputs().size(); ++i) {
+    const auto found = program_.slot_of.find(graph_.inputs()[i]);
+    if (found == program_.slot_of.end()) continue;
+    const size_t slot = found->second;
+    const bool has_elements = program_.slots[slot].has_elements;
+    const bool is_same = has_elements ? has_same_bytes(facts_[slot].known_tensor(), inputs.elements(i))
+                                      : has_shape(facts_[slot].type, inputs.shape(i));
+    if (slot < defined_) {
+      inputs_agree_ &= is_same;
+    } else if (!is_same) {
+      differs = true;
+      store(slot, has_elements
+                      ? ir::Fact::of(inputs.elements(i).clone())
+                      : ir::Fact{{graph_.inputs()[i]->type().element(), ir::to_dims(inputs.shape(i))}});
+    }
+    defined_ = std::max(defined_, slot + 1);
+  }
+  return differs || agreed != inputs_agree_;
+}
+
+bool BoundSizes::compute() {
+  is_complete_ = false;
+  values_.clear();
+  size_t checked = 0;
+  const auto check_up_to = [&](size_t end) {
+    for (defined_ = end; checked < end; ++checked) {
+      if (!is_as_promised(checked)) return false;
+    }
+    return true;
+  };
+  try {
+    if (!inputs_agree_ || !check_up_to(program_.input_slots)) return false;
+    for (const SizeProgram::Instruction& instruction : program_.instructions) {
+      if (!execute(instruction) || !check_up_to(instruction.end_slot)) return false;
+    }
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Cancelled) throw;
+    return false;
+  }
+  return is_complete_ = true;
+}
+
+bool BoundSizes::execute(const SizeProgram::Instruction& instruction) {
+  if (instruction.kind == Kind::Formula) {
+    for (size_t slot = defined_; slot < instruction.end_slot; ++slot) evaluate_formula(slot);
+    return true;
+  }
+  if (!has_changed(*instruction.node)) return true;
+  std::vector<ir::Fact> results = results_of(instruction);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const ir::Value& output = *instruction.node->output(i);
+    if (!results[i].type.is_static()) return false;
+    const auto slot = program_.slot_of.find(&output);
+    if (slot != program_.slot_of.end() && slot->second >= defined_) {
+      if (instruction.kind == Kind::Infer) results[i] = {results[i].type.with_layout(output.type().layout())};
+      store(slot->second, std::move(results[i]));
+      defined_ = slot->second + 1;
+    } else if (results[i].type.dims() != fact(output).type.dims()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void BoundSizes::evaluate_formula(size_t slot) {
+  ir::Fact fact = program_.slots[slot].value->fact();
+  for (ir::Dim& element : *fact.contents) element = values_.of(element).value();
+  store(slot, std::move(fact));
+}
+
+std::vector<ir::Fact> BoundSizes::results_of(const SizeProgram::Instruction& instruction) const {
+  const ir::Node& node = *instruction.node;
+  SmallVector<const ir::Fact*, 8> inputs;
+  for (const ir::Value* input : node.inputs()) inputs.push_back(input != nullptr ? &fact(*input) : nullptr);
+  std::vector<ir::Fact> results = ir::infer(node.op(), inputs, node.outputs().size());
+  if (instruction.kind == Kind::Infer || std::ranges::all_of(results, &ir::Fact::is_known)) return results;
+
+  std::vector<Tensor> tensors;
+  for (const ir::Fact* input : inputs) tensors.push_back(input != nullptr ? input->known_tensor() : Tensor());
+  results.clear();
+  for (Tensor& result : ir::evaluate(node.op(), tensors, node.outputs().size()))
+    results.push_back(ir::Fact::of(std::move(result)));
+  return results;
+}
+
+void BoundSizes::store(size_t slot, ir::Fact fact) {
+  if (is_same_fact(fact, facts_[slot])) return;
+  facts_[slot] = std::move(fact);
+  has_changed_[slot] = true;
+}
+
+// The passes and the kernels have relied on the symbolic type, and on its not being empty by chance.
+bool BoundSizes::is_as_promised(size_t slot) {
+  const ir::Fact& promised = program_.slots[slot].value->fact();
+  const ir::Fact& actual = facts_[slot];
+  const auto matches = [&](const ir::Dims& symbolic, const ir::Dims& values) {
+    return std::ranges::equal(symbolic, values, [&](const ir::Dim& dim, const ir::Dim& value) {
+      return values_.match(dim, value.value());
+    });
+  };
+  if (!matches(promised.type.dims(), actual.type.dims())) return false;
+  if (slot < program_.input_slots && promised.contents && !matches(*promised.contents, *actual.contents))
+    return false;
+  if (has_changed_[slot]) check_memory_limit(actual.type.byte_size());
+  return actual.type.is_empty() == promised.type.is_empty();
+}
+
+}  // namespace graphopt::target
