@@ -196,6 +196,7 @@ void Graph::set_output(size_t index, Value* value) {
 
 void Graph::replace_uses(Value* old, Value* replacement) {
   if (old == replacement) return;
+  if (!replacement->generic) replacement->generic = old->generic;
   for (const Use& use : old->uses_) link(*use.node, use.input, replacement);
   old->uses_.clear();
   if (old->is_output()) {

@@ -35,6 +35,10 @@ class Value {
   /// and has its strides, in elements and in the logical order.
   Shape strides;
 
+  /// Where a graph with free sizes was specialized for a device: what is known of it at other sizes too. A
+  /// constant has this only if it follows from the sizes. A value that replaces this one inherits it.
+  std::shared_ptr<const Fact> generic;
+
   const Fact& fact() const { return fact_; }
   const Type& type() const { return fact_.type; }
   const Dims& dims() const { return fact_.type.dims(); }
