@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/common/axes.h"
+#include "ops/data_movement/padding.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
 
@@ -31,15 +32,6 @@ struct Tile : Definition<Tile, DataMovementOp> {
     return map;
   }
 };
-
-/// Brings a position outside [0, length) back inside.
-int64_t fold(int64_t position, int64_t length, Pad::Mode mode) {
-  const auto modulo = [](int64_t a, int64_t b) { return (a % b + b) % b; };
-  if (mode == Pad::Mode::Wrap) return modulo(position, length);
-  if (mode == Pad::Mode::Edge || length == 1) return std::clamp<int64_t>(position, 0, length - 1);
-  const int64_t phase = modulo(position, 2 * length - 2);
-  return std::min(phase, 2 * length - 2 - phase);
-}
 
 }  // namespace
 
@@ -125,7 +117,7 @@ std::optional<IndexMap> Pad::index_map(const Shape& input, Inputs parameters, si
       if (inner >= 0 && inner < kept) {
         position = first + inner;
       } else {
-        position = mode == Mode::Constant ? SourceAxis::kFill : first + fold(inner, kept, mode);
+        position = mode == Mode::Constant ? SourceAxis::kFill : first + fold_position(inner, kept, mode);
       }
     }
   }

@@ -196,23 +196,39 @@ double interpolation_weight(double distance, std::optional<double> cubic_coeffic
   return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
 }
 
-std::vector<Resize::Tap> Resize::taps(int64_t position, const Axis& axis) const {
-  if (mode == Mode::Nearest) return {{nearest(position, axis), 1}};
+/// Antialiasing widens the filter by the inverse of this.
+double Resize::squeeze_of(const Axis& axis) const {
+  return antialias ? std::min(axis.scale.value(), 1.0) : 1;
+}
+
+size_t Resize::most_taps(const Axis& axis) const {
+  // One for the far end of the filter, and one for rounding.
+  return static_cast<size_t>((mode == Mode::Linear ? 2 : 4) / squeeze_of(axis)) + 2;
+}
+
+size_t Resize::write_taps(int64_t position, const Axis& axis, Tap* room) const {
   const auto cubic = mode == Mode::Cubic ? std::optional<double>(cubic_coefficient) : std::nullopt;
-  const double squeeze = antialias ? std::min(axis.scale.value(), 1.0) : 1;
+  const double squeeze = squeeze_of(axis);
   const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
   const double centre = locate(position, axis);
-  std::vector<Tap> all;
+  size_t count = 0;
   double total = 0;
   for (auto k = static_cast<int64_t>(std::ceil(centre - radius)); static_cast<double>(k) <= centre + radius;
        ++k) {
     const int64_t source = std::clamp<int64_t>(k, 0, axis.input - 1);
     const double weight = interpolation_weight((static_cast<double>(k) - centre) * squeeze, cubic);
     if (weight == 0 || (exclude_outside && source != k)) continue;
-    all.push_back({source, weight});
+    room[count++] = {source, weight};
     total += weight;
   }
-  for (Tap& tap : all) tap.weight /= total;
+  for (size_t i = 0; i < count && total != 1; ++i) room[i].weight /= total;
+  return count;
+}
+
+std::vector<Resize::Tap> Resize::taps(int64_t position, const Axis& axis) const {
+  if (mode == Mode::Nearest) return {{nearest(position, axis), 1}};
+  std::vector<Tap> all(most_taps(axis));
+  all.resize(write_taps(position, axis, all.data()));
   return all;
 }
 

@@ -101,6 +101,13 @@ struct Resize : Definition<Resize, DataMovementOp> {
   /// What an output position is made of, in the modes that interpolate.
   std::vector<Tap> taps(int64_t position, const Axis& axis) const;
 
+  /// The same without allocating: `room` holds most_taps(). Returns how many there are.
+  size_t write_taps(int64_t position, const Axis& axis, Tap* room) const;
+  size_t most_taps(const Axis& axis) const;
+
+  /// The input position that the nearest mode picks.
+  int64_t nearest(int64_t position, const Axis& axis) const;
+
   /// Whether it does no more than pick elements, and whether no more than mix them by taps().
   bool only_picks() const { return mode == Mode::Nearest && coordinates != Coordinates::Crop; }
   bool only_mixes() const { return mode != Mode::Nearest && coordinates != Coordinates::Crop; }
@@ -113,7 +120,7 @@ struct Resize : Definition<Resize, DataMovementOp> {
  private:
   std::vector<Fraction> scales_for(const Shape& input, const Ints& sizes) const;
   double locate(int64_t position, const Axis& axis) const;
-  int64_t nearest(int64_t position, const Axis& axis) const;
+  double squeeze_of(const Axis& axis) const;
   std::vector<double> interpolate(const std::vector<double>& x, const Shape& shape, const Axis& axis) const;
   void extrapolate(std::vector<double>& y, const Shape& shape, const Axis& axis) const;
 };
