@@ -13,8 +13,9 @@
 namespace graphopt::ir {
 
 class Graph;
+class RunValue;
 
-using AnyValues = std::vector<AnyValue>;
+using RunValues = std::vector<RunValue>;
 using Bodies = std::vector<std::shared_ptr<const Graph>>;
 
 class DynamicOp : public Op {
@@ -32,7 +33,8 @@ class SelfSizingOp : public DynamicOp {
 /// What an op needs of the runtime to run one of its bodies.
 class BodyRunner {
  public:
-  virtual AnyValues run(size_t body, AnyValues inputs) = 0;
+  /// The results last until the next call, and may be moved from.
+  virtual std::span<RunValue> run(size_t body, std::span<const RunValue> inputs) = 0;
 
  protected:
   ~BodyRunner() = default;
@@ -42,7 +44,7 @@ class BodyRunner {
 class ValueOp : public DynamicOp {
  public:
   /// An absent input is an empty value.
-  virtual AnyValues run(std::span<const AnyValue> inputs, BodyRunner& bodies) const = 0;
+  virtual RunValues run(std::span<const RunValue> inputs, BodyRunner& bodies) const = 0;
 };
 
 /// An op with graphs of its own. A body sees nothing but its inputs: what it captures from the graph around

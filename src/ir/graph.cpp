@@ -72,7 +72,7 @@ std::vector<Value*> Graph::constants() const {
   std::unordered_set<const Value*> shared;
   const auto note = [&](Value* value) {
     if (value == nullptr || !value->constant()) return;
-    if (value->uses_.size() + value->times_output_ == 1 || shared.insert(value).second)
+    if (value->uses_.size() + value->output_positions_.size() == 1 || shared.insert(value).second)
       constants.push_back(value);
   };
   for (const Node& node : nodes_) std::ranges::for_each(node.inputs_, note);
@@ -109,7 +109,7 @@ Value* Graph::add_constant(Tensor tensor, std::string name) {
 
 void Graph::add_output(std::string name, Value* value) {
   outputs_.push_back({std::move(name), value});
-  ++value->times_output_;
+  value->output_positions_.push_back(static_cast<uint32_t>(outputs_.size() - 1));
 }
 
 Node& Graph::add_node(NodeSpec spec, Node* next) {
@@ -189,8 +189,10 @@ void Graph::set_input(Node& node, size_t index, Value* value) {
 
 void Graph::set_output(size_t index, Value* value) {
   Value* old = std::exchange(outputs_[index].value, value);
-  ++value->times_output_;
-  --old->times_output_;
+  auto& positions = old->output_positions_;
+  *std::ranges::find(positions, index) = positions.back();
+  positions.pop_back();
+  value->output_positions_.push_back(static_cast<uint32_t>(index));
   release_if_dead(old);
 }
 
@@ -199,12 +201,11 @@ void Graph::replace_uses(Value* old, Value* replacement) {
   if (!replacement->generic) replacement->generic = old->generic;
   for (const Use& use : old->uses_) link(*use.node, use.input, replacement);
   old->uses_.clear();
-  if (old->is_output()) {
-    for (Output& output : outputs_) {
-      if (output.value == old) output.value = replacement;
-    }
-    replacement->times_output_ += std::exchange(old->times_output_, 0);
+  for (const uint32_t position : old->output_positions_) {
+    outputs_[position].value = replacement;
+    replacement->output_positions_.push_back(position);
   }
+  old->output_positions_.clear();
   release_if_dead(old);
 }
 

@@ -50,7 +50,7 @@ class Value {
   Node* producer() const { return producer_; }
 
   std::span<const Use> uses() const { return uses_; }
-  bool is_output() const { return times_output_ > 0; }
+  bool is_output() const { return !output_positions_.empty(); }
   bool is_dead() const { return uses_.empty() && !is_output(); }
 
   /// Whether its only use is one input of one node, so that a rewrite may change or remove it.
@@ -64,7 +64,7 @@ class Value {
   friend class Node;
 
   Node* producer_ = nullptr;
-  size_t times_output_ = 0;
+  SmallVector<uint32_t, 2> output_positions_;  // In Graph::outputs_.
   SmallVector<Use, 2> uses_;
   Fact fact_;
   List<Value>::iterator position_;  // In Graph::sources_, for an input or a constant.

@@ -1,6 +1,5 @@
 #include "platform/memory.h"
 
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -10,9 +9,12 @@
 
 #include "base/fail.h"
 #include "platform/cgroup.h"
+#include "platform/mapping.h"
 
 namespace graphopt {
 namespace {
+
+constexpr size_t kSmallBlock = 960;
 
 struct MachineMemory {
   uint64_t total = UINT64_MAX;
@@ -37,11 +39,6 @@ void check_cgroup_limit(size_t bytes) {
   }
 }
 
-[[noreturn]] void fail_to_allocate(size_t count) {
-  fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count,
-       machine_memory().total);
-}
-
 thread_local size_t memory_limit = 0;
 
 }  // namespace
@@ -49,6 +46,11 @@ thread_local size_t memory_limit = 0;
 ScopedMemoryLimit::ScopedMemoryLimit(size_t bytes) : outer_(std::exchange(memory_limit, bytes)) {}
 
 ScopedMemoryLimit::~ScopedMemoryLimit() { memory_limit = outer_; }
+
+void fail_to_allocate(size_t count) {
+  fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes; this machine has {}", count,
+       machine_memory().total);
+}
 
 void check_memory_limit(size_t bytes) {
   static const uint64_t installed = machine_memory().total;
@@ -63,6 +65,14 @@ void check_memory_limit(size_t bytes) {
 std::shared_ptr<std::byte> allocate_bytes(size_t count) {
   check_memory_limit(count);
   void* memory = nullptr;
+  // malloc has a fast path for small blocks, which posix_memalign lacks.
+  if (count <= kSmallBlock && !kIsMemoryWatched) {
+    size_t room = count + kAlignment;
+    void* block = memory = std::malloc(room);
+    if (block == nullptr) fail_to_allocate(count);
+    std::align(kAlignment, count, memory, room);
+    return {static_cast<std::byte*>(memory), [block](std::byte* /*aligned*/) { std::free(block); }};
+  }
   if (::posix_memalign(&memory, kAlignment, std::max<size_t>(count, 1)) != 0) fail_to_allocate(count);
   return {static_cast<std::byte*>(memory), std::free};
 }
@@ -70,28 +80,8 @@ std::shared_ptr<std::byte> allocate_bytes(size_t count) {
 std::shared_ptr<std::byte> allocate_lasting_bytes(size_t count) {
   if (count < kHugePage) return allocate_bytes(count);
   check_memory_limit(count);
-  const size_t mapped = count + kHugePage;  // What is never touched costs nothing.
-  void* pages = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) fail_to_allocate(count);
-  void* aligned = pages;
-  size_t room = mapped;
-  std::align(kHugePage, count, aligned, room);
-  ::madvise(aligned, count, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(aligned), [=](std::byte* /*aligned*/) { ::munmap(pages, mapped); }};
-}
-
-std::byte* Arena::reserve(size_t bytes) {
-  if (!memory_ || bytes > capacity_) {
-    check_memory_limit(bytes);
-    memory_.reset();  // The old and the new need not both fit.
-    memory_ = allocate_lasting_bytes(bytes);
-    capacity_ = bytes;
-  }
-  return memory_.get();
-}
-
-void Arena::touch() {
-  if (memory_) std::fill_n(memory_.get(), capacity_, std::byte{0});
+  const auto mapping = std::make_shared<Mapping>(count);
+  return {mapping, mapping->data()};
 }
 
 }  // namespace graphopt

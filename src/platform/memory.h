@@ -34,24 +34,13 @@ class ScopedMemoryLimit {
 /// Refuses more than the limit.
 void check_memory_limit(size_t bytes);
 
+[[noreturn]] void fail_to_allocate(size_t count);
+
 /// Uninitialized memory on a kAlignment boundary, within the limit.
 std::shared_ptr<std::byte> allocate_bytes(size_t count);
 
 /// The same for memory that lasts and is read again and again. Much of it comes straight from the system, and
 /// in huge pages where those are to be had.
 std::shared_ptr<std::byte> allocate_lasting_bytes(size_t count);
-
-/// Working memory that grows to the most that has been asked of it.
-class Arena {
- public:
-  std::byte* reserve(size_t bytes);
-
-  /// Makes every page resident.
-  void touch();
-
- private:
-  std::shared_ptr<std::byte> memory_;
-  size_t capacity_ = 0;
-};
 
 }  // namespace graphopt

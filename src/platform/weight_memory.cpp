@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/rounding.h"
+#include "platform/mapping.h"
 #include "platform/memory.h"
 
 namespace graphopt {
@@ -26,22 +27,17 @@ thread_local ScopedWeightPages* current_pages = nullptr;
 /// Consecutive huge pages, handed out from the front in whole small pages.
 class ScopedWeightPages::Run {
  public:
-  Run() {
-    const ScopedMemoryLimit for_tensors_alone(0);
-    memory_ = allocate_lasting_bytes(kRunBytes);
-  }
-
   bool has_room_for(size_t count) const { return taken_ + count <= kRunBytes; }
 
   std::byte* take(size_t count) {
     const std::scoped_lock lock(mutex_);
     holes_.reserve(++shares_);  // So that give_back() never allocates.
-    return memory_.get() + std::exchange(taken_, taken_ + count);
+    return memory_.data() + std::exchange(taken_, taken_ + count);
   }
 
   void give_back(const std::byte* share, size_t count) noexcept {
     const std::scoped_lock lock(mutex_);
-    const size_t begin = share - memory_.get();
+    const size_t begin = share - memory_.data();
     if (is_closed_) return discard(begin, count);
     holes_.emplace_back(begin, count);
     for (size_t page = begin / kHugePage; page * kHugePage < begin + count; ++page) {
@@ -53,17 +49,17 @@ class ScopedWeightPages::Run {
   void close() noexcept {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;
+    memory_.shrink(taken_);
     // The kernel would otherwise fill the holes again, to make huge pages of what is left.
-    ::madvise(memory_.get(), kRunBytes, MADV_NOHUGEPAGE);
+    ::madvise(memory_.data(), memory_.size(), MADV_NOHUGEPAGE);
     for (const auto& [begin, count] : holes_) discard(begin, count);
-    discard(taken_, kRunBytes - taken_);
   }
 
  private:
-  void discard(size_t begin, size_t count) const { ::madvise(memory_.get() + begin, count, MADV_DONTNEED); }
+  void discard(size_t begin, size_t count) const { ::madvise(memory_.data() + begin, count, MADV_DONTNEED); }
 
   std::mutex mutex_;
-  std::shared_ptr<std::byte> memory_;
+  Mapping memory_{kRunBytes};
   size_t taken_ = 0;
   size_t shares_ = 0;
   std::array<size_t, kPagesInARun> freed_{};

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "platform/float_mode.h"
+#include "platform/interruption.h"
 #include "runtime/checks/finite.h"
 #include "runtime/reports/inspection.h"
 #include "runtime/reports/profiler.h"
@@ -113,12 +114,12 @@ std::vector<Tensor> Program::run(const NamedTensors& inputs, const RunOptions& o
 }
 
 std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOptions& options) const {
-  const ir::AnyValues values = interface().bind(inputs);
+  const std::vector<AnyValue> values = interface().bind(inputs);
   const Shape none;
   std::vector<const Shape*> shapes;
   for (const AnyValue& value : values) shapes.push_back(value.is_tensor() ? &value.tensor().shape() : &none);
   require_prepared(shapes);
-  const auto check = [&](const ir::AnyValues& all, std::string_view role,
+  const auto check = [&](const std::vector<AnyValue>& all, std::string_view role,
                          const std::vector<TensorInfo>& infos) {
     for (size_t i = 0; i < all.size(); ++i) {
       for (const Tensor& tensor : tensors_in(all[i])) require_finite(tensor, role, infos[i]);
@@ -128,7 +129,7 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   const RunContext context = start_run(*workspace, options, nullptr);
   if (!std::ranges::all_of(values, is_all_on_host)) follow_default_stream(context);
   check(values, "input", interface().inputs());
-  ir::AnyValues results = run_partitions(model_.executor_for(shapes), values, context);
+  std::vector<AnyValue> results = run_partitions(model_.executor_for(shapes), values, context);
   check(results, "output", interface().outputs());
   for (size_t i = 0; i < results.size() && makes_outputs_on_device(options); ++i) {
     results[i] = transformed(results[i], [&](const Tensor& result) {
@@ -149,6 +150,7 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
         const ir::Type& type = plan->plan().graph.outputs()[i].value->type();
         if (!outputs[i]) outputs[i] = device_output(i, type.element(), type.shape());
       }
+      const ScopedInterruption interruption({context.options.cancel, context.options.deadline});
       const std::optional<Ticket> ticket = take_ticket();
       return whole->run(*plan, workspace.inputs, outputs, context);
     };
@@ -157,9 +159,9 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
     return;
   }
 
-  ir::AnyValues values;
+  std::vector<AnyValue> values;
   for (const Tensor* input : workspace.inputs) values.emplace_back(*input);
-  const ir::AnyValues results = run_partitions(executor, std::move(values), context);
+  const std::vector<AnyValue> results = run_partitions(executor, values, context);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& result = results[i].tensor();
     if (!outputs[i] && makes_outputs_on_device(context.options))
@@ -174,21 +176,24 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
 }
 
 /// Brings the inputs to the host, and returns results that own their memory.
-ir::AnyValues Program::run_partitions(const GraphExecutor& executor, ir::AnyValues inputs,
-                                      const RunContext& context) const {
+std::vector<AnyValue> Program::run_partitions(const GraphExecutor& executor, std::span<const AnyValue> inputs,
+                                              const RunContext& context) const {
   const ScopedFloatMode mode(FloatMode::standard());
   if (context.options.stream != nullptr) context.stream.follow(context.options.stream);
-  for (AnyValue& input : inputs) {
-    input = transformed(input, [&](const Tensor& tensor) {
-      device_api().check(tensor);
-      return tensor.is_on_host() ? tensor : download(tensor, context.stream);
-    });
-  }
+  const auto on_host = [&](const Tensor& tensor) {
+    device_api().check(tensor);
+    return tensor.is_on_host() ? tensor : download(tensor, context.stream);
+  };
+  ir::RunValues values;
+  for (const AnyValue& input : inputs) values.emplace_back(transformed(input, on_host));
+  const ScopedInterruption interruption({context.options.cancel, context.options.deadline});
   const std::optional<Ticket> ticket = take_ticket();
-  ir::AnyValues results = executor.run(std::move(inputs), context);
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!executor.is_unshared(i))
-      results[i] = transformed(results[i], [](const Tensor& tensor) { return tensor.clone(); });
+  std::vector<AnyValue> results;
+  for (ir::RunValue& value : executor.run(values, context)) {
+    const AnyValue result = std::exchange(value, {}).to_any();
+    results.push_back(executor.is_unshared(results.size())
+                          ? result
+                          : transformed(result, [](const Tensor& tensor) { return tensor.clone(); }));
   }
   return results;
 }

@@ -52,8 +52,8 @@ class Program {
   Tensor device_output(size_t index, ElementType type, const Shape& shape) const;
 
   void run_bound(const Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const;
-  ir::AnyValues run_partitions(const GraphExecutor& executor, ir::AnyValues inputs,
-                               const RunContext& context) const;
+  std::vector<AnyValue> run_partitions(const GraphExecutor& executor, std::span<const AnyValue> inputs,
+                                       const RunContext& context) const;
   void warm_up(compiler::ShapeKey shapes) const;
 
   Setup setup_;

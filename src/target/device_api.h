@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "platform/arena.h"
 #include "platform/memory.h"
 
 // A backend's memory and streams. The base classes are the host's own, and a backend with a GPU extends them.

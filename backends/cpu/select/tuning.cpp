@@ -11,6 +11,7 @@
 #include "cpu/onednn/runtime.h"
 #include "cpu/select/layouts.h"
 #include "ir/fused.h"
+#include "platform/arena.h"
 #include "platform/float_mode.h"
 #include "platform/memory.h"
 #include "target/tasks.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/run_value.h"
 #include "ops/common/axes.h"
 #include "ops/control_flow/bodies.h"
 #include "ops/registry.h"
@@ -10,15 +11,22 @@
 namespace graphopt::ops {
 namespace {
 
-using ir::AnyValues;
 using ir::BodyRunner;
 using ir::Graph;
+using ir::RunValue;
+using ir::RunValues;
 using ir::Type;
-using AnyInputs = std::span<const AnyValue>;
+using AnyInputs = std::span<const RunValue>;
 
 constexpr ir::Operand kCarriedValue{.types = ir::TypeClass::Value, .is_optional = true};
 
-bool is_true(const AnyValue& condition) { return read_scalar<int64_t>(condition.tensor()) != 0; }
+bool is_true(const RunValue& condition) { return read_scalar<int64_t>(condition.tensor()) != 0; }
+
+Tensor iteration_number(int64_t number) {
+  Tensor tensor = Tensor::uninitialized(ElementType::Int64, {});
+  *tensor.data<int64_t>() = number;
+  return tensor;
+}
 
 const Type& type_of(const ir::Fact* input) {
   if (input == nullptr) fail(ErrorCode::InvalidModel, "an input is missing");
@@ -75,14 +83,15 @@ struct If : Control<If, 2> {
     return condition.size() == 1 ? &body(is_true(condition) ? 0 : 1) : nullptr;
   }
 
-  AnyValues run(AnyInputs inputs, BodyRunner& bodies) const override {
-    return bodies.run(is_true(inputs[0]) ? 0 : 1, {inputs.begin() + 1, inputs.end()});
+  RunValues run(AnyInputs inputs, BodyRunner& bodies) const override {
+    const std::span<RunValue> results = bodies.run(is_true(inputs[0]) ? 0 : 1, inputs.subspan(1));
+    return {std::make_move_iterator(results.begin()), std::make_move_iterator(results.end())};
   }
 };
 
 std::vector<ir::Fact> facts_of(const Graph& body, AnyInputs arguments) {
   std::vector<ir::Fact> facts;
-  for (const AnyValue& argument : arguments) {
+  for (const RunValue& argument : arguments) {
     const Type& stored = body.inputs()[facts.size()]->type();
     facts.push_back(stored.is_tensor() && argument.is_tensor() ? ir::Fact::of(argument.tensor())
                                                                : ir::Fact{stored});
@@ -104,7 +113,7 @@ class Trail {
 
   Tensor take(size_t index, int64_t axis = 0, bool is_reversed = false) {
     if (is_reversed) std::ranges::reverse(tensors_[index]);
-    return stacked(std::move(tensors_[index]), axis);
+    return stacked(std::exchange(tensors_[index], {}), axis);
   }
 
   /// The result after no iteration, each of which would have given a `row`.
@@ -174,24 +183,24 @@ struct Loop : Control<Loop, 1> {
     }
   }
 
-  AnyValues run(AnyInputs inputs, BodyRunner& bodies) const override {
+  RunValues run(AnyInputs inputs, BodyRunner& bodies) const override {
     const size_t count = carried(inputs.size());
     const int64_t most = inputs[0].has_value() ? read_scalar<int64_t>(inputs[0].tensor()) : INT64_MAX;
     const size_t collected = body().outputs().size() - 1 - count;
     Trail trail(collected);
-    AnyValues arguments(inputs.begin(), inputs.end());
+    RunValues arguments(inputs.begin(), inputs.end());
     bool goes_on = !inputs[1].has_value() || is_true(inputs[1]);
     const bool is_skipped = most < 1 || !goes_on;
-    arguments[0] = make_scalar(ElementType::Int64, 0);
+    arguments[0] = iteration_number(0);
     arguments[1] = make_scalar(ElementType::Bool, 1);
     for (int64_t i = 0; i < most && goes_on; ++i) {
-      arguments[0] = make_list({i}).reshaped({});
-      const AnyValues results = bodies.run(0, arguments);
+      arguments[0] = iteration_number(i);
+      const std::span<RunValue> results = bodies.run(0, arguments);
       goes_on = is_true(results[0]);
-      std::copy_n(results.begin() + 1, count, arguments.begin() + 2);
-      trail.add(AnyInputs(results).subspan(1 + count));
+      std::ranges::move(results.subspan(1, count), arguments.begin() + 2);
+      trail.add(results.subspan(1 + count));
     }
-    AnyValues results(arguments.begin() + 2, arguments.end() - captures);
+    RunValues results(arguments.begin() + 2, arguments.end() - captures);
     const auto types =
         is_skipped && collected > 0 ? output_types(body(), facts_of(body(), arguments)) : std::vector<Type>();
     for (size_t i = 0; i < collected; ++i)
@@ -263,22 +272,22 @@ struct Scan : Control<Scan, 1> {
   }
 
   /// The results of no iteration.
-  AnyValues skip(AnyInputs inputs) const {
+  RunValues skip(AnyInputs inputs) const {
     const size_t count = carried(inputs.size());
     std::vector<ir::Fact> facts = facts_of(body(), inputs);
     for (int64_t i = 0; i < walked; ++i) facts[count + i] = {slice_type(facts[count + i].type, i)};
     const std::vector<Type> types = output_types(body(), facts);
-    AnyValues results(inputs.begin(), inputs.begin() + count);
+    RunValues results(inputs.begin(), inputs.begin() + count);
     for (size_t i = count; i < types.size(); ++i)
       results.emplace_back(Trail::none(types[i], at(output_axes, i - count)));
     return results;
   }
 
-  AnyValues run(AnyInputs inputs, BodyRunner& bodies) const override {
+  RunValues run(AnyInputs inputs, BodyRunner& bodies) const override {
     const size_t count = carried(inputs.size());
     std::vector<size_t> axes;
     Ints lengths;
-    for (const AnyValue& input : inputs.subspan(count, walked)) {
+    for (const RunValue& input : inputs.subspan(count, walked)) {
       const Shape& shape = input.tensor().shape();
       axes.push_back(resolve_axis(at(input_axes, axes.size()), shape.size()));
       lengths.push_back(shape[axes.back()]);
@@ -288,15 +297,15 @@ struct Scan : Control<Scan, 1> {
     if (lengths[0] == 0) return skip(inputs);
 
     Trail trail(body().outputs().size() - count);
-    AnyValues arguments(inputs.begin(), inputs.end());
+    RunValues arguments(inputs.begin(), inputs.end());
     for (int64_t step = 0; step < lengths[0]; ++step) {
       for (size_t i = 0; i < axes.size(); ++i) {
         const int64_t position = at(input_directions, i) != 0 ? lengths[0] - 1 - step : step;
         arguments[count + i] = slice_at(inputs[count + i].tensor(), axes[i], position);
       }
-      const AnyValues results = bodies.run(0, arguments);
-      std::copy_n(results.begin(), count, arguments.begin());
-      trail.add(AnyInputs(results).subspan(count));
+      const std::span<RunValue> results = bodies.run(0, arguments);
+      std::ranges::move(results.first(count), arguments.begin());
+      trail.add(results.subspan(count));
     }
     arguments.resize(count);
     for (size_t i = 0; count + i < body().outputs().size(); ++i)

@@ -1,11 +1,13 @@
 #include "ops/sequence/sequence.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
+#include "ir/run_value.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
 
@@ -14,25 +16,37 @@
 namespace graphopt::ops {
 namespace {
 
-using ir::AnyValues;
 using ir::BodyRunner;
-using AnyInputs = std::span<const AnyValue>;
-using Sequence = std::vector<Tensor>;
+using ir::RunValue;
+using ir::RunValues;
+using ir::Sequence;
+using AnyInputs = std::span<const RunValue>;
 
 constexpr ir::Operand kSequence{.is_data = true, .types = ir::TypeClass::Sequence};
 constexpr ir::Operand kAnyValue{.is_data = true, .types = ir::TypeClass::Value};
 
 bool has(AnyInputs inputs, size_t index) { return index < inputs.size() && inputs[index].has_value(); }
 
-int64_t position_in(const Sequence& sequence, const AnyValue& position) {
-  return resolve_index(read_scalar<int64_t>(position.tensor()), std::ssize(sequence));
+size_t position_in(const Sequence& sequence, int64_t index) {
+  return resolve_index(index, static_cast<int64_t>(sequence.size()));
 }
 
-Tensor joined(const Sequence& tensors, int64_t axis) {
-  if (tensors.empty()) fail(ErrorCode::InvalidInput, "the sequence is empty");
+int64_t index_in(const RunValue& scalar) { return read_scalar<int64_t>(scalar.tensor()); }
+
+Tensor joined(std::span<const Tensor> tensors, int64_t axis) {
   Concat concat;
   concat.axis = axis;
   return ir::evaluate(concat, tensors, 1)[0];
+}
+
+/// The positions from `first` on along an axis, as many as fill `shape`.
+Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape) {
+  Tensor part = Tensor::uninitialized(tensor.type(), std::move(shape));
+  if (part.size() == 0) return part;
+  const auto [outer, length, inner] = split_at(tensor.shape(), axis);
+  const size_t row = part.size() / outer;
+  for (int64_t i = 0; i < outer; ++i) copy_elements(tensor, (i * length + first) * inner, part, i * row, row);
+  return part;
 }
 
 /// An op whose result is of the kind `kResult`, with the element type that result_type() gives.
@@ -40,8 +54,10 @@ template <class Self, ValueKind kResult>
 struct Giving : Definition<Self, ir::ValueOp> {
   static Signature describe() { return {.inputs = Self::operands(), .traits = kStatesTypes}; }
   void infer(Inference& inference) const override { inference.set_kind(kResult); }
-  AnyValues run(AnyInputs inputs, BodyRunner& /*bodies*/) const override {
-    return {this->self().apply(inputs)};
+  RunValues run(AnyInputs inputs, BodyRunner& /*bodies*/) const override {
+    RunValues results;
+    results.emplace_back(this->self().apply(inputs));
+    return results;
   }
 };
 
@@ -60,13 +76,11 @@ struct SequenceInsert : Giving<SequenceInsert, ValueKind::Sequence> {
   static std::vector<ir::Operand> operands() { return {kSequence, kData, kIndices.optional()}; }
 
   static Sequence apply(AnyInputs inputs) {
-    Sequence sequence = inputs[0].sequence();
-    const bool appends = !has(inputs, 2) || read_scalar<int64_t>(inputs[2].tensor()) == std::ssize(sequence);
-    sequence.insert(appends ? sequence.end() : sequence.begin() + position_in(sequence, inputs[2]),
-                    inputs[1].tensor());
-    check_memory_limit(std::accumulate(
-        sequence.begin(), sequence.end(), size_t{0},
-        [](size_t sum, const Tensor& tensor) { return sum + sizeof(Tensor) + tensor.byte_size(); }));
+    const Sequence& old = inputs[0].sequence();
+    const bool appends = !has(inputs, 2) || std::cmp_equal(index_in(inputs[2]), old.size());
+    Sequence sequence =
+        old.with(appends ? old.size() : position_in(old, index_in(inputs[2])), inputs[1].tensor());
+    check_memory_limit(sequence.byte_size());
     return sequence;
   }
 };
@@ -76,9 +90,8 @@ struct SequenceErase : Giving<SequenceErase, ValueKind::Sequence> {
   static std::vector<ir::Operand> operands() { return {kSequence, kIndices.optional()}; }
 
   static Sequence apply(AnyInputs inputs) {
-    Sequence sequence = inputs[0].sequence();
-    sequence.erase(sequence.begin() + position_in(sequence, has(inputs, 1) ? inputs[1] : make_list({-1})));
-    return sequence;
+    const Sequence& old = inputs[0].sequence();
+    return old.without(position_in(old, has(inputs, 1) ? index_in(inputs[1]) : -1));
   }
 };
 
@@ -86,7 +99,7 @@ struct SequenceAt : Giving<SequenceAt, ValueKind::Tensor> {
   static constexpr std::string_view kName = "SequenceAt";
   static std::vector<ir::Operand> operands() { return {kSequence, kIndices}; }
   static Tensor apply(AnyInputs inputs) {
-    return inputs[0].sequence()[position_in(inputs[0].sequence(), inputs[1])];
+    return inputs[0].sequence()[position_in(inputs[0].sequence(), index_in(inputs[1]))];
   }
 };
 
@@ -94,7 +107,9 @@ struct SequenceLength : Giving<SequenceLength, ValueKind::Tensor> {
   static constexpr std::string_view kName = "SequenceLength";
   static std::vector<ir::Operand> operands() { return {kSequence}; }
   void infer(Inference& inference) const override { inference.set_type({ElementType::Int64, Dims{}}); }
-  static Tensor apply(AnyInputs inputs) { return make_list({std::ssize(inputs[0].sequence())}).reshaped({}); }
+  static Tensor apply(AnyInputs inputs) {
+    return make_tensor<uint64_t>(ElementType::Int64, {}, {inputs[0].sequence().size()});
+  }
 };
 
 struct ConcatFromSequence : Giving<ConcatFromSequence, ValueKind::Tensor> {
@@ -105,7 +120,9 @@ struct ConcatFromSequence : Giving<ConcatFromSequence, ValueKind::Tensor> {
   Fields fields() { return {{"axis", axis}, {"new_axis", new_axis}}; }
   static std::vector<ir::Operand> operands() { return {kSequence}; }
   Tensor apply(AnyInputs inputs) const {
-    return new_axis ? stacked(inputs[0].sequence(), axis) : joined(inputs[0].sequence(), axis);
+    const std::vector<Tensor> tensors = inputs[0].sequence().tensors();
+    if (tensors.empty()) fail(ErrorCode::InvalidInput, "the sequence is empty");
+    return new_axis ? stacked(tensors, axis) : joined(tensors, axis);
   }
 };
 
@@ -120,16 +137,18 @@ struct SplitToSequence : Giving<SplitToSequence, ValueKind::Sequence> {
   Sequence apply(AnyInputs inputs) const {
     const Tensor& x = inputs[0].tensor();
     const size_t cut = resolve_axis(axis, x.shape().size());
-    Sequence parts;
+    std::vector<Tensor> parts;
     int64_t first = 0;
     for (const int64_t size :
          sequence_parts(x.shape()[cut], has(inputs, 1) ? inputs[1].tensor() : Tensor())) {
-      Ints positions(size);
-      std::iota(positions.begin(), positions.end(), first);
-      parts.push_back(keep_dims || has(inputs, 1) ? picked(x, cut, positions) : slice_at(x, cut, first));
+      check_interruption();
+      Shape shape = x.shape();
+      shape[cut] = size;
+      parts.push_back(keep_dims || has(inputs, 1) ? stretch_of(x, cut, first, std::move(shape))
+                                                  : slice_at(x, cut, first));
       first += size;
     }
-    return parts;
+    return Sequence(parts);
   }
 };
 
@@ -150,8 +169,8 @@ struct Optional : Definition<Optional, ir::ValueOp> {
     inference.set_kind(holds_sequence ? ValueKind::OptionalSequence : ValueKind::OptionalTensor);
   }
 
-  AnyValues run(AnyInputs inputs, BodyRunner& /*bodies*/) const override {
-    return {has(inputs, 0) ? inputs[0] : AnyValue()};
+  RunValues run(AnyInputs inputs, BodyRunner& /*bodies*/) const override {
+    return {has(inputs, 0) ? inputs[0] : RunValue()};
   }
 };
 
@@ -170,7 +189,7 @@ struct OptionalGetElement : Giving<OptionalGetElement, ValueKind::Tensor> {
     inference.set_kind(inference.type(0).holds_sequence() ? ValueKind::Sequence : ValueKind::Tensor);
   }
 
-  static AnyValue apply(AnyInputs inputs) {
+  static RunValue apply(AnyInputs inputs) {
     if (!has(inputs, 0)) fail(ErrorCode::InvalidInput, "the optional is empty");
     return inputs[0];
   }
@@ -180,25 +199,39 @@ struct OptionalGetElement : Giving<OptionalGetElement, ValueKind::Tensor> {
 
 void SequenceConstruct::infer(Inference& inference) const { inference.set_kind(ValueKind::Sequence); }
 
-AnyValues SequenceConstruct::run(AnyInputs inputs, BodyRunner& /*bodies*/) const {
-  Sequence sequence;
-  for (const AnyValue& input : inputs) sequence.push_back(input.tensor());
-  return {AnyValue(std::move(sequence))};
+RunValues SequenceConstruct::run(AnyInputs inputs, BodyRunner& /*bodies*/) const {
+  std::vector<Tensor> tensors;
+  for (const RunValue& input : inputs) tensors.push_back(input.tensor());
+  return {Sequence(tensors)};
 }
 
-Tensor stacked(Sequence tensors, int64_t axis) {
-  for (Tensor& tensor : tensors) {
-    Shape shape = tensor.shape();
-    shape.insert(shape.begin() + static_cast<int64_t>(resolve_axis(axis, shape.size() + 1)), 1);
-    tensor = tensor.reshaped(std::move(shape));
+Tensor stacked(std::span<const Tensor> tensors, int64_t axis) {
+  const Tensor& first = tensors.front();
+  for (const Tensor& tensor : tensors) {
+    if (tensor.type() != first.type() || tensor.shape() != first.shape()) {
+      fail(ErrorCode::InvalidInput, "the tensors to be stacked must agree, but are {} and {}",
+           ir::Type::of(first), ir::Type::of(tensor));
+    }
   }
-  return joined(tensors, axis);
+  Shape shape = first.shape();
+  ir::check_rank(shape.size() + 1);
+  const size_t added = resolve_axis(axis, shape.size() + 1);
+  shape.insert(shape.begin() + static_cast<int64_t>(added), std::ssize(tensors));
+  Tensor stack = Tensor::uninitialized(first.type(), shape);
+  if (stack.size() == 0) return stack;
+  const auto [outer, length, inner] = split_at(shape, added);
+  for (int64_t position = 0; position < length; ++position) {
+    check_interruption();
+    for (int64_t i = 0; i < outer; ++i)
+      copy_elements(tensors[position], i * inner, stack, (i * length + position) * inner, inner);
+  }
+  return stack;
 }
 
 Tensor slice_at(const Tensor& tensor, size_t axis, int64_t position) {
   Shape shape = tensor.shape();
   shape.erase(shape.begin() + static_cast<int64_t>(axis));
-  return picked(tensor, axis, {position}).reshaped(std::move(shape));
+  return stretch_of(tensor, axis, position, std::move(shape));
 }
 
 Ints sequence_parts(int64_t length, const Tensor& split) {

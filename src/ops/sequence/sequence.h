@@ -12,11 +12,11 @@ struct SequenceConstruct : Definition<SequenceConstruct, ir::ValueOp> {
   static constexpr std::string_view kName = "SequenceConstruct";
   static Signature describe() { return {.inputs = {kData}, .variadic = true, .traits = kStatesTypes}; }
   void infer(Inference& inference) const override;
-  ir::AnyValues run(std::span<const AnyValue> inputs, ir::BodyRunner& bodies) const override;
+  ir::RunValues run(std::span<const ir::RunValue> inputs, ir::BodyRunner& bodies) const override;
 };
 
-/// Joins tensors of one shape along a new axis.
-Tensor stacked(std::vector<Tensor> tensors, int64_t axis);
+/// Joins one or more tensors of one shape along a new axis.
+Tensor stacked(std::span<const Tensor> tensors, int64_t axis);
 
 /// A tensor's slice at `position`, without that axis.
 Tensor slice_at(const Tensor& tensor, size_t axis, int64_t position);

@@ -1,6 +1,7 @@
 #include "runtime/executor/graph_executor.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/fail.h"
@@ -14,7 +15,8 @@
 namespace graphopt::runtime {
 namespace {
 
-using ir::AnyValues;
+using ir::RunValue;
+using ir::RunValues;
 
 template <class T>
 std::vector<T> gather(const std::vector<T>& all, const std::vector<size_t>& slots) {
@@ -37,19 +39,6 @@ BoundPlan plan_for_facts(const SubgraphExecutor& subgraph, const std::vector<ir:
   return subgraph.bound_plan_for({key, values});
 }
 
-AnyValues run_subgraph(const SubgraphExecutor& subgraph, const AnyValues& inputs, const RunContext& context) {
-  std::vector<const Tensor*> tensors;
-  tensors.reserve(inputs.size());
-  for (const AnyValue& input : inputs) tensors.push_back(&input.tensor());
-  std::vector<Tensor> results(subgraph.graph().outputs().size());
-  try {
-    subgraph.run(tensors, results, context);
-  } catch (...) {
-    rethrow_blaming_input();
-  }
-  return {std::make_move_iterator(results.begin()), std::make_move_iterator(results.end())};
-}
-
 }  // namespace
 
 struct GraphExecutor::Part {
@@ -63,21 +52,121 @@ struct GraphExecutor::Part {
 
   // or else a dynamic node.
   const ir::Node* node = nullptr;
-  std::vector<std::unique_ptr<GraphExecutor>> bodies;
+  const ir::ValueOp* value_op = nullptr;
+  size_t first_body = 0;
 };
 
-class GraphExecutor::Bodies final : public ir::BodyRunner {
+/// The values of one run. A body keeps its state from one iteration to the next, so that little is allocated.
+class GraphExecutor::RunState final : private ir::BodyRunner {
  public:
-  Bodies(const Part& part, const RunContext& context) : part_(part), context_(context) {}
+  RunState(const GraphExecutor& executor, const RunContext& context)
+      : executor_(executor),
+        context_(context),
+        computed_(executor.slots_.size()),
+        bodies_(executor.bodies_.size()) {}
 
-  AnyValues run(size_t body, AnyValues inputs) override {
-    target::before_step(context_.options);
-    return part_.bodies[body]->run(std::move(inputs), context_);
+  RunValues& run_graph(std::span<const RunValue> inputs) {
+    results_.clear();
+    if (executor_.whole_) {
+      tensors_.clear();
+      for (const RunValue& input : inputs) tensors_.push_back(&input.tensor());
+      for (Tensor& output : run_subgraph(*executor_.whole_)) results_.emplace_back(std::move(output));
+      return results_;
+    }
+    inputs_ = inputs;
+    for (const Part& part : executor_.parts_) {
+      part.subgraph ? run_subgraph(part) : run_node(part);
+      for (const size_t slot : part.last_read) computed_[slot] = {};
+    }
+    for (const Result& result : executor_.results_)
+      results_.push_back(result.takes_slot ? std::exchange(computed_[result.slot], {})
+                                           : RunValue(value(result.slot)));
+    return results_;
   }
 
  private:
-  const Part& part_;
+  const RunValue& value(size_t slot) const {
+    if (slot > 0 && slot <= inputs_.size()) return inputs_[slot - 1];
+    return executor_.constants_[slot].is_tensor() ? executor_.constants_[slot] : computed_[slot];
+  }
+
+  /// On tensors_.
+  std::span<Tensor> run_subgraph(const SubgraphExecutor& subgraph) {
+    outputs_.clear();
+    outputs_.resize(subgraph.graph().outputs().size());
+    try {
+      subgraph.run(tensors_, outputs_, context_);
+    } catch (...) {
+      rethrow_blaming_input();
+    }
+    return outputs_;
+  }
+
+  void run_subgraph(const Part& part) {
+    tensors_.clear();
+    for (const size_t slot : part.inputs) tensors_.push_back(&value(slot).tensor());
+    const std::span<Tensor> outputs = run_subgraph(*part.subgraph);
+    for (size_t i = 0; i < outputs.size(); ++i) computed_[part.outputs[i]] = std::move(outputs[i]);
+  }
+
+  void run_node(const Part& part) {
+    target::before_step(context_.options);
+    if (context_.trace == nullptr) return evaluate(part);
+    const Stopwatch stopwatch;
+    const double traced = context_.trace->milliseconds();
+    evaluate(part);
+    const double in_bodies = context_.trace->milliseconds() - traced;
+    context_.trace->add(&part, 0, compiler::report_on_dynamic(*part.node),
+                        stopwatch.milliseconds() - in_bodies);
+  }
+
+  void evaluate(const Part& part) {
+    try {
+      part.value_op != nullptr ? evaluate_on_values(part) : evaluate_on_tensors(part);
+    } catch (...) {
+      rethrow_blaming_input(describe(*part.node));
+    }
+  }
+
+  void evaluate_on_values(const Part& part) {
+    for (const size_t slot : part.inputs) arguments_.push_back(value(slot));
+    first_body_ = part.first_body;
+    RunValues results = part.value_op->run(arguments_, *this);
+    arguments_.clear();
+    if (latest_body_ != nullptr) std::exchange(latest_body_, nullptr)->results_.clear();
+    for (size_t i = 0; i < part.outputs.size(); ++i) computed_[part.outputs[i]] = std::move(results[i]);
+  }
+
+  void evaluate_on_tensors(const Part& part) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(part.inputs.size());
+    for (const size_t slot : part.inputs)
+      tensors.push_back(value(slot).has_value() ? value(slot).tensor() : Tensor());
+    std::vector<Tensor> results = ir::evaluate(part.node->op(), tensors, part.outputs.size());
+    for (size_t i = 0; i < part.outputs.size(); ++i) computed_[part.outputs[i]] = std::move(results[i]);
+  }
+
+  std::span<RunValue> run(size_t body, std::span<const RunValue> inputs) override {
+    target::before_step(context_.options);
+    std::unique_ptr<RunState>& state = bodies_[first_body_ + body];
+    if (!state) state = std::make_unique<RunState>(*executor_.bodies_[first_body_ + body], context_);
+    latest_body_ = state.get();
+    return state->run_graph(inputs);
+  }
+
+  const GraphExecutor& executor_;
   const RunContext& context_;
+  std::span<const RunValue> inputs_;
+  RunValues computed_;  // For each slot.
+  RunValues results_;
+  std::vector<std::unique_ptr<RunState>> bodies_;
+
+  // Of the current partition.
+  std::vector<const Tensor*> tensors_;
+  std::vector<Tensor> outputs_;
+  RunValues arguments_;
+  size_t first_body_ = 0;
+  RunState* latest_body_ = nullptr;
 };
 
 GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& context) {
@@ -107,11 +196,14 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
       part.node = partition.nodes[0];
       part.inputs = number(part.node->inputs());
       part.outputs = number(part.node->outputs());
+      part.value_op = dynamic_cast<const ir::ValueOp*>(&part.node->op());
+      part.first_body = bodies_.size();
       for (const auto& body : ir::bodies_of(part.node->op()))
-        part.bodies.push_back(std::make_unique<GraphExecutor>(*body, context));
+        bodies_.push_back(std::make_unique<GraphExecutor>(*body, context));
     }
   }
-  for (const ir::Output& output : graph.outputs()) results_.push_back(number(std::span(&output.value, 1))[0]);
+  for (const ir::Output& output : graph.outputs())
+    results_.push_back({number(std::span(&output.value, 1))[0]});
   for (const ir::Value* value : slots_)
     constants_.emplace_back(value != nullptr && value->constant() ? value->constant()->pinned_tensor()
                                                                   : Tensor());
@@ -125,10 +217,13 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
       is_unshared[slot] = part.subgraph.has_value();
     }
   }
-  for (const size_t slot : results_) {
-    last_users[slot] = nullptr;
-    is_unshared_.push_back(is_unshared[slot]);
-    is_unshared[slot] = false;
+  for (Result& result : results_) {
+    result.is_unshared = is_unshared[result.slot];
+    is_unshared[result.slot] = false;
+  }
+  for (Result& result : std::views::reverse(results_)) {
+    const bool is_last = std::exchange(last_users[result.slot], nullptr) != nullptr;
+    result.takes_slot = is_last && slots_[result.slot]->producer() != nullptr;
   }
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (last_users[slot] != nullptr) last_users[slot]->last_read.push_back(slot);
@@ -137,45 +232,9 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
 
 GraphExecutor::~GraphExecutor() = default;
 
-AnyValues GraphExecutor::run(AnyValues inputs, const RunContext& context) const {
-  if (whole_) return run_subgraph(*whole_, inputs, context);
-  AnyValues values = constants_;
-  std::ranges::move(inputs, values.begin() + 1);
-  for (const Part& part : parts_) {
-    target::before_step(context.options);
-    const AnyValues arguments = gather(values, part.inputs);
-    AnyValues results =
-        part.subgraph ? run_subgraph(*part.subgraph, arguments, context) : run_node(part, arguments, context);
-    for (size_t i = 0; i < part.outputs.size(); ++i) values[part.outputs[i]] = std::move(results[i]);
-    for (const size_t slot : part.last_read) values[slot] = {};
-  }
-  return gather(values, results_);
-}
-
-AnyValues GraphExecutor::run_node(const Part& part, const AnyValues& inputs, const RunContext& context) {
-  const ir::Node& node = *part.node;
-  const Stopwatch stopwatch;
-  const double traced = context.trace != nullptr ? context.trace->milliseconds() : 0;
-  AnyValues results;
-  try {
-    if (const auto* op = dynamic_cast<const ir::ValueOp*>(&node.op())) {
-      Bodies bodies(part, context);
-      results = op->run(inputs, bodies);
-    } else {
-      std::vector<Tensor> tensors;
-      tensors.reserve(inputs.size());
-      for (const AnyValue& input : inputs) tensors.push_back(input.has_value() ? input.tensor() : Tensor());
-      for (Tensor& result : ir::evaluate(node.op(), tensors, node.outputs().size()))
-        results.emplace_back(std::move(result));
-    }
-  } catch (...) {
-    rethrow_blaming_input(describe(node));
-  }
-  if (context.trace != nullptr) {
-    const double in_bodies = context.trace->milliseconds() - traced;
-    context.trace->add(&part, 0, compiler::report_on_dynamic(node), stopwatch.milliseconds() - in_bodies);
-  }
-  return results;
+RunValues GraphExecutor::run(std::span<const RunValue> inputs, const RunContext& context) const {
+  RunState state(*this, context);
+  return std::move(state.run_graph(inputs));
 }
 
 Preview GraphExecutor::preview(compiler::ShapeKey shapes) const {
@@ -203,12 +262,18 @@ Preview GraphExecutor::preview(compiler::ShapeKey shapes) const {
   return preview;
 }
 
-size_t GraphExecutor::cached_plans() const {
-  size_t most = whole_ ? whole_->cached_plans() : 0;
+void GraphExecutor::for_each_subgraph(absl::FunctionRef<void(const SubgraphExecutor&)> visit) const {
+  if (whole_) visit(*whole_);
   for (const Part& part : parts_) {
-    if (part.subgraph) most = std::max(most, part.subgraph->cached_plans());
-    for (const auto& body : part.bodies) most = std::max(most, body->cached_plans());
+    if (part.subgraph) visit(*part.subgraph);
   }
+  for (const auto& body : bodies_) body->for_each_subgraph(visit);
+}
+
+size_t GraphExecutor::cached_plans() const {
+  size_t most = 0;
+  for_each_subgraph(
+      [&](const SubgraphExecutor& subgraph) { most = std::max(most, subgraph.cached_plans()); });
   return most;
 }
 

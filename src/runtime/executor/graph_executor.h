@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "ir/dynamic_op.h"
+#include "ir/run_value.h"
 #include "runtime/executor/subgraph_executor.h"
 
 namespace graphopt::runtime {
@@ -30,20 +30,27 @@ class GraphExecutor {
 
   /// A result may share memory with an input, a constant or another result, unless is_unshared() says
   /// otherwise.
-  ir::AnyValues run(ir::AnyValues inputs, const RunContext& context) const;
-  bool is_unshared(size_t output) const { return whole_ || is_unshared_[output]; }
+  ir::RunValues run(std::span<const ir::RunValue> inputs, const RunContext& context) const;
+  bool is_unshared(size_t output) const { return whole_ || results_[output].is_unshared; }
 
   /// Compiles the plans that do not depend on data. The shape given for a container is ignored.
   Preview preview(compiler::ShapeKey shapes) const;
+
+  /// Visits those within bodies too.
+  void for_each_subgraph(absl::FunctionRef<void(const SubgraphExecutor&)> visit) const;
 
   /// Those of the subgraph that has the most.
   size_t cached_plans() const;
 
  private:
   struct Part;
-  class Bodies;
+  class RunState;
 
-  static ir::AnyValues run_node(const Part& part, const ir::AnyValues& inputs, const RunContext& context);
+  struct Result {
+    size_t slot;
+    bool takes_slot;  ///< Whether the run has computed it, and no later result is the same.
+    bool is_unshared;
+  };
 
   std::unique_ptr<SubgraphExecutor> whole_;
 
@@ -51,9 +58,9 @@ class GraphExecutor {
   // inputs follow.
   std::list<Part> parts_;
   std::vector<const ir::Value*> slots_{nullptr};
-  ir::AnyValues constants_;
-  std::vector<size_t> results_;
-  std::vector<bool> is_unshared_;
+  ir::RunValues constants_;
+  std::vector<Result> results_;
+  std::vector<std::unique_ptr<GraphExecutor>> bodies_;  // Those of all dynamic nodes.
 };
 
 }  // namespace graphopt::runtime

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "platform/interruption.h"
+
 namespace graphopt::runtime {
 
 std::shared_ptr<PlanCache::Entry> PlanCache::find_or_add(compiler::ShapeKey shapes) {
@@ -25,6 +27,7 @@ PlanPtr PlanCache::get(compiler::ShapeKey shapes, absl::FunctionRef<compiler::Co
 
   // Nothing is evicted until the new plan exists, so that bad shapes cost no good plan.
   try {
+    const ScopedInterruption uninterrupted({});
     entry->plan = std::make_shared<const compiler::CompiledPlan>(compile());
   } catch (...) {
     const std::scoped_lock lock(mutex_);

@@ -1,0 +1,30 @@
+#include "ir/run_value.h"
+
+#include "base/fail.h"
+
+namespace graphopt::ir {
+
+RunValue::RunValue(const AnyValue& value) {
+  if (value.is_tensor()) tensor_ = value.tensor();
+  if (value.is_sequence()) sequence_.emplace(value.sequence());
+}
+
+AnyValue RunValue::to_any() const { return sequence_ ? AnyValue(sequence_->tensors()) : AnyValue(tensor_); }
+
+void RunValue::refuse(std::string_view wanted) const {
+  const std::string_view other = is_tensor() ? "a tensor" : "a sequence";
+  fail(ErrorCode::InvalidArgument, "the value is {}, not a {}", has_value() ? other : "an empty optional",
+       wanted);
+}
+
+const Tensor& RunValue::tensor() const {
+  if (!is_tensor()) refuse("tensor");
+  return tensor_;
+}
+
+const Sequence& RunValue::sequence() const {
+  if (!sequence_) refuse("sequence");
+  return *sequence_;
+}
+
+}  // namespace graphopt::ir
