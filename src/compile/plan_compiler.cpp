@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "compile/buffer_aliasing.h"
 #include "compile/memory_planner.h"
+#include "ir/assumptions.h"
 #include "passes/pipeline.h"
 #include "platform/float_mode.h"
 #include "platform/log.h"
@@ -14,8 +15,10 @@ CompiledPlan compile_plan(const ir::Graph& optimized, std::span<const ir::Fact> 
                           Originals originals) {
   const ScopedFloatMode mode(FloatMode::standard());
   const Stopwatch total;
+  const ir::Assumptions assumptions;
   SpecializedGraph specialized = specialize(optimized, inputs, options, backend);
   target::Plan plan = select_kernels(std::move(specialized.graph), backend, originals);
+  plan.sizes.guards = assumptions.guards();
 
   passes::run_memory_stage(
       {.alias_buffers = [&] { return alias_buffers(plan); },

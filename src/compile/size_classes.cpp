@@ -1,6 +1,7 @@
 #include "compile/size_classes.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 #include <string>
 
@@ -38,9 +39,16 @@ std::set<std::string> sizes_of_weights(const ir::Graph& graph) {
   return keys;
 }
 
-/// Whether inference has followed an element of an int64 input, and found it to be a size.
-bool is_a_size(const ir::Value& input, const ir::Dim& element) {
-  return input.type().element() == ElementType::Int64 && element.at_least(0);
+/// Whether inference follows its elements.
+bool has_sizes(const Tensor& operand) {
+  return (operand.type() == ElementType::Int64 || operand.type() == ElementType::Int32) &&
+         operand.size() <= 2 * ir::kMaxRank;
+}
+
+/// A larger element is no size, but a way to say "to the end".
+bool is_free_element(const ir::Value& input, size_t index, int64_t element) {
+  const std::optional<ir::Dims>& declared = input.fact().contents;
+  return element > -INT32_MAX && element < INT32_MAX && !(declared && (*declared)[index].is_static());
 }
 
 }  // namespace
@@ -53,14 +61,15 @@ class SizeClasses::Symbols {
   bool is_empty() const { return sizes_.empty(); }
 
   void append_to(Shape& key, int64_t size, bool is_free) {
-    if (!is_free || size < kLeastFreeSize) return void(key.insert(key.end(), {0, size}));
-    key.insert(key.end(),
-               {static_cast<int64_t>(number_of(size)) + 1, has_ranges_ ? SizeRange(size).least : 0});
+    if (!is_free || std::abs(size) < kLeastFreeSize) return void(key.insert(key.end(), {0, size}));
+    const auto number = static_cast<int64_t>(number_of(std::abs(size))) + 1;
+    key.insert(key.end(), {size < 0 ? -number : number, has_ranges_ ? SizeRange(std::abs(size)).least : 0});
   }
 
   /// It takes the name that the model declares, if no other size has.
   ir::Dim dim_for(int64_t size, bool is_free, std::string name) {
-    if (!is_free || size < kLeastFreeSize) return size;
+    if (!is_free || std::abs(size) < kLeastFreeSize) return size;
+    if (size < 0) return dim_for(-size, true, {}) * -1;
     const size_t number = number_of(size);
     if (number < dims_.size()) return dims_[number];
     if (name.empty()) name = text("s{}", number);
@@ -121,19 +130,12 @@ std::optional<Shape> SizeClasses::key_of(const StaticInputs& inputs) const {
         symbols.append_to(key, shape[axis], !decides && is_free(i, axis));
     }
     if (!decides) continue;
-    if (!input.fact().contents) {
+    if (!has_sizes(inputs.values[i])) {
       has_operands = true;
       continue;
     }
-    const std::vector<int64_t> elements = read_elements<int64_t>(inputs.values[i]);
-    for (size_t j = 0; j < elements.size(); ++j) {
-      const ir::Dim& declared = (*input.fact().contents)[j];
-      if (declared.is_static() || is_a_size(input, declared)) {
-        symbols.append_to(key, elements[j], !declared.is_static());
-      } else {
-        has_operands = true;
-      }
-    }
+    for (size_t j = 0; const int64_t element : read_elements<int64_t>(inputs.values[i]))
+      symbols.append_to(key, element, is_free_element(input, j++, element));
   }
   return has_operands || !symbols.is_empty() ? std::optional(std::move(key)) : std::nullopt;
 }
@@ -151,14 +153,11 @@ std::vector<ir::Fact> SizeClasses::facts_of(const StaticInputs& inputs) const {
                                      axis < input.dims().size() ? input.dims()[axis].name() : ""));
     }
     ir::Fact& fact = facts.emplace_back(ir::Fact{{input.type().element(), std::move(dims)}});
-    if (!decides || !input.fact().contents) continue;
-    fact.contents.emplace();
-    for (const int64_t element : read_elements<int64_t>(inputs.values[i])) {
-      const ir::Dim& declared = (*input.fact().contents)[fact.contents->size()];
-      fact.contents->push_back(declared.is_static() || is_a_size(input, declared)
-                                   ? symbols.dim_for(element, !declared.is_static(), declared.name())
-                                   : ir::Dim::unknown() - ir::Dim::unknown());
-    }
+    if (!decides || !has_sizes(inputs.values[i])) continue;
+    ir::Dims& contents = fact.contents.emplace();
+    for (const int64_t element : read_elements<int64_t>(inputs.values[i]))
+      contents.push_back(symbols.dim_for(element, is_free_element(input, contents.size(), element), {}));
+    if (fact.is_known()) fact.constant = std::make_shared<const ir::Constant>(inputs.values[i].clone());
   }
   return facts;
 }

@@ -24,8 +24,8 @@ std::vector<ir::Fact> exact_facts(const ir::Graph& graph, const StaticInputs& in
 /// sizes alone, so the bits of a result never depend on what ran before.
 ///
 /// A free size of 0 or 1 stands for itself, as it changes what ops mean, and free sizes that are equal share
-/// a symbol. Where the best layout and algorithm depend on the size, each factor of four is a class too. An
-/// operand that is not itself a size, such as a Slice's start, is no part of the class.
+/// a symbol. Where the best layout and algorithm depend on the size, each factor of four is a class too. The
+/// integers of an operand that decides a shape, such as a Slice's start, are free sizes with a sign.
 class SizeClasses {
  public:
   /// Borrows the graph.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/assumptions.h"
 #include "ir/dynamic_op.h"
 #include "tensor/elements.h"
 #include "tensor/sizes.h"
@@ -14,8 +15,9 @@ namespace {
 constexpr size_t kMaxContents = 2 * kMaxRank;
 
 bool can_have_contents(const Type& type) {
-  return (type.element() == ElementType::Int64 || type.element() == ElementType::Bool) && type.is_static() &&
-         type.byte_size() <= storage_bytes(type.element(), kMaxContents);
+  const ElementType element = type.element();
+  return (element == ElementType::Int64 || element == ElementType::Int32 || element == ElementType::Bool) &&
+         type.is_static() && type.byte_size() <= storage_bytes(element, kMaxContents);
 }
 
 /// What the class demands, if `type` is not in it.
@@ -149,7 +151,7 @@ Dim Inference::size_in(size_t input) const {
   if (!elements) return Dim::unknown();
   if (elements->front().is_static() && elements->front().value() < 0)
     reject("input {} is {}, but must not be negative", input, elements->front());
-  return elements->front().at_least(0) ? elements->front() : Dim::unknown();
+  return assume_at_least(elements->front(), 0) ? elements->front() : Dim::unknown();
 }
 
 void Inference::require_rank(size_t input, size_t rank) const {
@@ -180,7 +182,13 @@ void Inference::set_unknown_dims(size_t rank, size_t output) {
 }
 
 void Inference::set_contents(Dims contents) {
-  if (can_have_contents(outputs_[0].type)) outputs_[0].contents = std::move(contents);
+  const auto fits = [&](const Dim& element) {
+    if (outputs_[0].type.element() != ElementType::Int32) return true;
+    return element.is_static() ? element.value() >= INT32_MIN && element.value() <= INT32_MAX
+                               : assume_within(element, INT32_MIN, INT32_MAX);
+  };
+  if (can_have_contents(outputs_[0].type) && std::ranges::all_of(contents, fits))
+    outputs_[0].contents = std::move(contents);
 }
 
 Dim Inference::unify(const Dim& a, const Dim& b, std::string_view what) const {

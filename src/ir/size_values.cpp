@@ -10,7 +10,12 @@ std::optional<int64_t> SizeValues::of(const Dim& dim) const {
 }
 
 bool SizeValues::match(const Dim& dim, int64_t value) {
-  if (dim.variable().empty()) return of(dim).value_or(value) == value;
+  if (dim.is_static()) return dim.value() == value;
+  if (dim.variable().empty()) {
+    if (const std::optional<int64_t> known = of(dim)) return known == value;
+    const Dim negated = dim * -1;
+    return negated.variable().empty() || match(negated, -value);
+  }
   std::optional<int64_t>& known = values_[dim.variable()];
   if (!known) known = value;
   return known == value;

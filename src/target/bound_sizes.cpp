@@ -84,6 +84,9 @@ bool BoundSizes::compute() {
   };
   try {
     if (!inputs_agree_ || !check_up_to(program_.input_slots)) return false;
+    if (std::ranges::any_of(program_.guards,
+                            [&](const ir::Dim& guard) { return values_.of(guard).value_or(-1) < 0; }))
+      return false;
     for (const SizeProgram::Instruction& instruction : program_.instructions) {
       if (!execute(instruction) || !check_up_to(instruction.end_slot)) return false;
     }

@@ -156,7 +156,10 @@ class SizeProgramBuilder {
 }  // namespace
 
 SizeProgram SizeProgram::of(const ir::Graph& graph) {
-  const bool is_fixed = std::ranges::all_of(graph.inputs(), &ir::Type::is_static, &Value::type) &&
+  const auto is_the_same = [](const Value* input) {
+    return input->type().is_static() && !input->fact().contents;
+  };
+  const bool is_fixed = std::ranges::all_of(graph.inputs(), is_the_same) &&
                         std::ranges::none_of(graph.nodes(), &Node::has_free_sizes);
   return is_fixed ? SizeProgram() : SizeProgramBuilder(graph).build();
 }

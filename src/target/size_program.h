@@ -47,6 +47,7 @@ struct SizeProgram {
   size_t input_slots = 0;
   std::vector<Instruction> instructions;
   std::unordered_set<const ir::Node*> computed;
+  std::vector<ir::Dim> guards;  ///< As ir::Assumptions::guards().
 };
 
 }  // namespace graphopt::target

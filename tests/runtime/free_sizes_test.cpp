@@ -84,16 +84,45 @@ TEST_F(FreeSizes, SizesMayComeFromFloatingPointArithmetic) {
 
 TEST_F(FreeSizes, ASlicesStartIsAnOperand) {
   load(R"(
-      input %x: float32[9,4]
+      input %x: float32[100,4]
       input %start: int64[1]
       %end = Add(%start, int64[1]{2})
       %rows = Slice(%x, %start, %end)
       %y = Relu(%rows)
       output %y)");
   NamedTensors inputs = test::random_inputs(graph_);
-  for (const int64_t start : {0, 5, 1, 8, -4}) expect_right({inputs[0], {"start", make_list({start})}});
+  const auto expect_right_from = [&](std::initializer_list<int64_t> starts) {
+    for (const int64_t start : starts) expect_right({inputs[0], {"start", make_list({start})}});
+  };
+  expect_right_from({2, 5, 97, 3, 98});
   EXPECT_EQ(plans(), 1);
-  expect_right({inputs[0], {"start", make_list({20})}});
+  expect_right_from({0, 1, -1, -2, -4, -50, -101, 99, 100, 200, INT32_MAX});
+}
+
+// Only the Slice's size is used, so nothing but the guard remembers that it was assumed to be 5.
+TEST_F(FreeSizes, SizesThatBreakAnAssumptionGetAnotherPlan) {
+  load(R"(
+      input %x: float32[S]
+      %front = Slice(%x, int64[1]{0}, int64[1]{5})
+      %size = Size(%front)
+      %real = Cast(%size) {to=1}
+      %y = Mul(%x, %real)
+      output %y)");
+  expect_right_for({{{"S", 9}}, {{"S", 3}}, {{"S", 5}}, {{"S", 4}}, {{"S", 70}}});
+}
+
+TEST_F(FreeSizes, SizesAreFollowedThroughInt32) {
+  load(R"(
+      input %x: float32[S,6]
+      %shape = Shape(%x)
+      %narrow = Cast(%shape) {to=6}
+      %scaled = Mul(%narrow, int32[2]{2,1})
+      %halved = Div(%scaled, int32[2]{1,2})
+      %target = Cast(%halved) {to=7}
+      %y = Reshape(%x, %target)
+      output %y)");
+  expect_right_for({{{"S", 9}}, {{"S", 3}}});
+  EXPECT_THAT(program_->inspect({{"x", {4, 6}}}).graph, testing::HasSubstr("float32[2*S,3]"));
 }
 
 TEST_F(FreeSizes, SizesThatAnOpRefusesNameItAndSpoilNothing) {

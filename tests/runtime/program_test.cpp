@@ -164,8 +164,7 @@ TEST_P(Running, ShapesMayDependOnData) {
   EXPECT_THAT(run(4, {2, -1}), ElementsAre("float32[2,2]{-0,-1,-2,-3}", "int64[2]{2,2}", "float32[1,1]{12}"));
   EXPECT_THAT([&] { run(3, {2, -1}); }, fails_with(ErrorCode::InvalidInput, R"(node "grid" (Reshape))"));
   EXPECT_THAT(run(0, {-1, 3}), ElementsAre("float32[0,3]{}", "int64[2]{0,3}", "float32[1,1]{0}"));
-  // On the CPU, the limit and the shape are operands. Otherwise each pair that fits has a plan.
-  EXPECT_EQ(program->model().cached_plans(), options().backend == "cpu" ? 1 : 2);
+  EXPECT_EQ(program->model().cached_plans(), 2) << "one for each limit and shape that fit";
 }
 
 TEST_P(Running, WorksAfterAKernelFailed) {

@@ -3,9 +3,21 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/assumptions.h"
 #include "platform/memory.h"
 
 namespace graphopt::ops {
+namespace {
+
+/// A size that is not 1 is the result, as the other is then 1 or the same.
+Dim broadcast_free(const Dim& x, const Dim& y) {
+  if (x.is_static() || y.is_static()) return x.is_static() ? x : y;
+  if (x.at_least(2) || y.at_least(2)) return x.at_least(2) ? x : y;
+  if (ir::assume_within(x, y, y)) return x;
+  return ir::assume_at_least(x, 2) ? x : ir::assume_at_least(y, 2) ? y : Dim::unknown();
+}
+
+}  // namespace
 
 size_t resolve_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
@@ -100,8 +112,7 @@ Dims broadcast(const Dims& a, const Dims& b) {
     } else if (x.is_static() && y.is_static()) {
       fail(ErrorCode::InvalidModel, "the shapes {} and {} cannot be broadcast", a, b);
     } else {
-      // A free size is either 1 or the other; of two free sizes, either may be the 1.
-      dim = x.is_static() ? x : y.is_static() ? y : Dim::unknown();
+      dim = broadcast_free(x, y);
     }
   }
   return result;

@@ -33,6 +33,17 @@ struct Tile : Definition<Tile, DataMovementOp> {
   }
 };
 
+/// For pads that depend on the shapes.
+Dims padded(Dims dims, const Dims& pads, const Ints& named_axes) {
+  Pad::margins(dims.size(), Ints(pads.size()), named_axes);  // Checks their number.
+  for (size_t i = 0; const size_t axis : resolve_axes(named_axes, dims.size())) {
+    const Dim growth = pads[i] + pads[i + named_axes.size()];
+    dims[axis] = growth.mentions_unknown() ? Dim::unknown() : dims[axis] + growth;
+    ++i;
+  }
+  return dims;
+}
+
 }  // namespace
 
 std::optional<Dims> sizes_in(const Inference& inference, size_t input) {
@@ -87,7 +98,8 @@ void Pad::infer(Inference& inference) const {
   if (inference.has(2)) inference.unify(product(inference.dims(2)), 1, "the sizes of the value and a scalar");
   const auto pads = inference.ints(1);
   const auto named = inference.has(3) ? inference.ints(3) : first_integers(std::ssize(dims));
-  if (!pads || !named) return inference.set_unknown_dims(dims.size());
+  if (!named || !inference.contents(1)) return inference.set_unknown_dims(dims.size());
+  if (!pads) return inference.set_dims(padded(std::move(dims), *inference.contents(1), *named));
 
   const std::vector<Margin> all = margins(dims.size(), *pads, *named);
   for (size_t axis = 0; axis < dims.size(); ++axis) {

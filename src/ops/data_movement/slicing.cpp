@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/assumptions.h"
 #include "ops/common/axes.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
@@ -17,12 +18,14 @@ std::optional<Dim> place(Dim bound, const Dim& size, const Dim& low, const Dim& 
   if (bound.is_static()) {
     if (bound.value() >= kBeyondAnySize) return high;
     bound = bound.value() <= -kBeyondAnySize ? low : bound.value() < 0 ? bound + size : bound;
-  } else if (!bound.at_least(0)) {
+  } else if ((-1 - bound).at_least(0)) {
+    bound = bound + size;
+  } else if (!ir::assume_at_least(bound, 0)) {
     return std::nullopt;
   }
   if ((bound - high).at_least(0)) return high;
   if ((low - bound).at_least(0)) return (high - low).at_least(0) ? std::optional(low) : std::nullopt;
-  if ((bound - low).at_least(0) && (high - bound).at_least(0)) return bound;
+  if (ir::assume_within(bound, low, high)) return bound;
   const bool is_only_capped = (bound - low).at_least(0) && high.is_static() && high.at_least(0);
   return is_only_capped ? std::optional(bound.capped(high.value())) : std::nullopt;
 }
@@ -38,7 +41,7 @@ Slice::Selection Slice::select(const Dim& size, const Dim& start, const Dim& end
   const auto last = place(end, size, forwards ? 0 : -1, high);
   if (!first || !last) return {0, Dim::unknown()};
   const Dim span = forwards ? *last - *first : *first - *last;
-  if (!span.at_least(0)) return {0, span.is_static() ? 0 : Dim::unknown()};
+  if (!ir::assume_at_least(span, 0)) return {0, span.is_static() ? 0 : Dim::unknown()};
   return {*first, span.ceil_divide(std::abs(std::clamp(step, -kBeyondAnySize, kBeyondAnySize)))};
 }
 

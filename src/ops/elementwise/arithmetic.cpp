@@ -1,5 +1,6 @@
 #include "ops/elementwise/arithmetic.h"
 
+#include "ir/assumptions.h"
 #include "ops/registry.h"
 
 namespace graphopt::ops {
@@ -30,7 +31,7 @@ void Div::infer(Inference& inference) const {
   infer_broadcast(inference);
   combine_contents(inference, [](const Dim& a, const Dim& b) -> std::optional<Dim> {
     if (!b.is_static() || b.value() <= 0) return std::nullopt;
-    return a.at_least(0) ? a.floor_divide(b.value()) : a.exact_divide(b);
+    return ir::assume_at_least(a, 0) ? a.floor_divide(b.value()) : a.exact_divide(b);
   });
 }
 

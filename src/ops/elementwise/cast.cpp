@@ -52,7 +52,7 @@ void Cast::infer(Inference& inference) const {
     inference.reject("complex numbers cannot be cast");
   inference.set_dims(inference.dims(0));
   const auto& contents = inference.inputs()[0]->contents;
-  if (contents && to == ElementType::Int64) inference.set_contents(*contents);
+  if (contents && (to == ElementType::Int64 || to == ElementType::Int32)) inference.set_contents(*contents);
 }
 
 void Cast::compute(Inputs inputs, Outputs outputs) const {

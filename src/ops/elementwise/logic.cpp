@@ -1,5 +1,6 @@
 #include "ops/elementwise/logic.h"
 
+#include "ir/assumptions.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
 
@@ -10,7 +11,9 @@ namespace graphopt::ops {
 void Equal::infer(Inference& inference) const {
   infer_broadcast(inference);
   combine_contents(inference, [](const Dim& a, const Dim& b) -> std::optional<Dim> {
-    return a == b ? 1 : a.differs_from(b) ? std::optional<Dim>(0) : std::nullopt;
+    if (a == b) return 1;
+    // Exporters compare Expand's sizes with -1.
+    return a.differs_from(b) || (b == -1 && ir::assume_at_least(a, 0)) ? std::optional<Dim>(0) : std::nullopt;
   });
 }
 

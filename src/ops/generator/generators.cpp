@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/assumptions.h"
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
@@ -54,7 +55,7 @@ struct Range : Definition<Range> {
       if (delta == 0) inference.reject("its step is zero");
       const Dim sign = delta < 0 ? -1 : 1;
       const Dim steps = ((limit->front() - start->front()) * sign).ceil_divide((sign * delta).value());
-      return steps.at_least(0) ? steps : steps.is_static() ? 0 : Dim::unknown();
+      return ir::assume_at_least(steps, 0) ? steps : steps.is_static() ? 0 : Dim::unknown();
     }
     if (!std::ranges::all_of(inference.inputs(), &ir::Fact::is_known)) return Dim::unknown();
     const auto scalar = [&](size_t i) { return read_elements<double>(inference.known_tensor(i))[0]; };

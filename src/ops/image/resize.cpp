@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "ir/assumptions.h"
 #include "ops/common/axes.h"
 #include "ops/registry.h"
 #include "tensor/elements.h"
@@ -19,12 +20,21 @@ Dim to_size(double length) {
   return static_cast<int64_t>(length);
 }
 
+/// An element that inference could not follow has either sign, but here it is a size.
+Dim as_size(const Dim& element) {
+  return element.mentions_unknown() && !element.at_least(0) ? Dim::unknown() : element;
+}
+
 Dim scaled(const Dim& size, double scale) {
   if (!(scale > 0)) fail(ErrorCode::InvalidModel, "a scale is {}", scale);
   if (scale == std::floor(scale)) return size * to_size(scale);
   // In float32, as ONNX's shape inference has it: 10 * 0.7f is 7 there, and 6.99... in double.
-  return size.is_static() ? to_size(static_cast<float>(size.value()) * static_cast<float>(scale))
-                          : Dim::unknown();
+  if (size.is_static()) return to_size(static_cast<float>(size.value()) * static_cast<float>(scale));
+  constexpr int64_t kExactInFloat = int64_t{1} << 24;
+  int exponent = 0;
+  const bool halves = std::frexp(scale, &exponent) == 0.5 && scale * kExactInFloat >= 1;
+  return halves && ir::assume_within(size, 0, kExactInFloat) ? size.floor_divide(std::lround(1 / scale))
+                                                             : Dim::unknown();
 }
 
 /// What a float32 was rounded from, such as 3/10 for 0.3f: the first convergent of its continued fraction
@@ -104,7 +114,7 @@ void Resize::infer(Inference& inference) const {
     if (scales) {
       dim = scaled(dim, read_elements<double>(scales)[i]);
     } else if (sizes && fit == Fit::Stretch) {
-      dim = (*sizes)[i];
+      dim = as_size((*sizes)[i]);
     } else if (static_sizes && input) {
       const auto [numerator, denominator] = scales_for(*input, *static_sizes)[i];
       dim = to_size(static_cast<double>(dim.value()) * numerator / denominator + 0.5);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/assumptions.h"
 #include "ops/common/axes.h"
 #include "ops/registry.h"
 
@@ -38,7 +39,25 @@ Dim symbolic_target(const Dim& target, size_t axis, const Dims& input, bool allo
   if (axis < input.size() && target == input[axis]) return target;
   // A 0 does no harm if it has nothing to copy, or can only copy a 0.
   const bool may_be_zero = allow_zero || axis >= input.size() || input[axis].exact_divide(target).has_value();
-  return target.at_least(may_be_zero ? 0 : 1) ? target : Dim::unknown();
+  return ir::assume_at_least(target, may_be_zero ? 0 : 1) ? target : Dim::unknown();
+}
+
+/// What Reshape's -1 comes to. Equal sizes cancel first, as a polynomial divides only by one term.
+Dim remaining_size(Dims input, const Dims& stated) {
+  Dim divisor = 1;
+  for (const Dim& dim : stated) {
+    auto* same = dim.is_static() ? input.end() : std::ranges::find(input, dim);
+    if (same != input.end()) {
+      *same = 1;
+    } else {
+      divisor = divisor * dim;
+    }
+  }
+  const Dim count = product(input);
+  if (const auto quotient = count.exact_divide(divisor)) return *quotient;
+  // The op fails where there is a remainder.
+  const bool divides_free = !count.is_static() && divisor.is_static() && divisor.at_least(1);
+  return divides_free ? count.floor_divide(divisor.value()) : Dim::unknown();
 }
 
 }  // namespace
@@ -69,7 +88,7 @@ void Reshape::infer(Inference& inference) const {
 
   const Dim count = product(input);
   const Dim stated = product(dims);
-  if (inferred) dims[*inferred] = count.exact_divide(stated).value_or(Dim::unknown());
+  if (inferred) dims[*inferred] = remaining_size(input, dims);
   if (count.is_static() && stated.is_static() && product(dims) != count) {
     inference.reject("{} elements do not fit the shape {}", count, *target);
   }
@@ -89,7 +108,8 @@ void Squeeze::infer(Inference& inference) const {
   const Dims& input = inference.dims(0);
   Dims dims;
   if (!inference.has(1) || product(inference.dims(1)) == 0) {
-    if (!static_values(input)) return;  // Any free dimension might be 1.
+    const auto is_decided = [](const Dim& dim) { return dim.is_static() || ir::assume_at_least(dim, 2); };
+    if (!std::ranges::all_of(input, is_decided)) return;
     std::ranges::copy_if(input, std::back_inserter(dims), [](const Dim& dim) { return dim != 1; });
   } else {
     const auto axes = inference.ints(1);
