@@ -11,7 +11,7 @@ namespace graphopt::passes {
 namespace {
 
 const ops::Conv* single_convolution(const Node& node) {
-  return node.is_static() && !ir::has_chained_op(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
+  return !ir::has_chained_op(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
 }
 
 /// A gate lies between 0 and 1, so it cannot make the weights overflow.
@@ -50,7 +50,7 @@ void fuse_gate_conv(PassRun& run) {
   const auto join = [&](Match& match) -> Proposal {
     const Node* head =
         single_convolution(match.root()) != nullptr ? match.absorb<ops::Mul>(match.root().input(0)) : nullptr;
-    if (head == nullptr || !head->is_static()) return no_match();
+    if (head == nullptr) return no_match();
     const auto [image, gate] = match.operands(*head);
     if (!is_gate(gate) || gate->dims() == head->output()->dims()) return no_match();
     return chain(match, *head, run.backend);

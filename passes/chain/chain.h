@@ -2,8 +2,8 @@
 
 #include "passes/pass.h"
 
-// The chain stage fuses a convolution with its producer. It needs static shapes and final layouts,
-// and fuses only where the backend gains by it.
+// The chain stage fuses a convolution with its producer. It needs the final layouts, and fuses only where
+// the backend gains by it.
 
 namespace graphopt::passes {
 

@@ -81,6 +81,7 @@ TEST_F(Algorithms, ImplicitGemmOverRandomConvolutions) {
       check_offered(cpu::kImplicitGemm,
                     convolution(any_channels(), chance(4) ? square(1, between(1, 2)) : any_window()));
   });
+  EXPECT_GE(checks_with_free_sizes, 30);
 }
 
 TEST_F(Algorithms, ImplicitGemmAtEveryTileSize) {
@@ -110,6 +111,7 @@ TEST_F(Algorithms, ImplicitGemmOverRandomMatMuls) {
                          rows, depth, columns, chance(2) ? "" : ", " + bias, any_epilogue()));
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 30);
 }
 
 TEST_F(Algorithms, DepthwiseOverRandomConvolutions) {
@@ -119,6 +121,7 @@ TEST_F(Algorithms, DepthwiseOverRandomConvolutions) {
           cpu::kDepthwise,
           convolution(depthwise(), chance(3) ? any_window() : square(one_of({3, 5, 7}), between(1, 2))));
   });
+  EXPECT_GE(checks_with_free_sizes, 30);
 }
 
 TEST_F(Algorithms, WinogradWithEveryTileKernelAndStride) {
@@ -134,6 +137,7 @@ TEST_F(Algorithms, WinogradWithEveryTileKernelAndStride) {
       }
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 20);
 }
 
 TEST_F(Algorithms, WinogradOverManyBlocksAndStrips) {
@@ -158,6 +162,7 @@ TEST_F(Algorithms, FftOverRandomConvolutions) {
     for (int trial = 0; trial < 20; ++trial)
       check_offered(cpu::kFftConv, convolution(chance(3) ? depthwise() : any_channels(), any_window(2)));
   });
+  EXPECT_GE(checks_with_free_sizes, 15);
 }
 
 TEST_F(Algorithms, FftOverManyTilesAndLargeKernels) {

@@ -2,8 +2,10 @@
 
 #include "base/format.h"
 #include "cpu/kernel_check.h"
-#include "cpu/ops/conv/conv_depthwise.h"
+#include "cpu/ops/common/tile_fusion.h"
+#include "cpu/ops/conv/depthwise.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
+#include "cpu/ops/pooling/tileable_pooling.h"
 #include "ir/decompose.h"
 
 // Steps of two main ops: their kernels, and when the passes make them.
@@ -16,25 +18,35 @@ using testing::Not;
 
 using ChainedOps = KernelTest;
 
-/// The kernel of a convolution and a depthwise one, whether or not it pays.
+std::unique_ptr<cpu::Tileable> tileable_part(const ir::Node& part, ir::Layout region, double block_scale) {
+  std::optional<cpu::Convolution> convolution = cpu::convolution_of(part, region);
+  if (!convolution) return cpu::tileable_pooling(part, region);
+  if (convolution->groups == 1)
+    return std::make_unique<cpu::ImplicitGemm>(*cpu::as_implicit_gemm(part, region), block_scale);
+  convolution->prepacked_inputs.clear();  // They are numbered for the part.
+  return cpu::tileable_depthwise(*convolution);
+}
+
+/// The kernel of two ops that run tile by tile, whether or not it pays.
 constexpr cpu::KernelDef kUnconditional{
-    .algorithm = "conv_depthwise",
-    .offer =
-        [](const ir::Node& node, ir::Layout region, const cpu::KernelContext& context) {
-          auto offer =
-              cpu::kImplicitGemm.offer(*ir::decompose(node, ir::Parts::MainOps).first(), region, context);
-          if (offer) offer->inputs.resize(node.inputs().size(), ir::Layout::Plain);
-          return offer;
-        },
+    .algorithm = "tile_fusion",
+    .offer = [](const ir::Node& node, ir::Layout region,
+                const cpu::KernelContext& /*context*/) -> std::optional<cpu::LayoutOffer> {
+      const auto producer = tileable_part(*ir::decompose(node, ir::Parts::MainOps).first(), region, 1);
+      if (!producer) return std::nullopt;
+      cpu::LayoutOffer offer{std::vector(node.inputs().size(), ir::Layout::Plain), {region}};
+      if (producer->description().typical.input.block > 1) offer.inputs[0] = region;
+      return offer;
+    },
     .make =
         [](const ir::Node& node, const cpu::KernelContext& context) {
           ir::Graph parts = ir::decompose(node, ir::Parts::MainOps);
           const ir::Layout region = node.output()->type().layout();
-          cpu::Convolution second = *cpu::convolution_of(*parts.last(), region);
-          second.prepacked_inputs.clear();
-          return cpu::make_conv_depthwise(*cpu::as_implicit_gemm(*parts.first(), region), second, context);
+          return cpu::fuse_tiles(tileable_part(*parts.first(), region, context.block_scale),
+                                 tileable_part(*parts.last(), region, context.block_scale), context);
         },
-    .has_blocks = true};
+    .has_blocks = true,
+    .takes_free_sizes = true};
 
 TEST_F(ChainedOps, ConvDepthwiseOverRandomShapes) {
   on_each_instruction_set([&] {
@@ -52,6 +64,25 @@ TEST_F(ChainedOps, ConvDepthwiseOverRandomShapes) {
           1);
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 25);
+}
+
+TEST_F(ChainedOps, DepthwiseAndPoolingProduceTilesToo) {
+  on_each_instruction_set([&] {
+    for (const int channels : {5, 36}) {
+      for (const std::string& producer :
+           {text("Conv(%x, float32[{0},1,3,3]{{...}}) {{group={0}, pads=[1,0,2,1]}} -> Tanh(_)", channels),
+            std::string("MaxPool(%x) {kernel_shape=[3,2], strides=[2,1], pads=[1,1,1,0]}"),
+            std::string(
+                "AveragePool(%x) {kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1}")}) {
+        EXPECT_GE(check(kUnconditional, text("input %x: float32[2,{0},14,11] %y = {1} -> Conv(_, "
+                                             "float32[{0},1,3,3]{{...}}) {{group={0}, pads=[4,1,1,1]}}",
+                                             channels, producer)),
+                  1);
+      }
+    }
+  });
+  EXPECT_GE(checks_with_free_sizes, 6);
 }
 
 /// Also checks the numbers.

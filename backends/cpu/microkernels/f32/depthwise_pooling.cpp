@@ -91,9 +91,8 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
     while (first_tap < end_tap && down.start(y) + first_tap * down.dilation >= in.height) ++first_tap;
     while (first_tap < end_tap && down.start(y) + (end_tap - 1) * down.dilation >= in.height) --end_tap;
     // A number, as a tile may begin before the tensor does.
-    const uintptr_t top =
-        reinterpret_cast<uintptr_t>(task.input) +
-        (down.start(y) + first_tap * down.dilation - task.first_input_row) * in.width * pixel_bytes;
+    const uintptr_t top = reinterpret_cast<uintptr_t>(task.input) +
+                          (down.start(y) + first_tap * down.dilation) * in.width * pixel_bytes;
 
     for (size_t x = patch.left; x < patch.right; x += kTileWidth) {
       Register results[kTileWidth];
@@ -138,17 +137,15 @@ bool slide(const Sliding& sliding, const Task& task) {
   const auto over =
       is_blocked ? slide_over<kReduce, kTaps, kStride, true> : slide_over<kReduce, kTaps, kStride, false>;
   if (InlineEpilogue::serves(task.epilogue, task.lanes)) {
-    return over(
-        sliding, task,
-        {task.first_row, task.end_row, 0, out.width,
-         InlineEpilogue(task.epilogue.at(task.first_row * out.row_floats())), out.row_floats(), out.block});
+    return over(sliding, task,
+                {0, out.height, 0, out.width, InlineEpilogue(task.epilogue), out.row_floats(), out.block});
   }
   constexpr size_t kBuffered = 16 * kTileWidth;
   Register buffer[kBuffered];
   bool is_right = true;
   const size_t rows = std::max<size_t>(kBuffered / out.width, 1);
-  for (size_t top = task.first_row; top < task.end_row; top += rows) {
-    const size_t height = std::min(rows, task.end_row - top);
+  for (size_t top = 0; top < out.height; top += rows) {
+    const size_t height = std::min(rows, out.height - top);
     for (size_t left = 0; left < out.width; left += kBuffered) {
       const size_t width = std::min(kBuffered, out.width - left);
       is_right &= over(sliding, task,

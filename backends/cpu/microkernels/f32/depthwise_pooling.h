@@ -20,14 +20,11 @@ enum class Reduce : uint8_t {
   MaxWithNaN,  ///< Slower. A task of Max turns to it when it meets a NaN.
 };
 
-/// Some output rows of one vector of channels of one image.
+/// One vector of channels of one image.
 struct Task {
   Reduce reduce;
-  const float* input;  ///< At the start of the row `first_input_row`.
-  size_t first_input_row = 0;
-  Epilogue epilogue;  ///< At the start of the image.
-  size_t first_row;
-  size_t end_row;
+  const float* input;
+  Epilogue epilogue;
   Lanes lanes;
 
   // For Reduce::Weighted: a vector for each tap, and one more.

@@ -1,8 +1,32 @@
 #include "cpu/ops/common/epilogue_spec.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "ir/fused.h"
+
 namespace graphopt::cpu {
+namespace {
+
+bool are_equal_or_free(const ir::Dims& first, const ir::Dims& second) {
+  return std::ranges::equal(first, second, [](const ir::Dim& a, const ir::Dim& b) {
+    return a == b || (!a.is_static() && !b.is_static());
+  });
+}
+
+}  // namespace
+
+std::optional<std::vector<PointwiseStep>> unchecked_epilogue_steps(const Node& node) {
+  if (node.is_static() || epilogue_of(node.op()).empty()) return epilogue_steps(node);
+  if (!are_equal_or_free(main_type(node).dims(), node.output()->dims())) return std::nullopt;
+  std::vector<PointwiseStep> steps;
+  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
+    const auto fast = step_of(node, step);
+    if (!fast) return std::nullopt;
+    steps.push_back(*fast);
+  }
+  return steps;
+}
 
 bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis) {
   const size_t from_end = result.type().rank() - axis;
@@ -12,7 +36,7 @@ bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis
 }
 
 bool EpilogueSpec::take(const Node& node, std::span<const PointwiseStep> steps,
-                        std::optional<size_t> channel_axis) {
+                        std::optional<size_t> channel_axis, EqualSizes sizes) {
   using Kind = Function::Kind;
   const auto as_activation = [&](const PointwiseStep& step) -> std::optional<Function> {
     const Kind kind = step.function.kind;
@@ -33,16 +57,28 @@ bool EpilogueSpec::take(const Node& node, std::span<const PointwiseStep> steps,
     if (function) steps = steps.subspan(1);
     return function;
   };
+  const auto is_residual = [&](const ir::Dims& dims) {
+    return sizes == EqualSizes::Proved ? dims == node.output()->dims()
+                                       : are_equal_or_free(dims, node.output()->dims());
+  };
   auto& [early, late] = activations;
   early = take_activation();
   if (!steps.empty() && steps.front().function.kind == Kind::Add &&
-      node.input(steps.front().operand)->dims() == node.output()->dims()) {
+      is_residual(node.input(steps.front().operand)->dims())) {
     residual = steps.front().operand;
     steps = steps.subspan(1);
   }
   late = take_activation();
   if (!late && !residual) std::swap(early, late);
   return steps.empty();
+}
+
+bool EpilogueSpec::fits(const Operands& operands, size_t results) const {
+  if (!residual) return true;
+  const ir::Dims& dims = operands.output().dims();
+  size_t elements = 1;
+  for (const ir::Dim& dim : dims) elements *= dim.value();
+  return elements == results && operands.input(*residual).dims() == dims;
 }
 
 }  // namespace graphopt::cpu

@@ -1,15 +1,16 @@
 #include "cpu/ops/conv/depthwise.h"
 
-#include "cpu/ops/common/channelwise_tasks.h"
-#include "cpu/ops/conv/conv_kernel.h"
-#include "cpu/select/registry.h"
+#include "cpu/ops/common/channelwise.h"
+#include "cpu/ops/conv/conv_epilogue.h"
 #include "platform/memory.h"
 #include "tensor/sizes.h"
 
 // Depthwise convolution, with a vector of channels at each pixel.
 
 namespace graphopt::cpu {
+namespace {
 
+/// The weights as [vector][tap][lane]. The originals are small, and stay.
 std::shared_ptr<const std::byte> prepack_depthwise(const Convolution& convolution) {
   return convolution.weights->prepacked(convolution.key_for("depthwise"), [&](const Tensor& plain) {
     const size_t lanes = processor().lanes;
@@ -27,35 +28,80 @@ std::shared_ptr<const std::byte> prepack_depthwise(const Convolution& convolutio
   });
 }
 
-namespace {
-
-class DepthwiseKernel final : public ConvolutionKernel {
+class DepthwiseTiles final : public ChannelwiseOp {
  public:
-  DepthwiseKernel(const Convolution& convolution, const KernelContext& context)
-      : ConvolutionKernel(convolution, "vector:depthwise"),
-        tasks_(convolution, context.workers),
-        weights_(prepack_depthwise(convolution)) {}
+  DepthwiseTiles(const Sliding& sliding, const float* weights, const ConvEpilogue& epilogue)
+      : ChannelwiseOp(sliding), weights_(weights), epilogue_(epilogue) {}
 
-  void run(const KernelCall& call) const override {
-    tasks_.run({.reduce = channelwise::Reduce::Weighted,
-                .input = call.input<float>(0),
-                .epilogue = epilogue_.bind(call),
-                .weights = reinterpret_cast<const float*>(weights_.get()),
-                .bias = epilogue_.biases()});
+ private:
+  channelwise::Task first_task(const TileCall& args) const override {
+    return {.reduce = channelwise::Reduce::Weighted,
+            .epilogue = epilogue_.bind(args.call, sliding().output, args.result.data),
+            .weights = weights_ + args.tile.channels.first * sliding().taps(),
+            .bias = epilogue_.biases() + args.tile.channels.first};
+  }
+
+  const float* weights_;
+  const ConvEpilogue& epilogue_;
+};
+
+class TileableDepthwise final : public Tileable {
+ public:
+  explicit TileableDepthwise(const Convolution& convolution)
+      : Tileable({"depthwise", convolution, channelwise_tiles(convolution.output.channels),
+                  convolution.prepacked_inputs}),
+        convolution_(convolution),
+        epilogue_(convolution) {}
+
+  const Convolution& convolution() const { return convolution_; }
+
+  void prepack(Workers /*workers*/) override { weights_ = prepack_depthwise(convolution_); }
+
+  std::optional<Sliding> sliding_over(const Images& input) const override {
+    return convolution_.window->over(input);
+  }
+
+  Work work(const Sliding& sliding) const override {
+    return channelwise_work(sliding) += convolution_.common_work(sliding);
+  }
+
+  std::unique_ptr<TiledOp> bind(const Sliding& sliding, size_t /*most_rows*/) const override {
+    return std::make_unique<DepthwiseTiles>(sliding, reinterpret_cast<const float*>(weights_.get()),
+                                            epilogue_);
   }
 
  private:
-  ChannelwiseTasks tasks_;
+  Convolution convolution_;
+  ConvEpilogue epilogue_;
   std::shared_ptr<const std::byte> weights_;
+};
+
+class DepthwiseKernel final : public target::Kernel {
+ public:
+  DepthwiseKernel(const Convolution& convolution, Workers workers)
+      : depthwise_(convolution), threads_(workers.threads()) {
+    info_ = convolution.kernel_info("vector:depthwise");
+    depthwise_.prepack(workers);
+  }
+
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    const auto sliding = depthwise_.convolution().sliding_for(operands);
+    if (!sliding) return std::nullopt;
+    return ChannelwiseTasks(*sliding, threads_).phase_of(depthwise_);
+  }
+
+ private:
+  TileableDepthwise depthwise_;
+  size_t threads_;
 };
 
 std::optional<LayoutOffer> offer_depthwise(const Node& node, Layout region, const KernelContext& context) {
   const auto problem = convolution_of(node, region);
   if (!problem || !problem->is_depthwise()) return std::nullopt;
-  const ChannelwiseTasks tasks(*problem, context.workers);
-  return problem->offer(
-      node, region,
-      microseconds(tasks.work() += problem->common_work(), tasks.tasks(), context.workers.threads()));
+  const size_t threads = context.workers.threads();
+  return problem->offer(node, region,
+                        microseconds(channelwise_work(*problem) += problem->common_work(*problem),
+                                     ChannelwiseTasks(*problem, threads).count(), threads));
 }
 
 KernelPtr make_depthwise_kernel(const Node& node, const KernelContext& context) {
@@ -65,9 +111,16 @@ KernelPtr make_depthwise_kernel(const Node& node, const KernelContext& context) 
 }  // namespace
 
 KernelPtr make_depthwise(const Convolution& convolution, const KernelContext& context) {
-  return std::make_unique<DepthwiseKernel>(convolution, context);
+  return std::make_unique<DepthwiseKernel>(convolution, context.workers);
 }
 
-const KernelDef kDepthwise{.algorithm = "depthwise", .offer = offer_depthwise, .make = make_depthwise_kernel};
+std::unique_ptr<Tileable> tileable_depthwise(const Convolution& convolution) {
+  return std::make_unique<TileableDepthwise>(convolution);
+}
+
+const KernelDef kDepthwise{.algorithm = "depthwise",
+                           .offer = offer_depthwise,
+                           .make = make_depthwise_kernel,
+                           .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

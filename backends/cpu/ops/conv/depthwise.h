@@ -2,14 +2,13 @@
 
 #include <memory>
 
+#include "cpu/ops/common/tiled_op.h"
 #include "cpu/ops/conv/problem.h"
-#include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
 
-/// A depthwise convolution's weights as [vector][tap][lane]. The originals are small, and stay.
-std::shared_ptr<const std::byte> prepack_depthwise(const Convolution& convolution);
-
+// These take a convolution that is_depthwise().
 KernelPtr make_depthwise(const Convolution& convolution, const KernelContext& context);
+std::unique_ptr<Tileable> tileable_depthwise(const Convolution& convolution);
 
 }  // namespace graphopt::cpu

@@ -1,14 +1,14 @@
 #include "cpu/ops/conv/implicit_gemm.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/finite_guard.h"
-#include "cpu/ops/conv/conv_kernel.h"
+#include "cpu/ops/common/task_division.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/ops/conv/naive.h"
 #include "platform/memory.h"
-#include "tensor/sizes.h"
 
 // Convolution and GEMM with constant weights as an implicit GEMM (im2col): its cost and its tasks. Options
 // and reports call this algorithm "lowering".
@@ -16,136 +16,179 @@
 namespace graphopt::cpu {
 namespace {
 
+/// The same convolution with as many rows as it can have, since bands are made of rows.
+Sliding with_most_rows(Sliding sliding) {
+  auto& [input, output, down, across] = sliding;
+  if (is_signal(sliding)) {
+    std::swap(input.height, input.width);
+    std::swap(output.height, output.width);
+    down = std::exchange(across, {});
+  }
+  if (sliding.taps() == 1 && down.stride == 1 && across.stride == 1 && !is_padded(sliding)) {
+    // A pointwise convolution reads no neighbours, so each pixel can be a row.
+    input.height = output.height = input.pixels();
+    input.width = output.width = 1;
+  }
+  return sliding;
+}
+
 /// A task is one band of one image times one panel.
-struct Bands : ImplicitGemmShape {
-  Bands(const Convolution& convolution, const KernelContext& context)
-      : ImplicitGemmShape(convolution, context.block_scale) {
-    auto& [input, output, down, across] = sliding;
-    if (sliding.taps() == 1 && down.stride == 1 && across.stride == 1 && !is_padded()) {
-      // A pointwise convolution reads no neighbours, so a band may end at any pixel.
-      input.height = output.height = input.pixels();
-      input.width = output.width = 1;
-    }
+struct Bands {
+  Bands(const Sliding& sizes, const GemmPanels& panels, double block_scale, size_t threads)
+      : sliding(with_most_rows(sizes)), granule(threads > kFewThreads ? 1 : sliding.output.width) {
     constexpr double kFewestPixels = 64;
+    constexpr size_t kPixelsPerPanelFetched = 6;  // They take as long to multiply as it does to arrive.
+    const auto& [input, output, down, across] = sliding;
     const double fitting =
-        product_of(slice_floats) / product_of(down.stride, input.width, input.stored_channels());
-    const double rows =
-        std::max({fitting, context.block_scale * kFewestPixels / product_of(output.width), 1.0});
+        product_of(panels.slice_floats) / product_of(down.stride, input.width, input.stored_channels());
+    const double rows = std::max({fitting, block_scale * kFewestPixels / product_of(output.width), 1.0});
     count = divide_up(output.height, static_cast<size_t>(rows));
 
-    // Each band reads all weights. So if those are larger than the image, threads split the panels instead.
-    const size_t threads = context.workers.threads();
-    if (output.count == 1 && (weight_floats() < input.image_floats() || panels.size() < 2 * threads))
+    if (threads > kFewThreads) {
+      count = Division{output.pixels(), count, output.count * panels.list.size(), kPixelsPerPanelFetched}
+                  .balanced_parts(threads);
+    } else if (output.count == 1 &&
+               (panels.weight_floats < input.image_floats() || panels.list.size() < 2 * threads)) {
+      // Each band reads all weights. So if those are larger than the image, threads split the panels instead.
       count = std::min(round_up(count, threads), output.height);
-    height = divide_up(output.height, count);
+    }
+    most_pixels = divide_up(output.pixels() / granule, count) * granule;
+    height = std::min(divide_up(most_pixels + output.width - granule, output.width), output.height);
+    tasks = output.count * count * panels.list.size();
   }
 
-  size_t tasks() const { return sliding.output.count * count * panels.size(); }
+  Share pixels_of(size_t band) const {
+    const Share share(sliding.output.pixels() / granule, count, band);
+    return {share.begin * granule, share.end * granule};
+  }
 
-  Work work() const {
+  Work work(const GemmPanels& panels) const {
     const size_t all = sliding.output.count * count;
-    Work work{.dram_bytes = product_of(weight_floats(), sizeof(float))};
-    for (const Panel& panel : panels)
+    Work work{.dram_bytes = product_of(panels.weight_floats, sizeof(float))};
+    for (const Panel& panel : panels.list)
       work.fma_cycles +=
-          product_of(all) * gemm_fma_cycles(height * sliding.output.width, panel.vectors, depth_of(panel));
-    if (is_padded())
-      work.fma_cycles += 4 * product_of(all, source().image_floats()) / product_of(processor().lanes);
-    if (weight_floats() > slice_floats) work.llc_bytes = product_of(all - 1) * work.dram_bytes;
+          product_of(all) * gemm_fma_cycles(most_pixels, panel.vectors, panels.depth_of(panel));
+    if (is_padded(sliding)) {
+      work.fma_cycles +=
+          4 * product_of(all, band_source(sliding, height).image_floats()) / product_of(panels.lanes);
+    }
+    if (panels.weight_floats > panels.slice_floats) work.llc_bytes = product_of(all - 1) * work.dram_bytes;
     return work;
   }
 
-  size_t count;  ///< In each image.
+  Sliding sliding;
+  size_t granule;  ///< A band begins at a multiple of so many pixels.
+  size_t count;    ///< In each image.
+  size_t most_pixels;
+  size_t height;  ///< The most rows that a band touches.
+  size_t tasks;
 };
 
-class ImplicitGemmKernel final : public ConvolutionKernelOf<target::Kernel> {
+class ImplicitGemmKernel final : public target::Kernel {
  public:
-  ImplicitGemmKernel(const Convolution& convolution, const Bands& bands, Workers workers, size_t image = 0,
-                     std::optional<size_t> gate = {})
-      : ConvolutionKernelOf(convolution, gate ? "vector:gate+lowering" : "vector:lowering"),
-        gemm_(convolution, bands, workers),
-        bands_(bands.count),
-        tasks_(bands.tasks()),
+  ImplicitGemmKernel(const Convolution& convolution, const KernelContext& context, Prepacking prepacking,
+                     size_t image = 0, std::optional<size_t> gate = {})
+      : gemm_(convolution, context.block_scale),
+        prepacking_(prepacking),
         image_(image),
         gate_(gate),
-        lanes_(processor().lanes),
-        thread_floats_(gemm_.scratch_floats() +
-                       (gate ? round_up(convolution.input.channels * bands.widest_panel(), kLineFloats) : 0)),
-        microseconds_(microseconds(bands.work(), 1, 1)) {
+        block_scale_(context.block_scale),
+        threads_(context.workers.threads()) {
+    info_ = convolution.kernel_info(gate ? "vector:gate+lowering" : "vector:lowering");
+    if (prepacking == Prepacking::Now) gemm_.prepack(context.workers);
     if (!convolution.parts.empty()) part_starts_ = {0};
     for (const size_t width : convolution.parts) part_starts_.push_back(part_starts_.back() + width);
   }
 
-  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override {
-    return Phase{tasks_, microseconds_, thread_floats_ * sizeof(float),
-                 [this](const KernelCall& call, const Task& task) { run(call, task); }};
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    const std::optional<Sliding> sliding = gemm_.convolution().sliding_for(operands, image_);
+    if (!sliding) return std::nullopt;
+    const Bands bands(*sliding, gemm_.panels(), block_scale_, threads_);
+    ImplicitGemmBand tables(gemm_, bands.sliding, bands.height);
+    const size_t scaled_floats = gate_ ? sliding->input.channels * gemm_.panels().widest : 0;
+    Phase phase{bands.tasks, microseconds(gemm_.work(*sliding), 1, 1),
+                (tables.scratch_floats() + scaled_floats) * sizeof(float)};
+    phase.run = [this, bands, tables = std::move(tables)](const KernelCall& call, const Task& task) {
+      run(bands, tables, call, task);
+    };
+    if (prepacking_ == Prepacking::OnFirstRun) {
+      phase.begin = [this](const KernelCall& /*call*/) {
+        const std::scoped_lock lock(prepacking_mutex_);
+        gemm_.prepack(Workers());
+        return true;
+      };
+    }
+    return phase;
   }
 
  private:
-  void run(const KernelCall& call, const Task& task) const {
-    const Images& input = gemm_.shape().sliding.input;
-    const Images& output = gemm_.shape().sliding.output;
-    const std::vector<Panel>& panels = gemm_.shape().panels;
+  void run(const Bands& bands, const ImplicitGemmBand& tables, const KernelCall& call,
+           const Task& task) const {
+    const Images& input = bands.sliding.input;
+    const Images& output = bands.sliding.output;
+    const std::vector<Panel>& panels = gemm_.panels().list;
     const size_t number = task.index / panels.size();
     const size_t panel = task.index % panels.size();
-    const size_t image = number / bands_;
-    const Share rows(output.height, bands_, number % bands_);
+    const size_t image = number / bands.count;
+    const Share pixels = bands.pixels_of(number % bands.count);
+    const Share rows(pixels.begin / output.width, divide_up(pixels.end, output.width));
     auto* scratch = task.scratch_as<float>();
-    const float* band = gemm_.band(call.input<float>(image_) + image * input.image_floats(), rows, scratch,
-                                   task.starts_run_of(panels.size()));
+    const float* band = tables.band(call.input<float>(image_) + image * input.image_floats(), rows, scratch,
+                                    task.starts_run_of(panels.size()));
     const float* weights = gemm_.weights(panel);
     if (gate_) {
-      float* scaled = scratch + gemm_.scratch_floats();
+      float* scaled = scratch + tables.scratch_floats();
       gemm::scale({weights, panels[panel].vectors},
                   {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
       weights = scaled;
     }
+    const size_t above = rows.begin * output.width;
     ImplicitGemmBand::Part part{band,
-                                rows.size(),
+                                {pixels.begin - above, pixels.end - above},
                                 panel,
                                 weights,
-                                epilogue_.biases(),
-                                epilogue_.bind(call),
+                                gemm_.epilogue().bind(call, output),
                                 output.block,
-                                output.offset(0, lanes_)};
+                                output.offset(0, gemm_.panels().lanes)};
     if (part_starts_.empty()) {
-      part.epilogue =
-          part.epilogue.at(output.offset(image, panels[panel].first_filter, rows.begin * output.width));
+      part.epilogue = part.epilogue.at(output.offset(image, panels[panel].first_filter, pixels.begin));
     } else {
-      aim_at_own_output(part, call, image * output.pixels() + rows.begin);
+      aim_at_own_output(part, call, image * output.pixels() + pixels.begin);
     }
-    gemm_.multiply(part, scratch);
+    tables.multiply(part, scratch);
   }
 
   void aim_at_own_output(ImplicitGemmBand::Part& part, const KernelCall& call, size_t row) const {
-    const Panel& panel = gemm_.shape().panels[part.panel];
+    const Panel& panel = gemm_.panels().list[part.panel];
+    const size_t lanes = gemm_.panels().lanes;
     const size_t width = part_starts_[panel.part + 1] - part_starts_[panel.part];
     const size_t column = panel.first_filter - part_starts_[panel.part];
-    const size_t last = std::min(lanes_, width - column - (panel.vectors - 1) * lanes_);
+    const size_t last = std::min(lanes, width - column - (panel.vectors - 1) * lanes);
     part.epilogue.data = call.output<float>(panel.part) + row * width + column;
     part.pixel_step = width;
-    part.vector_step = lanes_;
+    part.vector_step = lanes;
     part.last = {last, last};
   }
 
-  ImplicitGemmBand gemm_;
+  mutable ImplicitGemm gemm_;  // Only prepacking changes it.
+  mutable std::mutex prepacking_mutex_;
+  Prepacking prepacking_;
   std::vector<size_t> part_starts_;
-  size_t bands_;
-  size_t tasks_;
   size_t image_;
   std::optional<size_t> gate_;
-  size_t lanes_;
-  size_t thread_floats_;
-  double microseconds_;
+  double block_scale_;
+  size_t threads_;
 };
 
 std::optional<LayoutOffer> offer_implicit_gemm(const Node& node, Layout region,
                                                const KernelContext& context) {
   const auto problem = as_implicit_gemm(node, region);
   if (!problem) return std::nullopt;
-  const Bands bands(*problem, context);
+  const size_t threads = context.workers.threads();
+  const GemmPanels panels(*problem, context.block_scale);
+  const Bands bands(*problem, panels, context.block_scale, threads);
   LayoutOffer offer = problem->offer(
-      node, region,
-      microseconds(bands.work() += problem->common_work(), bands.tasks(), context.workers.threads()));
+      node, region, microseconds(bands.work(panels) += problem->common_work(*problem), bands.tasks, threads));
   if (problem->input.block == 1) offer.inputs[0] = Layout::Plain;
   return offer;
 }
@@ -159,26 +202,20 @@ KernelPtr make_implicit_gemm_kernel(const Node& node, const KernelContext& conte
 const KernelDef kImplicitGemm{.algorithm = "lowering",
                               .offer = offer_implicit_gemm,
                               .make = make_implicit_gemm_kernel,
-                              .has_blocks = true};
+                              .has_blocks = true,
+                              .takes_free_sizes = true};
 
-KernelPtr make_implicit_gemm(const Convolution& convolution, const KernelContext& context) {
-  KernelPtr kernel =
-      std::make_unique<ImplicitGemmKernel>(convolution, Bands(convolution, context), context.workers);
+KernelPtr make_implicit_gemm(const Convolution& convolution, const KernelContext& context,
+                             Prepacking prepacking) {
+  KernelPtr kernel = std::make_unique<ImplicitGemmKernel>(convolution, context, prepacking);
   if (!convolution.mixes_groups()) return kernel;
   // Zero times an infinity of another group would be NaN.
   return guard_finite(std::move(kernel), {0}, make_naive_conv(convolution, context.workers), context.workers);
 }
 
-size_t implicit_gemm_scratch_bytes(const Convolution& convolution, const KernelContext& context) {
-  const Bands bands(convolution, context);
-  return Tasks::threads_for(bands.tasks(), context.workers) *
-         (bands.padded_floats() + bands.partial_sum_floats()) * sizeof(float);
-}
-
 KernelPtr make_gated_implicit_gemm(const Convolution& convolution, size_t image, size_t gate,
                                    const KernelContext& context) {
-  return std::make_unique<ImplicitGemmKernel>(convolution, Bands(convolution, context), context.workers,
-                                              image, gate);
+  return std::make_unique<ImplicitGemmKernel>(convolution, context, Prepacking::Now, image, gate);
 }
 
 }  // namespace graphopt::cpu

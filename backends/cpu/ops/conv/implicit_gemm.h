@@ -5,10 +5,16 @@
 
 namespace graphopt::cpu {
 
-// These take a convolution from as_implicit_gemm().
+enum class Prepacking : uint8_t {
+  Now,
+  OnFirstRun,  ///< For a fallback, which may never run.
+};
+
+// These take a convolution that suits_implicit_gemm().
+
 /// If it has parts, each goes to its own output, and it must have neither a residual nor PRelu slopes.
-KernelPtr make_implicit_gemm(const Convolution& convolution, const KernelContext& context);
-size_t implicit_gemm_scratch_bytes(const Convolution& convolution, const KernelContext& context);
+KernelPtr make_implicit_gemm(const Convolution& convolution, const KernelContext& context,
+                             Prepacking prepacking = Prepacking::Now);
 
 /// The convolution of the node's input `image` times its input `gate`, which has one factor for each channel
 /// of each image. The factors scale a copy of each panel, so the image is not rewritten.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/microkernels/f32/gemm.h"
+#include "cpu/ops/common/task_division.h"
 #include "platform/memory.h"
 #include "tensor/sizes.h"
 
@@ -20,102 +21,150 @@ void copy_rows(const float* plane, int64_t first, size_t count, const Images& im
   std::fill_n(to, (count - above - inside) * image.row_floats(), 0);
 }
 
+ColumnPattern pattern_of_patches(const Sliding& sliding, ChannelRange channels) {
+  const Slide& down = sliding.down;
+  const Slide& across = sliding.across;
+  const auto block = static_cast<uint32_t>(sliding.input.block);
+  std::vector<ColumnPattern::Place> places;
+  places.reserve(channels.count * sliding.taps());
+  PrepackedPanels::for_each_column(channels, sliding.taps(), [&](size_t channel, size_t tap) {
+    places.push_back(
+        {static_cast<uint32_t>(channel / block), static_cast<uint32_t>(tap / across.kernel * down.dilation),
+         static_cast<uint32_t>(tap % across.kernel * across.dilation * block + channel % block)});
+  });
+  return ColumnPattern(std::move(places));
+}
+
 }  // namespace
 
-ImplicitGemmShape::ImplicitGemmShape(const Convolution& convolution, double block_scale)
-    : sliding(convolution),
-      panels(cut_into_panels(convolution)),
-      slice_floats(1 +
-                   static_cast<size_t>(block_scale * product_of(processor().l2_bytes) / sizeof(float) / 3)) {}
+std::optional<Convolution> as_implicit_gemm(const Node& node, Layout region) {
+  auto problem = region == Layout::Plain ? convolution_of_gemm(node, region) : convolution_of(node, region);
+  if (!problem || !suits_implicit_gemm(*problem)) return std::nullopt;
+  if (region != Layout::Plain && problem->input.channels < gemm::kChunk && problem->taps() > 1)
+    problem->input.block = 1;
+  return problem;
+}
 
-bool ImplicitGemmShape::is_padded() const {
+bool suits_implicit_gemm(const Convolution& convolution) {
+  return convolution.group_channels() * convolution.taps() <= kLongestSum;
+}
+
+bool is_signal(const Sliding& sliding) {
+  const auto& [input, output, down, across] = sliding;
+  return input.height == 1 && output.height == 1 && down.kernel == 1 && down.pad == 0;
+}
+
+bool is_padded(const Sliding& sliding) {
   const auto& [input, output, down, across] = sliding;
   return down.pad > 0 || across.pad > 0 || down.reach(output.height) > input.height ||
          across.reach(output.width) > input.width;
 }
 
-size_t ImplicitGemmShape::weight_floats() const {
-  size_t vectors = 0;
-  for (const Panel& panel : panels) vectors += depth_of(panel) * panel.vectors;
-  return vectors * processor().lanes;
-}
-
-size_t ImplicitGemmShape::widest_panel() const {
-  return std::ranges::max(panels, {}, &Panel::vectors).vectors * processor().lanes;
-}
-
-Images ImplicitGemmShape::source() const {
+Images band_source(const Sliding& sliding, size_t height) {
   const auto& [input, output, down, across] = sliding;
-  return is_padded() ? Images{1, input.channels, down.reach(height), across.reach(output.width), input.block}
-                     : input;
+  return is_padded(sliding)
+             ? Images{1, input.channels, down.reach(height), across.reach(output.width), input.block}
+             : input;
 }
 
-size_t ImplicitGemmShape::padded_floats() const {
-  return is_padded() ? round_up(source().image_floats(), kLineFloats) : 0;
-}
-
-size_t ImplicitGemmShape::partial_sum_floats() const {
-  const bool has_slices =
-      std::ranges::any_of(panels, [&](const Panel& panel) { return floats_of(panel) > slice_floats; });
-  return has_slices ? round_up(height * sliding.output.width * widest_panel(), kLineFloats) : 0;
-}
-
-std::optional<Convolution> as_implicit_gemm(const Node& node, Layout region) {
-  auto problem = region == Layout::Plain ? convolution_of_gemm(node, region) : convolution_of(node, region);
-  if (!problem) return std::nullopt;
-  if (region != Layout::Plain && problem->input.channels < gemm::kChunk && problem->taps() > 1)
-    problem->input.block = 1;
-  return as_implicit_gemm(*std::move(problem));
-}
-
-std::optional<Convolution> as_implicit_gemm(Convolution convolution) {
-  if (convolution.group_channels() * convolution.taps() > kLongestSum) return std::nullopt;
-  auto& [input, output, down, across] = static_cast<Sliding&>(convolution);
-  if (input.height == 1 && output.height == 1 && down.kernel == 1 && down.pad == 0) {
-    // Bands are made of rows, so a 1-D signal is treated as a single column.
-    std::swap(input.height, input.width);
-    std::swap(output.height, output.width);
-    down = std::exchange(across, {});
-  }
-  return convolution;
-}
-
-ImplicitGemmBand::ImplicitGemmBand(const Convolution& convolution, ImplicitGemmShape shape, Workers workers)
-    : shape_(std::move(shape)),
-      source_(shape_.source()),
-      weights_(convolution, shape_.panels, workers),
-      lanes_(processor().lanes),
-      padded_floats_(shape_.padded_floats()),
-      partial_sum_floats_(shape_.partial_sum_floats()) {
-  const auto& [input, output, down, across] = shape_.sliding;
-  for (size_t y = 0; y < shape_.height; ++y) {
-    for (size_t x = 0; x < output.width; ++x)
-      rows_.push_back((y * down.stride * source_.width + x * across.stride) * source_.block);
-  }
-  for (size_t i = 0; i < shape_.panels.size(); ++i) {
-    const Panel& panel = shape_.panels[i];
-    if (i == 0 || panel.channels != shape_.panels[i - 1].channels)
-      columns_.push_back(columns_for(panel.channels));
-    columns_of_panel_.push_back(columns_.size() - 1);
+GemmPanels::GemmPanels(const Convolution& convolution, double block_scale)
+    : list(cut_into_panels(convolution)),
+      taps(convolution.taps()),
+      lanes(processor().lanes),
+      slice_floats(cache_block_floats(block_scale)) {
+  for (const Panel& panel : list) {
+    const size_t width = panel.vectors * lanes;
+    weight_floats += depth_of(panel) * width;
+    widest = std::max(widest, width);
+    has_slices |= depth_of(panel) * width > slice_floats;
   }
 }
 
-Columns ImplicitGemmBand::columns_for(ChannelRange channels) const {
-  const Slide& down = shape_.sliding.down;
-  const Slide& across = shape_.sliding.across;
-  if (shape_.sliding.taps() == 1 && source_.block >= source_.channels)
-    return Columns::in_a_row(channels.first, channels.count);
-  std::vector<uint32_t> offsets;
-  PrepackedPanels::for_each_column(channels, shape_.sliding.taps(), [&](size_t channel, size_t tap) {
-    const size_t pixel =
-        tap / across.kernel * down.dilation * source_.width + tap % across.kernel * across.dilation;
-    offsets.push_back(source_.offset(0, channel, pixel));
-  });
-  return Columns(std::move(offsets));
+ImplicitGemm::ImplicitGemm(const Convolution& convolution, double block_scale)
+    : Tileable({"lowering", convolution, {}, convolution.prepacked_inputs}),
+      convolution_(convolution),
+      panels_(convolution, block_scale),
+      epilogue_(convolution) {
+  const bool reads_runs = convolution.taps() == 1 && convolution.input.block >= convolution.input.channels;
+  const Panel* previous = nullptr;
+  for (const Panel& panel : panels_.list) {
+    if (previous == nullptr || panel.channels != previous->channels) {
+      if (reads_runs) {
+        fixed_columns_.push_back(Columns::in_a_row(panel.channels.first, panel.channels.count));
+      } else {
+        patterns_.push_back(pattern_of_patches(convolution, panel.channels));
+      }
+    }
+    columns_of_panel_.push_back(std::max(fixed_columns_.size(), patterns_.size()) - 1);
+    description_.channel_tiles.push_back({panel.first_filter, panel.vectors * panels_.lanes});
+    previous = &panel;
+  }
+}
+
+void ImplicitGemm::prepack(Workers workers) {
+  if (!weights_) weights_.emplace(convolution_, panels_.list, workers);
+}
+
+std::optional<Sliding> ImplicitGemm::sliding_over(const Images& input) const {
+  return convolution_.window->over(input);
+}
+
+Work ImplicitGemm::work(const Sliding& sliding) const {
+  const Images& output = sliding.output;
+  return Work{.fma_cycles = product_of(panels_.weight_floats / panels_.lanes, output.count, output.pixels()),
+              .dram_bytes = product_of(panels_.weight_floats, sizeof(float))} +=
+         convolution_.common_work(sliding);
+}
+
+std::unique_ptr<TiledOp> ImplicitGemm::bind(const Sliding& sliding, size_t most_rows) const {
+  return std::make_unique<ImplicitGemmBand>(*this, sliding, most_rows);
+}
+
+ImplicitGemmBand::ImplicitGemmBand(const ImplicitGemm& gemm, const Sliding& sliding, size_t height)
+    : gemm_(gemm),
+      sliding_(sliding),
+      source_(band_source(sliding, height)),
+      rows_(height * sliding.output.width),
+      padded_floats_(is_padded(sliding) ? round_up(source_.image_floats(), kLineFloats) : 0),
+      partial_sum_floats_(
+          gemm.panels().has_slices ? round_up(rows_.size() * gemm.panels().widest, kLineFloats) : 0) {
+  const size_t width = sliding.output.width;
+  const auto pixel_step = static_cast<uint32_t>(sliding.across.stride * source_.block);
+  const auto row_step = static_cast<uint32_t>(sliding.down.stride * source_.row_floats());
+  if (width == 1) {
+    for (uint32_t y = 0; y < rows_.size(); ++y) rows_[y] = y * row_step;
+  } else {
+    for (uint32_t y = 0; y < height; ++y) {
+      for (uint32_t x = 0; x < width; ++x) rows_[y * width + x] = y * row_step + x * pixel_step;
+    }
+  }
+  columns_.reserve(gemm.patterns_.size());
+  for (const ColumnPattern& pattern : gemm.patterns_)
+    columns_.push_back(pattern.with_steps(source_.pixels() * source_.block, source_.row_floats()));
+}
+
+Tile ImplicitGemmBand::reads(const Tile& tile) const {
+  return {tile.image, rows_read(sliding_, tile.rows), {0, sliding_.input.channels}};
+}
+
+void ImplicitGemmBand::compute(const TileCall& args) const {
+  const Tile& tile = args.tile;
+  const std::vector<Panel>& panels = gemm_.panels().list;
+  const size_t panel =
+      std::ranges::lower_bound(panels, tile.channels.first, {}, &Panel::first_filter) - panels.begin();
+  const float* image = args.input.data - rows_read(sliding_, tile.rows).begin * sliding_.input.row_floats();
+  multiply({band(image, tile.rows, args.scratch, args.has_new_rows),
+            {0, tile.rows.size() * sliding_.output.width},
+            panel,
+            gemm_.weights(panel),
+            gemm_.epilogue().bind(args.call, sliding_.output, args.result.data),
+            args.result.pixel_step,
+            args.result.vector_step},
+           args.scratch);
 }
 
 const float* ImplicitGemmBand::band(const float* image, Share rows, float* scratch, bool is_new) const {
-  const auto& [input, output, down, across] = shape_.sliding;
+  const auto& [input, output, down, across] = sliding_;
   if (padded_floats_ == 0) return image + rows.begin * down.stride * input.row_floats();
   if (!is_new) return scratch;
 
@@ -141,24 +190,28 @@ const float* ImplicitGemmBand::band(const float* image, Share rows, float* scrat
 
 // A long panel is multiplied in slices of K, and the partial sums are carried from one to the next.
 void ImplicitGemmBand::multiply(const Part& part, float* scratch) const {
-  const Images& output = shape_.sliding.output;
-  const Panel& panel = shape_.panels[part.panel];
-  const Columns& columns = columns_[columns_of_panel_[part.panel]];
-  const size_t width = panel.vectors * lanes_;
+  const Images& output = sliding_.output;
+  const GemmPanels& panels = gemm_.panels();
+  const Panel& panel = panels.list[part.panel];
+  const Columns& columns =
+      (columns_.empty() ? gemm_.fixed_columns_ : columns_)[gemm_.columns_of_panel_[part.panel]];
+  const size_t lanes = panels.lanes;
+  const size_t width = panel.vectors * lanes;
   const size_t slices =
-      std::min(divide_up(shape_.depth_of(panel) * width, shape_.slice_floats), columns.offsets.size());
+      std::min(divide_up(panels.depth_of(panel) * width, panels.slice_floats), columns.offsets.size());
   const gemm::Result finished{
       part.epilogue, part.pixel_step, part.vector_step,
-      part.last ? *part.last : Lanes::of(output, panel.first_filter + width - lanes_, lanes_)};
+      part.last ? *part.last : Lanes::of(output, panel.first_filter + width - lanes, lanes)};
   float* partial_sums = scratch + padded_floats_;
   for (size_t i = 0; i < slices; ++i) {
     const Share slice(columns.offsets.size(), slices, i);
     gemm::multiply({
-        .a = {part.band, std::span(rows_).first(part.rows * output.width),
+        .a = {part.band, std::span(rows_).subspan(part.pixels.begin, part.pixels.size()),
               std::span(columns.offsets).subspan(slice.begin, slice.size()), columns.is_chunked},
         .b = {part.weights + slice.begin * columns.per_offset() * width, panel.vectors},
-        .start = i == 0 ? gemm::Start{part.biases + panel.first_filter} : gemm::Start{partial_sums, width},
-        .result = i + 1 == slices ? finished : gemm::Result{{partial_sums}, width, lanes_, {lanes_, lanes_}},
+        .start = i == 0 ? gemm::Start{gemm_.epilogue().biases() + panel.first_filter}
+                        : gemm::Start{partial_sums, width},
+        .result = i + 1 == slices ? finished : gemm::Result{{partial_sums}, width, lanes, {lanes, lanes}},
     });
   }
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "cpu/ops/common/tasks.h"
+#include "cpu/ops/common/tiled_op.h"
+#include "cpu/ops/conv/conv_epilogue.h"
 #include "cpu/ops/conv/prepacked_weights.h"
 
 // Implicit GEMM: im2col without the im2col buffer. Each output pixel is a row of A, and its input patch gives
@@ -11,59 +13,94 @@
 
 namespace graphopt::cpu {
 
-/// The sizes of an implicit GEMM whose bands have at most `height` output rows.
-struct ImplicitGemmShape {
-  Sliding sliding;
-  std::vector<Panel> panels;
-  size_t height = 1;
-
-  /// How much of a panel stays in cache while a band is multiplied by it.
-  size_t slice_floats;
-
-  ImplicitGemmShape(const Convolution& convolution, double block_scale);
-
-  bool is_padded() const;
-  size_t depth_of(const Panel& panel) const { return panel.channels.count * sliding.taps(); }
-  size_t floats_of(const Panel& panel) const { return depth_of(panel) * panel.vectors * processor().lanes; }
-  size_t weight_floats() const;
-  size_t widest_panel() const;  ///< In filters.
-
-  /// The image that the GEMM reads: the input, or the padded copy of a band.
-  Images source() const;
-
-  // Scratch sizes for one thread, in whole cache lines: the padded band, and the partial sums between slices.
-  size_t padded_floats() const;
-  size_t partial_sum_floats() const;
-};
-
 /// Nothing if implicit GEMM does not apply. A network's first convolution reads its image in the plain
 /// layout.
 std::optional<Convolution> as_implicit_gemm(const Node& node, Layout region);
-std::optional<Convolution> as_implicit_gemm(Convolution convolution);
 
-/// Computes one band of output rows. The kernels that divide a convolution into bands share it.
-class ImplicitGemmBand {
+bool suits_implicit_gemm(const Convolution& convolution);
+
+/// Whether it slides along a single row.
+bool is_signal(const Sliding& sliding);
+
+/// Whether some window leaves the input.
+bool is_padded(const Sliding& sliding);
+
+/// The image that the GEMM reads for `height` output rows: the input, or a padded copy of the band.
+Images band_source(const Sliding& sliding, size_t height);
+
+/// The sizes of matrix B.
+struct GemmPanels {
+  GemmPanels(const Convolution& convolution, double block_scale);
+
+  size_t depth_of(const Panel& panel) const { return panel.channels.count * taps; }
+
+  std::vector<Panel> list;
+  size_t taps;
+  size_t lanes;
+
+  /// How much of a panel stays in cache while a band is multiplied by it.
+  size_t slice_floats;
+  size_t weight_floats = 0;
+  size_t widest = 0;  ///< In filters.
+  bool has_slices = false;
+};
+
+/// All of an implicit GEMM that holds for any batch, height and width.
+class ImplicitGemm final : public Tileable {
  public:
-  ImplicitGemmBand(const Convolution& convolution, ImplicitGemmShape shape, Workers workers);
+  ImplicitGemm(const Convolution& convolution, double block_scale);
 
-  const ImplicitGemmShape& shape() const { return shape_; }
-  const float* weights(size_t panel) const { return weights_.of(panel); }
+  const Convolution& convolution() const { return convolution_; }
+  const GemmPanels& panels() const { return panels_; }
+  const ConvEpilogue& epilogue() const { return epilogue_; }
+  const float* weights(size_t panel) const { return weights_->of(panel); }
 
-  /// For one thread. A multiple of a cache line.
-  size_t scratch_floats() const { return padded_floats_ + partial_sum_floats_; }
+  /// A second call does nothing.
+  void prepack(Workers workers) override;
+  std::optional<Sliding> sliding_over(const Images& input) const override;
+  Work work(const Sliding& sliding) const override;
+  std::unique_ptr<TiledOp> bind(const Sliding& sliding, size_t most_rows) const override;
 
-  /// The input for some output rows, ready for multiply(). Unless it `is_new`, the last call left it in
-  /// `scratch`.
+ private:
+  friend class ImplicitGemmBand;
+
+  Convolution convolution_;
+  GemmPanels panels_;
+  ConvEpilogue epilogue_;
+  std::optional<PrepackedPanels> weights_;
+
+  // One for each range of channels. Where a row of A is one run in memory, its columns are fixed.
+  std::vector<Columns> fixed_columns_;
+  std::vector<ColumnPattern> patterns_;
+  std::vector<size_t> columns_of_panel_;
+};
+
+/// An implicit GEMM with its tables for one set of sizes. It computes bands of up to `height` output rows.
+class ImplicitGemmBand final : public TiledOp {
+ public:
+  ImplicitGemmBand(const ImplicitGemm& gemm, const Sliding& sliding, size_t height);
+
+  const Sliding& sliding() const { return sliding_; }
+
+  Tile reads(const Tile& tile) const override;
+
+  /// The padded band, and the partial sums between slices.
+  size_t scratch_floats() const override { return padded_floats_ + partial_sum_floats_; }
+
+  void compute(const TileCall& args) const override;
+
+  // The two halves of compute(), for a kernel that changes the weights or scatters the results.
+
+  /// The input for some output rows. Unless it `is_new`, the last call left it in `scratch`.
   const float* band(const float* image, Share rows, float* scratch, bool is_new) const;
 
   /// One panel of a band's results.
   struct Part {
     const float* band;
-    size_t rows;
+    Share pixels;  ///< Counted from the band's first row.
     size_t panel;
     const float* weights;
-    const float* biases;  ///< Of all filters.
-    Epilogue epilogue;    ///< At the panel's first filter and the band's first pixel.
+    Epilogue epilogue;  ///< At the panel's first filter and the first of those pixels.
     size_t pixel_step;
     size_t vector_step;
     std::optional<Lanes> last;  ///< Of its last vector, if the output ends before the filters do.
@@ -72,15 +109,11 @@ class ImplicitGemmBand {
   void multiply(const Part& part, float* scratch) const;
 
  private:
-  Columns columns_for(ChannelRange channels) const;
-
-  ImplicitGemmShape shape_;
+  const ImplicitGemm& gemm_;
+  Sliding sliding_;
   Images source_;
-  PrepackedPanels weights_;
-  size_t lanes_;
   std::vector<uint32_t> rows_;
-  std::vector<Columns> columns_;
-  std::vector<size_t> columns_of_panel_;
+  std::vector<Columns> columns_;  // Empty where they are fixed.
   size_t padded_floats_;
   size_t partial_sum_floats_;
 };

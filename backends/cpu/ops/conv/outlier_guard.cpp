@@ -1,80 +1,78 @@
 #include "cpu/ops/conv/outlier_guard.h"
 
 #include <algorithm>
-#include <atomic>
 
+#include "base/rounding.h"
 #include "cpu/microkernels/f32/outliers.h"
 #include "cpu/ops/conv/depthwise.h"
 #include "cpu/ops/conv/implicit_gemm.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
 #include "cpu/ops/conv/naive.h"
-#include "cpu/select/layouts.h"
-#include "ops/data_movement/identity.h"
 #include "platform/memory.h"
-#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 
-OutlierGuard::OutlierGuard(Convolution convolution, float factor, const KernelContext& context)
-    : convolution_(std::move(convolution)),
+OutlierCheck::OutlierCheck(const ConvShape& sizes, float factor)
+    : sizes_(sizes),
       factor_(factor),
-      context_{context.workers},
       lanes_(processor().lanes),
-      limit_floats_(round_up(convolution_.input.channels, kLineFloats)) {
-  convolution_.weights->pinned_tensor();  // Transformed weights are rounded, so keep the original.
-  if (context.is_strict) direct();
+      limit_floats_(round_up(sizes.input.channels, kLineFloats)) {}
+
+void OutlierCheck::start(const KernelCall& call) {
+  auto* limits = reinterpret_cast<float*>(call.scratch);
+  find_limits(sizes_, call.input<float>(0), factor_, limits, limits + limit_floats_);
+  has_outlier_ = false;
 }
 
-size_t OutlierGuard::reserve_scratch(size_t bytes) {
-  limits_offset_ = round_up(bytes, kAlignment);
-  const auto im2col = convolution_.is_depthwise() ? std::nullopt : as_implicit_gemm(convolution_);
-  return std::max(limits_offset_ + 2 * limit_floats_ * sizeof(float),
-                  im2col ? implicit_gemm_scratch_bytes(*im2col, context_) : 0);
-}
-
-void OutlierGuard::find_limits(const KernelCall& call) const {
-  cpu::find_limits(convolution_, call.input<float>(0), factor_, limits_in(call),
-                   limits_in(call) + limit_floats_);
-}
-
-bool OutlierGuard::admits(const KernelCall& call, size_t channel, Share pixels) const {
-  const Images& in = convolution_.input;
+void OutlierCheck::compare(const KernelCall& call, size_t channel, Share pixels) {
+  const Images& in = sizes_.input;
+  const float* limits = reinterpret_cast<const float*>(call.scratch) + channel;
   for (size_t next = pixels.begin; next < pixels.end;) {
     const size_t count = std::min(pixels.end - next, in.pixels() - next % in.pixels());
     if (!is_within_limits(call.input<float>(0) + in.offset(next / in.pixels(), channel, next % in.pixels()),
-                          count, in.block, Lanes::of(in, channel, lanes_).stored, limits_in(call) + channel))
-      return false;
+                          count, in.block, Lanes::of(in, channel, lanes_).stored, limits))
+      has_outlier_ = true;
     next += count;
   }
-  return true;
 }
 
-bool OutlierGuard::admits_all(const KernelCall& call) const {
-  find_limits(call);
-  const Images& in = convolution_.input;
-  std::atomic<bool> is_within = true;
-  context_.workers.split(in.count * in.pixels(), divide_up(kElementsPerThread, in.channels),
-                         [&](size_t begin, size_t end) {
-                           for (size_t channel = 0; channel < in.channels && is_within; channel += lanes_) {
-                             if (!admits(call, channel, {begin, end})) is_within = false;
-                           }
-                         });
-  return is_within;
+BoundKernel scan_for_outliers(const OutlierCheckPtr& check, int threads) {
+  const Images& in = check->input();
+  Phase scan =
+      split(in.count * in.pixels(), streaming_microseconds(in.count * in.image_floats() * sizeof(float)),
+            threads, [check, lanes = processor().lanes](const KernelCall& call, size_t begin, size_t end) {
+              for (size_t channel = 0; channel < check->input().channels; channel += lanes)
+                check->compare(call, channel, {begin, end});
+            });
+  scan.begin = [check](const KernelCall& call) {
+    check->start(call);
+    return true;
+  };
+  BoundKernel bound = std::move(scan);
+  bound.scratch_bytes = check->scratch_bytes();
+  return bound;
 }
 
-BoundKernel& OutlierGuard::direct() const {
-  const std::scoped_lock lock(mutex_);
-  if (direct_) return bound_;
-  const auto im2col = as_implicit_gemm(convolution_);
-  direct_ = convolution_.is_depthwise() ? make_depthwise(convolution_, context_)
-            : im2col                    ? make_implicit_gemm(*im2col, context_)
-                                        : make_naive_conv(convolution_, context_.workers);
-  ir::Graph graph;
-  const Images& in = convolution_.input;
-  const auto floats = static_cast<int64_t>(in.count * in.image_floats());
-  const Node& node = graph.add_node(
-      {ir::share(ops::Identity()), {graph.add_input({}, {ElementType::Float32, ir::Dims{floats}})}});
-  return bound_ = direct_->bind(Operands(node)).value();
+OutlierFallback::OutlierFallback(const Convolution& convolution, const KernelContext& context) {
+  convolution.weights->pinned_tensor();  // Transformed weights are rounded, so keep the original.
+  const KernelContext untuned{context.workers};
+  if (convolution.is_depthwise()) {
+    direct_ = make_depthwise(convolution, untuned);
+  } else if (suits_implicit_gemm(convolution)) {
+    direct_ = make_implicit_gemm(convolution, untuned,
+                                 context.is_strict ? Prepacking::Now : Prepacking::OnFirstRun);
+  } else {
+    direct_ = make_naive_conv(convolution, context.workers);
+  }
+}
+
+std::optional<BoundKernel> OutlierFallback::after(BoundKernel fast, const OutlierCheckPtr& check,
+                                                  const Operands& operands) const {
+  std::optional<BoundKernel> direct = direct_->bind(operands);
+  if (!direct) return std::nullopt;
+  direct->only_if([check](const KernelCall& /*call*/) { return check->has_outlier(); });
+  fast.then(*std::move(direct));
+  return fast;
 }
 
 }  // namespace graphopt::cpu

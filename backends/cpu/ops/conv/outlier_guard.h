@@ -1,52 +1,62 @@
 #pragma once
 
-#include <mutex>
+#include <atomic>
+#include <memory>
+#include <optional>
 
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/conv/problem.h"
 #include "cpu/select/registry.h"
 
+// Winograd and FFT spread the rounding error of a tile's largest input, and any NaN or infinity, over all of
+// its results. So these kernels compare their input with limits, and fall back on a direct algorithm if one
+// is exceeded.
+
 namespace graphopt::cpu {
 
-/// Winograd and FFT spread the rounding error of a tile's largest input, and any NaN or infinity, over all of
-/// its results. So these kernels compare their input with limits, and fall back on a direct algorithm if one
-/// is exceeded. The fallback's weights are prepacked when it is first needed.
-class OutlierGuard {
+/// The comparison in one run. Its limits lie at the start of the call's shared scratch memory.
+class OutlierCheck {
  public:
   /// The limits are `factor` times the magnitude of the input's quiet parts.
-  OutlierGuard(Convolution convolution, float factor, const KernelContext& context);
+  OutlierCheck(const ConvShape& sizes, float factor);
 
-  /// Returns the scratch size of the whole step. The kernel's own `bytes` come first.
-  size_t reserve_scratch(size_t bytes);
+  const Images& input() const { return sizes_.input; }
 
-  /// Writes a limit for each channel to the call's scratch memory.
-  void find_limits(const KernelCall& call) const;
+  /// In whole cache lines.
+  size_t scratch_bytes() const { return 2 * limit_floats_ * sizeof(float); }
 
-  /// Whether these pixels of the batch are within the limits, in the vector that begins at `channel`.
-  bool admits(const KernelCall& call, size_t channel, Share pixels) const;
+  /// Finds a limit for each channel, and forgets the last run's outliers.
+  void start(const KernelCall& call);
 
-  /// Finds the limits and checks the whole input.
-  bool admits_all(const KernelCall& call) const;
+  /// Compares some pixels of the batch, in the vector that begins at `channel`. Tasks may call it at once.
+  void compare(const KernelCall& call, size_t channel, Share pixels);
 
-  void run_directly(const KernelCall& call) const {
-    target::run_phases(direct(), call, context_.workers.threads());
-  }
+  bool has_outlier() const { return has_outlier_; }
 
  private:
-  float* limits_in(const KernelCall& call) const {
-    return reinterpret_cast<float*>(call.scratch + limits_offset_);
-  }
-  BoundKernel& direct() const;
-
-  Convolution convolution_;
+  ConvShape sizes_;
   float factor_;
-  KernelContext context_;
   size_t lanes_;
   size_t limit_floats_;
-  size_t limits_offset_ = 0;
-  mutable std::mutex mutex_;
-  mutable KernelPtr direct_;
-  mutable BoundKernel bound_;
+  std::atomic<bool> has_outlier_ = false;
+};
+
+using OutlierCheckPtr = std::shared_ptr<OutlierCheck>;
+
+/// Starts the check, and compares the whole input.
+BoundKernel scan_for_outliers(const OutlierCheckPtr& check, int threads);
+
+/// The direct algorithm. Its weights are prepacked when it first runs, or at once in a strict session.
+class OutlierFallback {
+ public:
+  OutlierFallback(const Convolution& convolution, const KernelContext& context);
+
+  /// `fast`, and then the fallback if the check has found an outlier. It computes all results anew.
+  std::optional<BoundKernel> after(BoundKernel fast, const OutlierCheckPtr& check,
+                                   const Operands& operands) const;
+
+ private:
+  KernelPtr direct_;
 };
 
 }  // namespace graphopt::cpu

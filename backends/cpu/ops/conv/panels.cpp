@@ -9,11 +9,24 @@
 namespace graphopt::cpu {
 namespace {
 
-bool come_in_chunks(const std::vector<uint32_t>& offsets) {
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    if (i % gemm::kChunk > 0 && offsets[i] != offsets[i - 1] + 1) return false;
+bool is_next_column(uint32_t before, uint32_t offset) { return offset == before + 1; }
+
+bool is_next_column(const ColumnPattern::Place& before, const ColumnPattern::Place& place) {
+  return place.plane == before.plane && place.row == before.row && place.offset == before.offset + 1;
+}
+
+/// If the columns come in chunks of neighbours, keeps the first of each.
+template <class Column>
+bool reduce_to_chunks(std::vector<Column>& columns) {
+  if (columns.size() % gemm::kChunk != 0) return false;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (i % gemm::kChunk > 0 && !is_next_column(columns[i - 1], columns[i])) return false;
   }
-  return offsets.size() % gemm::kChunk == 0;
+  const size_t chunks = columns.size() / gemm::kChunk;
+  for (size_t i = 0; i < chunks; ++i) columns[i] = columns[i * gemm::kChunk];
+  columns.resize(chunks);
+  columns.shrink_to_fit();
+  return true;
 }
 
 }  // namespace
@@ -46,12 +59,7 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution) {
 }
 
 Columns::Columns(std::vector<uint32_t> singles)
-    : offsets(std::move(singles)), is_chunked(come_in_chunks(offsets)) {
-  const size_t count = offsets.size() / per_offset();
-  for (size_t i = 0; i < count; ++i) offsets[i] = offsets[i * per_offset()];
-  offsets.resize(count);
-  offsets.shrink_to_fit();
-}
+    : offsets(std::move(singles)), is_chunked(reduce_to_chunks(offsets)) {}
 
 Columns Columns::in_a_row(size_t first, size_t count) {
   Columns columns;
@@ -62,6 +70,20 @@ Columns Columns::in_a_row(size_t first, size_t count) {
 }
 
 size_t Columns::per_offset() const { return is_chunked ? gemm::kChunk : 1; }
+
+ColumnPattern::ColumnPattern(std::vector<Place> singles)
+    : places_(std::move(singles)), is_chunked_(reduce_to_chunks(places_)) {}
+
+Columns ColumnPattern::with_steps(size_t plane_step, size_t row_step) const {
+  Columns columns;
+  columns.offsets.resize(places_.size());
+  std::ranges::transform(places_, columns.offsets.begin(), [&](const Place& place) {
+    return static_cast<uint32_t>(place.plane * plane_step + place.row * row_step + place.offset);
+  });
+  // In a narrow image, neighbours may also lie in different rows.
+  columns.is_chunked = is_chunked_ || reduce_to_chunks(columns.offsets);
+  return columns;
+}
 
 double gemm_fma_cycles(size_t rows, size_t vectors, size_t depth) {
   constexpr double kLatency = 8;  // Of an FMA instruction, in FMA cycles.

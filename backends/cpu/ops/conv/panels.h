@@ -38,7 +38,29 @@ struct Columns {
   size_t per_offset() const;
 
  private:
+  friend class ColumnPattern;
+
   Columns() = default;
+};
+
+/// Column offsets for any height and width of the tensor that A lies in.
+class ColumnPattern {
+ public:
+  /// A column lies so many planes, rows and floats from the start of its row of A.
+  struct Place {
+    uint32_t plane;
+    uint32_t row;
+    uint32_t offset;
+  };
+
+  /// From the place of every single column.
+  explicit ColumnPattern(std::vector<Place> singles);
+
+  Columns with_steps(size_t plane_step, size_t row_step) const;
+
+ private:
+  std::vector<Place> places_;
+  bool is_chunked_;
 };
 
 /// The FMA cycles of a GEMM with one panel.

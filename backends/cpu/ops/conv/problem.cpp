@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/format.h"
-#include "cpu/ops/common/window.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
@@ -23,18 +22,44 @@ void take_bias(Convolution& convolution, const Node& node, size_t input) {
   convolution.prepacked_inputs.push_back(input);
 }
 
+/// The sizes of a GEMM with a static A, whose B has `depth` rows.
+Sliding sliding_of_gemm(const ir::Type& a, bool is_transposed, size_t depth, size_t columns) {
+  const size_t last = a.rank() - 1;
+  size_t outer = 1;
+  for (size_t axis = 0; axis < (is_transposed ? last - 1 : last); ++axis) outer *= a.dims()[axis].value();
+  if (!is_transposed) return {{1, depth, outer, 1, depth}, {1, columns, outer, 1, columns}};
+  const size_t height = a.dims()[last].value();  // Each of its matrices is a plain image.
+  return {{outer, depth, height, 1, 1}, {outer, columns, height, 1, columns}};
+}
+
+bool gemm_fits_offsets(const Sliding& sliding) {
+  return product_of(sliding.input.count, sliding.input.height, sliding.input.channels) <= INT32_MAX;
+}
+
 }  // namespace
+
+std::optional<Sliding> Convolution::sliding_for(const Operands& operands, size_t image) const {
+  const ir::Type& type = operands.input(image);
+  const std::optional<Sliding> sliding =
+      window ? window->over(resized(input, type))
+             : sliding_of_gemm(type, transposes_a, input.channels, output.channels);
+  if (!sliding || (!window && !gemm_fits_offsets(*sliding))) return std::nullopt;
+  return fits(operands, sliding->output.count * sliding->output.pixels() * output.channels) ? sliding
+                                                                                            : std::nullopt;
+}
 
 std::string Convolution::key_for(std::string_view form) const {
   return text("{}:{}:{}:{}:{}:{}", form, processor().lanes, groups, weight_steps.filter, weight_steps.channel,
               join(parts, ","));
 }
 
-Work Convolution::common_work() const {
+Work Convolution::common_work(const Sliding& sliding) const {
   const Processor core = processor();
-  const double vectors = product_of(output.count, output.pixels(), divide_up(output.channels, core.lanes));
-  const double floats = product_of(input.count, input.image_floats()) +
-                        product_of(residual ? 2 : 1, output.count, output.image_floats());
+  const Images& in = sliding.input;
+  const Images& out = sliding.output;
+  const double vectors = product_of(out.count, out.pixels(), divide_up(out.channels, core.lanes));
+  const double floats =
+      product_of(in.count, in.image_floats()) + product_of(residual ? 2 : 1, out.count, out.image_floats());
   return {.fma_cycles = vectors * ((activations.early ? fma_cycles_of(*activations.early) : 0) +
                                    (activations.late ? fma_cycles_of(*activations.late) : 0)),
           .llc_bytes = std::max(floats * sizeof(float) - product_of(core.l2_bytes), 0.0)};
@@ -56,25 +81,33 @@ LayoutOffer Convolution::offer(const Node& node, Layout region, double cost) con
   return offer;
 }
 
+target::KernelInfo Convolution::kernel_info(std::string name) const {
+  target::KernelInfo info{.name = std::move(name), .prepacked_inputs = prepacked_inputs};
+  if (residual) info.overwritable_inputs = {*residual};
+  return info;
+}
+
 std::optional<Convolution> convolution_of(const Node& node, Layout region) {
   const auto* conv = main_op(node.op()).as<ops::Conv>();
   if (conv == nullptr || !suits_vectors(region) || !node.input(1)->constant() ||
       node.input(1)->type().element() != ElementType::Float32)
     return std::nullopt;
-  const ir::Type& image = node.input(0)->type();
-  const auto sliding = sliding_of(image, node.output()->type(),
-                                  conv->geometry(image.shape(), node.input(1)->type().shape()), region);
-  const auto steps = sliding ? epilogue_steps(node) : std::nullopt;
+  const Shape weights = node.input(1)->type().shape();
+  auto window = SlidingWindow::of(node, conv->window, {weights.begin() + 2, weights.end()}, region);
+  const auto steps = window ? unchecked_epilogue_steps(node) : std::nullopt;
   if (!steps) return std::nullopt;
 
-  Convolution convolution{{*sliding, static_cast<size_t>(conv->group)}, {}, node.input(1)->constant()};
-  convolution.weight_steps = {convolution.group_channels() * sliding->taps(), sliding->taps()};
+  Convolution convolution{
+      {window->typical(), static_cast<size_t>(conv->group)}, {}, node.input(1)->constant()};
+  convolution.window = std::move(window);
+  convolution.weight_steps = {convolution.group_channels() * convolution.taps(), convolution.taps()};
   convolution.prepacked_inputs = {1};
   if (const ir::Value* bias = main_input(node, 2)) {
     if (!bias->constant()) return std::nullopt;
     take_bias(convolution, node, 2);
   }
-  return convolution.take(node, *steps, 1) ? std::optional(convolution) : std::nullopt;
+  if (!convolution.take(node, *steps, 1, EqualSizes::CheckedInBind)) return std::nullopt;
+  return convolution;
 }
 
 std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region) {
@@ -86,22 +119,19 @@ std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region) 
       b.type().element() != ElementType::Float32) {
     return std::nullopt;
   }
-  auto steps = epilogue_steps(node);
+  auto steps = unchecked_epilogue_steps(node);
   const bool has_c = main_input(node, 2) != nullptr;
   if (!steps || (has_c && gemm.beta != 1)) return std::nullopt;
   if (has_c) steps->insert(steps->begin(), {{Kind::Add}, 2});
 
+  const ir::Type& a = node.input(0)->type();
+  if (a.rank() < (gemm.transpose_a ? 2U : 1U)) return std::nullopt;
   const size_t last_axis = node.output()->type().rank() - 1;
   const size_t depth = b.dims()[gemm.transpose_b ? 1 : 0].value();
-  const size_t columns = node.output()->dims().back().value();
-  const size_t rows = element_count(node.input(0)->type().shape()) / depth;
-  if (product_of(rows, depth) > INT32_MAX) return std::nullopt;
-  Convolution convolution{{{{1, depth, rows, 1, depth}, {1, columns, rows, 1, columns}}}};
-  if (gemm.transpose_a) {  // Each of its matrices is a plain image.
-    const size_t height = node.input(0)->dims().back().value();
-    convolution.input = {rows / height, depth, height, 1, 1};
-    convolution.output = {rows / height, columns, height, 1, columns};
-  }
+  const size_t columns = b.dims()[gemm.transpose_b ? 0 : 1].value();
+  Convolution convolution{{sliding_of_gemm(a.typical(), gemm.transpose_a, depth, columns)}};
+  if (a.is_static() && !gemm_fits_offsets(convolution)) return std::nullopt;
+  convolution.transposes_a = gemm.transpose_a;
   convolution.weights = b.constant();
   convolution.weight_steps = gemm.transpose_b ? WeightSteps{depth, 1} : WeightSteps{1, columns};
   convolution.prepacked_inputs = {1};
@@ -110,9 +140,10 @@ std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region) 
                         steps->front().function.kind == Kind::Add &&
                         is_per_channel(*node.input(steps->front().operand), *node.output(), last_axis);
   if (has_bias) take_bias(convolution, node, steps->front().operand);
-  return convolution.take(node, std::span(*steps).subspan(has_bias ? 1 : 0), last_axis)
-             ? std::optional(convolution)
-             : std::nullopt;
+  if (!convolution.take(node, std::span(*steps).subspan(has_bias ? 1 : 0), last_axis,
+                        EqualSizes::CheckedInBind))
+    return std::nullopt;
+  return convolution;
 }
 
 }  // namespace graphopt::cpu

@@ -5,6 +5,7 @@
 
 #include "cpu/microkernels/common/geometry.h"
 #include "cpu/ops/common/epilogue_spec.h"
+#include "cpu/ops/common/window.h"
 #include "cpu/select/cost_model.h"
 #include "cpu/select/registry.h"
 
@@ -17,7 +18,8 @@ struct WeightSteps {
 };
 
 /// A float32 convolution with constant weights, and its epilogue, as our own kernels take it. A GEMM with a
-/// constant B is a pointwise convolution over the rows of A.
+/// constant B is a pointwise convolution over the rows of A. Where batch, height or width are free, it
+/// holds their typical values, and sliding_for() gives those of a run.
 struct Convolution : ConvShape, EpilogueSpec {
   ir::ConstantPtr weights;
   WeightSteps weight_steps;
@@ -27,6 +29,13 @@ struct Convolution : ConvShape, EpilogueSpec {
   std::vector<size_t> prepacked_inputs;
   /// For a GEMM whose columns go to several outputs, the width of each.
   std::vector<size_t> parts;
+
+  std::optional<SlidingWindow> window;  ///< Nothing for a GEMM.
+  bool transposes_a = false;
+
+  /// The sizes of a run in which the node's input `image` is convolved. Nothing if the kernels cannot take
+  /// them.
+  std::optional<Sliding> sliding_for(const Operands& operands, size_t image = 0) const;
 
   /// The offset in the plain weights; nothing if the filter does not exist or belongs to another group.
   std::optional<size_t> taps_of(size_t filter, size_t channel) const {
@@ -42,12 +51,13 @@ struct Convolution : ConvShape, EpilogueSpec {
   std::string key_for(std::string_view form) const;
 
   /// The epilogue's FMA cycles for all results, and the traffic of the tensors that do not fit the cache.
-  Work common_work() const;
+  Work common_work(const Sliding& sliding) const;
 
   /// The penalty, in FMA cycles, for the size of transformed weights.
   double memory_price(size_t transformed_floats) const;
 
   LayoutOffer offer(const Node& node, Layout region, double cost) const;
+  target::KernelInfo kernel_info(std::string name) const;
 };
 
 /// Nothing unless the node is such a convolution, and `region` suits the kernels.

@@ -32,7 +32,10 @@ std::optional<GemmSplit> gemm_split_of(const Node& node, const Selector& selecto
   if (!best || best->kernel != &kImplicitGemm) return std::nullopt;
 
   Convolution gemm = *as_implicit_gemm(head, Layout::Plain);
-  for (const ir::Value* output : node.outputs()) gemm.parts.push_back(output->dims().back().value());
+  for (const ir::Value* output : node.outputs()) {
+    if (output->dims().empty() || !output->dims().back().is_static()) return std::nullopt;
+    gemm.parts.push_back(output->dims().back().value());
+  }
   if (gemm.residual || gemm.slopes || std::ranges::count(gemm.parts, 0) > 0) return std::nullopt;
   return GemmSplit{std::move(gemm), static_cast<const Selection&>(*best)};
 }
@@ -51,6 +54,6 @@ KernelPtr make_gemm_split(const Node& node, const KernelContext& context) {
 
 }  // namespace
 
-const KernelDef kGemmSplit{.offer = offer_gemm_split, .make = make_gemm_split};
+const KernelDef kGemmSplit{.offer = offer_gemm_split, .make = make_gemm_split, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu
