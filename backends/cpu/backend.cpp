@@ -8,9 +8,17 @@
 #include "cpu/select/processor.h"
 #include "cpu/select/selector.h"
 #include "cpu/select/tuning.h"
+#include "ir/fused.h"
+#include "ops/data_movement/batch_loop.h"
 
 namespace graphopt::cpu {
 namespace {
+
+/// An image is contiguous in every layout. A graph output is better reordered within the loop, in cache.
+std::optional<LayoutOffer> offer_to_put_images(const Node& node, Layout region) {
+  const bool fits = fills_layout(node.output()->type(), region) && !node.output()->uses().empty();
+  return fits ? std::optional(offer_through(node, region)) : std::nullopt;
+}
 
 class CpuBackend final : public target::Backend {
  public:
@@ -24,14 +32,18 @@ class CpuBackend final : public target::Backend {
   int threads() const override { return options_.threads; }
 
   bool supports_fused(const Node& node) const override {
-    const std::vector<Candidate> candidates = selector_.candidates(node, region_of(node));
+    std::vector<Candidate> candidates = selector_.candidates(node, region_of(node));
+    // A convolution with free sizes has no plain kernel, so the layout passes will move it to a region.
+    if (candidates.empty() && node.has_free_sizes() && region_of(node) == Layout::Plain &&
+        main_op(node.op()).traits().layout_sensitive)
+      candidates = selector_.candidates(node, Layout::ChannelsLast);
     if (candidates.empty()) return false;
     const auto is_profitable = candidates.front().kernel->is_profitable;
     return is_profitable == nullptr || is_profitable(node, selector_.context());
   }
 
   std::optional<LayoutOffer> offer(const Node& node, Layout region) const override {
-    return selector_.offer(node, region);
+    return node.op().is<ops::PutImages>() ? offer_to_put_images(node, region) : selector_.offer(node, region);
   }
 
   double reorder_cost(const ir::Type& type, Layout layout) const override {

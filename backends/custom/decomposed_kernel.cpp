@@ -30,8 +30,8 @@ class DecomposedKernel final : public target::Kernel {
 
   // With an arena of its own, as the run's is in use.
   std::optional<target::BoundKernel> bind(const target::Operands& /*operands*/) const override {
-    return target::opaque_phase([this, stream = target::StreamContext()](
-                                    const target::KernelCall& call) mutable { run(call, stream); });
+    return target::opaque_phase([this, stream = std::make_unique<target::StreamContext>()](
+                                    const target::KernelCall& call) { run(call, *stream); });
   }
 
  private:

@@ -1,11 +1,15 @@
 #include "compile/kernel_selection.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "compile/batch_loop.h"
+#include "compile/step_groups.h"
 #include "ir/strides.h"
+#include "target/serial_time.h"
 #include "target/tasks.h"
 
 namespace graphopt::compiler {
@@ -23,6 +27,20 @@ bool is_worth_keeping(const ir::Node& node) {
   return bytes_of(node.outputs()) <= kFreeBytes + kMostGrowth * bytes_of(node.inputs());
 }
 
+/// The nodes that need no step: the SizeProgram computes them, or it alone reads their results' shapes.
+std::unordered_set<const ir::Node*> nodes_without_steps(const target::Plan& plan) {
+  std::unordered_set<const ir::Node*> nodes = plan.sizes.computed;
+  if (nodes.empty()) return nodes;
+  const auto is_unread = [&](const ir::Value* value) {
+    return !value->is_output() &&
+           std::ranges::all_of(value->uses(), [&](const ir::Use& use) { return nodes.contains(use.node); });
+  };
+  for (const ir::Node& node : std::views::reverse(plan.graph.nodes())) {
+    if (!node.is_dead() && std::ranges::all_of(node.outputs(), is_unread)) nodes.insert(&node);
+  }
+  return nodes;
+}
+
 class KernelSelection {
  public:
   KernelSelection(ir::Graph graph, const target::Backend& backend, Originals originals)
@@ -36,8 +54,9 @@ class KernelSelection {
   target::Plan run() && {
     for (size_t i = 0; i < plan_.graph.inputs().size(); ++i)
       assign(plan_.graph.inputs()[i], {target::MemorySpace::Input, i});
+    const std::unordered_set<const ir::Node*> skipped = nodes_without_steps(plan_);
     for (const ir::Node& node : plan_.graph.nodes()) {
-      if (plan_.sizes.computes(&node)) continue;
+      if (skipped.contains(&node)) continue;
       guarded([&] { return describe(node); }, [&] { add_step(node); });
       release_originals_of(node);
     }
@@ -45,6 +64,9 @@ class KernelSelection {
     for (const target::Step& step : plan_.steps) {
       if (step.node->op().traits().crosses_devices) mark_device_io(step);
     }
+    form_batch_loop(plan_);
+    if (plan_.loop && backend_.placement() != nullptr)
+      fail(ErrorCode::Unsupported, "a GPU cannot run a loop over the batch");
     return std::move(plan_);
   }
 
@@ -82,6 +104,7 @@ class KernelSelection {
   target::KernelPtr kernel_for(const ir::Node& node) const {
     if (!node.is_static() && !backend_.takes_free_sizes())
       fail(ErrorCode::Internal, "its shapes do not follow from its inputs");
+    if (moves_images(node)) return make_image_copy(node, plan_.threads);
     // Backends need not handle a node with no elements to compute.
     return std::ranges::all_of(node.outputs(), &ir::Type::is_empty, &ir::Value::type)
                ? target::make_empty_kernel()
@@ -105,14 +128,33 @@ class KernelSelection {
       buffer.space = target::MemorySpace::Derived;
   }
 
-  /// Nothing if the step needs none. Where its sizes are free, only a run knows how much.
-  std::optional<size_t> scratch_bytes_of(const target::Step& step) const {
-    if (step.is_view) return std::nullopt;
-    if (step.node->has_free_sizes()) return 0;
-    const std::optional<target::BoundKernel> bound = step.kernel->bind(target::Operands(*step.node));
+  /// Gives the step its scratch memory and its time. Where its sizes are free, only a run knows those.
+  void measure(target::Step& step) {
+    const ir::Node& node = *step.node;
+    const bool may_join_group = plan_.threads > 1 && backend_.placement() == nullptr && !step.is_derived;
+    if (node.has_free_sizes()) {
+      step.scratch = add(in_arena(0, node));
+      if (may_join_group) step.serial_microseconds = typical_serial_microseconds(step);
+      return;
+    }
+    const target::Operands operands(node);
+    const std::optional<target::BoundKernel> bound = step.kernel->bind(operands);
     if (!bound) fail(ErrorCode::Internal, "its kernel declines the sizes that it was built for");
     const size_t bytes = target::total_scratch_bytes(*bound, plan_.threads);
-    return bytes > 0 ? std::optional(bytes) : std::nullopt;
+    // A run may know the elements of an input, and its kernel may then work differently.
+    const auto has_slot = [&](const ir::Value* input) { return plan_.sizes.slot_of.contains(input); };
+    if (bytes > 0 || std::ranges::any_of(node.inputs(), has_slot)) step.scratch = add(in_arena(bytes, node));
+    if (may_join_group)
+      step.serial_microseconds = target::serial_microseconds(*step.kernel, *bound, operands, plan_.threads);
+  }
+
+  static std::vector<bool> unread_inputs(const target::Step& step) {
+    std::vector<bool> is_unread(step.node->inputs().size(), step.is_view && step.node->has_free_sizes());
+    if (step.is_view) is_unread[0] = false;
+    for (const size_t index : step.kernel->info().prepacked_inputs) {
+      if (index < is_unread.size()) is_unread[index] = true;
+    }
+    return is_unread;
   }
 
   void add_step(const ir::Node& node) {
@@ -120,10 +162,9 @@ class KernelSelection {
     step.is_view = step.kernel->info().is_view;
     step.is_derived = is_derived(node);
     if (step.is_derived) derived_.insert(&node);
+    const std::vector<bool> is_unread = unread_inputs(step);
     for (size_t i = 0; i < node.inputs().size(); ++i) {
-      const bool is_unread = std::ranges::count(step.kernel->info().prepacked_inputs, i) > 0 ||
-                             (step.is_view && i > 0 && node.has_free_sizes());
-      step.inputs.push_back(is_unread ? target::kNoBuffer : buffer_of(node.input(i)));
+      step.inputs.push_back(is_unread[i] ? target::kNoBuffer : buffer_of(node.input(i)));
       if (!step.is_derived && step.inputs.back() != target::kNoBuffer) keep_if_derived(step.inputs.back());
     }
     for (const ir::Value* output : node.outputs()) {
@@ -133,8 +174,7 @@ class KernelSelection {
         step.outputs.push_back(assign(output, in_arena(*output)));
       }
     }
-    if (const std::optional<size_t> bytes = scratch_bytes_of(step))
-      step.scratch = add(in_arena(*bytes, node));
+    if (!step.is_view) measure(step);
     plan_.steps.push_back(std::move(step));
   }
 

@@ -1,8 +1,10 @@
 #include "compile/plan_compiler.h"
 
 #include "base/stopwatch.h"
+#include "compile/batch_loop.h"
 #include "compile/buffer_aliasing.h"
 #include "compile/memory_planner.h"
+#include "compile/step_groups.h"
 #include "ir/assumptions.h"
 #include "passes/pipeline.h"
 #include "platform/float_mode.h"
@@ -20,10 +22,15 @@ CompiledPlan compile_plan(const ir::Graph& optimized, std::span<const ir::Fact> 
   target::Plan plan = select_kernels(std::move(specialized.graph), backend, originals);
   plan.sizes.guards = assumptions.guards();
 
-  passes::run_memory_stage(
-      {.alias_buffers = [&] { return alias_buffers(plan); },
-       .assign_offsets = [&](bool reuses) { return plan_memory(plan, backend.device_api(), reuses); }},
-      specialized.passes);
+  const auto alias = [&] {
+    const size_t improved = alias_buffers(plan);
+    return improved + alias_images(plan);
+  };
+  const auto assign_offsets = [&](bool reuses) {
+    group_small_steps(plan);
+    return plan_memory(plan, backend.device_api(), reuses);
+  };
+  passes::run_memory_stage({alias, assign_offsets}, specialized.passes);
 
   CompiledPlan compiled{backend.compile(std::move(plan)), std::move(specialized.passes),
                         std::move(specialized.unfused), std::move(specialized.tuning), total.milliseconds()};

@@ -36,8 +36,10 @@ StepReport report_on(const target::Binding& binding, size_t step) {
   report.is_integer = ops::is_integer_gemm(main_op(node.op()));
   report.algorithm = info.algorithm;
   report.choice = info.choice;
-  report.multiply_adds = ops::multiply_adds(node);
-  report.remaining_multiply_adds = bound.multiply_adds.value_or(report.multiply_adds);
+  const auto calls = static_cast<double>(binding.calls(step));
+  const double multiply_adds = ops::multiply_adds(node);
+  report.multiply_adds = calls * multiply_adds;
+  report.remaining_multiply_adds = calls * bound.multiply_adds.value_or(multiply_adds);
   return report;
 }
 

@@ -28,34 +28,54 @@ bool is_same_fact(const ir::Fact& a, const ir::Fact& b) {
 }  // namespace
 
 BoundSizes::BoundSizes(const ir::Graph& graph, const SizeProgram& program)
-    : graph_(graph), program_(program), facts_(program.slots.size()), has_changed_(program.slots.size()) {}
+    : program_(program),
+      facts_(program.slots.size()),
+      bytes_(program.slots.size()),
+      has_changed_(program.slots.size()) {
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    if (const std::optional<size_t> slot = slot_of(graph.inputs()[i])) inputs_.emplace_back(i, *slot);
+  }
+  instructions_.reserve(program.instructions.size());
+  for (const SizeProgram::Instruction& instruction : program.instructions) {
+    const ir::Node& node = *instruction.node;
+    Linked& linked = instructions_.emplace_back(Linked{.instruction = instruction, .slots = slots_of(node)});
+    for (const ir::Value* input : node.inputs())
+      linked.inputs.push_back(input != nullptr ? &fact(*input) : nullptr);
+    for (const ir::Value* output : node.outputs()) linked.outputs.push_back(slot_of(output));
+  }
+}
 
 const ir::Fact& BoundSizes::fact(const ir::Value& value) const {
-  const auto slot = value.constant() ? program_.slot_of.end() : program_.slot_of.find(&value);
-  return slot != program_.slot_of.end() ? facts_[slot->second] : value.fact();
+  const std::optional<size_t> slot = slot_of(&value);
+  return slot ? facts_[*slot] : value.fact();
 }
 
-bool BoundSizes::has_changed(const ir::Value* value) const {
-  if (ir::is_fixed(value)) return false;
-  const auto slot = program_.slot_of.find(value);
-  return slot != program_.slot_of.end() && has_changed_[slot->second];
+std::optional<size_t> BoundSizes::slot_of(const ir::Value* value) const {
+  const auto found = ir::is_fixed(value) ? program_.slot_of.end() : program_.slot_of.find(value);
+  return found != program_.slot_of.end() ? std::optional(found->second) : std::nullopt;
 }
 
-bool BoundSizes::has_changed(const ir::Node& node) const {
-  const auto changed = [&](const ir::Value* value) { return has_changed(value); };
-  return std::ranges::any_of(node.inputs(), changed) || std::ranges::any_of(node.outputs(), changed);
+BoundSizes::Slots BoundSizes::slots_of(const ir::Node& node) const {
+  Slots slots;
+  for (const auto values : {node.inputs(), node.outputs()}) {
+    for (const ir::Value* value : values) {
+      if (const std::optional<size_t> slot = slot_of(value)) slots.push_back(*slot);
+    }
+  }
+  return slots;
+}
+
+bool BoundSizes::has_changed(std::span<const size_t> slots) const {
+  return std::ranges::any_of(slots, [&](size_t slot) { return has_changed_[slot] != 0; });
 }
 
 bool BoundSizes::set_inputs(const RunInputs& inputs) {
   if (program_.is_empty()) return false;
-  std::fill(has_changed_.begin(), has_changed_.end(), !is_complete_);
+  std::ranges::fill(has_changed_, is_complete_ ? 0 : 1);
   const bool agreed = std::exchange(inputs_agree_, true);
   bool differs = false;
   defined_ = 0;
-  for (size_t i = 0; i < graph_.inputs().size(); ++i) {
-    const auto found = program_.slot_of.find(graph_.inputs()[i]);
-    if (found == program_.slot_of.end()) continue;
-    const size_t slot = found->second;
+  for (const auto& [i, slot] : inputs_) {
     const bool has_elements = program_.slots[slot].has_elements;
     const bool is_same = has_elements ? has_same_bytes(facts_[slot].known_tensor(), inputs.elements(i))
                                       : has_shape(facts_[slot].type, inputs.shape(i));
@@ -63,9 +83,9 @@ bool BoundSizes::set_inputs(const RunInputs& inputs) {
       inputs_agree_ &= is_same;
     } else if (!is_same) {
       differs = true;
-      store(slot, has_elements
-                      ? ir::Fact::of(inputs.elements(i).clone())
-                      : ir::Fact{{graph_.inputs()[i]->type().element(), ir::to_dims(inputs.shape(i))}});
+      store(slot, has_elements ? ir::Fact::of(inputs.elements(i).clone())
+                               : ir::Fact{{program_.slots[slot].value->type().element(),
+                                           ir::to_dims(inputs.shape(i))}});
     }
     defined_ = std::max(defined_, slot + 1);
   }
@@ -87,8 +107,8 @@ bool BoundSizes::compute() {
     if (std::ranges::any_of(program_.guards,
                             [&](const ir::Dim& guard) { return values_.of(guard).value_or(-1) < 0; }))
       return false;
-    for (const SizeProgram::Instruction& instruction : program_.instructions) {
-      if (!execute(instruction) || !check_up_to(instruction.end_slot)) return false;
+    for (const Linked& linked : instructions_) {
+      if (!execute(linked) || !check_up_to(linked.instruction.end_slot)) return false;
     }
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Cancelled) throw;
@@ -97,22 +117,23 @@ bool BoundSizes::compute() {
   return is_complete_ = true;
 }
 
-bool BoundSizes::execute(const SizeProgram::Instruction& instruction) {
-  if (instruction.kind == Kind::Formula) {
-    for (size_t slot = defined_; slot < instruction.end_slot; ++slot) evaluate_formula(slot);
+bool BoundSizes::execute(const Linked& linked) {
+  const auto [kind, node, end_slot] = linked.instruction;
+  if (kind == Kind::Formula) {
+    for (size_t slot = defined_; slot < end_slot; ++slot) evaluate_formula(slot);
     return true;
   }
-  if (!has_changed(*instruction.node)) return true;
-  std::vector<ir::Fact> results = results_of(instruction);
+  if (!has_changed(linked.slots)) return true;
+  std::vector<ir::Fact> results = results_of(linked);
   for (size_t i = 0; i < results.size(); ++i) {
-    const ir::Value& output = *instruction.node->output(i);
+    const ir::Type& promised = node->output(i)->type();
+    const std::optional<size_t> slot = linked.outputs[i];
     if (!results[i].type.is_static()) return false;
-    const auto slot = program_.slot_of.find(&output);
-    if (slot != program_.slot_of.end() && slot->second >= defined_) {
-      if (instruction.kind == Kind::Infer) results[i] = {results[i].type.with_layout(output.type().layout())};
-      store(slot->second, std::move(results[i]));
-      defined_ = slot->second + 1;
-    } else if (results[i].type.dims() != fact(output).type.dims()) {
+    if (slot && *slot >= defined_) {
+      if (kind == Kind::Infer) results[i] = {results[i].type.with_layout(promised.layout())};
+      store(*slot, std::move(results[i]));
+      defined_ = *slot + 1;
+    } else if (results[i].type.dims() != (slot ? facts_[*slot].type : promised).dims()) {
       return false;
     }
   }
@@ -125,15 +146,15 @@ void BoundSizes::evaluate_formula(size_t slot) {
   store(slot, std::move(fact));
 }
 
-std::vector<ir::Fact> BoundSizes::results_of(const SizeProgram::Instruction& instruction) const {
-  const ir::Node& node = *instruction.node;
-  SmallVector<const ir::Fact*, 8> inputs;
-  for (const ir::Value* input : node.inputs()) inputs.push_back(input != nullptr ? &fact(*input) : nullptr);
-  std::vector<ir::Fact> results = ir::infer(node.op(), inputs, node.outputs().size());
-  if (instruction.kind == Kind::Infer || std::ranges::all_of(results, &ir::Fact::is_known)) return results;
+std::vector<ir::Fact> BoundSizes::results_of(const Linked& linked) {
+  const ir::Node& node = *linked.instruction.node;
+  std::vector<ir::Fact> results = ir::infer(node.op(), linked.inputs, node.outputs().size());
+  if (linked.instruction.kind == Kind::Infer || std::ranges::all_of(results, &ir::Fact::is_known))
+    return results;
 
   std::vector<Tensor> tensors;
-  for (const ir::Fact* input : inputs) tensors.push_back(input != nullptr ? input->known_tensor() : Tensor());
+  for (const ir::Fact* input : linked.inputs)
+    tensors.push_back(input != nullptr ? input->known_tensor() : Tensor());
   results.clear();
   for (Tensor& result : ir::evaluate(node.op(), tensors, node.outputs().size()))
     results.push_back(ir::Fact::of(std::move(result)));
@@ -142,8 +163,9 @@ std::vector<ir::Fact> BoundSizes::results_of(const SizeProgram::Instruction& ins
 
 void BoundSizes::store(size_t slot, ir::Fact fact) {
   if (is_same_fact(fact, facts_[slot])) return;
+  bytes_[slot] = fact.type.byte_size();
   facts_[slot] = std::move(fact);
-  has_changed_[slot] = true;
+  has_changed_[slot] = 1;
 }
 
 // The passes and the kernels have relied on the symbolic type, and on its not being empty by chance.
@@ -158,7 +180,7 @@ bool BoundSizes::is_as_promised(size_t slot) {
   if (!matches(promised.type.dims(), actual.type.dims())) return false;
   if (slot < program_.input_slots && promised.contents && !matches(*promised.contents, *actual.contents))
     return false;
-  if (has_changed_[slot]) check_memory_limit(actual.type.byte_size());
+  if (has_changed_[slot] != 0) check_memory_limit(bytes_[slot]);
   return actual.type.is_empty() == promised.type.is_empty();
 }
 

@@ -50,6 +50,9 @@ class Executable {
   /// Does the set-up that the first run in this context would otherwise do on the device.
   virtual void prepare(StreamContext& /*stream*/) const {}
 
+  /// Frees what it keeps for concurrent runs, except for the latest.
+  virtual void release_spares() const {}
+
   /// Adds its launches, copies and device memory to the counts.
   virtual void add_to(DeviceReport& /*report*/) const {}
 

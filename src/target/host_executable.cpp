@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include <absl/cleanup/cleanup.h>
 #include "base/fail.h"
 #include "platform/float_mode.h"
+#include "platform/interruption.h"
 #include "target/tasks.h"
 #include "tensor/elements.h"
 #include "threading/ticket.h"
@@ -17,19 +19,12 @@ std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data()));
 }
 
-void check_interruption(const RunOptions& options) {
-  if (options.cancel != nullptr && *options.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
-  if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
-    fail(ErrorCode::Cancelled, "the run passed its deadline");
-  }
-}
-
 }  // namespace
 
 void before_step(const RunOptions& options) {
-  const auto check = [&] { check_interruption(options); };
-  Ticket::wait(check);
-  check();
+  const ScopedInterruption interruption({options.cancel, options.deadline});
+  Ticket::wait([] { check_interruption(); });
+  check_interruption();
 }
 
 void prepare_output(const std::string& name, const ir::Type& type, Tensor& output) {
@@ -46,37 +41,56 @@ HostBindings::HostBindings(const Plan& plan)
     : plan_(plan),
       binding_(plan),
       addresses_(plan.buffers.size()),
-      computed_(plan.sizes.is_empty() ? 0 : plan.buffers.size()),
-      copies_(plan.buffers.size()) {}
+      computed_(plan.sizes.is_empty() ? 0 : plan.buffers.size()) {
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    if (buffer.is_on_device) continue;
+    if (buffer.space == MemorySpace::Constant) addresses_[i] = address_of(buffer.constant);
+    if (buffer.space == MemorySpace::Input || buffer.space == MemorySpace::Output)
+      callers_buffers_.push_back(i);
+  }
+  for (const ir::Output& output : plan.graph.outputs()) results_.push_back(&binding_.fact(*output.value));
+  for (const StepRange group : plan.groups) {
+    members_.resize(std::max(members_.size(), group.size()));
+    // So that no task allocates.
+    for (size_t i = 0; i < group.size(); ++i) {
+      members_[i].arguments.inputs.reserve(plan.steps[group.begin + i].inputs.size());
+      members_[i].arguments.outputs.reserve(plan.steps[group.begin + i].outputs.size());
+    }
+  }
+}
 
 bool HostBindings::bind(const Invocation& call, absl::FunctionRef<bool(size_t)> is_used_on_host) {
+  release_copies();
   if (!binding_.bind({[&](size_t input) -> const Shape& { return call.inputs[input]->shape(); },
                       [&](size_t input) -> const Tensor& { return *call.inputs[input]; }}))
     return false;
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    const auto& [name, value] = plan_.graph.outputs()[i];
-    prepare_output(name, binding_.fact(*value).type, call.outputs[i]);
-  }
-  std::byte* arena = call.stream.host_arena().reserve(binding_.arena_bytes());
+  for (size_t i = 0; i < call.outputs.size(); ++i)
+    prepare_output(plan_.graph.outputs()[i].name, results_[i]->type, call.outputs[i]);
+  place_buffers(call.stream.host_arena().reserve(binding_.arena_bytes()));
+  for (const size_t buffer : callers_buffers_) bind_callers_tensor(buffer, call, is_used_on_host(buffer));
+  return true;
+}
+
+void HostBindings::place_buffers(std::byte* arena) {
+  const bool is_resized = binding_.version() != placed_version_;
+  if (!is_resized && arena == arena_) return;
+  const bool keeps_derived = binding_.keeps_derived();
+  std::byte* derived =
+      is_resized && binding_.derived_bytes() > 0 ? derived_.reserve(binding_.derived_bytes()) : nullptr;
   for (size_t i = 0; i < plan_.buffers.size(); ++i) {
     const Buffer& buffer = plan_.buffers[i];
     if (buffer.is_on_device) continue;
-    if (buffer.space == MemorySpace::Arena) addresses_[i] = arena + binding_.position(i);
-    if (buffer.space == MemorySpace::Constant) addresses_[i] = address_of(buffer.constant);
-    if (buffer.space == MemorySpace::Input || buffer.space == MemorySpace::Output)
-      bind_callers_tensor(i, call, is_used_on_host(i));
-    if (binding_.version() == finished_version_) continue;
-    if (buffer.space == MemorySpace::Sizes)
+    if (buffer.space == MemorySpace::Arena || (buffer.space == MemorySpace::Derived && !keeps_derived)) {
+      addresses_[i] = arena + binding_.position(i);
+    } else if (is_resized && buffer.space == MemorySpace::Derived) {
+      addresses_[i] = derived != nullptr ? derived + binding_.position(i) : arena;
+    } else if (is_resized && buffer.space == MemorySpace::Sizes) {
       addresses_[i] = address_of(computed_[i] = binding_.fact(*buffer.value).known_tensor());
-    if (buffer.space == MemorySpace::Derived)
-      addresses_[i] = derived_.reserve(binding_.derived_bytes()) + binding_.position(i);
+    }
   }
-  for (size_t i = 0; i < plan_.buffers.size(); ++i) {
-    if (plan_.buffers[i].parent == kNoBuffer || plan_.buffers[i].is_on_device) continue;
-    const auto [root, offset] = binding_.place(i);
-    addresses_[i] = addresses_[root] + offset;
-  }
-  return true;
+  arena_ = arena;
+  placed_version_ = binding_.version();
 }
 
 // Memory that the host's kernels cannot use, being misaligned or on the device, goes through a copy.
@@ -86,39 +100,118 @@ void HostBindings::bind_callers_tensor(size_t buffer, const Invocation& call, bo
   const Tensor& given = is_input ? *call.inputs[position] : call.outputs[position];
   const bool needs_copy = given.is_on_host() ? !is_aligned(given) : is_used_on_host;
   if (needs_copy) {
-    copies_[buffer] = Tensor::uninitialized(given.type(), given.shape());
-    if (is_input) call.stream.copy(given, copies_[buffer]);
+    copies_.push_back(Tensor::uninitialized(given.type(), given.shape()));
+    if (is_input) call.stream.copy(given, copies_.back());
   }
-  addresses_[buffer] = address_of(needs_copy ? copies_[buffer] : given);
+  addresses_[buffer] = address_of(needs_copy ? copies_.back() : given);
+}
+
+void HostBindings::run_steps(const Invocation& call) {
+  std::ranges::fill(call.step_times, 0);
+  if (!plan_.loop) return run_range({0, plan_.steps.size()}, call);
+  const StepRange loop = plan_.loop->steps;
+  run_range({0, loop.begin}, call);
+  for (size_t i = 0; i < binding_.calls(loop.begin); ++i) {
+    iteration_ = i;
+    run_range(loop, call);
+  }
+  run_range({loop.end, plan_.steps.size()}, call);
+}
+
+void HostBindings::run_range(StepRange steps, const Invocation& call) {
+  const std::vector<StepRange>& groups = plan_.groups;
+  size_t group = std::ranges::lower_bound(groups, steps.begin, {}, &StepRange::begin) - groups.begin();
+  for (size_t step = steps.begin; step < steps.end;) {
+    before_step(call.options);
+    const bool starts_group = group < groups.size() && groups[group].begin == step;
+    if (const auto microseconds = starts_group ? binding_.group_microseconds(group) : std::nullopt) {
+      run_group(groups[group], *microseconds, call.step_times);
+      step = groups[group].end;
+    } else if (call.step_times.empty()) {
+      run_step(step++);
+    } else {
+      const Stopwatch stopwatch;
+      run_step(step);
+      call.step_times[step++] += stopwatch.milliseconds();
+    }
+    if (starts_group) ++group;
+  }
+}
+
+void HostBindings::run_group(StepRange group, double microseconds, std::span<double> step_times) {
+  const std::span members = std::span(members_).first(group.size());
+  const auto run_member = [&](size_t index) {
+    Member& member = members[index];
+    const Stopwatch stopwatch;
+    try {
+      call_kernel(group.begin + index, member.arguments, 1);
+      member.error = nullptr;
+    } catch (...) {
+      member.error = std::current_exception();
+    }
+    if (!step_times.empty()) member.milliseconds = stopwatch.milliseconds();
+  };
+  BoundKernel side_by_side =
+      Phase{.tasks = group.size(),
+            .microseconds = microseconds,
+            .run = [&run_member](const KernelCall& /*call*/, const Task& task) { run_member(task.index); }};
+  const Stopwatch stopwatch;
+  run_phases(side_by_side, {}, plan_.threads);
+
+  // The first step's error is thrown, as on one thread.
+  if (const auto failed =
+          std::ranges::find_if(members, [](const Member& each) { return each.error != nullptr; });
+      failed != members.end()) {
+    try {
+      std::rethrow_exception(std::exchange(failed->error, nullptr));
+    } catch (...) {
+      rethrow_blaming_input(binding_.describe(group.begin + (failed - members.begin())));
+    }
+  }
+  if (step_times.empty()) return;
+
+  // The steps share the time that has passed, so that a profile adds up to the run.
+  const double elapsed = stopwatch.milliseconds();
+  double busy = 0;
+  for (const Member& member : members) busy += member.milliseconds;
+  for (size_t i = 0; i < members.size() && busy > 0; ++i)
+    step_times[group.begin + i] += elapsed * members[i].milliseconds / busy;
+}
+
+bool HostBindings::has_current_derived() const {
+  return binding_.keeps_derived() && binding_.version() == finished_version_;
 }
 
 void HostBindings::run_step(size_t index) {
   const Step& step = plan_.steps[index];
-  if (step.is_view || (step.is_derived && binding_.version() == finished_version_)) return;
+  if (step.is_view || (step.is_derived && has_current_derived())) return;
   try {
-    const auto lookup = [&](size_t buffer) { return address(buffer); };
-    inputs_.resize(step.inputs.size());
-    outputs_.resize(step.outputs.size());
-    std::ranges::transform(step.inputs, inputs_.begin(), lookup);
-    std::ranges::transform(step.outputs, outputs_.begin(), lookup);
-    std::optional<ScopedFloatMode> flushing;
-    if (step.kernel->info().flushes_subnormals) flushing.emplace(FloatMode::flushing_denormals());
-    run_phases(binding_.kernel(index), {inputs_, outputs_, address(step.scratch)}, plan_.threads);
+    call_kernel(index, arguments_, plan_.threads);
   } catch (...) {
     rethrow_blaming_input(binding_.describe(index));
   }
 }
 
+void HostBindings::call_kernel(size_t index, Arguments& arguments, int threads) {
+  const Step& step = plan_.steps[index];
+  const auto lookup = [&](size_t buffer) { return address(buffer); };
+  arguments.inputs.resize(step.inputs.size());
+  arguments.outputs.resize(step.outputs.size());
+  std::ranges::transform(step.inputs, arguments.inputs.begin(), lookup);
+  std::ranges::transform(step.outputs, arguments.outputs.begin(), lookup);
+  std::optional<ScopedFloatMode> flushing;
+  if (step.kernel->info().flushes_subnormals) flushing.emplace(FloatMode::flushing_denormals());
+  run_phases(binding_.kernel(index), {arguments.inputs, arguments.outputs, address(step.scratch)}, threads);
+}
+
 void HostBindings::finish(const Invocation& call) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     Tensor& output = call.outputs[i];
-    std::byte* result = addresses_[plan_.results[i]];
+    std::byte* result = address(plan_.results[i]);
     if (output.raw_data() != result)
       call.stream.copy(Tensor::view(output.type(), result, output.shape()), output);
   }
-  for (Tensor& copy : copies_) {
-    if (copy) copy = {};
-  }
+  release_copies();
   finished_version_ = binding_.version();
   if (call.observer != nullptr) (*call.observer)(binding_);
 }
@@ -127,8 +220,9 @@ bool HostExecutable::run(const Invocation& call) const {
   const ScopedFloatMode mode(FloatMode::standard());
   auto loan = bindings_.borrow([&] { return HostBindings(plan()); });
   HostBindings& host = *loan;
+  const absl::Cleanup release = [&] { host.release_copies(); };
   if (!host.bind(call, [](size_t /*buffer*/) { return true; })) return false;
-  for_each_step(plan(), call, [&](size_t step) { host.run_step(step); });
+  host.run_steps(call);
   host.finish(call);
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ir/graph.h"
@@ -45,6 +46,9 @@ struct Buffer {
   /// Whether its offset and strides in the parent are a Window, which its producer states when it is bound.
   bool is_window = false;
 
+  /// Whether it moves on in the parent, by its own size, in each iteration of the plan's loop.
+  bool advances = false;
+
   /// A value with strides leaves gaps among its `bytes`, where other slices of the parent lie.
   Stripes stripes;
 };
@@ -70,6 +74,30 @@ struct Step {
 
   /// Whether its results follow from the sizes alone, so that it runs only when they have changed.
   bool is_derived = false;
+
+  /// An estimate of its time, if it is too small for threads of its own and may run beside other steps.
+  std::optional<double> serial_microseconds;
+};
+
+struct StepRange {
+  size_t size() const { return end - begin; }
+  bool contains(size_t step) const { return begin <= step && step < end; }
+
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+/// Steps that run once for each image of a batch, or for each few.
+struct BatchLoop {
+  StepRange steps;
+  const ir::Value* batch;
+  int64_t images;  ///< In one iteration.
+};
+
+/// The room between two blocks of the host's arena, at a step where no other lies between them.
+struct ArenaGap {
+  std::optional<size_t> below;  ///< Nothing for the arena's start.
+  size_t above;
 };
 
 /// A block of the host's arena. It starts where the highest of those below it ends, whatever the sizes are.
@@ -78,6 +106,9 @@ struct StackedBlock {
   SmallVector<size_t, 2> below;    ///< Earlier blocks, which are in use at the same time.
   size_t first_step;
   size_t last_step;
+
+  /// For scratch memory whose size only a run knows: where it goes instead, if it fits.
+  std::vector<ArenaGap> gaps;
 };
 
 /// What the compiler hands to a backend: for one class of sizes, the kernels to call in order, and where
@@ -91,10 +122,21 @@ struct Plan {
     return root;
   }
 
+  /// The buffers that have a parent, each after it.
+  std::vector<size_t> aliases() const;
+
+  /// root_of() each buffer, in linear time.
+  std::vector<BufferOffset> roots() const;
+
   ir::Graph graph;
   SizeProgram sizes;
   int threads = 1;
   std::vector<Step> steps;
+  std::optional<BatchLoop> loop;
+
+  /// In order. The steps of each are independent and share no memory, so they may run side by side.
+  std::vector<StepRange> groups;
+
   std::vector<Buffer> buffers;
   std::vector<size_t> results;  ///< The buffer of each graph output.
   std::vector<StackedBlock> host_arena;
