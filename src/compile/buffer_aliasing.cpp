@@ -11,10 +11,12 @@ class Aliaser {
  public:
   explicit Aliaser(target::Plan& plan) : plan_(plan), must_be_dense_(plan.buffers.size()) {
     for (const target::Step& step : plan.steps) {
-      for (size_t i = 0; i < step.inputs.size(); ++i) {
-        if (step.inputs[i] != target::kNoBuffer &&
-            std::ranges::count(step.kernel->info().strided_inputs, i) == 0)
-          must_be_dense_[step.inputs[i]] = true;
+      std::vector<size_t> dense = step.inputs;
+      for (const size_t input : step.kernel->info().strided_inputs) {
+        if (input < dense.size()) dense[input] = target::kNoBuffer;
+      }
+      for (const size_t buffer : dense) {
+        if (buffer != target::kNoBuffer) must_be_dense_[buffer] = true;
       }
     }
   }

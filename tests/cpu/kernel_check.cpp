@@ -94,6 +94,19 @@ FencedMemory with_gaps(const Tensor& plain, Shape& strides) {
   return memory;
 }
 
+/// What a reader finds in a window of `memory`.
+Tensor seen_through(const target::Window& window, const FencedMemory& memory, const ir::Type& type) {
+  Tensor seen(type.element(), type.shape());
+  const size_t width = bit_width(type.element()) / 8;
+  auto* next = static_cast<std::byte*>(seen.mutable_raw_data());
+  EXPECT_EQ(window.strides.back(), 1);
+  ops::for_each_index(seen.shape(), [&](const ir::Ints& index) {
+    next = std::copy_n(memory.data() + window.offset + ops::offset_of(index, window.strides) * width, width,
+                       next);
+  });
+  return seen;
+}
+
 /// One call of a kernel.
 struct Call {
   const target::Kernel& kernel;
@@ -112,6 +125,30 @@ target::Operands operands_of(const Call& call) {
   for (size_t i = 0; i < call.node.outputs().size(); ++i)
     facts[call.built_for.output(i)] = &call.node.output(i)->fact();
   return {call.built_for, [&](const ir::Value& value) -> const ir::Fact& { return *facts.at(&value); }};
+}
+
+/// The planner may leave the outputs within the input, where the kernel says that they lie.
+void expect_found_in_input(const Call& call, const target::BoundKernel& bound, const FencedMemory& input,
+                           std::span<const FencedMemory> outputs) {
+  const target::KernelInfo& info = call.kernel.info();
+  ASSERT_EQ(bound.windows.size(), info.cuts_windows ? outputs.size() : 0);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ir::Type& type = call.node.output(i)->type();
+    if (info.cuts_windows) {
+      EXPECT_TRUE(identical(seen_through(bound.windows[i], input, type), made_plain(outputs[i], type)))
+          << "window " << i;
+      ++KernelTest::checked_windows;
+    }
+    if (info.output_offsets.empty() || call.has_gaps) continue;
+    const ir::Dim stated = info.output_offsets[i].value_or(ir::Dim::unknown());
+    if (stated.mentions_unknown()) continue;
+    // with_free_sizes() names each symbol after its value.
+    const auto value_of = [](std::string_view key) {
+      return std::optional<int64_t>(std::stoll(std::string(key.substr(key.find('s') + 1))));
+    };
+    const int64_t offset = stated.evaluate(value_of).value_or(0);
+    EXPECT_EQ(std::memcmp(input.data() + offset, outputs[i].data(), type.byte_size()), 0) << "offset " << i;
+  }
 }
 
 /// Nothing if the kernel declines the sizes.
@@ -145,6 +182,7 @@ std::optional<std::vector<Tensor>> results_of(const Call& call, const std::vecto
   target::run_phases(*bound, {inputs, outputs, scratch.data()}, threads);
 
   EXPECT_TRUE(scratch.is_fence_intact());
+  if (!sources.empty()) expect_found_in_input(call, *bound, sources[0], destinations);
   std::vector<Tensor> results;
   for (size_t i = 0; i < destinations.size(); ++i) {
     EXPECT_TRUE(destinations[i].is_fence_intact());

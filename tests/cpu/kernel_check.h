@@ -26,8 +26,15 @@ struct Conditions {
 };
 
 class KernelTest : public testing::Test, public Dice {
+ public:
+  /// How many kernels of this test were built for free sizes, and then bound and checked.
+  static inline int checks_with_free_sizes = 0;
+
+  /// How many windows were compared with the outputs that they stand for.
+  static inline int checked_windows = 0;
+
  protected:
-  KernelTest() : Dice(11) { checks_with_free_sizes = 0; }
+  KernelTest() : Dice(11) { checks_with_free_sizes = checked_windows = 0; }
 
   /// Holds the CPU kernel of a graph's only node to its reference kernel: in every layout that the backend
   /// offers, on one thread and on three, and in place and with strides where the kernel allows it, and built
@@ -38,9 +45,6 @@ class KernelTest : public testing::Test, public Dice {
   /// The same for one algorithm's kernels, whatever they cost.
   static int check(const cpu::KernelDef& algorithm, const std::string& source,
                    const Conditions& conditions = {});
-
-  /// How many kernels of this test were built for free sizes, and then bound and checked.
-  static inline int checks_with_free_sizes = 0;
 
   /// Repeats `body` for each instruction set of ours that this machine can run.
   static void on_each_instruction_set(absl::FunctionRef<void()> body);

@@ -1,5 +1,11 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
 #include "base/format.h"
 #include "cpu/kernel_check.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 namespace {
@@ -151,6 +157,19 @@ TEST_F(OneDnnKernel, PoolingWithPaddingAndCeilMode) {
                    is_max ? "" : text(", count_include_pad={}", between(0, 1))));
   }
   EXPECT_GT(fast, (kIsLibraryFast ? 2 : 1) * kTrials);
+}
+
+TEST_F(OneDnnKernel, MaxPoolOfThreeAxesKeepsNaNAndInfinity) {
+  const ir::Graph graph = parse_graph(
+      "input %x: float32[2,16,4,5,6] %y = MaxPool(%x) {kernel_shape=[2,3,2], strides=[2,1,2], "
+      "pads=[1,1,0,0,1,1]} output %y");
+  NamedTensors inputs = random_inputs(graph);
+  float* x = inputs[0].second.data<float>();
+  std::fill_n(x + 120, 120, -INFINITY);
+  x[777] = NAN;
+  const std::vector<double> expected = read_elements<double>(reference_results(graph, inputs)[0]);
+  EXPECT_THAT(read_elements<double>(compile(graph, {.threads = 2})->run(inputs)[0]),
+              testing::Pointwise(testing::NanSensitiveDoubleEq(), expected));
 }
 
 }  // namespace

@@ -6,8 +6,9 @@
 #include "cpu/onednn/kernel.h"
 #include "cpu/onednn/window.h"
 #include "cpu/ops/common/finite_guard.h"
+#include "cpu/ops/common/tasks.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
-#include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
 #include "tensor/sizes.h"
 
@@ -59,37 +60,46 @@ std::optional<LayoutOffer> offer_onednn_pooling(const Node& node, Layout region,
 
 /// The fallback for inputs with NaN, which oneDNN ignores, or with -inf, which it raises to the lowest finite
 /// number.
-class NaiveMaxPool final : public target::OpaqueKernel {
+class NaiveMaxPool final : public target::Kernel {
  public:
-  NaiveMaxPool(const Node& node, ops::WindowGeometry geometry) : geometry_(std::move(geometry)) {
-    const ir::Type& input = node.input(0)->type();
-    const auto [batch, channels, pixels] = ops::split_at(input.shape(), 1);
-    block_ = input.layout() == Layout::ChannelsLast ? channels : block_size(input.layout());
-    tasks_ = batch * divide_up(channels, block_);
-    pixels_ = pixels;
-  }
+  NaiveMaxPool(ops::WindowGeometry geometry, int threads)
+      : geometry_(std::move(geometry)), threads_(threads) {}
 
-  void run(const KernelCall& call) const override {
-    const ops::WindowTaps taps(geometry_);
-    auto* result = call.output<float>();
-    for (int64_t plane = 0; plane < tasks_; ++plane) {
-      const float* input = call.input<float>(0) + plane * pixels_ * block_;
-      for (int64_t position = 0; position < taps.output_count; ++position, result += block_) {
-        std::fill_n(result, block_, -INFINITY);
-        for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
-          const int64_t pixel = taps.of_tap(tap)[position];
-          for (int64_t i = 0; i < block_ && pixel >= 0; ++i)
-            result[i] = ops::Max::apply(result[i], input[pixel * block_ + i]);
-        }
-      }
-    }
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    constexpr double kTapsPerMicrosecond = 1000;
+    const Images input = flat_images(operands.input(0));
+    const Images output = flat_images(operands.output());
+    const size_t block = output.block;
+    double taps = product_of(output.count, output.image_floats());
+    for (const ops::WindowAxis& axis : geometry_) taps *= product_of(axis.kernel);
+    return split(output.count * output.image_floats() / block, taps / kTapsPerMicrosecond, threads_,
+                 [=, this](const KernelCall& call, size_t begin, size_t end) {
+                   for (size_t i = begin; i < end; ++i) {
+                     const std::span result(call.output<float>() + i * block, block);
+                     std::ranges::fill(result, -INFINITY);
+                     raise_to_window(call.input<float>(0) + i / output.pixels() * input.pixels() * block,
+                                     block, geometry_.size(), static_cast<int64_t>(i % output.pixels()),
+                                     result);
+                   }
+                 });
   }
 
  private:
+  /// Goes through the taps on the first `axes` axes, the last of which has a stride of `step`.
+  void raise_to_window(const float* input, size_t step, size_t axes, int64_t window,
+                       std::span<float> result) const {
+    if (axes == 0) {
+      for (size_t i = 0; i < result.size(); ++i) result[i] = ops::Max::apply(result[i], input[i]);
+      return;
+    }
+    const ops::WindowAxis& axis = geometry_[axes - 1];
+    const int64_t start = window % axis.output * axis.stride - axis.pad_before;
+    for (int64_t at = std::max<int64_t>(start, 0); at < std::min(start + axis.kernel, axis.input); ++at)
+      raise_to_window(input + at * step, step * axis.input, axes - 1, window / axis.output, result);
+  }
+
   ops::WindowGeometry geometry_;
-  int64_t block_;
-  int64_t tasks_;
-  int64_t pixels_;
+  int threads_;
 };
 
 KernelPtr make_onednn_pooling(const Node& node, const KernelContext& context) {
@@ -105,7 +115,8 @@ KernelPtr make_onednn_pooling(const Node& node, const KernelContext& context) {
                  {onednn::Argument::input(DNNL_ARG_SRC, source, 0), onednn::Argument::output(destination)});
   if (pooling.algorithm != dnnl::algorithm::pooling_max) return kernel;
   return guard_finite(std::move(kernel), varying_inputs(node),
-                      std::make_unique<NaiveMaxPool>(node, pooling.geometry), context.workers);
+                      std::make_unique<NaiveMaxPool>(pooling.geometry, context.workers.threads()),
+                      context.workers);
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include "ops/data_movement/indexing.h"
+
 #include <algorithm>
 #include <array>
 
@@ -72,9 +74,6 @@ void gather(const Tensor& data, const Places& places, Tensor& result) {
     copy_elements(data, places.starts[i], result, i * places.length, places.length);
 }
 
-enum class Merge : uint8_t { Replace, Add, Mul, Max, Min };
-constexpr std::array<std::string_view, 5> kMerges{"none", "add", "mul", "max", "min"};
-
 template <class Wide>
 Wide merged_update(Merge merge, Wide old, Wide update) {
   if (merge == Merge::Add) return Add::apply(old, update);
@@ -101,40 +100,6 @@ void scatter(const Tensor& data, const Places& places, const Tensor& updates, Me
   });
 }
 
-struct GatherElements : Definition<GatherElements> {
-  static constexpr std::string_view kName = "GatherElements";
-  int64_t axis = 0;
-
-  Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices}}; }
-
-  void infer(Inference& inference) const override {
-    resolve_axis(axis, inference.rank(0));
-    check_element_indices(inference, axis);
-    inference.set_dims(inference.dims(1));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    gather(inputs[0], element_places(inputs[0].shape(), inputs[1], axis), outputs[0]);
-  }
-};
-
-struct GatherNd : Definition<GatherNd> {
-  static constexpr std::string_view kName = "GatherND";
-  int64_t batch_dims = 0;
-
-  Fields fields() { return {{"batch_dims", batch_dims}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices}}; }
-
-  void infer(Inference& inference) const override {
-    if (auto dims = slice_dims(inference, batch_dims)) inference.set_dims(*std::move(dims));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    gather(inputs[0], slice_places(inputs[0].shape(), inputs[1], batch_dims), outputs[0]);
-  }
-};
-
 struct ScatterElements : Definition<ScatterElements> {
   static constexpr std::string_view kName = "ScatterElements";
   int64_t axis = 0;
@@ -152,23 +117,6 @@ struct ScatterElements : Definition<ScatterElements> {
 
   void compute(Inputs inputs, Outputs outputs) const override {
     scatter(inputs[0], element_places(inputs[0].shape(), inputs[1], axis), inputs[2], merge, outputs[0]);
-  }
-};
-
-struct ScatterNd : Definition<ScatterNd> {
-  static constexpr std::string_view kName = "ScatterND";
-  Merge merge = Merge::Replace;
-
-  Fields fields() { return {{"reduction", merge, kMerges}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices, kData}}; }
-
-  void infer(Inference& inference) const override {
-    if (const auto dims = slice_dims(inference, 0)) inference.require_dims(2, *dims);
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    scatter(inputs[0], slice_places(inputs[0].shape(), inputs[1], 0), inputs[2], merge, outputs[0]);
   }
 };
 
@@ -241,33 +189,6 @@ struct OneHot : Definition<OneHot> {
   }
 };
 
-/// Keeps a triangle of each matrix, from the diagonal `k` on.
-struct Trilu : Definition<Trilu> {
-  static constexpr std::string_view kName = "Trilu";
-  bool upper = true;
-
-  Fields fields() { return {{"upper", upper}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices.optional()}}; }
-
-  void infer(Inference& inference) const override {
-    if (inference.rank(0) < 2) inference.reject("its input must hold matrices");
-    inference.require_scalar(1);
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape& shape = inputs[0].shape();
-    const auto [matrices, rows, columns] = split_at(shape, shape.size() - 2);
-    const int64_t k = std::clamp(inputs[1] ? read_scalar<int64_t>(inputs[1]) : 0, -rows, columns);
-    copy_elements(Tensor(inputs[0].type(), shape), outputs[0]);
-    for (int64_t row = 0; row < matrices * rows; ++row) {
-      const int64_t edge = std::clamp<int64_t>(row % rows + k + (upper ? 0 : 1), 0, columns);
-      const int64_t first = row * columns + (upper ? edge : 0);
-      copy_elements(inputs[0], first, outputs[0], first, upper ? columns - edge : edge);
-    }
-  }
-};
-
 /// Reverses the first entries along the time axis: as many as input 1 gives for each batch entry.
 struct ReverseSequence : Definition<ReverseSequence> {
   static constexpr std::string_view kName = "ReverseSequence";
@@ -299,6 +220,51 @@ struct ReverseSequence : Definition<ReverseSequence> {
 };
 
 }  // namespace
+
+void GatherElements::infer(Inference& inference) const {
+  resolve_axis(axis, inference.rank(0));
+  check_element_indices(inference, axis);
+  inference.set_dims(inference.dims(1));
+}
+
+void GatherElements::compute(Inputs inputs, Outputs outputs) const {
+  gather(inputs[0], element_places(inputs[0].shape(), inputs[1], axis), outputs[0]);
+}
+
+void GatherNd::infer(Inference& inference) const {
+  if (auto dims = slice_dims(inference, batch_dims)) inference.set_dims(*std::move(dims));
+}
+
+void GatherNd::compute(Inputs inputs, Outputs outputs) const {
+  gather(inputs[0], slice_places(inputs[0].shape(), inputs[1], batch_dims), outputs[0]);
+}
+
+void ScatterNd::infer(Inference& inference) const {
+  if (const auto dims = slice_dims(inference, 0)) inference.require_dims(2, *dims);
+  inference.set_dims(inference.dims(0));
+}
+
+void ScatterNd::compute(Inputs inputs, Outputs outputs) const {
+  scatter(inputs[0], slice_places(inputs[0].shape(), inputs[1], 0), inputs[2], merge, outputs[0]);
+}
+
+void Trilu::infer(Inference& inference) const {
+  if (inference.rank(0) < 2) inference.reject("its input must hold matrices");
+  inference.require_scalar(1);
+  inference.set_dims(inference.dims(0));
+}
+
+void Trilu::compute(Inputs inputs, Outputs outputs) const {
+  const Shape& shape = inputs[0].shape();
+  const auto [matrices, rows, columns] = split_at(shape, shape.size() - 2);
+  const int64_t k = std::clamp(inputs[1] ? read_scalar<int64_t>(inputs[1]) : 0, -rows, columns);
+  copy_elements(Tensor(inputs[0].type(), shape), outputs[0]);
+  for (int64_t row = 0; row < matrices * rows; ++row) {
+    const int64_t edge = std::clamp<int64_t>(row % rows + k + (upper ? 0 : 1), 0, columns);
+    const int64_t first = row * columns + (upper ? edge : 0);
+    copy_elements(inputs[0], first, outputs[0], first, upper ? columns - edge : edge);
+  }
+}
 
 void add_indexing_ops(Registry& registry) {
   registry.add<GatherElements, GatherNd, ScatterElements, ScatterNd, TensorScatter, OneHot, Trilu,

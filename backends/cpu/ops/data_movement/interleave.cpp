@@ -1,56 +1,77 @@
 #include <algorithm>
 
-#include "cpu/ops/common/window.h"
+#include "cpu/ops/data_movement/physical.h"
+#include "cpu/ops/data_movement/strided_copy.h"
 #include "cpu/select/layouts.h"
-#include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/conv/conv_transpose.h"
-#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {
 
-/// Copies runs of the channels that are neighbours on both sides.
-class InterleaveKernel final : public target::OpaqueKernel {
+/// Along each spatial axis, the input's pixels that keep all phases are one strided copy, and one that a crop
+/// cuts through is another.
+class InterleaveCopies {
  public:
-  InterleaveKernel(const Node& node, Workers workers)
-      : input_(flat_images(node.input(0)->type())),
-        output_(flat_images(node.output()->type())),
-        workers_(workers) {
-    info_.name = "copy:interleave";
-    const auto& op = *node.op().as<ops::Interleave>();
-    const Shape from = node.input(0)->type().shape();
-    const Shape to = node.output()->type().shape();
-    run_ = std::min<size_t>(output_.block, output_.channels / op.group);
-    for (const auto& [phase, pixel] : op.sources(from, to))
-      pixels_.push_back(input_.offset(0, op.channel_of(0, phase, from, to), pixel));
-    for (int64_t channel = 0; channel < to[1]; channel += static_cast<int64_t>(run_))
-      runs_.push_back(input_.offset(0, op.channel_of(channel, 0, from, to)));
+  explicit InterleaveCopies(const Operands& operands)
+      : op_(*operands.node().op().as<ops::Interleave>()),
+        result_(operands.output().dims()),
+        from_(dense_strides(operands.input(0))),
+        to_(dense_strides(operands.output())) {
+    const int64_t block = block_size(operands.output().layout());
+    const int64_t blocks = result_[1].value() / op_.group / block;
+    const int64_t group_step = ops::size_of(op_.factors) * blocks * from_[1].value();
+    loops_ = {{result_[0].value(), from_[0].value(), to_[0].value()},
+              {op_.group, group_step, blocks * to_[1].value()},
+              {blocks, from_[1].value(), to_[1].value()},
+              {block, 1, 1}};
+    add_from_axis(2, group_step, 0, 0);
   }
 
-  void run(const KernelCall& call) const override {
-    workers_.split(pixels_.size(), divide_up(kElementsPerThread, output_.channels),
-                   [&](size_t first, size_t end) {
-                     for (size_t image = 0; image < output_.count; ++image) {
-                       for (size_t i = 0; i < runs_.size(); ++i) {
-                         const float* from = call.input<float>(0) + input_.offset(image, 0) + runs_[i];
-                         float* to = call.output<float>() + output_.offset(image, i * run_);
-                         for (size_t pixel = first; pixel < end; ++pixel)
-                           std::copy_n(from + pixels_[pixel], run_, to + pixel * output_.block);
-                       }
-                     }
-                   });
+  Phase phase(int threads) && { return std::move(copies_).phase(threads); }
+
+ private:
+  /// `all_phases` is the input's stride over the phases of this axis and those after it.
+  void add_from_axis(size_t axis, int64_t all_phases, int64_t from, int64_t to) {
+    if (axis == result_.size()) return copies_.add({0, from}, {0, to}, loops_);
+    const int64_t factor = op_.factors[axis - 2];
+    const int64_t crop = op_.crops[axis - 2];
+    const int64_t phase_step = all_phases / factor;
+    const int64_t from_step = from_[axis].value();
+    const int64_t to_step = to_[axis].value();
+    for (int64_t done = 0, size = result_[axis].value(); done < size;) {
+      const int64_t phase = (crop + done) % factor;
+      const int64_t phases = std::min(factor - phase, size - done);
+      const int64_t pixels = phases == factor ? (size - done) / factor : 1;
+      loops_.push_back({pixels, from_step, factor * to_step});
+      loops_.push_back({phases, phase_step, to_step});
+      add_from_axis(axis + 1, phase_step, from + (crop + done) / factor * from_step + phase * phase_step,
+                    to + done * to_step);
+      loops_.resize(loops_.size() - 2);
+      done += pixels * phases;
+    }
+  }
+
+  const ops::Interleave& op_;
+  const ir::Dims& result_;
+  AxisStrides from_;
+  AxisStrides to_;
+  CopyLoops loops_;
+  StridedCopies copies_{sizeof(float)};
+};
+
+class InterleaveKernel final : public target::Kernel {
+ public:
+  InterleaveKernel(const Node& /*node*/, Workers workers) : threads_(workers.threads()) {
+    info_.name = "copy:interleave";
+  }
+
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    return InterleaveCopies(operands).phase(threads_);
   }
 
  private:
-  Images input_;
-  Images output_;
-  size_t run_;
-
-  // An element of the result comes from the sum of its pixel's offset and its run's.
-  std::vector<size_t> pixels_;
-  std::vector<size_t> runs_;
-  Workers workers_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region,
@@ -58,7 +79,7 @@ std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region,
   const auto* op = node.op().as<ops::Interleave>();
   const ir::Type& result = node.output()->type();
   if (op == nullptr || result.element() != ElementType::Float32 || !fills_layout(result, region) ||
-      result.dims()[1].value() / op->group % block_size(region) != 0) {
+      !result.dims()[1].exact_divide(op->group * block_size(region))) {
     return std::nullopt;
   }
   return offer_through(node, region);
@@ -66,6 +87,7 @@ std::optional<LayoutOffer> offer_interleave(const Node& node, Layout region,
 
 }  // namespace
 
-const KernelDef kInterleave{.offer = offer_interleave, .make = construct<InterleaveKernel>};
+const KernelDef kInterleave{
+    .offer = offer_interleave, .make = construct<InterleaveKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu
