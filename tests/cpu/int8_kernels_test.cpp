@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "cpu/kernel_check.h"
+#include "cpu/microkernels/int8/gemm.h"
 #include "ir/print.h"
 #include "tensor/elements.h"
 #include "tensor/sizes.h"
@@ -111,6 +112,11 @@ class Int8Kernels : public KernelTest {
                 chance(4) ? "" : quantize);
   }
 
+  static std::string kernel_name(const std::string& source) {
+    const ir::Graph graph = parse_graph(source);
+    return cpu::kInt8ImplicitGemm.make(graph.nodes().front(), {Workers()})->info().name;
+  }
+
   std::string convolution(const Layer& layer) { return product("QuantizedConv", layer, layer.weights[0]); }
 
   /// In the form that every algorithm takes: signed weights with no zero point, and bytes at once.
@@ -133,6 +139,7 @@ TEST_F(Int8Kernels, ImplicitGemm) {
     for (int i = 0; i < 25; ++i)
       EXPECT_EQ(check(cpu::kInt8ImplicitGemm, convolution(any_layer()), on(Fill::Any)), 1);
   });
+  EXPECT_GE(checks_with_free_sizes, 8);
 }
 
 TEST_F(Int8Kernels, Depthwise) {
@@ -140,6 +147,7 @@ TEST_F(Int8Kernels, Depthwise) {
     for (int i = 0; i < 12; ++i)
       EXPECT_EQ(check(cpu::kInt8Depthwise, convolution(any_layer(true)), on(Fill::Any)), 1);
   });
+  EXPECT_GE(checks_with_free_sizes, 3);
 }
 
 TEST_F(Int8Kernels, Winograd) {
@@ -147,6 +155,7 @@ TEST_F(Int8Kernels, Winograd) {
     for (int i = 0; i < 8; ++i)
       EXPECT_EQ(check(cpu::kInt8Winograd, convolution(winograd_layer()), on(Fill::Any)), 1);
   });
+  EXPECT_GE(checks_with_free_sizes, 2);
 }
 
 TEST_F(Int8Kernels, OneDnnOffersOnlyWhatItComputesExactly) {
@@ -210,6 +219,54 @@ TEST_F(Int8Kernels, MatMuls) {
                 1);
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 8);
+}
+
+TEST_F(Int8Kernels, SumsOf16BitsAreWidenedBeforeTheyOverflow) {
+  // Stretches of weights of one sign, whose totals end on both sides of the limit, and a few extreme pairs.
+  const auto small_weights = [&](ElementType type, int64_t depth, int64_t columns) {
+    std::vector<int64_t> values(depth * columns);
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = (i % columns % 2 == 0 ? 1 : -1) * (i % columns % 3 == 0 ? 16 : between(0, 17));
+    for (int64_t outlier = 0; outlier < depth / 60; ++outlier) {
+      const int64_t first = 2 * between(0, depth / 2 - 1) * columns + between(0, columns - 1);
+      values[first] = values[first + columns] = one_of({-128, -65, -64, 64, 65, 127});
+    }
+    for (int64_t& value : values) value += lowest(type) + 128;
+    return ir::tensor_literal(make_tensor(type, {depth, columns}, values));
+  };
+  on_each_instruction_set([&] {
+    if (!cpu::int8::registers().has_pmaddubsw) return;
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 70}) {
+      const int64_t depth = one_of({16, 61, 128, 191});
+      const ElementType weights = any_byte();
+      const std::string source = text(
+          "input %x: {0}[{1},{2}] input %z: {0}[] %y = MatMulInteger(%x, {3}, %z, {4}[]{{{5}}})", any_byte(),
+          rows, depth, small_weights(weights, depth, one_of({7, 16, 37})), weights, lowest(weights) + 128);
+      EXPECT_EQ(kernel_name(source), "integer:pmaddubsw");
+      for (const Fill image : {Fill::Highest, Fill::Any})
+        EXPECT_EQ(check(cpu::kInt8ImplicitGemm, source, on(image)), 1);
+    }
+    EXPECT_EQ(kernel_name(text("input %x: uint8[4,64] %y = MatMulInteger(%x, {})", literal(Int8, {64, 16}))),
+              "integer:pairs");
+  });
+}
+
+TEST_F(Int8Kernels, PrepackedWeightsGiveBackTheOriginal) {
+  const auto expect_unpacked = [](const std::string& source, ir::Layout layout) {
+    const ir::Graph graph = parse_graph(source);
+    const ir::Node& node = graph.nodes().front();
+    node.output()->set_layout(layout);
+    const Tensor original = node.input(1)->constant()->tensor();
+    const target::KernelPtr kernel = cpu::kInt8ImplicitGemm.make(node, {Workers()});
+    const Tensor unpacked = node.input(1)->constant()->tensor();
+    EXPECT_NE(unpacked.raw_data(), original.raw_data()) << source;
+    EXPECT_EQ(difference({unpacked}, {original}, 0), "") << source;
+  };
+  on_each_instruction_set([&] {
+    for (int i = 0; i < 6; ++i) expect_unpacked(convolution(any_layer(chance(3))), ir::Layout::ChannelsLast);
+    expect_unpacked("input %x: uint8[3,203] %y = MatMulInteger(%x, int8[203,37]{...})", ir::Layout::Plain);
+  });
 }
 
 TEST_F(Int8Kernels, SumsWithZeroPoints) {
@@ -225,6 +282,7 @@ TEST_F(Int8Kernels, SumsWithZeroPoints) {
                 1);
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 10);  // In channels-last, and between conversions.
 }
 
 TEST_F(Int8Kernels, Int8StepsAfterAGemm) {
@@ -271,6 +329,8 @@ TEST_F(Int8Kernels, Elementwise) {
     }
     EXPECT_GE(check("input %f: float32[3,67] %y, %s, %z = DynamicQuantizeLinear(%f)", on(Fill::Any)), 1);
   });
+  EXPECT_GE(check("input %f: float32[9,5001] %y, %s, %z = DynamicQuantizeLinear(%f)", on(Fill::Any)), 1);
+  EXPECT_GE(checks_with_free_sizes, 24);
 }
 
 TEST_F(Int8Kernels, PoolingAndMovement) {
@@ -296,6 +356,7 @@ TEST_F(Int8Kernels, PoolingAndMovement) {
       expect_fast("Resize(%x, none, float32[4]{1,1,2,2})");
     }
   });
+  EXPECT_GE(checks_with_free_sizes, 24);
 }
 
 }  // namespace

@@ -168,7 +168,7 @@ std::optional<LayoutOffer> offer_onednn_int8_convolution(const Node& node, Layou
                                       : problem->groups * divide_up(problem->group_filters(), lanes);
   const double per_tap =
       is_depthwise ? 2.5 : product_of(divide_up<size_t>(problem->group_channels(), 4)) * fma_cycles_per_dot();
-  Work work = problem->common_work();
+  Work work = problem->common_work(*problem);
   work.fma_cycles += product_of(problem->output.count, problem->output.pixels(), vectors) *
                      (product_of(problem->taps()) * per_tap + kFmaCyclesPerResult);
   const size_t threads = context.workers.threads();

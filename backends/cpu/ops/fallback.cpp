@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "cpu/ops/common/part.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/selector.h"
 #include "ir/decompose.h"
+#include "ir/fused.h"
 #include "ops/data_movement/identity.h"
 #include "ops/elementwise/cast.h"
 #include "ops/quantization/quantization.h"
@@ -51,6 +53,9 @@ std::optional<Fallback> through_float32(const Node& node, const Selector& select
   if (node.outputs().size() > 1 || !is_bfloat16(node.output()) ||
       node.op().result_type(0, ElementType::Float32) != ElementType::Float32)
     return std::nullopt;
+  // These have bfloat16 kernels for exact sizes, which are worth a plan of their own.
+  const ir::Traits& traits = main_op(node.op()).traits();
+  if (node.has_free_sizes() && (traits.gemm_like || traits.layout_sensitive)) return std::nullopt;
   const Node* twin = nullptr;
   Fallback fallback{ir::on_inputs_of(node, [&](ir::Builder& build, Values inputs) {
     const ops::Cast widen(ElementType::Float32);
@@ -79,101 +84,94 @@ std::optional<Fallback> fallback_for(const Node& node, const Selector& selector)
 class FallbackKernel final : public target::Kernel {
  public:
   FallbackKernel(const Node& node, ir::Graph graph, const Selector& selector) : graph_(std::move(graph)) {
-    ir::ValueMap<Place> places{{nullptr, {}}};
     for (size_t i = 0, next = 0; i < node.inputs().size(); ++i) {
       if (node.input(i) == nullptr) continue;
       if (node.input(i)->constant()) {
         info_.prepacked_inputs.push_back(i);
       } else {
-        places[graph_.inputs()[next++]].input = i;
+        input_numbers_[graph_.inputs()[next++]] = i;
       }
     }
     for (const Node& part : graph_.nodes()) {
-      Step& step = steps_.emplace_back(Step{&part, selector.lower(part)});
-      const target::KernelInfo& own = step.kernel->info();
+      Part& added = parts_.emplace_back(Part{&part, selector.lower(part)});
+      const target::KernelInfo& own = added.kernel->info();
       for (const Value* input : part.inputs()) {
-        const bool is_prepacked = std::ranges::count(own.prepacked_inputs, step.inputs.size()) > 0;
-        step.inputs.push_back(is_prepacked ? Place()
-                              : input != nullptr && input->constant()
-                                  ? Place{.constant = input->constant()->pinned_tensor()}
-                                  : places.at(input));
+        const bool is_read = input != nullptr && input->constant() &&
+                             std::ranges::count(own.prepacked_inputs, added.constants.size()) == 0;
+        added.constants.push_back(is_read ? input->constant()->pinned_tensor() : Tensor());
       }
-      if (!part.output()->is_output()) {
-        places[part.output()].offset = step.output = value_bytes_;
-        value_bytes_ += round_up(part.output()->type().byte_size(), kAlignment);
-      }
-      if (part.op().is<ops::Reorder, ops::Cast>()) continue;
+      if (is_conversion(part)) continue;
       info_.name = "converted:" + own.name;
       info_.is_reference = own.is_reference;
       label(own.algorithm, own.choice);
     }
   }
 
-  std::optional<BoundKernel> bind(const Operands& /*operands*/) const override {
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    std::vector<Result> results;
+    results.reserve(parts_.size());
+    const auto result_for = [&](const Value& value) {
+      return std::ranges::find(results, &value, &Result::value);
+    };
+    const auto fact_of = [&](const Value& value) -> const ir::Fact& {
+      if (value.constant()) return value.fact();
+      const auto result = result_for(value);
+      return result != results.end() ? result->fact : *operands.input_facts()[input_numbers_.at(&value)];
+    };
+    size_t reserved_bytes = 0;
+    for (const Part& part : parts_) {
+      const Value* value = part.node->output();
+      const ir::Type& sized =
+          is_conversion(*part.node) ? fact_of(*part.node->input(0)).type : operands.output();
+      results.push_back({value, {{value->type().element(), sized.dims(), value->type().layout()}}});
+      if (value->is_output()) continue;
+      results.back().offset = reserved_bytes;
+      reserved_bytes += round_up(results.back().fact.type.byte_size(), kAlignment);
+    }
+
     BoundKernel whole;
-    for (const Step& step : steps_) {
-      std::optional<BoundKernel> part = step.kernel->info().is_view
-                                            ? copy_of(step.node->output()->type().byte_size())
-                                            : step.kernel->bind(Operands(*step.node));
-      if (!part) return std::nullopt;
-      for (Phase& phase : part->phases) redirect(phase, step);
-      if (part->multiply_adds) whole.multiply_adds = part->multiply_adds;
-      part->scratch_bytes += value_bytes_;
-      whole.then(*std::move(part));
+    for (const Part& part : parts_) {
+      PartMemory memory{.output_offset = result_for(*part.node->output())->offset,
+                        .reserved_bytes = reserved_bytes};
+      for (const Value* input : part.node->inputs()) {
+        const Tensor& constant = part.constants[memory.inputs.size()];
+        PartInput& place = memory.inputs.emplace_back();
+        if (input == nullptr || input->constant()) {
+          place.constant = constant ? &constant : nullptr;
+        } else if (const auto result = result_for(*input); result != results.end()) {
+          place.offset = result->offset;
+        } else {
+          place.input = input_numbers_.at(input);
+        }
+      }
+      std::optional<BoundKernel> bound =
+          bind_part(*part.kernel, Operands(*part.node, fact_of), std::move(memory));
+      if (!bound) return std::nullopt;
+      if (bound->multiply_adds) whole.multiply_adds = bound->multiply_adds;
+      whole.then(*std::move(bound));
     }
     return whole;
   }
 
  private:
-  struct Place {
-    std::optional<size_t> input;
-    std::optional<size_t> offset;
-    Tensor constant;
-
-    const std::byte* address(const KernelCall& call) const {
-      if (input) return call.inputs[*input];
-      if (offset) return call.scratch + *offset;
-      return constant ? static_cast<const std::byte*>(constant.raw_data()) : nullptr;
-    }
-  };
-
-  struct Step {
+  struct Part {
     const Node* node;
     KernelPtr kernel;
-    std::vector<Place> inputs;
-    std::optional<size_t> output;  // Empty for the step that writes the node's output.
+    std::vector<Tensor> constants;  ///< For each input that is one, and is not prepacked.
   };
 
-  /// The memory of a part.
-  struct Redirected {
-    std::vector<const std::byte*> inputs;
-    std::byte* output = nullptr;
-    KernelCall call{};
+  /// A part's output, for one set of sizes.
+  struct Result {
+    const Value* value;
+    ir::Fact fact;
+    std::optional<size_t> offset;  ///< In scratch memory. Empty for the node's own output.
   };
 
-  static std::optional<BoundKernel> copy_of(size_t bytes) {
-    return target::opaque_phase(
-        [=](const KernelCall& call) { std::copy_n(call.inputs[0], bytes, call.outputs[0]); });
-  }
-
-  void redirect(Phase& phase, const Step& step) const {
-    const auto own =
-        std::make_shared<Redirected>(Redirected{std::vector<const std::byte*>(step.inputs.size())});
-    phase.begin = [this, &step, own, begin = std::move(phase.begin)](const KernelCall& call) mutable {
-      std::ranges::transform(step.inputs, own->inputs.begin(),
-                             [&](const Place& place) { return place.address(call); });
-      own->output = step.output ? call.scratch + *step.output : call.outputs[0];
-      own->call = {own->inputs, {&own->output, 1}, call.scratch + value_bytes_};
-      return !begin || begin(own->call);
-    };
-    phase.run = [own, run = std::move(phase.run)](const KernelCall& /*call*/, const Task& task) mutable {
-      run(own->call, task);
-    };
-  }
+  static bool is_conversion(const Node& part) { return part.op().is<ops::Reorder, ops::Cast>(); }
 
   ir::Graph graph_;
-  std::vector<Step> steps_;
-  size_t value_bytes_ = 0;  // Of the values between the parts, which come first in scratch memory.
+  ir::ValueMap<size_t> input_numbers_;  // For the graph's inputs, among the node's.
+  std::vector<Part> parts_;
 };
 
 std::optional<LayoutOffer> offer_fallback(const Node& node, Layout region, const KernelContext& context) {
@@ -188,6 +186,6 @@ KernelPtr make_fallback(const Node& node, const KernelContext& context) {
 
 }  // namespace
 
-const KernelDef kFallback{.offer = offer_fallback, .make = make_fallback};
+const KernelDef kFallback{.offer = offer_fallback, .make = make_fallback, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -32,17 +32,24 @@ void dequantize_bytes(const uint8_t* from, float* to, size_t length, U8QuantPara
   });
 }
 
+// It skips NaN, so that the range does not depend on how a tensor is divided.
 int8::Range find_range(const float* numbers, size_t length) {
-  Vector least = splat(0);
-  Vector greatest = splat(0);
+  struct Chain {
+    Vector least;
+    Vector greatest;
+  };
+  const auto extend = [](Chain& chain, Vector value) HWY_ATTR {
+    chain = {at_most(chain.least, value), at_least(chain.greatest, value)};
+  };
   // Two at a time halve the chain of comparisons that wait for each other.
+  Chain even{splat(0), splat(0)};
+  Chain odd = even;
   for_each_part<2 * kLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
-    const Vector a = load(numbers + i, std::min(count, kLanes));
-    const Vector b = count > kLanes ? load(numbers + i + kLanes, count - kLanes) : a;
-    least = hn::Min(least, hn::Min(a, b));
-    greatest = hn::Max(greatest, hn::Max(a, b));
+    extend(even, load(numbers + i, std::min(count, kLanes)));
+    if (count > kLanes) extend(odd, load(numbers + i + kLanes, count - kLanes));
   });
-  return {hn::ReduceMin(kFloats, least), hn::ReduceMax(kFloats, greatest)};
+  return {hn::ReduceMin(kFloats, hn::Min(even.least, odd.least)),
+          hn::ReduceMax(kFloats, hn::Max(even.greatest, odd.greatest))};
 }
 
 void look_up(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t length) {

@@ -23,8 +23,10 @@ using Words = hn::Vec<hn::ScalableTag<int32_t>>;
 
 // Without VNNI, a product needs a register of its own on its way into the sum.
 constexpr bool kHasVnni = HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3_DL;
-constexpr int8::Registers kInt8Registers = kRegisters.sums > 12 ? int8::Registers{kLanes, 24, 4, kHasVnni}
-                                                                : int8::Registers{kLanes, 12, 2, kHasVnni};
+constexpr bool kHasPmaddubsw = HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2;
+constexpr int8::Registers kInt8Registers = kRegisters.sums > 12
+                                               ? int8::Registers{kLanes, 24, 4, kHasVnni}
+                                               : int8::Registers{kLanes, 12, 2, kHasVnni, kHasPmaddubsw};
 
 /// In a Register, and in assembly, for the reasons given there and at accumulate().
 HWY_INLINE Register held(Words words) { return bare(hn::BitCast(kFloats, words)); }
@@ -109,6 +111,97 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
   }
 }
 
+#if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+/// The 16-bit sums of a register tile. A word of four products costs two instructions, as one of two does
+/// with Pmaddwd.
+template <size_t kRows, size_t kVectors>
+class NarrowSums {
+ public:
+  using Rows = const std::byte* [kRows];
+
+  /// Multiplies one word by those weights that the mask leaves. The first word replaces the sums.
+  template <bool kIsFirst>
+  HWY_INLINE void take(const Rows& rows, size_t offset, const int32_t* panel, int32_t mask = -1) {
+    Register weights[kVectors];
+    unrolled<kVectors>([&](size_t v) HWY_ATTR {
+      weights[v] = held(hn::And(hn::Load(kWords, panel + v * kLanes), hn::Set(kWords, mask)));
+    });
+    unrolled<kRows>([&](size_t i) HWY_ATTR {
+      const Register a = broadcast(rows[i] + offset);
+      unrolled<kVectors>([&](size_t v) HWY_ATTR {
+        Register& sum = sums_[i * kVectors + v];
+        if constexpr (kIsFirst) {
+          asm volatile("vpmaddubsw %2, %1, %0" : "=v"(sum) : "v"(a), "v"(weights[v]));
+        } else {
+          Register product;
+          asm volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                       : "+v"(sum), "=&v"(product)
+                       : "v"(a), "v"(weights[v]));
+        }
+      });
+    });
+  }
+
+  HWY_INLINE void add_to(int32_t* wide) {
+    // This keeps the compiler from hoisting the ones and each sum's address, for which no register is free.
+    static constexpr int32_t kOnes = 0x0001'0001;
+    Register ones;
+    asm volatile("vpbroadcastd %2, %0" : "=v"(ones), "+r"(wide) : "m"(kOnes));
+    unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
+      auto& memory = *reinterpret_cast<int32_t (*)[kLanes]>(wide + i * kLanes);
+      asm volatile("vpmaddwd %2, %0, %0; vpaddd %1, %0, %0; vmovdqu %0, %1"
+                   : "+v"(sums_[i]), "+m"(memory)
+                   : "v"(ones));
+    });
+  }
+
+ private:
+  Register sums_[kRows * kVectors];
+};
+
+template <Dot kDot, size_t kRows, size_t kVectors>
+  requires(kDot == Dot::Pmaddubsw)
+HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size_t tiles) {
+  constexpr size_t kWidth = kVectors * kLanes;
+  const size_t ahead_step = cursor.ahead_step;
+  const int32_t* const end = args.panel + args.a.run_words * kWidth;
+  for (; tiles > 0; --tiles) {
+    const std::byte* rows[kRows];
+    unrolled<kRows>([&](size_t i) { rows[i] = args.a.data + cursor.rows[i]; });
+    int32_t* to = cursor.sums;
+    unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
+      hn::StoreU(hn::LoadU(kWords, args.start + i % kVectors * kLanes), kWords, to + i * kLanes);
+    });
+
+    NarrowSums<kRows, kVectors> sums;
+    const int32_t* panel = args.panel;
+    uintptr_t ahead = cursor.ahead;
+    const auto advance = [&]() HWY_ATTR {
+      prefetch(ahead);
+      ahead += ahead_step;
+      panel += kWidth;
+    };
+    const int8::WordGroup* group = args.groups;
+    for (; panel != end && group->words > 0; ++group) {
+      size_t offset = group->first * kWordBytes;
+      const size_t group_end = offset + group->words * kWordBytes;
+      sums.template take<true>(rows, offset, panel);
+      for (advance(); (offset += kWordBytes) != group_end; advance())
+        sums.template take<false>(rows, offset, panel);
+      sums.add_to(to);
+    }
+    for (; panel != end; ++group, advance()) {
+      constexpr int32_t kEvenBytes = 0x00FF'00FF;
+      for (const int32_t mask : {kEvenBytes, ~kEvenBytes}) {
+        sums.template take<true>(rows, group->first * kWordBytes, panel, mask);
+        sums.add_to(to);
+      }
+    }
+    cursor = {cursor.rows + kRows, to + kRows * kWidth, ahead, ahead_step};
+  }
+}
+#endif
+
 template <Dot kDot, size_t kVectors>
 void multiply_panel(const int8::GemmArgs& args) {
   constexpr size_t kTallest = kInt8Registers.tile_rows(kVectors);
@@ -134,6 +227,9 @@ void multiply_int8(const int8::GemmArgs& args) {
   with_constant<1, kInt8Registers.panel_vectors>(args.vectors, [&](auto vectors) HWY_ATTR {
     if constexpr (kHasVnni) {
       if (args.dot == Dot::Vnni) return multiply_panel<Dot::Vnni, vectors>(args);
+    }
+    if constexpr (kHasPmaddubsw) {
+      if (args.dot == Dot::Pmaddubsw) return multiply_panel<Dot::Pmaddubsw, vectors>(args);
     }
     args.dot == Dot::Pmaddwd ? multiply_panel<Dot::Pmaddwd, vectors>(args)
                              : multiply_panel<Dot::Depthwise, vectors>(args);

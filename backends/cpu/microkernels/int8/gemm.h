@@ -15,6 +15,14 @@ enum class Dot : uint8_t {
   Pmaddwd,  ///< Two int16 in each.
   /// Each lane has its own uint8 in A, and one int16 in B.
   Depthwise,
+  /// As Vnni, but with sums of 16 bits, which are widened after each WordGroup. A row of A is one run.
+  Pmaddubsw,
+};
+
+/// Neighbouring words of a row whose products cannot overflow 16 bits, whatever A holds.
+struct WordGroup {
+  uint16_t first;
+  uint16_t words;  ///< 0 for a word in which even one pair of products could.
 };
 
 inline constexpr size_t kWordBytes = 4;
@@ -26,6 +34,7 @@ struct Registers {
   size_t sums;
   size_t panel_vectors;
   bool has_vnni;
+  bool has_pmaddubsw = false;
 
   constexpr size_t tile_rows(size_t vectors) const { return std::min<size_t>(8, sums / vectors); }
 };
@@ -54,6 +63,9 @@ struct GemmArgs {
   /// What follows the panel is prefetched evenly over this many rows, of which some may be done already.
   size_t all_rows;
   size_t rows_done = 0;
+
+  /// For Pmaddubsw. The panel's words are in their order, and those with no words come last.
+  const WordGroup* groups = nullptr;
 };
 
 void multiply(const GemmArgs& args);

@@ -1,11 +1,12 @@
 #include "cpu/ops/quantization/quantize.h"
 
 #include <algorithm>
-#include <mutex>
+#include <array>
 
+#include "cpu/ops/common/tasks.h"
 #include "cpu/ops/quantization/int8_steps.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
-#include "tensor/sizes.h"
 
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear, with per-tensor quantization parameters.
 
@@ -13,42 +14,58 @@ namespace graphopt::cpu {
 namespace int8 {
 namespace {
 
-constexpr size_t kQuantizeGrain = 4 * kElementsPerThread;
+/// The scratch memory of a dynamic quantization.
+struct DynamicQuantization {
+  static constexpr size_t kMostTasks = 240;
 
-class QuantizeKernel final : public target::OpaqueKernel {
+  static DynamicQuantization& in(const KernelCall& call) {
+    return *reinterpret_cast<DynamicQuantization*>(call.scratch);
+  }
+
+  std::array<Range, kMostTasks> ranges;  ///< One for each task.
+  U8QuantParams params;
+};
+static_assert(sizeof(DynamicQuantization) <= kQuantizerScratchBytes);
+
+/// Of quantizing or dequantizing.
+double conversion_microseconds(size_t count) { return streaming_microseconds(count * (sizeof(float) + 1)); }
+
+Quantized quantized_in_outputs(const KernelCall& call) {
+  return {call.output<uint8_t>(), call.outputs.size() > 1 ? call.output<float>(1) : nullptr,
+          call.outputs.size() > 2 ? call.output<uint8_t>(2) : nullptr};
+}
+
+class QuantizeKernel final : public target::Kernel {
  public:
   QuantizeKernel(const Node& node, Workers workers)
-      : op_(node.shared_op()),
-        type_((op_->is<ops::DequantizeLinear>() ? node.input(0) : node.output())->type().element()),
-        size_(element_count(node.output()->type().shape())),
+      : is_dynamic_(node.op().is<ops::DynamicQuantizeLinear>()),
+        dequantizes_(node.op().is<ops::DequantizeLinear>()),
         has_zero_point_(node.input(2) != nullptr),
-        workers_(workers) {
+        type_((dequantizes_ ? node.input(0) : node.output())->type().element()),
+        threads_(workers.threads()) {
     info_.name = "vector:quantizing";
   }
 
-  void run(const KernelCall& call) const override {
-    if (op_->is<ops::DynamicQuantizeLinear>()) {
-      const ops::QuantParams params =
-          quantize_dynamically(call.input<float>(0), call.output<uint8_t>(), size_, workers_);
-      if (call.outputs.size() > 1) *call.output<float>(1) = params.scale;
-      if (call.outputs.size() > 2) *call.output<uint8_t>(2) = params.zero_point;
-      return;
-    }
-    const U8QuantParams params =
-        read_quant_params(call.input<float>(1), has_zero_point_ ? call.input<uint8_t>(2) : nullptr, type_);
-    workers_.split(size_, kQuantizeGrain, [&](size_t begin, size_t end) {
-      op_->is<ops::QuantizeLinear>()
-          ? quantize(call.input<float>(0) + begin, call.output<uint8_t>() + begin, end - begin, params)
-          : dequantize(call.input<uint8_t>(0) + begin, call.output<float>() + begin, end - begin, params);
-    });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    const size_t count = (dequantizes_ ? operands.input(0) : operands.output()).byte_size();
+    if (is_dynamic_) return quantize_dynamically(count, threads_, quantized_in_outputs);
+    return split(
+        count, conversion_microseconds(count), threads_,
+        [this](const KernelCall& call, size_t begin, size_t end) {
+          const U8QuantParams params = read_quant_params(
+              call.input<float>(1), has_zero_point_ ? call.input<uint8_t>(2) : nullptr, type_);
+          dequantizes_
+              ? dequantize(call.input<uint8_t>(0) + begin, call.output<float>() + begin, end - begin, params)
+              : quantize(call.input<float>(0) + begin, call.output<uint8_t>() + begin, end - begin, params);
+        });
   }
 
  private:
-  ir::OpPtr op_;
-  ElementType type_;
-  size_t size_;
+  bool is_dynamic_;
+  bool dequantizes_;
   bool has_zero_point_;
-  Workers workers_;
+  ElementType type_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_quantize(const Node& node, Layout region, const KernelContext& /*context*/) {
@@ -72,23 +89,48 @@ std::optional<LayoutOffer> offer_quantize(const Node& node, Layout region, const
 
 }  // namespace
 
-ops::QuantParams quantize_dynamically(const float* from, uint8_t* to, size_t count, Workers workers) {
-  Range whole;
-  std::mutex mutex;
-  workers.split(count, kQuantizeGrain, [&](size_t begin, size_t end) {
-    const Range part = range_of(from + begin, end - begin);
-    const std::scoped_lock lock(mutex);
-    whole = {std::min(whole.least, part.least), std::max(whole.greatest, part.greatest)};
-  });
-  const ops::QuantParams params = ops::QuantParams::spanning(whole.least, whole.greatest);
-  workers.split(count, kQuantizeGrain, [&](size_t begin, size_t end) {
-    quantize(from + begin, to + begin, end - begin, to_u8_params(params));
-  });
-  return params;
+BoundKernel quantize_dynamically(size_t count, int threads, Quantized (*destination)(const KernelCall&)) {
+  BoundKernel bound;
+  bound.scratch_bytes = kQuantizerScratchBytes;
+
+  // A single task's range needs no phase of its own.
+  const double reading = streaming_microseconds(count * sizeof(float) / 2);
+  const size_t ranges = std::min(target::tasks_for(count, reading, threads), DynamicQuantization::kMostTasks);
+  const auto find_range = [=](const KernelCall& call, size_t index) {
+    const Share share(count, ranges, index);
+    DynamicQuantization::in(call).ranges[index] = range_of(call.input<float>(0) + share.begin, share.size());
+  };
+  if (ranges > 1) {
+    bound.phases.push_back(
+        {.tasks = ranges, .microseconds = reading, .run = [=](const KernelCall& call, const Task& task) {
+           find_range(call, task.index);
+         }});
+  }
+
+  Phase& conversion = bound.phases.emplace_back(split(
+      count, conversion_microseconds(count), threads, [=](const KernelCall& call, size_t begin, size_t end) {
+        quantize(call.input<float>(0) + begin, destination(call).bytes + begin, end - begin,
+                 DynamicQuantization::in(call).params);
+      }));
+  conversion.begin = [=](const KernelCall& call) {
+    if (ranges == 1) find_range(call, 0);
+    DynamicQuantization& state = DynamicQuantization::in(call);
+    Range whole;
+    for (const Range& part : std::span(state.ranges).first(ranges))
+      whole = {std::min(whole.least, part.least), std::max(whole.greatest, part.greatest)};
+    const ops::QuantParams params = ops::QuantParams::spanning(whole.least, whole.greatest);
+    state.params = to_u8_params(params);
+    const Quantized to = destination(call);
+    if (to.scale != nullptr) *to.scale = params.scale;
+    if (to.zero_point != nullptr) *to.zero_point = static_cast<uint8_t>(params.zero_point);
+    return true;
+  };
+  return bound;
 }
 
 }  // namespace int8
 
-const KernelDef kQuantize{.offer = int8::offer_quantize, .make = construct<int8::QuantizeKernel>};
+const KernelDef kQuantize{
+    .offer = int8::offer_quantize, .make = construct<int8::QuantizeKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -5,8 +5,7 @@
 #include "base/format.h"
 #include "base/hash.h"
 #include "cpu/microkernels/int8/gemm.h"
-#include "cpu/ops/common/window.h"
-#include "cpu/ops/conv/problem.h"
+#include "cpu/ops/common/epilogue_spec.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/gemm_like.h"
 #include "ops/quantization/integer_conv_matmul.h"
@@ -19,37 +18,55 @@ using In = ops::QuantizedGemmInputs;
 
 Images in_a_column(size_t pixels, size_t channels) { return {1, channels, pixels, 1, channels}; }
 
+size_t product_of_extents(std::span<const ir::Dim> dims) {
+  size_t count = 1;
+  for (const ir::Dim& dim : dims) count *= dim.value();
+  return count;
+}
+
+ConvShape gemm_shape(const ir::Type& a, size_t depth, size_t columns) {
+  const size_t rows = product_of_extents(std::span(a.dims()).first(a.rank() - 1));
+  return {{in_a_column(rows, depth), in_a_column(rows, columns)}};
+}
+
+ConvShape conv_shape(const Sliding& sliding, size_t groups, bool is_signal) {
+  ConvShape shape{sliding, groups};
+  const auto keeps = [](const Slide& slide) {
+    return slide.kernel == 1 && slide.stride == 1 && slide.pad == 0;
+  };
+  const bool is_pointwise =
+      keeps(shape.down) && keeps(shape.across) && shape.input.pixels() == shape.output.pixels();
+  for (Images* images : {&shape.input, &shape.output}) {
+    if (is_signal) std::swap(images->height, images->width);
+    if (is_pointwise) *images = in_a_column(images->count * images->pixels(), images->channels);
+  }
+  if (is_signal) std::swap(shape.down, shape.across);
+  return shape;
+}
+
+/// Byte offsets into an int16 image must fit 32 bits.
+bool fits_int16_offsets(const ConvShape& shape) { return shape.input.image_floats() <= INT32_MAX; }
+
 bool take_sizes(Problem& problem, const Node& node, Layout region) {
   const ir::Op& op = main_op(node.op());
-  const ir::Type& image = node.input(0)->type();
   const Shape weights = node.input(1)->type().shape();
+  ConvShape& shape = problem;
   if (const ops::Conv* conv = ops::as_conv(op)) {
-    const auto sliding =
-        region == Layout::ChannelsLast
-            ? sliding_of(image, node.output()->type(), conv->geometry(image.shape(), weights), region)
-            : std::nullopt;
-    if (!sliding) return false;
-    static_cast<ConvShape&>(problem) = {*sliding, static_cast<size_t>(conv->group)};
-    problem.channel_step = problem.taps();
-    problem.filter_step = problem.taps() * problem.group_channels();
-    const auto keeps = [](const Slide& slide) {
-      return slide.kernel == 1 && slide.stride == 1 && slide.pad == 0;
-    };
-    if (!keeps(problem.down) || !keeps(problem.across) || problem.input.pixels() != problem.output.pixels())
-      return true;
-    for (Images* images : {&problem.input, &problem.output})
-      *images = in_a_column(images->count * images->pixels(), images->channels);
+    if (region != Layout::ChannelsLast || weights.size() < 3) return false;
+    problem.window = SlidingWindow::of(node, conv->window, {weights.begin() + 2, weights.end()}, region);
+    if (!problem.window) return false;
+    problem.is_signal = weights.size() == 3;
+    shape = conv_shape(problem.window->typical(), conv->group, problem.is_signal);
+    problem.filters = {shape.taps(), shape.group_channels(), shape.taps() * shape.group_channels(),
+                       shape.taps()};
     return true;
   }
-  if (region != Layout::Plain || weights.size() != 2) return false;
+  if (region != Layout::Plain || weights.size() != 2 || node.input(0)->type().rank() == 0) return false;
   const bool is_transposed = op.is<ops::QuantizedMatMul>() && op.as<ops::QuantizedMatMul>()->transpose_b;
   const size_t depth = weights[is_transposed ? 1 : 0];
   const size_t columns = weights[is_transposed ? 0 : 1];
-  const size_t rows = element_count(image.shape()) / depth;
-  problem.input = in_a_column(rows, depth);
-  problem.output = in_a_column(rows, columns);
-  problem.filter_step = is_transposed ? depth : 1;
-  problem.channel_step = is_transposed ? 1 : columns;
+  shape = gemm_shape(node.input(0)->type().typical(), depth, columns);
+  problem.filters = {1, depth, is_transposed ? depth : 1, is_transposed ? 1 : columns};
   return true;
 }
 
@@ -78,16 +95,23 @@ bool take_parameters(Problem& problem, const Node& node) {
     return (value == nullptr || value->type().rank() <= 1) && take_by_filter(problem, input, numbers, value);
   };
   if (node.op().is<ops::ConvInteger, ops::MatMulInteger>())
-    return take_number(2, problem.input_zero_point) && take(3, problem.weight_zeros);
+    return take_number(2, problem.input_zero_point) && take(3, problem.filters.zeros);
   return main_op(node.op()).is<ops::QuantizedConv, ops::QuantizedMatMul, ops::DynamicQuantizeMatMul>() &&
          take_number(In::kInputScale, problem.input_scale) &&
          take_number(In::kInputZeroPoint, problem.input_zero_point) &&
-         take(In::kWeightZeroPoint, problem.weight_zeros) && take(In::kWeightScale, problem.scales) &&
+         take(In::kWeightZeroPoint, problem.filters.zeros) && take(In::kWeightScale, problem.scales) &&
          take(In::kBias, problem.biases);
 }
 
+/// Problem::shape_for() checks what free sizes leave open.
+bool is_surely_widened(const Node& node) {
+  if (node.is_static() || epilogue_of(node.op()).empty()) return is_widened_by_epilogue(node);
+  const ir::Type main = main_type(node);
+  return main.contradicts({main.element(), node.output()->dims()});
+}
+
 bool take_epilogue(Problem& problem, const Node& node) {
-  if (is_widened_by_epilogue(node)) return false;
+  if (is_surely_widened(node)) return false;
   const size_t channel_axis =
       ops::as_conv(main_op(node.op())) != nullptr ? 1 : node.output()->type().rank() - 1;
   std::span<const ir::EpilogueStep> rest = epilogue_of(node.op());
@@ -112,7 +136,7 @@ bool take_epilogue(Problem& problem, const Node& node) {
   }
   EpilogueSpec spec;
   auto int8_steps = Int8Steps::of(node, rest);
-  if (!int8_steps || !spec.take(node, steps)) return false;
+  if (!int8_steps || !spec.take(node, steps, {}, EqualSizes::CheckedInBind)) return false;
   problem.activations = spec.activations;
   problem.residual = spec.residual;
   problem.int8_steps = *std::move(int8_steps);
@@ -120,6 +144,28 @@ bool take_epilogue(Problem& problem, const Node& node) {
 }
 
 }  // namespace
+
+void PlainFilters::read(const Tensor& plain, size_t filter, int16_t* to) const {
+  const auto read_from = [&](const auto* from) {
+    from += filter * filter_step;
+    const size_t count = channels;
+    const size_t step = channel_step;
+    const int16_t zero = zeros[filter];
+    for (size_t tap = 0; tap < taps; ++tap, to += count) {
+      for (size_t channel = 0; channel < count; ++channel)
+        to[channel] = static_cast<int16_t>(from[channel * step + tap] - zero);
+    }
+  };
+  plain.type() == ElementType::Int8 ? read_from(plain.data<int8_t>()) : read_from(plain.data<uint8_t>());
+}
+
+void PlainFilters::write(const int16_t* from, size_t filter, Tensor& plain) const {
+  uint8_t* to = static_cast<uint8_t*>(plain.mutable_raw_data()) + filter * filter_step;
+  for (size_t tap = 0; tap < taps; ++tap) {
+    for (size_t channel = 0; channel < channels; ++channel)
+      to[channel * channel_step + tap] = static_cast<uint8_t>(*from++ + zeros[filter]);
+  }
+}
 
 std::optional<Problem> Problem::of(const Node& node, Layout region) {
   if (!ops::is_integer_gemm(main_op(node.op()))) return std::nullopt;
@@ -129,41 +175,42 @@ std::optional<Problem> Problem::of(const Node& node, Layout region) {
   problem.prepacked_inputs = {1};
   const bool has_bytes = ops::is_8bit(problem.input_type) || problem.input_type == ElementType::Float32;
   if (!problem.weights || !ops::is_8bit(problem.weights->type().element()) || !has_bytes ||
-      problem.weights->type().byte_size() == 0 || node.input(0)->type().byte_size() == 0 ||
+      problem.weights->type().byte_size() == 0 || node.input(0)->type().is_empty() ||
       !take_sizes(problem, node, region))
     return std::nullopt;
-  // Byte offsets into an int16 image must fit 32 bits, and so must the sums.
-  const bool fits = product_of(problem.input.image_floats()) <= INT32_MAX &&
-                    product_of(problem.taps(), problem.group_channels(), 255, 255) <= INT32_MAX;
+  const bool fits = (!node.input(0)->type().is_static() || fits_int16_offsets(problem)) &&
+                    product_of(problem.filters.size(), 255, 255) <= INT32_MAX;  // As the sums must.
   return fits && take_parameters(problem, node) && take_epilogue(problem, node)
              ? std::optional(std::move(problem))
              : std::nullopt;
 }
 
-void Problem::read_filter(const Tensor& plain, size_t filter, int16_t* to) const {
-  const auto read = [&](const auto* from) {
-    from += filter * filter_step;
-    const size_t channels = group_channels();
-    const size_t step = channel_step;
-    const int16_t zero = weight_zeros[filter];
-    for (size_t tap = 0; tap < taps(); ++tap, to += channels) {
-      for (size_t channel = 0; channel < channels; ++channel)
-        to[channel] = static_cast<int16_t>(from[channel * step + tap] - zero);
-    }
-  };
-  plain.type() == ElementType::Int8 ? read(plain.data<int8_t>()) : read(plain.data<uint8_t>());
+std::optional<ConvShape> Problem::shape_for(const Operands& operands) const {
+  ConvShape shape;
+  if (window) {
+    const std::optional<Sliding> sliding = window->over(resized(window->typical().input, operands.input(0)));
+    if (!sliding) return std::nullopt;
+    shape = conv_shape(*sliding, groups, is_signal);
+  } else {
+    shape = gemm_shape(operands.input(0), input.channels, output.channels);
+  }
+  // Free sizes may turn out to broadcast.
+  const bool is_broadcast =
+      product_of_extents(operands.output().dims()) != shape.output.count * shape.output.image_floats() ||
+      (residual && operands.input(*residual).dims() != operands.output().dims());
+  return fits_int16_offsets(shape) && !is_broadcast ? std::optional(shape) : std::nullopt;
 }
 
 std::string Problem::key_for(std::string_view form) const {
-  const std::string_view zeros(reinterpret_cast<const char*>(weight_zeros.data()),
-                               weight_zeros.size() * sizeof(int16_t));
-  return text("integer:{}:{}:{}:{}:{}:{}", form, registers().lanes, groups, filter_step, channel_step,
-              to_string(digest_of(zeros)));
+  const std::string_view zeros(reinterpret_cast<const char*>(filters.zeros.data()),
+                               filters.zeros.size() * sizeof(int16_t));
+  return text("integer:{}:{}:{}:{}:{}:{}", form, registers().lanes, groups, filters.filter_step,
+              filters.channel_step, to_string(digest_of(zeros)));
 }
 
 bool Problem::has_centred_weights() const {
   const int middle = weights->type().element() == ElementType::Int8 ? 0 : 128;
-  return std::ranges::all_of(std::span(weight_zeros).first(output.channels),
+  return std::ranges::all_of(std::span(filters.zeros).first(output.channels),
                              [&](int zero) { return zero == middle; });
 }
 
@@ -184,17 +231,17 @@ Requantization Problem::requantization(const KernelCall& call, const U8QuantPara
           output.channels};
 }
 
-Work Problem::common_work() const {
+Work Problem::common_work(const ConvShape& shape) const {
   constexpr double kFmaCyclesPerPass = 8;
   const Processor core = processor();
   double fma_cycles = kFmaCyclesPerPass * product_of(1 + int8_steps.size());
   for (const auto& function : {activations.early, activations.late})
     fma_cycles +=
         function && function->kind != Function::Kind::Clip ? fma_cycles_of(*function) + kFmaCyclesPerPass : 0;
-  const double bytes = product_of(input.count, input.image_floats()) +
-                       product_of(output_params ? 1 : 4, output.count, output.image_floats());
-  return {.fma_cycles =
-              fma_cycles * product_of(output.count, output.pixels(), divide_up(output.channels, core.lanes)),
+  const double bytes = product_of(shape.input.count, shape.input.image_floats()) +
+                       product_of(output_params ? 1 : 4, shape.output.count, shape.output.image_floats());
+  return {.fma_cycles = fma_cycles * product_of(shape.output.count, shape.output.pixels(),
+                                                divide_up(output.channels, core.lanes)),
           .llc_bytes = std::max(bytes - product_of(core.l2_bytes), 0.0)};
 }
 
