@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <set>
 
 #include "base/fail.h"
 #include "base/stopwatch.h"
@@ -63,6 +62,7 @@ bool PassManager::run_function(const Task& task) {
   PassRun run{graph_, options_, backend_, outputs_decide_};
   task.run(run);
   add_reports(body_reports_, run.body_reports);
+  constant_sources_.merge(run.constant_sources);
   if (unfused_.empty()) unfused_ = std::move(run.unfused);  // Later rounds see only the parts of these nodes.
   if (task.pass) {
     PassReport& report = reports_[*task.pass];
@@ -80,18 +80,32 @@ bool PassManager::run_function(const Task& task) {
   return true;
 }
 
-void add_reports(std::vector<PassReport>& total, const std::vector<PassReport>& more) {
-  total.resize(std::max(total.size(), more.size()));
+ReportTotal::ReportTotal(std::vector<PassReport> first) : total_(std::move(first)) { note_declined(total_); }
+
+void ReportTotal::note_declined(const std::vector<PassReport>& reports) {
+  for (size_t i = 0; i < reports.size(); ++i) {
+    for (const auto& [node, reason] : reports[i].declined) declined_.emplace(i, node, reason);
+  }
+}
+
+void ReportTotal::add(const std::vector<PassReport>& more) {
+  total_.resize(std::max(total_.size(), more.size()));
   for (size_t i = 0; i < more.size(); ++i) {
-    total[i].rewrites += more[i].rewrites;
-    total[i].milliseconds += more[i].milliseconds;
-    for (const auto& [rule, rewrites] : more[i].rules) count_rule(total[i], rule, rewrites);
-    std::set<std::pair<std::string, std::string>> listed;
-    for (const auto& [node, reason] : total[i].declined) listed.emplace(node, reason);
+    total_[i].rewrites += more[i].rewrites;
+    total_[i].milliseconds += more[i].milliseconds;
+    for (const auto& [rule, rewrites] : more[i].rules) count_rule(total_[i], rule, rewrites);
     for (const DeclinedRewrite& declined : more[i].declined) {
-      if (!listed.contains({declined.node, declined.reason})) total[i].declined.push_back(declined);
+      if (!declined_.contains({i, declined.node, declined.reason})) total_[i].declined.push_back(declined);
     }
   }
+  note_declined(more);
+}
+
+void add_reports(std::vector<PassReport>& total, const std::vector<PassReport>& more) {
+  if (more.empty()) return;
+  ReportTotal sum(std::move(total));
+  sum.add(more);
+  total = std::move(sum).take();
 }
 
 }  // namespace graphopt::passes

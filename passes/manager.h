@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "passes/pipeline.h"
@@ -18,6 +21,9 @@ class PassManager {
   /// the backend declined.
   std::vector<UnfusedNode> specialize();
 
+  /// For the constants that a pass has copied into larger ones.
+  const ConstantSources& constant_sources() const { return constant_sources_; }
+
   /// One for each pass in the catalogue.
   std::vector<PassReport> take_reports() && { return std::move(reports_); }
 
@@ -34,9 +40,27 @@ class PassManager {
   std::vector<PassReport> reports_;
   std::vector<PassReport> body_reports_;
   std::vector<UnfusedNode> unfused_;
+  ConstantSources constant_sources_;
 };
 
-/// Adds the reports of a body or of a specialization to a total. Each list has one report for each pass.
+/// Adds up the reports of bodies or of specializations. Each list has one report for each pass.
+class ReportTotal {
+ public:
+  explicit ReportTotal(std::vector<PassReport> first = {});
+
+  /// Leaves out the declined rewrites that an earlier list has.
+  void add(const std::vector<PassReport>& more);
+
+  std::vector<PassReport> take() && { return std::move(total_); }
+
+ private:
+  void note_declined(const std::vector<PassReport>& reports);
+
+  std::vector<PassReport> total_;
+  std::set<std::tuple<size_t, std::string, std::string>> declined_;  // Pass, node and reason.
+};
+
+/// The same for one list.
 void add_reports(std::vector<PassReport>& total, const std::vector<PassReport>& more);
 
 }  // namespace graphopt::passes

@@ -3,6 +3,7 @@
 #include <graphopt/options.h>
 #include <graphopt/report.h>
 
+#include <map>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "target/backend.h"
 
 namespace graphopt::passes {
+
+/// Ways to make constants again from others. An entry does not keep its constant alive.
+using ConstantSources = std::map<std::weak_ptr<const ir::Constant>, ir::Constant::Source, std::owner_less<>>;
 
 /// What one run of a pass works on, and what it reports. A pass is a function that takes one.
 struct PassRun {
@@ -25,6 +29,7 @@ struct PassRun {
   std::vector<UnfusedNode> unfused;
   std::vector<std::pair<std::string_view, size_t>> rules;  ///< With their shares of the rewrites.
   std::vector<PassReport> body_reports;
+  ConstantSources constant_sources;
 };
 
 using PassFunction = void (*)(PassRun&);

@@ -2,11 +2,13 @@
 #include <map>
 
 #include "ir/fused.h"
+#include "ops/common/axes.h"
 #include "ops/conv/conv.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/matmul/matmul.h"
 #include "ops/registry.h"
+#include "ops/sequence/sequence.h"
 #include "passes/combine/combine.h"
 #include "passes/common/fusion.h"
 #include "passes/rewrite.h"
@@ -75,18 +77,31 @@ std::string merge_key(const Node& node, const JoinedAxes& axes) {
   return key;
 }
 
+/// Joins the constants that the siblings have as one of their inputs.
+Value* join_constants(PassRun& run, const std::vector<Node*>& siblings, size_t input, int64_t axis) {
+  std::vector<Tensor> parts(siblings.size());
+  std::ranges::transform(siblings, parts.begin(),
+                         [&](const Node* sibling) { return sibling->input(input)->constant()->tensor(); });
+  Value* whole = run.graph.add_constant(ir::evaluate(*ops::named("Concat", {{"axis", axis}}), parts, 1)[0]);
+  const size_t joined = ops::resolve_axis(axis, whole->type().rank());
+  int64_t first = 0;
+  for (size_t i = 0; i < parts.size(); first += parts[i++].shape()[joined]) {
+    run.constant_sources[siblings[i]->input(input)->constant()] = [=, from = whole->constant(),
+                                                                   shape = parts[i].shape()] {
+      return ops::stretch_of(from->tensor(), joined, first, shape);
+    };
+  }
+  return whole;
+}
+
 /// `siblings` are in the graph's order.
-void merge(ir::Graph& graph, const std::vector<Node*>& siblings) {
+void merge(PassRun& run, const std::vector<Node*>& siblings) {
+  ir::Graph& graph = run.graph;
   Node* first = siblings.front();
   const JoinedAxes axes = *joined_axes(*first);
   ir::NodeSpec whole{first->shared_op(), {first->inputs().begin(), first->inputs().end()}};
   for (size_t i = 0; i < axes.size(); ++i) {
-    if (!axes[i]) continue;
-    std::vector<Tensor> parts(siblings.size());
-    std::ranges::transform(siblings, parts.begin(),
-                           [&](const Node* sibling) { return sibling->input(i)->constant()->tensor(); });
-    whole.inputs[i] =
-        graph.add_constant(ir::evaluate(*ops::named("Concat", {{"axis", *axes[i]}}), parts, 1)[0]);
+    if (axes[i]) whole.inputs[i] = join_constants(run, siblings, i, *axes[i]);
   }
   ir::Ints widths;
   for (const Node* sibling : siblings) {
@@ -128,7 +143,7 @@ void fuse_siblings(PassRun& run) {
       return true;
     });
     if (group.size() < 2) continue;
-    merge(run.graph, group);
+    merge(run, group);
     ++run.rewrites;
   }
   run.rules.emplace_back("one input", run.rewrites);

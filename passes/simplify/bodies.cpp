@@ -7,6 +7,7 @@ namespace graphopt::passes {
 void optimize_bodies(PassRun& run) {
   SessionOptions silent = run.options;
   silent.dump = nullptr;
+  ReportTotal reports;
   bool follows_body = false;
   for (ir::Node* node = run.graph.first(); node != nullptr; node = run.graph.after(*node)) {
     if (const auto* control = dynamic_cast<const ir::ControlOp*>(&node->op())) {
@@ -15,7 +16,7 @@ void optimize_bodies(PassRun& run) {
         try {
           PassManager inner(fitted, silent, run.backend);
           inner.optimize(node->exactness != ir::Exactness::None);
-          add_reports(run.body_reports, std::move(inner).take_reports());
+          reports.add(std::move(inner).take_reports());
           bodies[i] = std::make_shared<const ir::Graph>(std::move(fitted));
         } catch (const Error& error) {
           // A body that does not fit its inputs may never be run. If it is, the run reports the error.
@@ -28,6 +29,7 @@ void optimize_bodies(PassRun& run) {
     }
     if (follows_body) ir::Graph::refine(*node);
   }
+  run.body_reports = std::move(reports).take();
 }
 
 }  // namespace graphopt::passes

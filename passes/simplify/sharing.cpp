@@ -30,12 +30,31 @@ size_t hash_of(const Node& node) {
   return hash;
 }
 
-bool are_equivalent(const Node& a, const Node& b) {
-  const bool read_the_same = a.op().traits().commutative ? std::ranges::is_permutation(a.inputs(), b.inputs())
-                                                         : std::ranges::equal(a.inputs(), b.inputs());
-  return read_the_same && a.outputs().size() == b.outputs().size() &&
-         identity_of(a.op()) == identity_of(b.op());
+/// Equal for nodes that compute the same.
+std::string computation_of(const Node& node) {
+  std::vector<const void*> inputs(node.inputs().begin(), node.inputs().end());
+  if (node.op().traits().commutative) std::ranges::sort(inputs);
+  std::string key = text("{};{};", ir::identity_of(node.op()), node.outputs().size());
+  return key.append(reinterpret_cast<const char*>(inputs.data()), std::span(inputs).size_bytes());
 }
+
+/// The nodes seen so far. Most are told apart by their hashes, which is much cheaper.
+class SeenNodes {
+ public:
+  /// Returns an earlier one that computes the same, or else adds the node.
+  const Node* find_or_add(const Node& node) {
+    const auto [alone, is_new] = by_hash_.try_emplace(hash_of(node), &node);
+    if (is_new) return nullptr;
+    if (const Node* other = std::exchange(alone->second, nullptr))
+      by_computation_.emplace(computation_of(*other), other);
+    const Node* first = by_computation_.try_emplace(computation_of(node), &node).first->second;
+    return first != &node ? first : nullptr;
+  }
+
+ private:
+  std::unordered_map<size_t, const Node*> by_hash_;  // Null where several have the hash.
+  std::unordered_map<std::string, const Node*> by_computation_;
+};
 
 /// Lists of sizes are equal if their elements are, however those were computed.
 void merge_equal_sizes(PassRun& run) {
@@ -44,7 +63,7 @@ void merge_equal_sizes(PassRun& run) {
   for (const auto& [kind, node] : run.graph.index()) {
     Value* value = node->output();
     if (!value->fact().contents || node->outputs().size() > 1 || node->is_dead()) continue;
-    std::string contents = to_string(*value->fact().contents);
+    std::string contents = join(*value->fact().contents, ",", [](const ir::Dim& dim) { return dim.key(); });
     const auto [begin, end] = firsts.equal_range(contents);
     const auto equal = std::find_if(begin, end, [&](const auto& entry) {
       return entry.second->type() == value->type() && entry.second->fact().contents == value->fact().contents;
@@ -77,17 +96,11 @@ void share_constants(PassRun& run) {
 
 void eliminate_common_subexpressions(PassRun& run) {
   // The node that replaces a merged one reads the same inputs, so no merge erases a node that is listed here.
-  std::unordered_multimap<size_t, const Node*> firsts;
+  SeenNodes seen;
   const auto merge = [&](Match& match) -> Proposal {
-    const Node& node = match.root();
-    if (node.op().traits().is_impure) return no_match();
-    const size_t hash = hash_of(node);
-    for (auto [other, end] = firsts.equal_range(hash); other != end; ++other) {
-      const auto outputs = other->second->outputs();
-      if (are_equivalent(node, *other->second)) return std::vector<Value*>(outputs.begin(), outputs.end());
-    }
-    firsts.emplace(hash, &node);
-    return no_match();
+    const Node* twin = match.root().op().traits().is_impure ? nullptr : seen.find_or_add(match.root());
+    if (twin == nullptr) return no_match();
+    return std::vector<Value*>(twin->outputs().begin(), twin->outputs().end());
   };
   apply_rules(run, {rule("twin", merge)});
   merge_equal_sizes(run);

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <map>
 #include <numeric>
+#include <queue>
+#include <set>
 
 #include "base/fail.h"
 #include "platform/memory.h"
@@ -74,9 +76,84 @@ ArenaLayout pack_by_priority(std::span<const Lifetime> lifetimes, const std::vec
   return layout;
 }
 
+/// Whether so many live together that listing the pairs would take far more than linear time.
+bool is_crowded(std::span<const Lifetime> lifetimes) {
+  constexpr size_t kMostMeanObstacles = 128;
+  std::vector<size_t> firsts;
+  for (const Lifetime& lifetime : lifetimes) firsts.push_back(lifetime.first_step);
+  std::ranges::sort(firsts);
+  size_t pairs = 0;
+  for (const Lifetime& lifetime : lifetimes)
+    pairs += std::ranges::upper_bound(firsts, lifetime.last_step) -
+             std::ranges::lower_bound(firsts, lifetime.first_step);
+  return pairs > kMostMeanObstacles * lifetimes.size();
+}
+
+/// The free stretches of an arena. The last has no end.
+class FreeList {
+ public:
+  FreeList() { add(0, SIZE_MAX); }
+
+  /// From the start of the smallest stretch that is large enough.
+  size_t take(size_t bytes) {
+    const auto [size, begin] = *by_size_.lower_bound({bytes, 0});
+    remove(begin);
+    if (size > bytes) add(begin + bytes, begin + size);
+    return begin;
+  }
+
+  void release(size_t begin, size_t end) {
+    if (ends_.contains(end)) end = remove(end);
+    if (const auto after = ends_.lower_bound(begin);
+        after != ends_.begin() && std::prev(after)->second == begin) {
+      begin = std::prev(after)->first;
+      remove(begin);
+    }
+    add(begin, end);
+  }
+
+ private:
+  void add(size_t begin, size_t end) {
+    ends_.emplace(begin, end);
+    by_size_.emplace(end - begin, begin);
+  }
+
+  /// Returns its end.
+  size_t remove(size_t begin) {
+    const size_t end = ends_.extract(begin).mapped();
+    by_size_.erase({end - begin, begin});
+    return end;
+  }
+
+  std::map<size_t, size_t> ends_;
+  std::set<std::pair<size_t, size_t>> by_size_;
+};
+
+/// Best fit in the order of the steps, as an allocator would place them.
+ArenaLayout pack_in_step_order(std::span<const Lifetime> lifetimes) {
+  const auto starts_earlier = [&](size_t a, size_t b) {
+    return std::pair(lifetimes[a].first_step, lifetimes[b].bytes) <
+           std::pair(lifetimes[b].first_step, lifetimes[a].bytes);
+  };
+  const auto ends_later = [&](size_t a, size_t b) { return lifetimes[a].last_step > lifetimes[b].last_step; };
+  ArenaLayout layout{std::vector<size_t>(lifetimes.size())};
+  std::priority_queue<size_t, std::vector<size_t>, decltype(ends_later)> live(ends_later);
+  FreeList free;
+  for (const size_t next : sorted_indices(lifetimes.size(), starts_earlier)) {
+    if (lifetimes[next].bytes == 0) continue;
+    for (; !live.empty() && lifetimes[live.top()].last_step < lifetimes[next].first_step; live.pop())
+      free.release(layout.offsets[live.top()], end_of(layout.offsets[live.top()], lifetimes[live.top()]));
+    layout.offsets[next] = free.take(end_of(0, lifetimes[next]));
+    layout.bytes = std::max(layout.bytes, end_of(layout.offsets[next], lifetimes[next]));
+    live.push(next);
+  }
+  return layout;
+}
+
 }  // namespace
 
 ArenaLayout pack_arena(std::span<const Lifetime> lifetimes) {
+  if (is_crowded(lifetimes)) return pack_in_step_order(lifetimes);
   constexpr size_t kMostTries = 32;
   constexpr size_t kMostPlacements = 20'000;
   constexpr double kPromotion = 1.5;

@@ -20,7 +20,7 @@ struct ArenaLayout {
 
 /// Greedy by size with best fit: places the largest first, each in the tightest gap among those that live at
 /// the same time. While that wastes more than 2%, it tries again with a higher priority for those placed too
-/// high.
+/// high. Where hundreds live at once, it places them in the order of the steps instead, in n log n time.
 ArenaLayout pack_arena(std::span<const Lifetime> lifetimes);
 
 /// The most that is in use during one step.

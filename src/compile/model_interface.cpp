@@ -1,6 +1,8 @@
 #include "compile/model_interface.h"
 
 #include <algorithm>
+#include <optional>
+#include <tuple>
 
 #include "base/fail.h"
 #include "ir/names.h"
@@ -51,12 +53,28 @@ void check_value(const TensorInfo& info, const AnyValue& value) {
   }
 }
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  if (a.device() != b.device()) return false;
-  if (a.device().kind == Device::Kind::OpenCl) return a.size() > 0 && a.raw_data() == b.raw_data();
-  const auto start_a = reinterpret_cast<uintptr_t>(a.raw_data());
-  const auto start_b = reinterpret_cast<uintptr_t>(b.raw_data());
-  return std::max(start_a, start_b) < std::min(start_a + a.byte_size(), start_b + b.byte_size());
+void add_extent(const Tensor& tensor, size_t number, std::vector<Interface::Extent>& extents) {
+  if (tensor.size() == 0) return;
+  const auto begin = reinterpret_cast<uintptr_t>(tensor.raw_data());
+  const bool is_handle = tensor.device().kind == Device::Kind::OpenCl;
+  extents.push_back({tensor.device(), begin, begin + (is_handle ? 1 : tensor.byte_size()), number});
+}
+
+/// The numbers of two that overlap, of which the second is the higher and an output.
+std::optional<std::pair<size_t, size_t>> find_overlap(std::span<Interface::Extent> extents, size_t inputs) {
+  std::ranges::sort(extents, {}, [](const Interface::Extent& extent) {
+    return std::tuple(extent.device.kind, extent.device.index, extent.begin, extent.number);
+  });
+  // Until an overlap is found, no earlier extent but the one that ends last can be the first to have one.
+  const Interface::Extent* furthest = nullptr;
+  for (const Interface::Extent& extent : extents) {
+    const bool overlaps =
+        furthest != nullptr && furthest->device == extent.device && extent.begin < furthest->end;
+    if (overlaps && std::max(furthest->number, extent.number) >= inputs)
+      return std::minmax(furthest->number, extent.number);
+    if (!overlaps || extent.end > furthest->end) furthest = &extent;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -85,6 +103,7 @@ std::string declared_type(const TensorInfo& info) {
 
 Interface::Interface(const ir::Graph& graph, const std::map<std::string, int64_t>& pinned) {
   for (const ir::Value* input : graph.inputs()) {
+    input_numbers_.emplace(input->name, inputs_.size());
     TensorInfo& info = inputs_.emplace_back(info_of(input->name, input->type()));
     for (size_t axis = 0; axis < info.shape.size(); ++axis) {
       const auto size = pinned.find(info.dimension_names[axis]);
@@ -102,13 +121,13 @@ Interface::Interface(const ir::Graph& graph, const std::map<std::string, int64_t
 }
 
 size_t Interface::input_index(const std::string& name) const {
-  const auto found = std::ranges::find(inputs_, name, &TensorInfo::name);
-  if (found == inputs_.end()) {
+  const auto found = input_numbers_.find(name);
+  if (found == input_numbers_.end()) {
     const std::string names = join(inputs_, ", ", [](const TensorInfo& info) { return quote(info.name); });
     fail(ErrorCode::InvalidInput, "the model has no input {}; it takes {}", quote(name),
          names.empty() ? "none" : names);
   }
-  return found - inputs_.begin();
+  return found->second;
 }
 
 void Interface::bind(const NamedTensors& given, std::vector<const Tensor*>& ordered) const {
@@ -179,22 +198,27 @@ void Interface::check_each(std::span<const Tensor* const> inputs, std::span<cons
             [&] { check(outputs[i]); });
 }
 
-void Interface::check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const {
+void Interface::check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs,
+                               std::vector<Extent>& extents) const {
   if (outputs.size() != outputs_.size()) {
     fail(ErrorCode::InvalidInput, "the model has {} outputs, but {} tensors are given for them",
          outputs_.size(), outputs.size());
   }
+  const auto refuse = [&](size_t output, std::string_view fault) {
+    fail(ErrorCode::InvalidInput, "the tensor for the output {} {}", quote(outputs_[output].name), fault);
+  };
+  extents.clear();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto refuse = [&](std::string_view fault) {
-      fail(ErrorCode::InvalidInput, "the tensor for the output {} {}", quote(outputs_[i].name), fault);
-    };
-    if (outputs[i].is_read_only()) refuse("is read-only");
-    for (size_t k = 0; k < inputs.size(); ++k) {
-      if (overlap(outputs[i], *inputs[k])) refuse("overlaps the input " + quote(inputs_[k].name));
-    }
-    for (size_t k = 0; k < i; ++k) {
-      if (overlap(outputs[i], outputs[k])) refuse("overlaps the output " + quote(outputs_[k].name));
-    }
+    if (outputs[i].is_read_only()) refuse(i, "is read-only");
+    add_extent(outputs[i], inputs.size() + i, extents);
+  }
+  if (extents.empty()) return;
+  for (size_t i = 0; i < inputs.size(); ++i) add_extent(*inputs[i], i, extents);
+  if (const auto numbers = find_overlap(extents, inputs.size())) {
+    const auto [other, output] = *numbers;
+    refuse(output - inputs.size(),
+           other < inputs.size() ? "overlaps the input " + quote(inputs_[other].name)
+                                 : "overlaps the output " + quote(outputs_[other - inputs.size()].name));
   }
 }
 

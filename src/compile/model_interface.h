@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include <absl/functional/function_ref.h>
@@ -14,6 +15,14 @@ namespace graphopt::compiler {
 /// A model's inputs and outputs, and the checks of what a caller gives for them.
 class Interface {
  public:
+  /// The memory of a caller's tensor. The inputs are numbered first, and then the outputs.
+  struct Extent {
+    Device device;
+    uintptr_t begin;
+    uintptr_t end;
+    size_t number;
+  };
+
   /// `pinned` sizes bind the inputs, whether or not a pass has put them into the graph.
   explicit Interface(const ir::Graph& graph, const std::map<std::string, int64_t>& pinned = {});
 
@@ -43,11 +52,14 @@ class Interface {
                   absl::FunctionRef<void(const Tensor&)> check) const;
 
   /// Checks that the caller's output tensors can be written without harm to an input or to each other.
-  void check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs) const;
+  /// `extents` is scratch memory, with room for one for each tensor if it is not to allocate.
+  void check_writable(std::span<const Tensor> outputs, std::span<const Tensor* const> inputs,
+                      std::vector<Extent>& extents) const;
 
  private:
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
+  std::unordered_map<std::string, size_t> input_numbers_;
 };
 
 TensorInfo info_of(const std::string& name, const ir::Type& type);

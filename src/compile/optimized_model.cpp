@@ -49,9 +49,23 @@ bool all_hold(const std::vector<Guard>& guards, ShapeKey shapes) {
                              [&](const Guard& guard) { return size(guard.first) == size(guard.again); });
 }
 
-OptimizedGraph optimize(ir::Graph graph, const SessionOptions& options, const target::Backend& backend) {
+/// Leaves a graph that is seldom needed no copy of its own of a weight that lives on within another.
+void make_on_demand(ir::Graph& graph, const passes::ConstantSources& sources) {
+  for (ir::Value* value : graph.constants()) {
+    const auto source = sources.find(value->constant());
+    if (source == sources.end()) continue;
+    graph.replace_uses(
+        value,
+        graph.add_constant(std::make_shared<const ir::Constant>(value->type(), source->second), value->name));
+  }
+}
+
+/// `kept` is a copy of the graph that outlives the passes, if there is one.
+OptimizedGraph optimize(ir::Graph graph, const SessionOptions& options, const target::Backend& backend,
+                        ir::Graph* kept = nullptr) {
   passes::PassManager manager(graph, options, backend);
   manager.optimize();
+  if (kept != nullptr) make_on_demand(*kept, manager.constant_sources());
   std::vector<PassReport> reports = std::move(manager).take_reports();
   return {std::move(graph), std::move(reports)};
 }
@@ -80,7 +94,7 @@ PreparedModel prepare_model(ir::Graph imported, const SessionOptions& options,
     }
   });
   if (!find_guards(imported).empty()) model.imported = ir::clone(imported);
-  model.usual = optimize(std::move(imported), options, backend);
+  model.usual = optimize(std::move(imported), options, backend, model.imported ? &*model.imported : nullptr);
   if (find_guards(model.usual.graph).empty()) model.imported.reset();  // Pinned dimensions need none.
   return model;
 }

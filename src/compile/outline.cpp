@@ -1,6 +1,7 @@
 #include "compile/outline.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compile/step_report.h"
 
@@ -9,11 +10,11 @@ namespace graphopt::compiler {
 Outline outline_of(const ir::Graph& graph) {
   Outline outline;
   ir::ValueMap<size_t> sources;
+  std::set<std::pair<size_t, size_t>> edges;
   const auto connect = [&](const ir::Value* value) {
-    std::vector<size_t>& inputs = outline.back().inputs;
     const auto source = sources.find(value);
-    if (source != sources.end() && std::ranges::count(inputs, source->second) == 0)
-      inputs.push_back(source->second);
+    if (source != sources.end() && edges.emplace(outline.size(), source->second).second)
+      outline.back().inputs.push_back(source->second);
   };
   for (const ir::Value* input : graph.inputs()) {
     sources[input] = outline.size();

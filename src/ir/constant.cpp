@@ -1,5 +1,7 @@
 #include "ir/constant.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 
 namespace graphopt::ir {
@@ -69,7 +71,12 @@ void Constant::add_prepacked(const std::string& key, PrepackedWeight weight) con
 
 void Constant::drop_unused_prepacked() const {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(prepacked_, [](const auto& entry) { return entry.second.lease.expired(); });
+  const auto can_unpack = [](const auto& entry) { return entry.second.weight.unpack != nullptr; };
+  for (auto entry = prepacked_.begin(); entry != prepacked_.end();) {
+    const bool is_only_copy =
+        !original_ && !source_ && can_unpack(*entry) && std::ranges::count_if(prepacked_, can_unpack) == 1;
+    entry = entry->second.lease.expired() && !is_only_copy ? prepacked_.erase(entry) : std::next(entry);
+  }
 }
 
 void Constant::release_original() const {

@@ -100,4 +100,21 @@ Preview CompiledModel::preview(compiler::ShapeKey shapes) const {
   return naming_shapes(shapes, [&] { return executor.preview(shapes); });
 }
 
+void CompiledModel::for_each_subgraph(absl::FunctionRef<void(const SubgraphExecutor&)> visit) const {
+  usual_.for_each_subgraph(visit);
+  const std::scoped_lock lock(mutex_);
+  if (unguarded_) unguarded_->for_each_subgraph(visit);
+}
+
+void CompiledModel::evict_plans_beyond(size_t arena_bytes) const {
+  for_each_subgraph([&](const SubgraphExecutor& subgraph) {
+    subgraph.evict_plans_beyond(arena_bytes);
+    for (const ir::Value* value : subgraph.graph().constants()) value->constant()->drop_unused_prepacked();
+  });
+}
+
+void CompiledModel::release_spares() const {
+  for_each_subgraph([](const SubgraphExecutor& subgraph) { subgraph.release_spares(); });
+}
+
 }  // namespace graphopt::runtime

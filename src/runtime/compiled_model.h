@@ -40,7 +40,12 @@ class CompiledModel {
   PlanPtr exact_plan_for(const SubgraphExecutor& whole, compiler::ShapeKey shapes) const;
   Preview preview(compiler::ShapeKey shapes) const;
 
+  // As in SubgraphExecutor. The first also frees the prepacked weights that no plan reads any more.
+  void evict_plans_beyond(size_t arena_bytes) const;
+  void release_spares() const;
+
  private:
+  void for_each_subgraph(absl::FunctionRef<void(const SubgraphExecutor&)> visit) const;
   template <class Body>
   auto naming_shapes(compiler::ShapeKey shapes, const Body& body) const;
   void save(bool has_one_plan);

@@ -52,7 +52,26 @@ RunContext Program::start_run(Workspace& workspace, const RunOptions& options, T
          setup_.options.backend);
   if (options.stream != nullptr && setup_.options.check_finite)
     fail(ErrorCode::InvalidArgument, "check_finite reads the tensors during the run, and so takes no stream");
-  return {*workspace.stream, options, trace};
+  return {*workspace.stream, options, trace, gives_memory_back() ? workspace.blocks.get() : nullptr};
+}
+
+/// A strict session may not allocate again, and a GPU may still be using the memory when a run returns.
+bool Program::gives_memory_back() const { return !setup_.options.strict && device_api().is_host(); }
+
+void Program::end_run(const Workspace& workspace) const {
+  if (!gives_memory_back()) return;
+  Arena& arena = workspace.stream->host_arena();
+  const size_t earlier_bytes = arena.capacity();
+  arena.end_run();
+  workspace.blocks->end_run();
+
+  // A run that fills so much takes far longer than compiling its plan again.
+  constexpr size_t kHugeArena = size_t{64} << 20;
+  const bool follows_huge_input = earlier_bytes >= kHugeArena && earlier_bytes / 4 >= arena.capacity();
+  const bool follows_burst = workspaces_.drop_idle();
+  if (follows_huge_input) model_.evict_plans_beyond(arena.capacity());
+  if (follows_burst) model_.release_spares();
+  if (follows_huge_input || follows_burst) trim_heap();
 }
 
 /// A run on a GPU mostly waits, and so does not compete for the pool's threads.
@@ -95,7 +114,7 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
   workspace->shapes.clear();
   for (const Tensor* input : given) workspace->shapes.push_back(&input->shape());
   if (outputs.empty()) outputs.resize(io.outputs().size());
-  io.check_writable(outputs, given);
+  io.check_writable(outputs, given, workspace->extents);
   const RunContext context = start_run(*workspace, options, trace);
   io.check_each(given, outputs, [&](const Tensor& tensor) { device_api().check(tensor); });
   require_prepared(workspace->shapes);
@@ -104,6 +123,7 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
 
   for (size_t i = 0; i < given.size(); ++i) require_finite(*given[i], "input", io.inputs()[i]);
   run_bound(*workspace, outputs, context);
+  end_run(*workspace);
   for (size_t i = 0; i < outputs.size(); ++i) require_finite(outputs[i], "output", io.outputs()[i]);
 }
 
@@ -130,6 +150,7 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   if (!std::ranges::all_of(values, is_all_on_host)) follow_default_stream(context);
   check(values, "input", interface().inputs());
   std::vector<AnyValue> results = run_partitions(model_.executor_for(shapes), values, context);
+  end_run(*workspace);
   check(results, "output", interface().outputs());
   for (size_t i = 0; i < results.size() && makes_outputs_on_device(options); ++i) {
     results[i] = transformed(results[i], [&](const Tensor& result) {
@@ -150,6 +171,7 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
         const ir::Type& type = plan->plan().graph.outputs()[i].value->type();
         if (!outputs[i]) outputs[i] = device_output(i, type.element(), type.shape());
       }
+      const ScopedBlockCache blocks(context.blocks);
       const ScopedInterruption interruption({context.options.cancel, context.options.deadline});
       const std::optional<Ticket> ticket = take_ticket();
       return whole->run(*plan, workspace.inputs, outputs, context);
@@ -186,6 +208,7 @@ std::vector<AnyValue> Program::run_partitions(const GraphExecutor& executor, std
   };
   ir::RunValues values;
   for (const AnyValue& input : inputs) values.emplace_back(transformed(input, on_host));
+  const ScopedBlockCache blocks(context.blocks);
   const ScopedInterruption interruption({context.options.cancel, context.options.deadline});
   const std::optional<Ticket> ticket = take_ticket();
   std::vector<AnyValue> results;
@@ -222,6 +245,7 @@ void Program::warm_up(compiler::ShapeKey shapes) const {
   workspace->inputs.clear();
   for (const Tensor& input : zeros) workspace->inputs.push_back(&input);
   std::vector<Tensor> outputs(interface().outputs().size());
+  workspace->extents.reserve(zeros.size() + outputs.size());
   try {
     run_bound(*workspace, outputs, start_run(*workspace, {}, nullptr));
   } catch (const Error& error) {

@@ -45,6 +45,8 @@ class Program {
 
  private:
   RunContext start_run(Workspace& workspace, const RunOptions& options, Trace* trace) const;
+  bool gives_memory_back() const;
+  void end_run(const Workspace& workspace) const;
   std::optional<Ticket> take_ticket() const;
   void require_finite(const Tensor& tensor, std::string_view role, const TensorInfo& info) const;
   void require_prepared(compiler::ShapeKey shapes) const;

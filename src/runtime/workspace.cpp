@@ -4,6 +4,20 @@
 
 namespace graphopt::runtime {
 
+ObjectPool<Workspace>::Loan WorkspacePool::borrow() const {
+  return spare_.borrow([&] {
+    if (has_dropped_) bursts_recur_ = true;
+    return Workspace{device_.make_stream_context()};
+  });
+}
+
+bool WorkspacePool::drop_idle() const {
+  constexpr size_t kRunsAfterABurst = 16;
+  if (!spare_.drop_idle(bursts_recur_ ? Retention::kPeriod : kRunsAfterABurst)) return false;
+  has_dropped_ = true;
+  return true;
+}
+
 Tensor WorkspacePool::to_device(const Tensor& tensor) const {
   if (device_.is_host() || !tensor) return to_host(tensor);
   const Tensor source = tensor.is_on_host() ? tensor : to_host(tensor);

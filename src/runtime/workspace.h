@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
 #include "base/object_pool.h"
+#include "compile/model_interface.h"
+#include "platform/block_cache.h"
 #include "target/device_api.h"
 
 namespace graphopt::runtime {
@@ -13,6 +16,8 @@ struct Workspace {
   std::unique_ptr<target::StreamContext> stream;
   std::vector<const Tensor*> inputs;
   std::vector<const Shape*> shapes;
+  std::vector<compiler::Interface::Extent> extents;
+  std::shared_ptr<BlockCache> blocks = std::make_shared<BlockCache>();
 };
 
 /// Lends workspaces on one device, which it borrows. Thread-safe.
@@ -20,9 +25,11 @@ class WorkspacePool {
  public:
   explicit WorkspacePool(const target::DeviceApi& device) : device_(device) {}
 
-  ObjectPool<Workspace>::Loan borrow() const {
-    return spare_.borrow([&] { return Workspace{device_.make_stream_context()}; });
-  }
+  ObjectPool<Workspace>::Loan borrow() const;
+
+  /// Destroys the workspaces that a burst of callers has left behind, and returns whether there were any.
+  /// Once one has had to be made again, it waits much longer.
+  bool drop_idle() const;
 
   // As in Session. A copy takes a workspace, for its stream.
   Tensor to_device(const Tensor& tensor) const;
@@ -31,6 +38,8 @@ class WorkspacePool {
  private:
   const target::DeviceApi& device_;
   mutable ObjectPool<Workspace> spare_;
+  mutable std::atomic<bool> has_dropped_ = false;
+  mutable std::atomic<bool> bursts_recur_ = false;
 };
 
 /// For a checked tensor on the device.

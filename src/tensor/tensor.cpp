@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "platform/block_cache.h"
 #include "platform/memory.h"
 #include "tensor/elements.h"
 #include "tensor/sizes.h"
@@ -28,11 +29,9 @@ Tensor Tensor::uninitialized(ElementType type, Shape shape) {
       const auto strings = std::make_shared<std::vector<std::string>>(count);
       return view(type, strings->data(), std::move(shape), strings);
     }
-    // From this size on, malloc maps new pages each time, and huge ones fault in far sooner.
-    constexpr size_t kAlwaysMapped = size_t{32} << 20;
-    const size_t size = storage_bytes(type, count);
-    const auto bytes = size < kAlwaysMapped ? allocate_bytes(size) : allocate_lasting_bytes(size);
-    return view(type, bytes.get(), std::move(shape), bytes);
+    auto bytes = allocate_tensor_bytes(storage_bytes(type, count));
+    void* elements = bytes.get();
+    return view(type, elements, std::move(shape), std::move(bytes));
   });
 }
 

@@ -137,6 +137,14 @@ TEST_F(Packing, ALossyFormLeavesTheOriginal) {
   EXPECT_FALSE(original_.expired());
 }
 
+TEST_F(Packing, TheOnlyCopyIsKeptThoughNoKernelHoldsIt) {
+  for (const char* key : {"a", "b"}) pack(key, true);
+  pack("c", false);
+  constant_.drop_unused_prepacked();
+  EXPECT_EQ(constant_.prepacked_weights().size(), 1);
+  EXPECT_TRUE(identical(constant_.tensor(), make_list({7})));
+}
+
 TEST_F(Packing, ReadersShareOnePinnedCopy) {
   pack("a", true);
   const Tensor pinned = constant_.pinned_tensor();

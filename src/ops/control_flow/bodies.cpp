@@ -44,14 +44,20 @@ Type common_type(const Type& a, const Type& b) {
   return {a.element(), std::move(dims)};
 }
 
-Type seen_from_outside(const Type& type, ir::Facts outer) {
+OuterSizes::OuterSizes(ir::Facts inputs) {
+  for (const ir::Fact* input : inputs) {
+    if (input == nullptr) continue;
+    for (const Dim& dim : input->type.dims()) {
+      if (!dim.is_static()) keys_.insert(dim.key());
+    }
+  }
+}
+
+Type OuterSizes::seen_from_outside(const Type& type) const {
   if (!type.has_rank()) return type;
   Dims dims = type.dims();
   for (Dim& dim : dims) {
-    const auto has_it = [&](const ir::Fact* fact) {
-      return fact != nullptr && std::ranges::count(fact->type.dims(), dim) > 0;
-    };
-    if (!dim.is_static() && std::ranges::none_of(outer, has_it)) dim = Dim::unknown();
+    if (!dim.is_static() && !keys_.contains(dim.key())) dim = Dim::unknown();
   }
   return {type.element(), std::move(dims)};
 }

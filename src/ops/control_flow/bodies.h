@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "ir/graph.h"
@@ -32,7 +34,16 @@ std::vector<ir::Type> output_types(const ir::Graph& body, const std::vector<ir::
 /// A type that holds for the values of both. Refuses two that have none.
 ir::Type common_type(const ir::Type& a, const ir::Type& b);
 
-/// The same type with a new unknown for each size that is not static, or not among `outer`'s.
-ir::Type seen_from_outside(const ir::Type& type, ir::Facts outer = {});
+/// The sizes that have a meaning outside a body: the static ones, and those of its node's inputs.
+class OuterSizes {
+ public:
+  explicit OuterSizes(ir::Facts inputs = {});
+
+  /// The same type with a new unknown for each other size.
+  ir::Type seen_from_outside(const ir::Type& type) const;
+
+ private:
+  std::unordered_set<std::string> keys_;
+};
 
 }  // namespace graphopt::ops

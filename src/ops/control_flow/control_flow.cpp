@@ -72,9 +72,10 @@ struct If : Control<If, 2> {
     const auto otherwise = branches[1].outputs();
     if (chosen.size() != otherwise.size() || chosen.size() < inference.output_count())
       inference.reject("its branches have {} and {} outputs", chosen.size(), otherwise.size());
+    const OuterSizes outer(inference.inputs());
     for (size_t i = 0; i < inference.output_count(); ++i) {
       const Type type = common_type(chosen[i].value->type(), otherwise[i].value->type());
-      inference.set_type(seen_from_outside(type, inference.inputs()), i);
+      inference.set_type(outer.seen_from_outside(type), i);
     }
   }
 
@@ -129,7 +130,7 @@ class Trail {
   static Type type(const Type& stored, const Dim& length, int64_t axis = 0) {
     if (!stored.is_tensor()) fail(ErrorCode::InvalidModel, "only tensors can be collected, not {}", stored);
     if (!stored.has_rank()) return stored;
-    Dims dims = seen_from_outside(stored).dims();
+    Dims dims = OuterSizes().seen_from_outside(stored).dims();
     dims.insert(dims.begin() + static_cast<int64_t>(resolve_axis(axis, dims.size() + 1)), length);
     return {stored.element(), std::move(dims)};
   }
@@ -169,16 +170,16 @@ struct Loop : Control<Loop, 1> {
   void infer(Inference& inference) const override {
     const Graph fitted = std::move(fit_bodies(inference.inputs())[0]);
     if (fitted.outputs().size() <= inference.output_count()) inference.reject("its body has too few outputs");
+    const OuterSizes outer(inference.inputs());
     for (size_t i = 0; i < inference.output_count(); ++i) {
       const Type& last = fitted.outputs()[i + 1].value->type();
       if (i >= carried(inference.inputs().size())) {
         inference.set_type(Trail::type(body().outputs()[i + 1].value->type(), Dim::unknown()), i);
       } else {
         const Type either = common_type(fitted.inputs()[i + 2]->type(), last);
-        inference.set_type(last.is_tensor() && either.is_tensor()
-                               ? seen_from_outside(either, inference.inputs())
-                               : last.without_rank(),
-                           i);
+        inference.set_type(
+            last.is_tensor() && either.is_tensor() ? outer.seen_from_outside(either) : last.without_rank(),
+            i);
       }
     }
   }
@@ -261,12 +262,12 @@ struct Scan : Control<Scan, 1> {
     const Type& first = inference.type(count);
     const Dim length =
         first.has_rank() ? first.dims()[resolve_axis(at(input_axes, 0), first.rank())] : Dim::unknown();
+    const OuterSizes outer(inference.inputs());
     for (size_t i = 0; i < inference.output_count(); ++i) {
       inference.set_type(
-          i < count
-              ? seen_from_outside(common_type(fitted.inputs()[i]->type(), fitted.outputs()[i].value->type()),
-                                  inference.inputs())
-              : Trail::type(body().outputs()[i].value->type(), length, at(output_axes, i - count)),
+          i < count ? outer.seen_from_outside(
+                          common_type(fitted.inputs()[i]->type(), fitted.outputs()[i].value->type()))
+                    : Trail::type(body().outputs()[i].value->type(), length, at(output_axes, i - count)),
           i);
     }
   }

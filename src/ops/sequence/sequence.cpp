@@ -39,16 +39,6 @@ Tensor joined(std::span<const Tensor> tensors, int64_t axis) {
   return ir::evaluate(concat, tensors, 1)[0];
 }
 
-/// The positions from `first` on along an axis, as many as fill `shape`.
-Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape) {
-  Tensor part = Tensor::uninitialized(tensor.type(), std::move(shape));
-  if (part.size() == 0) return part;
-  const auto [outer, length, inner] = split_at(tensor.shape(), axis);
-  const size_t row = part.size() / outer;
-  for (int64_t i = 0; i < outer; ++i) copy_elements(tensor, (i * length + first) * inner, part, i * row, row);
-  return part;
-}
-
 /// An op whose result is of the kind `kResult`, with the element type that result_type() gives.
 template <class Self, ValueKind kResult>
 struct Giving : Definition<Self, ir::ValueOp> {
@@ -226,6 +216,15 @@ Tensor stacked(std::span<const Tensor> tensors, int64_t axis) {
       copy_elements(tensors[position], i * inner, stack, (i * length + position) * inner, inner);
   }
   return stack;
+}
+
+Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape) {
+  Tensor part = Tensor::uninitialized(tensor.type(), std::move(shape));
+  if (part.size() == 0) return part;
+  const auto [outer, length, inner] = split_at(tensor.shape(), axis);
+  const size_t row = part.size() / outer;
+  for (int64_t i = 0; i < outer; ++i) copy_elements(tensor, (i * length + first) * inner, part, i * row, row);
+  return part;
 }
 
 Tensor slice_at(const Tensor& tensor, size_t axis, int64_t position) {

@@ -18,6 +18,9 @@ struct SequenceConstruct : Definition<SequenceConstruct, ir::ValueOp> {
 /// Joins one or more tensors of one shape along a new axis.
 Tensor stacked(std::span<const Tensor> tensors, int64_t axis);
 
+/// The positions from `first` on along an axis, as many as fill `shape`.
+Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape);
+
 /// A tensor's slice at `position`, without that axis.
 Tensor slice_at(const Tensor& tensor, size_t axis, int64_t position);
 

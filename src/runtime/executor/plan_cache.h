@@ -8,6 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 #include "compile/plan_compiler.h"
+#include "compile/shape_key.h"
 
 namespace graphopt::runtime {
 
@@ -22,16 +23,25 @@ class PlanCache {
   /// Of several threads that ask for the same new shapes, one compiles and the others wait for it.
   PlanPtr get(compiler::ShapeKey shapes, absl::FunctionRef<compiler::CompiledPlan()> compile);
 
+  /// Notes that the caller has asked for this plan ahead of a run, if it is here.
+  void mark_prepared(const compiler::CompiledPlan& plan);
+
+  /// Spares the most recently used plan, and those that were prepared.
+  void evict_if(absl::FunctionRef<bool(const compiler::CompiledPlan&)> is_unwanted);
+
+  std::vector<PlanPtr> plans() const;
   size_t size() const;
 
  private:
   struct Entry {
     std::vector<Shape> shapes;
     std::mutex compiling;
-    PlanPtr plan;
+    PlanPtr plan;  // Written under both locks.
+    bool is_prepared = false;
   };
 
-  std::shared_ptr<Entry> find_or_add(compiler::ShapeKey shapes);
+  /// Under the lock.
+  const std::shared_ptr<Entry>& find_or_add(compiler::ShapeKey shapes);
 
   size_t capacity_;
   mutable std::mutex mutex_;

@@ -56,7 +56,8 @@ PlanPtr SubgraphExecutor::class_plan_for(const compiler::StaticInputs& inputs) c
   const std::optional<Shape> key = classes_ ? classes_->key_of(inputs) : std::nullopt;
   if (!key) return nullptr;
   PlanPtr plan = class_plans_.get(std::array{&*key}, [&] { return compile_class(inputs); });
-  return plan->executable ? plan : nullptr;
+  if (!plan->executable) return nullptr;
+  return plan;
 }
 
 PlanPtr SubgraphExecutor::exact_plan_for(const compiler::StaticInputs& inputs) const {
@@ -73,6 +74,7 @@ PlanPtr SubgraphExecutor::exact_plan_for(const compiler::StaticInputs& inputs) c
 BoundPlan SubgraphExecutor::bound_plan_for(const compiler::StaticInputs& inputs) const {
   const ScopedFloatMode mode(FloatMode::standard());
   const auto bind = [&](const PlanPtr& compiled) -> BoundPlan {
+    for (PlanCache* cache : {&class_plans_, &exact_plans_}) cache->mark_prepared(*compiled);
     auto binding = std::make_shared<target::Binding>(compiled->plan());
     const bool is_served =
         binding->bind({[&](size_t input) -> const Shape& { return *inputs.shapes[input]; },
@@ -111,6 +113,25 @@ void SubgraphExecutor::run(std::span<const Tensor* const> inputs, std::span<Tens
   const PlanPtr shared = class_plan_for({shapes, values});
   if (!shared || !run(*shared, inputs, outputs, context))
     run(*exact_plan_for({shapes, values}), inputs, outputs, context);
+}
+
+void SubgraphExecutor::evict_plans_beyond(size_t arena_bytes) const {
+  const auto is_too_large = [&](const target::Buffer& buffer) {
+    return buffer.space == target::MemorySpace::Arena && buffer.bytes > arena_bytes;
+  };
+  for (PlanCache* cache : {&class_plans_, &exact_plans_}) {
+    cache->evict_if([&](const compiler::CompiledPlan& compiled) {
+      return compiled.executable && std::ranges::any_of(compiled.plan().buffers, is_too_large);
+    });
+  }
+}
+
+void SubgraphExecutor::release_spares() const {
+  for (const PlanCache* cache : {&class_plans_, &exact_plans_}) {
+    for (const PlanPtr& compiled : cache->plans()) {
+      if (compiled->executable) compiled->executable->release_spares();
+    }
+  }
 }
 
 }  // namespace graphopt::runtime

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compile/size_classes.h"
+#include "platform/block_cache.h"
 #include "runtime/executor/plan_cache.h"
 #include "target/binding.h"
 
@@ -25,6 +26,7 @@ struct RunContext {
   target::StreamContext& stream;
   const RunOptions& options;
   Trace* trace = nullptr;  ///< Receives the time of each step, if given.
+  BlockCache* blocks = nullptr;
 };
 
 /// A plan with the sizes that a run would give it.
@@ -43,7 +45,7 @@ class SubgraphExecutor {
   PlanPtr class_plan_for(const compiler::StaticInputs& inputs) const;
   PlanPtr exact_plan_for(const compiler::StaticInputs& inputs) const;
 
-  /// The plan that a run would take.
+  /// The plan that a run would take. evict_plans_beyond() spares it from now on.
   BoundPlan bound_plan_for(const compiler::StaticInputs& inputs) const;
 
   /// Returns false, having done nothing, if the plan of a class cannot serve these inputs.
@@ -52,6 +54,12 @@ class SubgraphExecutor {
 
   /// Finds the plan too.
   void run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs, const RunContext& context) const;
+
+  /// Evicts the plans that have a tensor too large for such an arena, except the latest.
+  void evict_plans_beyond(size_t arena_bytes) const;
+
+  /// As Executable::release_spares(), for each plan.
+  void release_spares() const;
 
   const ir::Graph& graph() const { return graph_; }
   bool decides_shape(size_t input) const { return decides_shape_[input]; }
