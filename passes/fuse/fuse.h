@@ -26,7 +26,7 @@ void fuse_gemm_transpose(PassRun& run);
 void fuse_matmul_scale(PassRun& run);
 void fuse_matmul_activation(PassRun& run);
 
-/// The part of AttentionFusion that needs static shapes: Attention reads and writes its heads in place.
+/// The part of AttentionFusion that needs a plan's shapes: Attention reads and writes its heads in place.
 void address_heads_in_place(PassRun& run);
 
 /// Decomposes, by one level, each fused or composite node that the backend declines.

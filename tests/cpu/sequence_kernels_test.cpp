@@ -22,6 +22,7 @@ TEST_F(SequenceKernel, Functions) {
     }
     EXPECT_EQ(check("input %x: float32[5] %y = Pow(%x, float32[]{4})"), 0);
   });
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(SequenceKernel, BatchedMatMul) {
@@ -44,6 +45,7 @@ TEST_F(SequenceKernel, BatchedMatMul) {
   EXPECT_EQ(
       check(cpu::kBatchedMatMul, "input %a: float32[100,1100] input %b: float32[1100,9] %y = MatMul(%a, %b)"),
       1);
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(SequenceKernel, LayerNormalization) {
@@ -59,6 +61,7 @@ TEST_F(SequenceKernel, LayerNormalization) {
     EXPECT_EQ(check("input %x: float32[2,3,4] %y = LayerNormalization(%x, float32[3,4]{...}) {axis=1}"), 1);
     EXPECT_EQ(check("input %x: float32[2,3,4] %y = LayerNormalization(%x, float32[4]{...}) {axis=1}"), 0);
   });
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(SequenceKernel, Transposes) {
@@ -97,6 +100,10 @@ TEST_F(SequenceKernel, TypedLoops) {
     for (const int to : {1, 2, 7, 9, 10, 16})
       EXPECT_EQ(check(text("input %x: {}[3,5] %y = Cast(%x) {{to={}}}", from, to), 300), 1);
   }
+}
+
+TEST_F(SequenceKernel, WhereChoosesAmongBools) {
+  EXPECT_EQ(check("input %c: bool[3,17] input %a: bool[17] input %b: bool[3,1] %y = Where(%c, %a, %b)"), 1);
 }
 
 TEST_F(SequenceKernel, MinMax) {

@@ -23,6 +23,7 @@ TEST_F(TransformerKernel, Attention) {
                 1);
     }
   });
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(TransformerKernel, AttentionWithHiddenKeys) {
@@ -59,6 +60,7 @@ TEST_F(TransformerKernel, RowOpsAfterElementwiseSteps) {
   });
   EXPECT_EQ(check("input %x: float32[3,4] %y = Add(%x, %x) -> Softmax(_) {axis=0}"), 0);
   EXPECT_EQ(check("input %x: float32[4] %y = RMSNormalization(%x, float32[2,4]{...})"), 0);
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(TransformerKernel, Embeddings) {
@@ -70,6 +72,7 @@ TEST_F(TransformerKernel, Embeddings) {
   };
   on_each_instruction_set([&] { EXPECT_EQ(check(source("float32[9,19]")), 1); });
   EXPECT_EQ(check(source("float32[9,1]")), 0);
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(TransformerKernel, TransposedOperands) {
@@ -97,6 +100,7 @@ TEST_F(TransformerKernel, TransposedOperands) {
 TEST_F(TransformerKernel, AnyInf) {
   EXPECT_EQ(check("input %x: float32[3,50] %y = AnyInf(%x)"), 1);
   EXPECT_EQ(check("%y = AnyInf(float32[3]{1,-inf,2}) {keepdims=0}"), 1);
+  EXPECT_GT(checks_with_free_sizes, 0);
 }
 
 TEST_F(KernelTest, SlopesReachTheirChannelsInEveryAlgorithm) {

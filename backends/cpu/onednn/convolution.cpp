@@ -154,8 +154,7 @@ KernelPtr make_primitives(const Node& node, std::span<const PointwiseStep> steps
 KernelPtr make_onednn_convolution(const Node& node, const KernelContext& context) {
   std::vector<PointwiseStep> steps = *epilogue_steps(node);
   std::vector<PointwiseStep> tail = onednn::cut_tail(node, steps);
-  return onednn::with_tail(make_primitives(node, steps, context.workers), node, std::move(tail),
-                           context.workers);
+  return onednn::with_tail(make_primitives(node, steps, context.workers), std::move(tail), context.workers);
 }
 
 }  // namespace

@@ -13,6 +13,6 @@ namespace graphopt::cpu::onednn {
 std::vector<PointwiseStep> cut_tail(const Node& node, std::vector<PointwiseStep>& steps);
 
 /// Runs `kernel`, and then the steps in place on its result.
-KernelPtr with_tail(KernelPtr kernel, const Node& node, std::vector<PointwiseStep> steps, Workers workers);
+KernelPtr with_tail(KernelPtr kernel, std::vector<PointwiseStep> steps, Workers workers);
 
 }  // namespace graphopt::cpu::onednn

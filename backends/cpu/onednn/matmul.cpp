@@ -69,7 +69,7 @@ KernelPtr make_onednn_matmul(const Node& node, const KernelContext& context) {
   auto kernel = std::make_unique<onednn::PrimitiveKernel>(workers);
   arguments.push_back(kernel->weights(node, 1, b, description.weights_desc()));
   kernel->append(description, std::move(arguments));
-  return onednn::with_tail(std::move(kernel), node, std::move(tail), workers);
+  return onednn::with_tail(std::move(kernel), std::move(tail), workers);
 }
 
 }  // namespace

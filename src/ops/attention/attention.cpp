@@ -30,13 +30,70 @@ Value* offsets_of(Builder& build, const MatrixBatch& matrices, Shape batch) {
   return build.add(Add(), {rows, multiples({matrices.columns}, matrices.column_step)});
 }
 
+/// Copies out a view. The offsets are added up from one list for each loop.
+Value* gather_view(Builder& build, Value* source, const Ints& flat) {
+  if (!source->type().is_static())
+    fail(ErrorCode::Unsupported, "Attention's views decompose only with static sizes");
+  const StridedView view = StridedView::from(flat, source->type().rank());
+  const Ints strides = strides_of(source->type().shape());
+  Value* offsets =
+      build.constant(make_list({offset_of({view.origin().begin(), view.origin().end()}, strides)}));
+  for (const StridedView::Axis& loops : view.axes()) {
+    for (const StridedView::Loop& loop : loops) {
+      Ints steps = first_integers(loop.extent(source->dims()).value());
+      for (int64_t& step : steps) step *= loop.step * strides[loop.axis];
+      offsets = build.add(Add(), {build.add(Reshape(), {offsets, build.list({-1, 1})}), build.list(steps)});
+    }
+  }
+  offsets = build.add(Reshape(), {offsets, build.list(*static_values(view.dims(source->dims())))});
+  return build.add(Gather(), {as_list(build, source), offsets});
+}
+
+bool are_matrices(const std::array<Dims, 3>& operands) {
+  return std::ranges::all_of(operands, [](const Dims& dims) { return dims.size() >= 2; });
+}
+
+Dims matrix_product_dims(const Dims& a, const Dims& b) {
+  Dims dims = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+  dims.insert(dims.end(), {a.rbegin()[1], b.back()});
+  return dims;
+}
+
+/// With the masks added.
+Dims score_dims(const std::array<Dims, 3>& operands, ir::Facts inputs) {
+  Dims dims = matrix_product_dims(operands[0], operands[1]);
+  for (const ir::Fact* mask : inputs.subspan(Attention::kMask)) {
+    if (mask != nullptr) dims = broadcast(dims, mask->type.dims());
+  }
+  return dims;
+}
+
+/// Whether a mask provably adds queries or keys.
+bool is_widened_by_mask(const std::array<Dims, 3>& operands, const Dims& scores) {
+  return operands[0].rbegin()[1].differs_from(scores.rbegin()[1]) ||
+         operands[1].back().differs_from(scores.back());
+}
+
+bool has_empty_input(ir::Facts inputs) {
+  return std::ranges::any_of(
+      inputs, [](const ir::Fact* input) { return input != nullptr && input->type.is_empty(); });
+}
+
 }  // namespace
 
 Fields Attention::fields() {
-  return {{"scale", scale},         {"zero_masked_rows", zero_masked_rows},
-          {"stack", batch_},        {"queries", matrices_[0]},
-          {"keys", matrices_[1]},   {"values", matrices_[2]},
-          {"result", matrices_[3]}, {"shape", result_shape_}};
+  return {{"scale", scale},
+          {"zero_masked_rows", zero_masked_rows},
+          {"stack", batch_},
+          {"queries", matrices_[0]},
+          {"keys", matrices_[1]},
+          {"values", matrices_[2]},
+          {"result", matrices_[3]},
+          {"shape", result_shape_},
+          {"query_view", operand_views_[0]},
+          {"key_view", operand_views_[1]},
+          {"value_view", operand_views_[2]},
+          {"result_view", result_view_}};
 }
 
 void Attention::set_addressing(const Addressing& addressing) {
@@ -44,38 +101,92 @@ void Attention::set_addressing(const Addressing& addressing) {
   std::ranges::transform(addressing.operands, matrices_.begin(), &MatrixBatch::flattened);
   matrices_.back() = addressing.result.flattened();
   result_shape_ = addressing.result_shape;
+  operand_views_ = {};
+  result_view_.clear();
+}
+
+StridedView Attention::operand_view(size_t operand, const Dims& input) const {
+  const Ints& flat = operand_views_[operand];
+  return flat.empty() ? StridedView(input) : StridedView::from(flat, input.size());
+}
+
+std::array<Dims, 3> Attention::operand_dims(ir::Facts inputs) const {
+  const auto dims_of = [&](size_t i) {
+    const Dims& input = inputs[i]->type.dims();
+    return operand_views_[i].empty() ? input : operand_view(i, input).dims(input);
+  };
+  return {dims_of(0), dims_of(1), dims_of(2)};
+}
+
+bool Attention::may_have_geometry(ir::Facts inputs) const {
+  const std::array<Dims, 3> operands = operand_dims(inputs);
+  return !is_in_place() && !has_empty_input(inputs) && are_matrices(operands) &&
+         !is_widened_by_mask(operands, score_dims(operands, inputs));
+}
+
+std::optional<Attention::Geometry> Attention::geometry(ir::Facts inputs) const {
+  Geometry geometry;
+  const auto found = [](StridedMatrices& place, std::optional<StridedMatrices> matrices) {
+    if (matrices) place = *std::move(matrices);
+    return matrices.has_value();
+  };
+  if (is_in_place()) {
+    geometry.batch.assign(batch_.begin(), batch_.end());
+    for (size_t i = 0; i < matrices_.size(); ++i) {
+      if (!found(i < kMask ? geometry.operands[i] : geometry.result,
+                 StridedMatrices::listed_in(matrices_[i], batch_)))
+        return std::nullopt;
+    }
+    return geometry;
+  }
+
+  const std::array<Dims, 3> operands = operand_dims(inputs);
+  if (has_empty_input(inputs) || !are_matrices(operands)) return std::nullopt;
+  const Dims scores = score_dims(operands, inputs);
+  if (is_widened_by_mask(operands, scores)) return std::nullopt;
+  const Dims result = matrix_product_dims(scores, operands[2]);
+  for (size_t axis = 0; axis + 2 < result.size(); ++axis) geometry.batch.push_back(result[axis].value());
+  for (size_t i = 0; i < kMask; ++i) {
+    const Dims& input = inputs[i]->type.dims();
+    if (!found(geometry.operands[i], StridedMatrices::in(operand_view(i, input), input, geometry.batch)))
+      return std::nullopt;
+  }
+  const StridedView output =
+      has_result_view() ? StridedView::from(result_view_, result.size()) : StridedView(result);
+  if (!found(geometry.result, StridedMatrices::stored_as(output, result))) return std::nullopt;
+  return geometry;
 }
 
 std::optional<Attention::Addressing> Attention::addressing_of(const ir::Node& node) {
-  const Attention& op = *node.op().as<Attention>();
-  Addressing addressing{.batch = op.batch_, .result_shape = node.output()->type().shape()};
-  if (op.is_in_place()) {
-    for (size_t i = 0; i < kMask; ++i) addressing.operands[i] = MatrixBatch::from(op.matrices_[i]);
-    addressing.result = MatrixBatch::from(op.matrices_.back());
-    return addressing;
-  }
-  const auto has_matrices = [](const Value* value) {
-    return value->type().rank() >= 2 && value->type().byte_size() > 0;
-  };
-  if (!std::ranges::all_of(node.inputs().first(kMask), has_matrices) || !has_matrices(node.output()))
-    return std::nullopt;
-  addressing.batch.assign(addressing.result_shape.begin(), addressing.result_shape.end() - 2);
-  for (size_t i = 0; i < kMask; ++i)
-    addressing.operands[i] = *ElementMap(node.input(i)->type().shape()).matrices(addressing.batch);
-  addressing.result = *ElementMap(addressing.result_shape).matrices(addressing.batch);
-  const auto& [queries, keys, values] = addressing.operands;
-  const bool fits = queries.rows == addressing.result.rows && keys.columns == values.rows;
-  return fits ? std::optional(std::move(addressing)) : std::nullopt;
+  const auto geometry = node.op().as<Attention>()->geometry(node.input_facts());
+  if (!geometry) return std::nullopt;
+  const int64_t count = size_of(geometry->batch);
+  const auto& [queries, keys, values] = geometry->operands;
+  return Addressing{{geometry->batch.begin(), geometry->batch.end()},
+                    {queries.tabulated(count), keys.tabulated(count), values.tabulated(count)},
+                    geometry->result.tabulated(count),
+                    node.output()->type().shape()};
 }
 
 void Attention::infer(Inference& inference) const {
-  is_in_place() ? inference.set_dims(ir::to_dims(result_shape_)) : CompositeOp::infer(inference);
+  if (is_in_place()) return inference.set_dims(ir::to_dims(result_shape_));
+  const std::array<Dims, 3> operands = operand_dims(inference.inputs());
+  if (!are_matrices(operands)) return CompositeOp::infer(inference);
+  const auto& [queries, keys, values] = operands;
+  inference.unify(queries.back(), keys.rbegin()[1], "the lengths of a query and of a key");
+  const Dims scores = score_dims(operands, inference.inputs());
+  ir::check_dims(scores);
+  inference.unify(scores.back(), values.rbegin()[1], "the numbers of keys and of values");
+  const Dims result = matrix_product_dims(scores, values);
+  inference.set_dims(has_result_view() ? StridedView::from(result_view_, result.size()).dims(result)
+                                       : result);
 }
 
 Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
   const auto offsets = [&](size_t i) { return offsets_of(build, MatrixBatch::from(matrices_[i]), batch_); };
   const auto operand = [&](size_t i) {
-    return is_in_place() ? build.add(Gather(), {as_list(build, inputs[i]), offsets(i)}) : inputs[i];
+    if (is_in_place()) return build.add(Gather(), {as_list(build, inputs[i]), offsets(i)});
+    return operand_views_[i].empty() ? inputs[i] : gather_view(build, inputs[i], operand_views_[i]);
   };
   Value* scores = build.add(MatMul(), {operand(0), operand(1)});
   if (scale != 1) scores = build.add(Mul(), {scores, build.scalar_like(scores, scale)});
@@ -88,7 +199,7 @@ Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
   if (zero_masked_rows)
     weights = build.add(Where(), {build.add(IsNaN(), {weights}), build.scalar_like(weights, 0), weights});
   Value* result = build.add(MatMul(), {weights, operand(2)});
-  if (!is_in_place()) return result;
+  if (!is_in_place()) return has_result_view() ? gather_view(build, result, result_view_) : result;
 
   Value* elements = as_list(build, result);
   Value* moved = build.add(named("ScatterElements"), {elements, as_list(build, offsets(3)), elements});

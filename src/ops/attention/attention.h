@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
+#include "ops/attention/strided_matrices.h"
 #include "ops/common/composite.h"
 #include "ops/common/element_map.h"
 
@@ -28,6 +30,29 @@ struct Attention : CompositeOp<Attention> {
   bool is_in_place() const { return !matrices_[0].empty(); }
   void set_addressing(const Addressing& addressing);
 
+  /// The same for free sizes: each operand may be a view of its input, and the output a view of the result.
+  bool has_operand_views() const {
+    return std::ranges::any_of(operand_views_, [](const Ints& view) { return !view.empty(); });
+  }
+  bool has_result_view() const { return !result_view_.empty(); }
+  void set_operand_view(size_t operand, const StridedView& view) {
+    operand_views_[operand] = view.flattened();
+  }
+  void set_result_view(const StridedView& view) { result_view_ = view.flattened(); }
+
+  /// The addressing in one run, in whichever way the op states it. It may borrow from the op.
+  struct Geometry {
+    SmallVector<int64_t, 4> batch;
+    std::array<StridedMatrices, 3> operands;
+    StridedMatrices result;
+  };
+
+  /// The inputs need static types. Returns nothing where addressing_of() does.
+  std::optional<Geometry> geometry(ir::Facts inputs) const;
+
+  /// False if no values of the inputs' free sizes give it one.
+  bool may_have_geometry(ir::Facts inputs) const;
+
   /// The node needs static types. Returns nothing if it is empty, has a vector for an operand, or has
   /// a mask that adds queries or keys.
   static std::optional<Addressing> addressing_of(const ir::Node& node);
@@ -40,9 +65,14 @@ struct Attention : CompositeOp<Attention> {
   ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 
  private:
+  StridedView operand_view(size_t operand, const Dims& input) const;
+  std::array<Dims, 3> operand_dims(ir::Facts inputs) const;
+
   Shape batch_;
   std::array<Ints, 4> matrices_;
   Shape result_shape_;
+  std::array<Ints, 3> operand_views_;
+  Ints result_view_;
 };
 
 }  // namespace graphopt::ops

@@ -1,9 +1,12 @@
 #include "ops/attention/attention.h"
 
 #include <algorithm>
+#include <cmath>
+#include <memory>
 
 #include "cpu/microkernels/f32/attention.h"
 #include "cpu/microkernels/f32/gemm.h"
+#include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
@@ -16,81 +19,122 @@ namespace graphopt::cpu {
 namespace {
 
 using ops::Attention;
-using ops::MatrixBatch;
 
 template <class Element>
-Strided<Element> matrix_of(Element* tensor, const MatrixBatch& batch, size_t index) {
-  return {tensor + batch.offsets[index], batch.row_step, batch.column_step};
+Strided<Element> matrix_of(Element* tensor, const ops::StridedMatrices& batch, size_t index) {
+  return {tensor + batch.offset(static_cast<int64_t>(index)), batch.row_step, batch.column_step};
 }
 
 Strided<float> dense(float* data, size_t row_step) { return {data, static_cast<int64_t>(row_step), 1}; }
 
 /// A mask, as matrices of queries by keys that may share their rows or their columns.
 struct Mask {
-  Mask(const Node& node, size_t index, const Shape& batch) : input(index) {
-    Shape shape = node.input(index)->type().shape();
-    shape.insert(shape.begin(), batch.size() + 2 - shape.size(), 1);
-    rows = shape.rbegin()[1];
-    columns = shape.back();
-    count = ops::size_of(shape) / rows / columns;
-    shape.rbegin()[1] = shape.back() = 1;
-    number_of = ops::ElementMap(shape).matrices(batch)->offsets;
-  }
+  Mask(const ir::Type& type, size_t index, std::span<const int64_t> batch)
+      : input(index),
+        count(ops::size_of(leading_extents(type, 2))),
+        rows(type.rank() > 1 ? type.dims().rbegin()[1].value() : 1),
+        columns(type.rank() > 0 ? type.dims().back().value() : 1),
+        heads(batch, {broadcasting_strides(leading_extents(type, 2), batch.size())}) {}
 
   size_t input;
   size_t start = 0;  ///< Of its panels, in the scratch memory.
   size_t count;
   int64_t rows;
   int64_t columns;
-  ir::Ints number_of;  ///< For each head.
+  LoopNest heads;  ///< Gives the number of each one's matrix.
 };
 
-/// A task is a group of panels of queries, in one head.
-class AttentionKernel final : public target::OpaqueKernel {
+/// The queries of each head in panels, and those in groups. A task is one group.
+struct QueryDivision {
+  QueryDivision(size_t heads, size_t vectors, size_t threads)
+      : panels(divide_up(vectors, gemm::registers().panel_vectors)) {
+    constexpr size_t kTasksPerThread = 4;
+    constexpr size_t kFewThreads = 2;
+    groups = threads == 1 ? 1 : std::min(panels, divide_up(kTasksPerThread * threads, heads));
+    if (threads <= kFewThreads || heads * groups >= 2 * kTasksPerThread * threads) return;
+
+    // Narrower panels load more for each FMA, but may leave fewer threads idle in the last round.
+    const auto duration = [&](size_t panel_count, size_t group_count) {
+      constexpr double kLoadVectors = 0.3;
+      return product_of(divide_up(heads * group_count, threads), divide_up(panel_count, group_count),
+                        product_of(divide_up(vectors, panel_count)) + kLoadVectors);
+    };
+    constexpr double kLeastGain = 0.95;
+    const size_t most = std::min(vectors, 2 * kTasksPerThread * threads);
+    for (size_t count = panels; count <= most; ++count) {
+      if (duration(count, count) < kLeastGain * duration(panels, groups)) panels = groups = count;
+    }
+  }
+
+  size_t panels;
+  size_t groups;
+};
+
+/// The work for one set of extents.
+class AttentionTasks {
  public:
-  AttentionKernel(const Node& node, Workers workers)
-      : addressing_(*Attention::addressing_of(node)),
+  AttentionTasks(const Attention& op, Attention::Geometry geometry, const Operands& operands, size_t threads)
+      : geometry_(std::move(geometry)),
         lanes_(processor().lanes),
-        queries_(addressing_.result.rows),
+        queries_(geometry_.result.rows),
         vectors_(divide_up(queries_, lanes_)),
-        panels_(divide_up(vectors_, gemm::registers().panel_vectors)),
-        widest_(divide_up(vectors_, panels_) * lanes_),
-        heads_(addressing_.result.offsets.size()),
-        workers_(workers) {
-    const Attention& op = *node.op().as<Attention>();
-    const auto& [queries, keys, values] = addressing_.operands;
+        heads_(ops::size_of(geometry_.batch)) {
+    const auto& [queries, keys, values] = geometry_.operands;
     model_ = {.count = static_cast<size_t>(keys.columns),
               .depth = static_cast<size_t>(keys.rows),
               .width = static_cast<size_t>(values.columns),
               .scale = op.scale,
               .zero_masked_rows = op.zero_masked_rows};
-    constexpr size_t kTasksPerThread = 4;
-    const size_t threads = workers.threads();
-    groups_ = threads == 1 ? 1 : std::min(panels_, divide_up(kTasksPerThread * threads, heads_));
+    constexpr double kLongestTaskMicroseconds = 2000;
+    const QueryDivision division(heads_, vectors_, threads);
+    panels_ = division.panels;
+    widest_ = divide_up(vectors_, panels_) * lanes_;
+    compacts_ = panels_ > division.groups;
+    groups_ = static_cast<size_t>(std::clamp(std::ceil(head_microseconds() / kLongestTaskMicroseconds),
+                                             product_of(division.groups), product_of(panels_)));
     for (const size_t input : {Attention::kMask, Attention::kVisible}) {
-      if (node.input(input) == nullptr) break;
-      Mask& mask = masks_.emplace_back(node, input, addressing_.batch);
+      if (!operands.has(input)) break;
+      Mask& mask = masks_.emplace_back(operands.input(input), input, geometry_.batch);
       mask.start = mask_floats_;
       mask_floats_ += mask.count * panels_of(mask) * panel_floats(model_.count);
     }
-
-    info_.name = "vector:attention";
-    thread_floats_ = panel_floats(model_.depth) + panel_floats(attention::kKeysPerBlock) +
-                     panel_floats(model_.width) + compact_floats(model_.depth) + compact_floats(model_.width);
-    info_.scratch_bytes =
-        (mask_floats_ + Tasks::threads_for(heads_ * groups_, workers) * thread_floats_) * sizeof(float);
   }
 
-  void run(const KernelCall& call) const override {
-    auto* scratch = reinterpret_cast<float*>(call.scratch);
-    for (const Mask& mask : masks_) pack(mask, call);
-    Tasks(heads_ * groups_, workers_).run([&](size_t task, size_t thread) {
-      run_group(call, task / groups_, {panels_, groups_, task % groups_},
-                scratch + mask_floats_ + thread * thread_floats_);
-    });
+  /// The masks are packed into panels first, once for all heads.
+  static BoundKernel phases(const std::shared_ptr<const AttentionTasks>& tasks, int threads) {
+    BoundKernel bound;
+    bound.scratch_bytes = tasks->mask_floats_ * sizeof(float);
+    for (const Mask& mask : tasks->masks_) {
+      const size_t panels = mask.count * tasks->panels_of(mask);
+      const size_t bytes = panels * tasks->panel_floats(tasks->model_.count) * sizeof(float);
+      bound.phases.push_back(split(panels, streaming_microseconds(2 * bytes), threads,
+                                   [tasks, &mask](const KernelCall& call, size_t panel, size_t end) {
+                                     for (; panel < end; ++panel) tasks->pack(mask, call, panel);
+                                   }));
+    }
+    bound.phases.push_back(
+        {.tasks = tasks->heads_ * tasks->groups_,
+         .microseconds = product_of(tasks->heads_, tasks->head_microseconds()),
+         .thread_scratch_bytes = tasks->thread_floats() * sizeof(float),
+         .run = [tasks](const KernelCall& call, const Task& task) { tasks->run_group(call, task); }});
+    return bound;
   }
 
  private:
+  double head_microseconds() const {
+    constexpr size_t kFmaCyclesPerWeight = 20;
+    // With few queries, the latency of the sums and the loads set the pace.
+    const double cycles = product_of(std::max<size_t>(vectors_, 2), model_.count,
+                                     model_.depth + model_.width + kFmaCyclesPerWeight);
+    return cycles / processor().fma_cycles_per_microsecond +
+           streaming_microseconds(2 * queries_ * (model_.depth + model_.width) * sizeof(float));
+  }
+
+  size_t thread_floats() const {
+    return panel_floats(model_.depth) + panel_floats(attention::kKeysPerBlock) + panel_floats(model_.width) +
+           compact_floats(model_.depth) + compact_floats(model_.width);
+  }
+
   size_t panel_floats(size_t rows) const {
     return round_up((rows + attention::kSpareRows) * widest_, kLineFloats);
   }
@@ -99,14 +143,12 @@ class AttentionKernel final : public target::OpaqueKernel {
   static size_t pitch_of(size_t columns) { return (divide_up(columns, kLineFloats) | 1U) * kLineFloats; }
 
   /// Keys and values that several panels read are first copied to a compact buffer, which stays in cache.
-  size_t compact_floats(size_t columns) const {
-    return panels_ > groups_ ? model_.count * pitch_of(columns) : 0;
-  }
+  size_t compact_floats(size_t columns) const { return compacts_ ? model_.count * pitch_of(columns) : 0; }
 
-  Strided<const float> compact(Strided<const float> matrix, size_t columns, float* room) const {
-    if (compact_floats(columns) == 0) return matrix;
+  Strided<const float> compact(Strided<const float> matrix, size_t columns, float* room, bool is_new) const {
+    if (!compacts_) return matrix;
     const Strided<float> copy = dense(room, pitch_of(columns));
-    copy_matrix(matrix, copy, model_.count, columns);
+    if (is_new) copy_matrix(matrix, copy, model_.count, columns);
     return {copy.data, copy.row_step, 1};
   }
 
@@ -118,39 +160,35 @@ class AttentionKernel final : public target::OpaqueKernel {
   // A mask that is the same for all queries needs one panel for each width, and there are two at most.
   size_t panels_of(const Mask& mask) const { return mask.rows > 1 ? panels_ : 2; }
 
-  /// Packs a mask into panels, once for all heads.
-  void pack(const Mask& mask, const KernelCall& call) const {
+  /// `number` counts the panels of all its matrices.
+  void pack(const Mask& mask, const KernelCall& call, size_t number) const {
     const bool varies = mask.rows > 1;
-    const size_t panels = panels_of(mask);
-    float* packed = reinterpret_cast<float*>(call.scratch) + mask.start;
-    workers_.split(
-        mask.count * panels, divide_up(kElementsPerThread, model_.count * widest_),
-        [&](size_t task, size_t end) {
-          for (; task < end; ++task) {
-            const size_t panel = task % panels;
-            const Share queries = varies ? queries_of(panel) : Share(0, widest_ - panel * lanes_);
-            const Strided<const float> matrix{
-                call.input<float>(mask.input) + task / panels * mask.rows * mask.columns,
-                varies ? mask.columns : 0, mask.columns > 1 ? 1 : 0};
-            copy_matrix(matrix.from_row(queries.begin).transposed(),
-                        dense(packed + task * panel_floats(model_.count), round_up(queries.size(), lanes_)),
-                        model_.count, queries.size());
-          }
-        });
+    const size_t panel = number % panels_of(mask);
+    const Share queries = varies ? queries_of(panel) : Share(0, widest_ - panel * lanes_);
+    const Strided<const float> matrix{
+        call.input<float>(mask.input) + number / panels_of(mask) * mask.rows * mask.columns,
+        varies ? mask.columns : 0, mask.columns > 1 ? 1 : 0};
+    float* packed = reinterpret_cast<float*>(call.scratch) + mask.start + number * panel_floats(model_.count);
+    copy_matrix(matrix.from_row(queries.begin).transposed(), dense(packed, round_up(queries.size(), lanes_)),
+                model_.count, queries.size());
   }
 
-  void run_group(const KernelCall& call, size_t head, Share panels, float* scratch) const {
+  void run_group(const KernelCall& call, const Task& group) const {
+    const size_t head = group.index / groups_;
+    const Share panels(panels_, groups_, group.index % groups_);
+    const bool is_new_head = group.starts_run_of(groups_);
+    auto* scratch = group.scratch_as<float>();
     const auto take = [&](size_t floats) { return std::exchange(scratch, scratch + floats); };
     const auto operand = [&](size_t i) {
-      return matrix_of(call.input<float>(i), addressing_.operands[i], head);
+      return matrix_of(call.input<float>(i), geometry_.operands[i], head);
     };
     attention::Task task = model_;
     float* queries = take(panel_floats(task.depth));
     task.queries = queries;
     task.scores = take(panel_floats(attention::kKeysPerBlock));
     task.result = take(panel_floats(task.width));
-    task.keys = compact(operand(1).transposed(), task.depth, take(compact_floats(task.depth)));
-    task.values = compact(operand(2), task.width, take(compact_floats(task.width)));
+    task.keys = compact(operand(1).transposed(), task.depth, take(compact_floats(task.depth)), is_new_head);
+    task.values = compact(operand(2), task.width, take(compact_floats(task.width)), is_new_head);
 
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
       const Share rows = queries_of(panel);
@@ -160,41 +198,63 @@ class AttentionKernel final : public target::OpaqueKernel {
         const size_t own = mask.rows > 1 ? panel : (widest_ - width) / lanes_;
         (mask.input == Attention::kMask ? task.mask : task.visible) =
             reinterpret_cast<const float*>(call.scratch) + mask.start +
-            (mask.number_of[head] * panels_of(mask) + own) * panel_floats(task.count);
+            (mask.heads.offset(0, head) * panels_of(mask) + own) * panel_floats(task.count);
       }
       copy_matrix(operand(0).from_row(rows.begin).transposed(), dense(queries, width), task.depth,
                   rows.size());
       attention::attend(task);
       copy_matrix({task.result, 1, static_cast<int64_t>(width)},
-                  matrix_of(call.output<float>(), addressing_.result, head).from_row(rows.begin), rows.size(),
+                  matrix_of(call.output<float>(), geometry_.result, head).from_row(rows.begin), rows.size(),
                   task.width);
     }
   }
 
-  Attention::Addressing addressing_;
+  Attention::Geometry geometry_;
   attention::Task model_{};  // What all tasks share.
-  std::vector<Mask> masks_;
+  SmallVector<Mask, 2> masks_;
   size_t mask_floats_ = 0;
   size_t lanes_;
   size_t queries_;
   size_t vectors_;
+  size_t heads_;
   size_t panels_;
   size_t widest_;
-  size_t heads_;
   size_t groups_;
-  size_t thread_floats_;
-  Workers workers_;
+  bool compacts_;
+};
+
+class AttentionKernel final : public target::Kernel {
+ public:
+  AttentionKernel(const Node& node, Workers workers)
+      : op_(*node.op().as<Attention>()), threads_(workers.threads()) {
+    info_.name = "vector:attention";
+  }
+
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    auto geometry = op_.geometry(operands.input_facts());
+    if (!geometry) return std::nullopt;
+    return AttentionTasks::phases(
+        std::make_shared<const AttentionTasks>(op_, *std::move(geometry), operands, threads_), threads_);
+  }
+
+ private:
+  Attention op_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_attention(const Node& node, Layout region,
                                            const KernelContext& /*context*/) {
-  const bool fits = node.op().is<Attention>() && region == Layout::Plain &&
-                    node.output()->type().element() == ElementType::Float32 && Attention::addressing_of(node);
+  const auto* op = node.op().as<Attention>();
+  if (op == nullptr || region != Layout::Plain || node.output()->type().element() != ElementType::Float32)
+    return std::nullopt;
+  const std::vector<const ir::Fact*> inputs = node.input_facts();
+  const bool fits = node.is_static() ? op->geometry(inputs).has_value() : op->may_have_geometry(inputs);
   return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
 }  // namespace
 
-const KernelDef kAttention{.offer = offer_attention, .make = construct<AttentionKernel>};
+const KernelDef kAttention{
+    .offer = offer_attention, .make = construct<AttentionKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

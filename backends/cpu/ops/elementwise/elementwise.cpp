@@ -4,7 +4,6 @@
 #include "cpu/ops/elementwise/pointwise_loop.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
-#include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
 #include "tensor/elements.h"
 
@@ -15,24 +14,27 @@ namespace {
 
 /// A plain operand serves in any region if its channels are neighbours, or if it has just one.
 bool may_stay_plain(const ir::Type& operand, const ir::Type& result) {
-  return ops::broadcast_strides(operand.shape(), result.rank())[1] <= 1;
+  const ir::Dims& dims = operand.dims();
+  const size_t spatial = result.rank() - 2;
+  if (dims.size() <= spatial) return true;
+  const auto channels = dims.end() - spatial - 1;
+  return *channels == 1 || product(channels + 1, dims.end()) == 1;
 }
 
-class ElementwiseKernel final : public target::OpaqueKernel {
+class ElementwiseKernel final : public target::Kernel {
  public:
-  ElementwiseKernel(PointwiseLoop loop, const ir::Type& result, Workers workers)
-      : loop_(std::move(loop)), size_(result.byte_size() / sizeof(float)), workers_(workers) {
-    info_ = {.name = "vector:elementwise", .overwritable_inputs = loop_.overwritable_inputs()};
+  ElementwiseKernel(PointwiseLoop loop, const Node& node, Workers workers)
+      : loop_(std::move(loop)), threads_(workers.threads()) {
+    info_ = loop_.info("vector:elementwise", node);
   }
 
-  void run(const KernelCall& call) const override {
-    workers_.split(size_, kElementsPerThread, [&](size_t begin, size_t end) { loop_.run(call, begin, end); });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    return loop_.phase(operands, threads_);
   }
 
  private:
   PointwiseLoop loop_;
-  size_t size_;
-  Workers workers_;
+  int threads_;
 };
 
 bool is_fixed_batch_norm(const Node& node) {
@@ -49,20 +51,16 @@ PointwiseLoop loop_of_batch_norm(const Node& node) {
   const auto per_channel = [&](const std::vector<double>& values) {
     Shape shape(node.output()->type().rank(), 1);
     shape[1] = std::ssize(values);
-    const Tensor tensor = make_tensor(ElementType::Float32, shape, values);
-    return PointwiseLoop::Operand{.type = ir::Type::of(tensor), .own = tensor};
+    return PointwiseLoop::Operand{.own = make_tensor(ElementType::Float32, shape, values)};
   };
   using enum Function::Kind;
   if (affine.has_small_shift() && node.exactness != ir::Exactness::Full) {
-    return {node.output()->type(),
-            {{node.input(0)->type()}, per_channel(affine.scale), per_channel(affine.shift)},
-            {{{Mul}, 1}, {{Add}, 2}}};
+    return {{{.input = 0}, per_channel(affine.scale), per_channel(affine.shift)}, {{{Mul}, 1}, {{Add}, 2}}};
   }
   const auto statistic = [&](size_t input) { return read_elements<double>(statistics[input]); };
   std::vector<double> deviations = statistic(4);
   for (double& deviation : deviations) deviation = std::sqrt(deviation + op.epsilon);
-  return {node.output()->type(),
-          {{node.input(0)->type()},
+  return {{{.input = 0},
            per_channel(statistic(3)),
            per_channel(deviations),
            per_channel(statistic(1)),
@@ -81,8 +79,7 @@ std::vector<size_t> operand_inputs(const std::vector<PointwiseStep>& steps) {
 
 KernelPtr make_elementwise(const Node& node, const KernelContext& context) {
   return std::make_unique<ElementwiseKernel>(
-      is_fixed_batch_norm(node) ? loop_of_batch_norm(node) : *PointwiseLoop::of(node), node.output()->type(),
-      context.workers);
+      is_fixed_batch_norm(node) ? loop_of_batch_norm(node) : *PointwiseLoop::of(node), node, context.workers);
 }
 
 std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region,
@@ -107,6 +104,6 @@ std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region,
 
 }  // namespace
 
-const KernelDef kElementwise{.offer = offer_elementwise, .make = make_elementwise};
+const KernelDef kElementwise{.offer = offer_elementwise, .make = make_elementwise, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -67,6 +67,20 @@ std::optional<Function> function_of(const ir::Op& op, InputValues inputs) {
   return std::nullopt;
 }
 
+bool epilogue_has_operands(const ir::Node& node) {
+  return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; });
+}
+
+std::optional<std::vector<PointwiseStep>> steps_after_main_op(const ir::Node& node) {
+  std::vector<PointwiseStep> steps;
+  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
+    const auto fast = step_of(node, step);
+    if (!fast) return std::nullopt;
+    steps.push_back(*fast);
+  }
+  return steps;
+}
+
 }  // namespace
 
 std::optional<float> number_in(const ir::Value* value) {
@@ -92,26 +106,35 @@ std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueSte
 }
 
 bool is_widened_by_epilogue(const ir::Node& node) {
-  return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; }) &&
-         !main_type(node).same_dims(node.output()->type());
+  if (!epilogue_has_operands(node)) return false;
+  const ir::Type main = main_type(node);
+  const ir::Dims& result = node.output()->dims();
+  if (!main.has_rank() || main.rank() != result.size()) return true;
+  const bool has_chain = has_chained_op(node.op());
+  // Inference names each unknown anew, so an axis along which no operand varies is not compared.
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const auto varies = [&](const ir::Value* operand) {
+      return operand != nullptr && operand->type().rank() >= back && *(operand->dims().end() - back) != 1;
+    };
+    const ir::Dim& before = *(main.dims().end() - back);
+    if (before != *(result.end() - back) &&
+        (has_chain || std::ranges::any_of(node.inputs().subspan(main_inputs(node).size()), varies)))
+      return true;
+  }
+  return false;
 }
 
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {
-  if (is_widened_by_epilogue(node)) return std::nullopt;
-  std::vector<PointwiseStep> steps;
-  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
-    const auto fast = step_of(node, step);
-    if (!fast) return std::nullopt;
-    steps.push_back(*fast);
-  }
-  return steps;
+  return is_widened_by_epilogue(node) ? std::nullopt : steps_after_main_op(node);
 }
 
 std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node) {
   const auto* fused = node.op().as<ir::Fused>();
   const auto first =
       step_of(node, {fused != nullptr ? fused->main() : node.shared_op(), 0, main_inputs(node).size(), 0});
-  auto steps = first ? epilogue_steps(node) : std::nullopt;
+  if (!first || (epilogue_has_operands(node) && main_type(node).contradicts(node.output()->type())))
+    return std::nullopt;
+  auto steps = steps_after_main_op(node);
   if (steps) steps->insert(steps->begin(), *first);
   return steps;
 }

@@ -29,13 +29,14 @@ double fma_cycles_of(const Function& function);
 /// Nothing if no microkernel supports the step.
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step);
 
-/// Whether a step broadcasts the main op's result to a larger shape.
+/// Whether a step may broadcast the main op's result to a larger shape.
 bool is_widened_by_epilogue(const ir::Node& node);
 
-/// The node's epilogue. Nothing if a step has no microkernel, or widens the result.
+/// The node's epilogue. Nothing if a step has no microkernel, or may widen the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
 
-/// The node's main op, applied to its first input, and then its epilogue.
+/// The node's main op, applied to its first input, and then its epilogue. Nothing if a step has no
+/// microkernel, or provably widens the result.
 std::optional<std::vector<PointwiseStep>> all_steps(const ir::Node& node);
 
 }  // namespace graphopt::cpu

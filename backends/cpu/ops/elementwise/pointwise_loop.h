@@ -9,40 +9,54 @@
 
 namespace graphopt::cpu {
 
-/// Applies a list of steps to operand 0 and writes the call's output, one tile at a time.
+/// Whether an elementwise kernel should read windows in place. Short rows are quicker to copy together first.
+bool gains_from_strides(const ir::Type& result);
+
+/// Applies a list of steps to operand 0 and writes the call's output, one tile at a time. The operands
+/// broadcast to the output by the extents of each run.
 class PointwiseLoop {
  public:
   /// A tile stays in the first-level cache from one step to the next.
   static constexpr size_t kTileElements = 4096;
 
   struct Operand {
-    ir::Type type;
     size_t input = 0;
     Tensor own;              ///< If present, it replaces the input.
     bool is_result = false;  ///< Read the call's output in place of the input.
+
+    bool is_input() const { return !own && !is_result; }
   };
 
   /// The steps' operand numbers count in `operands`.
-  PointwiseLoop(const ir::Type& result, std::vector<Operand> operands, std::vector<PointwiseStep> steps);
+  PointwiseLoop(std::vector<Operand> operands, std::vector<PointwiseStep> steps);
 
   /// Nothing unless each of the node's parts has a microkernel.
   static std::optional<PointwiseLoop> of(const Node& node);
 
   /// The steps' operand numbers are those of the node's inputs.
-  static PointwiseLoop over(const Node& node, Operand first, std::vector<PointwiseStep> steps);
+  static PointwiseLoop over(Operand first, std::vector<PointwiseStep> steps);
 
-  const std::vector<size_t>& overwritable_inputs() const { return overwritable_inputs_; }
+  /// For a kernel of this node that begins with the loop.
+  target::KernelInfo info(std::string name, const Node& node) const;
+
+  LoopNest nest(const Operands& operands) const;
+
+  /// Its time on one thread.
+  double microseconds(size_t elements) const;
 
   /// Computes these elements of the result.
-  void run(const KernelCall& call, size_t position, size_t end) const;
+  void run(const KernelCall& call, const LoopNest& nest, size_t position, size_t end) const;
+
+  /// Computes all of it.
+  Phase phase(const Operands& operands, int threads) const;
 
  private:
-  void run_tile(const KernelCall& call, size_t position, size_t rows, size_t width) const;
+  void run_tile(const KernelCall& call, const LoopNest& nest, size_t position, size_t rows,
+                size_t width) const;
 
   std::vector<Operand> operands_;
   std::vector<PointwiseStep> steps_;
-  LoopNest nest_;
-  std::vector<size_t> overwritable_inputs_;
+  double fma_cycles_ = 0;  // For each vector.
 };
 
 }  // namespace graphopt::cpu

@@ -2,12 +2,14 @@
 #include <array>
 
 #include "cpu/ops/common/loop_nest.h"
+#include "cpu/ops/common/tasks.h"
+#include "cpu/ops/elementwise/pointwise_loop.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/cast.h"
 #include "ops/elementwise/logic.h"
-#include "tensor/sizes.h"
 #include "tensor/stored_types.h"
 
 // Casts, comparisons, Where and integer arithmetic, as plain loops over the stored types.
@@ -90,46 +92,51 @@ Loop loop_for(const Node& node) {
     case ElementType::Int64:
       return loop_on_numbers<int64_t>(op);
     case ElementType::Bool:
+      if (op.is<ops::Where>()) return choose<uint8_t>;
       return op.is<ops::Not>() ? negate : combination<uint8_t, ops::And, ops::Or>(op);
     default:
       return nullptr;
   }
 }
 
-class TypedLoopKernel final : public target::OpaqueKernel {
+class TypedLoopKernel final : public target::Kernel {
  public:
   TypedLoopKernel(const Node& node, Workers workers)
       : loop_(loop_for(node)),
-        nest_(broadcasting_nest(node)),
-        size_(element_count(node.output()->type().shape())),
         result_bytes_(bit_width(node.output()->type().element()) / 8),
-        workers_(workers) {
+        threads_(workers.threads()) {
     info_.name = "loop:typed";
-    for (const ir::Value* input : node.inputs())
+    for (const ir::Value* input : node.inputs()) {
+      if (gains_from_strides(node.output()->type()) && !input->constant())
+        info_.strided_inputs.push_back(operand_bytes_.size());
       operand_bytes_.push_back(bit_width(input->type().element()) / 8);
+    }
   }
 
-  void run(const KernelCall& call) const override {
-    workers_.split(size_, kElementsPerThread, [&](size_t position, size_t end) {
-      while (position < end) {
-        OperandRows operands{};
-        for (size_t i = 0; i < operand_bytes_.size(); ++i)
-          operands[i] = {call.inputs[i] + nest_.offset(i, position) * operand_bytes_[i],
-                         nest_.column_step(i)};
-        const size_t count = std::min(end - position, nest_.columns() - position % nest_.columns());
-        loop_(operands, call.outputs[0] + position * result_bytes_, count);
-        position += count;
-      }
-    });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    constexpr double kMicrosecondsPerElement = 0.0005;
+    const size_t size = operands.output().byte_size() / result_bytes_;
+    return split(size, product_of(size, kMicrosecondsPerElement), threads_,
+                 [this, nest = broadcasting_nest(operands)](const KernelCall& call, size_t begin,
+                                                            size_t end) { run(call, nest, begin, end); });
   }
 
  private:
+  void run(const KernelCall& call, const LoopNest& nest, size_t position, size_t end) const {
+    while (position < end) {
+      OperandRows operands{};
+      for (size_t i = 0; i < operand_bytes_.size(); ++i)
+        operands[i] = {call.inputs[i] + nest.offset(i, position) * operand_bytes_[i], nest.column_step(i)};
+      const size_t count = std::min(end - position, nest.columns() - position % nest.columns());
+      loop_(operands, call.outputs[0] + position * result_bytes_, count);
+      position += count;
+    }
+  }
+
   Loop loop_;
-  LoopNest nest_;
-  size_t size_;
   size_t result_bytes_;
   std::vector<size_t> operand_bytes_;
-  Workers workers_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_typed_loops(const Node& node, Layout region,
@@ -140,6 +147,7 @@ std::optional<LayoutOffer> offer_typed_loops(const Node& node, Layout region,
 
 }  // namespace
 
-const KernelDef kTypedLoop{.offer = offer_typed_loops, .make = construct<TypedLoopKernel>};
+const KernelDef kTypedLoop{
+    .offer = offer_typed_loops, .make = construct<TypedLoopKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -21,29 +21,37 @@
 namespace graphopt::cpu {
 namespace {
 
-Shape leading(const ir::Value* matrices) {
-  const Shape shape = matrices->type().shape();
-  return {shape.begin(), shape.end() - 2};
-}
-
 ops::Gemm flags_of(const Node& node) { return ops::gemm_attributes(main_op(node.op())); }
 
 /// A task is one band of rows of one GEMM, times one group of panels.
 struct BatchShape {
-  BatchShape(const Node& node, const KernelContext& context)
-      : count(ops::size_of(leading(node.output()))),
-        rows(node.output()->dims().rbegin()[1].value()),
-        depth(node.input(0)->dims().rbegin()[flags_of(node).transpose_a ? 1 : 0].value()),
-        columns(node.output()->dims().back().value()),
+  BatchShape(const Operands& operands, bool transpose_a, size_t threads)
+      : count(ops::size_of(leading_extents(operands.output(), 2))),
+        rows(operands.output().dims().rbegin()[1].value()),
+        depth(operands.input(0).dims().rbegin()[transpose_a ? 1 : 0].value()),
+        columns(operands.output().dims().back().value()),
         vectors(divide_up(columns, processor().lanes)),
         panels(divide_up(vectors, gemm::registers().panel_vectors)) {
     constexpr size_t kFewestRows = 24;
     const size_t fitting = processor().l2_bytes / sizeof(float);
     groups = std::min(panels, divide_up(depth * columns, fitting / 2));
     bands = divide_up(rows, std::max(kFewestRows, fitting / 8 / depth));
-    const size_t wanted = divide_up<size_t>(context.workers.threads(), count);
+    const size_t wanted = divide_up(threads, count);
     if (groups * bands < wanted) bands = std::min(divide_up(rows, kFewestRows), divide_up(wanted, groups));
     if (groups * bands < wanted) groups = std::min(panels, divide_up(wanted, bands));
+  }
+
+  /// Whether the sums keep their precision, and the offsets within A fit in 32 bits.
+  bool is_within_limits() const { return depth <= kLongestSum && product_of(rows, depth) <= INT32_MAX; }
+
+  Work work() const {
+    // The panels have two widths at most.
+    const size_t narrow = vectors / panels;
+    const size_t wider = vectors % panels;
+    double one =
+        product_of(vectors, depth) + product_of(panels - wider, gemm_fma_cycles(rows, narrow, depth));
+    if (wider > 0) one += product_of(wider, gemm_fma_cycles(rows, narrow + 1, depth));
+    return {.fma_cycles = product_of(count, one)};
   }
 
   size_t tasks() const { return count * groups * bands; }
@@ -75,47 +83,38 @@ std::optional<EpilogueSpec> epilogue_spec_of(const Node& node) {
   return steps && taken.take(node, *steps) ? std::optional(taken) : std::nullopt;
 }
 
-class BatchedMatMulKernel final : public target::OpaqueKernel {
+/// The tasks for one set of extents.
+class BatchedMatMulTasks {
  public:
-  BatchedMatMulKernel(const Node& node, const KernelContext& context)
-      : batch_(node, context),
-        operands_(nest_of(node)),
-        flags_(flags_of(node)),
-        row_step_(flags_.transpose_a ? 1 : batch_.depth),
+  BatchedMatMulTasks(const BatchShape& batch, const Operands& operands, const ops::Gemm& flags,
+                     const EpilogueSpec& epilogue)
+      : batch_(batch),
+        operands_(nest_of(operands)),
+        transpose_b_(flags.transpose_b),
+        row_step_(flags.transpose_a ? 1 : batch_.depth),
         rows_(multiples(divide_up(batch_.rows, batch_.bands), row_step_)),
-        columns_(flags_.transpose_a ? Columns(multiples(batch_.depth, batch_.rows))
-                                    : Columns::in_a_row(0, batch_.depth)),
-        epilogue_(*epilogue_spec_of(node)),
-        lanes_(processor().lanes),
-        thread_floats_(batch_.group_floats()),
-        workers_(context.workers) {
-    info_.name = "vector:stacked_product";
-    info_.scratch_bytes = Tasks::threads_for(batch_.tasks(), workers_) * thread_floats_ * sizeof(float);
-  }
+        columns_(flags.transpose_a ? Columns(multiples(batch_.depth, batch_.rows))
+                                   : Columns::in_a_row(0, batch_.depth)),
+        epilogue_(epilogue),
+        lanes_(processor().lanes) {}
 
-  void run(const KernelCall& call) const override {
-    Tasks tasks(batch_.tasks(), workers_);
-    tasks.start([&](size_t thread) {
-      float* packed = reinterpret_cast<float*>(call.scratch) + thread * thread_floats_;
-      size_t current = SIZE_MAX;
-      tasks.drain(thread, [&](size_t task) {
-        const size_t group = task / batch_.bands;
-        const size_t matrix = group / batch_.groups;
-        const Share panels(batch_.panels, batch_.groups, group % batch_.groups);
-        if (std::exchange(current, group) != group)
-          pack(call.input<float>(1) + operands_.offset(1, matrix) * batch_.depth * batch_.columns, panels,
-               packed);
-        multiply(call, matrix, {batch_.rows, batch_.bands, task % batch_.bands}, panels, packed);
-      });
-    });
+  void operator()(const KernelCall& call, const Task& task) const {
+    auto* packed = task.scratch_as<float>();
+    const size_t group = task.index / batch_.bands;
+    const size_t matrix = group / batch_.groups;
+    const Share panels(batch_.panels, batch_.groups, group % batch_.groups);
+    if (task.starts_run_of(batch_.bands))
+      pack(call.input<float>(1) + operands_.offset(1, matrix) * batch_.depth * batch_.columns, panels,
+           packed);
+    multiply(call, matrix, {batch_.rows, batch_.bands, task.index % batch_.bands}, panels, packed);
   }
 
  private:
-  static LoopNest nest_of(const Node& node) {
-    const Shape shape = leading(node.output());
+  static LoopNest nest_of(const Operands& operands) {
+    const PerAxis shape = leading_extents(operands.output(), 2);
     return {shape,
-            {ops::broadcast_strides(leading(node.input(0)), shape.size()),
-             ops::broadcast_strides(leading(node.input(1)), shape.size())}};
+            {broadcasting_strides(leading_extents(operands.input(0), 2), shape.size()),
+             broadcasting_strides(leading_extents(operands.input(1), 2), shape.size())}};
   }
 
   void pack(const float* b, Share panels, float* packed) const {
@@ -124,7 +123,7 @@ class BatchedMatMulKernel final : public target::OpaqueKernel {
       const size_t first = vectors.begin * lanes_;
       const size_t width = vectors.size() * lanes_;
       const size_t columns = std::min(width, batch_.columns - first);
-      if (flags_.transpose_b) {
+      if (transpose_b_) {
         copy_matrix({b + first * batch_.depth, 1, static_cast<int64_t>(batch_.depth)},
                     {packed, static_cast<int64_t>(width), 1}, batch_.depth, columns);
       } else {
@@ -158,14 +157,34 @@ class BatchedMatMulKernel final : public target::OpaqueKernel {
 
   BatchShape batch_;
   LoopNest operands_;
-  ops::Gemm flags_;
+  bool transpose_b_;
   size_t row_step_;
   std::vector<uint32_t> rows_;
   Columns columns_;
-  EpilogueSpec epilogue_;
+  const EpilogueSpec& epilogue_;
   size_t lanes_;
-  size_t thread_floats_;
-  Workers workers_;
+};
+
+class BatchedMatMulKernel final : public target::Kernel {
+ public:
+  BatchedMatMulKernel(const Node& node, Workers workers)
+      : flags_(flags_of(node)), epilogue_(*epilogue_spec_of(node)), threads_(workers.threads()) {
+    info_.name = "vector:stacked_product";
+  }
+
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    const BatchShape batch(operands, flags_.transpose_a, threads_);
+    if (!batch.is_within_limits()) return std::nullopt;
+    return Phase{.tasks = batch.tasks(),
+                 .microseconds = microseconds(batch.work(), 1, 1),
+                 .thread_scratch_bytes = batch.group_floats() * sizeof(float),
+                 .run = BatchedMatMulTasks(batch, operands, flags_, epilogue_)};
+  }
+
+ private:
+  ops::Gemm flags_;
+  EpilogueSpec epilogue_;
+  size_t threads_;
 };
 
 std::optional<LayoutOffer> offer_batched_matmul(const Node& node, Layout region,
@@ -176,22 +195,17 @@ std::optional<LayoutOffer> offer_batched_matmul(const Node& node, Layout region,
       convolution_of_gemm(node, region)) {
     return std::nullopt;
   }
-  const BatchShape batch(node, context);
-  if (batch.depth > kLongestSum || product_of(batch.rows, batch.depth) > INT32_MAX) return std::nullopt;
-  Work work{.fma_cycles = product_of(batch.count, batch.vectors, batch.depth)};
-  for (size_t panel = 0; panel < batch.panels; ++panel)
-    work.fma_cycles +=
-        product_of(batch.count) * gemm_fma_cycles(batch.rows, batch.vectors_of(panel).size(), batch.depth);
-  return offer_through(node, region, microseconds(work, batch.tasks(), context.workers.threads()));
-}
-
-KernelPtr make_batched_matmul(const Node& node, const KernelContext& context) {
-  return std::make_unique<BatchedMatMulKernel>(node, context);
+  const size_t threads = context.workers.threads();
+  const BatchShape batch(Operands(node), flags_of(node).transpose_a, threads);
+  if (node.is_static() && !batch.is_within_limits()) return std::nullopt;
+  return offer_through(node, region, microseconds(batch.work(), batch.tasks(), threads));
 }
 
 }  // namespace
 
-const KernelDef kBatchedMatMul{
-    .algorithm = "lowering", .offer = offer_batched_matmul, .make = make_batched_matmul};
+const KernelDef kBatchedMatMul{.algorithm = "lowering",
+                               .offer = offer_batched_matmul,
+                               .make = construct<BatchedMatMulKernel>,
+                               .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

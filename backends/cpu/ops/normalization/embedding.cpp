@@ -2,11 +2,12 @@
 
 #include "cpu/microkernels/f32/reduce.h"
 #include "cpu/ops/common/loop_nest.h"
+#include "cpu/ops/common/tasks.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
 #include "ops/common/axes.h"
 #include "ops/normalization/normalization.h"
-#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -14,77 +15,78 @@ namespace {
 using Embedding = ops::EmbedLayerNormalization;
 
 /// Each token's terms are summed where its result belongs, and normalized there.
-class EmbeddingKernel final : public target::OpaqueKernel {
+class EmbeddingKernel final : public target::Kernel {
  public:
   EmbeddingKernel(const Node& node, Workers workers)
-      : tokens_(nest_of(node)),
-        width_(node.output()->dims().back().value()),
-        count_(element_count(node.output()->type().shape()) / width_),
-        epsilon_(node.op().as<Embedding>()->epsilon),
+      : epsilon_(node.op().as<Embedding>()->epsilon),
         has_bias_(node.input(1) != nullptr),
-        workers_(workers) {
+        threads_(workers.threads()) {
     info_.name = "vector:embedding";
     for (size_t i = Embedding::kFirstTable; i < node.inputs().size(); i += 2) {
       const ir::Value* indices = node.input(i + 1);
-      terms_.push_back({i, indices != nullptr ? indices->type().element() : ElementType::Undefined,
-                        node.input(i)->dims().front().value()});
+      terms_.push_back({i, indices != nullptr ? indices->type().element() : ElementType::Undefined});
     }
   }
 
-  void run(const KernelCall& call) const override {
-    static constexpr float kZero = 0;
-    const Rows bias = has_bias_ ? Rows{call.input<float>(1), 0, 1} : Rows{&kZero, 0, 0};
-    workers_.split(count_, divide_up(kElementsPerThread, width_), [&](size_t token, size_t end) {
-      for (; token < end; ++token) {
-        float* result = call.output<float>() + token * width_;
-        const float* sum = row_of(call, 0, token);
-        for (size_t term = 1; term < terms_.size(); ++term) {
-          apply({Function::Kind::Add}, {sum, 0, 1}, {row_of(call, term, token), 0, 1}, result, 1, width_);
-          sum = result;
-        }
-        normalize_rows(sum, {1, width_, 1}, {epsilon_}, {call.input<float>(0), 0, 1}, bias, result);
-      }
-    });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    const PerAxis shape = leading_extents(operands.output(), 1);
+    SmallVector<PerAxis, 3> strides;
+    SmallVector<int64_t, 3> table_rows;
+    for (const Term& term : terms_) {
+      const ir::Type& table = operands.input(term.table);
+      strides.push_back(broadcasting_strides(operands.has(term.table + 1)
+                                                 ? logical_extents(operands.input(term.table + 1))
+                                                 : leading_extents(table, 1),
+                                             shape.size()));
+      table_rows.push_back(table.dims().front().value());
+    }
+    const size_t width = operands.output().dims().back().value();
+    return split(ops::size_of(shape),
+                 streaming_microseconds((terms_.size() + 2) * operands.output().byte_size()), threads_,
+                 [this, tokens = Tokens{{shape, strides}, std::move(table_rows), width}](
+                     const KernelCall& call, size_t token, size_t end) {
+                   for (; token < end; ++token) embed(call, tokens, token);
+                 });
   }
 
  private:
   struct Term {
     size_t table;
     ElementType indices;  // Undefined if there are none.
-    int64_t rows;
   };
 
-  static LoopNest nest_of(const Node& node) {
-    const auto leading = [](const ir::Value* rows) {
-      Shape shape = rows->type().shape();
-      shape.pop_back();
-      return shape;
-    };
-    const Shape tokens = leading(node.output());
-    std::vector<ir::Ints> strides;
-    for (size_t i = Embedding::kFirstTable; i < node.inputs().size(); i += 2) {
-      const ir::Value* indices = node.input(i + 1);
-      strides.push_back(ops::broadcast_strides(
-          indices != nullptr ? indices->type().shape() : leading(node.input(i)), tokens.size()));
+  struct Tokens {
+    LoopNest nest;
+    SmallVector<int64_t, 3> table_rows;
+    size_t width;
+  };
+
+  void embed(const KernelCall& call, const Tokens& tokens, size_t token) const {
+    static constexpr float kZero = 0;
+    const Rows bias = has_bias_ ? Rows{call.input<float>(1), 0, 1} : Rows{&kZero, 0, 0};
+    float* result = call.output<float>() + token * tokens.width;
+    const float* sum = row_of(call, tokens, 0, token);
+    for (size_t term = 1; term < terms_.size(); ++term) {
+      apply({Function::Kind::Add}, {sum, 0, 1}, {row_of(call, tokens, term, token), 0, 1}, result, 1,
+            tokens.width);
+      sum = result;
     }
-    return {tokens, strides};
+    normalize_rows(sum, {1, tokens.width, 1}, {epsilon_}, {call.input<float>(0), 0, 1}, bias, result);
   }
 
-  const float* row_of(const KernelCall& call, size_t term, size_t token) const {
-    const auto& [table, indices, rows] = terms_[term];
-    size_t row = tokens_.offset(term, token);
+  const float* row_of(const KernelCall& call, const Tokens& tokens, size_t term, size_t token) const {
+    const auto& [table, indices] = terms_[term];
+    const int64_t rows = tokens.table_rows[term];
+    size_t row = tokens.nest.offset(term, token);
     if (indices == ElementType::Int64) row = ops::resolve_index(call.input<int64_t>(table + 1)[row], rows);
     if (indices == ElementType::Int32) row = ops::resolve_index(call.input<int32_t>(table + 1)[row], rows);
-    return call.input<float>(table) + row * width_;
+    return call.input<float>(table) + row * tokens.width;
   }
 
-  LoopNest tokens_;
   std::vector<Term> terms_;
-  size_t width_;
-  size_t count_;
   float epsilon_;
   bool has_bias_;
-  Workers workers_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_embedding(const Node& node, Layout region,
@@ -106,6 +108,7 @@ std::optional<LayoutOffer> offer_embedding(const Node& node, Layout region,
 
 }  // namespace
 
-const KernelDef kEmbedding{.offer = offer_embedding, .make = construct<EmbeddingKernel>};
+const KernelDef kEmbedding{
+    .offer = offer_embedding, .make = construct<EmbeddingKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "cpu/microkernels/f32/resize_lrn.h"
-#include "cpu/ops/common/tasks.h"
 #include "cpu/ops/common/window.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
 #include "ops/normalization/normalization.h"
 #include "platform/memory.h"
@@ -13,12 +13,10 @@ namespace {
 
 /// A few pixels at a time are copied to where each one's channels are evenly spaced, with zeros around them:
 /// as [channel][pixel] from the plain layout, and as [pixel][channel] from the others.
-class LrnKernel final : public target::OpaqueKernel {
+class LrnTiles {
  public:
-  LrnKernel(const Node& node, Workers workers)
-      : workers_(workers), images_(flat_images(node.output()->type())) {
+  LrnTiles(const ops::Lrn& lrn, const ir::Type& type) : images_(flat_images(type)) {
     constexpr size_t kTileFloats = 4096;
-    const ops::Lrn& lrn = *node.op().as<ops::Lrn>();
     const size_t padded = images_.channels + lrn.size - 1;
     tile_pixels_ = std::min(std::max(kTileFloats / padded, kLineFloats), images_.width);
     const bool is_plain = images_.block == 1;
@@ -28,28 +26,22 @@ class LrnKernel final : public target::OpaqueKernel {
     results_ = tile_pixels_ * padded - (response_.window - 1) * response_.step;
     buffer_floats_ = round_up(tile_pixels_ * padded, kLineFloats) + kLineFloats;
     tiles_ = divide_up(images_.width, tile_pixels_);
-    info_ = {.name = "vector:lrn",
-             .scratch_bytes =
-                 Tasks::threads_for(images_.count * tiles_, workers) * 2 * buffer_floats_ * sizeof(float),
-             .overwritable_inputs = {0}};
   }
 
-  void run(const KernelCall& call) const override {
-    Tasks tasks(images_.count * tiles_, workers_);
-    tasks.start([&](size_t thread) {
-      float* padded = reinterpret_cast<float*>(call.scratch) + thread * 2 * buffer_floats_;
-      float* results = padded + buffer_floats_;
-      std::fill_n(padded, buffer_floats_, 0);
-      tasks.drain(thread, [&](size_t task) {
-        for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
-          std::copy_n(call.input<float>(0) + in_tensor, length,
-                      padded + (response_.window - 1) / 2 * response_.step + in_tile);
-        });
-        normalize_response(padded, response_, results_, results);
-        for_each_run(task, [&](size_t in_tensor, size_t in_tile, size_t length) {
-          std::copy_n(results + in_tile, length, call.output<float>() + in_tensor);
-        });
-      });
+  size_t count() const { return images_.count * tiles_; }
+  size_t scratch_bytes() const { return 2 * buffer_floats_ * sizeof(float); }
+
+  void operator()(const KernelCall& call, const Task& task) const {
+    auto* padded = task.scratch_as<float>();
+    float* results = padded + buffer_floats_;
+    if (task.previous == Task::kNone) std::fill_n(padded, buffer_floats_, 0);
+    for_each_run(task.index, [&](size_t in_tensor, size_t in_tile, size_t length) {
+      std::copy_n(call.input<float>(0) + in_tensor, length,
+                  padded + (response_.window - 1) / 2 * response_.step + in_tile);
+    });
+    normalize_response(padded, response_, results_, results);
+    for_each_run(task.index, [&](size_t in_tensor, size_t in_tile, size_t length) {
+      std::copy_n(results + in_tile, length, call.output<float>() + in_tensor);
     });
   }
 
@@ -70,7 +62,6 @@ class LrnKernel final : public target::OpaqueKernel {
     }
   }
 
-  Workers workers_;
   Images images_;
   Response response_{};
   size_t tile_pixels_;
@@ -78,6 +69,25 @@ class LrnKernel final : public target::OpaqueKernel {
   size_t results_;
   size_t buffer_floats_;
   size_t tiles_;
+};
+
+class LrnKernel final : public target::Kernel {
+ public:
+  LrnKernel(const Node& node, Workers /*workers*/) : lrn_(*node.op().as<ops::Lrn>()) {
+    info_ = {.name = "vector:lrn", .overwritable_inputs = {0}};
+  }
+
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    constexpr size_t kPasses = 8;  // Two copies, a logarithm and an exponential take as long.
+    const LrnTiles tiles(lrn_, operands.output());
+    return Phase{.tasks = tiles.count(),
+                 .microseconds = streaming_microseconds(kPasses * operands.output().byte_size()),
+                 .thread_scratch_bytes = tiles.scratch_bytes(),
+                 .run = tiles};
+  }
+
+ private:
+  ops::Lrn lrn_;
 };
 
 std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region, const KernelContext& /*context*/) {
@@ -92,6 +102,6 @@ std::optional<LayoutOffer> offer_lrn(const Node& node, Layout region, const Kern
 
 }  // namespace
 
-const KernelDef kLrn{.offer = offer_lrn, .make = construct<LrnKernel>};
+const KernelDef kLrn{.offer = offer_lrn, .make = construct<LrnKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "cpu/ops/elementwise/pointwise_loop.h"
+#include "cpu/ops/reduction/row_groups.h"
 #include "cpu/select/layouts.h"
 #include "ir/decompose.h"
-#include "tensor/sizes.h"
 
 namespace graphopt::cpu {
 
@@ -33,21 +33,33 @@ struct RowOp {
     return RowOp{epilogue.back().op.get(), node.inputs().subspan(first), first, std::move(prologue)};
   }
 
-  std::vector<size_t> overwritable_inputs() const {
-    return prologue ? prologue->overwritable_inputs() : std::vector<size_t>{0};
+  target::KernelInfo info(std::string name, const Node& node) const {
+    if (prologue) return prologue->info(std::move(name), node);
+    target::KernelInfo info{.name = std::move(name)};
+    if (node.input(0)->type() == node.output()->type()) info.overwritable_inputs = {0};
+    return info;
   }
 
-  /// Calls body(input, first row, rows) on a few rows at a time, while the prologue's result is in cache.
+  /// Calls body(call, input, first row, rows) on a few rows at a time, while the prologue's result is in
+  /// cache.
   template <class Body>
-  void run(const KernelCall& call, size_t count, size_t length, Workers workers, const Body& body) const {
+  Phase phase(const Operands& operands, size_t length, double fma_cycles_per_vector, int threads,
+              Body body) const {
+    const size_t size = operands.output().byte_size() / sizeof(float);
+    const ops::AxisSplit all{static_cast<int64_t>(size / length), static_cast<int64_t>(length), 1};
     const size_t group = std::max<size_t>(PointwiseLoop::kTileElements / length, 1);
-    workers.split(count, divide_up(kElementsPerThread, length), [&](size_t row, size_t end) {
-      for (; row < end; row += group) {
-        const size_t rows = std::min(group, end - row);
-        if (prologue) prologue->run(call, row * length, (row + rows) * length);
-        body((prologue ? call.output<float>() : call.input<float>(0)) + row * length, row, rows);
-      }
-    });
+    return split(
+        all.outer,
+        row_microseconds(all, fma_cycles_per_vector) + (prologue ? prologue->microseconds(size) : 0), threads,
+        [this, length, group, body = std::move(body),
+         nest = prologue ? std::optional(prologue->nest(operands)) : std::nullopt](const KernelCall& call,
+                                                                                   size_t row, size_t end) {
+          for (; row < end; row += group) {
+            const size_t rows = std::min(group, end - row);
+            if (nest) prologue->run(call, *nest, row * length, (row + rows) * length);
+            body(call, (nest ? call.output<float>() : call.input<float>(0)) + row * length, row, rows);
+          }
+        });
   }
 };
 

@@ -35,8 +35,7 @@ class ElementwiseKernel final : public target::Kernel {
     }
     return split(size, time, threads_,
                  [binary_op = binary_op_of(*op_->as<ops::QuantizedArithmetic>()),
-                  nest = broadcasting_nest(operands.isolate().nodes().front())](const KernelCall& call,
-                                                                                size_t position, size_t end) {
+                  nest = broadcasting_nest(operands)](const KernelCall& call, size_t position, size_t end) {
                    const auto operand = [&](size_t i) {
                      return Operand{call.input<uint8_t>(i) + nest.offset(i, position),
                                     nest.column_step(i) == 0};

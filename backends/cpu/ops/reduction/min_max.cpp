@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "cpu/ops/reduction/reduced_axes.h"
+#include "cpu/ops/reduction/row_groups.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
-#include "tensor/sizes.h"
 
 // ReduceMax, ReduceMin, ArgMax and ArgMin.
 
@@ -13,7 +13,14 @@ namespace graphopt::cpu {
 namespace {
 
 struct MinMax {
-  ops::AxisSplit split;
+  /// Nothing if a position might not fit in 32 bits.
+  std::optional<ops::AxisSplit> rows_of(const ir::Type& input) const {
+    const ops::AxisSplit rows = split_around(logical_extents(input), first_axis, last_axis);
+    return rows.length <= INT32_MAX ? std::optional(rows) : std::nullopt;
+  }
+
+  size_t first_axis;
+  size_t last_axis;
   bool finds_greatest;
   bool gives_positions = false;
 };
@@ -24,45 +31,43 @@ std::optional<MinMax> min_max_of(const Node& node) {
   const auto* reduction = dynamic_cast<const ops::Reduction*>(&node.op());
   if ((arg == nullptr && reduction == nullptr) || node.input(0)->type().element() != ElementType::Float32)
     return std::nullopt;
-  const Shape shape = node.input(0)->type().shape();
   if (arg != nullptr) {
-    const ops::AxisSplit split = ops::split_at(shape, ops::resolve_axis(arg->axis, shape.size()));
     if (arg->select_last_index) return std::nullopt;
-    return MinMax{split, arg->finds_greatest(), true};
+    const size_t axis = ops::resolve_axis(arg->axis, node.input(0)->type().rank());
+    return MinMax{axis, axis, arg->finds_greatest(), true};
   }
   const auto span = reduced_span(node, *reduction);
   if (!span || (reduction->kind() != Kind::Max && reduction->kind() != Kind::Min)) return std::nullopt;
-  const int64_t outer = ops::split_at(shape, span->first).outer;
-  const int64_t inner = ops::split_at(shape, span->second).inner;
-  return MinMax{{outer, ops::size_of(shape) / outer / inner, inner}, reduction->kind() == Kind::Max};
+  return MinMax{span->first, span->second, reduction->kind() == Kind::Max};
 }
 
 /// A few rows are processed together, so that no comparison waits for the one before.
-class MinMaxKernel final : public target::OpaqueKernel {
+class MinMaxKernel final : public target::Kernel {
  public:
-  MinMaxKernel(const Node& node, Workers workers) : search_(*min_max_of(node)), workers_(workers) {
+  MinMaxKernel(const Node& node, Workers workers) : search_(*min_max_of(node)), threads_(workers.threads()) {
     info_.name = "loop:extremes";
   }
 
-  void run(const KernelCall& call) const override {
-    const size_t inner = search_.split.inner;
-    workers_.split(search_.split.rows(), divide_up<size_t>(kElementsPerThread, search_.split.length),
-                   [&](size_t row, size_t end) {
-                     while (row < end) {
-                       const size_t count =
-                           std::min({kRowsAtOnce, end - row, inner == 1 ? kRowsAtOnce : inner - row % inner});
-                       search_rows(call, row, count);
-                       row += count;
-                     }
-                   });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    constexpr double kMicrosecondsPerElement = 0.0005;
+    const auto all = search_.rows_of(operands.input(0));
+    if (!all) return std::nullopt;
+    return split_rows(*all, product_of(all->rows(), all->length, kMicrosecondsPerElement), threads_,
+                      [this](const KernelCall& call, size_t offset, size_t row, RowSpan rows) {
+                        const size_t row_step = rows.step == 1 ? rows.length : 1;
+                        for (size_t done = 0; done < rows.count; done += kRowsAtOnce) {
+                          search_rows(call, offset + done * row_step, row + done,
+                                      {std::min(kRowsAtOnce, rows.count - done), rows.length, rows.step});
+                        }
+                      });
   }
 
  private:
   static constexpr size_t kRowsAtOnce = 16;
 
-  void search_rows(const KernelCall& call, size_t row, size_t count) const {
-    const auto [outer, length, inner] = search_.split;
-    const float* first = call.input<float>(0) + search_.split.offset(static_cast<int64_t>(row), 0);
+  void search_rows(const KernelCall& call, size_t offset, size_t row, RowSpan rows) const {
+    const auto [count, length, inner] = rows;
+    const float* first = call.input<float>(0) + offset;
     const size_t row_step = inner == 1 ? length : 1;
     const float sign = search_.finds_greatest ? 1 : -1;
     const bool keeps_nan = !search_.gives_positions;
@@ -70,7 +75,7 @@ class MinMaxKernel final : public target::OpaqueKernel {
     std::array<int32_t, kRowsAtOnce> positions{};
     for (size_t i = 0; i < count; ++i)
       best[i] = search_.gives_positions ? sign * first[i * row_step] : -INFINITY;
-    for (int64_t k = 0; k < length; ++k) {
+    for (size_t k = 0; k < length; ++k) {
       for (size_t i = 0; i < count; ++i) {
         const float rival = sign * first[k * inner + i * row_step];
         positions[i] += (static_cast<int32_t>(k) - positions[i]) * static_cast<int32_t>(rival > best[i]);
@@ -86,17 +91,18 @@ class MinMaxKernel final : public target::OpaqueKernel {
   }
 
   MinMax search_;
-  Workers workers_;
+  int threads_;
 };
 
 std::optional<LayoutOffer> offer_min_max(const Node& node, Layout region, const KernelContext& /*context*/) {
   const auto search = region == Layout::Plain ? min_max_of(node) : std::nullopt;
-  return search && search->split.length <= INT32_MAX ? std::optional(offer_through(node, region))
-                                                     : std::nullopt;
+  const ir::Type& input = node.input(0)->type();
+  return search && (!input.is_static() || search->rows_of(input)) ? std::optional(offer_through(node, region))
+                                                                  : std::nullopt;
 }
 
 }  // namespace
 
-const KernelDef kMinMax{.offer = offer_min_max, .make = construct<MinMaxKernel>};
+const KernelDef kMinMax{.offer = offer_min_max, .make = construct<MinMaxKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -17,30 +17,33 @@ std::optional<std::pair<size_t, size_t>> summed_axes(const Node& node) {
   return sums ? reduced_span(node, *reduction) : std::nullopt;
 }
 
-class SumKernel final : public target::OpaqueKernel {
+class SumKernel final : public target::Kernel {
  public:
-  SumKernel(const Node& node, Workers workers) : workers_(workers) {
+  SumKernel(const Node& node, Workers workers)
+      : is_mean_(static_cast<const ops::Reduction&>(node.op()).kind() == ops::Reduction::Kind::Mean),
+        threads_(workers.threads()) {
     info_.name = "vector:sum";
     const ir::Type& type = node.input(0)->type();
-    const Shape shape = type.physical_shape();
     const auto [first, last] = *summed_axes(node);
-    split_.outer = ops::split_at(shape, physical_axis(first, type.rank(), type.layout())).outer;
-    split_.inner = ops::split_at(shape, physical_axis(last, type.rank(), type.layout())).inner;
-    split_.length = ops::size_of(shape) / split_.outer / split_.inner;
-    const bool is_mean = static_cast<const ops::Reduction&>(node.op()).kind() == ops::Reduction::Kind::Mean;
-    divisor_ = is_mean ? static_cast<float>(split_.length) : 1;
+    first_axis_ = physical_axis(first, type.rank(), type.layout());
+    last_axis_ = physical_axis(last, type.rank(), type.layout());
   }
 
-  void run(const KernelCall& call) const override {
-    for_each_row_group(split_, workers_, [&](size_t offset, size_t row, RowSpan rows) {
-      sum_rows(call.input<float>(0) + offset, rows, divisor_, call.output<float>() + row);
-    });
+  std::optional<BoundKernel> bind(const Operands& operands) const override {
+    constexpr double kFmaCyclesPerVector = 2;
+    const ops::AxisSplit all = split_around(physical_extents(operands.input(0)), first_axis_, last_axis_);
+    const float divisor = is_mean_ ? static_cast<float>(all.length) : 1;
+    return split_rows(all, row_microseconds(all, kFmaCyclesPerVector), threads_,
+                      [=](const KernelCall& call, size_t offset, size_t row, RowSpan rows) {
+                        sum_rows(call.input<float>(0) + offset, rows, divisor, call.output<float>() + row);
+                      });
   }
 
  private:
-  Workers workers_;
-  ops::AxisSplit split_{};
-  float divisor_;
+  bool is_mean_;
+  int threads_;
+  size_t first_axis_;
+  size_t last_axis_;
 };
 
 /// Within a region it takes whole images, which leaves [N,C] in the plain order whatever the layout.
@@ -57,6 +60,6 @@ std::optional<LayoutOffer> offer_sum(const Node& node, Layout region, const Kern
 
 }  // namespace
 
-const KernelDef kSum{.offer = offer_sum, .make = construct<SumKernel>};
+const KernelDef kSum{.offer = offer_sum, .make = construct<SumKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu
