@@ -109,7 +109,7 @@ SessionOptions inherit(const SessionOptions& asked, const SessionOptions& stored
   if (merged.backend != stored.backend) merged.replay = asked.replay;
   merged.max_cached_plans = std::max(merged.max_cached_plans, asked.max_cached_plans);
   if (asked.threads == 0)
-    merged.threads = std::min(stored.threads, asked.pool ? asked.pool->threads() : usable_threads());
+    merged.threads = std::min(stored.threads, asked.pool ? asked.pool->threads() : usable_processors());
   const auto is_forced = [&](const std::string& name) {
     return equal_ignoring_case(name, merged.forced_algorithm);
   };

@@ -1,7 +1,6 @@
 #include "threading/admission.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 namespace graphopt {
@@ -13,7 +12,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kTimeSlice{100};
 
 constexpr std::chrono::milliseconds kCheckInterval{1};
-constexpr std::chrono::microseconds kPollInterval{50};
 
 }  // namespace
 
@@ -56,6 +54,7 @@ void Admission::assign() {
   int workers = 0;  // Those that the requests of this priority could use.
   int admitted = 0;
   int reserved = 0;
+  int demand = 0;
   bool has_waiters = false;
   for (Request* request = first_; request != nullptr; request = request->next) {
     request->is_eligible = free-- > 0;
@@ -64,39 +63,34 @@ void Admission::assign() {
       free -= std::exchange(workers, 0);
     admitted += request->is_admitted ? 1 : 0;
     reserved += request->is_admitted || request->is_eligible ? 1 : 0;
+    demand += std::min(request->threads, count);
     has_waiters |= !request->is_eligible;
   }
   count_ = count;
   reserved_ = reserved;
   admitted_ = admitted;
   has_waiters_ = has_waiters;
+  is_contended_ = demand > count;
   changed_.notify_all();
 }
 
-void Admission::wait_until_admitted(Request& request, absl::FunctionRef<void()> check) {
+bool Admission::wait_until_admitted(Request& request, absl::FunctionRef<void()> check) {
   const bool has_used_slice =
       request.is_admitted && has_waiters_ && Clock::now() > request.admitted_at + kTimeSlice;
-  if (request.is_admitted && request.is_eligible && !has_used_slice) return;
-  {
-    std::unique_lock lock(mutex_);
-    request.is_admitted = false;
-    if (has_used_slice) {
-      dequeue(request);
-      enqueue(request);
-    }
-    assign();
-    while (
-        !changed_.wait_for(lock, kCheckInterval, [&] { return request.is_eligible && admitted_ < count_; }))
-      check();
-    request.is_admitted = true;
-    request.admitted_at = Clock::now();
-    assign();
+  if (request.is_admitted && request.is_eligible && !has_used_slice) return false;
+  std::unique_lock lock(mutex_);
+  request.is_admitted = false;
+  if (has_used_slice) {
+    dequeue(request);
+    enqueue(request);
   }
-  // Busy workers keep their share of the budget until their step ends.
-  while (busy_workers_ > 0 && admitted_ + busy_workers_ > count_) {
+  assign();
+  while (!changed_.wait_for(lock, kCheckInterval, [&] { return request.is_eligible && admitted_ < count_; }))
     check();
-    std::this_thread::sleep_for(kPollInterval);
-  }
+  request.is_admitted = true;
+  request.admitted_at = Clock::now();
+  assign();
+  return true;
 }
 
 int Admission::acquire_workers(int wanted) {

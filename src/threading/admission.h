@@ -36,8 +36,8 @@ class Admission {
   void leave(Request& request);
 
   /// Returns once the request is admitted. An admitted one may first have to yield to others. While it waits
-  /// it calls `check`, which may throw, every millisecond.
-  void wait_until_admitted(Request& request, absl::FunctionRef<void()> check);
+  /// it calls `check`, which may throw, every millisecond. Returns whether it was admitted anew.
+  bool wait_until_admitted(Request& request, absl::FunctionRef<void()> check);
 
   /// Takes up to `wanted` threads of the budget for workers, and returns how many.
   int acquire_workers(int wanted);
@@ -46,6 +46,12 @@ class Admission {
   int busy_workers() const { return busy_workers_; }
   int callers() const { return reserved_; }
   bool is_full() const { return reserved_ >= count_; }
+
+  /// Whether the runs together could use more threads than the budget has.
+  bool is_contended() const { return is_contended_; }
+
+  /// Whether workers still hold a part of the budget that has gone to a newly admitted run.
+  bool is_overdrawn() const { return busy_workers_ > 0 && admitted_ + busy_workers_ > count_; }
 
  private:
   void enqueue(Request& request);
@@ -63,6 +69,7 @@ class Admission {
   std::atomic<int> admitted_ = 0;
   std::atomic<int> reserved_ = 0;  // Admitted or eligible.
   std::atomic<bool> has_waiters_ = false;
+  std::atomic<bool> is_contended_ = false;
 
   std::atomic<int> busy_workers_ = 0;
 };

@@ -25,7 +25,7 @@ int threads_for(const ThreadPoolOptions& options) {
 }
 
 /// A program may pin each of its threads to a core of its own. So the shared pool admits a thread for every
-/// core that any of its callers may use.
+/// core that any of its callers may use. It counts SMT siblings too, which concurrent runs can fill.
 class SharedPool {
  public:
   Pool& for_this_thread() {
@@ -38,7 +38,7 @@ class SharedPool {
   }
 
  private:
-  Pool pool_{{}, /*is_elastic=*/true};
+  Pool pool_{{.threads = usable_processors()}, /*is_elastic=*/true};
   int quota_ = cgroup_cpu_quota().value_or(kMaxThreads);
   std::mutex mutex_;
   Cores cores_;
@@ -73,27 +73,63 @@ Pool::Pool(const ThreadPoolOptions& options, bool is_elastic)
   if (!is_elastic) grow_to(threads_);
 }
 
-void Pool::run(Job& job, int wanted_workers, bool is_admitted) {
-  Admission& admission = shared_.admission;
-  const int spare = std::max(threads_ - 1, wanted_workers) - admission.callers();
-  const int allowed =
-      is_admitted ? admission.acquire_workers(wanted_workers) : std::clamp(spare, 0, wanted_workers);
-  const size_t size = grow_to(std::max(allowed, std::min(admission.busy_workers(), threads_ - 1)));
-  size_t asked = 0;
-  for (int posted = 0; asked < size && posted < allowed; ++asked) {
-    ++job.workers;
-    if (workers_[asked]->offer(&job)) {
-      ++posted;
-    } else {
-      --job.workers;
-    }
+Pool::~Pool() {
+  for (size_t i = 0; i < size_; ++i) workers_[i]->stop();
+}
+
+void Pool::admit(Admission::Request& request, absl::FunctionRef<void()> check) {
+  constexpr std::chrono::microseconds kPollInterval{50};
+  if (!admission().wait_until_admitted(request, check)) return;
+  // Workers that are in a job keep their part of the budget until it ends.
+  while (admission().is_overdrawn()) {
+    if (disband_parked_teams()) continue;
+    check();
+    std::this_thread::sleep_for(kPollInterval);
   }
-  job.drain();
-  for (size_t i = 0; i < asked; ++i) {
-    if (workers_[i]->retract(&job)) --job.workers;
+}
+
+Team* Pool::staff(Team* team, int wanted, bool is_admitted) {
+  if (!is_elastic_) wanted = std::min(wanted, threads_ - 1);
+  const int present = team != nullptr ? team->workers() : 0;
+  if (present >= wanted) return team;
+  int allowed = is_admitted ? acquire_workers(wanted - present)
+                            : std::clamp(std::max(threads_ - 1, wanted) - admission().callers(), 0, wanted);
+  if (allowed == 0) return team;
+  const size_t size =
+      grow_to(std::max(present + allowed, std::min(admission().busy_workers(), threads_ - 1)));
+  for (size_t i = 0; i < size && team == nullptr; ++i) {
+    if (shared_.teams[i]->take_if_free()) team = shared_.teams[i].get();
   }
-  shared_.wait_for_workers(job);
-  if (is_admitted) admission.release_workers(allowed);
+  // In a fixed order, so that a lone caller's workers have the same numbers in every run.
+  for (size_t i = 0; i < size && team != nullptr && allowed > 0; ++i) {
+    if (team->recruit(*workers_[i])) --allowed;
+  }
+  if (is_admitted && allowed > 0) admission().release_workers(allowed);
+  return team;
+}
+
+void Pool::disband(Team& team, bool is_admitted) {
+  const int workers = team.workers();
+  team.disband();
+  if (is_admitted) admission().release_workers(workers);
+}
+
+int Pool::acquire_workers(int wanted) {
+  const int granted = admission().acquire_workers(wanted);
+  if (granted == wanted || !disband_parked_teams()) return granted;
+  return granted + admission().acquire_workers(wanted - granted);
+}
+
+/// A run in a long serial step would otherwise keep its workers from the others. Returns whether there were
+/// any.
+bool Pool::disband_parked_teams() {
+  bool has_found = false;
+  for (size_t i = 0; i < size_ && admission().busy_workers() > 0; ++i) {
+    if (!shared_.teams[i]->take_if_parked()) continue;
+    disband(*shared_.teams[i], /*is_admitted=*/true);
+    has_found = true;
+  }
+  return has_found;
 }
 
 size_t Pool::grow_to(size_t wanted) {
@@ -101,7 +137,10 @@ size_t Pool::grow_to(size_t wanted) {
   if (size_ >= wanted) return size_;
   const std::scoped_lock lock(mutex_);
   try {
-    for (; size_ < wanted; ++size_) workers_[size_] = std::make_unique<Worker>(shared_);
+    for (; size_ < wanted; ++size_) {
+      shared_.teams[size_] = std::make_unique<Team>(static_cast<uint16_t>(size_));
+      workers_[size_] = std::make_unique<Worker>(shared_);
+    }
   } catch (const std::exception& fault) {
     // Fewer threads are slower, but give the same result.
     if (!std::exchange(has_warned_, true))
@@ -110,7 +149,7 @@ size_t Pool::grow_to(size_t wanted) {
   return size_;
 }
 
-// Their destructors would wait for threads that the child lacks. The next job starts new ones.
+// The child lacks their threads, and so cannot stop them. The next job starts new ones, with new teams.
 void Pool::forget_workers() {
   for (std::unique_ptr<Worker>& worker : workers_) std::ignore = worker.release();
   size_ = 0;

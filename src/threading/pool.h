@@ -18,15 +18,27 @@ class Pool {
 
   /// An elastic pool starts as many threads as are asked for, on demand. Any other starts its threads now.
   Pool(const ThreadPoolOptions& options, bool is_elastic);
+  ~Pool();
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
 
   int threads() const { return threads_; }
   const Cores& cores() const { return shared_.cores; }
+  std::chrono::microseconds spin() const { return shared_.spin; }
   Admission& admission() { return shared_.admission; }
 
-  /// A job outside any run, as in a load, bypasses admission, and uses only the cores that runs leave free.
-  void run(Job& job, int wanted_workers, bool is_admitted);
+  /// Returns once the run may compute. While it waits it calls `check`, which may throw.
+  void admit(Admission::Request& request, absl::FunctionRef<void()> check);
+
+  /// Brings a team up to `wanted` workers, as far as it can. For null it takes a free team, or returns null
+  /// if it may have no worker. The workers of an admitted run count against the budget until they are
+  /// disbanded.
+  Team* staff(Team* team, int wanted, bool is_admitted);
+  void disband(Team& team, bool is_admitted);
 
  private:
+  int acquire_workers(int wanted);
+  bool disband_parked_teams();
   size_t grow_to(size_t wanted);
   void forget_workers();
 

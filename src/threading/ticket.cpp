@@ -10,25 +10,30 @@ thread_local Ticket* current_ticket = nullptr;
 }  // namespace
 
 Ticket::Ticket(int priority, int threads) : request_{priority, threads} {
-  if (current_ticket != nullptr || Job::is_draining()) return;
-  admission_ = &Pool::current().admission();
-  admission_->join(request_);
+  if (current_ticket != nullptr || Job::is_in_task()) return;
+  Pool& pool = Pool::current();
+  pool.admission().join(request_);
+  region_.emplace(pool, /*is_admitted=*/true);
   current_ticket = this;
 }
 
 Ticket::~Ticket() {
-  if (admission_ == nullptr) return;
+  if (!region_) return;
   current_ticket = nullptr;
-  admission_->leave(request_);
+  Admission& admission = region_->pool().admission();
+  region_.reset();
+  admission.leave(request_);
 }
 
-bool Ticket::is_held_in(const Admission& admission) {
-  return current_ticket != nullptr && current_ticket->admission_ == &admission;
+Region* Ticket::region_in(const Pool& pool) {
+  if (current_ticket == nullptr) return nullptr;
+  std::optional<Region>& region = current_ticket->region_;
+  return region && &region->pool() == &pool ? &*region : nullptr;
 }
 
 void Ticket::wait(absl::FunctionRef<void()> check) {
-  if (current_ticket != nullptr && !Job::is_draining())
-    current_ticket->admission_->wait_until_admitted(current_ticket->request_, check);
+  if (current_ticket != nullptr && current_ticket->region_ && !Job::is_in_task())
+    current_ticket->region_->pool().admit(current_ticket->request_, check);
 }
 
 }  // namespace graphopt

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <optional>
+
 #include "threading/admission.h"
+#include "threading/region.h"
 
 namespace graphopt {
 
-/// A run's request for admission to the current pool. A nested run, as in a custom op, uses the outer run's.
+/// A run's request for admission to the current pool, and its parallel region. A nested run, as in a custom
+/// op, uses the outer run's.
 class Ticket {
  public:
   Ticket(int priority, int threads);
@@ -12,15 +16,15 @@ class Ticket {
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
-  /// Whether the calling thread holds a ticket for this pool.
-  static bool is_held_in(const Admission& admission);
+  /// That of the calling thread's ticket, if it holds one for this pool.
+  static Region* region_in(const Pool& pool);
 
   /// Called before each step. Blocks while other runs take precedence over this thread's ticket.
   static void wait(absl::FunctionRef<void()> check);
 
  private:
   Admission::Request request_;
-  Admission* admission_ = nullptr;
+  std::optional<Region> region_;  // None for a nested run.
 };
 
 }  // namespace graphopt

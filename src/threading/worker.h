@@ -1,35 +1,18 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <cstddef>
-#include <exception>
-#include <mutex>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <thread>
 
-#include <absl/functional/function_ref.h>
 #include "platform/cores.h"
-#include "platform/float_mode.h"
 #include "threading/admission.h"
+#include "threading/team.h"
 
 namespace graphopt {
-
-/// One call of Workers::run(). It lives on the caller's stack.
-struct Job {
-  size_t count;
-  absl::FunctionRef<void(size_t)> task;
-  FloatMode mode = FloatMode::current();
-  std::atomic<size_t> next{0};
-  std::atomic<int> workers{0};
-  std::atomic_flag failed;
-  std::exception_ptr failure;
-
-  /// Does tasks until there are none left.
-  void drain() noexcept;
-
-  static bool is_draining();
-};
 
 /// What a pool's threads share.
 struct PoolState {
@@ -37,34 +20,51 @@ struct PoolState {
   std::chrono::microseconds spin;
   Cores cores;
 
-  /// Counts the jobs that workers have finished. A caller waits on this, as a finished job may be destroyed.
-  std::atomic<uint32_t> departures{0};
-
-  void wait_for_workers(const Job& job);
+  /// One for each worker, so that no caller has to allocate one.
+  std::array<std::unique_ptr<Team>, kMaxThreads> teams;
 };
 
-/// A pool thread. Callers post jobs to its mailbox, and take back one that it has not begun.
-class alignas(64) Worker {
+/// A pool thread. It does the jobs of the team that it is assigned to. Callers assign and dismiss it between
+/// their jobs, and need no answer.
+class alignas(kCacheLine) Worker {
  public:
-  explicit Worker(PoolState& pool);
-  ~Worker();
+  struct alignas(uint32_t) Assignment {
+    uint16_t team = 0;
+    uint16_t thread = 0;  ///< Its number in the team, or 0 if it has none.
 
-  bool offer(Job* job);
-  bool retract(Job* job);
+    friend bool operator==(Assignment, Assignment) = default;
+  };
+
+  explicit Worker(PoolState& pool);
+
+  /// Ends the thread. Workers wake each other, so all must be stopped before any is destroyed.
+  void stop();
+
+  /// Returns false if it has a team already.
+  bool assign(Assignment assignment);
+  void dismiss() { assignment_.store({}, std::memory_order_release); }
+
+  void wake();
 
  private:
-  void serve();
-  void wait_for_mail();
-  void steer_away();
-  void stop_steering();
+  enum class State : uint32_t { Awake, Asleep, BeingWoken };
 
-  std::atomic<void*> mailbox_{nullptr};  // Null when idle, a Job when posted, `this` when working.
-  std::atomic<bool> is_asleep_{false};
-  std::atomic<bool> is_ending_{false};
+  struct Call {
+    Assignment assignment;
+    Team::Range range;
+  };
+
+  void serve();
+  std::optional<Call> call_after(const Call& last) const;
+  void sleep_unless(absl::FunctionRef<bool()> is_wanted);
+  void finish_waking();
+  void wait_until_woken();
+
+  std::atomic<Assignment> assignment_{Assignment{0, 0}};
+  std::atomic<State> state_ = State::BeingWoken;
+  std::atomic<bool> is_ending_ = false;
   PoolState& shared_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  Cores unsteered_;  // Empty unless it is steered.
+  Cores unsteered_;  // Empty unless it is steered. It is the waker's while the state is BeingWoken.
   std::thread thread_;
 };
 

@@ -93,6 +93,29 @@ TEST_F(CgroupMemory, ReadsVersion1WhereAContainerSeesItsOwnAsTheRoot) {
   EXPECT_EQ(limit(/*swap=*/500), 4200);
 }
 
+class CpuTopology : public CgroupQuota {
+ protected:
+  void set_siblings(const std::vector<std::string>& lists) const {
+    for (size_t i = 0; i < lists.size(); ++i)
+      write("sys/devices/system/cpu/cpu" + std::to_string(i) + "/topology/thread_siblings_list", lists[i]);
+  }
+
+  int cores(const std::vector<int>& processors) const { return count_cores(processors, folder()); }
+};
+
+TEST_F(CpuTopology, SiblingsInTheMaskCountOnce) {
+  set_siblings({"0,2", "1,3", "0,2", "1,3", "4-5", "4-5", "6"});
+  EXPECT_EQ(cores({0, 1, 2, 3, 4, 5, 6}), 4);
+  EXPECT_EQ(cores({0, 2}), 1);
+  EXPECT_EQ(cores({2, 3, 5}), 3);
+}
+
+TEST_F(CpuTopology, AnUnknownProcessorIsACore) {
+  EXPECT_EQ(cores({0, 1, 7}), 3);
+  set_siblings({"0-1", "0-1", ""});
+  EXPECT_EQ(cores({0, 1, 2, 7}), 3);
+}
+
 TEST(UsableThreads, FollowTheAffinityMask) {
   std::thread([] {
     cpu_set_t mask;
@@ -100,6 +123,7 @@ TEST(UsableThreads, FollowTheAffinityMask) {
     CPU_SET(sched_getcpu(), &mask);
     ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);
     EXPECT_EQ(usable_threads(), 1);
+    EXPECT_EQ(usable_processors(), 1);
   }).join();
 }
 

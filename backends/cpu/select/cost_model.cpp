@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tensor/sizes.h"
+#include "threading/synchronization_cost.h"
 
 namespace graphopt::cpu {
 namespace {
@@ -14,6 +15,16 @@ constexpr double kLlcBytesPerMicrosecond = 60'000;
 // This many cores saturate the DRAM bandwidth.
 constexpr size_t kCoresThatSaturateMemory = 6;
 
+/// The time of the thread that has this share of the work.
+double microseconds_of_share(const Work& work, double share) {
+  constexpr double kExposed = 0.3;  // Prefetching never hides all of the shorter time behind the longer.
+  const double computing = share * work.fma_cycles / processor().fma_cycles_per_microsecond;
+  const double moving =
+      std::max(share, 1 / product_of(kCoresThatSaturateMemory)) * work.dram_bytes / kDramBytesPerMicrosecond +
+      share * work.llc_bytes / kLlcBytesPerMicrosecond;
+  return std::max(computing, moving) + kExposed * std::min(computing, moving);
+}
+
 }  // namespace
 
 Work& Work::operator+=(const Work& other) {
@@ -24,13 +35,9 @@ Work& Work::operator+=(const Work& other) {
 }
 
 double microseconds(const Work& work, size_t tasks, size_t threads) {
-  constexpr double kExposed = 0.3;  // Prefetching never hides all of the shorter time behind the longer.
-  const double share = product_of(divide_up(tasks, threads)) / product_of(tasks);
-  const double computing = share * work.fma_cycles / processor().fma_cycles_per_microsecond;
-  const double moving =
-      std::max(share, 1 / product_of(kCoresThatSaturateMemory)) * work.dram_bytes / kDramBytesPerMicrosecond +
-      share * work.llc_bytes / kLlcBytesPerMicrosecond;
-  return std::max(computing, moving) + kExposed * std::min(computing, moving);
+  const size_t used = threads_worth(microseconds_of_share(work, 1), std::min(tasks, threads));
+  const double share = used == 1 ? 1 : product_of(divide_up(tasks, used)) / product_of(tasks);
+  return microseconds_of_share(work, share) + synchronization_microseconds(used);
 }
 
 double streaming_microseconds(size_t bytes) {
