@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "bindings.h"
+#include "keyboard_interrupt.h"
 
 // Whatever may wait does so without the GIL: the thread that it waits for may want it, to log.
 
@@ -69,15 +70,17 @@ Session from_memory(const nb::bytes& model, SessionOptions options) {
 std::vector<Tensor> run(const Session& session, const ByName<Tensor>& inputs, std::vector<Tensor> outputs,
                         std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
   const auto named = renamed<NamedTensors>(inputs);
-  without_gil([&] { session.run(named, outputs, run_options(timeout, stream, outputs_on_device)); });
+  run_interruptibly(run_options(timeout, stream, outputs_on_device),
+                    [&](const RunOptions& options) { session.run(named, outputs, options); });
   return outputs;
 }
 
 std::vector<Value> run_values(const Session& session, const ByName<Value>& inputs,
                               std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
   const auto named = renamed<NamedValues>(inputs, to_any);
-  const std::vector<AnyValue> results =
-      without_gil([&] { return session.run_values(named, run_options(timeout, stream, outputs_on_device)); });
+  std::vector<AnyValue> results;
+  run_interruptibly(run_options(timeout, stream, outputs_on_device),
+                    [&](const RunOptions& options) { results = session.run_values(named, options); });
   std::vector<Value> values(results.size());
   std::ranges::transform(results, values.begin(), from_any);
   return values;

@@ -2,6 +2,7 @@ import ast
 import logging
 import multiprocessing
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -79,6 +80,53 @@ def test_python_goes_on_during_a_run():
         over.set()
         sys.setswitchinterval(interval)
     assert sum(seen) > 3
+
+
+def run_until_ctrl_c():
+    """Presses it again and again, in case the run has not begun."""
+    session = graphopt.Session(model(ENDLESS))
+    over = threading.Event()
+
+    def press():
+        while not over.wait(0.05):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    presser = threading.Thread(target=press)
+    try:
+        presser.start()
+        session.run({"x": np.ones(1, np.float32)})
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        over.set()
+        presser.join()
+
+
+@pytest.fixture
+def sigint_restored():
+    usual = signal.getsignal(signal.SIGINT)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.usefixtures("sigint_restored")
+def test_ctrl_c_stops_a_run():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_until_ctrl_c()
+
+
+@pytest.mark.usefixtures("sigint_restored")
+def test_a_run_goes_on_until_the_program_s_handler_raises():
+    calls = []
+
+    def give_up_in_the_end(*_):
+        calls.append(None)
+        if len(calls) == 3:
+            raise TimeoutError
+
+    signal.signal(signal.SIGINT, give_up_in_the_end)
+    with pytest.raises(TimeoutError):
+        run_until_ctrl_c()
 
 
 def test_messages_go_to_logging_and_a_load_s_warnings_are_shown(caplog):

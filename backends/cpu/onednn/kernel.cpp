@@ -79,9 +79,10 @@ Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descript
 }
 
 Argument PrimitiveKernel::prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                                    absl::FunctionRef<void(const Tensor&, std::byte*)> pack) {
+                                    absl::FunctionRef<void(const Tensor&, std::byte*)> pack,
+                                    std::string_view part) {
   info_.prepacked_inputs.push_back(index);
-  const std::string key = text("onednn:{}:{}:", node.op().name(), id) + key_of(descriptor);
+  const std::string key = text("onednn:{}:{}:{}", node.op().name(), id, part) + key_of(descriptor);
   return {id, descriptor, Argument::Source::Prepacked, 0,
           node.input(index)->constant()->prepacked(key, [&](const Tensor& plain) {
             const std::shared_ptr<std::byte> bytes = allocate_bytes(descriptor.get_size());

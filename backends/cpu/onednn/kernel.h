@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "cpu/onednn/runtime.h"
@@ -38,9 +39,10 @@ class PrimitiveKernel final : public target::Kernel {
   /// prepacked once for all plans; other weights are converted in every run.
   Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
 
-  /// Memory that `pack` fills, once for all plans, from the constant input `index`.
+  /// Memory that `pack` fills, once for all plans, from the constant input `index`. `part` tells apart
+  /// those that hold different parts of it.
   Argument prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack);
+                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack, std::string_view part = {});
 
   /// Reserves scratch memory.
   Argument scratch(int id, const Descriptor& descriptor);

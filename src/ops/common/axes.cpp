@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/assumptions.h"
+#include "platform/interruption.h"
 #include "platform/memory.h"
 
 namespace graphopt::ops {
@@ -89,8 +90,10 @@ AxisSplit split_at(const Shape& shape, size_t axis) {
 }
 
 void for_each_index(const Shape& shape, absl::FunctionRef<void(const Ints&)> visit) {
+  constexpr int64_t kVisitsPerCheck = 4096;
   Ints index(shape.size());
   for (int64_t left = size_of(shape); left > 0; --left) {
+    if (left % kVisitsPerCheck == 0) check_interruption();
     visit(index);
     for (size_t axis = shape.size(); axis-- > 0;) {
       if (++index[axis] < shape[axis]) break;

@@ -2,6 +2,7 @@
 
 #include "ops/common/axes.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
@@ -56,6 +57,7 @@ void Conv::compute(Inputs inputs, Outputs outputs) const {
       double* sums = y.data() + y.size() - taps.output_count;
       const int64_t first_channel = filter / (filters / group) * depth;
       for (int64_t channel = 0; channel < depth; ++channel) {
+        check_interruption();
         const double* plane = x.data() + (image * channels + first_channel + channel) * area;
         for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
           const double weight = weights[(filter * depth + channel) * taps.tap_count + tap];

@@ -5,6 +5,7 @@
 #include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
@@ -122,6 +123,7 @@ void ConvTranspose::compute(Inputs inputs, Outputs outputs) const {
     const int64_t filter = plane % filters;
     y.resize(y.size() + area, bias[filter]);
     for (int64_t channel = filter / shape[1] * depth; channel < (filter / shape[1] + 1) * depth; ++channel) {
+      check_interruption();
       const double* source = &x[(plane / filters * shape[0] + channel) * taps.output_count];
       for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
         const double weight = weights[(channel * shape[1] + filter % shape[1]) * taps.tap_count + tap];

@@ -4,6 +4,7 @@
 
 #include "ops/common/axes.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 // Ops on boxes and regions of images.
@@ -72,10 +73,12 @@ struct NonMaxSuppression : Definition<NonMaxSuppression, ir::SelfSizingOp> {
     const double most_overlap = inputs[3] ? read_scalar<double>(inputs[3]) : 0;
     const auto least_score = static_cast<float>(inputs[4] ? read_scalar<double>(inputs[4]) : -INFINITY);
 
+    constexpr size_t kBoxesPerCheck = 64;
     Ints rows;
     Ints waiting;
     std::vector<Box> kept;
     for (int64_t line = 0; count > 0 && line < batch * classes; ++line) {
+      check_interruption();
       const float* scores = all_scores.data<float>() + line * count;
       waiting.clear();
       kept.clear();
@@ -87,6 +90,7 @@ struct NonMaxSuppression : Definition<NonMaxSuppression, ir::SelfSizingOp> {
       };
       std::ranges::make_heap(waiting, is_worse);
       for (; !waiting.empty() && std::ssize(kept) < most; waiting.pop_back()) {
+        if (waiting.size() % kBoxesPerCheck == 0) check_interruption();
         std::ranges::pop_heap(waiting, is_worse);
         const Box box = box_at(boxes.data<float>() + (line / classes * count + waiting.back()) * 4);
         if (std::ranges::any_of(kept, [&](const Box& better) { return box.overlap(better) > most_overlap; }))
@@ -208,6 +212,7 @@ struct RoiAlign : Definition<RoiAlign> {
       for (int64_t channel = 0; channel < shape[1]; ++channel) {
         const double* plane = &x[(resolve_index(image, shape[0]) * shape[1] + channel) * shape[2] * shape[3]];
         for (const Bin& row : rows) {
+          check_interruption();
           for (const Bin& column : columns) y.push_back(pool(plane, shape[3], row, column));
         }
       }

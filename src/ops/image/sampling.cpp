@@ -7,6 +7,7 @@
 #include "ops/data_movement/movement.h"
 #include "ops/image/resize.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 // Ops that read an image between its pixels, at places that a tensor gives.
@@ -105,6 +106,7 @@ struct GridSample : Definition<GridSample> {
     const bool is_float32 = sampler.mode == Resize::Mode::Nearest && inputs[1].type() != ElementType::Float64;
     std::vector<double> y(outputs[0].size());
     for (int64_t point = 0; point < batch * points; ++point) {
+      check_interruption();
       Taps taps{{0, 1}};
       for (int64_t axis = 0; axis < axes; ++axis) {
         const double place = grid[(point + 1) * axes - 1 - axis];

@@ -6,6 +6,7 @@
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/stored_types.h"
 
 namespace graphopt::ops {
@@ -23,6 +24,7 @@ struct GemmSize {
 template <class Wide>
 void multiply(const Wide* a, const Wide* b, const GemmSize& size, std::vector<Wide>& result) {
   for (int64_t row = 0; row < size.rows; ++row) {
+    check_interruption();
     for (int64_t column = 0; column < size.columns; ++column) {
       Wide sum = 0;
       for (int64_t k = 0; k < size.depth; ++k) {
@@ -42,6 +44,7 @@ double determinant(double* matrix, int64_t size) {
   const auto at = [=](int64_t row, int64_t column) -> double& { return matrix[row * size + column]; };
   double result = 1;
   for (int64_t k = 0; k < size; ++k) {
+    check_interruption();
     int64_t pivot = k;
     for (int64_t row = k + 1; row < size; ++row) {
       if (std::abs(at(row, k)) > std::abs(at(pivot, k))) pivot = row;

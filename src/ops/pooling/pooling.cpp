@@ -6,10 +6,13 @@
 #include "ops/data_movement/movement.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
 namespace {
+
+constexpr int64_t kWindowsPerCheck = 256;
 
 Fields pooling_fields(Window& window, ir::Field own) {
   Fields all = window.fields();
@@ -45,6 +48,7 @@ struct LpPool : Definition<LpPool> {
     const auto x = read_elements<double>(inputs[0]);
     std::vector<double> norms(outputs[0].size());
     for (int64_t i = 0; i < std::ssize(norms); ++i) {
+      if (i % kWindowsPerCheck == 0) check_interruption();
       for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
         const int64_t offset = taps.of_tap(tap)[i % taps.output_count];
         if (offset >= 0) norms[i] += std::pow(std::abs(x[i / taps.output_count * area + offset]), p);
@@ -99,6 +103,7 @@ void MaxPool::compute(Inputs inputs, Outputs outputs) const {
   Ints indices(maxima.size(), -1);
   for (int64_t plane = 0; plane < batch * channels; ++plane) {
     for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+      check_interruption();
       int64_t i = plane * taps.output_count;
       for (const int64_t offset : taps.of_tap(tap)) {
         if (offset >= 0 && (indices[i] < 0 || sorts_before(maxima[i], x[plane * area + offset]))) {
@@ -126,6 +131,7 @@ void AveragePool::compute(Inputs inputs, Outputs outputs) const {
   std::vector<double> means;
   for (int64_t plane = 0; plane < batch * channels; ++plane) {
     for (int64_t position = 0; position < taps.output_count; ++position) {
+      if (position % kWindowsPerCheck == 0) check_interruption();
       double sum = 0;
       double count = 0;
       for (int64_t tap = 0; tap < taps.tap_count; ++tap) {

@@ -9,6 +9,7 @@
 #include "ops/common/axes.h"
 #include "ops/elementwise/activations.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
@@ -220,6 +221,7 @@ void Recurrent::compute(Inputs inputs, Outputs outputs) const {
       const int64_t first = (way * batch + entry) * size;
       const int64_t length = checked_length(lengths[entry], steps);
       for (int64_t i = 0; i < length; ++i) {
+        check_interruption();
         const int64_t time = way == 1 || direction == Direction::Reverse ? length - 1 - i : i;
         stepper.step(std::span(x).subspan((time * batch + entry) * width, width),
                      std::span(hidden).subspan(first, size), std::span(cells).subspan(first, size));

@@ -4,6 +4,7 @@
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 
 // Ops that accumulate along one axis, or rank the elements on it.
 
@@ -94,6 +95,7 @@ struct TopK : Definition<TopK> {
     with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
       const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
       for (int64_t row = 0; row < from.rows(); ++row) {
+        check_interruption();
         for (int64_t k = 0; const int64_t position : leaders(values, from, row, to.length, largest)) {
           copy_elements(inputs[0], from.offset(row, position), outputs[0], to.offset(row, k));
           indices[to.offset(row, k++)] = position;

@@ -7,6 +7,7 @@
 
 #include "ops/common/axes.h"
 #include "ops/registry.h"
+#include "platform/interruption.h"
 #include "tensor/elements.h"
 
 // Spectra. A signal's last axis holds the real part and, if its size is 2, the imaginary one.
@@ -42,8 +43,15 @@ void write_signal(Tensor& tensor, const std::vector<Complex>& signal) {
 /// Transforms each run of `length` in place.
 void transform(std::vector<Complex>& rows, size_t length, bool inverse) {
   const pocketfft::stride_t strides{static_cast<ptrdiff_t>(length * sizeof(Complex)), sizeof(Complex)};
-  pocketfft::c2c({rows.size() / length, length}, strides, strides, {1}, !inverse, rows.data(), rows.data(),
-                 inverse ? 1 / static_cast<double>(length) : 1.0);
+  constexpr size_t kElementsPerCheck = size_t{1} << 18;
+  const size_t count = rows.size() / length;
+  const size_t group = std::max<size_t>(kElementsPerCheck / length, 1);
+  for (size_t first = 0; first < count; first += group) {
+    check_interruption();
+    Complex* const data = rows.data() + first * length;
+    pocketfft::c2c({std::min(group, count - first), length}, strides, strides, {1}, !inverse, data, data,
+                   inverse ? 1 / static_cast<double>(length) : 1.0);
+  }
 }
 
 /// Inputs: the signal, the transform's length and the axis.

@@ -70,7 +70,7 @@ class Session:
 
         An input is a NumPy array or has `__dlpack__`, and is not copied if it is contiguous. On a GPU it must
         be. `outputs` are arrays to write into and return; a None among them gets a new one. A run that takes
-        more than `timeout` seconds is cancelled.
+        more than `timeout` seconds is cancelled, and Ctrl-C stops one in the main thread.
 
         With `outputs_on_device`, a GPU's new outputs are DeviceTensors. `stream` is a CUDA stream's handle,
         or has `__cuda_stream__`. The run is ordered in that stream, and may return before it is complete.
