@@ -37,7 +37,7 @@ void run_phases(BoundKernel& kernel, const KernelCall& call, int threads) {
     const size_t stride = round_up(phase.thread_scratch_bytes, kAlignment);
     parallel_for(phase.tasks, threads_for(phase, threads),
                  [&phase, call, scratch, stride](size_t index, size_t previous, size_t thread) {
-                   graphopt::check_interruption();
+                   check_interruption();
                    phase.run(call, {index, previous, scratch + thread * stride});
                  });
   }
