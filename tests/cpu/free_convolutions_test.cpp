@@ -54,7 +54,7 @@ TEST_F(FreeConvolutions, PaddingAndTheLastWindowFollowTheSizes) {
       {{{"N", 2}, {"H", 7}, {"W", 8}}, {{"N", 3}, {"H", 26}, {"W", 13}}, {{"N", 2}, {"H", 10}, {"W", 27}}});
   EXPECT_THAT(steps_for({2, 3, 9, 12}, &StepReport::kernel),
               IsSupersetOf({"vector:pooling", "vector:depthwise"}));
-  EXPECT_THAT(steps_for({2, 3, 9, 12}, &StepReport::op), Contains("Conv+Relu"));
+  EXPECT_THAT(steps_for({2, 3, 9, 12}, &StepReport::op), Contains(testing::StartsWith("Conv+Relu")));
   EXPECT_EQ(plans(), 1);
 }
 

@@ -30,16 +30,21 @@ bool is_precise_enough(const Convolution& convolution, const Tiling& tiling) {
   return winograd::points_of(tiling.span()).error_growth * kErrorOfOneTerm * std::sqrt(terms) <= kBound;
 }
 
-/// Each tile size has weights of its own, and each class of sizes chooses anew. So a node with free sizes has
-/// a usual tile, which follows from its filters alone, and a class takes another only for a clear gain.
-double free_size_penalty(const Convolution& convolution, const Tiling& tiling) {
+/// Each algorithm has weights of its own, and each class of sizes chooses anew. So a node with free sizes has
+/// a usual choice, which follows from its filters alone, and a class takes another only for a clear gain.
+/// Returns the factor on this tile's cost that brings that about.
+double bias_for_free_sizes(const Convolution& convolution, const Tiling& tiling) {
   constexpr double kMargin = 1.25;
   constexpr size_t kNarrowLayer = size_t{64} * 64;  // Those have large images, and their weights are small.
   constexpr size_t kSideOfWideLayers = 4;
+  constexpr size_t kFewestChannels = 16;  // With fewer, the transforms outweigh the GEMMs.
   const bool is_narrow = convolution.group_channels() * convolution.output.channels < kNarrowLayer;
-  const size_t usual = std::min(is_narrow ? winograd::kLargestTile : kSideOfWideLayers,
-                                winograd::kMostPoints + 1 - tiling.taps());
-  return tiling.side == usual ? 1 : kMargin;
+  const size_t usual_side = std::min(is_narrow ? winograd::kLargestTile : kSideOfWideLayers,
+                                     winograd::kMostPoints + 1 - tiling.taps());
+  const bool usually_gains =
+      tiling.stride() == 1 && tiling.taps() >= 3 &&
+      std::min(convolution.group_channels(), convolution.group_filters()) >= kFewestChannels;
+  return (tiling.side == usual_side ? 1 : kMargin) / (usually_gains ? kMargin : 1);
 }
 
 template <size_t kSide>
@@ -53,8 +58,8 @@ std::optional<LayoutOffer> offer_winograd(const Node& node, Layout region, const
                                 context.workers.threads());
   Work other = problem->common_work(*problem);
   other.fma_cycles += problem->memory_price(products.weight_floats);
-  const double penalty = node.is_static() ? 1 : free_size_penalty(*problem, tiling);
-  return problem->offer(node, region, penalty * blocks.cost(other));
+  const double bias = node.is_static() ? 1 : bias_for_free_sizes(*problem, tiling);
+  return problem->offer(node, region, bias * blocks.cost(other));
 }
 
 template <size_t kSide>
