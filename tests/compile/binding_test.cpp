@@ -9,6 +9,7 @@
 #include "common/graphs.h"
 #include "compile/arena_layout.h"
 #include "platform/memory.h"
+#include "reference/backend.h"
 #include "runtime/compiled_model.h"
 #include "tensor/elements.h"
 
@@ -203,6 +204,46 @@ TEST(Binding, LargeDerivedValuesLieInTheArena) {
     std::vector<float> ones(size, 1);
     const Tensor result = program->run({{"x", Tensor::view(ones, {size})}})[0];
     EXPECT_EQ(std::count(result.data<float>(), result.data<float>() + size, 2), size);
+  }
+}
+
+/// Its Abs asks for scratch memory of twice its input's size.
+class ScratchBackend final : public target::Backend {
+ public:
+  bool takes_free_sizes() const override { return true; }
+  bool supports_fused(const ir::Node& /*node*/) const override { return true; }
+  std::optional<target::LayoutOffer> offer(const ir::Node& /*node*/, ir::Layout /*region*/) const override {
+    return std::nullopt;
+  }
+  double reorder_cost(const ir::Type& /*type*/, ir::Layout /*layout*/) const override { return 0; }
+  target::KernelPtr lower(const ir::Node& node) const override {
+    return node.op().name() == "Abs" ? std::make_unique<Abs>() : reference::lower(node);
+  }
+
+ private:
+  struct Abs final : target::Kernel {
+    std::optional<target::BoundKernel> bind(const target::Operands& operands) const override {
+      std::optional<target::BoundKernel> bound = reference::lower(operands.node())->bind(operands);
+      if (bound) bound->scratch_bytes = 2 * operands.input(0).byte_size();
+      return bound;
+    }
+  };
+};
+
+TEST(Binding, ScratchOfUnknownSizeTakesTheRoomOfDeadTensors) {
+  const ir::Graph graph = test::parse_graph(R"(
+      input %x: float32[S,16]
+      %wide = Tile(%x, int64[2]{1,4})
+      %narrow = Slice(%wide, int64[1]{0}, int64[1]{16}, int64[1]{1})
+      %a = Abs(%narrow)
+      %y = Neg(%a)
+      output %y)");
+  const auto program = test::compile(graph, with_memory_passes(1), std::make_unique<ScratchBackend>());
+  for (const int64_t size : {3, 1000}) {
+    const runtime::BoundPlan bound = plan_for_shape(*program, {size, 16});
+    ASSERT_FALSE(bound.compiled->plan().sizes.is_empty());
+    EXPECT_EQ(bound.binding->arena_bytes(), size * (64 + 16) * sizeof(float));
+    ShadowArena(*bound.binding).check();
   }
 }
 
