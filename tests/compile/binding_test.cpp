@@ -207,10 +207,12 @@ TEST(Binding, LargeDerivedValuesLieInTheArena) {
   }
 }
 
-/// Its Abs asks for scratch memory of twice its input's size.
-class ScratchBackend final : public target::Backend {
+/// The reference kernels, on two threads and for free sizes. Its Abs asks for scratch memory of twice its
+/// input's size.
+class ReferenceWithScratch final : public target::Backend {
  public:
   bool takes_free_sizes() const override { return true; }
+  int threads() const override { return 2; }
   bool supports_fused(const ir::Node& /*node*/) const override { return true; }
   std::optional<target::LayoutOffer> offer(const ir::Node& /*node*/, ir::Layout /*region*/) const override {
     return std::nullopt;
@@ -238,7 +240,7 @@ TEST(Binding, ScratchOfUnknownSizeTakesTheRoomOfDeadTensors) {
       %a = Abs(%narrow)
       %y = Neg(%a)
       output %y)");
-  const auto program = test::compile(graph, with_memory_passes(1), std::make_unique<ScratchBackend>());
+  const auto program = test::compile(graph, with_memory_passes(2), std::make_unique<ReferenceWithScratch>());
   for (const int64_t size : {3, 1000}) {
     const runtime::BoundPlan bound = plan_for_shape(*program, {size, 16});
     ASSERT_FALSE(bound.compiled->plan().sizes.is_empty());
@@ -293,11 +295,12 @@ TEST(StepGroups, TheFirstStepThatFailsIsNamed) {
       %a = GatherElements(%x, %i)
       %b = GatherElements(%x, %j)
       output %a  output %b)");
-  const auto program = test::compile(graph, with_memory_passes(2));
+  const auto program = test::compile(graph, with_memory_passes(2), std::make_unique<ReferenceWithScratch>());
   const Shape data{4096};
   const Shape index{1};
-  ASSERT_TRUE(
-      program->model().preview(std::array{&data, &index, &index})[0].plan.binding->group_microseconds(0));
+  const runtime::BoundPlan bound = program->model().preview(std::array{&data, &index, &index})[0].plan;
+  ASSERT_EQ(bound.compiled->plan().groups.size(), 1);
+  ASSERT_TRUE(bound.binding->group_microseconds(0));
   const auto inputs = [&](int64_t i, int64_t j) -> NamedTensors {
     return {test::random_inputs(graph)[0], {"i", make_list({i})}, {"j", make_list({j})}};
   };
