@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/rounding.h"
 #include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/data_movement/physical.h"
