@@ -54,7 +54,6 @@ void add_plan(Inspection& inspection, const BoundPlan& bound) {
   }
   for (size_t i = 0; i < compiled.plan().steps.size(); ++i)
     inspection.steps.push_back(compiler::report_on(binding, i));
-  passes::add_reports(inspection.passes, compiled.passes);
   std::ranges::copy(compiled.unfused, std::back_inserter(inspection.unfused));
   inspection.arena_bytes = std::max(inspection.arena_bytes, binding.arena_bytes());
   inspection.live_bytes = std::max(inspection.live_bytes, compiler::most_live_bytes(lifetimes));
@@ -77,9 +76,11 @@ Inspection inspect_plans(const CompiledModel& model, compiler::ShapeKey shapes) 
   Inspection inspection =
       inspect_graph(model, optimized, is_one_plan ? preview[0].plan.compiled->plan().graph : optimized.graph);
   inspection.has_plan = true;
+  passes::ReportTotal total(std::move(inspection.passes));
   for (const PartitionPreview& part : preview) {
     if (part.plan.compiled) {
       add_plan(inspection, part.plan);
+      total.add(part.plan.compiled->passes);
     } else if (part.deferred != nullptr) {
       for (const ir::Node& node : part.deferred->nodes())
         inspection.steps.emplace_back(compiler::report_on(node)).kernel = "deferred";
@@ -87,6 +88,7 @@ Inspection inspect_plans(const CompiledModel& model, compiler::ShapeKey shapes) 
       inspection.steps.push_back(compiler::report_on_dynamic(*part.node));
     }
   }
+  inspection.passes = std::move(total).take();
   return inspection;
 }
 
