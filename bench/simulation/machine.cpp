@@ -131,10 +131,11 @@ void measure_dram(Machine& machine) {
   std::vector<char> bytes(2 * kBytes, 1);
   std::ranges::fill(bytes, 0);
   const auto read = [&](size_t side) { read_zeros(std::span(bytes).subspan(side * kBytes, kBytes)); };
-  const auto in_turn = [&] { Workers(1).run(2, read); };
-  machine.dram_alone = 2 * kBytes / median_of(kSamples, [&] { return time_of(in_turn); });
-  machine.dram_together =
-      kBytes / median_of(kSamples, [&] { return time_of([&] { on_two_threads(read); }); });
+  // Other programs can only lower a bandwidth, so the best counts.
+  for (size_t i = 0; i < kSamples; ++i) {
+    machine.dram_alone = std::max(machine.dram_alone, 2 * kBytes / time_of([&] { Workers(1).run(2, read); }));
+    machine.dram_together = std::max(machine.dram_together, kBytes / time_of([&] { on_two_threads(read); }));
+  }
 }
 
 double measure_slowdown() {
