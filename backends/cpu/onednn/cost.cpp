@@ -39,7 +39,7 @@ double cost_of(const Node& node, Workers workers) {
              {.fma_cycles = product_of(shape.batch, ops::size_of(shape.output), vectors) * per_result,
               .llc_bytes = std::max(tensor_bytes - product_of(core.l2_bytes), 0.0)},
              threads, threads) +
-         microseconds({.dram_bytes = product_of(node.input(1)->type().byte_size())}, threads, threads);
+         dram_microseconds(node.input(1)->type().byte_size(), threads);
 }
 
 }  // namespace graphopt::cpu::onednn

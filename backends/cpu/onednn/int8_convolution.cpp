@@ -173,10 +173,9 @@ std::optional<LayoutOffer> offer_onednn_int8_convolution(const Node& node, Layou
                      (product_of(problem->taps()) * per_tap + kFmaCyclesPerResult);
   const size_t threads = context.workers.threads();
   // oneDNN prefetches no weights, so their DRAM time adds to the compute time.
-  return problem->offer(
-      node, region,
-      kMicrosecondsPerCall + microseconds(work, threads, threads) +
-          microseconds({.dram_bytes = product_of(problem->weights->type().byte_size())}, threads, threads));
+  return problem->offer(node, region,
+                        kMicrosecondsPerCall + microseconds(work, threads, threads) +
+                            dram_microseconds(problem->weights->type().byte_size(), threads));
 }
 
 KernelPtr make_onednn_int8_convolution(const Node& node, const KernelContext& context) {

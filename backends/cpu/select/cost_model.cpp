@@ -40,6 +40,10 @@ double microseconds(const Work& work, size_t tasks, size_t threads) {
   return microseconds_of_share(work, share) + synchronization_microseconds(used);
 }
 
+double dram_microseconds(size_t bytes, size_t threads) {
+  return microseconds_of_share({.dram_bytes = product_of(bytes)}, 1 / product_of(threads));
+}
+
 double streaming_microseconds(size_t bytes) {
   constexpr double kBytesPerMicrosecond = 30'000;
   return product_of(bytes) / kBytesPerMicrosecond;

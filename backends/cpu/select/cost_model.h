@@ -19,8 +19,12 @@ struct Work {
   Work& operator+=(const Work& other);
 };
 
-/// The time of that work when it is split into `tasks` equal tasks.
+/// The time of that work as one phase of `tasks` equal tasks, on as many of the threads as it is worth, with
+/// their synchronization.
 double microseconds(const Work& work, size_t tasks, size_t threads);
+
+/// What a phase on all the threads loses by waiting for weights that it does not prefetch.
+double dram_microseconds(size_t bytes, size_t threads);
 
 /// The time that one thread takes to read or write so many bytes of activations, with little arithmetic.
 double streaming_microseconds(size_t bytes);
