@@ -38,6 +38,8 @@ TEST_F(MovementKernel, TranspositionOfEveryWidthAndTail) {
         }
       }
     }
+    expect_transposed<uint32_t>(9, 512, 0);  // Its rows share a cache set.
+    expect_transposed<uint32_t>(9, 509, 3);
   });
 }
 

@@ -55,15 +55,28 @@ HWY_INLINE void transpose_squares(D d, const T* from, int64_t from_step, T* to, 
 
 /// The last squares overlap those before them.
 template <class D, class T = hn::TFromD<D>>
-void transpose_in_squares(D d, const Transposition& matrix) {
+HWY_FLATTEN void transpose_in_squares(D d, const Transposition& matrix) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
-  const auto [from, from_step, to, to_step, rows, columns] = matrix;
-  for (int64_t next_column = 0; next_column < columns; next_column += kWidth) {
-    const int64_t column = std::min(next_column, columns - kWidth);
-    for (int64_t next_row = 0; next_row < rows; next_row += kSide<T>) {
-      const int64_t row = std::min(next_row, rows - kSide<T>);
-      transpose_squares(d, static_cast<const T*>(from) + column * from_step + row, from_step,
-                        static_cast<T*>(to) + row * to_step + column, to_step);
+  const auto* from = static_cast<const T*>(matrix.from);
+  auto* to = static_cast<T*>(matrix.to);
+  const int64_t from_step = matrix.from_step;
+  const int64_t to_step = matrix.to_step;
+  const int64_t rows = matrix.rows;
+  const int64_t columns = matrix.columns;
+  const auto transpose_at = [=](int64_t row, int64_t column) HWY_ATTR {
+    transpose_squares(d, from + column * from_step + row, from_step, to + row * to_step + column, to_step);
+  };
+  // Rows at such a distance share a cache set or two, so they are finished a few at a time.
+  constexpr int64_t kAliasingStep = 2048 / sizeof(T);
+  if (to_step > from_step && to_step % kAliasingStep == 0) {
+    for (int64_t row = 0; row < rows; row += kSide<T>) {
+      for (int64_t column = 0; column < columns; column += kWidth)
+        transpose_at(std::min(row, rows - kSide<T>), std::min(column, columns - kWidth));
+    }
+  } else {
+    for (int64_t column = 0; column < columns; column += kWidth) {
+      for (int64_t row = 0; row < rows; row += kSide<T>)
+        transpose_at(std::min(row, rows - kSide<T>), std::min(column, columns - kWidth));
     }
   }
 }

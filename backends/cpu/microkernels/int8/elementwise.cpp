@@ -127,49 +127,6 @@ void widen_bytes(const uint8_t* from, int16_t* to, size_t length, U8QuantParams 
   });
 }
 
-/// Interleaving each row with the one eight below, four times over, transposes 16 x 16.
-void transpose_square(const uint8_t* from, uint8_t* to, size_t from_step, size_t to_step) {
-  constexpr hn::Full128<uint8_t> kRow;
-  std::array<hn::Vec<decltype(kRow)>, 16> rows;
-  HWY_UNROLL(16)
-  for (size_t i = 0; i < 16; ++i) rows[i] = hn::LoadU(kRow, from + i * from_step);
-  HWY_UNROLL(4)
-  for (int round = 0; round < 4; ++round) {
-    const auto old = rows;
-    HWY_UNROLL(8)
-    for (size_t i = 0; i < 8; ++i) {
-      rows[2 * i] = hn::InterleaveLower(kRow, old[i], old[i + 8]);
-      rows[2 * i + 1] = hn::InterleaveUpper(kRow, old[i], old[i + 8]);
-    }
-  }
-  HWY_UNROLL(16)
-  for (size_t i = 0; i < 16; ++i) hn::StoreU(rows[i], kRow, to + i * to_step);
-}
-
-void transpose_bytes(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
-                     size_t to_step) {
-  constexpr size_t kSide = 16;
-  size_t done = 0;                  // Columns.
-  if (rows == 3 && to_step == 3) {  // The planes of a photo.
-    for (; done + kByteLanes <= columns; done += kByteLanes) {
-      hn::StoreInterleaved3(hn::LoadU(kBytes, from + done), hn::LoadU(kBytes, from + from_step + done),
-                            hn::LoadU(kBytes, from + 2 * from_step + done), kBytes, to + 3 * done);
-    }
-  } else if (rows >= kSide && columns >= kSide) {
-    // The last squares overlap those before them.
-    for (; done < columns; done += kSide) {
-      for (size_t row = 0; row < rows; row += kSide) {
-        const size_t i = std::min(row, rows - kSide);
-        const size_t j = std::min(done, columns - kSide);
-        transpose_square(from + i * from_step + j, to + j * to_step + i, from_step, to_step);
-      }
-    }
-  }
-  for (; done < columns; ++done) {
-    for (size_t row = 0; row < rows; ++row) to[done * to_step + row] = from[row * from_step + done];
-  }
-}
-
 }  // namespace
 }  // namespace graphopt::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -184,7 +141,6 @@ HWY_EXPORT(look_up);
 HWY_EXPORT(combine_bytes);
 HWY_EXPORT(flip_bytes);
 HWY_EXPORT(widen_bytes);
-HWY_EXPORT(transpose_bytes);
 
 void int8::quantize(const float* from, uint8_t* to, size_t count, U8QuantParams params) {
   HWY_DYNAMIC_DISPATCH(quantize_floats)(from, to, count, params);
@@ -212,11 +168,6 @@ void int8::flip(const uint8_t* from, uint8_t* to, size_t count, U8QuantParams pa
 
 void int8::widen(const uint8_t* from, int16_t* to, size_t count, U8QuantParams params) {
   HWY_DYNAMIC_DISPATCH(widen_bytes)(from, to, count, params);
-}
-
-void int8::transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
-                     size_t to_step) {
-  HWY_DYNAMIC_DISPATCH(transpose_bytes)(from, to, rows, columns, from_step, to_step);
 }
 
 }  // namespace graphopt::cpu

@@ -78,8 +78,4 @@ void combine(const BinaryOp& binary_op, Operand a, Operand b, uint8_t* to, size_
 void flip(const uint8_t* from, uint8_t* to, size_t count, U8QuantParams params);
 void widen(const uint8_t* from, int16_t* to, size_t count, U8QuantParams params);
 
-/// The steps are those from one row to the next.
-void transpose(const uint8_t* from, uint8_t* to, size_t rows, size_t columns, size_t from_step,
-               size_t to_step);
-
 }  // namespace graphopt::cpu::int8
