@@ -1,4 +1,7 @@
 #include "platform/memory.h"
+#include <array>
+#include <memory>
+
 #include "common/expectations.h"
 #include "common/graphs.h"
 #include "runtime/program.h"
@@ -39,8 +42,13 @@ TEST(HugeInput, LeavesNoPlanBehindUnlessItWasPrepared) {
     const auto program = test::compile(graph, {.threads = 1, .passes = PassSet::none()});
     if (prepares) program->prepare({{"x", huge.shape()}});
     program->run({{"x", huge}});
+    const std::array shapes{&huge.shape()};
+    const SubgraphExecutor& whole = *program->model().executor_for(shapes).whole();
+    std::weak_ptr plan = whole.class_plan_for({shapes});
+    if (plan.expired()) plan = whole.exact_plan_for({shapes});
+    ASSERT_FALSE(plan.expired());
     EXPECT_EQ(test::disagreement(*program, graph, small), "");
-    EXPECT_EQ(program->model().cached_plans(), prepares ? 2 : 1);
+    EXPECT_EQ(plan.expired(), !prepares);
   }
 }
 

@@ -57,8 +57,7 @@ void PlanCache::mark_prepared(const compiler::CompiledPlan& plan) {
 void PlanCache::evict_if(absl::FunctionRef<bool(const compiler::CompiledPlan&)> is_unwanted) {
   decltype(entries_) evicted;
   const std::scoped_lock lock(mutex_);
-  if (entries_.empty()) return;
-  for (auto next = std::next(entries_.begin()); next != entries_.end();) {
+  for (auto next = entries_.begin(); next != entries_.end();) {
     const auto position = next++;
     const Entry& entry = **position;
     if (entry.plan && !entry.is_prepared && is_unwanted(*entry.plan))

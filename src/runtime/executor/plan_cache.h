@@ -26,9 +26,10 @@ class PlanCache {
   /// Notes that the caller has asked for this plan ahead of a run, if it is here.
   void mark_prepared(const compiler::CompiledPlan& plan);
 
-  /// Spares the most recently used plan, and those that were prepared.
+  /// Spares the plans that were prepared.
   void evict_if(absl::FunctionRef<bool(const compiler::CompiledPlan&)> is_unwanted);
 
+  /// The most recently used first.
   std::vector<PlanPtr> plans() const;
   size_t size() const;
 

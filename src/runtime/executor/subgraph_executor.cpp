@@ -116,12 +116,16 @@ void SubgraphExecutor::run(std::span<const Tensor* const> inputs, std::span<Tens
 }
 
 void SubgraphExecutor::evict_plans_beyond(size_t arena_bytes) const {
+  // The latest class may have served sizes well below the typical ones, which its buffers state.
+  const std::vector<PlanPtr> classes = class_plans_.plans();
+  const compiler::CompiledPlan* latest = classes.empty() ? nullptr : classes.front().get();
   const auto is_too_large = [&](const target::Buffer& buffer) {
     return buffer.space == target::MemorySpace::Arena && buffer.bytes > arena_bytes;
   };
   for (PlanCache* cache : {&class_plans_, &exact_plans_}) {
     cache->evict_if([&](const compiler::CompiledPlan& compiled) {
-      return compiled.executable && std::ranges::any_of(compiled.plan().buffers, is_too_large);
+      return &compiled != latest && compiled.executable &&
+             std::ranges::any_of(compiled.plan().buffers, is_too_large);
     });
   }
 }

@@ -55,7 +55,7 @@ class SubgraphExecutor {
   /// Finds the plan too.
   void run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs, const RunContext& context) const;
 
-  /// Evicts the plans that have a tensor too large for such an arena, except the latest.
+  /// Evicts the plans that have a tensor too large for such an arena.
   void evict_plans_beyond(size_t arena_bytes) const;
 
   /// As Executable::release_spares(), for each plan.
