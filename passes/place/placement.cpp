@@ -89,8 +89,11 @@ class Placer {
   Value* fetch(Value* value, Storage side, Node* next, const std::string& why) {
     if (value == nullptr || value->constant() || value->type().storage() == side) return value;
     // The device has accepted its reader because these elements are known, which a copy would hide.
-    if (side == Storage::Device && value->fact().is_known())
-      return graph_.add_constant(value->fact().known_tensor());
+    if (side == Storage::Device && value->fact().is_known()) {
+      Value* known = graph_.add_constant(value->fact().known_tensor());
+      known->generic = value->generic;
+      return known;
+    }
     if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
     Node& copy = can_repeat_view(value->producer()) ? repeat_view(*value->producer(), side, next, why)
                                                     : add_copy(value, side, next, why);

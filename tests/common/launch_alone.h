@@ -127,8 +127,9 @@ class LoneNode {
     std::vector<gpu::Command> commands;
     for (const gpu::Launch& launch : sequence.launches) {
       const auto* generated = std::get_if<gpu::GeneratedKernel>(&launch.kernel);
-      kernels.push_back(generated != nullptr ? module->kernel(gpu::kernel_name(launch), generated->grid)
-                                             : std::get<gpu::DeviceKernelPtr>(launch.kernel));
+      kernels.push_back(generated != nullptr
+                            ? module->kernel(gpu::kernel_name(launch), generated->grid, generated->sizes)
+                            : std::get<gpu::DeviceKernelPtr>(launch.kernel));
       gpu::Command command{kernels.back().get()};
       for (const gpu::Parameter& parameter : launch.parameters)
         command.arguments.push_back({std::visit(region_of, parameter.operand), parameter.access});

@@ -60,9 +60,13 @@ ir::Graph load_transformer(std::string_view name, const TransformerSizes& sizes,
 
 }  // namespace
 
+ir::Graph load_free_bert(const TransformerSizes& sizes) {
+  return load_transformer("bert", sizes, {{"30522", kSmallVocabulary}});
+}
+
 ir::Graph load_bert(const TransformerSizes& sizes, int64_t tokens) {
   const std::vector types(3, ir::Type(ElementType::Int64, ir::to_dims(Shape{sizes.batch, tokens})));
-  return ir::clone(load_transformer("bert", sizes, {{"30522", kSmallVocabulary}}), types);
+  return ir::clone(load_free_bert(sizes), types);
 }
 
 NamedTensors bert_inputs(const ir::Graph& bert) {

@@ -17,6 +17,9 @@ struct TransformerSizes {
 
 ir::Graph load_bert(const TransformerSizes& sizes, int64_t tokens);
 
+/// With the batch and the length free, as it was exported.
+ir::Graph load_free_bert(const TransformerSizes& sizes);
+
 /// Every sentence but the first is padded at its end.
 NamedTensors bert_inputs(const ir::Graph& bert);
 

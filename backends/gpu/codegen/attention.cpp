@@ -29,14 +29,14 @@ std::string attention_refusal(const ir::Node& node) {
 }
 
 int64_t groups_for(const AttentionProblem& problem, AttentionTile tile) {
-  return problem.heads() * divide_up(problem.result.rows(), tile.queries);
+  return (problem.heads() * parts_of(problem.result.rows(), tile.queries)).ceiling();
 }
 
 /// Few queries leave a GPU idle unless their keys are shared out, which is worth a launch if there are many.
 int64_t splits_for(const AttentionProblem& problem, AttentionTile tile) {
   constexpr int64_t kFewestBlocks = 8;
   constexpr int64_t kMostSplits = 64;
-  const int64_t blocks = divide_up(problem.keys.rows(), kAttentionKeyBlock);
+  const int64_t blocks = divide_up(problem.keys.rows().ceiling(), kAttentionKeyBlock);
   const int64_t wanted = std::min(kBusyAttentionGroups / groups_for(problem, tile), kMostSplits);
   if (blocks < kFewestBlocks || wanted < 4) return 1;
   return divide_up(blocks, std::max<int64_t>(divide_up(blocks, wanted), 2));
@@ -49,8 +49,8 @@ std::vector<AttentionTile> attention_tiles(const AttentionProblem& problem) {
   const AttentionTile medium{16, std::min<int64_t>(128, max_group_size())};
   const AttentionTile small{8, std::min<int64_t>(64, max_group_size())};
   std::vector tiles{small};
-  if (problem.result.rows() > small.queries) tiles.insert(tiles.begin(), medium);
-  if (problem.result.rows() > medium.queries && large.items <= max_group_size())
+  if (problem.result.rows().ceiling() > small.queries) tiles.insert(tiles.begin(), medium);
+  if (problem.result.rows().ceiling() > medium.queries && large.items <= max_group_size())
     tiles.insert(tiles.begin() + (groups_for(problem, large) >= kBusyAttentionGroups ? 0 : 1), large);
   AttentionTile split = tiles.front();
   split.splits = splits_for(problem, split);

@@ -39,19 +39,29 @@ constexpr int64_t odd_pitch(int64_t columns) { return (columns / kFloat4Lanes | 
 class HeadMatrix {
  public:
   HeadMatrix(Writer& writer, const HeadMatrices& heads, const Index& head) : view_(heads.matrix) {
+    if (heads.loops) {
+      view_.origin = heads.first;
+      for (size_t i = 0; i < heads.loops->sizes.size(); ++i)
+        add_axis(view_, heads.loops->sizes[i], heads.loops->strides[i]);
+      head_ = head_.with(head, Walk(view_.shape, axes_between(2, view_.shape.size())));
+      return;
+    }
     // The heads lie on one more axis, whose stride shows how they are aligned.
-    view_.origin = std::ranges::min(heads.origins);
+    const int64_t lowest = std::ranges::min(heads.origins);
+    view_.origin = lowest;
     int64_t stride = 0;
-    for (const int64_t origin : heads.origins) stride = std::gcd(stride, origin - view_.origin);
+    for (const int64_t origin : heads.origins) stride = std::gcd(stride, origin - lowest);
     if (stride == 0) return;
     Shape places = heads.origins;
-    for (int64_t& place : places) place = (place - view_.origin) / stride;
+    for (int64_t& place : places) place = (place - lowest) / stride;
     const size_t axis = add_axis(view_, std::ranges::max(places) + 1, stride);
     head_ = head_.with(writer.let("place", look_up(writer, places, head)), along(axis));
   }
 
   const TensorView& view() const { return view_; }
-  bool lies_in_rows() const { return std::abs(view_.strides[1]) <= std::abs(view_.strides[0]); }
+  bool lies_in_rows() const {
+    return std::abs(view_.strides[1].value()) <= std::abs(view_.strides[0].value());
+  }
   int64_t lanes() const { return along(1).moves_as_float4(view_) ? kFloat4Lanes : 1; }
 
   Position at(const Index& row, const Index& column, int64_t lanes = 1) const {
@@ -76,10 +86,10 @@ class HeadMatrix {
 struct TileSide {
   Index first;
   int64_t size;
-  int64_t limit;
-  int64_t covered = round_up(limit, size);  ///< By all tiles together.
+  Extent limit;
+  bool is_whole = limit.is_multiple_of(size);  ///< Whether all tiles together end at the limit.
 
-  std::string has(const Index& place) const { return covered == limit ? "" : below(first + place, limit); }
+  std::string has(const Index& place) const { return is_whole ? "" : below(first + place, limit); }
 };
 
 /// A matrix in local memory.
@@ -98,11 +108,11 @@ struct LocalMatrix {
 /// What each split of the keys leaves for the merge, as views of [heads, queries, width, splits].
 struct PartialResults {
   PartialResults(const AttentionProblem& problem, int64_t splits, LaunchSequence& sequence) {
-    const int64_t queries = problem.result.rows();
+    const Extent queries = problem.result.rows();
     const int64_t width = problem.result.columns();
     const auto add = [&](int64_t columns) {
-      const int64_t matrix = queries * columns;
-      return TensorView{sequence.add_scratch(problem.heads() * splits * matrix * sizeof(float)),
+      const Extent matrix = queries * columns;
+      return TensorView{sequence.add_scratch((problem.heads() * splits * matrix).value() * sizeof(float)),
                         ElementType::Float32,
                         {problem.heads(), queries, width, splits},
                         {splits * matrix, columns, columns > 1 ? 1 : 0, matrix}};
@@ -209,7 +219,7 @@ class TiledAttention {
 
   void divide_work() {
     const int64_t across = divide_up(problem_.result.columns(), width_);
-    const int64_t down = divide_up(problem_.result.rows(), tile_.queries);
+    const Extent down = parts_of(problem_.result.rows(), tile_.queries);
     writer_.set_grid(problem_.heads() * tile_.splits * down * across, tile_.items);
     head_ = writer_.let("head", group() / (tile_.splits * down * across));
     split_ = writer_.let("split", group() / (down * across) % tile_.splits);
@@ -246,11 +256,11 @@ class TiledAttention {
     const HeadMatrix values(writer_, problem_.values, head_);
     if (!is_sliced()) deliver(fetch(queries, rows_, {0, depth_, problem_.keys.columns()}, local_queries_));
 
-    const int64_t count = problem_.keys.rows();
-    const int64_t share = round_up(divide_up(count, tile_.splits), kAttentionKeyBlock);
+    const Extent count = problem_.keys.rows();
+    const Extent share = parts_of(parts_of(count, tile_.splits), kAttentionKeyBlock) * kAttentionKeyBlock;
     writer_.loop(0, share, kAttentionKeyBlock, [&](const Index& done) {
       const TileSide block{writer_.let("first_key", split_ * share + done), kAttentionKeyBlock, count,
-                           share * tile_.splits};
+                           !count.is_free() && share * tile_.splits == count};
       // Values and masks are on their way from global memory while the keys are scored.
       const std::vector<Delivery> deliveries = fetch(values, block, columns_, local_values_);
       const std::vector<Values> addends = load_mask(mask_, block);

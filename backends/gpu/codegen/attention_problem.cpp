@@ -1,12 +1,12 @@
 #include "gpu/codegen/attention_problem.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
-#include "gpu/codegen/view.h"
+#include "gpu/codegen/position.h"
 #include "ops/attention/attention.h"
-#include "ops/common/axes.h"
 #include "tensor/sizes.h"
 
 namespace graphopt::gpu {
@@ -22,10 +22,10 @@ class MergedAxes {
     for (size_t axis = view.shape.size(); axis-- > 0;) {
       if (view.shape[axis] == 1) continue;
       if (!sizes_.empty() && view.strides[axis] == sizes_.back() * strides_.back()) {
-        sizes_.back() *= view.shape[axis];
+        sizes_.back() *= view.shape[axis].value();
       } else {
-        sizes_.push_back(view.shape[axis]);
-        strides_.push_back(view.strides[axis]);
+        sizes_.push_back(view.shape[axis].value());
+        strides_.push_back(view.strides[axis].value());
       }
     }
   }
@@ -48,6 +48,44 @@ class MergedAxes {
   Shape strides_;
 };
 
+/// Addressing is in plain numbers. This finds the tensor's axes along which a loop runs, and gives the loop
+/// their extents. One that takes only a part of a fixed axis keeps its size, unless that `may_vary`.
+void adopt_extents(const TensorView& view, Extent& size, Extent& stride, bool may_vary) {
+  const int64_t step = stride.value();
+  const codegen::Axes order = codegen::memory_order(view);
+  auto axis =
+      std::ranges::find_if(order, [&](size_t a) { return view.strides[a].value() <= std::abs(step); });
+  if (axis == order.end()) return;
+  const int64_t unit = view.strides[*axis].value();
+  const int64_t multiple = step / unit;
+  if (step % unit != 0) {
+    stride = Extent::free(step);
+  } else {
+    const bool skips_freely = view.shape[*axis].is_free() && std::abs(multiple) > 1;
+    stride = view.strides[*axis] * (skips_freely ? Extent::free(multiple) : multiple);
+  }
+  Extent span = view.shape[*axis] / std::abs(multiple);
+  while (span.value() < size.value() && axis != order.begin()) span *= view.shape[*--axis];
+  if (span == size) {
+    size = span;
+  } else if (may_vary || span.is_free()) {
+    size = Extent::free(size.value());
+  }
+}
+
+/// The depth and the width decide the kernel's form, so they stay fixed.
+HeadMatrices with_free_extents(const TensorView& view, HeadMatrices heads) {
+  TensorView& matrix = heads.matrix;
+  adopt_extents(view, matrix.shape[0], matrix.strides[0], true);
+  Extent columns = matrix.shape[1];
+  adopt_extents(view, columns, matrix.strides[1], false);
+  heads.first = Extent::free(heads.origins.front(), codegen::kFloat4Lanes);
+  heads.loops = LoopNest::through(heads.origins);
+  for (size_t i = 0; heads.loops && i < heads.loops->sizes.size(); ++i)
+    adopt_extents(view, heads.loops->sizes[i], heads.loops->strides[i], false);
+  return heads;
+}
+
 /// Turns the numbers of elements into offsets in memory. Nothing if a row or a column wraps around an axis,
 /// and so has no single stride.
 std::optional<HeadMatrices> locate_heads(const TensorView& view, const MatrixBatch& batch) {
@@ -69,14 +107,14 @@ std::optional<HeadMatrices> locate_heads(const TensorView& view, const MatrixBat
       const auto [least, most] = std::minmax<int64_t>({0, rows, columns, rows + columns});
       if (corner[axis] + least < 0 || corner[axis] + most >= axes.sizes()[axis]) return std::nullopt;
     }
-    heads.origins.push_back(view.origin + axes.offset(corner));
+    heads.origins.push_back(view.origin.value() + axes.offset(corner));
   }
   return heads;
 }
 
 TensorView dense_twin(const TensorView& view, LaunchSequence& sequence) {
-  return {sequence.add_scratch(storage_bytes(view.element, element_count(view.shape))), view.element,
-          view.shape, ops::strides_of(view.shape)};
+  return {sequence.add_scratch(storage_bytes(view.element, count_of(view.shape).value())), view.element,
+          view.shape, row_major_strides(view.shape)};
 }
 
 /// A mask's matrices are its last two axes, so they wrap around nothing.
@@ -95,12 +133,18 @@ AttentionProblem AttentionProblem::of(const ir::Node& node) {
   const Attention::Addressing addressing = Attention::addressing_of(node).value();
   AttentionProblem problem{.scale = op.scale, .zero_masked_rows = op.zero_masked_rows};
 
+  const auto locate = [is_free = node.output()->generic != nullptr](const TensorView& view,
+                                                                    const MatrixBatch& batch) {
+    std::optional<HeadMatrices> heads = locate_heads(view, batch);
+    if (heads && is_free) heads = with_free_extents(view, *std::move(heads));
+    return heads;
+  };
   const auto read = [&](size_t input, const MatrixBatch& batch) {
     const TensorView view = input_view(node, input);
-    if (auto heads = locate_heads(view, batch)) return *std::move(heads);
+    if (auto heads = locate(view, batch)) return *std::move(heads);
     const TensorView twin = dense_twin(view, problem.prologue);
     problem.prologue.launches.push_back(generate_copy(view, twin));
-    return locate_heads(twin, batch).value();
+    return locate(twin, batch).value();
   };
   const auto read_mask = [&](size_t input) -> std::optional<HeadMatrices> {
     if (node.input(input) == nullptr) return std::nullopt;
@@ -116,11 +160,11 @@ AttentionProblem AttentionProblem::of(const ir::Node& node) {
   problem.visible = read_mask(Attention::kVisible);
 
   const TensorView output = output_view(node);
-  std::optional<HeadMatrices> result = locate_heads(output, addressing.result);
+  std::optional<HeadMatrices> result = locate(output, addressing.result);
   if (!result) {
     const TensorView twin = dense_twin(output, problem.prologue);
     problem.epilogue = generate_copy(twin, output);
-    result = locate_heads(twin, addressing.result);
+    result = locate(twin, addressing.result);
   }
   problem.result = std::move(result).value();
   return problem;

@@ -9,13 +9,26 @@
 
 namespace graphopt::gpu {
 
+/// Nested loops, the outermost first, whose counters times their strides run through a list of offsets.
+struct LoopNest {
+  Extents sizes;
+  Extents strides;
+
+  /// The fewest loops that give `offsets`, less the first of them. Nothing if no loops do.
+  static std::optional<LoopNest> through(Shape offsets);
+};
+
 /// One matrix for each head.
 struct HeadMatrices {
   TensorView matrix;  ///< Rows and columns, from the origin 0. An axis of one element has the stride 0.
   Shape origins;
 
-  int64_t rows() const { return matrix.shape[0]; }
-  int64_t columns() const { return matrix.shape[1]; }
+  /// Where sizes are free: the origins as loops, which start at `first`.
+  std::optional<LoopNest> loops;
+  Extent first;
+
+  Extent rows() const { return matrix.shape[0]; }
+  int64_t columns() const { return matrix.shape[1].value(); }
 };
 
 struct AttentionProblem {
@@ -39,16 +52,7 @@ struct AttentionProblem {
   /// For a node that has an ops::Attention::Addressing.
   static AttentionProblem of(const ir::Node& node);
 
-  int64_t heads() const { return std::ssize(result.origins); }
-};
-
-/// Nested loops, the outermost first, whose counters times their strides run through a list of offsets.
-struct LoopNest {
-  Shape sizes;
-  Shape strides;
-
-  /// The fewest loops that give `offsets`, less the first of them. Nothing if no loops do.
-  static std::optional<LoopNest> through(Shape offsets);
+  Extent heads() const { return result.loops ? count_of(result.loops->sizes) : std::ssize(result.origins); }
 };
 
 }  // namespace graphopt::gpu

@@ -6,7 +6,6 @@
 #include "gpu/codegen/family.h"
 #include "gpu/codegen/gemm.h"
 #include "gpu/codegen/scalars.h"
-#include "ops/common/axes.h"
 
 // ConvTranspose, and the Interleave that ends one which has been lowered to convolutions.
 
@@ -38,8 +37,9 @@ class TransposedConvolution {
     space_ = epilogue_.output().shape;
     positions_ = axes_between(kFirstPosition, space_.size());
     for (const ops::WindowAxis& axis : geometry_) taps_.push_back(extend(axis.kernel));
-    for (const ops::WindowAxis& axis : geometry_) sources_.push_back(extend(axis.output));
-    channel_ = extend(node.input(0)->type().shape()[1] / groups);
+    const Extents image = extents_of(*node.input(0));
+    for (size_t a = 0; a < geometry_.size(); ++a) sources_.push_back(extend(image[a + 2]));
+    channel_ = extend(image[1] / groups);
     image_ =
         placed(split_axis(input_view(node, 0), 1, groups), chain({{kImage, kGroup, channel_}, sources_}));
     weights_ =
@@ -65,14 +65,15 @@ class TransposedConvolution {
     return all;
   }
 
-  size_t extend(int64_t size) {
+  size_t extend(const Extent& size) {
     space_.push_back(size);
     return space_.size() - 1;
   }
 
   /// A view whose axes are these of the space.
   TensorView placed(const TensorView& view, const Axes& axes) const {
-    TensorView result{view.operand, view.element, Shape(space_.size(), 1), Shape(space_.size()), view.origin};
+    TensorView result{view.operand, view.element, Extents(space_.size(), 1), Extents(space_.size()),
+                      view.origin};
     for (size_t i = 0; i < axes.size(); ++i) {
       result.shape[axes[i]] = view.shape[i];
       result.strides[axes[i]] = view.strides[i];
@@ -83,10 +84,10 @@ class TransposedConvolution {
   bool gemm_pays() const {
     constexpr int64_t kShortestGemmSide = 8;
     constexpr int64_t kMostColumnElements = int64_t{1} << 27;
-    const int64_t rows = Walk(space_, chain({{kImage}, sources_})).count();
-    const int64_t columns = Walk(space_, chain({{kFilter}, taps_})).count();
-    return std::min({rows, columns, space_[channel_]}) >= kShortestGemmSide &&
-           rows * columns <= kMostColumnElements / space_[kGroup];
+    const int64_t rows = Walk(space_, chain({{kImage}, sources_})).count().ceiling();
+    const int64_t columns = Walk(space_, chain({{kFilter}, taps_})).count().ceiling();
+    return std::min({rows, columns, space_[channel_].ceiling()}) >= kShortestGemmSide &&
+           rows * columns <= kMostColumnElements / space_[kGroup].value();
   }
 
   std::vector<Candidate> candidates_with_gemm() const {
@@ -95,10 +96,10 @@ class TransposedConvolution {
     const Axes columns = filters_last ? chain({taps_, {kFilter}}) : chain({{kFilter}, taps_});
     const Axes order = filters_last ? chain({{kImage}, sources_, {kGroup}, columns})
                                     : chain({{kImage, kGroup}, columns, sources_});
-    Shape shape;
+    Extents shape;
     for (const size_t axis : order) shape.push_back(space_[axis]);
-    const Scratch memory{0, ops::size_of(shape) * sizeof(float)};
-    const TensorView sums = placed({memory, ElementType::Float32, shape, ops::strides_of(shape)}, order);
+    const Scratch memory{0, count_of(shape).value() * sizeof(float)};
+    const TensorView sums = placed({memory, ElementType::Float32, shape, row_major_strides(shape)}, order);
 
     std::vector<Candidate> all = gemm_candidates(
         {"conv_transpose", image_, weights_, Epilogue::storing(sums), Walk(space_, {kGroup}),
@@ -125,7 +126,7 @@ class TransposedConvolution {
     writer.loop(place % step, axis.kernel, step, [&](const Index& tap) {
       const Index start = writer.let("start", place + tap * -axis.dilation);
       const std::string is_on_stride = step == axis.stride ? "" : text("{} == 0", start % axis.stride);
-      writer.when(all_of({below(start, (axis.output - 1) * axis.stride + 1), is_on_stride}), [&] {
+      writer.when(all_of({below(start, (space_[sources_[a]] - 1) * axis.stride + 1), is_on_stride}), [&] {
         for_each_tap(
             writer,
             at.with(tap, Walk(space_, {taps_[a]})).with(start / axis.stride, Walk(space_, {sources_[a]})),
@@ -169,7 +170,7 @@ class TransposedConvolution {
 
   ops::WindowGeometry geometry_;
   Epilogue epilogue_;
-  Shape space_;
+  Extents space_;
   Axes positions_;
   Axes taps_;
   Axes sources_;
@@ -192,11 +193,11 @@ LaunchSequence make_interleave(const ir::Node& node) {
   const TensorView to = split_axis(output_view(node), 1, op.group);  // [image, group, channel, position...]
   TensorView from = split_axis(input_view(node, 0), 1, op.group);
   const size_t rank = to.shape.size();
-  int64_t phase_stride = from.strides[2] * from.shape[2];
+  Extent phase_stride = from.strides[2] * from.shape[2];
   from.shape[2] = to.shape[2];
   // Each spatial axis gives way to two more, for the pixel and for the phase.
   for (size_t a = 0; a < op.factors.size(); ++a) {
-    phase_stride /= op.factors[a];
+    phase_stride = phase_stride / op.factors[a];
     detach_axis(from, a + 3);
     add_axis(from, op.factors[a], phase_stride);
   }

@@ -34,9 +34,9 @@ TensorView weights_view(const ir::Node& node) {
   if (auto* weight = std::get_if<Weight>(&view.operand)) {
     weight->form = "filters-last";
     weight->pack = filters_last;
-    const int64_t filters = view.shape[0];
-    view.strides = ops::strides_of(view.shape);
-    for (int64_t& stride : view.strides) stride *= filters * view.shape[1];
+    const Extent filters = view.shape[0];
+    view.strides = row_major_strides(view.shape);
+    for (Extent& stride : view.strides) stride *= filters * view.shape[1];
     view.strides[0] = 1;
     view.strides[1] = filters;
   }
@@ -51,13 +51,14 @@ std::vector<Candidate> convolution_candidates(const ir::Node& node) {
   const size_t first_tap = epilogue.output().shape.size();
 
   // The channels make way for the filters, on which the image does not depend.
-  Source image = windows_of(split_axis(input_view(node, 0), 1, groups), geometry);
+  Source image = windows_of(split_axis(input_view(node, 0), 1, groups), conv_of(node).window, geometry,
+                            epilogue.output().shape);
   const size_t channel = detach_axis(image.view, 2);
   image.view.shape[2] = epilogue.output().shape[2];
-  const Shape space = image.view.shape;
+  const Extents space = image.view.shape;
 
   TensorView weights = split_axis(weights_view(node), 0, groups);  // [group, filter, channel, tap...]
-  Shape strides(space.size());
+  Extents strides(space.size());
   std::copy_n(weights.strides.begin(), 2, strides.begin() + 1);
   std::copy(weights.strides.begin() + 3, weights.strides.end(), strides.begin() + first_tap);
   strides[channel] = weights.strides[2];

@@ -7,7 +7,6 @@
 #include "gpu/codegen/group_limits.h"
 #include "gpu/codegen/scalars.h"
 #include "tensor/elements.h"
-#include "tensor/sizes.h"
 
 namespace graphopt::gpu {
 namespace codegen {
@@ -43,7 +42,7 @@ struct Transposition {
     const TensorView& from = copy.from.view;
     Axes rest = memory_order(copy.to);
     Axes read_axes = memory_order(from);
-    std::erase_if(read_axes, [&](size_t axis) { return from.strides[axis] <= 0; });
+    std::erase_if(read_axes, [&](size_t axis) { return from.strides[axis].value() <= 0; });
     if (rest.empty() || read_axes.empty() || from.strides[read_axes.back()] != 1) return;
     read_axes.erase(read_axes.begin(), std::find(read_axes.rbegin(), read_axes.rend(), rest.back()).base());
 
@@ -56,15 +55,15 @@ struct Transposition {
     read = Walk(from.shape, read_axes);
   }
 
-  int64_t read_tiles() const { return divide_up(read.count(), kTile); }
-  int64_t written_tiles() const { return divide_up(written.count(), kTile); }
-  int64_t tiles() const { return batch.count() * read_tiles() * written_tiles(); }
+  Extent read_tiles() const { return parts_of(read.count(), kTile); }
+  Extent written_tiles() const { return parts_of(written.count(), kTile); }
+  Extent tiles() const { return batch.count() * read_tiles() * written_tiles(); }
 };
 
 bool takes_tiles(const Copy& copy) {
   const Transposition sides(copy);
-  return std::min(sides.read.count(), sides.written.count()) >= kShortestSide && copy.from.bounds.empty() &&
-         (is_arithmetic(copy.to.element) || is_stored_real(copy.to.element));
+  return min(sides.read.count(), sides.written.count()).ceiling() >= kShortestSide &&
+         copy.from.bounds.empty() && (is_arithmetic(copy.to.element) || is_stored_real(copy.to.element));
 }
 
 /// Fills a tile in local memory along its rows, or empties it along its columns.
@@ -94,9 +93,9 @@ void pass_tile(Writer& writer, const Copy& copy, const Index& number, const std:
 
 size_t aliasing_offset(const Copy& part, Whole whole) {
   const TensorView& place = whole == Whole::Source ? part.from.view : part.to;
-  const size_t offset = place.origin * width_of(place.element);
+  const Extent offset = place.origin * static_cast<int64_t>(width_of(place.element));
   const bool fits = !part.is_empty() && part.from.bounds.empty() && lie_alike(part.from.view, part.to);
-  return fits && offset % kTensorAlignment == 0 ? offset : kNoOffset;
+  return fits && offset.is_multiple_of(kTensorAlignment) ? static_cast<size_t>(offset.value()) : kNoOffset;
 }
 
 void copy_directly(Writer& writer, const Copy& part, const Index& own_group, Whole whole) {
@@ -112,16 +111,16 @@ void copy_directly(Writer& writer, const Copy& part, const Index& own_group, Who
   writer.when(condition, [&] { part.write(writer, Position().with(first, walk, part.lanes())); });
 }
 
-int64_t groups_for(const Copy& part) {
+Extent groups_for(const Copy& part) {
   return takes_tiles(part) ? Transposition(part).tiles()
-                           : divide_up<int64_t>(Walk(part.to).count() / part.lanes(), max_group_size());
+                           : parts_of(Walk(part.to).count() / part.lanes(), max_group_size());
 }
 
 /// Each work-group serves one part, so all its work-items take the same branch.
 Launch launch_of_parts(const std::string& label, std::span<const Copy> parts, Whole whole) {
   Writer writer(label);
   const auto for_parts = [&](bool with_tiles, absl::FunctionRef<void(const Copy&, const Index&)> body) {
-    int64_t groups = 0;
+    Extent groups;
     for (const Copy& part : parts) {
       const Index own_group = group() - groups;
       if (takes_tiles(part) == with_tiles)
@@ -201,7 +200,7 @@ Launch generate_copy(const TensorView& from, const TensorView& to) {
   codegen::Copy copy{from, to};
   copy.from.view.shape = to.shape;
   for (size_t axis = 0; axis < to.shape.size(); ++axis) {
-    if (to.shape[axis] > from.shape[axis])
+    if (to.shape[axis].value() > from.shape[axis].value())
       copy.from.bounds.push_back({codegen::unit_strides(axis), 0, from.shape[axis]});
   }
   return codegen::copy_launch("copy", copy);

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "gpu/codegen/writer.h"
-#include "ops/common/axes.h"
 
 // Moving elements: bit for bit, unless one side stores halves and the other does not.
 
@@ -20,7 +19,7 @@ struct Copy {
   /// What `to` receives outside the bounds of `from`; with an empty handle, zero.
   Tensor fill;
 
-  bool is_empty() const { return ops::size_of(to.shape) == 0; }
+  bool is_empty() const { return count_of(to.shape) == 0; }
 
   /// The elements that a work-item can move at once, along the order of `to`.
   int64_t lanes() const;

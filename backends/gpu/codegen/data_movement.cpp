@@ -4,7 +4,6 @@
 
 #include "gpu/codegen/copy.h"
 #include "gpu/codegen/family.h"
-#include "ops/common/axes.h"
 #include "ops/common/parameters.h"
 #include "ops/image/resize.h"
 #include "tensor/elements.h"
@@ -18,11 +17,21 @@ namespace {
 using ops::Ints;
 using ops::SourceAxis;
 
+/// Why the numbers in an entry of the map may be others in another plan.
+struct Freedom {
+  bool of_parameters;
+  bool of_length;
+
+  Extent parameter(int64_t value) const { return of_parameters ? Extent::free(value) : value; }
+  Extent position(int64_t value) const { return of_parameters || of_length ? Extent::free(value) : value; }
+};
+
 /// An entry of the map whose positions do not lie evenly.
 struct Lookup {
   Ints positions;
-  Shape counting;  ///< Strides that give the place among the positions.
-  size_t axis;     ///< Of the source, which gets the position as its coordinate.
+  Extents counting;  ///< Strides that give the place among the positions.
+  size_t axis;       ///< Of the source, which gets the position as its coordinate.
+  Freedom freedom;
 };
 
 struct MappedCopy {
@@ -39,38 +48,46 @@ bool follows(std::span<const int64_t> positions, Formula formula) {
 }
 
 /// Strides that count through the next axes of `shape`, as many as hold `count` positions.
-Shape take_axes(const Shape& shape, size_t& next, int64_t count) {
-  Shape counting(shape.size());
-  for (; count > 1; ++next) {
-    count /= shape[next];
-    counting[next] = count;
-  }
+Extents take_axes(const Extents& shape, size_t& next, int64_t count) {
+  const size_t first = next;
+  for (; count > 1; ++next) count /= shape[next].value();
+  Extents counting(shape.size());
+  Extent stride = 1;
+  for (size_t axis = next; axis-- > first; stride *= shape[axis]) counting[axis] = stride;
   return counting;
 }
 
-MappedCopy mapped_copy(const TensorView& input, const ops::IndexMap& map, const TensorView& to) {
-  MappedCopy mapped{{TensorView{input.operand, input.element, to.shape, Shape(to.shape.size())}, to}};
+MappedCopy mapped_copy(const TensorView& input, const ops::IndexMap& map, const TensorView& to,
+                       bool has_free_parameters) {
+  MappedCopy mapped{{TensorView{input.operand, input.element, to.shape, Extents(to.shape.size())}, to}};
   Source& from = mapped.copy.from;
   size_t next_axis = 0;
   for (const auto& [axis, positions] : map) {
-    const Shape counting = take_axes(to.shape, next_axis, std::ssize(positions));
+    const Extents counting = take_axes(to.shape, next_axis, std::ssize(positions));
     if (axis == SourceAxis::kNew) continue;
+    const Extent length = input.shape[axis];
+    const Freedom freedom{has_free_parameters, length.is_free()};
 
     // Filled positions stand only at the two ends.
     const auto is_read = [](int64_t position) { return position != SourceAxis::kFill; };
     const int64_t margin = std::ranges::find_if(positions, is_read) - positions.begin();
     const auto read = std::span(positions).subspan(margin, std::ranges::count_if(positions, is_read));
-    if (read.size() < positions.size()) from.bounds.push_back({counting, -margin, std::ssize(read)});
+    if (read.size() < positions.size())
+      from.bounds.push_back({counting, freedom.parameter(-margin), freedom.position(std::ssize(read))});
     if (read.empty()) continue;
 
     const int64_t step = read.size() > 1 ? read[1] - read[0] : 0;
     if (follows(read, [&](int64_t i) { return read[0] + i * step; })) {
-      from.view.origin += (read[0] - margin * step) * input.strides[axis];
-      for (size_t i = 0; i < counting.size(); ++i)
-        from.view.strides[i] += counting[i] * step * input.strides[axis];
+      const int64_t start = read[0] - margin * step;
+      // An axis that passes whole keeps its alignment, whatever is done to the others.
+      const bool is_whole = start == 0 && (length == std::ssize(read) || length == 1);
+      if (!is_whole) from.view.origin += freedom.position(start) * input.strides[axis];
+      for (size_t i = 0; i < counting.size(); ++i) {
+        if (!counting[i].is(0)) from.view.strides[i] += counting[i] * step * input.strides[axis];
+      }
     } else {
       mapped.lookups.push_back(
-          {positions, counting, add_axis(from.view, input.shape[axis], input.strides[axis])});
+          {positions, counting, add_axis(from.view, length, input.strides[axis]), freedom});
     }
   }
   return mapped;
@@ -80,9 +97,11 @@ Index look_up(Writer& writer, const Lookup& lookup, const Position& at) {
   const Ints& positions = lookup.positions;
   const Index place = at.offset(lookup.counting);
   const int64_t repeats = std::max<int64_t>(std::ranges::count(positions, 0), 1);
-  if (follows(positions, [&](int64_t i) { return i / repeats; })) return place / repeats;
+  if (follows(positions, [&](int64_t i) { return i / repeats; }))
+    return place / lookup.freedom.parameter(repeats);
   const int64_t period = std::ranges::max(positions) + 1;
-  if (follows(positions, [&](int64_t i) { return i % period; })) return place % period;
+  if (follows(positions, [&](int64_t i) { return i % period; }))
+    return place % lookup.freedom.position(period);
   const TensorView table = table_view(make_tensor(ElementType::UInt32, {std::ssize(positions)}, positions));
   return Index(writer.load_one(table, Position().with(place, Walk(table))));
 }
@@ -101,16 +120,18 @@ LaunchSequence make_data_movement(const ir::Node& node) {
   const std::vector<Tensor> known = *ops::known_parameters(node);
   const ir::Inputs parameters(known);
   const TensorView input = input_view(node, 0);
+  const bool has_free_parameters = std::ranges::any_of(node.inputs().subspan(1), varies_with_sizes);
 
   LaunchSequence sequence;
   std::vector<Copy> parts;
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     const TensorView to = output_view(node, i);
-    if (ops::size_of(to.shape) == 0) {
+    if (count_of(to.shape) == 0) {
       parts.push_back({input, to});
       continue;
     }
-    MappedCopy mapped = mapped_copy(input, *op.index_map(input.shape, parameters, i, to.shape), to);
+    const auto map = op.index_map(values_of(input.shape), parameters, i, values_of(to.shape));
+    MappedCopy mapped = mapped_copy(input, *map, to, has_free_parameters);
     mapped.copy.fill = op.fill_value(parameters);
     if (mapped.lookups.empty()) {
       parts.push_back(std::move(mapped.copy));

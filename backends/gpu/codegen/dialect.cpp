@@ -1,5 +1,6 @@
 #include "gpu/codegen/dialect.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/format.h"
@@ -8,8 +9,8 @@
 
 // A kernel's body is written in what C99 and C++ share, with the math functions that both dialects overload
 // for float, the vectors float4 and uint4, and the words that these preludes define. Its parameters are the
-// pointers p0, p1 and so on, and its grid has one dimension. A rounded_product() is never contracted with a
-// sum, and maximum() and minimum() keep a NaN.
+// pointers p0, p1 and so on and the sizes n0, n1 and so on, and its grid has one dimension. A
+// rounded_product() is never contracted with a sum, and maximum() and minimum() keep a NaN.
 
 namespace graphopt::gpu {
 namespace {
@@ -180,6 +181,17 @@ FUNCTION float root(float x) {
 #endif
 )";
 
+/// x / d and x % d for any u32, where shift is ceil(log2(d)) and multiplier is 2^32 * (2^shift - d) / d + 1.
+constexpr std::string_view kFreeDivisorPrelude = R"(
+FUNCTION u32 over(u32 x, u32 multiplier, u32 shift) { return (u32)((((u64)x * multiplier >> 32) + x) >> shift); }
+FUNCTION u32 modulo(u32 x, u32 d, u32 multiplier, u32 shift) { return x - over(x, multiplier, shift) * d; }
+)";
+
+bool has_free_divisor(const Launch* launch) {
+  const std::string& body = std::get<GeneratedKernel>(launch->kernel).body;
+  return body.find("over(") != std::string::npos || body.find("modulo(") != std::string::npos;
+}
+
 /// Everything after the kernel's name.
 std::string definition(Dialect dialect, const Launch& launch) {
   const auto& kernel = std::get<GeneratedKernel>(launch.kernel);
@@ -198,6 +210,7 @@ std::string definition(Dialect dialect, const Launch& launch) {
           text("  GLOBAL {0}{1}* p{2} = (GLOBAL {0}{1}*)(buffer{2} + offset{2});\n", qualifier, type, i);
     }
   }
+  for (size_t i = 0; i < kernel.sizes.size(); ++i) parameters.push_back(text("const u32 n{}", i));
   return text("({}) {{\n{}{}}}\n", join(parameters, ", "), pointers, kernel.body);
 }
 
@@ -215,6 +228,7 @@ std::string kernel_name(const Launch& launch) {
 std::string program_text(Dialect dialect, std::span<const Launch* const> launches) {
   std::string program(dialect == Dialect::Cuda ? kCudaPrelude : kOpenClPrelude);
   program.append(kCommonPrelude).append(kDivisionPrelude);
+  if (std::ranges::any_of(launches, has_free_divisor)) program += kFreeDivisorPrelude;
   std::set<std::string> names;
   for (const Launch* launch : launches) {
     const auto [name, is_new] = names.insert(kernel_name(*launch));

@@ -77,7 +77,7 @@ Epilogue Epilogue::after_sums(const ir::Node& node) {
 Epilogue::Term Epilogue::term(const ir::Node& node, size_t input) const {
   const ir::Value* value = node.input(input);
   if (value == nullptr) return std::string();
-  if (value->constant() && ops::size_of(value->type().shape()) == 1)
+  if (value->constant() && !varies_with_sizes(value) && ops::size_of(value->type().shape()) == 1)
     return literal(value->constant()->tensor());
   return broadcast_to(input_view(node, input), output_.shape);
 }

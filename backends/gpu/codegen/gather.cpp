@@ -22,8 +22,8 @@ LaunchSequence make_gather(const ir::Node& node) {
   const TensorView to = output_view(node);
   TensorView indices = input_view(node, 1);
   TensorView from = input_view(node, 0);
-  const int64_t length = from.shape[axis];
-  const int64_t stride = from.strides[axis];
+  const Extent length = from.shape[axis];
+  const Extent stride = from.strides[axis];
 
   // The indices' axes take the place of the picked one.
   from.strides.insert(from.strides.erase(from.strides.begin() + axis), indices.shape.size(), 0);
@@ -42,7 +42,7 @@ LaunchSequence make_gather_elements(const ir::Node& node) {
   const TensorView to = output_view(node);
   TensorView from = input_view(node, 0);
   const size_t axis = ops::resolve_axis(attribute_of<int64_t>(node.op(), "axis", 0), from.shape.size());
-  const int64_t length = from.shape[axis];
+  const Extent length = from.shape[axis];
   const size_t picked = detach_axis(from, axis);
 
   Writer writer("gather_elements");

@@ -9,7 +9,6 @@
 #include "gpu/codegen/row_reducer.h"
 #include "ir/fused.h"
 #include "ops/quantization/quantized.h"
-#include "tensor/sizes.h"
 
 // The choice among three ways to compute a GEMM: in tiles, with several work-items for each result, or
 // with one work-item for each.
@@ -35,9 +34,9 @@ constexpr int64_t kFewResults = 16384;
 double cost_of(const Gemm& gemm, Tile tile) {
   constexpr int64_t kCores = 32;
   constexpr int64_t kLoadCost = 16;
-  const int64_t groups = gemm.batch.count() * divide_up(gemm.rows.count(), tile.rows) *
-                         divide_up(gemm.columns.count(), tile.columns);
-  return static_cast<double>(std::max(groups, kCores) *
+  const Extent groups = gemm.batch.count() * parts_of(gemm.rows.count(), tile.rows) *
+                        parts_of(gemm.columns.count(), tile.columns);
+  return static_cast<double>(std::max(groups.ceiling(), kCores) *
                              (tile.rows * tile.columns + kLoadCost * (tile.rows + tile.columns)));
 }
 
@@ -69,7 +68,7 @@ Launch direct_launch(const Gemm& gemm) {
 
 /// A matrix times a vector, whose time is that of reading the matrix.
 Launch reducing_launch(const Gemm& gemm) {
-  const Source& matrix = gemm.rows.count() > gemm.columns.count() ? gemm.a : gemm.b;
+  const Source& matrix = gemm.rows.count().ceiling() > gemm.columns.count().ceiling() ? gemm.a : gemm.b;
   Writer writer(gemm.label);
   const RowReducer reducer(
       writer, {Walk(gemm.epilogue.output()), gemm.depth, gemm.depth.first_stride(matrix.view.strides) == 1});
@@ -98,9 +97,9 @@ std::vector<Candidate> gemm_candidates(Gemm gemm) {
         {text("generated:{}:{}", shared->label, name), [=] { return LaunchSequence{{launch(*shared)}}; }});
   };
 
-  if (std::min(shared->rows.count(), shared->columns.count()) < kNarrowest) {
-    const bool is_deep = shared->depth.count() > kShallow;
-    const bool prefers_reducing = is_deep && Walk(shared->epilogue.output()).count() <= kFewResults;
+  if (min(shared->rows.count(), shared->columns.count()).ceiling() < kNarrowest) {
+    const bool is_deep = shared->depth.count().ceiling() > kShallow;
+    const bool prefers_reducing = is_deep && Walk(shared->epilogue.output()).count().ceiling() <= kFewResults;
     if (prefers_reducing) offer("teams", reducing_launch);
     offer("direct", direct_launch);
     if (is_deep && !prefers_reducing) offer("teams", reducing_launch);

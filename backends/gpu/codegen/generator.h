@@ -3,10 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "gpu/codegen/extent.h"
 #include "gpu/common/launch.h"
 
-// Kernels for CUDA and OpenCL alike, written for one node's shapes. Each tensor may be plain or channels-last
-// and stored in full or as halves, whatever the others are. Floating-point arithmetic is float32.
+// Kernels for CUDA and OpenCL alike, written for one node's fixed extents and the class of its free ones.
+// Each tensor may be plain or channels-last and stored in full or as halves, whatever the others are.
+// Floating-point arithmetic is float32.
 
 namespace graphopt::gpu {
 
@@ -23,10 +25,16 @@ std::vector<Candidate> generated_candidates(const ir::Node& node);
 struct TensorView {
   Operand operand;
   ElementType element;  ///< As stored.
-  Shape shape;          ///< In the logical order.
-  Shape strides;        ///< In elements.
-  int64_t origin = 0;   ///< The first element's offset in the operand.
+  Extents shape;        ///< In the logical order.
+  Extents strides;      ///< In elements.
+  Extent origin;        ///< The first element's offset in the operand.
 };
+
+/// Free where Value::generic says so.
+Extents extents_of(const ir::Value& value);
+
+/// Whether any extent of its tensors is free.
+bool has_free_extents(const ir::Node& node);
 
 /// A dense tensor of this type, layout and storage.
 TensorView view_of(Operand operand, const ir::Type& type);

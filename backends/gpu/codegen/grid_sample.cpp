@@ -34,7 +34,7 @@ class SampledAxis {
         is_nearest_(sampling_mode(node) == "nearest") {
     const auto padding = attribute_of<std::string>(node.op(), "padding_mode", "zeros");
     has_zeros_ = padding == "zeros";
-    reflects_ = padding == "reflection" && span_ > 0;
+    reflects_ = padding == "reflection" && span_.value() > 0;
     if (is_nearest_) {
       locate_nearest(place);
     } else {
@@ -67,13 +67,17 @@ class SampledAxis {
 
  private:
   static std::string real(double number) { return literal(static_cast<float>(number)); }
-  std::string half_span() const { return real(0.5 * static_cast<double>(span_)); }
-  std::string period() const { return real(2 * static_cast<double>(span_)); }
+  static std::string half_of(const Extent& pixels) {
+    return pixels.is_free() ? text("(0.5f * {})", as_real(pixels))
+                            : real(0.5 * static_cast<double>(pixels.value()));
+  }
+  std::string half_span() const { return half_of(span_); }
+  std::string period() const { return as_real(2 * span_); }
 
   /// Within limits past which nothing changes. NaN gives the lower one.
   std::string limited(const std::string& coordinate) const {
     return text("fmin(fmax({}, {}), {})", coordinate, real(reflects_ ? -kFarthestPoint : -4),
-                reflects_ ? real(kFarthestPoint) : real(static_cast<double>(size_ + 4)));
+                reflects_ ? real(kFarthestPoint) : as_real(size_ + 4));
   }
 
   /// Brings a pixel on to the image, unless there are zeros around that.
@@ -87,8 +91,8 @@ class SampledAxis {
   /// It rounds as the frameworks do, which decides between two pixels that are equally near.
   void locate_nearest(const std::string& place) {
     coordinate_ = writer_.define("float", "coordinate",
-                                 text("rounded_product(({} + 1.0f) * 0.5f, {}) - {}", place,
-                                      real(static_cast<double>(span_)), real(span_ == size_ ? 0.5 : 0)));
+                                 text("rounded_product(({} + 1.0f) * 0.5f, {}) - {}", place, as_real(span_),
+                                      real(span_ == size_ ? 0.5 : 0)));
     const std::string at = writer_.define(
         "float", "at",
         reflects_ ? text("fmod({}, {})", limited(coordinate_), period()) : limited(coordinate_));
@@ -109,7 +113,7 @@ class SampledAxis {
           "float", "place",
           text("fabs({0}) * {1} < {2} ? fmod({0}, 4.0f) : {0}", place, half_span(), real(kFarthestPoint)));
     }
-    const std::string centre = real(0.5 * static_cast<double>(size_ - 1));
+    const std::string centre = half_of(size_ - 1);
     coordinate_ = writer_.define("float", "coordinate", text("fma({}, {}, {})", place, half_span(), centre));
     const std::string at = writer_.define("float", "at", limited(coordinate_));
     const std::string whole = writer_.variable("float", "whole", text("floor({})", at));
@@ -138,8 +142,8 @@ class SampledAxis {
 
   Writer& writer_;
   Walk pixels_;
-  int64_t size_;
-  int64_t span_;  // The pixels from the place -1 to the place 1.
+  Extent size_;
+  Extent span_;  // The pixels from the place -1 to the place 1.
   int64_t reach_;
   bool is_nearest_;
   bool has_zeros_;
@@ -168,7 +172,7 @@ LaunchSequence make_grid_sample(const ir::Node& node) {
   TensorView image = input_view(node, 0);
   for (size_t axis = 2; axis < rank; ++axis) detach_axis(image, axis);
   TensorView grid = input_view(node, 1);
-  const int64_t coordinate_stride = grid.strides.back();
+  const Extent coordinate_stride = grid.strides.back();
   grid.shape = output.shape;
   grid.strides.pop_back();
   grid.strides.insert(grid.strides.begin() + 1, 0);

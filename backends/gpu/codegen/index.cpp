@@ -1,5 +1,6 @@
 #include "gpu/codegen/index.h"
 
+#include <bit>
 #include <cstdlib>
 
 #include "base/format.h"
@@ -7,14 +8,25 @@
 namespace graphopt::gpu::codegen {
 namespace {
 
-std::string number(int64_t value) {
+std::string number(const Extent& extent) {
+  if (extent.is_free()) return extent.placeholder();
+  const int64_t value = extent.value();
   return text("{}{}u", value < 0 ? "-" : "", static_cast<uint32_t>(std::abs(value)));
+}
+
+/// What over() takes in place of a free divisor. A compiler does the same for a literal, as a GPU has no
+/// instruction that divides.
+std::string reciprocal_of(const Extent& divisor) {
+  const auto value = static_cast<uint64_t>(divisor.value());
+  const auto shift = static_cast<int64_t>(std::bit_width(value - 1));
+  const auto multiplier = static_cast<int64_t>((((uint64_t{1} << shift) - value) << 32) / value + 1);
+  return text("{}, {}", number(divisor.companion(multiplier, 'm')), number(divisor.companion(shift, 's')));
 }
 
 }  // namespace
 
-Index Index::scaled(char operation, int64_t operand) const {
-  const bool needs_parentheses = is_sum_ || addend_ != 0;
+Index Index::scaled(char operation, const Extent& operand) const {
+  const bool needs_parentheses = is_sum_ || !addend_.is(0);
   return Index(
       text("{} {} {}", needs_parentheses ? text("({})", *this) : terms_, operation, number(operand)));
 }
@@ -29,28 +41,33 @@ Index operator+(const Index& a, const Index& b) {
   return sum;
 }
 
-Index operator*(const Index& a, int64_t factor) {
-  if (a.is_constant() || factor == 0) return a.addend_ * factor;
-  return factor == 1 ? a : a.scaled('*', factor);
+Index operator*(const Index& a, const Extent& factor) {
+  if (a.is_constant() || factor.is(0)) return a.addend_ * factor;
+  return factor.is(1) ? a : a.scaled('*', factor);
 }
 
-Index operator/(const Index& a, int64_t divisor) {
+Index operator/(const Index& a, const Extent& divisor) {
   if (a.is_constant()) return a.addend_ / divisor;
-  return divisor == 1 ? a : a.scaled('/', divisor);
+  if (divisor.is_free()) return Index(text("over({}, {})", a, reciprocal_of(divisor)));
+  return divisor.is(1) ? a : a.scaled('/', divisor);
 }
 
-Index operator%(const Index& a, int64_t divisor) {
-  return a.is_constant() || divisor == 1 ? a.addend_ % divisor : a.scaled('%', divisor);
+Index operator%(const Index& a, const Extent& divisor) {
+  if (a.is_constant() || divisor.is(1)) return a.addend_ % divisor;
+  if (divisor.is_free()) return Index(text("modulo({}, {}, {})", a, number(divisor), reciprocal_of(divisor)));
+  return a.scaled('%', divisor);
 }
 
 std::string to_string(const Index& index) {
   if (index.is_constant()) return number(index.addend_);
-  if (index.addend_ == 0) return index.terms_;
-  return text("{} {} {}", index.terms_, index.addend_ < 0 ? '-' : '+', number(std::abs(index.addend_)));
+  if (index.addend_.is(0)) return index.terms_;
+  const bool subtracts = !index.addend_.is_free() && index.addend_.value() < 0;
+  return text("{} {} {}", index.terms_, subtracts ? '-' : '+',
+              number(subtracts ? -index.addend_ : index.addend_));
 }
 
-std::string below(const Index& index, int64_t limit) {
-  return limit == 0 ? "false" : text("{} < {}", index, number(limit));
+std::string below(const Index& index, const Extent& limit) {
+  return limit.is(0) ? "false" : text("{} < {}", index, number(limit));
 }
 
 std::string all_of(std::vector<std::string> conditions) {

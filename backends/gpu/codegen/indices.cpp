@@ -4,7 +4,7 @@
 
 namespace graphopt::gpu::codegen {
 
-Index load_index(Writer& writer, const TensorView& indices, const Position& at, int64_t size) {
+Index load_index(Writer& writer, const TensorView& indices, const Position& at, const Extent& size) {
   const std::string given = writer.load_one(indices, at);
   const std::string index = writer.variable("i64", "index", text("{0} < 0 ? {0} + {1} : {0}", given, size));
   writer.when(text("{0} < 0 || {0} >= {1}", index, size), [&] {
@@ -14,20 +14,21 @@ Index load_index(Writer& writer, const TensorView& indices, const Position& at, 
   return Index("(u32)" + index);
 }
 
-std::string index_fault(const Shape& sizes) {
-  return text("an index is out of range for the size{} {}", sizes.size() > 1 ? "s" : "", join(sizes, ", "));
+std::string index_fault(const Extents& sizes) {
+  return text("an index is out of range for the size{} {}", sizes.size() > 1 ? "s" : "",
+              join(values_of(sizes), ", "));
 }
 
-IndexTuples::IndexTuples(TensorView indices, const Shape& data, size_t batch_rank)
+IndexTuples::IndexTuples(TensorView indices, const Extents& data, size_t batch_rank)
     : tuples_(std::move(indices)),
       member_stride_(tuples_.strides.back()),
       batch_rank_(batch_rank),
-      sizes_(data.begin() + batch_rank, data.begin() + batch_rank + tuples_.shape.back()) {
+      sizes_(data.begin() + batch_rank, data.begin() + batch_rank + tuples_.shape.back().value()) {
   tuples_.shape.pop_back();
   tuples_.strides.pop_back();
 }
 
-TensorView IndexTuples::slices_of(const TensorView& data, const Shape& space) const {
+TensorView IndexTuples::slices_of(const TensorView& data, const Extents& space) const {
   TensorView slices = data;
   slices.shape = space;
   slices.strides.assign(space.size(), 0);
@@ -45,7 +46,7 @@ Walk IndexTuples::walk(const TensorView& slices) const {
 Index IndexTuples::load(Writer& writer, const Position& at) const {
   Index step;
   TensorView member = tuples_;
-  for (const int64_t size : sizes_) {
+  for (const Extent& size : sizes_) {
     step = step * size + load_index(writer, member, at, size);
     member.origin += member_stride_;
   }

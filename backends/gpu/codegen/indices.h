@@ -11,23 +11,23 @@
 namespace graphopt::gpu::codegen {
 
 /// A negative one counts from the end of an axis of this size.
-Index load_index(Writer& writer, const TensorView& indices, const Position& at, int64_t size);
+Index load_index(Writer& writer, const TensorView& indices, const Position& at, const Extent& size);
 
 /// What the Fault means, for indices into axes of these sizes.
-std::string index_fault(const Shape& sizes);
+std::string index_fault(const Extents& sizes);
 
 /// The indices of GatherND and ScatterND. Their last axis holds a tuple, which picks a slice of the data.
 class IndexTuples {
  public:
   /// The first `batch_rank` axes are common to the indices and the data.
-  IndexTuples(TensorView indices, const Shape& data, size_t batch_rank = 0);
+  IndexTuples(TensorView indices, const Extents& data, size_t batch_rank = 0);
 
   /// Of the data's axes that a tuple indexes.
-  const Shape& sizes() const { return sizes_; }
+  const Extents& sizes() const { return sizes_; }
 
   /// The data as a view of `space`, which has the axes of the tuples and then those of a slice. The indexed
   /// axes follow them.
-  TensorView slices_of(const TensorView& data, const Shape& space) const;
+  TensorView slices_of(const TensorView& data, const Extents& space) const;
 
   /// Through the indexed axes of such a view.
   Walk walk(const TensorView& slices) const;
@@ -42,9 +42,9 @@ class IndexTuples {
 
  private:
   TensorView tuples_;  // Without the last axis.
-  int64_t member_stride_;
+  Extent member_stride_;
   size_t batch_rank_;
-  Shape sizes_;
+  Extents sizes_;
 };
 
 }  // namespace graphopt::gpu::codegen

@@ -63,7 +63,8 @@ LaunchSequence make_interpolation(const ir::Node& node) {
   const TensorView output = output_view(node);
   TensorView input = input_view(node, 0);
   std::vector<TapTable> tables;
-  for (const ops::Resize::Axis& axis : op.changed_axes(input.shape, ir::Inputs(parameters), output.shape))
+  for (const ops::Resize::Axis& axis :
+       op.changed_axes(values_of(input.shape), ir::Inputs(parameters), values_of(output.shape)))
     tables.push_back(tap_table(op, axis, detach_axis(input, axis.index)));
 
   Writer writer("interpolate");

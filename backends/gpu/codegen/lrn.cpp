@@ -12,9 +12,9 @@ LaunchSequence make_lrn(const ir::Node& node) {
   const auto& op = *node.op().as<ops::Lrn>();
   const TensorView input = input_view(node, 0);
   const TensorView output = output_view(node);
-  const int64_t channels = input.shape[1];
-  const int64_t before = std::min((op.size - 1) / 2, channels - 1);
-  const int64_t after = std::min(op.size / 2, channels - 1);
+  const Extent channels = input.shape[1];
+  const int64_t before = std::min((op.size - 1) / 2, channels.value() - 1);
+  const int64_t after = std::min(op.size / 2, channels.value() - 1);
 
   Source neighbours(input);
   const size_t tap = add_axis(neighbours.view, before + 1 + after, input.strides[1]);

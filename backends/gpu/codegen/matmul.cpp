@@ -15,9 +15,9 @@ namespace {
 enum class Side : uint8_t { A, B };
 
 /// A or B as a view of the space. Unless the other one is a vector, the result has an axis for its side.
-TensorView in_space(TensorView matrix, Side side, size_t depth, bool other_is_vector, const Shape& result) {
-  const int64_t size = matrix.shape[depth];
-  const int64_t stride = matrix.strides[depth];
+TensorView in_space(TensorView matrix, Side side, size_t depth, bool other_is_vector, const Extents& result) {
+  const Extent size = matrix.shape[depth];
+  const Extent stride = matrix.strides[depth];
   const bool is_vector = matrix.shape.size() == 1;
   matrix.shape.erase(matrix.shape.begin() + depth);
   matrix.strides.erase(matrix.strides.begin() + depth);
@@ -40,7 +40,7 @@ std::pair<bool, bool> transposes_of(const ir::Op& op) {
 std::vector<Candidate> matmul_candidates(const ir::Node& node) {
   const auto [transpose_a, transpose_b] = transposes_of(ir::main_op(node.op()));
   Epilogue epilogue = Epilogue::after_sums(node);
-  const Shape result = epilogue.output().shape;
+  const Extents result = epilogue.output().shape;
   const size_t a_rank = node.input(0)->type().rank();
   const size_t b_rank = node.input(1)->type().rank();
   const size_t a_depth = transpose_a ? a_rank - 2 : a_rank - 1;
@@ -55,7 +55,7 @@ std::vector<Candidate> matmul_candidates(const ir::Node& node) {
   Axes columns;
   for (size_t axis = 0; axis < result.size(); ++axis)
     (b.strides[axis] == 0 ? rows : a.strides[axis] == 0 ? columns : batch).push_back(axis);
-  const Shape& space = a.shape;
+  const Extents& space = a.shape;
   return gemm_candidates({"matmul", a, b, std::move(epilogue), Walk(space, batch), Walk(space, rows),
                           Walk(space, columns), Walk(space, {result.size()})});
 }

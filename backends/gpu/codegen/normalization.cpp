@@ -66,7 +66,7 @@ class RowKernel {
   std::string sum(Function term) const { return reduce("$0 + $1", 0, term); }
 
   std::string mean(Function term) const {
-    const std::string count = literal(static_cast<float>(rows_.along.count()));
+    const std::string count = as_real(rows_.along.count());
     return writer_.define("float", "mean", text("quotient({}, {})", sum(term), count));
   }
 
@@ -93,7 +93,7 @@ class RowKernel {
     std::vector<TensorView> views;
     for (const size_t input : inputs) {
       if (node.input(input) != nullptr)
-        views.push_back(broadcast_to(input_view(node, input), node.output()->type().shape()));
+        views.push_back(broadcast_to(input_view(node, input), extents_of(*node.output())));
     }
     return views;
   }

@@ -10,9 +10,13 @@
 namespace graphopt::gpu::codegen {
 namespace {
 
-ops::WindowGeometry pooling_geometry_of(const ir::Node& node) {
+const ops::Window& pooling_window_of(const ir::Node& node) {
   const auto* max = node.op().as<ops::MaxPool>();
-  const ops::Window& window = max != nullptr ? max->window : node.op().as<ops::AveragePool>()->window;
+  return max != nullptr ? max->window : node.op().as<ops::AveragePool>()->window;
+}
+
+ops::WindowGeometry pooling_geometry_of(const ir::Node& node) {
+  const ops::Window& window = pooling_window_of(node);
   return window.geometry(node.input(0)->type().shape(), window.kernel_shape);
 }
 
@@ -34,7 +38,8 @@ std::vector<Bound> counted_taps(const ir::Node& node) {
     for (ops::WindowAxis& axis : geometry)
       axis.input += std::exchange(axis.pad_before, 0) + std::exchange(axis.pad_after, 0);
   }
-  return windows_of(input_view(node, 0), geometry).bounds;
+  return windows_of(input_view(node, 0), pooling_window_of(node), geometry, extents_of(*node.output()))
+      .bounds;
 }
 
 Values means(Writer& writer, const Source& windows, const Walk& taps, const Position& at,
@@ -53,7 +58,8 @@ Values means(Writer& writer, const Source& windows, const Walk& taps, const Posi
 
 LaunchSequence make_pooling(const ir::Node& node) {
   const TensorView output = output_view(node);
-  const Source windows = windows_of(input_view(node, 0), pooling_geometry_of(node));
+  const Source windows =
+      windows_of(input_view(node, 0), pooling_window_of(node), pooling_geometry_of(node), output.shape);
   const Walk taps(windows.view.shape, axes_between(output.shape.size(), windows.view.shape.size()));
   const Walk walk(output);
 

@@ -8,29 +8,36 @@
 namespace graphopt::gpu::codegen {
 namespace {
 
-int64_t stride_on(const Shape& strides, size_t axis) { return axis < strides.size() ? strides[axis] : 0; }
+Extent stride_on(const Extents& strides, size_t axis) {
+  return axis < strides.size() ? strides[axis] : Extent();
+}
+
+/// Windows with a stride of 2 end at the next channel only if the image's height is even. The known divisors
+/// tell that from what holds at every size.
+bool are_alike(const Extent& a, const Extent& b) { return a == b && a.divisor() == b.divisor(); }
 
 }  // namespace
 
-Walk::Walk(const Shape& shape, const Axes& axes) {
+Walk::Walk(const Extents& shape, const Axes& axes) {
   for (const size_t axis : axes) {
-    if (shape[axis] > 1) legs_.insert(legs_.begin(), {axis, shape[axis]});
+    if (shape[axis].is_free() || shape[axis].value() > 1) legs_.insert(legs_.begin(), {axis, shape[axis]});
   }
 }
 
-int64_t Walk::count() const {
-  int64_t count = 1;
+Extent Walk::count() const {
+  Extent count = 1;
   for (const Leg& leg : legs_) count *= leg.size;
   return count;
 }
 
-Index Walk::offset(const Index& counter, const Shape& strides) const {
+Index Walk::offset(const Index& counter, const Extents& strides) const {
   Index offset;
-  int64_t period = 1;
+  Extent period = 1;
   for (auto leg = legs_.begin(); leg != legs_.end();) {
-    const int64_t stride = stride_on(strides, leg->axis);
-    int64_t length = 1;
-    for (; leg != legs_.end() && stride_on(strides, leg->axis) == stride * length; ++leg) length *= leg->size;
+    const Extent stride = stride_on(strides, leg->axis);
+    Extent length = 1;
+    for (; leg != legs_.end() && are_alike(stride_on(strides, leg->axis), stride * length); ++leg)
+      length *= leg->size;
     const Index steps = counter / period;
     offset = (leg == legs_.end() ? steps : steps % length) * stride + offset;
     period *= length;
@@ -38,28 +45,28 @@ Index Walk::offset(const Index& counter, const Shape& strides) const {
   return offset;
 }
 
-int64_t Walk::first_stride(const Shape& strides) const {
-  return legs_.empty() ? 0 : stride_on(strides, legs_.front().axis);
+int64_t Walk::first_stride(const Extents& strides) const {
+  return legs_.empty() ? 0 : stride_on(strides, legs_.front().axis).value();
 }
 
 int64_t Walk::adjacent_steps(const TensorView& view) const {
   Axes others = memory_order(view);
-  int64_t length = 1;
+  Extent length = 1;
   for (const Leg& leg : legs_) {
     if (stride_on(view.strides, leg.axis) != length) break;
     length *= leg.size;
     std::erase(others, leg.axis);
   }
-  int64_t steps = std::gcd(length, view.origin);
-  for (const size_t axis : others) steps = std::gcd(steps, view.strides[axis]);
+  int64_t steps = std::gcd(length.divisor(), view.origin.divisor());
+  for (const size_t axis : others) steps = std::gcd(steps, view.strides[axis].divisor());
   return steps;
 }
 
-int64_t Walk::resting_steps(const Shape& strides) const {
+int64_t Walk::resting_steps(const Extents& strides) const {
   int64_t steps = 1;
   for (const Leg& leg : legs_) {
     if (stride_on(strides, leg.axis) != 0) break;
-    steps *= leg.size;
+    steps *= leg.size.divisor();
   }
   return steps;
 }
@@ -95,7 +102,7 @@ Position Position::provided(std::string condition) const {
   return position;
 }
 
-Index Position::offset(const Shape& strides) const {
+Index Position::offset(const Extents& strides) const {
   Index offset;
   for (const Counter& counter : counters_) offset = offset + counter.walk.offset(counter.value, strides);
   return offset;

@@ -16,25 +16,26 @@ inline constexpr int64_t kFloat4Lanes = 4;
 class Walk {
  public:
   Walk() = default;
-  Walk(const Shape& shape, const Axes& axes);
+  Walk(const Extents& shape, const Axes& axes);
 
   /// Through all of a view, as it lies in memory.
   explicit Walk(const TensorView& view) : Walk(view.shape, memory_order(view)) {}
 
-  int64_t count() const;
+  Extent count() const;
 
   /// Axes that follow each other in memory are taken as one, so a walk in a tensor's own order divides
   /// nothing.
-  Index offset(const Index& counter, const Shape& strides) const;
+  Index offset(const Index& counter, const Extents& strides) const;
 
   /// How far its first step goes.
-  int64_t first_stride(const Shape& strides) const;
+  int64_t first_stride(const Extents& strides) const;
 
-  /// The largest n for which each n steps pass over adjacent elements that start on a multiple of n.
+  /// The largest n for which, in the whole class, each n steps pass over adjacent elements that start on a
+  /// multiple of n.
   int64_t adjacent_steps(const TensorView& view) const;
 
-  /// The largest n for which each n steps stay at one offset.
-  int64_t resting_steps(const Shape& strides) const;
+  /// The largest n for which, in the whole class, each n steps stay at one offset.
+  int64_t resting_steps(const Extents& strides) const;
 
   /// Whether each four steps cover one float4 of the source, all of it inside or outside.
   bool moves_as_float4(const Source& source) const;
@@ -45,7 +46,7 @@ class Walk {
  private:
   struct Leg {
     size_t axis;
-    int64_t size;
+    Extent size;
   };
 
   bool keeps_bounds(const Source& source) const;
@@ -63,9 +64,11 @@ class Position {
   Position provided(std::string condition) const;
 
   int64_t lanes() const { return lanes_; }
-  bool lanes_coincide(const Shape& strides) const { return lane_walk_.resting_steps(strides) % lanes_ == 0; }
+  bool lanes_coincide(const Extents& strides) const {
+    return lane_walk_.resting_steps(strides) % lanes_ == 0;
+  }
 
-  Index offset(const Shape& strides) const;
+  Index offset(const Extents& strides) const;
   Index offset(const TensorView& view) const { return offset(view.strides) + view.origin; }
   Index coordinate(size_t axis) const { return offset(unit_strides(axis)); }
 

@@ -9,7 +9,6 @@
 #include "ops/common/parameters.h"
 #include "ops/reduction/reductions.h"
 #include "tensor/elements.h"
-#include "tensor/sizes.h"
 
 // Reductions, global pooling, ArgMax and ArgMin.
 
@@ -56,7 +55,7 @@ TensorView row_results(TensorView input, const std::vector<bool>& reduced) {
   if (is_stored_real(input.element)) input.element = ElementType::Float32;
   Axes fastest_first = memory_order(input);
   std::ranges::reverse(fastest_first);
-  int64_t stride = 1;
+  Extent stride = 1;
   for (const size_t axis : fastest_first) {
     if (reduced[axis]) input.shape[axis] = 1;
     input.strides[axis] = stride;
@@ -71,10 +70,10 @@ void shorten_rows(LaunchSequence& sequence, Kind kind, ElementType type, TensorV
   const Rows whole = Rows::of(input, reduced);
   const int64_t piece = whole.items_per_row() * kLongestShare;
   TensorView partial = row_results(input, reduced);
-  const size_t piece_axis = add_axis(partial, divide_up(whole.along.count(), piece), whole.rows.count());
-  partial.operand = sequence.add_scratch(ops::size_of(partial.shape) * width_of(partial.element));
+  const size_t piece_axis = add_axis(partial, parts_of(whole.along.count(), piece), whole.rows.count());
+  partial.operand = sequence.add_scratch(count_of(partial.shape).value() * width_of(partial.element));
 
-  Shape space = partial.shape;
+  Extents space = partial.shape;
   space.push_back(piece);
   Writer writer("reduce");
   const RowReducer reducer(writer, {Walk(partial), Walk(space, {piece_axis + 1}), whole.lie_along});
@@ -103,15 +102,14 @@ LaunchSequence make_reduction(const ir::Node& node) {
 
   LaunchSequence sequence;
   const Rows rows = Rows::of(input, reduced);
-  if (rows.along.count() > 2 * rows.items_per_row() * kLongestShare)
+  if (rows.along.count().ceiling() > 2 * rows.items_per_row() * kLongestShare)
     shorten_rows(sequence, kind, type, input, reduced);
 
   Writer writer("reduce");
   const RowReducer reducer(writer, Rows::of(input, reduced));
   std::string total =
       reduce(reducer, kind, type, [&](const Position& at) { return writer.load_one(input, at); });
-  if (kind == Kind::Mean)
-    total = text("quotient({}, {})", total, literal(static_cast<float>(rows.along.count())));
+  if (kind == Kind::Mean) total = text("quotient({}, {})", total, as_real(rows.along.count()));
   reducer.for_leader([&] { writer.store(result, reducer.row(), {total}); });
   sequence.launches.push_back(writer.finish());
   return sequence;

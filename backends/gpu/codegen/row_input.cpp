@@ -75,12 +75,12 @@ RowInput::RowInput(const ir::Node& node) {
 }
 
 size_t RowInput::add_tensor(const ir::Node& node, size_t input) {
-  terms_.push_back({broadcast_to(input_view(node, input), node.output()->type().shape())});
+  terms_.push_back({broadcast_to(input_view(node, input), extents_of(*node.output()))});
   return terms_.size() - 1;
 }
 
 size_t RowInput::add_table(const ir::Node& node, size_t input) {
-  const Shape space = node.output()->type().shape();
+  const Extents space = extents_of(*node.output());
   const TensorView table = input_view(node, input);
   TensorView row = table;
   row.shape = {table.shape[1]};
@@ -107,7 +107,7 @@ bool RowInput::reads_as_float4(const Walk& walk) const {
 void RowInput::look_up(Writer& writer, const RowReducer& reducer) {
   for (Term& term : terms_) {
     if (!term.indices) continue;
-    const int64_t length = term.view.shape.back();
+    const Extent length = term.view.shape.back();
     term.picked = Index(writer.variable("u32", "picked", "0"));
     reducer.for_all_members([&] {
       const std::string given = writer.load_one(*term.indices, reducer.row());
@@ -122,14 +122,14 @@ void RowInput::look_up(Writer& writer, const RowReducer& reducer) {
 std::string RowInput::fault() const {
   std::vector<int64_t> lengths;
   for (const Term& term : terms_) {
-    if (term.indices) lengths.push_back(term.view.shape.back());
+    if (term.indices) lengths.push_back(term.view.shape.back().value());
   }
   return lengths.empty() ? "" : text("an index is out of range for the size {}", join(lengths, " or "));
 }
 
 Values RowInput::compute(Writer& writer, const Position& at) const {
   const auto load = [&](const Term& term) {
-    const Shape& space = term.view.shape;
+    const Extents& space = term.view.shape;
     return writer.load(term.view, term.indices ? at.with(term.picked, Walk(space, {space.size() - 1})) : at);
   };
   Values running(at.lanes());

@@ -30,30 +30,31 @@ Rows Rows::of(const TensorView& view, const std::vector<bool>& reduced) {
 }
 
 int64_t Rows::items_per_row() const {
-  const auto neighbours = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(rows.count(), kCoalesced)));
+  const auto neighbours =
+      static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(rows.count().ceiling(), kCoalesced)));
   const int64_t largest = max_group_size() / (lie_along ? 1 : neighbours);
   const auto wants_more = [&](int64_t size) {
-    return rows.count() * size < kBusyItems || along.count() > longest_share * size ||
+    return rows.count().ceiling() * size < kBusyItems || along.count().ceiling() > longest_share * size ||
            (lie_along && size < 4 * kCoalesced);
   };
   int64_t size = 1;
-  while (size < largest && along.count() >= 2 * size * kLeastShare && wants_more(size)) size *= 2;
+  while (size < largest && along.count().ceiling() >= 2 * size * kLeastShare && wants_more(size)) size *= 2;
   return size;
 }
 
 RowReducer::RowReducer(Writer& writer, Rows rows)
     : writer_(writer), rows_(std::move(rows)), size_(rows_.items_per_row()) {
-  const int64_t count = rows_.rows.count();
-  rows_per_group_ = std::min<int64_t>(max_group_size() / size_, std::bit_ceil<uint64_t>(count));
+  const Extent count = rows_.rows.count();
+  rows_per_group_ = std::min<int64_t>(max_group_size() / size_, std::bit_ceil<uint64_t>(count.ceiling()));
   pitch_ = rows_.lie_along ? 1 : rows_per_group_;
-  writer.set_grid(divide_up(count, rows_per_group_), rows_per_group_ * size_);
+  writer.set_grid(parts_of(count, rows_per_group_), rows_per_group_ * size_);
 
   const Index own_row = rows_.lie_along ? item() / size_ : item() % rows_per_group_;
   member_ = writer.let("member", item() / pitch_ % size_);
   leader_ = rows_.lie_along ? own_row * size_ : own_row;
-  const Index row = count > 1 ? writer.let("row", group() * rows_per_group_ + own_row) : 0;
+  const Index row = count.ceiling() > 1 ? writer.let("row", group() * rows_per_group_ + own_row) : 0;
   row_ = Position().with(row, rows_.rows);
-  if (count % rows_per_group_ != 0) has_row_ = below(row, count);
+  if (!count.is_multiple_of(rows_per_group_)) has_row_ = below(row, count);
 }
 
 void RowReducer::for_share(absl::FunctionRef<void(const Position&, const Index&)> body) const {
@@ -63,15 +64,15 @@ void RowReducer::for_share(absl::FunctionRef<void(const Position&, const Index&)
   });
 }
 
-int64_t RowReducer::turns() const { return divide_up(rows_.along.count(), size_ * rows_.lanes); }
+int64_t RowReducer::turns() const { return divide_up(rows_.along.count().ceiling(), size_ * rows_.lanes); }
 
 void RowReducer::for_turns(absl::FunctionRef<void(const Position&, const Index&)> body) const {
-  const int64_t length = rows_.along.count();
+  const Extent length = rows_.along.count();
   for_all_members([&] {
     writer_.line("#pragma unroll");
     writer_.loop(0, turns(), 1, [&](const Index& turn) {
       const Index step = writer_.let("step", (turn * size_ + member_) * rows_.lanes);
-      writer_.when(length % (size_ * rows_.lanes) != 0 ? below(step, length) : "",
+      writer_.when(length.is(turns() * size_ * rows_.lanes) ? "" : below(step, length),
                    [&] { body(row_.with(step, rows_.along, rows_.lanes), turn); });
     });
   });

@@ -46,6 +46,8 @@ class RowReducer {
 
   /// The same in an unrolled loop, with the number of the turn, which can thus index an array in registers.
   void for_turns(absl::FunctionRef<void(const Position&, const Index&)> body) const;
+
+  /// As many as the longest row of the class takes.
   int64_t turns() const;
 
   void for_all_members(Writer::Body body) const { writer_.when(has_row_, body); }

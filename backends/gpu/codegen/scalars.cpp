@@ -29,6 +29,10 @@ std::string literal(float value) {
   return std::signbit(value) ? text("({})", digits) : digits;
 }
 
+std::string as_real(const Extent& extent) {
+  return extent.is_free() ? text("(float){}", extent) : literal(static_cast<float>(extent.value()));
+}
+
 std::string literal(const Tensor& scalar) {
   if (is_real(scalar.type())) return literal(static_cast<float>(read_elements<double>(scalar)[0]));
   return text("({}){}ul", value_type(scalar.type()), read_elements<uint64_t>(scalar)[0]);

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "gpu/codegen/extent.h"
+
 // How the kernels' language writes element types and numbers.
 
 namespace graphopt::gpu::codegen {
@@ -31,6 +33,9 @@ std::string value_type(ElementType type);
 std::string word_type(size_t bytes);
 
 std::string literal(float value);
+
+/// An extent as a float.
+std::string as_real(const Extent& extent);
 
 /// The only element of a tensor of an arithmetic type.
 std::string literal(const Tensor& scalar);

@@ -48,7 +48,7 @@ class ParallelScan {
     if (segments_ > 1) {
       const ElementType stored = is_real(type_) ? ElementType::Float32 : type_;
       for (size_t part = 0; part < RunningSum::part_count(type_); ++part)
-        totals_.push_back({sequence.add_scratch(units() * width_of(stored)), stored, {units()}, {1}});
+        totals_.push_back({sequence.add_scratch(units().value() * width_of(stored)), stored, {units()}, {1}});
       sequence.launches.push_back(totals_launch());
     }
     sequence.launches.push_back(scan_launch());
@@ -63,7 +63,7 @@ class ParallelScan {
     std::string exists;
   };
 
-  int64_t units() const { return rows_.count() * segments_; }
+  Extent units() const { return rows_.count() * segments_; }
 
   /// From one member's work-item to the next one's. Neighbouring work-items read nearby elements.
   int64_t pitch() const { return lie_along_ ? 1 : units_per_group_; }
@@ -74,21 +74,23 @@ class ParallelScan {
     constexpr int64_t kMostSegments = 128;
     constexpr int64_t kEnoughItems = 32768;
     constexpr int64_t kNeighbours = 8;
-    const auto ceiling = [](int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(count)); };
-    const int64_t rows = rows_.count();
-    const int64_t length = along_.count();
-    const int64_t most = max_group_size() / (lie_along_ ? 1 : std::min(ceiling(rows), kNeighbours));
+    const auto power_from = [](int64_t count) {
+      return static_cast<int64_t>(std::bit_ceil<uint64_t>(count));
+    };
+    const int64_t rows = rows_.count().ceiling();
+    const int64_t length = along_.count().ceiling();
+    const int64_t most = max_group_size() / (lie_along_ ? 1 : std::min(power_from(rows), kNeighbours));
     while (members_ < most && length >= 2 * members_ * kShortestShare &&
            (lie_along_ || rows * members_ < kEnoughItems))
       members_ *= 2;
     segments_ = std::min(
         {kMostSegments, divide_up(length, members_ * kLongShare), divide_up(kEnoughItems, rows * members_)});
-    share_ = divide_up(length, segments_ * members_);
-    units_per_group_ = std::min(max_group_size() / members_, ceiling(units()));
+    share_ = parts_of(along_.count(), segments_ * members_);
+    units_per_group_ = std::min(max_group_size() / members_, power_from(units().ceiling()));
   }
 
   Member place(Writer& writer) const {
-    writer.set_grid(divide_up(units(), units_per_group_), units_per_group_ * members_);
+    writer.set_grid(parts_of(units(), units_per_group_), units_per_group_ * members_);
     const Index own = lie_along_ ? item() / members_ : item() % units_per_group_;
     const Index unit = writer.let("unit", group() * units_per_group_ + own);
     return {unit, writer.let("member", item() / pitch() % members_), below(unit, units())};
@@ -183,7 +185,7 @@ class ParallelScan {
 
   int64_t members_ = 1;
   int64_t segments_ = 1;
-  int64_t share_ = 1;
+  Extent share_ = 1;
   int64_t units_per_group_ = 1;
   std::vector<TensorView> totals_;  // For each part of a sum.
 };

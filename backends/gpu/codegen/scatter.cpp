@@ -34,7 +34,7 @@ struct Scatter {
   Walk along;
   Walk slice;  ///< The elements of one update.
   Walk targets;
-  Shape target_sizes;
+  Extents target_sizes;
 
   /// The step of `targets` for the update at a position.
   std::function<Index(Writer&, const Position&)> load_target;
@@ -47,9 +47,9 @@ struct Scatter {
 
 Scatter element_scatter(const ir::Node& node) {
   Scatter scatter{input_view(node, 2), input_view(node, 0), output_view(node)};
-  const Shape& shape = scatter.updates.shape;
+  const Extents& shape = scatter.updates.shape;
   const size_t axis = ops::resolve_axis(attribute_of<int64_t>(node.op(), "axis", 0), shape.size());
-  const int64_t size = scatter.data.shape[axis];
+  const Extent size = scatter.data.shape[axis];
   Axes others = memory_order(scatter.updates);
   std::erase(others, axis);
   detach_axis(scatter.data, axis);
@@ -92,12 +92,12 @@ Scatter slice_scatter(const ir::Node& node) {
   scatter.targets = tuples.walk(scatter.output);
   scatter.target_sizes = tuples.sizes();
   scatter.load_target = [tuples](Writer& writer, const Position& at) { return tuples.load(writer, at); };
-  scatter.has_distinct_targets = are_known_and_distinct(*node.input(1), tuples.sizes());
+  scatter.has_distinct_targets = are_known_and_distinct(*node.input(1), values_of(tuples.sizes()));
   return scatter;
 }
 
 SortEntries sort_by_target(const Scatter& scatter, LaunchSequence& sequence) {
-  const int64_t length = scatter.along.count();
+  const Extent length = scatter.along.count();
   SortEntries sorted(sequence, ElementType::UInt32, scatter.rows.count() * length);
   const auto key = [&](Writer& writer, const Index& row, const Index& update) {
     return to_string(scatter.target(writer, row, update));
@@ -141,7 +141,7 @@ void apply_updates(Writer& writer, const ir::Node& node, const Scatter& scatter,
 
 /// There is a work-item for each element of each update. With no sorted entries, each applies its own.
 Launch update_launch(const ir::Node& node, const Scatter& scatter, const std::optional<SortEntries>& sorted) {
-  const int64_t length = scatter.along.count();
+  const Extent length = scatter.along.count();
   Writer writer("scatter");
   const Position own = writer.spread(Walk({scatter.rows.count(), length, scatter.slice.count()}, {0, 1, 2}));
   const Index row = writer.let("row", own.coordinate(0));
@@ -177,7 +177,8 @@ LaunchSequence make_scatter(const ir::Node& node) {
   LaunchSequence sequence{.launches = {copy_launch("copy", {input_view(node, 0), output_view(node)})},
                           .fault = index_fault(scatter.target_sizes)};
   std::optional<SortEntries> sorted;
-  if (scatter.along.count() > 1 && !scatter.has_distinct_targets) sorted = sort_by_target(scatter, sequence);
+  if (scatter.along.count().ceiling() > 1 && !scatter.has_distinct_targets)
+    sorted = sort_by_target(scatter, sequence);
   sequence.launches.push_back(update_launch(node, scatter, sorted));
   return sequence;
 }
@@ -195,8 +196,8 @@ LaunchSequence make_tensor_scatter(const ir::Node& node) {
   TensorView updates = input_view(node, 1);
   const size_t axis = ops::resolve_axis(attribute_of<int64_t>(node.op(), "axis", -2), output.shape.size());
   const bool is_circular = attribute_of<std::string>(node.op(), "mode", "linear") == "circular";
-  const int64_t capacity = output.shape[axis];
-  const int64_t length = updates.shape[axis];
+  const Extent capacity = output.shape[axis];
+  const Extent length = updates.shape[axis];
   const size_t picked = detach_axis(updates, axis);
 
   Writer writer("tensor_scatter");
@@ -216,7 +217,8 @@ LaunchSequence make_tensor_scatter(const ir::Node& node) {
   });
   writer.block("else", [&] { Copy{input_view(node, 0), output}.write(writer, at); });
   return {.launches = {writer.finish()},
-          .fault = text("{} entries at its index are out of range for the size {}", length, capacity)};
+          .fault = text("{} entries at its index are out of range for the size {}", length.value(),
+                        capacity.value())};
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 
 #include "gpu/codegen/group_limits.h"
 #include "gpu/codegen/scalars.h"
-#include "tensor/sizes.h"
 
 // A work-group sorts one chunk of a row in local memory, with a bitonic network. Further launches merge the
 // sorted runs: each entry counts those before it with a binary search in each of the other runs. Both drop
@@ -23,16 +22,16 @@ constexpr int64_t kMostMergedRuns = 16;
 
 /// Each row as sorted runs. The last may be shorter than the others.
 struct SortedRuns {
-  int64_t span;   ///< The entries that a run stands for.
-  int64_t size;   ///< Those that it keeps.
-  int64_t count;  ///< In a row.
+  int64_t span;  ///< The entries that a run stands for.
+  Extent size;   ///< Those that it keeps.
+  Extent count;  ///< In a row.
 
   /// Nothing for the last stage, whose one run is the result.
   std::optional<SortEntries> entries;
 
   SortedRuns(const Sort& sort, int64_t run_span, LaunchSequence& sequence)
-      : span(run_span), size(std::min(sort.kept, span)), count(divide_up(sort.length, span)) {
-    if (count > 1) entries.emplace(sequence, sort.key_type, sort.rows * count * size);
+      : span(run_span), size(min(sort.kept, span)), count(parts_of(sort.length, span)) {
+    if (count.ceiling() > 1) entries.emplace(sequence, sort.key_type, sort.rows * count * size);
   }
 
   Index slot(const Index& row, const Index& run, const Index& rank) const {
@@ -141,7 +140,7 @@ Launch chunk_sort_launch(const Sort& sort, const SortedRuns& runs) {
                 [&] { writer.line("{} = {};", entry.key, sort.key(writer, row, entry.position)); });
     sorter.put(slot, entry);
   });
-  sorter.sort(static_cast<int64_t>(std::bit_ceil<uint64_t>(runs.size)));
+  sorter.sort(static_cast<int64_t>(std::bit_ceil<uint64_t>(runs.size.ceiling())));
   writer.loop(item(), runs.size, items,
               [&](const Index& rank) { runs.put(writer, sort, row, run, rank, sorter.get(rank)); });
   return writer.finish();
@@ -177,16 +176,17 @@ Launch run_merge_launch(const Sort& sort, const SortedRuns& from, const SortedRu
   }
   // The searches go in step, so that their loads overlap. Of equal keys, that of the earlier run comes first.
   const Index step(writer.fresh_name("step"));
-  writer.block(text("for (u32 {0} = {1}; {0} > 0; {0} /= 2)", step, std::bit_floor<uint64_t>(from.size)),
-               [&] {
-                 for (const Search& search : searches) {
-                   const std::string exists = text("{} <= {}", search.found + step, search.size);
-                   const std::string rival =
-                       entries.key(writer, from.slot(row, search.run, search.found + step - 1), exists);
-                   writer.line("{0} += {1} && ({2} < {3} || ({2} == {3} && {4} < {5})) ? {6} : 0;",
-                               search.found, exists, rival, key, search.run, run, step);
-                 }
-               });
+  writer.block(
+      text("for (u32 {0} = {1}; {0} > 0; {0} /= 2)", step, std::bit_floor<uint64_t>(from.size.ceiling())),
+      [&] {
+        for (const Search& search : searches) {
+          const std::string exists = text("{} <= {}", search.found + step, search.size);
+          const std::string rival =
+              entries.key(writer, from.slot(row, search.run, search.found + step - 1), exists);
+          writer.line("{0} += {1} && ({2} < {3} || ({2} == {3} && {4} < {5})) ? {6} : 0;", search.found,
+                      exists, rival, key, search.run, run, step);
+        }
+      });
   rank = writer.let("rank", rank);
   writer.when(below(rank, to.size), [&] {
     to.put(writer, sort, row, run / ways, rank, {key, entries.position(writer, from.slot(row, run, place))});
@@ -196,9 +196,9 @@ Launch run_merge_launch(const Sort& sort, const SortedRuns& from, const SortedRu
 
 }  // namespace
 
-SortEntries::SortEntries(LaunchSequence& sequence, ElementType key_type, int64_t count)
-    : keys_{sequence.add_scratch(count * width_of(key_type)), key_type, {count}, {1}},
-      positions_{sequence.add_scratch(count * sizeof(uint32_t)), ElementType::UInt32, {count}, {1}} {}
+SortEntries::SortEntries(LaunchSequence& sequence, ElementType key_type, const Extent& count)
+    : keys_{sequence.add_scratch(count.value() * width_of(key_type)), key_type, {count}, {1}},
+      positions_{sequence.add_scratch(count.value() * sizeof(uint32_t)), ElementType::UInt32, {count}, {1}} {}
 
 void SortEntries::store(Writer& writer, const Index& slot, const SortEntry& entry) const {
   writer.store(keys_, at(slot), {entry.key});
@@ -214,11 +214,12 @@ Index SortEntries::position(Writer& writer, const Index& slot) const {
 }
 
 void Sort::add_launches(LaunchSequence& sequence) const {
-  SortedRuns runs(*this, std::min(kLongestChunk, static_cast<int64_t>(std::bit_ceil<uint64_t>(length))),
+  SortedRuns runs(*this,
+                  std::min(kLongestChunk, static_cast<int64_t>(std::bit_ceil<uint64_t>(length.ceiling()))),
                   sequence);
   sequence.launches.push_back(chunk_sort_launch(*this, runs));
-  while (runs.count > 1) {
-    SortedRuns merged(*this, runs.span * std::min(runs.count, kMostMergedRuns), sequence);
+  while (runs.count.ceiling() > 1) {
+    SortedRuns merged(*this, runs.span * std::min(runs.count.ceiling(), kMostMergedRuns), sequence);
     sequence.launches.push_back(run_merge_launch(*this, runs, merged));
     runs = std::move(merged);
   }

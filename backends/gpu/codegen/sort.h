@@ -16,7 +16,7 @@ struct SortEntry {
 /// A list of entries in scratch memory.
 class SortEntries {
  public:
-  SortEntries(LaunchSequence& sequence, ElementType key_type, int64_t count);
+  SortEntries(LaunchSequence& sequence, ElementType key_type, const Extent& count);
 
   void store(Writer& writer, const Index& slot, const SortEntry& entry) const;
 
@@ -33,9 +33,9 @@ class SortEntries {
 
 /// A stable sort of each row by ascending keys, which finds only the first `kept` entries.
 struct Sort {
-  int64_t rows;
-  int64_t length;
-  int64_t kept;
+  Extent rows;
+  Extent length;
+  Extent kept;
   ElementType key_type;  ///< UInt32 or UInt64.
 
   std::function<std::string(Writer&, const Index& row, const Index& position)> key;

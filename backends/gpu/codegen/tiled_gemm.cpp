@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "gpu/codegen/gemm.h"
-#include "tensor/sizes.h"
 
 // A work-group computes one tile of the result, and each of its work-items 4 x 4 of that in registers. The
 // operands pass through local memory in slices of the depth; while one slice is multiplied, the next is on
@@ -44,8 +43,8 @@ class TiledGemm {
       : gemm_(gemm), tile_(tile), items_(tile.items()), writer_(gemm.label) {}
 
   Launch write() {
-    const int64_t across = divide_up(gemm_.columns.count(), tile_.columns);
-    const int64_t down = divide_up(gemm_.rows.count(), tile_.rows);
+    const Extent across = parts_of(gemm_.columns.count(), tile_.columns);
+    const Extent down = parts_of(gemm_.rows.count(), tile_.rows);
     writer_.set_grid(gemm_.batch.count() * down * across, items_);
     matrix_ = Position().with(group() / (down * across), gemm_.batch);
     const Slice a{gemm_.a, gemm_.rows, tile_.rows,
@@ -80,12 +79,13 @@ class TiledGemm {
 
   /// The condition that a row or a column exists, where the last tile is not full.
   static std::string exists(const Slice& slice, const Index& place) {
-    return slice.side.count() % slice.width == 0 ? "" : below(slice.first + place, slice.side.count());
+    return slice.side.count().is_multiple_of(slice.width) ? ""
+                                                          : below(slice.first + place, slice.side.count());
   }
 
   /// Neighbouring work-items take neighbours in memory, four at a time where they can.
   void fetch(const Slice& slice, const Index& depth, std::vector<Delivery>& deliveries) {
-    const Shape& strides = slice.source.view.strides;
+    const Extents& strides = slice.source.view.strides;
     const bool along_depth =
         std::abs(gemm_.depth.first_stride(strides)) <= std::abs(slice.side.first_stride(strides));
     const int64_t lanes =

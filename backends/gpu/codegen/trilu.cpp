@@ -12,14 +12,17 @@ namespace {
 LaunchSequence make_trilu(const ir::Node& node) {
   Copy copy{input_view(node, 0), output_view(node)};
   const size_t row_axis = copy.to.shape.size() - 2;
-  const int64_t rows = copy.to.shape[row_axis];
-  const int64_t columns = copy.to.shape[row_axis + 1];
+  const Extent rows = copy.to.shape[row_axis];
+  const Extent columns = copy.to.shape[row_axis + 1];
   const int64_t given =
       node.input(1) != nullptr ? read_scalar<int64_t>(node.input(1)->fact().known_tensor()) : 0;
   const int64_t side = flag_of(node.op(), "upper", true) ? 1 : -1;
-  Shape strides(row_axis);
+  const int64_t diagonal = std::clamp(given, -rows.value(), columns.value());
+  const bool is_free = varies_with_sizes(node.input(1)) || (rows + columns).is_free();
+  Extents strides(row_axis);
   strides.insert(strides.end(), {-side, side});
-  copy.from.bounds.push_back({std::move(strides), -side * std::clamp(given, -rows, columns), rows + columns});
+  copy.from.bounds.push_back(
+      {std::move(strides), (is_free ? Extent::free(diagonal) : diagonal) * -side, rows + columns});
   return {{copy_launch("trilu", copy)}};
 }
 

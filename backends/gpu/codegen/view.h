@@ -18,9 +18,9 @@ Axes axes_between(size_t first, size_t end);
 
 /// Holds where 0 <= origin + coordinates . strides < limit.
 struct Bound {
-  Shape strides;
-  int64_t origin;
-  int64_t limit;
+  Extents strides;
+  Extent origin;
+  Extent limit;
 };
 
 /// A view that has elements only where all its bounds hold, as a window over padding does.
@@ -34,23 +34,28 @@ struct Source {
 /// Numbers that the generator has computed.
 TensorView table_view(Tensor table);
 
-/// Strides that give the coordinate on one axis.
-Shape unit_strides(size_t axis);
+/// Of an input whose elements the plan knows: whether another plan of its class may have others.
+inline bool varies_with_sizes(const ir::Value* input) {
+  return input != nullptr && input->generic != nullptr;
+}
 
-/// From the longest stride to the shortest.
+/// Strides that give the coordinate on one axis.
+Extents unit_strides(size_t axis);
+
+/// The axes that may be longer than 1, from the longest stride to the shortest.
 Axes memory_order(const TensorView& view);
 
 /// Whether both have one type and shape, and each element at the same offset.
 bool lie_alike(const TensorView& a, const TensorView& b);
 
 /// As NumPy broadcasts; a single element fits any shape.
-TensorView broadcast_to(TensorView view, const Shape& shape);
+TensorView broadcast_to(TensorView view, const Extents& shape);
 
 /// Makes an axis two, the first of which has the size `parts`.
 TensorView split_axis(TensorView view, size_t axis, int64_t parts);
 
 /// Adds an axis behind the others, and returns it.
-size_t add_axis(TensorView& view, int64_t size, int64_t stride);
+size_t add_axis(TensorView& view, Extent size, Extent stride);
 
 /// Moves an axis's stride to a new axis, whose coordinate the kernel works out by itself. Returns that one.
 size_t detach_axis(TensorView& view, size_t axis);

@@ -1,9 +1,9 @@
+#include <algorithm>
 #include <optional>
 
 #include "gpu/codegen/copy.h"
 #include "gpu/codegen/family.h"
 #include "ir/strides.h"
-#include "ops/common/axes.h"
 #include "ops/common/parameters.h"
 #include "ops/data_movement/identity.h"
 
@@ -15,11 +15,25 @@ namespace {
 bool covers_views(const ir::Op& op) { return op.traits().view || op.is<ops::Reorder, ops::Dropout>(); }
 
 /// The same bytes under another shape, if strides can say so.
-std::optional<TensorView> reshaped(TensorView view, const Shape& shape) {
-  std::optional<Shape> strides = ir::reshaped_strides(view.shape, view.strides, shape);
-  if (!strides) return std::nullopt;
+std::optional<TensorView> reshaped(TensorView view, const Extents& shape) {
+  const std::optional<Shape> values =
+      ir::reshaped_strides(values_of(view.shape), values_of(view.strides), values_of(shape));
+  if (!values) return std::nullopt;
+  // Each stride is an old one, or else continues the next axis.
+  Extents strides = fixed_extents(*values);
+  const Axes old_axes = memory_order(view);
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const Extent continued = axis + 1 < shape.size() ? strides[axis + 1] * shape[axis + 1] : Extent(1);
+    const auto old =
+        std::ranges::find(old_axes, strides[axis], [&](size_t own) { return view.strides[own]; });
+    if (old != old_axes.end()) {
+      strides[axis] = view.strides[*old];
+    } else if (continued == strides[axis]) {
+      strides[axis] = continued;
+    }
+  }
   view.shape = shape;
-  view.strides = *std::move(strides);
+  view.strides = std::move(strides);
   return view;
 }
 
@@ -33,7 +47,7 @@ std::optional<Copy> as_copy(const TensorView& from, const TensorView& to) {
 Launch reshape_launch(const TensorView& from, const TensorView& to) {
   Writer writer("reshape");
   const Position at = writer.spread(Walk(to));
-  const Index logical = writer.let("logical", at.offset(ops::strides_of(to.shape)));
+  const Index logical = writer.let("logical", at.offset(row_major_strides(to.shape)));
   TensorView source = from;
   source.strides.insert(source.strides.begin(), to.shape.size(), 0);
   source.shape.insert(source.shape.begin(), to.shape.begin(), to.shape.end());

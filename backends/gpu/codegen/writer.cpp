@@ -43,16 +43,31 @@ int64_t group_size_for(int64_t items) {
 
 }  // namespace
 
-void Writer::set_grid(int64_t groups, int64_t group_size) {
-  kernel_.grid.groups[0] = groups;
+void Writer::set_grid(const Extent& groups, int64_t group_size) {
+  kernel_.grid.groups[0] = groups.value();
   kernel_.grid.group_size[0] = group_size;
 }
 
 Launch Writer::finish() {
   // OpenCL wants local memory declared in the kernel's outermost block.
   kernel_.body.insert(0, shared_arrays_);
+  kernel_.sizes = bind_arguments(kernel_.body);
+  spill_sizes();
   launch_.kernel = std::move(kernel_);
   return std::move(launch_);
+}
+
+// Those that do not fit among the arguments are read from a table.
+void Writer::spill_sizes() {
+  const size_t pointer_bytes = (launch_.parameters.size() + 1) * kPointerArgumentBytes;
+  const size_t room = (kMaxArgumentBytes - std::min(pointer_bytes, kMaxArgumentBytes)) / sizeof(uint32_t);
+  if (kernel_.sizes.size() <= room) return;
+  const std::vector<uint32_t> rest(kernel_.sizes.begin() + static_cast<ptrdiff_t>(room), kernel_.sizes.end());
+  kernel_.sizes.resize(room);
+  const std::string table = pointer(table_view(Tensor::copy_of(rest, {std::ssize(rest)})), Access::Read);
+  std::string loads;
+  for (size_t i = 0; i < rest.size(); ++i) loads += text("  const u32 n{} = {}[{}];\n", room + i, table, i);
+  kernel_.body.insert(0, loads);
 }
 
 std::string Writer::fresh_name(std::string_view stem) { return text("{}_{}", stem, names_++); }
@@ -96,7 +111,8 @@ void Writer::when(std::string_view condition, Body body) {
   block(text("if ({})", condition), body);
 }
 
-void Writer::loop(const Index& first, int64_t end, int64_t step, absl::FunctionRef<void(const Index&)> body) {
+void Writer::loop(const Index& first, const Extent& end, int64_t step,
+                  absl::FunctionRef<void(const Index&)> body) {
   const Index counter(fresh_name("k"));
   block(text("for (u32 {0} = {1}; {2}; {0} += {3})", counter, first, below(counter, end), Index(step)),
         [&] { body(counter); });
@@ -107,11 +123,11 @@ void Writer::for_each(const Position& at, const Walk& walk, absl::FunctionRef<vo
 }
 
 Position Writer::spread(const Walk& walk, int64_t lanes) {
-  const int64_t items = walk.count() / lanes;
-  const int64_t size = group_size_for(items);
-  set_grid(divide_up(items, size), size);
+  const Extent items = walk.count() / lanes;
+  const int64_t size = group_size_for(items.ceiling());
+  set_grid(parts_of(items, size), size);
   const Index first = let("i", (group() * size + item()) * lanes);
-  if (items % size != 0) line("if ({} >= {}) return;", first, Index(walk.count()));
+  if (!items.is_multiple_of(size)) line("if ({} >= {}) return;", first, Index(walk.count()));
   return Position().with(first, walk, lanes);
 }
 

@@ -26,11 +26,12 @@ class Writer {
 
   explicit Writer(std::string label) { launch_.label = std::move(label); }
 
-  void set_grid(int64_t groups, int64_t group_size);
+  void set_grid(const Extent& groups, int64_t group_size);
 
   /// For a kernel whose output may lie on an input.
   void allow_aliasing() { kernel_.may_alias = true; }
 
+  /// The free extents in its text become its arguments.
   Launch finish();
 
   // Statements. Each name is a stem and a number of its own.
@@ -56,7 +57,7 @@ class Writer {
   /// An empty condition always holds.
   void when(std::string_view condition, Body body);
 
-  void loop(const Index& first, int64_t end, int64_t step, absl::FunctionRef<void(const Index&)> body);
+  void loop(const Index& first, const Extent& end, int64_t step, absl::FunctionRef<void(const Index&)> body);
 
   /// Extends a position by each step of a walk in turn.
   void for_each(const Position& at, const Walk& walk, absl::FunctionRef<void(const Position&)> body);
@@ -79,6 +80,8 @@ class Writer {
   void raise_fault();
 
  private:
+  void spill_sizes();
+
   Launch launch_;
   GeneratedKernel kernel_;
   std::string shared_arrays_;

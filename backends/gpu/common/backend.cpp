@@ -86,6 +86,7 @@ Backend::Backend(std::unique_ptr<Driver> driver, std::unique_ptr<target::Backend
       device_api_(*driver_),
       policy_(options.precision, *driver_),
       weights_(*driver_),
+      modules_(*driver_),
       probe_(*driver_),
       tuner_(options, {text("{}, {}", driver_->info().environment, options.precision), 0},
              error_bound(options.precision)) {}
@@ -150,19 +151,17 @@ std::unique_ptr<Kernel> Backend::shrink(const ir::Node& node, const Kernel& kern
 }
 
 // A kernel's own limit is known only once it is compiled. Most devices need one round.
-BuiltModule Backend::build_program(target::Plan& plan) const {
+Binaries Backend::build_program(target::Plan& plan) const {
   for (;;) {
     std::vector<const Kernel*> kernels;
     for (const target::Step& step : plan.steps) {
       if (const Kernel* kernel = launched_kernel(step)) kernels.push_back(kernel);
     }
-    const std::string source = program_of(*driver_, kernels);
-    if (source.empty()) return {};
-    BuiltModule program = build_module(*driver_, source);
+    Binaries program = modules_.binaries_for(kernels);
     bool do_all_fit = true;
     for (target::Step& step : plan.steps) {
       const Kernel* kernel = launched_kernel(step);
-      const size_t unfit_size = kernel != nullptr ? unfit_group_size(*program.module, *kernel) : 0;
+      const size_t unfit_size = kernel != nullptr ? program.unfit_group_size(*kernel) : 0;
       if (unfit_size == 0) continue;
       step.kernel = guarded([&] { return describe(*step.node); },
                             [&] { return shrink(*step.node, *kernel, unfit_size); });
@@ -173,7 +172,7 @@ BuiltModule Backend::build_program(target::Plan& plan) const {
 }
 
 std::unique_ptr<target::Executable> Backend::compile(target::Plan plan) const {
-  const BuiltModule program = build_program(plan);
+  const Binaries program = build_program(plan);
   probe_.release();
   report_fallbacks(plan);
   return std::make_unique<Executable>(std::move(plan), program);

@@ -49,7 +49,7 @@ class Backend final : public target::Backend {
   std::unique_ptr<Kernel> shrink(const ir::Node& node, const Kernel& kernel, size_t unfit_size) const;
 
   /// Compiles the plan's generated kernels, and shrinks them until they fit.
-  BuiltModule build_program(target::Plan& plan) const;
+  Binaries build_program(target::Plan& plan) const;
 
   SessionOptions options_;
   std::unique_ptr<Driver> driver_;
@@ -57,6 +57,7 @@ class Backend final : public target::Backend {
   DeviceApi device_api_;
   Policy policy_;
   WeightStore weights_;
+  ModuleStore modules_;
   LaunchProbe probe_;
   target::Tuner tuner_;
 };

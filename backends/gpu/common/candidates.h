@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <vector>
 
@@ -16,6 +17,9 @@ inline std::vector<Candidate> candidates_for(const ir::Node& node, const Driver&
     std::ranges::move(library->candidates(node), std::back_inserter(candidates));
   if (generator_refusal(node).empty())
     std::ranges::move(generated_candidates(node), std::back_inserter(candidates));
+  // With free sizes, only tuning chooses what would call a compiler for each new length.
+  if (has_free_extents(node))
+    std::ranges::stable_partition(candidates, std::logical_not{}, &Candidate::compiles_for_each_shape);
   return candidates;
 }
 

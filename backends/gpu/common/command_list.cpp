@@ -71,10 +71,9 @@ void CommandList::add_step(size_t step, const Kernel& kernel, const StepMemory& 
   }
 }
 
-void CommandList::link(const Module& module) {
+void CommandList::link(const Binaries& binaries) {
   for (const auto& [entry, launch] : std::exchange(unlinked_, {}))
-    entries_[entry].kernel =
-        module.kernel(kernel_name(*launch), std::get<GeneratedKernel>(launch->kernel).grid);
+    entries_[entry].kernel = binaries.kernel(*launch);
 }
 
 std::vector<std::vector<size_t>> find_dependencies(std::span<const CommandList::Entry> entries) {

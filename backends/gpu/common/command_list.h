@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/common/kernel.h"
+#include "gpu/common/binaries.h"
 #include "target/stripes.h"
 
 namespace graphopt::gpu {
@@ -59,8 +59,8 @@ class CommandList {
   /// The kernel lives until link(). A fault's message starts with `context`.
   void add_step(size_t step, const Kernel& kernel, const StepMemory& memory, const std::string& context);
 
-  /// Takes the generated kernels from their compiled program.
-  void link(const Module& module);
+  /// Takes the generated kernels from their compiled programs.
+  void link(const Binaries& binaries);
 
   const std::vector<Allocation>& allocations() const { return allocations_; }
   const std::vector<Entry>& entries() const { return entries_; }

@@ -3,6 +3,7 @@
 #include <graphopt/options.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -103,8 +104,9 @@ class Module {
  public:
   virtual ~Module() = default;
 
-  /// The kernel keeps the module's code alive.
-  virtual DeviceKernelPtr kernel(const std::string& name, const Grid& grid) const = 0;
+  /// With its last arguments set to `sizes`. The kernel keeps the module's code alive.
+  virtual DeviceKernelPtr kernel(const std::string& name, const Grid& grid,
+                                 std::span<const uint32_t> sizes) const = 0;
 
   /// Whether the device can run the kernel in such work-groups. Its registers and its local memory may hold
   /// it below the device's limits.

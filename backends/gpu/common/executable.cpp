@@ -21,12 +21,12 @@ ActionKind kind_of(const target::Step& step) {
 
 }  // namespace
 
-Executable::Executable(target::Plan plan, const BuiltModule& program)
+Executable::Executable(target::Plan plan, const Binaries& program)
     : target::Executable(std::move(plan)), kernels_(program.origin) {
   const auto commands = std::make_shared<CommandList>(this->plan().device_arena_bytes);
   place_buffers(*commands);
   add_steps(commands);
-  if (program.module) commands->link(*program.module);
+  commands->link(program);
   place_staging();
   find_host_uses();
 }
@@ -50,8 +50,9 @@ void Executable::place_buffers(CommandList& command_list) {
                     ? command_list.add_allocation(buffer.bytes)
                     : Span{CommandList::kArena, buffer.position, buffer.bytes};
   }
+  const std::vector<target::BufferOffset> roots = plan().roots();
   for (size_t i = 0; i < spans_.size(); ++i) {
-    const auto [outer, offset] = plan().root_of(i);
+    const auto& [outer, offset] = roots[i];
     spans_[i] = {spans_[outer].allocation, spans_[outer].offset + static_cast<size_t>(offset.value()),
                  spans_[i].bytes, plan().buffers[i].stripes};
   }
@@ -72,15 +73,15 @@ void Executable::add_steps(const std::shared_ptr<CommandList>& command_list) {
       is_recording &= action.kind == ActionKind::Nothing;
       continue;
     }
+    const auto& kernel = dynamic_cast<const Kernel&>(*step.kernel);
     CommandList::StepMemory memory{.scratch = span_of(step.scratch)};
     // A kernel that was made again after memory was planned, for smaller work-groups, may need more.
-    if (const size_t needed = step.kernel->info().scratch_bytes; needed > memory.scratch.bytes)
+    if (const size_t needed = kernel.sequence().scratch_bytes; needed > memory.scratch.bytes)
       memory.scratch = command_list->add_allocation(needed);
     for (const size_t buffer : step.inputs) memory.inputs.push_back(span_of(buffer));
     for (const size_t buffer : step.outputs) memory.outputs.push_back(span_of(buffer));
     const size_t begin = command_list->entries().size();
-    command_list->add_step(actions_.size() - 1, dynamic_cast<const Kernel&>(*step.kernel), memory,
-                           describe(*step.node));
+    command_list->add_step(actions_.size() - 1, kernel, memory, describe(*step.node));
     const size_t end = command_list->entries().size();
     if (begin == end) {
       action.kind = ActionKind::Nothing;
@@ -115,8 +116,9 @@ void Executable::place_staging() {
 
 void Executable::find_host_uses() {
   is_used_on_host_.resize(plan().buffers.size());
+  const std::vector<target::BufferOffset> roots = plan().roots();
   const auto use = [&](size_t buffer) {
-    if (buffer != target::kNoBuffer) is_used_on_host_[plan().root_of(buffer).buffer] = true;
+    if (buffer != target::kNoBuffer) is_used_on_host_[roots[buffer].buffer] = true;
   };
   for (const target::Step& step : plan().steps) {
     if (step.kernel->info().is_view) continue;

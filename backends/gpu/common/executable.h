@@ -31,7 +31,7 @@ class Executable final : public target::Executable {
   };
 
   /// `program` holds the plan's generated kernels, if it has any.
-  Executable(target::Plan plan, const BuiltModule& program);
+  Executable(target::Plan plan, const Binaries& program);
 
   bool run(const target::Invocation& call) const override;
   void prepare(target::StreamContext& stream) const override { StreamContext::of(stream).replayer(whole_); }

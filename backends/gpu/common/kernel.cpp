@@ -1,7 +1,5 @@
 #include "gpu/common/kernel.h"
 
-#include "base/fail.h"
-
 namespace graphopt::gpu {
 namespace {
 
@@ -19,7 +17,6 @@ Kernel::Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, 
     : sequence_(std::move(sequence)) {
   info_ = {.name = std::move(name),
            .is_view = sequence_.is_view,
-           .scratch_bytes = sequence_.scratch_bytes,
            .overwritable_inputs = sequence_.overwritable_inputs,
            .input_offsets = as_planned(sequence_.input_offsets),
            .output_offsets = as_planned(sequence_.output_offsets)};
@@ -39,8 +36,10 @@ void Kernel::set_fallback_reason(std::string reason) {
   info_.choice = "fallback";
 }
 
-void Kernel::run(const target::KernelCall& /*call*/) const {
-  fail(ErrorCode::Internal, "a device's kernel cannot be called on the host");
+std::optional<target::BoundKernel> Kernel::bind(const target::Operands& /*operands*/) const {
+  target::BoundKernel bound;
+  bound.scratch_bytes = sequence_.scratch_bytes;
+  return bound;
 }
 
 }  // namespace graphopt::gpu

@@ -11,7 +11,7 @@ namespace graphopt::gpu {
 
 /// A node's launch sequence with its weights on the device. It is never called: a CommandList takes its
 /// launches.
-class Kernel final : public target::OpaqueKernel {
+class Kernel final : public target::Kernel {
  public:
   Kernel(const ir::Node& node, std::string name, LaunchSequence sequence, const WeightStore& store);
 
@@ -24,7 +24,8 @@ class Kernel final : public target::OpaqueKernel {
   const std::string& fallback_reason() const { return fallback_reason_; }
   void set_fallback_reason(std::string reason);
 
-  void run(const target::KernelCall& call) const override;
+  /// It has no tasks, and states only its scratch memory.
+  std::optional<target::BoundKernel> bind(const target::Operands& operands) const override;
 
  private:
   LaunchSequence sequence_;

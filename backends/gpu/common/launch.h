@@ -76,6 +76,9 @@ struct GeneratedKernel {
   std::string body;
   Grid grid;
   bool may_alias = false;  ///< Whether a parameter that it writes may overlap another.
+
+  /// The free extents of this launch. They follow the parameters, and the body calls them n0, n1 and so on.
+  std::vector<uint32_t> sizes;
 };
 
 /// Something that a driver can launch: a compiled kernel, or a library's call. Only that driver looks inside.
@@ -119,6 +122,9 @@ struct Candidate {
 
   /// Nothing if it turns out not to apply. It refers to the node, so it is called while that lives.
   std::function<std::optional<LaunchSequence>()> make;
+
+  /// Whether a library compiles it anew for each shape.
+  bool compiles_for_each_shape = false;
 };
 
 }  // namespace graphopt::gpu

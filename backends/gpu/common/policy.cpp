@@ -43,6 +43,10 @@ bool Policy::can_slice(const ir::Value& value, const Shape& strides, int64_t ori
   };
   const Shape dense = ir::dense_strides(type);
   const std::vector<size_t> axes = ir::axes_by_stride(type.shape(), dense);
+  // A free size's remainder must not decide, or it would decide the kernels' text. So it takes rows that
+  // start on 16 bytes at every size.
+  const bool is_free = value.generic && !value.generic->type.is_static() && !axes.empty();
+  if (is_free && alignment(extents_of(value)[axes.back()].divisor()) != kTensorAlignment) return false;
   const auto is_as_good = [&](size_t axis) {
     return dense[axis] == 1 ? strides[axis] == 1 : alignment(strides[axis]) >= alignment(dense[axis]);
   };

@@ -30,10 +30,10 @@ bool may_hold_indices(const Parameter& parameter) {
 }  // namespace
 
 size_t bytes_spanned(const TensorView& view) {
-  if (element_count(view.shape) == 0) return 0;
-  int64_t last = view.origin;
+  if (count_of(view.shape) == 0) return 0;
+  Extent last = view.origin;
   for (size_t axis = 0; axis < view.shape.size(); ++axis) last += (view.shape[axis] - 1) * view.strides[axis];
-  return storage_bytes(view.element, last + 1);
+  return storage_bytes(view.element, last.value() + 1);
 }
 
 std::string LaunchProbe::failure_of(const ir::Node& node, const Kernel& kernel) const {

@@ -53,12 +53,13 @@ std::vector<target::Candidate> names_of(std::span<const Candidate> candidates, c
 
 /// Where each element of a view lies, in the logical order.
 std::vector<int64_t> element_offsets(const TensorView& view) {
-  std::vector<int64_t> offsets{view.origin};
+  std::vector<int64_t> offsets{view.origin.value()};
   for (size_t axis = 0; axis < view.shape.size(); ++axis) {
     std::vector<int64_t> finer;
-    finer.reserve(offsets.size() * view.shape[axis]);
+    finer.reserve(offsets.size() * view.shape[axis].value());
     for (const int64_t offset : offsets) {
-      for (int64_t i = 0; i < view.shape[axis]; ++i) finer.push_back(offset + i * view.strides[axis]);
+      for (int64_t i = 0; i < view.shape[axis].value(); ++i)
+        finer.push_back(offset + i * view.strides[axis].value());
     }
     offsets = std::move(finer);
   }
@@ -112,15 +113,13 @@ struct Runnable {
       if (probe.failure_of(node, *kernel).empty())
         all.push_back(kernels.emplace_back(std::move(kernel)).get());
     }
-    const std::string source = program_of(driver, all);
-    if (source.empty()) return;
     // No plan has this program, so it would only crowd others out of the cache.
-    module = driver.compile(source);
-    std::erase_if(kernels, [&](const auto& kernel) { return unfit_group_size(*module, *kernel) > 0; });
+    binaries = compile_binaries(driver, all);
+    std::erase_if(kernels, [&](const auto& kernel) { return binaries.unfit_group_size(*kernel) > 0; });
   }
 
   std::vector<std::unique_ptr<Kernel>> kernels;
-  std::unique_ptr<Module> module;
+  Binaries binaries;
 };
 
 class GpuTrial final : public target::Trial {
@@ -146,7 +145,7 @@ GpuTrial::GpuTrial(const ir::Node& node, const Runnable& runnable, StreamContext
   if (runnable.kernels.empty()) return;
   size_t scratch_bytes = 0;
   for (const auto& kernel : runnable.kernels)
-    scratch_bytes = std::max(scratch_bytes, kernel->info().scratch_bytes);
+    scratch_bytes = std::max(scratch_bytes, kernel->sequence().scratch_bytes);
   const auto command_list = std::make_shared<CommandList>(scratch_bytes);
   for (size_t i = 0; i < node.outputs().size(); ++i)
     memory_.outputs.push_back(command_list->add_allocation(bytes_spanned(output_view(node, i))));
@@ -171,7 +170,7 @@ GpuTrial::GpuTrial(const ir::Node& node, const Runnable& runnable, StreamContext
     graph.ranges.push_back({begin, begin + kernel->sequence().launches.size()});
     graph.ranges.push_back({begin, command_list->entries().size()});
   }
-  if (runnable.module) command_list->link(*runnable.module);
+  command_list->link(runnable.binaries);
   graph_ = std::make_shared<const CommandGraph>(std::move(graph));
   replayer_ = &stream.replayer(graph_);
 

@@ -34,6 +34,21 @@ Tensor packed(const Tensor& tensor, const Form& form) {
   return make_tensor(form.element, {std::ssize(elements)}, elements);
 }
 
+/// Each size that `model` has on the same axis is as free as it is there.
+gpu::Extents sized_like(const Shape& shape, const gpu::Extents& model) {
+  gpu::Extents extents = gpu::fixed_extents(shape);
+  for (size_t axis = 0; axis < std::min(shape.size(), model.size()); ++axis) {
+    if (model[axis] == shape[axis]) extents[axis] = model[axis];
+  }
+  return extents;
+}
+
+/// Memory in this form, for a tensor of the shape `model`.
+TensorView view_in(gpu::Operand operand, const Form& form, const gpu::Extents& model) {
+  const gpu::Extents shape = sized_like(form.shape, model);
+  return {std::move(operand), form.element, shape, gpu::dense_strides_like(shape, form.strides)};
+}
+
 }  // namespace
 
 Form Form::row_major(ElementType element, const Shape& shape) {
@@ -50,20 +65,21 @@ Form Form::channels_last(ElementType element, const Shape& shape) {
 
 std::optional<Form> Form::channel_slice(const TensorView& view) {
   // The last axis with more than one pixel gives their pitch.
-  Shape whole = view.shape;
+  const Shape shape = values_of(view.shape);
+  Shape whole = shape;
   for (size_t axis = 0; axis < whole.size(); ++axis) {
-    if (axis != 1 && view.shape[axis] > 1) whole[1] = view.strides[axis];
+    if (axis != 1 && shape[axis] > 1) whole[1] = view.strides[axis].value();
   }
-  if (whole[1] < view.shape[1] || storage_bytes(view.element, whole[1]) % gpu::kTensorAlignment != 0)
+  if (whole[1] < shape[1] || storage_bytes(view.element, whole[1]) % gpu::kTensorAlignment != 0)
     return std::nullopt;
-  Form form{view.element, view.shape, channels_last(view.element, whole).strides};
+  Form form{view.element, shape, channels_last(view.element, whole).strides};
   return form.describes(view) ? std::optional(std::move(form)) : std::nullopt;
 }
 
 size_t Form::bytes() const { return storage_bytes(element, element_count(shape)); }
 
 bool Form::describes(const TensorView& view) const {
-  if (view.element != element || view.shape != shape || view.origin != 0) return false;
+  if (view.element != element || values_of(view.shape) != shape || view.origin != 0) return false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] > 1 && view.strides[axis] != strides[axis]) return false;
   }
@@ -103,8 +119,7 @@ void LibraryCall::read(size_t input, const Form& form) {
                             [form](const Tensor& tensor) { return packed(tensor, form); }};
     } else {
       operand = sequence_.add_scratch(form.bytes());
-      sequence_.launches.push_back(
-          gpu::generate_copy(source, {operand, form.element, form.shape, form.strides}));
+      sequence_.launches.push_back(gpu::generate_copy(source, view_in(operand, form, source.shape)));
     }
   }
   parameters_.push_back({std::move(operand), Access::Read, form.element});
@@ -122,8 +137,11 @@ void LibraryCall::write_output(const Form& form) {
 void LibraryCall::write_sums(const Form& form) {
   TensorView sums = gpu::output_view(node_);
   const bool is_in_place = form.describes(sums);
-  if (!is_in_place)
-    sums = {sequence_.add_scratch(form.bytes()), form.element, main_type(node_).shape(), form.strides};
+  if (!is_in_place) {
+    const gpu::Extents shape = sized_like(main_type(node_).shape(), sums.shape);
+    sums = view_in(sequence_.add_scratch(form.bytes()), form, shape);
+    sums.shape = shape;
+  }
   parameters_.push_back({sums.operand, Access::Write, form.element});
   if (!is_in_place || has_more_than_sums(node_)) epilogue_ = gpu::generate_epilogue(node_, sums);
 }

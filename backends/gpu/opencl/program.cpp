@@ -11,20 +11,23 @@ using SharedProgram = std::shared_ptr<std::remove_pointer_t<cl_program>>;
 
 /// A cl_kernel holds its arguments, so each Dispatch makes its own from this.
 struct ProgramKernel final : gpu::DeviceKernel {
-  ProgramKernel(SharedProgram in, std::string called, const gpu::Grid& over)
-      : program(std::move(in)), name(std::move(called)), grid(over) {}
+  ProgramKernel(SharedProgram in, std::string called, const gpu::Grid& over,
+                std::span<const uint32_t> extents)
+      : program(std::move(in)), name(std::move(called)), grid(over), sizes(extents.begin(), extents.end()) {}
 
   SharedProgram program;
   std::string name;
   gpu::Grid grid;
+  std::vector<uint32_t> sizes;
 };
 
 class Program final : public gpu::Module {
  public:
   Program(OwnedProgram program, cl_device_id device) : program_(std::move(program)), device_(device) {}
 
-  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid) const override {
-    return std::make_shared<ProgramKernel>(program_, name, grid);
+  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid,
+                              std::span<const uint32_t> sizes) const override {
+    return std::make_shared<ProgramKernel>(program_, name, grid, sizes);
   }
 
   bool fits(const std::string& name, const gpu::Grid& grid) const override {
@@ -108,6 +111,8 @@ Dispatch::Dispatch(const gpu::Command& command) : after(command.after) {
           "set a kernel's buffer");
     check(api().clSetKernelArg(kernel.get(), index++, sizeof offset, &offset), "set a kernel's offset");
   }
+  for (const cl_uint size : compiled.sizes)
+    check(api().clSetKernelArg(kernel.get(), index++, sizeof size, &size), "set a kernel's size");
 }
 
 }  // namespace graphopt::opencl

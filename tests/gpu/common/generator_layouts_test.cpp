@@ -20,6 +20,7 @@ namespace graphopt::test {
 namespace {
 
 using namespace gpu;
+using gpu::Region;
 
 /// One rounding to float16 is off by at most 2^-11, and one to bfloat16 by 2^-8.
 constexpr double kHalfRounding = 0x1p-11 + kLayerTolerance;
@@ -40,6 +41,27 @@ Tensor stored_as(const Tensor& plain, const ir::Type& type) {
   const ir::OpPtr swap =
       parse_graph("input %x: int8[1,1,1] %y = Transpose(%x) {perm=[0,2,1]}").nodes().front().shared_op();
   return ir::evaluate(*swap, std::array{stored.reshaped({batch, channels, area})}, 1)[0];
+}
+
+/// One node in so many runs once more, with all its extents as arguments.
+constexpr size_t kFreeSizesPeriod = 7;
+
+LaunchSequence launches_with_free_sizes(const ir::Node& node) {
+  const auto set_free = [&](bool is_free) {
+    for (const auto values : {node.inputs(), node.outputs()}) {
+      for (ir::Value* value : values) {
+        if (value == nullptr) continue;
+        ir::Dims dims(value->type().rank());
+        std::ranges::generate(dims, ir::Dim::unknown);
+        const ir::Fact generic{{value->type().element(), dims}};
+        value->generic = is_free ? std::make_shared<const ir::Fact>(generic) : nullptr;
+      }
+    }
+  };
+  set_free(true);
+  LaunchSequence sequence = generated_candidates(node).front().make().value();
+  set_free(false);
+  return sequence;
 }
 
 class GeneratedKernels : public BackendTest {
@@ -104,6 +126,10 @@ class GeneratedKernels : public BackendTest {
         jobs.back().name += " by " + candidate.name;
         jobs.back().sequence = candidate.make().value();
       }
+      if (nodes_seen_++ % kFreeSizesPeriod != 0) continue;
+      jobs.push_back(common);
+      jobs.back().name += " with free sizes";
+      jobs.back().sequence = launches_with_free_sizes(node);
     }
     run(jobs);
   }
@@ -175,7 +201,8 @@ class GeneratedKernels : public BackendTest {
     std::vector<DeviceKernelPtr> kernels;
     std::vector<Command> commands;
     for (const Launch& launch : job.sequence.launches) {
-      kernels.push_back(module_->kernel(kernel_name(launch), std::get<GeneratedKernel>(launch.kernel).grid));
+      const auto& generated = std::get<GeneratedKernel>(launch.kernel);
+      kernels.push_back(module_->kernel(kernel_name(launch), generated.grid, generated.sizes));
       Command command{kernels.back().get()};
       for (const Parameter& parameter : launch.parameters)
         command.arguments.push_back({std::visit(region_of, parameter.operand), parameter.access});
@@ -209,6 +236,7 @@ class GeneratedKernels : public BackendTest {
   int64_t turn_ = 0;
   std::unique_ptr<target::Backend> backend_;
   std::vector<Memory> memory_;
+  size_t nodes_seen_ = 0;
   std::unique_ptr<Module> module_;
   std::unique_ptr<Queue> queue_;
 };

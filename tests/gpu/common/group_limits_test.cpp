@@ -25,9 +25,10 @@ class LimitedModule final : public gpu::Module {
   LimitedModule(std::unique_ptr<gpu::Module> real, GroupSizes& sizes)
       : real_(std::move(real)), sizes_(sizes) {}
 
-  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid) const override {
+  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& grid,
+                              std::span<const uint32_t> sizes) const override {
     sizes_.taken = std::max(sizes_.taken, grid.group_size[0]);
-    return real_->kernel(name, grid);
+    return real_->kernel(name, grid, sizes);
   }
   bool fits(const std::string& name, const gpu::Grid& grid) const override {
     return grid.group_size[0] <= sizes_.allowed && real_->fits(name, grid);

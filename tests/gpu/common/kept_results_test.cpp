@@ -73,7 +73,8 @@ TEST_P(KeptResults, KernelsComeFromACompiledFileForItsShapes) {
 
   const Session session(file);
   for (const InputShapes& shapes : asked.shapes) EXPECT_EQ(session.inspect(shapes).device.kernels, "cache");
-  EXPECT_EQ(session.inspect({{"x", {5, 20}}}).device.kernels, "compiled");
+  EXPECT_EQ(session.inspect({{"x", {5, 20}}}).device.kernels, "cache");  // In the class of 10.
+  EXPECT_EQ(session.inspect({{"x", {17, 20}}}).device.kernels, "compiled");
   const NamedTensors inputs = random_inputs(graph);
   EXPECT_TRUE(have_equal_bits(session.run(inputs), Session(model, asked.session).run(inputs)));
 

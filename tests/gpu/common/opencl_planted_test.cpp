@@ -11,7 +11,7 @@ TEST(DISABLED_Planted, KernelRacesAndReadsOutOfBounds) {
                                      ->compile(R"(kernel void faulty(global int* x, ulong offset) {
                                                 x[0] = x[get_global_id(0) + 1] + get_global_id(0);
                                               })")
-                                     ->kernel("faulty", {.group_size = {4, 1, 1}});
+                                     ->kernel("faulty", {.group_size = {4, 1, 1}}, {});
   const Memory memory = driver->allocate(4 * sizeof(int32_t), Access::Update);
   const auto queue = driver->make_queue();
   const Command command{kernel.get(), {{{memory.get()}, Access::Update}}};

@@ -37,7 +37,9 @@ ops::Gemm gemm_of(const ir::Node& node) {
 
 int64_t matrix_count(const Shape& shape) { return ops::size_of(std::span(shape).first(shape.size() - 2)); }
 
-Form own_form(const TensorView& view) { return {view.element, view.shape, view.strides}; }
+Form own_form(const TensorView& view) {
+  return {view.element, values_of(view.shape), values_of(view.strides)};
+}
 
 /// Gives `matrices` the strides with which they lie in a tensor. Nothing if they do not lie evenly, row by
 /// row.
@@ -67,7 +69,8 @@ std::optional<Matrices> in_place(const TensorView& view, const Matrices& matrice
 
 /// The tensor's own form if cuBLASLt can take it, and otherwise a dense one. Sets the strides of `matrices`.
 Form choose_form(const TensorView& view, Matrices& matrices) {
-  Form form = in_place(view, matrices) ? own_form(view) : Form::row_major(matrices.element, view.shape);
+  Form form =
+      in_place(view, matrices) ? own_form(view) : Form::row_major(matrices.element, values_of(view.shape));
   matrices = *lying_in(form, matrices);
   return form;
 }
@@ -92,7 +95,7 @@ std::optional<NodeGemm> bare_gemm(const ir::Node& node, Precision precision) {
                     gemm.transpose_a ? problem.a.columns : problem.a.rows,
                     gemm.transpose_b ? problem.b.rows : problem.b.columns};
 
-  const int64_t batch = ops::size_of(output.shape) / (problem.result.rows * problem.result.columns);
+  const int64_t batch = count_of(output.shape).value() / (problem.result.rows * problem.result.columns);
   const auto has_all_or_one = [&](const Shape& shape) {
     return matrix_count(shape) == batch || matrix_count(shape) == 1;
   };
@@ -114,7 +117,7 @@ bool take_addend(const ir::Node& node, size_t input, float factor, NodeGemm& mat
   const TensorView addend = gpu::input_view(node, input);
   const int64_t columns = problem.result.columns;
   const bool is_row =
-      ops::size_of(addend.shape) == columns && (addend.shape.empty() || addend.shape.back() == columns);
+      count_of(addend.shape).value() == columns && (addend.shape.empty() || addend.shape.back() == columns);
   if (is_row && factor == 1 && !matmul.bias) {
     matmul.bias = input;
     problem.has_bias = true;
@@ -122,7 +125,7 @@ bool take_addend(const ir::Node& node, size_t input, float factor, NodeGemm& mat
   }
   // With a beta of 0, C is not read, and its NaN would be lost. Converting it would cost the launch that is
   // saved.
-  if (matmul.residual || factor == 0 || ops::size_of(addend.shape) != ops::size_of(matmul.result.shape))
+  if (matmul.residual || factor == 0 || count_of(addend.shape).value() != ops::size_of(matmul.result.shape))
     return false;
   matmul.residual = input;
   problem.beta = factor;
@@ -197,7 +200,7 @@ bool strides_cost_a_copy(const ir::Node& node, const ir::Value& value, Precision
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (node.input(i) != &value) continue;
     const TensorView view = gpu::input_view(node, i);
-    if (i >= 2 && ops::size_of(view.shape) != ops::size_of(bare->result.shape)) return true;
+    if (i >= 2 && count_of(view.shape).value() != ops::size_of(bare->result.shape)) return true;
     if (is_uneven(view, i == 0 ? problem.a : i == 1 ? problem.b : problem.result)) return true;
   }
   return false;

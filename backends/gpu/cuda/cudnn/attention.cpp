@@ -80,7 +80,7 @@ class AttentionLibrary final : public gpu::Library {
   std::vector<gpu::Candidate> candidates(const ir::Node& node) const override {
     if (!planner_ || !node.op().is<ops::Attention>() || !gpu::generator_refusal(node).empty()) return {};
     const gpu::AttentionProblem problem = gpu::AttentionProblem::of(node);
-    if (std::min(problem.queries.rows(), problem.keys.rows()) < kShortestSequence) return {};
+    if (min(problem.queries.rows(), problem.keys.rows()).value() < kShortestSequence) return {};
     const std::optional<AttentionGraph> graph = AttentionGraph::of(problem);
     if (!graph) return {};
 
@@ -88,11 +88,13 @@ class AttentionLibrary final : public gpu::Library {
     std::vector<gpu::Candidate> candidates;
     candidates.reserve(kAttentionPlans);
     for (size_t rank = 0; rank < kAttentionPlans; ++rank) {
-      candidates.push_back({text("cudnn:attention:{}", rank), [&node, graph = *graph, search, rank] {
+      candidates.push_back({text("cudnn:attention:{}", rank),
+                            [&node, graph = *graph, search, rank] {
                               const auto plan = search->plan(rank);
                               return plan ? std::optional(attention_launches(node, graph, plan))
                                           : std::nullopt;
-                            }});
+                            },
+                            /*compiles_for_each_shape=*/true});
     }
     return candidates;
   }

@@ -36,9 +36,9 @@ std::optional<AttentionGraph::Operand> in_batches(const gpu::HeadMatrices& matri
   if (heads % group != 0 || matrix.strides[1] != 1) return std::nullopt;
 
   Form form{matrix.element,
-            {batch_stride != 0 ? std::ssize(origins) / heads : 1, heads / group, matrices.rows(),
+            {batch_stride != 0 ? std::ssize(origins) / heads : 1, heads / group, matrices.rows().value(),
              matrices.columns()},
-            {batch_stride, head_stride, matrix.strides[0], 1}};
+            {batch_stride, head_stride, matrix.strides[0].value(), 1}};
   // An axis of one element gets the stride that it would have as the outermost.
   int64_t span = matrices.columns();
   for (size_t axis = 3; axis-- > 0;) {
@@ -58,7 +58,7 @@ std::optional<AttentionGraph::Operand> in_batches(const gpu::HeadMatrices& matri
 
 std::optional<AttentionGraph> graph_with_heads(const gpu::AttentionProblem& problem, int64_t heads) {
   AttentionGraph graph{.scale = problem.scale};
-  const int64_t batch = problem.heads() / heads;
+  const int64_t batch = problem.heads().value() / heads;
   if (batch > kMostHeadsOrBatches) return std::nullopt;
   // Keys and values may each serve a group of heads, and a mask all heads or all batches.
   for (const auto* matrices : {&problem.queries, &problem.keys, &problem.values, &problem.result}) {
@@ -175,8 +175,8 @@ std::optional<AttentionGraph> AttentionGraph::of(const gpu::AttentionProblem& pr
   // An engine may find a row's peak before it scales the scores.
   if (!is_supported || problem.scale <= 0 || problem.visible || problem.prologue.scratch_bytes > 0)
     return std::nullopt;
-  for (int64_t heads = std::min(problem.heads(), kMostHeadsOrBatches); heads > 0; --heads) {
-    if (problem.heads() % heads != 0) continue;
+  for (int64_t heads = std::min(problem.heads().value(), kMostHeadsOrBatches); heads > 0; --heads) {
+    if (problem.heads().value() % heads != 0) continue;
     if (auto graph = graph_with_heads(problem, heads)) return graph;
   }
   return std::nullopt;

@@ -41,11 +41,14 @@ std::vector<gpu::Candidate> convolution_candidates(const ir::Node& node, Planner
   for (Method& each : methods_for(node, planner)) {
     const auto method = std::make_shared<const Method>(std::move(each));
     const auto search = planner.search(request_for(method->problem, method->filter));
+    const bool compiles = method->filter.engines == Engines::CompiledOnDemand && !planner.shares_kernels();
     for (size_t rank = 0; rank < method->plans; ++rank) {
-      candidates.push_back({text("cudnn:{}:{}", method->kind, rank), [&node, method, search, rank] {
+      candidates.push_back({text("cudnn:{}:{}", method->kind, rank),
+                            [&node, method, search, rank] {
                               const auto plan = search->plan(rank);
                               return plan ? std::optional(launches_for(node, *method, plan)) : std::nullopt;
-                            }});
+                            },
+                            compiles});
     }
   }
   return candidates;

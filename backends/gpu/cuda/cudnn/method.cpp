@@ -137,7 +137,7 @@ class Methods {
         .writes_output = true};
     // A result that must be copied anyway gets its epilogue on the way, for nothing.
     Form& result = method.problem.result;
-    if (result.shape != output().shape) return std::nullopt;
+    if (result.shape != values_of(output().shape)) return std::nullopt;
     if (is_compiled) result = Form::channel_slice(output()).value_or(result);
     if (!result.describes(output())) return std::nullopt;
 

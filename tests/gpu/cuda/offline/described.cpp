@@ -31,7 +31,8 @@ class IdleModule final : public gpu::Module {
  public:
   explicit IdleModule(std::string cubin) : cubin_(std::move(cubin)) {}
 
-  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& /*grid*/) const override {
+  gpu::DeviceKernelPtr kernel(const std::string& name, const gpu::Grid& /*grid*/,
+                              std::span<const uint32_t> /*sizes*/) const override {
     EXPECT_NE(cubin_.find(".text." + name), std::string::npos) << name;
     return std::make_shared<gpu::DeviceKernel>();
   }

@@ -112,7 +112,8 @@ int device_of(CUcontext context);
 inline constexpr std::string_view kBinaryMark = "host library ";
 
 /// Each kernel of such a library has a function of this type, called KERNEL_launch. It returns false if the
-/// group is larger than the kernel's bound. KERNEL_arity is the number of its parameters.
+/// group is larger than the kernel's bound. KERNEL_arity is the number of its parameters, of which the first
+/// KERNEL_pointers are pointers. The others are sizes, which it takes as the values of `arguments`.
 using Launcher = bool(void* const* arguments, unsigned groups, unsigned group_size);
 
 }  // namespace graphopt::test::doubles

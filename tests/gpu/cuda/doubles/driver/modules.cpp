@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <bit>
+#include <cstdint>
 #include <deque>
 
 #include "machine.h"
@@ -11,6 +13,7 @@ struct CUfunc_st {
   CUmodule module;
   Launcher* launch;
   int arity;
+  int pointers;
 };
 
 struct CUmod_st {
@@ -49,8 +52,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     return ::dlsym(module->library, (name + std::string(suffix)).c_str());
   };
   if (find("_launch") == nullptr) return CUDA_ERROR_NOT_FOUND;
-  module->functions.push_back(
-      {module, reinterpret_cast<Launcher*>(find("_launch")), *static_cast<int*>(find("_arity"))});
+  module->functions.push_back({module, reinterpret_cast<Launcher*>(find("_launch")),
+                               *static_cast<int*>(find("_arity")), *static_cast<int*>(find("_pointers"))});
   *function = &module->functions.back();
   return CUDA_SUCCESS;
 }
@@ -64,10 +67,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_
                "the grid must not be empty, nor too large");
   call.require(groups_y * groups_z * size_y * size_z == 1, "this double has grids of one dimension only");
   std::vector<void*> pointers;
-  for (int i = 0; i < function->arity; ++i) {
+  for (int i = 0; i < function->pointers; ++i) {
     pointers.push_back(*static_cast<void**>(arguments[i]));
     if (!call.require_device_memory(pointers.back(), 1)) return CUDA_ERROR_INVALID_VALUE;
   }
+  for (int i = function->pointers; i < function->arity; ++i)
+    pointers.push_back(std::bit_cast<void*>(uintptr_t{*static_cast<uint32_t*>(arguments[i])}));
   if (call.fails()) return call.status();
   enqueue(call, stream, [=, launch = function->launch] {
     if (!launch(pointers.data(), groups_x, size_x))

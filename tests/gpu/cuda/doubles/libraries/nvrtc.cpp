@@ -33,15 +33,17 @@ void replace(std::string& text, std::string_view old, std::string_view replaceme
   if (const size_t at = text.find(old); at != std::string::npos) text.replace(at, old.size(), replacement);
 }
 
-/// The two functions that Launcher describes, for the kernel whose text begins after "__launch_bounds__(".
+/// The symbols that Launcher describes, for the kernel whose text begins after "__launch_bounds__(".
 std::string launcher_of(const std::string& kernel) {
   const size_t name_start = kernel.find_first_not_of(" \n", kernel.find(')') + 1);
   const size_t name_end = kernel.find('(', name_start);
   const std::string name = kernel.substr(name_start, name_end - name_start);
   const auto arity = 1 + std::count(&kernel[name_end], &kernel[kernel.find(')', name_end)], ',');
+  const auto pointers = std::count(&kernel[name_end], &kernel[kernel.find(')', name_end)], '*');
 
   std::ostringstream text;
-  text << "extern \"C\" { int " << name << "_arity = " << arity << "; }\n"
+  text << "extern \"C\" { int " << name << "_arity = " << arity << ", " << name << "_pointers = " << pointers
+       << "; }\n"
        << "extern \"C\" bool " << name << "_launch(void* const* pointers, unsigned blocks, unsigned size) {\n"
        << "  return run_grid([] { " << name << "(Argument{0}";
   for (int i = 1; i < arity; ++i) text << ", Argument{" << i << "}";
