@@ -9,7 +9,6 @@ class Effort:
     turn_runs: int = 3  # The fewest timed runs in a turn.
     loads: int = 3
     stream_rounds: int = 5
-    random_shapes: int = 5000
     camera_rounds: int = 3
     caller_rounds: int = 5
     chain_rounds: int = 9
@@ -21,7 +20,6 @@ QUICK = Effort(
     turn_runs=1,
     loads=1,
     stream_rounds=2,
-    random_shapes=1500,
     camera_rounds=1,
     caller_rounds=2,
     chain_rounds=3,

@@ -16,7 +16,7 @@ import cameras
 import chains
 import contestants
 import report
-import shapes
+import streams
 from catalog import BIN_DIR, MODELS, ROOT
 from contestants import Contestant
 from effort import FULL, QUICK, Effort
@@ -31,7 +31,7 @@ from workloads import ALL_THREADS, BENCHMARKED
 _CHECKPOINT = ROOT / "build" / "bench" / "checkpoint"
 # What is measured besides the races, by the names of the page's markers.
 SCENARIOS: dict[str, Callable[[Path, Effort], str]] = {
-    "shapes": shapes.measure,
+    "streams": streams.measure,
     "chains": chains.measure,
     "cameras": cameras.measure,
     "callers": callers.measure,

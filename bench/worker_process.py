@@ -79,8 +79,9 @@ class WorkerProcess:
         """How far the resident size has ever been above what it was before the model was loaded."""
         return self._status_bytes("VmHWM") - self._bytes_at_start
 
-    def resident_bytes(self) -> int:
-        return self._status_bytes("VmRSS")
+    def added_bytes(self) -> int:
+        """How far it is above that now."""
+        return self._status_bytes("VmRSS") - self._bytes_at_start
 
     def _ask(self, request: str) -> list[float]:
         return [float(word) for word in self._ask_in_words(request).split()]

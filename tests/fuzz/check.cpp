@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <ranges>
+#include <set>
 #include <unordered_set>
 
 #include "common/graphs.h"
@@ -40,6 +41,56 @@ std::string difference(const Case& tried, const std::vector<Tensor>& actual,
     if (!check.difference.empty()) return text("%{} {}", tried.graph.outputs()[i].name, check.difference);
   }
   return {};
+}
+
+/// The inputs with one free size changed, and their elements repeated to fill them. Empty if none is free.
+NamedTensors resized_inputs(const Case& tried) {
+  std::set<int64_t> sizes;
+  const auto is_free = [&](size_t input, size_t axis) {
+    const ir::Dims& dims = tried.graph.inputs()[input]->dims();
+    return axis < dims.size() && !dims[axis].is_static() &&
+           !tried.options.free_dimensions.contains(dims[axis].name());
+  };
+  for (size_t i = 0; i < tried.inputs.size(); ++i) {
+    for (size_t axis = 0; const int64_t size : tried.inputs[i].second.shape()) {
+      if (is_free(i, axis++) && size > 1) sizes.insert(size);
+    }
+  }
+  if (sizes.empty()) return {};
+  const size_t choice = tried.graph.nodes().size();
+  const int64_t changed = *std::next(sizes.begin(), static_cast<int64_t>(choice % sizes.size()));
+  NamedTensors inputs = tried.inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& original = tried.inputs[i].second;
+    Shape shape = original.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (is_free(i, axis) && shape[axis] == changed) shape[axis] += choice % 3 == 0 ? -1 : 2;
+    }
+    Tensor& resized = inputs[i].second = Tensor(original.type(), shape);
+    for (size_t k = 0; k < resized.size(); ++k) copy_elements(original, k % original.size(), resized, k);
+  }
+  return inputs;
+}
+
+/// Other sizes must work where they do in the reference, and leave the plan bound to them. Their elements
+/// were not chosen to suit the graph, so only the results' shapes are compared.
+std::string resizing_fault(const Case& tried, const runtime::Program& program,
+                           const runtime::Program& reference) {
+  const NamedTensors inputs = resized_inputs(tried);
+  std::vector<Tensor> expected;
+  try {
+    if (!inputs.empty()) expected = reference.run(inputs);
+  } catch (const Error&) {
+    try {
+      program.run(inputs);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Internal) throw;
+    }
+    return {};
+  }
+  const bool is_alike =
+      inputs.empty() || std::ranges::equal(program.run(inputs), expected, {}, &Tensor::shape, &Tensor::shape);
+  return is_alike ? "" : "with another size, a result has a wrong shape";
 }
 
 bool all_alike(const Tensor& a, const Tensor& b, const Tensor& c) {
@@ -171,6 +222,7 @@ std::string find_fault(const Case& tried, const tools::Toolchain& toolchain, Tal
     const auto reference = tools::compile(tried.graph, test::plain_options());
     const std::vector<Tensor> expected = reference->run(tried.inputs);
     const auto program = tools::compile(tried.graph, tried.options, toolchain);
+    if (std::string fault = resizing_fault(tried, *program, *reference); !fault.empty()) return fault;
     const std::string fault = difference(tried, program->run(tried.inputs), expected);
     if (tally != nullptr) count(*program, tried.inputs, *tally);
     return fault.empty() && tried.wild ? wild_fault(tried, *program, *reference, expected) : fault;

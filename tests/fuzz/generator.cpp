@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "cpu/backend.h"
 #include "fuzz/motifs.h"
@@ -60,6 +61,22 @@ std::optional<WildElement> choose_wild(const Case& made, test::Dice& dice) {
   return WildElement{names[dice.between(0, std::ssize(names) - 1)],
                      dice.one_of<double>({1e9, -3e4, INFINITY, -INFINITY}),
                      static_cast<uint32_t>(dice.random()())};
+}
+
+/// Declares most sizes free, so that the graph gets the plan of a class.
+void free_sizes(Case& made, test::Dice& dice) {
+  std::map<int64_t, ir::Dim> declared;
+  std::vector<ir::Type> types;
+  for (const Value* input : made.graph.inputs()) {
+    ir::Dims dims = input->dims();
+    for (ir::Dim& dim : dims) {
+      if (!dim.is_static() || !is_floating(input->type().element())) continue;
+      dim = declared.try_emplace(dim.value(), dice.chance(3) ? dim : ir::Dim::symbol(text("f{}", dim)))
+                .first->second;
+    }
+    types.push_back(input->type().has_rank() ? ir::Type(input->type().element(), dims) : input->type());
+  }
+  made.graph = ir::clone(made.graph, types);
 }
 
 enum class Wrapper : uint8_t { None, If, CertainIf, Loop, Scan };
@@ -136,6 +153,7 @@ Case generate(uint64_t seed, const std::string& backend) {
   }
   std::tie(made.graph, made.inputs) = std::move(d).finish();
   if (made.options.precision == Precision::Float32) made.wild = choose_wild(made, dice);
+  if (dice.chance(3)) free_sizes(made, dice);
   for (size_t i = 0; pins_sizes && i < made.inputs.size(); ++i) {
     for (size_t axis = 0; const ir::Dim& dim : made.graph.inputs()[i]->dims()) {
       const int64_t size = made.inputs[i].second.shape()[axis++];
