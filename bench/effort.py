@@ -11,7 +11,7 @@ class Effort:
     stream_rounds: int = 5
     camera_rounds: int = 3
     caller_rounds: int = 5
-    chain_rounds: int = 9
+    growth_rounds: int = 9
 
 
 FULL = Effort()
@@ -22,5 +22,5 @@ QUICK = Effort(
     stream_rounds=2,
     camera_rounds=1,
     caller_rounds=2,
-    chain_rounds=3,
+    growth_rounds=3,
 )

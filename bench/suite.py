@@ -13,9 +13,10 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 
 import callers
 import cameras
-import chains
 import contestants
+import growth
 import report
+import scaling
 import streams
 from catalog import BIN_DIR, MODELS, ROOT
 from contestants import Contestant
@@ -32,7 +33,8 @@ _CHECKPOINT = ROOT / "build" / "bench" / "checkpoint"
 # What is measured besides the races, by the names of the page's markers.
 SCENARIOS: dict[str, Callable[[Path, Effort], str]] = {
     "streams": streams.measure,
-    "chains": chains.measure,
+    "growth": growth.measure,
+    "scaling": scaling.measure,
     "cameras": cameras.measure,
     "callers": callers.measure,
 }

@@ -83,6 +83,9 @@ class WorkerProcess:
         """How far it is above that now."""
         return self._status_bytes("VmRSS") - self._bytes_at_start
 
+    def reserved_bytes(self) -> int:
+        return self._status_bytes("VmSize")
+
     def _ask(self, request: str) -> list[float]:
         return [float(word) for word in self._ask_in_words(request).split()]
 
