@@ -91,7 +91,7 @@ class Arguments final : public KernelArguments {
   std::span<const Operand> outputs_;
 };
 
-class PluginKernel final : public target::OpaqueKernel {
+class PluginKernel final : public target::Kernel {
  public:
   PluginKernel(const std::string& backend_name, std::shared_ptr<const CustomBackend> backend,
                const NodeView& node)
@@ -104,9 +104,11 @@ class PluginKernel final : public target::OpaqueKernel {
     info_.name = text("{}:{}", backend_name, kernel_.name.empty() ? node.op() : kernel_.name);
   }
 
-  void run(const target::KernelCall& call) const override {
-    call_user(backend_name_, "failed to run it", ErrorCode::Internal,
-              [&] { kernel_.run(Arguments(call, inputs_, outputs_)); });
+  std::optional<target::BoundKernel> bind(const target::Operands& /*operands*/) const override {
+    return target::opaque_phase([this](const target::KernelCall& call) {
+      call_user(backend_name_, "failed to run it", ErrorCode::Internal,
+                [&] { kernel_.run(Arguments(call, inputs_, outputs_)); });
+    });
   }
 
  private:

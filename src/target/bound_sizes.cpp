@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "platform/memory.h"
+#include "tensor/elements.h"
 
 namespace graphopt::target {
 namespace {
@@ -18,6 +19,19 @@ bool has_shape(const ir::Type& type, const Shape& shape) {
 bool has_same_bytes(const Tensor& a, const Tensor& b) {
   return a && b && a.shape() == b.shape() &&
          (a.size() == 0 || std::memcmp(a.raw_data(), b.raw_data(), a.byte_size()) == 0);
+}
+
+/// Whether a fact has the tensor's elements. A Loop asks in each iteration, so integers are compared in
+/// place.
+bool has_elements_of(const ir::Fact& fact, const Tensor& tensor) {
+  if (!fact.contents) return has_same_bytes(fact.known_tensor(), tensor);
+  return has_shape(fact.type, tensor.shape()) &&
+         std::ranges::equal(*fact.contents, read_elements<int64_t>(tensor), {}, &ir::Dim::value);
+}
+
+ir::Fact fact_of_input(const Tensor& tensor, const ir::Value& input) {
+  if (!input.fact().contents) return ir::Fact::of(tensor.clone());
+  return {ir::Type::of(tensor), ir::to_dims(read_elements<int64_t>(tensor))};
 }
 
 bool is_same_fact(const ir::Fact& a, const ir::Fact& b) {
@@ -77,13 +91,13 @@ bool BoundSizes::set_inputs(const RunInputs& inputs) {
   defined_ = 0;
   for (const auto& [i, slot] : inputs_) {
     const bool has_elements = program_.slots[slot].has_elements;
-    const bool is_same = has_elements ? has_same_bytes(facts_[slot].known_tensor(), inputs.elements(i))
+    const bool is_same = has_elements ? has_elements_of(facts_[slot], inputs.elements(i))
                                       : has_shape(facts_[slot].type, inputs.shape(i));
     if (slot < defined_) {
       inputs_agree_ &= is_same;
     } else if (!is_same) {
       differs = true;
-      store(slot, has_elements ? ir::Fact::of(inputs.elements(i).clone())
+      store(slot, has_elements ? fact_of_input(inputs.elements(i), *program_.slots[slot].value)
                                : ir::Fact{{program_.slots[slot].value->type().element(),
                                            ir::to_dims(inputs.shape(i))}});
     }

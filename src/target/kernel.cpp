@@ -12,13 +12,6 @@ class IdleKernel final : public Kernel {
 
 }  // namespace
 
-std::optional<BoundKernel> OpaqueKernel::bind(const Operands& /*operands*/) const {
-  BoundKernel bound = opaque_phase([this](const KernelCall& call) { run(call); });
-  bound.scratch_bytes = info_.scratch_bytes;
-  bound.multiply_adds = info_.multiply_adds;
-  return bound;
-}
-
 KernelPtr make_view_kernel() {
   return std::make_unique<IdleKernel>(KernelInfo{.name = "view", .is_view = true});
 }

@@ -18,19 +18,14 @@ struct KernelInfo {
   std::string name;
   bool is_reference = false;
 
-  /// For a convolution or a GEMM: the algorithm's name, and the multiply-adds that it really does. If none
-  /// are stated, they are those of the op's definition.
-  std::string_view algorithm;
-  std::optional<double> multiply_adds;
-  std::string_view choice;  ///< As StepReport::choice.
+  std::string_view algorithm;  ///< For a convolution or a GEMM.
+  std::string_view choice;     ///< As StepReport::choice.
 
   /// The output is the first input's memory, and the kernel is never called.
   bool is_view = false;
 
   /// Whether it runs with subnormal numbers flushed to zero.
   bool flushes_subnormals = false;
-
-  size_t scratch_bytes = 0;
 
   /// Constant inputs that the kernel has prepacked, and does not need in a call.
   std::vector<size_t> prepacked_inputs;
@@ -74,13 +69,6 @@ class Kernel {
 
  protected:
   KernelInfo info_;
-};
-
-/// A kernel for fixed sizes that the executor cannot divide.
-class OpaqueKernel : public Kernel {
- public:
-  std::optional<BoundKernel> bind(const Operands& operands) const final;
-  virtual void run(const KernelCall& call) const = 0;
 };
 
 using KernelPtr = std::unique_ptr<Kernel>;

@@ -35,7 +35,4 @@ double traffic_cost(const ir::Type& type);
 /// stores are contiguous.
 double writing_cost(const ir::Type& type, Layout layout);
 
-/// Fewer elements than this are not worth another thread.
-inline constexpr size_t kElementsPerThread = 8192;
-
 }  // namespace graphopt::cpu

@@ -153,7 +153,8 @@ KernelPtr Selector::lower(const Node& node) const {
     selection = *recorded;
   } else if (const auto best = select(node, region_of(node))) {
     selection = static_cast<const Selection&>(*best);
-  } else if (!node.has_free_sizes() || kernels_for(node, region_of(node)).empty()) {
+  } else if (!node.has_free_sizes() ||
+             std::ranges::all_of(kernels_for(node, region_of(node)), &KernelDef::takes_free_sizes)) {
     return reference::lower(node);
   } else if (needs_choice(node)) {
     fail(ErrorCode::Unsupported, "its kernels need exact sizes");

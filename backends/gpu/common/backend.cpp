@@ -19,24 +19,27 @@
 namespace graphopt::gpu {
 namespace {
 
-class Transfer final : public target::OpaqueKernel {
+class Transfer final : public target::Kernel {
  public:
   explicit Transfer(const ir::Node& node) { info_.name = node.is_on_device() ? "upload" : "download"; }
 
-  void run(const target::KernelCall& /*call*/) const override {
-    fail(ErrorCode::Internal, "a copy cannot be called on the host");
+  /// The executable makes the copy.
+  std::optional<target::BoundKernel> bind(const target::Operands& /*operands*/) const override {
+    return target::BoundKernel();
   }
 };
 
 /// For a node that reads only the shape of its input, which may thus stay on the device.
-class KnownResult final : public target::OpaqueKernel {
+class KnownResult final : public target::Kernel {
  public:
   explicit KnownResult(const ir::Node& node) : result_(node.output()->fact().known_tensor()) {
     info_ = {.name = "shape", .prepacked_inputs = {0}};
   }
 
-  void run(const target::KernelCall& call) const override {
-    std::memcpy(call.outputs[0], result_.raw_data(), result_.byte_size());
+  std::optional<target::BoundKernel> bind(const target::Operands& /*operands*/) const override {
+    return target::opaque_phase([this](const target::KernelCall& call) {
+      std::memcpy(call.outputs[0], result_.raw_data(), result_.byte_size());
+    });
   }
 
  private:
