@@ -101,7 +101,7 @@ struct SessionOptions {
   /// "reference" for the plain kernels that every other is tested against.
   BackendSetting backend;
 
-  /// The threads that one run uses. 0 takes the pool's, or what the affinity mask and the cgroup quota allow.
+  /// The threads that one run uses. 0 takes the pool's, or one for each physical core that is allowed.
   int threads = 0;
 
   PassSet passes;
@@ -126,7 +126,7 @@ struct SessionOptions {
   /// Sizes for named input dimensions, which FreeDimensionOverrideTransformer pins.
   std::map<std::string, int64_t> free_dimensions;
 
-  /// How many sets of input shapes keep their plan, for each part of a model that has shapes of its own. The
+  /// How many classes of sizes, and how many exact shapes, keep their plan in each part of a model. The
   /// least recently used goes first.
   size_t max_cached_plans = 16;
 
@@ -187,7 +187,7 @@ struct SessionOptions {
   GRAPHOPT_API void save(const std::string& path) const;
 };
 
-/// `cancel` and `deadline` are looked at before each step and iteration, or on a GPU before each replay. A
+/// `cancel` and `deadline` are looked at between tasks and within long ones, or on a GPU before a replay. A
 /// run that stops throws ErrorCode::Cancelled; each element of the caller's outputs is then old, new or
 /// unfinished.
 struct RunOptions {

@@ -10,7 +10,7 @@ namespace graphopt {
 
 struct ThreadPoolOptions {
   /// How many threads may compute at once, callers included. 0 takes the number of `cores`, or without those
-  /// what the affinity mask and the cgroup quota allow.
+  /// one for each physical core that the affinity mask and the cgroup quota allow.
   int threads = 0;
 
   /// The pool's threads stay on these, and so does a caller while it is in a session. Empty, nothing is

@@ -27,7 +27,7 @@ struct KernelInfo {
   /// Whether it runs with subnormal numbers flushed to zero.
   bool flushes_subnormals = false;
 
-  /// Constant inputs that the kernel has prepacked, and does not need in a call.
+  /// Inputs that a call does not need: constants that it has prepacked, and operands that bind() reads.
   std::vector<size_t> prepacked_inputs;
 
   /// Inputs whose memory may also serve as the first output.
