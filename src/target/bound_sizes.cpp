@@ -52,7 +52,9 @@ BoundSizes::BoundSizes(const ir::Graph& graph, const SizeProgram& program)
   instructions_.reserve(program.instructions.size());
   for (const SizeProgram::Instruction& instruction : program.instructions) {
     const ir::Node& node = *instruction.node;
-    Linked& linked = instructions_.emplace_back(Linked{.instruction = instruction, .slots = slots_of(node)});
+    Linked& linked = instructions_.emplace_back();
+    linked.instruction = instruction;
+    linked.slots = slots_of(node);
     for (const ir::Value* input : node.inputs())
       linked.inputs.push_back(input != nullptr ? &fact(*input) : nullptr);
     for (const ir::Value* output : node.outputs()) linked.outputs.push_back(slot_of(output));

@@ -105,13 +105,16 @@ std::optional<StridedMatrices> StridedMatrices::stored_as(const StridedView& vie
 
 std::optional<StridedMatrices> StridedMatrices::listed_in(std::span<const int64_t> flat,
                                                           std::span<const int64_t> batch) {
+  std::optional<StridedMatrices> matrices;  // Never moved, which GCC 12 would warn about.
   constexpr int64_t kHeader = 4;
-  if (std::ssize(flat) != kHeader + size_of(batch)) return std::nullopt;
-  return StridedMatrices{.rows = flat[0],
-                         .columns = flat[1],
-                         .row_step = flat[2],
-                         .column_step = flat[3],
-                         .offsets = flat.subspan(kHeader)};
+  if (std::ssize(flat) != kHeader + size_of(batch)) return matrices;
+  matrices.emplace();
+  matrices->rows = flat[0];
+  matrices->columns = flat[1];
+  matrices->row_step = flat[2];
+  matrices->column_step = flat[3];
+  matrices->offsets = flat.subspan(kHeader);
+  return matrices;
 }
 
 int64_t StridedMatrices::offset(int64_t matrix) const {
