@@ -155,19 +155,24 @@ ops::WindowAxis window_of(const Slide& slide, size_t input, size_t output) {
           size(slide.stride), size(slide.dilation), size(slide.pad)};
 }
 
+/// A filter's spectrum is as large as a tile. Beyond this, the memory is worth more than the time. With free
+/// sizes that comes sooner, as the classes of small inputs add another form of the weights.
+size_t most_packed_bytes(const Convolution& convolution) {
+  const bool is_free = convolution.window->has_free_width() || convolution.window->has_free_height();
+  const size_t always_allowed = size_t{is_free ? 4U : 32U} << 20;
+  const size_t largest_growth = is_free ? 2 : 8;
+  return std::max(always_allowed, largest_growth * convolution.weights->type().byte_size());
+}
+
 /// The convolution with its cheapest tiles. The tiles decide how results round, so they must not depend on
 /// the thread count.
 std::optional<fft::Problem> problem_of(const Convolution& convolution) {
-  // A filter's spectrum is as large as a tile. Beyond these bounds, the memory is worth more than the time.
-  constexpr size_t kPackedBytesAlwaysAllowed = size_t{32} << 20;
-  constexpr size_t kLargestGrowth = 8;
 
   if (convolution.taps() == 1) return std::nullopt;
   fft::Problem problem{convolution, fft::registers().lanes};
   const auto& [input, output, height, width] = static_cast<const Sliding&>(convolution);
   const size_t depth = total_depth(problem);
-  const size_t most_bytes =
-      std::max(kPackedBytesAlwaysAllowed, kLargestGrowth * convolution.weights->type().byte_size());
+  const size_t most_bytes = most_packed_bytes(convolution);
   const ops::WindowAxis row = window_of(width, input.width, output.width);
   const SlidingWindow& window = *convolution.window;
   const std::vector<Axis> rows = input.height == 1 && height.kernel == 1
