@@ -25,7 +25,7 @@ std::span<const Option> all_options() {
       {{"replay", Enumeration(replay_named), &O::replay}, InFile,
        "--replay WAY", "How a GPU is given its launches: automatic, graph, out-of-order or in-order"},
       {{"max_cached_plans", Integer{1}, &O::max_cached_plans}, InFile,
-       "--max-cached-plans N", "How many sets of input shapes keep their plan"},
+       "--max-cached-plans N", "How many classes of sizes keep their plan"},
       {{"forced_algorithm", Choice(available_algorithms, /*may_be_empty=*/true), &O::forced_algorithm}, InFile | InKey,
        "--force-algorithm NAME", "Take this algorithm wherever it applies", available_algorithms},
       {{"forbidden_algorithms", ListOf(Choice(available_algorithms)), &O::forbidden_algorithms}, InFile | InKey,
