@@ -13,18 +13,25 @@ namespace {
 
 constexpr int64_t kLeastFreeSize = 2;
 
-/// The ranges begin at 2, 7, 28, 112, 448 and so on, which puts 224 in the middle of one.
 struct SizeRange {
-  explicit SizeRange(int64_t size) {
-    for (int64_t start = 7; start <= size && start < kLastStart; start *= 4)
-      std::tie(least, typical) = std::pair(start, 2 * start);
-  }
-
-  static constexpr int64_t kLastStart = int64_t{1} << 20;
-
-  int64_t least = kLeastFreeSize;
-  int64_t typical = 4;
+  int64_t least;
+  int64_t typical;
 };
+
+/// An image's ranges begin at 2, 7, 28, 112, 448 and so on, which puts 224 in the middle of one. A signal has
+/// one free axis, not two, and fewer algorithms to choose from, so its ranges begin at 2, 448, 28,672 and so
+/// on.
+SizeRange range_of(int64_t size, size_t spatial_axes) {
+  constexpr int64_t kLastStart = int64_t{1} << 20;
+  if (spatial_axes == 0) return {kLeastFreeSize, ir::Dim::kTypicalSize};
+  const bool is_signal = spatial_axes == 1;
+  const int64_t half_step = is_signal ? 8 : 2;
+  SizeRange range{kLeastFreeSize, is_signal ? 112 : 4};
+  for (int64_t start = is_signal ? 448 : 7; start <= size && start < kLastStart;
+       start *= half_step * half_step)
+    range = {start, half_step * start};
+  return range;
+}
 
 /// The sizes that a model declares free, though its weights allow only one value.
 std::set<std::string> sizes_of_weights(const ir::Graph& graph) {
@@ -56,14 +63,14 @@ bool is_free_element(const ir::Value& input, size_t index, int64_t element) {
 /// Numbers the distinct free sizes of one set of inputs.
 class SizeClasses::Symbols {
  public:
-  explicit Symbols(bool has_ranges) : has_ranges_(has_ranges) {}
+  explicit Symbols(size_t spatial_axes) : spatial_axes_(spatial_axes) {}
 
   bool is_empty() const { return sizes_.empty(); }
 
   void append_to(Shape& key, int64_t size, bool is_free) {
     if (!is_free || std::abs(size) < kLeastFreeSize) return void(key.insert(key.end(), {0, size}));
     const auto number = static_cast<int64_t>(number_of(std::abs(size))) + 1;
-    key.insert(key.end(), {size < 0 ? -number : number, has_ranges_ ? SizeRange(std::abs(size)).least : 0});
+    key.insert(key.end(), {size < 0 ? -number : number, range_of(std::abs(size), spatial_axes_).least});
   }
 
   /// It takes the name that the model declares, if no other size has.
@@ -74,9 +81,8 @@ class SizeClasses::Symbols {
     if (number < dims_.size()) return dims_[number];
     if (name.empty()) name = text("s{}", number);
     while (std::ranges::count(dims_, name, &ir::Dim::name) > 0) name += '_';
-    const SizeRange range(size);
-    return dims_.emplace_back(has_ranges_ ? ir::Dim::symbol(name, range.least, range.typical)
-                                          : ir::Dim::symbol(name, kLeastFreeSize));
+    const auto [least, typical] = range_of(size, spatial_axes_);
+    return dims_.emplace_back(ir::Dim::symbol(name, least, typical));
   }
 
  private:
@@ -86,7 +92,7 @@ class SizeClasses::Symbols {
     return number;
   }
 
-  bool has_ranges_;
+  size_t spatial_axes_;
   SmallVector<int64_t, 8> sizes_;
   std::vector<ir::Dim> dims_;
 };
@@ -102,8 +108,10 @@ std::vector<ir::Fact> exact_facts(const ir::Graph& graph, const StaticInputs& in
 }
 
 SizeClasses::SizeClasses(const ir::Graph& graph) : graph_(graph) {
-  has_ranges_ = std::ranges::any_of(
-      graph.nodes(), [](const ir::Node& node) { return main_op(node.op()).traits().layout_sensitive; });
+  for (const ir::Node& node : graph.nodes()) {
+    if (!main_op(node.op()).traits().layout_sensitive) continue;
+    spatial_axes_ = std::max<size_t>(spatial_axes_, node.input(0)->type().rank() == 3 ? 1 : 2);
+  }
   const bool is_static = std::ranges::all_of(graph.inputs(), &ir::Type::is_static, &ir::Value::type);
   const std::set<std::string> fixed = is_static ? std::set<std::string>() : sizes_of_weights(graph);
   for (const ir::Value* input : graph.inputs()) {
@@ -118,7 +126,7 @@ bool SizeClasses::is_free(size_t input, size_t axis) const {
 
 std::optional<Shape> SizeClasses::key_of(const StaticInputs& inputs) const {
   Shape key;
-  Symbols symbols(has_ranges_);
+  Symbols symbols(spatial_axes_);
   bool has_operands = false;
   for (size_t i = 0; i < inputs.shapes.size(); ++i) {
     const ir::Value& input = *graph_.inputs()[i];
@@ -142,7 +150,7 @@ std::optional<Shape> SizeClasses::key_of(const StaticInputs& inputs) const {
 
 std::vector<ir::Fact> SizeClasses::facts_of(const StaticInputs& inputs) const {
   std::vector<ir::Fact> facts;
-  Symbols symbols(has_ranges_);
+  Symbols symbols(spatial_axes_);
   for (size_t i = 0; i < inputs.shapes.size(); ++i) {
     const ir::Value& input = *graph_.inputs()[i];
     const bool decides = !inputs.values.empty() && inputs.values[i];

@@ -24,7 +24,7 @@ std::vector<ir::Fact> exact_facts(const ir::Graph& graph, const StaticInputs& in
 /// sizes alone, so the bits of a result never depend on what ran before.
 ///
 /// A free size of 0 or 1 stands for itself, as it changes what ops mean, and free sizes that are equal share
-/// a symbol. Where the best layout and algorithm depend on the size, each factor of four is a class too. The
+/// a symbol. Where the best layout and algorithm depend on the size, ranges of sizes are classes too. The
 /// integers of an operand that decides a shape, such as a Slice's start, are free sizes with a sign.
 class SizeClasses {
  public:
@@ -44,7 +44,7 @@ class SizeClasses {
 
   const ir::Graph& graph_;
   std::vector<std::vector<bool>> is_fixed_;  // For each axis of each input that has a rank.
-  bool has_ranges_ = false;
+  size_t spatial_axes_ = 0;                  // The most among its convolutions and poolings, up to 2.
 };
 
 }  // namespace graphopt::compiler

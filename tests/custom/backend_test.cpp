@@ -130,7 +130,7 @@ TEST(CustomBackend, GetsItsPartOfAFusedNodeAfterTheBatchIsSplit) {
   EXPECT_THAT(steps_of(R"(
       input %x: float32[2,1,130,64]  %c = Conv(%x, float32[16,1,1,1]{...})  %y = Relu(%c)  output %y)",
                        {.backend = single.name}),
-              Contains("Conv+Relu").Times(2));
+              testing::ElementsAre("TakeImages", "Conv+Relu", "PutImages"));
   EXPECT_EQ(*single.calls, 2);
 }
 

@@ -13,7 +13,7 @@ TEST(Log, TellsOfLoadsAndPlansButNotOfRuns) {
   const Session session = load_small_network({.threads = 1});
   session.run(small_input());
   session.run(small_input());
-  EXPECT_THAT(log.infos, ElementsAre(HasSubstr("loaded a model from memory"), HasSubstr("[1,16,12,12]")));
+  EXPECT_THAT(log.infos, ElementsAre(HasSubstr("loaded a model from memory"), HasSubstr("[1,16,H,H]")));
   EXPECT_THAT(log.warnings, ElementsAre());
 }
 

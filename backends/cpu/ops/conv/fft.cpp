@@ -167,7 +167,6 @@ size_t most_packed_bytes(const Convolution& convolution) {
 /// The convolution with its cheapest tiles. The tiles decide how results round, so they must not depend on
 /// the thread count.
 std::optional<fft::Problem> problem_of(const Convolution& convolution) {
-
   if (convolution.taps() == 1) return std::nullopt;
   fft::Problem problem{convolution, fft::registers().lanes};
   const auto& [input, output, height, width] = static_cast<const Sliding&>(convolution);
