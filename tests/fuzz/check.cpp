@@ -47,7 +47,8 @@ std::string difference(const Case& tried, const std::vector<Tensor>& actual,
 NamedTensors resized_inputs(const Case& tried) {
   std::set<int64_t> sizes;
   const auto is_free = [&](size_t input, size_t axis) {
-    const ir::Dims& dims = tried.graph.inputs()[input]->dims();
+    const ir::Dims& dims =
+        (*std::ranges::find(tried.graph.inputs(), tried.inputs[input].first, &Value::name))->dims();
     return axis < dims.size() && !dims[axis].is_static() &&
            !tried.options.free_dimensions.contains(dims[axis].name());
   };
