@@ -135,7 +135,7 @@ std::span<const Pass> catalogue() {
        "Runs regions channels-last where that costs least"},
 
       {"ConvDepthwiseFusion", Chain, fuse_conv_depthwise,
-       "Runs a convolution and the depthwise one or the pooling after it together, in cache"},
+       "Runs a convolution and the depthwise one after it together, in cache"},
       {"GateConvFusion", Chain, fuse_gate_conv,
        "Applies a squeeze-excite gate to the next convolution's weights, not to the image"},
 

@@ -5,7 +5,6 @@
 #include "ir/fused.h"
 #include "ops/conv/conv.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/pooling/pooling.h"
 #include "passes/common/fusion.h"
 
 namespace graphopt::passes {
@@ -13,13 +12,6 @@ namespace {
 
 const ops::Conv* single_convolution(const Node& node) {
   return !ir::has_chained_op(node.op()) ? main_op(node.op()).as<ops::Conv>() : nullptr;
-}
-
-/// Whether it is a depthwise convolution or a pooling, so that a tile reads only its own channels.
-bool keeps_channels_apart(const Node& node) {
-  if (node.op().is<ops::MaxPool, ops::AveragePool>()) return node.outputs().size() == 1;
-  const ops::Conv* conv = single_convolution(node);
-  return conv != nullptr && conv->group > 1 && node.input(1)->dims()[1] == 1;
 }
 
 /// A gate lies between 0 and 1, so it cannot make the weights overflow.
@@ -45,12 +37,13 @@ Proposal chain(Match& match, const Node& head, const target::Backend& backend) {
 void fuse_conv_depthwise(PassRun& run) {
   const auto join = [&](Match& match) -> Proposal {
     const Node& root = match.root();
-    if (!keeps_channels_apart(root)) return no_match();
+    const ops::Conv* conv = single_convolution(root);
+    if (conv == nullptr || conv->group == 1 || root.input(1)->dims()[1] != 1) return no_match();
     const Node* head = match.absorb(root.input(0));
     return head != nullptr && single_convolution(*head) != nullptr ? chain(match, *head, run.backend)
                                                                    : no_match();
   };
-  apply_rules(run, {rule<ops::Conv, ir::Fused, ops::MaxPool, ops::AveragePool>("second stage", join)});
+  apply_rules(run, {rule<ops::Conv, ir::Fused>("second stage", join)});
 }
 
 void fuse_gate_conv(PassRun& run) {

@@ -115,18 +115,6 @@ TEST_F(ChainedOps, ADepthwiseConvolutionJoinsTheOneBeforeIt) {
               Contains("Conv+Relu"));
 }
 
-TEST_F(ChainedOps, APoolingJoinsTheConvolutionBeforeIt) {
-  for (const char* pooling : {"MaxPool", "AveragePool"}) {
-    const std::string source = text(
-        "input %x: float32[2,3,23,17] %y = Conv(%x, float32[44,3,3,3]{{...}}) -> Relu(_) "
-        "-> {}(_) {{kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1}}",
-        pooling);
-    on_each_instruction_set([&] { EXPECT_GE(check(kUnconditional, source), 1); });
-    EXPECT_THAT(ops_of(source + " output %y", {.forced_algorithm = "lowering"}),
-                Contains(text("Conv+Relu+{}", pooling)));
-  }
-}
-
 TEST_F(ChainedOps, ASignalOfOneRowKeepsItsTwoSteps) {
   EXPECT_THAT(ops_of("input %x: float32[1,8,6] %a = Conv(%x, float32[8,8,2]{...}) "
                      "%y = Conv(%a, float32[8,1,3]{...}) {group=8, pads=[1,1]} output %y",

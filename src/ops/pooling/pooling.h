@@ -18,7 +18,6 @@ struct MaxPool : Definition<MaxPool> {
             .max_outputs = 2,
             .traits = {.layout_sensitive = true,
                        .batch_independent = true,
-                       .chainable = true,
                        .precision_neutral = true,
                        .exactness = ExactnessRule::Resampling}};
   }
@@ -38,10 +37,8 @@ struct AveragePool : Definition<AveragePool> {
   Fields fields();
   static Signature describe() {
     return {.inputs = {kReals},
-            .traits = {.layout_sensitive = true,
-                       .batch_independent = true,
-                       .chainable = true,
-                       .exactness = ExactnessRule::Resampling}};
+            .traits = {
+                .layout_sensitive = true, .batch_independent = true, .exactness = ExactnessRule::Resampling}};
   }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;

@@ -147,8 +147,7 @@ bool is_tile_fusion_profitable(const Node& node, const KernelContext& context) {
   const Sliding& first = pair.producer->description().typical;
   if (is_signal(first) && first.output.width > 1) return false;  // Its one row would be one tile.
   return pair.producer->description().name == kImplicitGemm.algorithm &&
-         pair.gets(pair.head(), kImplicitGemm, context) &&
-         (pair.gets(pair.tail(), kDepthwise, context) || pair.gets(pair.tail(), kPooling, context)) &&
+         pair.gets(pair.head(), kImplicitGemm, context) && pair.gets(pair.tail(), kDepthwise, context) &&
          tile_fusion_pays(*pair.producer, *pair.consumer, context.workers.threads());
 }
 
