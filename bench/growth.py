@@ -1,4 +1,4 @@
-"""How time and memory grow with a graph's width, its length and a loop's iterations, each in a new process."""
+"""How time and memory grow with a graph's width and length, and with a loop's iterations."""
 
 import subprocess
 import tempfile
@@ -54,7 +54,8 @@ def _inserts_in_a_loop(count: int) -> str:
     return f"""({_ROW} x) => (float[?,64] y) {{
         count = Constant<value_int={count}>()
         empty = SequenceEmpty()
-        all = Loop(count, "", empty) <body = b (int64 i, bool go, seq({_ROW}) s) => (bool on, seq({_ROW}) more) {{
+        all = Loop(count, "", empty) <body = b (int64 i, bool go, seq({_ROW}) s)
+                => (bool on, seq({_ROW}) more) {{
             on = Identity(go)  row = Tanh(x)  more = SequenceInsert(s, row) }}>
         y = ConcatFromSequence<axis=0>(all) }}"""
 
@@ -128,7 +129,8 @@ class _Cost:
 
 
 def _compile_ms(bin_dir: Path, model: Path) -> float:
-    command = [bin_dir / "graphopt", "compile", model, "--threads", "1", "-o", model.with_suffix(".graphopt")]
+    compiled = model.with_suffix(".graphopt")
+    command = [str(bin_dir / "graphopt"), "compile", str(model), "--threads", "1", "-o", str(compiled)]
     start = time.perf_counter()
     if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
         raise ContestantError("graphopt fails to compile a chain of Ifs")

@@ -35,7 +35,7 @@ class Stream:
     feed: Callable[[int], Feed]
     sizes: list[int]
     first_size: int  # Run before the stream, and not in it, so that each engine has prepacked its weights.
-    # Whose they are. None for dynamic quantization, which rounds otherwise in each engine; the races check it.
+    # None for dynamic quantization, which rounds otherwise in each engine. The races check that model.
     weights: str | None
 
 
@@ -115,9 +115,9 @@ class _Files:
             _, threads = worker.load()
             worker.time(1)
             measured = _Pass(worker.stream(feeds), threads, worker.added_peak_bytes(), worker.added_bytes())
-            if self.expectation and not contestant.is_peer:
-                if mismatches := self.expectation.mismatches(worker.outputs()):
-                    raise ContestantError(f"{worker.name} is wrong: {'; '.join(mismatches)}")
+            expectation = None if contestant.is_peer else self.expectation
+            if expectation and (mismatches := expectation.mismatches(worker.outputs())):
+                raise ContestantError(f"{worker.name} is wrong: {'; '.join(mismatches)}")
             return measured
 
 
@@ -145,13 +145,14 @@ def _row(title: str, files: _Files, ours: Contestant, threads: int, rounds: int)
         return f"{peak / _MEGABYTE:.0f}, {settled / _MEGABYTE:.0f}"
 
     faster = min(peers.values(), key=total)
+    ratios = [sum(theirs.times) / sum(mine.times) for theirs, mine in zip(faster, own, strict=True)]
     return [
         title,
         str(own[0].threads),
         f"{total(own):.0f}",
         f"{median(new_over_warm):.3f}",
         *(f"{total(peers[name]):.0f}" if name in peers else "-" for name in _PEERS),
-        f"{median(sum(theirs.times) / sum(mine.times) for theirs, mine in zip(faster, own, strict=True)):.2f}",
+        f"{median(ratios):.2f}",
         memory(own),
         memory(peers[_PEERS[0]]),
     ]

@@ -88,7 +88,7 @@ class Aliaser {
     return space == target::MemorySpace::Arena || space == target::MemorySpace::DeviceIo || space == callers;
   }
 
-  void alias(size_t buffer, target::BufferOffset place) {
+  void alias(size_t buffer, const target::BufferOffset& place) {
     plan_.buffers[buffer].parent = place.buffer;
     plan_.buffers[buffer].offset_in_parent = place.offset;
   }

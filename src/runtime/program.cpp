@@ -137,6 +137,7 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   const std::vector<AnyValue> values = interface().bind(inputs);
   const Shape none;
   std::vector<const Shape*> shapes;
+  shapes.reserve(values.size());
   for (const AnyValue& value : values) shapes.push_back(value.is_tensor() ? &value.tensor().shape() : &none);
   require_prepared(shapes);
   const auto check = [&](const std::vector<AnyValue>& all, std::string_view role,
@@ -182,6 +183,7 @@ void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs
   }
 
   std::vector<AnyValue> values;
+  values.reserve(workspace.inputs.size());
   for (const Tensor* input : workspace.inputs) values.emplace_back(*input);
   const std::vector<AnyValue> results = run_partitions(executor, values, context);
   for (size_t i = 0; i < outputs.size(); ++i) {

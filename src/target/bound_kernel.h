@@ -102,7 +102,7 @@ struct BoundKernel {
 
   /// Makes each phase depend on `is_wanted(call)`.
   template <class Condition>
-  BoundKernel& only_if(Condition is_wanted) {
+  BoundKernel& only_if(const Condition& is_wanted) {
     for (Phase& phase : phases) {
       phase.begin = [=, begin = std::move(phase.begin)](const KernelCall& call) mutable {
         return is_wanted(call) && (!begin || begin(call));

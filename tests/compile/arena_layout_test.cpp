@@ -11,9 +11,9 @@ namespace {
 
 TEST(CrowdedArena, KeepsLiveTensorsApartAndReusesTheRest) {
   std::mt19937 random(1);
-  std::vector<Lifetime> lifetimes;
-  for (size_t step = 0; step < 1500; ++step)
-    lifetimes.push_back({random() % 20 * kAlignment, step, step + random() % 500});
+  std::vector<Lifetime> lifetimes(1500);
+  for (size_t step = 0; step < lifetimes.size(); ++step)
+    lifetimes[step] = {random() % 20 * kAlignment, step, step + random() % 500};
   const ArenaLayout layout = pack_arena(lifetimes);
   for (size_t a = 0; a < lifetimes.size(); ++a) {
     const size_t end = layout.offsets[a] + lifetimes[a].bytes;

@@ -74,7 +74,7 @@ void shorten_rows(LaunchSequence& sequence, Kind kind, ElementType type, TensorV
   partial.operand = sequence.add_scratch(count_of(partial.shape).value() * width_of(partial.element));
 
   Extents space = partial.shape;
-  space.push_back(piece);
+  space.emplace_back(piece);
   Writer writer("reduce");
   const RowReducer reducer(writer, {Walk(partial), Walk(space, {piece_axis + 1}), whole.lie_along});
   const std::string total = reduce(reducer, kind, type, [&](const Position& at) {

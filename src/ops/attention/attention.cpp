@@ -127,8 +127,9 @@ bool Attention::may_have_geometry(ir::Facts inputs) const {
 std::optional<Attention::Geometry> Attention::geometry(ir::Facts inputs) const {
   Geometry geometry;
   const auto found = [](StridedMatrices& place, std::optional<StridedMatrices> matrices) {
-    if (matrices) place = *std::move(matrices);
-    return matrices.has_value();
+    if (!matrices) return false;
+    place = *std::move(matrices);
+    return true;
   };
   if (is_in_place()) {
     geometry.batch.assign(batch_.begin(), batch_.end());

@@ -44,6 +44,7 @@ void add_plan(Inspection& inspection, const BoundPlan& bound) {
   const target::Binding& binding = *bound.binding;
   std::vector<ArenaBlock> blocks = binding.arena_blocks();
   std::vector<compiler::Lifetime> lifetimes;
+  lifetimes.reserve(blocks.size());
   for (const ArenaBlock& block : blocks)
     lifetimes.push_back({block.bytes, block.first_step, block.last_step});
   std::ranges::copy(compiled.plan().device_arena, std::back_inserter(blocks));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "cpu/ops/data_movement/axis_maps.h"
 #include "cpu/ops/data_movement/mapped_copy.h"
@@ -27,10 +28,10 @@ ir::Dim start_in_input(const AxisMaps& maps, const AxisStrides& strides) {
 /// those are all.
 std::pair<ir::Dim, bool> contiguous_run(const AxisMaps& maps, const AxisStrides& strides) {
   ir::Dim run = 1;
-  for (auto map = maps.rbegin(); map != maps.rend(); ++map) {
-    if (map->extent == 1) continue;
-    if (map->step != 1 || strides[map->axis] != run) return {run, false};
-    run = run * map->extent;
+  for (const auto& map : std::views::reverse(maps)) {
+    if (map.extent == 1) continue;
+    if (map.step != 1 || strides[map.axis] != run) return {run, false};
+    run = run * map.extent;
   }
   return {run, true};
 }

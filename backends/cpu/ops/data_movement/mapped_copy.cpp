@@ -24,13 +24,11 @@ MappedCopy::MappedCopy(const AxisMaps& maps, const AxisStrides& strides, size_t 
     Axis axis{map.extent.value(), map.step * stride, map.before, map.extent.value() - map.after, map.listed};
     for (int64_t& position : axis.listed) position = (position - first) * stride;
     start_ += first * stride;
-    if (!axis.is_affine()) {
-      axes_.push_back(std::move(axis));
-    } else if (!axes_.empty() && axes_.back().is_affine() &&
-               axes_.back().stride == axis.stride * axis.extent) {
+    if (axis.is_affine() && !axes_.empty() && axes_.back().is_affine() &&
+        axes_.back().stride == axis.stride * axis.extent) {
       const int64_t extent = axes_.back().extent * axis.extent;
       axes_.back() = {extent, axis.stride, 0, extent};
-    } else if (axis.extent > 1) {
+    } else if (!axis.is_affine() || axis.extent > 1) {
       axes_.push_back(std::move(axis));
     }
   }
