@@ -49,10 +49,13 @@ Values blend(Writer& writer, const TensorView& input, std::span<const TapTable> 
     const Position entry = Position().with(at.coordinate(table.axis) * table.taps + tap, Walk(table.sources));
     const Index source(writer.load_one(table.sources, entry));
     const std::string weight = writer.load_one(table.weights, entry);
-    const Values values =
-        blend(writer, input, tables.subspan(1), at.with(source, Walk(input.shape, {table.source_axis})));
-    for (size_t lane = 0; lane < sums.size(); ++lane)
-      writer.line("{} += {} * {};", sums[lane], weight, values[lane]);
+    // The table's padding must not turn an infinity into NaN.
+    writer.when(text("{} != 0", weight), [&] {
+      const Values values =
+          blend(writer, input, tables.subspan(1), at.with(source, Walk(input.shape, {table.source_axis})));
+      for (size_t lane = 0; lane < sums.size(); ++lane)
+        writer.line("{} += {} * {};", sums[lane], weight, values[lane]);
+    });
   });
   return sums;
 }

@@ -112,6 +112,18 @@ TEST_P(Numbers, AResizedConstantStaysWhole) {
   }
 }
 
+TEST_P(Numbers, AResizedInfinityStaysInfinite) {
+  // Every third position lies on a pixel, and has fewer taps than its neighbours.
+  for (const char* sizes : {"1,8,21,27", "1,8,7,27", "1,8,21,9"}) {
+    for (const char* last : {"Identity", "Floor"}) {
+      expect_all(text(R"(input %x: float32[1,8,7,9]
+                         %r = Resize(%x, none, none, int64[4]{{{}}}) {{mode="linear"}}  %y = {}(%r))",
+                      sizes, last),
+                 INFINITY, INFINITY);
+    }
+  }
+}
+
 TEST_P(Numbers, EachStepIsRoundedByItself) {
   // In one multiply-add, 0.1f * 10 - 1 is not zero.
   expect_all("input %x: float32[9] %p = Mul(%x, float32[]{0.1}) %d = Sub(%p, float32[]{1}) %y = Sign(%d)", 10,

@@ -16,7 +16,8 @@ namespace {
 
 void blend_runs(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y) {
   for (size_t run = 0; run < count; ++run, taps += taps_per_run, y += length) {
-    const std::span<const Tap> own(taps, taps_per_run);
+    std::span<const Tap> own(taps, taps_per_run);
+    while (!own.empty() && own.back().weight == 0) own = own.first(own.size() - 1);
     if (length == 1) {
       float sum = 0;
       for (const Tap& tap : own) sum += x[tap.offset] * tap.weight;

@@ -13,7 +13,7 @@ void TapTable::apply(const float* x, size_t first, size_t count, size_t length, 
   for (size_t own = start; own < start + count * per_position; own += per_position) {
     for (size_t i = 0; i < length; ++i) {
       double sum = 0;
-      for (size_t tap = own; tap < own + per_position; ++tap)
+      for (size_t tap = own; tap < own + per_position && exact_weights[tap] != 0; ++tap)
         sum += x[taps[tap].offset + i] * exact_weights[tap];
       *y++ = static_cast<float>(sum);
     }
