@@ -29,9 +29,9 @@ ElementType Fused::result_type(size_t output, ElementType data) const {
 
 void Fused::infer(Inference& inference) const {
   const EpilogueStep& last = epilogue_.back();
-  const Fact running = ir::infer(*head_, inference.inputs().first(last.first_input), 1).front();
+  const Fact running = std::move(infer_types(*head_, inference.inputs().first(last.first_input), 1).front());
   const std::vector<Fact> results =
-      ir::infer(*last.op, last.inputs(inference.inputs(), &running), inference.output_count());
+      infer_types(*last.op, last.inputs(inference.inputs(), &running), inference.output_count());
   for (size_t i = 0; i < results.size(); ++i) {
     const Type& result = results[i].type;
     if (result.element() != last.result_type(running.type.element()))

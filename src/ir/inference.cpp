@@ -14,12 +14,6 @@ namespace {
 // Enough for the pads of a tensor of the largest rank.
 constexpr size_t kMaxContents = 2 * kMaxRank;
 
-bool can_have_contents(const Type& type) {
-  const ElementType element = type.element();
-  return (element == ElementType::Int64 || element == ElementType::Int32 || element == ElementType::Bool) &&
-         type.is_static() && type.byte_size() <= storage_bytes(element, kMaxContents);
-}
-
 /// What the class demands, if `type` is not in it.
 std::string_view unmet(TypeClass wanted, const Type& whole) {
   if (wanted == TypeClass::Sequence) return whole.kind() == ValueKind::Sequence ? "" : "a sequence";
@@ -110,7 +104,18 @@ void move_contents(const Op& op, Facts inputs, std::span<Fact> outputs) {
   }
 }
 
+bool is_rule_applied(const Op& op, Facts inputs) {
+  const auto has_rank = [](const Fact* input) { return input == nullptr || input->type.has_rank(); };
+  return op.signature().traits.states_types || std::ranges::all_of(inputs, has_rank);
+}
+
 }  // namespace
+
+bool can_have_contents(const Type& type) {
+  const ElementType element = type.element();
+  return (element == ElementType::Int64 || element == ElementType::Int32 || element == ElementType::Bool) &&
+         type.is_static() && type.byte_size() <= storage_bytes(element, kMaxContents);
+}
 
 Fact Fact::of(ConstantPtr constant) {
   Fact fact{.type = constant->type()};
@@ -196,7 +201,7 @@ Dim Inference::unify(const Dim& a, const Dim& b, std::string_view what) const {
   return b.is_static() || a.mentions_unknown() ? b : a;
 }
 
-std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count) {
+std::vector<Fact> infer_types(const Op& op, Facts inputs, size_t output_count) {
   const Signature& signature = op.signature();
   const ElementType data = check_inputs(signature, inputs);
   if (output_count == 0 || output_count > signature.max_outputs) {
@@ -209,14 +214,18 @@ std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count) {
     if (outputs[i].type.element() == ElementType::Undefined && !signature.traits.states_types)
       fail(ErrorCode::InvalidModel, "it names no element type for its result");
   }
-  const auto has_rank = [](const Fact* input) { return input == nullptr || input->type.has_rank(); };
-  if (signature.traits.states_types || std::ranges::all_of(inputs, has_rank)) {
+  if (is_rule_applied(op, inputs)) {
     Inference inference(inputs, outputs);
     op.infer(inference);
     if (outputs[0].type.element() == ElementType::Undefined)
       fail(ErrorCode::InvalidModel, "it names no element type for its result");
-    if (signature.traits.moves_data) move_contents(op, inputs, outputs);
   }
+  return outputs;
+}
+
+std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count) {
+  std::vector<Fact> outputs = infer_types(op, inputs, output_count);
+  if (op.signature().traits.moves_data && is_rule_applied(op, inputs)) move_contents(op, inputs, outputs);
   return outputs;
 }
 
@@ -229,7 +238,7 @@ std::vector<Type> infer_from_tensors(const Op& op, std::span<const Tensor> input
     present[i] = &facts[i];
   }
   std::vector<Type> types;
-  for (Fact& output : infer(op, present, output_count)) types.push_back(std::move(output.type));
+  for (Fact& output : infer_types(op, present, output_count)) types.push_back(std::move(output.type));
   return types;
 }
 

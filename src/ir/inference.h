@@ -84,8 +84,14 @@ class Inference {
   std::span<Fact> outputs_;
 };
 
+/// Whether it is a tensor so small and so typed that inference follows its elements.
+bool can_have_contents(const Type& type);
+
 /// Checks the inputs against the op's signature and applies its shape rule.
 std::vector<Fact> infer(const Op& op, Facts inputs, size_t output_count);
+
+/// The same, but it does not follow elements through data movement, which takes far longer than the rule.
+std::vector<Fact> infer_types(const Op& op, Facts inputs, size_t output_count);
 
 /// The same for actual tensors, which makes every type static, except those of a dynamic op.
 std::vector<Type> infer_from_tensors(const Op& op, std::span<const Tensor> inputs, size_t output_count);

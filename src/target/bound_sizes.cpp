@@ -164,9 +164,10 @@ void BoundSizes::evaluate_formula(size_t slot) {
 
 std::vector<ir::Fact> BoundSizes::results_of(const Linked& linked) {
   const ir::Node& node = *linked.instruction.node;
+  if (linked.instruction.kind == Kind::Infer)
+    return ir::infer_types(node.op(), linked.inputs, node.outputs().size());
   std::vector<ir::Fact> results = ir::infer(node.op(), linked.inputs, node.outputs().size());
-  if (linked.instruction.kind == Kind::Infer || std::ranges::all_of(results, &ir::Fact::is_known))
-    return results;
+  if (std::ranges::all_of(results, &ir::Fact::is_known)) return results;
 
   std::vector<Tensor> tensors;
   for (const ir::Fact* input : linked.inputs)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/activations.h"
@@ -133,6 +134,30 @@ Value* QuantizedConv::decompose(Builder& build, const Values& inputs) const {
   return build.add(conv, {real_image(build, inputs), real_weights(build, inputs, 0), inputs[In::kBias]});
 }
 
+// A run applies this rule whenever a size changes, and decomposing takes ten times as long.
+void QuantizedMatMul::infer(Inference& inference) const {
+  inference.require_rank(In::kWeights, 2);
+  for (const ir::Fact* input : inference.inputs()) {
+    if (input != nullptr && is_floating(input->type.element()) &&
+        input->type.element() != ElementType::Float32)
+      inference.reject("it computes in float32, not in {}", input->type.element());
+  }
+  const size_t filter_axis = transpose_b ? 0 : 1;
+  check_same_type(inference, In::kInput, In::kInputZeroPoint);
+  check_same_type(inference, In::kWeights, In::kWeightZeroPoint);
+  for (const size_t parameter : {In::kInputScale, In::kInputZeroPoint})
+    Granularity().check(inference, In::kInput, parameter);
+  for (const size_t parameter : {In::kWeightScale, In::kWeightZeroPoint})
+    Granularity{static_cast<int64_t>(filter_axis)}.check(inference, In::kWeights, parameter);
+
+  const Dims& weights = inference.dims(In::kWeights);
+  Dims dims = inference.dims(In::kInput);
+  if (dims.empty()) inference.reject("a scalar cannot be a factor");
+  inference.unify(dims.back(), weights[1 - filter_axis], "the inner dimensions");
+  dims.back() = weights[filter_axis];
+  inference.set_dims(inference.has(In::kBias) ? broadcast(dims, inference.dims(In::kBias)) : std::move(dims));
+}
+
 Value* QuantizedMatMul::decompose(Builder& build, const Values& inputs) const {
   Value* a = real_image(build, inputs);
   Value* b = real_weights(build, inputs, transpose_b ? 0 : 1);
@@ -146,6 +171,8 @@ Signature DynamicQuantizeMatMul::describe() {
   signature.inputs.resize(In::kInputScale);
   return signature;
 }
+
+void DynamicQuantizeMatMul::infer(Inference& inference) const { QuantizedMatMul().infer(inference); }
 
 Value* DynamicQuantizeMatMul::decompose(Builder& build, const Values& inputs) const {
   const ir::Node& image = build.add_node(ir::share(DynamicQuantizeLinear()), {inputs[In::kInput]}, 3);

@@ -129,6 +129,7 @@ struct QuantizedMatMul : FloatResultOp<QuantizedMatMul> {
 
   Fields fields() { return {{"transB", transpose_b}}; }
   static Signature describe() { return QuantizedGemmInputs::signature(); }
+  void infer(Inference& inference) const override;
   ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 };
 
@@ -136,6 +137,7 @@ struct QuantizedMatMul : FloatResultOp<QuantizedMatMul> {
 struct DynamicQuantizeMatMul : FloatResultOp<DynamicQuantizeMatMul> {
   static constexpr std::string_view kName = "DynamicQuantizeMatMul";
   static Signature describe();
+  void infer(Inference& inference) const override;
   ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 };
 
