@@ -1,6 +1,7 @@
 #include "compile/partitioner.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 #include <unordered_map>
@@ -26,11 +27,27 @@ bool fits_a_plan(const Node& node) {
          std::ranges::all_of(node.outputs(), has_plannable_type);
 }
 
+/// Whether inference follows its elements from those of one small integer operand, as in `i + 1`.
+bool is_index_arithmetic(const Node& node) {
+  const ir::Traits& traits = node.op().traits();
+  if (!(traits.elementwise || traits.view) ||
+      std::ranges::count_if(node.inputs(), std::not_fn(ir::is_fixed)) != 1)
+    return false;
+  const size_t index = std::ranges::find_if_not(node.inputs(), ir::is_fixed) - node.inputs().begin();
+  ir::Fact operand = node.input(index)->fact();
+  if (!ir::can_have_contents(operand.type)) return false;
+  operand.contents = ir::Dims(product(operand.type.dims()).value(), ir::Dim::symbol("i"));
+  std::vector<const ir::Fact*> inputs = node.input_facts();
+  inputs[index] = &operand;
+  return infer(node.op(), inputs, 1).front().contents.has_value();
+}
+
 /// Subgraphs have the even levels, and the dynamic nodes between them the odd ones.
 class Levels {
  public:
   explicit Levels(const ir::Graph& graph) {
     for (const Node& node : graph.nodes()) add(node);
+    for (const Node& node : std::views::reverse(graph.nodes())) sink(node);
   }
 
   size_t of(const Node* node) const { return levels_.at(node).level; }
@@ -54,6 +71,18 @@ class Levels {
     }
     if ((own.level % 2 == 0) != is_planned) ++own.level;
     levels_.emplace(&node, own);
+  }
+
+  /// Index arithmetic joins the subgraph that reads it, whose plan then knows how a Slice's end follows from
+  /// its start.
+  void sink(const Node& node) {
+    const Value& result = *node.output();
+    if (node.outputs().size() > 1 || result.is_output() || result.uses().empty()) return;
+    const size_t later = of(result.uses().front().node);
+    const auto is_there = [&](const ir::Use& use) { return of(use.node) == later; };
+    if (later % 2 == 0 && later > of(&node) && std::ranges::all_of(result.uses(), is_there) &&
+        is_index_arithmetic(node))
+      levels_.at(&node).level = later;
   }
 
   std::unordered_map<const Node*, NodeLevel> levels_{{nullptr, {}}};

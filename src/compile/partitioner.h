@@ -19,7 +19,8 @@ struct Partition {
 };
 
 /// Cuts a graph where a shape depends on data, and puts each node into the earliest partition that it can run
-/// in. The first subgraph can always be compiled from the input shapes alone.
+/// in, except for index arithmetic, which goes with its readers. The first subgraph can always be compiled
+/// from the input shapes alone.
 std::vector<Partition> partition_graph(const ir::Graph& graph);
 
 /// Whether all of the graph, with its inputs and outputs, is such a first subgraph.
