@@ -30,6 +30,13 @@ std::optional<Dim> place(Dim bound, const Dim& size, const Dim& low, const Dim& 
   return is_only_capped ? std::optional(bound.capped(high.value())) : std::nullopt;
 }
 
+/// The map of a block that starts at `first` on one axis.
+IndexMap shifted_map(const Shape& shape, size_t axis, int64_t first) {
+  IndexMap map = identity_map(shape);
+  for (int64_t& position : map[axis].positions) position += first;
+  return map;
+}
+
 }  // namespace
 
 Slice::Selection Slice::select(const Dim& size, const Dim& start, const Dim& end, int64_t step) {
@@ -118,9 +125,16 @@ std::optional<IndexMap> Split::index_map(const Shape& input, Inputs parameters, 
                                    : Ints(output, Dim(input[cut]).ceil_divide(num_outputs).value());
   int64_t first = 0;
   for (size_t i = 0; i < output; ++i) first += sizes[i];
-  IndexMap map = identity_map(result);
-  for (int64_t& position : map[cut].positions) position += first;
-  return map;
+  return shifted_map(result, cut, first);
+}
+
+void Split::compute(Inputs inputs, Outputs outputs) const {
+  const size_t cut = resolve_axis(axis, inputs[0].shape().size());
+  int64_t first = 0;
+  for (Tensor& output : outputs) {
+    if (output.size() > 0) copy_mapped(inputs[0], shifted_map(output.shape(), cut, first), output);
+    first += output.shape()[cut];
+  }
 }
 
 void Gather::infer(Inference& inference) const {

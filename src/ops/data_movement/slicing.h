@@ -44,6 +44,9 @@ struct Split : Definition<Split, DataMovementOp> {
   std::optional<IndexMap> index_map(const Shape& input, Inputs parameters, size_t output,
                                     const Shape& result) const override;
 
+  /// In one pass, where an index map for each output would take quadratic time.
+  void compute(Inputs inputs, Outputs outputs) const override;
+
  private:
   Dims part_sizes(const Inference& inference, const Dim& size) const;
 };
