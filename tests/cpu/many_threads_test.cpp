@@ -45,6 +45,16 @@ TEST(ManyThreads, AreAllBusyOnSmallLayers) {
   }
 }
 
+TEST(ManyThreads, GetEquallyManyPanelsOfAWideLayer) {
+  const char* source = "input %x: float32[1,32,3,3] %y = Conv(%x, float32[1000,32,1,1]{...}) output %y";
+  EXPECT_EQ(tasks_of_phases(cpu::kImplicitGemm, source).front() % kManyThreads, 0);
+  const ir::Graph graph = parse_graph(source);
+  const auto many = compile(graph, {.threads = kManyThreads});
+  const auto one = compile(graph, {.threads = 1});
+  EXPECT_EQ(disagreement(*many, graph, random_inputs(graph)), "");
+  EXPECT_EQ(difference(many->run(random_inputs(graph)), one->run(random_inputs(graph)), 0), "");
+}
+
 TEST(ManyThreads, ShareTheTransformsOfASmallWinogradLayer) {
   // Three stages, and the fallback.
   EXPECT_THAT(tasks_of_phases(cpu::kWinograd4x4,

@@ -44,6 +44,10 @@ double dram_microseconds(size_t bytes, size_t threads) {
   return microseconds_of_share({.dram_bytes = product_of(bytes)}, 1 / product_of(threads));
 }
 
+double dram_contention(size_t bytes, size_t threads) {
+  return dram_microseconds(bytes, threads) - dram_microseconds(bytes, 1) / product_of(threads);
+}
+
 double streaming_microseconds(size_t bytes) {
   constexpr double kBytesPerMicrosecond = 30'000;
   return product_of(bytes) / kBytesPerMicrosecond;

@@ -26,6 +26,9 @@ double microseconds(const Work& work, size_t tasks, size_t threads);
 /// What a phase on all the threads loses by waiting for weights that it does not prefetch.
 double dram_microseconds(size_t bytes, size_t threads);
 
+/// The part of that which is lost because the threads saturate the DRAM bandwidth.
+double dram_contention(size_t bytes, size_t threads);
+
 /// The time that one thread takes to read or write so many bytes of activations, with little arithmetic.
 double streaming_microseconds(size_t bytes);
 

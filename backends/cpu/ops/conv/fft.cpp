@@ -145,8 +145,10 @@ double fft_cost(const fft::Problem& problem, const SlidingWindow& window, size_t
   if (problem.is_depthwise()) return shared(times.of_depthwise(), tiles * problem.filter_vectors());
 
   const size_t bundles = bundle_count(problem, tiles, threads);
+  // Many cores get no more from DRAM than a few.
+  const double waiting = dram_contention(packed_floats(problem, depth) * sizeof(float), threads);
   return shared(times.forward, tiles * problem.channel_vectors()) +
-         shared(times.after_forward(bundles), bundles * problem.filter_vectors());
+         shared(times.after_forward(bundles), bundles * problem.filter_vectors()) + waiting;
 }
 
 ops::WindowAxis window_of(const Slide& slide, size_t input, size_t output) {

@@ -88,7 +88,7 @@ class ImplicitGemmKernel final : public target::Kernel {
  public:
   ImplicitGemmKernel(const Convolution& convolution, const KernelContext& context, Prepacking prepacking,
                      size_t image = 0, std::optional<size_t> gate = {})
-      : gemm_(convolution, context.block_scale),
+      : gemm_(convolution, context.block_scale, context.workers.threads()),
         prepacking_(prepacking),
         image_(image),
         gate_(gate),
@@ -185,7 +185,7 @@ std::optional<LayoutOffer> offer_implicit_gemm(const Node& node, Layout region,
   const auto problem = as_implicit_gemm(node, region);
   if (!problem) return std::nullopt;
   const size_t threads = context.workers.threads();
-  const GemmPanels panels(*problem, context.block_scale);
+  const GemmPanels panels(*problem, context.block_scale, threads);
   const Bands bands(*problem, panels, context.block_scale, threads);
   LayoutOffer offer = problem->offer(
       node, region, microseconds(bands.work(panels) += problem->common_work(*problem), bands.tasks, threads));

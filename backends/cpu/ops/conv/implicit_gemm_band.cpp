@@ -67,8 +67,8 @@ Images band_source(const Sliding& sliding, size_t height) {
              : input;
 }
 
-GemmPanels::GemmPanels(const Convolution& convolution, double block_scale)
-    : list(cut_into_panels(convolution)),
+GemmPanels::GemmPanels(const Convolution& convolution, double block_scale, size_t threads)
+    : list(cut_into_panels(convolution, threads)),
       taps(convolution.taps()),
       lanes(processor().lanes),
       slice_floats(cache_block_floats(block_scale)) {
@@ -80,10 +80,10 @@ GemmPanels::GemmPanels(const Convolution& convolution, double block_scale)
   }
 }
 
-ImplicitGemm::ImplicitGemm(const Convolution& convolution, double block_scale)
+ImplicitGemm::ImplicitGemm(const Convolution& convolution, double block_scale, size_t threads)
     : Tileable({"lowering", convolution, {}, convolution.prepacked_inputs}),
       convolution_(convolution),
-      panels_(convolution, block_scale),
+      panels_(convolution, block_scale, threads),
       epilogue_(convolution) {
   const bool reads_runs = convolution.taps() == 1 && convolution.input.block >= convolution.input.channels;
   const Panel* previous = nullptr;

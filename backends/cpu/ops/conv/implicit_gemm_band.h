@@ -30,7 +30,7 @@ Images band_source(const Sliding& sliding, size_t height);
 
 /// The sizes of matrix B.
 struct GemmPanels {
-  GemmPanels(const Convolution& convolution, double block_scale);
+  GemmPanels(const Convolution& convolution, double block_scale, size_t threads);
 
   size_t depth_of(const Panel& panel) const { return panel.channels.count * taps; }
 
@@ -48,7 +48,8 @@ struct GemmPanels {
 /// All of an implicit GEMM that holds for any batch, height and width.
 class ImplicitGemm final : public Tileable {
  public:
-  ImplicitGemm(const Convolution& convolution, double block_scale);
+  /// `threads` is the number of those that divide its panels among them.
+  ImplicitGemm(const Convolution& convolution, double block_scale, size_t threads = 1);
 
   const Convolution& convolution() const { return convolution_; }
   const GemmPanels& panels() const { return panels_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/microkernels/f32/gemm.h"
+#include "cpu/ops/common/task_division.h"
 #include "cpu/ops/common/tasks.h"
 #include "tensor/sizes.h"
 
@@ -31,14 +32,16 @@ bool reduce_to_chunks(std::vector<Column>& columns) {
 
 }  // namespace
 
-std::vector<Panel> cut_into_panels(const Convolution& convolution) {
+std::vector<Panel> cut_into_panels(const Convolution& convolution, size_t threads) {
   const gemm::Registers registers = gemm::registers();
   const auto channels_of = [&](size_t vector) {
     return convolution.channels_of(vector * registers.lanes, registers.lanes);
   };
   std::vector<Panel> panels;
   const auto cut = [&](size_t first_filter, size_t vectors, ChannelRange channels, size_t part) {
-    const size_t count = divide_up(vectors, registers.panel_vectors);
+    size_t count = divide_up(vectors, registers.panel_vectors);
+    // A panel of one vector would be bound by its loads.
+    if (threads > kFewThreads && 2 * round_up(count, threads) <= vectors) count = round_up(count, threads);
     for (size_t i = 0; i < count; ++i) {
       panels.push_back({first_filter, vectors / count + (i < vectors % count ? 1 : 0), channels, part});
       first_filter += panels.back().vectors * registers.lanes;

@@ -22,8 +22,8 @@ struct Panel {
 };
 
 /// Splits the filters into panels of nearly equal width. A panel mixes groups only within a vector, and never
-/// spans two parts.
-std::vector<Panel> cut_into_panels(const Convolution& convolution);
+/// spans two parts. Where each of many threads can have whole panels, all get equally many.
+std::vector<Panel> cut_into_panels(const Convolution& convolution, size_t threads = 1);
 
 /// The column offsets of A, for gemm::MatrixA.
 struct Columns {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/ops/common/copied_blocks.h"
 #include "platform/memory.h"
@@ -57,7 +58,9 @@ PrepackedPanels::PrepackedPanels(const Convolution& convolution, const std::vect
   for (const Panel& panel : panels)
     starts_.push_back(starts_.back() + panel.vectors * lanes * panel.channels.count * convolution.taps());
 
-  bytes_ = convolution.weights->prepacked(convolution.key_for("panels"), [&](const Tensor& plain) {
+  const bool is_usual_cut = panels.size() == cut_into_panels(convolution).size();
+  const std::string key = convolution.key_for(is_usual_cut ? "panels" : text("{} panels", panels.size()));
+  bytes_ = convolution.weights->prepacked(key, [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
     const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);
     auto* packed = reinterpret_cast<float*>(bytes.get());

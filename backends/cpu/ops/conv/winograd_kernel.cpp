@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "base/format.h"
 #include "cpu/microkernels/f32/gemm.h"
@@ -124,7 +125,7 @@ class WinogradTasks {
     }
   }
 
-  // The three stages. Their items are numbered as [vector][tile], [point][strip] and [vector][tile].
+  // The three stages. The transforms' items are numbered as [vector][tile].
 
   void transform_all_inputs(const KernelCall& call, Share items) const {
     for_each_row_part(items, tiles(), [&](size_t vector, Share part) {
@@ -133,13 +134,24 @@ class WinogradTasks {
     });
   }
 
+  /// With a stride the GEMMs differ in depth, so an item is one vector of filters on one phase of a point.
+  size_t gemm_items() const { return products_per_tile(products_.kinds) * products_.output_vectors; }
+
+  /// Does each GEMM whose middle item is among these.
   void multiply_all(const KernelCall& call, Share items) const {
     float* inputs = shared_inputs(call);
-    for (size_t item = items.begin; item < items.end; ++item) {
-      const size_t point = item / products_.strips.size();
-      const size_t strip = item % products_.strips.size();
-      const size_t vector = products_.strips[strip].first.first_filter / products_.lanes;
-      multiply(inputs, tiles(), strip, {point, point + 1}, sums_after(inputs) + vector * vector_step_);
+    size_t first_item = 0;
+    for (const PointKind& kind : products_.kinds) {
+      for (size_t point = kind.first; point < kind.first + kind.count && first_item < items.end; ++point) {
+        for (size_t number = 0; number < products_.strips.size(); ++number) {
+          const Strip& strip = products_.strips[number];
+          const size_t own = kind.phases.size() * strip.vectors();
+          const size_t middle = std::exchange(first_item, first_item + own) + own / 2;
+          if (middle < items.begin || middle >= items.end) continue;
+          multiply(inputs, tiles(), number, {point, point + 1},
+                   sums_after(inputs) + strip.first.first_filter / products_.lanes * vector_step_);
+        }
+      }
     }
   }
 
@@ -276,7 +288,7 @@ class WinogradKernel final : public target::Kernel {
     const winograd::Products& products = layer_.products;
     auto [inputs, gemms, outputs] = tasks->blocks().work_of_stages();
     add_stage(products.input_vectors * tasks->tiles(), inputs, &WinogradTasks::transform_all_inputs);
-    add_stage(products.points * products.strips.size(), gemms, &WinogradTasks::multiply_all);
+    add_stage(tasks->gemm_items(), gemms, &WinogradTasks::multiply_all);
     add_stage(products.output_vectors * tasks->tiles(), outputs += common,
               &WinogradTasks::transform_all_outputs);
     bound.phases.front().begin = [tasks](const KernelCall& call) {
