@@ -19,13 +19,7 @@ bool are_equal_or_free(const ir::Dims& first, const ir::Dims& second) {
 std::optional<std::vector<PointwiseStep>> unchecked_epilogue_steps(const Node& node) {
   if (node.is_static() || epilogue_of(node.op()).empty()) return epilogue_steps(node);
   if (!are_equal_or_free(main_type(node).dims(), node.output()->dims())) return std::nullopt;
-  std::vector<PointwiseStep> steps;
-  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
-    const auto fast = step_of(node, step);
-    if (!fast) return std::nullopt;
-    steps.push_back(*fast);
-  }
-  return steps;
+  return steps_after_main_op(node);
 }
 
 bool is_per_channel(const ir::Value& value, const ir::Value& result, size_t axis) {

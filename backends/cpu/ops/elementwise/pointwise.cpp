@@ -71,16 +71,6 @@ bool epilogue_has_operands(const ir::Node& node) {
   return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; });
 }
 
-std::optional<std::vector<PointwiseStep>> steps_after_main_op(const ir::Node& node) {
-  std::vector<PointwiseStep> steps;
-  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
-    const auto fast = step_of(node, step);
-    if (!fast) return std::nullopt;
-    steps.push_back(*fast);
-  }
-  return steps;
-}
-
 }  // namespace
 
 std::optional<float> number_in(const ir::Value* value) {
@@ -122,6 +112,16 @@ bool is_widened_by_epilogue(const ir::Node& node) {
       return true;
   }
   return false;
+}
+
+std::optional<std::vector<PointwiseStep>> steps_after_main_op(const ir::Node& node) {
+  std::vector<PointwiseStep> steps;
+  for (const ir::EpilogueStep& step : epilogue_of(node.op())) {
+    const auto fast = step_of(node, step);
+    if (!fast) return std::nullopt;
+    steps.push_back(*fast);
+  }
+  return steps;
 }
 
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node) {

@@ -32,7 +32,10 @@ std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueSte
 /// Whether a step may broadcast the main op's result to a larger shape.
 bool is_widened_by_epilogue(const ir::Node& node);
 
-/// The node's epilogue. Nothing if a step has no microkernel, or may widen the result.
+/// The node's epilogue. Nothing if a step has no microkernel.
+std::optional<std::vector<PointwiseStep>> steps_after_main_op(const ir::Node& node);
+
+/// The same, but nothing if a step may widen the result.
 std::optional<std::vector<PointwiseStep>> epilogue_steps(const ir::Node& node);
 
 /// The node's main op, applied to its first input, and then its epilogue. Nothing if a step has no
