@@ -11,7 +11,7 @@ class Aliaser {
  public:
   explicit Aliaser(target::Plan& plan) : plan_(plan), must_be_dense_(plan.buffers.size()) {
     for (const target::Step& step : plan.steps) {
-      std::vector<size_t> dense = step.inputs;
+      auto dense = step.inputs;
       for (const size_t input : step.kernel->info().strided_inputs) {
         if (input < dense.size()) dense[input] = target::kNoBuffer;
       }

@@ -14,6 +14,8 @@
 namespace graphopt::target {
 namespace {
 
+constexpr size_t kPrefetchDistance = 4;
+
 // Kernels write only to outputs and scratch, so one table of addresses can serve for read-only memory too.
 std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data()));
@@ -65,8 +67,10 @@ bool HostBindings::bind(const Invocation& call, absl::FunctionRef<bool(size_t)> 
   if (!binding_.bind({[&](size_t input) -> const Shape& { return call.inputs[input]->shape(); },
                       [&](size_t input) -> const Tensor& { return *call.inputs[input]; }}))
     return false;
-  for (size_t i = 0; i < call.outputs.size(); ++i)
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (i + kPrefetchDistance < results_.size()) __builtin_prefetch(results_[i + kPrefetchDistance]);
     prepare_output(plan_.graph.outputs()[i].name, results_[i]->type, call.outputs[i]);
+  }
   place_buffers(call.stream.host_arena().reserve(binding_.arena_bytes()));
   for (const size_t buffer : callers_buffers_) bind_callers_tensor(buffer, call, is_used_on_host(buffer));
   return true;
@@ -123,6 +127,7 @@ void HostBindings::run_range(StepRange steps, const Invocation& call) {
   size_t group = std::ranges::lower_bound(groups, steps.begin, {}, &StepRange::begin) - groups.begin();
   for (size_t step = steps.begin; step < steps.end;) {
     before_step(call.options);
+    if (step + kPrefetchDistance < steps.end) prefetch_step(step + kPrefetchDistance);
     const bool starts_group = group < groups.size() && groups[group].begin == step;
     if (const auto microseconds = starts_group ? binding_.group_microseconds(group) : std::nullopt) {
       run_group(groups[group], *microseconds, call.step_times);
@@ -136,6 +141,15 @@ void HostBindings::run_range(StepRange steps, const Invocation& call) {
     }
     if (starts_group) ++group;
   }
+}
+
+// In a long graph of small steps, each would begin by waiting for its kernel and its constants.
+void HostBindings::prefetch_step(size_t index) const {
+  const Step& step = plan_.steps[index];
+  const auto* kernel = reinterpret_cast<const std::byte*>(step.kernel.get());
+  for (size_t offset = 0; offset <= sizeof(Kernel); offset += kAlignment) __builtin_prefetch(kernel + offset);
+  if (step.inputs.size() > kPrefetchDistance) return;
+  for (const size_t buffer : step.inputs) __builtin_prefetch(address(buffer));
 }
 
 void HostBindings::run_group(StepRange group, double microseconds, std::span<double> step_times) {

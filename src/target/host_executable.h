@@ -83,6 +83,7 @@ class HostBindings {
   void place_buffers(std::byte* arena);
   void bind_callers_tensor(size_t buffer, const Invocation& call, bool is_used_on_host);
   void run_range(StepRange steps, const Invocation& call);
+  void prefetch_step(size_t index) const;
   void run_group(StepRange group, double microseconds, std::span<double> step_times);
   void call_kernel(size_t index, Arguments& arguments, int threads);
   bool has_current_derived() const;

@@ -65,8 +65,8 @@ struct Step {
   KernelPtr kernel;
 
   // Indexes into Plan::buffers, or kNoBuffer.
-  std::vector<size_t> inputs;
-  std::vector<size_t> outputs;
+  SmallVector<size_t, 3> inputs;
+  SmallVector<size_t, 1> outputs;
   size_t scratch = kNoBuffer;
 
   /// Whether its outputs are in place without a call.

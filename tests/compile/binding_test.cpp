@@ -95,7 +95,7 @@ class ShadowArena {
   }
 
   static std::vector<size_t> written_by(const target::Step& step) {
-    std::vector<size_t> written = step.outputs;
+    std::vector<size_t> written(step.outputs.begin(), step.outputs.end());
     written.push_back(step.scratch);
     return written;
   }
