@@ -5,6 +5,10 @@
 #include "ir/fused.h"
 
 namespace graphopt::cpu {
+#define GRAPHOPT_CPU_KERNEL(kernel, ...) extern const KernelDef kernel;
+#include "cpu/select/kernels.def"
+#undef GRAPHOPT_CPU_KERNEL
+
 namespace {
 
 struct Registry {
