@@ -7,6 +7,7 @@
 #include "cpu/select/peak.h"
 #include "cpu/select/processor.h"
 #include "cpu/select/selector.h"
+#include "cpu/select/self_sizing.h"
 #include "cpu/select/tuning.h"
 #include "ir/fused.h"
 #include "ops/data_movement/batch_loop.h"
@@ -50,7 +51,10 @@ class CpuBackend final : public target::Backend {
     return is_plain_in_memory(type, layout) ? 0 : 1 + 2 * traffic_cost(type);
   }
 
-  KernelPtr lower(const Node& node) const override { return selector_.lower(node); }
+  KernelPtr lower(const Node& node) const override {
+    return target::is_self_sizing(node) ? select_self_sizing(node, selector_.context())
+                                        : selector_.lower(node);
+  }
 
   double measure_peak(target::Arithmetic arithmetic) const override {
     return cpu::measure_peak(selector_.context().workers, arithmetic);

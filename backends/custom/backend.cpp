@@ -6,6 +6,7 @@
 #include "custom/decomposed_kernel.h"
 #include "ir/composite.h"
 #include "ir/decompose.h"
+#include "target/self_sizing_kernel.h"
 
 namespace graphopt::custom {
 namespace {
@@ -53,7 +54,7 @@ class Overlay : public target::Backend {
 
  private:
   bool claims_any_part(const ir::Node& node) const {
-    if (node.op().traits().view) return false;
+    if (node.op().traits().view || target::is_self_sizing(node)) return false;
     if (!has_parts(node.op())) return plugin_.claims(node);
     const ir::Graph parts = ir::decompose(node);
     return std::ranges::any_of(parts.nodes(), [&](const ir::Node& part) { return plugin_.claims(part); });

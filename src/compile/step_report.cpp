@@ -17,8 +17,12 @@ StepReport report_on(const ir::Node& node) {
   return report;
 }
 
-StepReport report_on_dynamic(const ir::Node& node) {
+StepReport report_on_dynamic(const ir::Node& node, const target::Kernel* kernel) {
   StepReport report = report_on(node);
+  if (kernel != nullptr) {
+    report.kernel = kernel->info().name;
+    return report;
+  }
   report.is_reference = dynamic_cast<const ir::ValueOp*>(&node.op()) == nullptr;
   report.kernel = report.is_reference ? "reference" : "control";
   return report;

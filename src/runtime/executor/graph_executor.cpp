@@ -10,6 +10,7 @@
 #include "compile/step_report.h"
 #include "runtime/reports/profiler.h"
 #include "target/host_executable.h"
+#include "target/self_sizing_kernel.h"
 #include "tensor/elements.h"
 
 namespace graphopt::runtime {
@@ -53,6 +54,7 @@ struct GraphExecutor::Part {
   // or else a dynamic node.
   const ir::Node* node = nullptr;
   const ir::ValueOp* value_op = nullptr;
+  std::unique_ptr<const target::SelfSizingKernel> kernel;
   size_t first_body = 0;
 };
 
@@ -116,7 +118,7 @@ class GraphExecutor::RunState final : private ir::BodyRunner {
     const double traced = context_.trace->milliseconds();
     evaluate(part);
     const double in_bodies = context_.trace->milliseconds() - traced;
-    context_.trace->add(&part, 0, compiler::report_on_dynamic(*part.node),
+    context_.trace->add(&part, 0, compiler::report_on_dynamic(*part.node, part.kernel.get()),
                         stopwatch.milliseconds() - in_bodies);
   }
 
@@ -142,7 +144,10 @@ class GraphExecutor::RunState final : private ir::BodyRunner {
     tensors.reserve(part.inputs.size());
     for (const size_t slot : part.inputs)
       tensors.push_back(value(slot).has_value() ? value(slot).tensor() : Tensor());
-    std::vector<Tensor> results = ir::evaluate(part.node->op(), tensors, part.outputs.size());
+    const ir::Op& op = part.node->op();
+    std::vector<Tensor> results = part.kernel ? target::evaluate(*part.kernel, op, std::move(tensors),
+                                                                 part.outputs.size(), executor_.threads_)
+                                              : ir::evaluate(op, tensors, part.outputs.size());
     for (size_t i = 0; i < part.outputs.size(); ++i) computed_[part.outputs[i]] = std::move(results[i]);
   }
 
@@ -169,7 +174,8 @@ class GraphExecutor::RunState final : private ir::BodyRunner {
   RunState* latest_body_ = nullptr;
 };
 
-GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& context) {
+GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& context)
+    : threads_(context.backend.threads()) {
   if (compiler::fits_one_plan(graph)) {
     whole_ = std::make_unique<SubgraphExecutor>(graph, std::vector<bool>(graph.inputs().size()), context);
     return;
@@ -197,6 +203,7 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
       part.inputs = number(part.node->inputs());
       part.outputs = number(part.node->outputs());
       part.value_op = dynamic_cast<const ir::ValueOp*>(&part.node->op());
+      part.kernel = target::lower_self_sizing(*part.node, context.backend);
       part.first_body = bodies_.size();
       for (const auto& body : ir::bodies_of(part.node->op()))
         bodies_.push_back(std::make_unique<GraphExecutor>(*body, context));
@@ -214,7 +221,7 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
     for (const size_t slot : part.inputs) last_users[slot] = &part;
     for (const size_t slot : part.outputs) {
       last_users[slot] = &part;
-      is_unshared[slot] = part.subgraph.has_value();
+      is_unshared[slot] = part.subgraph || part.kernel;
     }
   }
   for (Result& result : results_) {
@@ -249,7 +256,7 @@ Preview GraphExecutor::preview(compiler::ShapeKey shapes) const {
   Preview preview;
   for (const Part& part : parts_) {
     if (!part.subgraph) {
-      preview.push_back({.node = part.node});
+      preview.push_back({.node = part.node, .kernel = part.kernel.get()});
     } else if (const BoundPlan bound = plan_for_facts(*part.subgraph, gather(facts, part.inputs));
                bound.compiled) {
       preview.push_back({bound});

@@ -12,8 +12,9 @@ namespace graphopt::runtime {
 /// One partition of a run, as far as the input shapes tell.
 struct PartitionPreview {
   BoundPlan plan;
-  const ir::Graph* deferred = nullptr;  ///< Instead, a subgraph whose plan depends on data.
-  const ir::Node* node = nullptr;       ///< Or else a dynamic node.
+  const ir::Graph* deferred = nullptr;     ///< Instead, a subgraph whose plan depends on data.
+  const ir::Node* node = nullptr;          ///< Or else a dynamic node,
+  const target::Kernel* kernel = nullptr;  ///< with the backend's kernel for it, if there is one.
 };
 
 using Preview = std::vector<PartitionPreview>;
@@ -52,6 +53,7 @@ class GraphExecutor {
     bool is_unshared;
   };
 
+  int threads_;
   std::unique_ptr<SubgraphExecutor> whole_;
 
   // Values that pass between partitions have numbered slots. The first is for an absent one, and the graph's

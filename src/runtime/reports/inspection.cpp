@@ -86,7 +86,7 @@ Inspection inspect_plans(const CompiledModel& model, compiler::ShapeKey shapes) 
       for (const ir::Node& node : part.deferred->nodes())
         inspection.steps.emplace_back(compiler::report_on(node)).kernel = "deferred";
     } else {
-      inspection.steps.push_back(compiler::report_on_dynamic(*part.node));
+      inspection.steps.push_back(compiler::report_on_dynamic(*part.node, part.kernel));
     }
   }
   inspection.passes = std::move(total).take();
