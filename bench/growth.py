@@ -3,8 +3,9 @@
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -15,11 +16,12 @@ import contestants
 from contestants import Contestant
 from effort import Effort
 from tables import markdown_table
-from worker_process import ContestantError, start_worker
+from worker_process import ContestantError, WorkerProcess, start_worker
 from workloads import save_feed
 
 _FACTOR = 10
 _MOST_GROWTH = 12
+_TURNS = 5
 _ROW = "float[1,64]"
 _ROWS = 3000
 _SHORT_LOOP = _ROWS // _FACTOR
@@ -137,23 +139,39 @@ def _compile_ms(bin_dir: Path, model: Path) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def _cost(contestant: Contestant, model: Path, feed: Path) -> _Cost:
-    """The load includes the first run, in which a Loop's or an If's bodies are compiled."""
-    with start_worker(contestant.name, contestant.command(model, feed, 1)) as worker:
-        load_ms = worker.load()[0]
-        first_ms, *later_ms = worker.time(6)
-        return _Cost(load_ms + first_ms, median(later_ms), worker.added_peak_bytes() / 1e6)
+def _in_turns(workers: Sequence[WorkerProcess], turns: int) -> list[list[float]]:
+    """Each one's warm time in each turn. The machine's speed changes from one second to the next."""
+    return [[min(worker.time(3)) for worker in workers] for _ in range(turns)]
+
+
+def _costs(contestant: Contestant, files: Sequence[tuple[Path, Path]]) -> list[_Cost]:
+    """A load includes the first run, in which a Loop's or an If's bodies are compiled."""
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(start_worker(contestant.name, contestant.command(*each, 1))) for each in files
+        ]
+        loads = [worker.load()[0] + worker.time(1)[0] for worker in workers]
+        runs = map(median, zip(*_in_turns(workers, _TURNS), strict=True))
+        return [
+            _Cost(load, run, worker.added_peak_bytes() / 1e6)
+            for load, run, worker in zip(loads, runs, workers, strict=True)
+        ]
 
 
 def _row(case: _Case, bin_dir: Path, rounds: int, folder: Path) -> list[str]:
     ours = contestants.graphopt(bin_dir, [])
-
-    def cost_of(model: Path, feed: Path) -> _Cost:
-        cost = _cost(ours, model, feed)
-        return _Cost(_compile_ms(bin_dir, model), cost.run_ms, cost.megabytes) if case.is_compiled else cost
-
     files = [case.write(size, folder) for size in (case.size, _FACTOR * case.size)]
-    pairs = [(cost_of(*files[0]), cost_of(*files[1])) for _ in range(rounds)]
+
+    def costs() -> list[_Cost]:
+        both = _costs(ours, files)
+        if not case.is_compiled:
+            return both
+        return [
+            replace(cost, load_ms=_compile_ms(bin_dir, model))
+            for cost, (model, _) in zip(both, files, strict=True)
+        ]
+
+    pairs = [costs() for _ in range(rounds)]
     cells = [f"{case.size:,} and {_FACTOR * case.size:,} {case.name}"]
     for figure in ("load_ms", "run_ms", "megabytes"):
         figures = [(getattr(small, figure), getattr(large, figure)) for small, large in pairs]
@@ -166,9 +184,18 @@ def _row(case: _Case, bin_dir: Path, rounds: int, folder: Path) -> list[str]:
 def _slicing_beside_the_peer(bin_dir: Path, rounds: int, folder: Path) -> str:
     model, feed = _SLICING_LOOP.write(_SHORT_LOOP, folder)
     field = (contestants.graphopt(bin_dir, []), contestants.peer("onnxruntime"))
-    times = [[_cost(each, model, feed).run_ms * 1000 / _SHORT_LOOP for each in field] for _ in range(rounds)]
-    ours, theirs = map(median, zip(*times, strict=True))
-    return f"An iteration of the slicing loop takes {ours:.1f} µs, and {theirs:.1f} µs in ONNX Runtime."
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(start_worker(each.name, each.command(model, feed, 1))) for each in field
+        ]
+        for worker in workers:
+            worker.load()
+        times = _in_turns(workers, rounds * _TURNS)
+    ours = median(own for own, _ in times) * 1000 / _SHORT_LOOP
+    ratio = median(theirs / own for own, theirs in times)
+    return (
+        f"An iteration of the slicing loop takes {ours:.1f} µs; ONNX Runtime takes {ratio:.2f} times as long."
+    )
 
 
 def _address_space(bin_dir: Path, folder: Path) -> str:
