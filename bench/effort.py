@@ -12,6 +12,7 @@ class Effort:
     camera_rounds: int = 3
     caller_rounds: int = 5
     growth_rounds: int = 9
+    census_rounds: int = 9
 
 
 FULL = Effort()
@@ -23,4 +24,5 @@ QUICK = Effort(
     camera_rounds=1,
     caller_rounds=2,
     growth_rounds=3,
+    census_rounds=3,
 )

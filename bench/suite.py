@@ -19,6 +19,7 @@ import report
 import scaling
 import streams
 from catalog import BIN_DIR, MODELS, ROOT
+from census import scenario as census
 from contestants import Contestant
 from effort import FULL, QUICK, Effort
 from pages import with_sections
@@ -37,6 +38,7 @@ SCENARIOS: dict[str, Callable[[Path, Effort], str]] = {
     "scaling": scaling.measure,
     "cameras": cameras.measure,
     "callers": callers.measure,
+    "census": census.measure,
 }
 
 
