@@ -50,14 +50,14 @@ TEST(RecurrentChunks, OneKernelServesEveryLength) {
       const Shape shape{9, batch, 3};
       const Preview preview = program->model().preview(std::vector{&shape});
       EXPECT_THAT(preview.at(0).plan.compiled->plan().steps.at(0).kernel->info().name,
-                  testing::StartsWith("onednn:"));
+                  testing::Eq("vector:recurrent"));
     }
   }
 }
 
-// At this batch, a chunk has about 1,000 steps.
+// At this batch, a chunk has some dozens of steps.
 TEST(RecurrentChunks, ALongFixedSequenceHasAShorterLastChunk) {
-  const ir::Graph graph = recurrent_graph({"RNN", 1, "reverse", true, ""}, "1100", 64, 1);
+  const ir::Graph graph = recurrent_graph({"RNN", 1, "reverse", true, ""}, "101", 64, 1);
   EXPECT_EQ(test::disagreement(*test::compile(graph, {.threads = 2}), graph, test::random_inputs(graph)), "");
 }
 

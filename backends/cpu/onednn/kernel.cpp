@@ -53,9 +53,7 @@ ir::PrepackedWeight pack(const Tensor& plain, const Descriptor& stored, const De
 }  // namespace
 
 bool is_reference(const dnnl::primitive_desc_base& description) {
-  // Its recurrent layers are named "ref" too, though they run optimized GEMMs and generated code.
-  return description.get_kind() != dnnl::primitive::kind::rnn &&
-         std::string_view(description.impl_info_str()).starts_with("ref");
+  return std::string_view(description.impl_info_str()).starts_with("ref");
 }
 
 Argument PrimitiveKernel::scratch(int id, const Descriptor& descriptor) {
@@ -79,10 +77,9 @@ Argument PrimitiveKernel::weights(const Node& node, size_t index, const Descript
 }
 
 Argument PrimitiveKernel::prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                                    absl::FunctionRef<void(const Tensor&, std::byte*)> pack,
-                                    std::string_view part) {
+                                    absl::FunctionRef<void(const Tensor&, std::byte*)> pack) {
   info_.prepacked_inputs.push_back(index);
-  const std::string key = text("onednn:{}:{}:{}", node.op().name(), id, part) + key_of(descriptor);
+  const std::string key = text("onednn:{}:{}:", node.op().name(), id) + key_of(descriptor);
   return {id, descriptor, Argument::Source::Prepacked, 0,
           node.input(index)->constant()->prepacked(key, [&](const Tensor& plain) {
             const std::shared_ptr<std::byte> bytes = allocate_bytes(descriptor.get_size());

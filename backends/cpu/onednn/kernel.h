@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string_view>
 #include <vector>
 
 #include "cpu/onednn/runtime.h"
@@ -39,10 +38,9 @@ class PrimitiveKernel final : public target::Kernel {
   /// prepacked once for all plans; other weights are converted in every run.
   Argument weights(const Node& node, size_t index, const Descriptor& stored, const Descriptor& wanted);
 
-  /// Memory that `pack` fills, once for all plans, from the constant input `index`. `part` tells apart
-  /// those that hold different parts of it.
+  /// Memory that `pack` fills, once for all plans, from the constant input `index`.
   Argument prepacked(int id, const Node& node, size_t index, const Descriptor& descriptor,
-                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack, std::string_view part = {});
+                     absl::FunctionRef<void(const Tensor&, std::byte*)> pack);
 
   /// Reserves scratch memory.
   Argument scratch(int id, const Descriptor& descriptor);

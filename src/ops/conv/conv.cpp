@@ -1,6 +1,7 @@
 #include "ops/conv/conv.h"
 
 #include "ops/common/axes.h"
+#include "ops/conv/deform_conv.h"
 #include "ops/registry.h"
 #include "platform/interruption.h"
 #include "tensor/elements.h"
@@ -72,6 +73,6 @@ void Conv::compute(Inputs inputs, Outputs outputs) const {
   write_elements(outputs[0], y);
 }
 
-void add_conv_ops(Registry& registry) { registry.add<Conv>(); }
+void add_conv_ops(Registry& registry) { registry.add<Conv, DeformConv>(); }
 
 }  // namespace graphopt::ops

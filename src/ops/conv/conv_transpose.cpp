@@ -9,46 +9,6 @@
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
-namespace {
-
-/// Sums the columns [N, C * taps, positions] into the images that a window would have cut them from.
-struct Col2Im : Definition<Col2Im> {
-  static constexpr std::string_view kName = "Col2Im";
-  Window window;
-
-  Fields fields() { return window.fields(); }
-  static Signature describe() { return {.inputs = {kComputable, kSizes, kSizes}}; }
-
-  void infer(Inference& inference) const override {
-    inference.require_rank(0, 3);
-    const Dims& columns = inference.dims(0);
-    auto dims = sizes_in(inference, 1);
-    if (!dims) return;
-    dims->insert(dims->begin(), {columns[0], Dim::unknown()});
-    if (const auto block = inference.ints(2)) {
-      const Dims positions = window.output_dims(*dims, *block);
-      inference.unify(product(positions.begin() + 2, positions.end()), columns[2], "the numbers of blocks");
-      const Dim taps = product(ir::to_dims(*block));
-      (*dims)[1] = columns[1].floor_divide(taps.value());
-      inference.unify((*dims)[1] * taps, columns[1], "the lengths of a column");
-    }
-    inference.set_dims(*std::move(dims));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const WindowTaps taps(window.geometry(outputs[0].shape(), read_elements<int64_t>(inputs[2])));
-    const int64_t area = split_at(outputs[0].shape(), 1).inner;
-    const auto columns = read_elements<double>(inputs[0]);
-    std::vector<double> images(outputs[0].size());
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const int64_t offset = taps.offsets[i % taps.offsets.size()];
-      if (offset >= 0) images[i / taps.offsets.size() * area + offset] += columns[i];
-    }
-    write_elements(outputs[0], images);
-  }
-};
-
-}  // namespace
 
 Fields ConvTranspose::fields() {
   Fields all = window.fields();
@@ -81,6 +41,15 @@ std::optional<WindowGeometry> ConvTranspose::axes(const Dims& input, const Ints&
   return all;
 }
 
+WindowGeometry ConvTranspose::geometry(const Shape& input, const Shape& weights) const {
+  WindowGeometry all = *axes(ir::to_dims(input), {weights.begin() + 2, weights.end()});
+  for (size_t a = 0; a < all.size(); ++a) {
+    all[a].output = input[a + 2];
+    all[a].input = all[a].transposed_size(input[a + 2]).value();
+  }
+  return all;
+}
+
 void ConvTranspose::infer(Inference& inference) const {
   Dims dims = inference.dims(0);
   const Dims& weights = inference.dims(1);
@@ -106,12 +75,7 @@ void ConvTranspose::infer(Inference& inference) const {
 
 void ConvTranspose::compute(Inputs inputs, Outputs outputs) const {
   const Shape& shape = inputs[1].shape();
-  WindowGeometry geometry = *axes(ir::to_dims(inputs[0].shape()), {shape.begin() + 2, shape.end()});
-  for (size_t a = 0; a < geometry.size(); ++a) {
-    geometry[a].input = outputs[0].shape()[a + 2];
-    geometry[a].output = inputs[0].shape()[a + 2];
-  }
-  const WindowTaps taps(geometry);
+  const WindowTaps taps(geometry(inputs[0].shape(), shape));
   const auto [batch, filters, area] = split_at(outputs[0].shape(), 1);
   const int64_t depth = shape[0] / group;
   const auto x = read_elements<double>(inputs[0]);
@@ -135,6 +99,34 @@ void ConvTranspose::compute(Inputs inputs, Outputs outputs) const {
     }
   }
   write_elements(outputs[0], y);
+}
+
+void Col2Im::infer(Inference& inference) const {
+  inference.require_rank(0, 3);
+  const Dims& columns = inference.dims(0);
+  auto dims = sizes_in(inference, 1);
+  if (!dims) return;
+  dims->insert(dims->begin(), {columns[0], Dim::unknown()});
+  if (const auto block = inference.ints(2)) {
+    const Dims positions = window.output_dims(*dims, *block);
+    inference.unify(product(positions.begin() + 2, positions.end()), columns[2], "the numbers of blocks");
+    const Dim taps = product(ir::to_dims(*block));
+    (*dims)[1] = columns[1].floor_divide(taps.value());
+    inference.unify((*dims)[1] * taps, columns[1], "the lengths of a column");
+  }
+  inference.set_dims(*std::move(dims));
+}
+
+void Col2Im::compute(Inputs inputs, Outputs outputs) const {
+  const WindowTaps taps(window.geometry(outputs[0].shape(), read_elements<int64_t>(inputs[2])));
+  const int64_t area = split_at(outputs[0].shape(), 1).inner;
+  const auto columns = read_elements<double>(inputs[0]);
+  std::vector<double> images(outputs[0].size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const int64_t offset = taps.offsets[i % taps.offsets.size()];
+    if (offset >= 0) images[i / taps.offsets.size() * area + offset] += columns[i];
+  }
+  write_elements(outputs[0], images);
 }
 
 void Interleave::infer(Inference& inference) const {

@@ -6,7 +6,7 @@
 #include "ops/common/window.h"
 #include "ops/definition.h"
 
-// Transposed convolution, and the op that puts its phases together.
+// Transposed convolution, and the ops that put its parts together.
 
 namespace graphopt::ops {
 
@@ -29,6 +29,21 @@ struct ConvTranspose : Definition<ConvTranspose> {
   /// is (input - 1) * stride + extent less both pads, which may be negative. Nothing if they depend on a free
   /// size.
   std::optional<WindowGeometry> axes(const Dims& input, const Ints& kernel) const;
+
+  /// The same with the sizes: that convolution reads this op's result.
+  WindowGeometry geometry(const Shape& input, const Shape& weights) const;
+};
+
+/// Sums the columns [N, C * taps, positions] into the images that a window would have cut them from. Its
+/// other inputs are the sizes of an image and of the window.
+struct Col2Im : Definition<Col2Im> {
+  static constexpr std::string_view kName = "Col2Im";
+  Window window;
+
+  Fields fields() { return window.fields(); }
+  static Signature describe() { return {.inputs = {kComputable, kSizes, kSizes}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
 };
 
 /// Takes channels ordered by group, phase and channel, and puts the phases side by side in space: each axis

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ops/common/axes.h"
-#include "ops/conv/conv.h"
 #include "ops/data_movement/movement.h"
 #include "ops/image/resize.h"
 #include "ops/registry.h"
@@ -163,87 +162,8 @@ struct AffineGrid : Definition<AffineGrid> {
   }
 };
 
-/// A convolution whose taps are each moved, and scaled by a mask. Inputs: x, weights, offsets, bias, mask.
-struct DeformConv : Definition<DeformConv> {
-  static constexpr std::string_view kName = "DeformConv";
-  Conv conv;
-  int64_t offset_group = 1;
-
-  Fields fields() {
-    Fields all = conv.fields();
-    all.emplace_back("offset_group", offset_group);
-    return all;
-  }
-  static Signature describe() {
-    return {.inputs = {kReals, kReals, kReals, kReals.optional(), kReals.optional()}};
-  }
-
-  void infer(Inference& inference) const override {
-    const ir::Facts facts = inference.inputs();
-    const Dims result =
-        ir::infer(conv, std::array{facts[0], facts[1], inference.has(3) ? facts[3] : nullptr}, 1)[0]
-            .type.dims();
-    const Dim& channels = inference.dims(0)[1];
-    if (offset_group < 1 || (channels.is_static() && channels.value() % offset_group != 0))
-      inference.reject("{} channels cannot form {} groups", channels, offset_group);
-    Dims per_tap = result;
-    per_tap[1] = product(inference.dims(1).begin() + 2, inference.dims(1).end()) * offset_group;
-    inference.require_dims(4, per_tap);
-    per_tap[1] = per_tap[1] * (std::ssize(result) - 2);
-    inference.require_dims(2, per_tap);
-    inference.set_dims(result);
-  }
-
-  /// What the taps read, as [batch, channels * taps, output...].
-  Tensor patches(Inputs inputs, Shape shape) const {
-    const WindowGeometry axes = conv.geometry(inputs[0].shape(), inputs[1].shape());
-    const auto [batch, channels, area] = split_at(inputs[0].shape(), 1);
-    const Shape kernel(inputs[1].shape().begin() + 2, inputs[1].shape().end());
-    const Shape positions(shape.begin() + 2, shape.end());
-    const int64_t taps = size_of(kernel);
-    const int64_t points = size_of(positions);
-    const int64_t sharing = channels / offset_group;
-    const auto x = read_elements<double>(inputs[0]);
-    const auto offsets = read_elements<double>(inputs[2]);
-    const auto mask = inputs[4] ? read_elements<double>(inputs[4]) : std::vector<double>(offsets.size(), 1);
-    shape[1] = channels * taps;
-    Tensor result = Tensor::uninitialized(ElementType::Float64, shape);
-    for (int64_t group = 0, row = 0; group < batch * offset_group; ++group) {
-      for_each_index(kernel, [&](const Ints& tap) {
-        int64_t point = 0;
-        for_each_index(positions, [&](const Ints& position) {
-          Taps read{{0, mask[row * points + point]}};
-          for (size_t a = 0; a < axes.size(); ++a) {
-            const int64_t usual =
-                position[a] * axes[a].stride + tap[a] * axes[a].dilation - axes[a].pad_before;
-            const double moved =
-                static_cast<double>(usual) + offsets[(row * axes.size() + a) * points + point];
-            read = Sampler().along(read, moved, axes[a].input);
-          }
-          for (int64_t plane = group * sharing; plane < (group + 1) * sharing; ++plane)
-            result.data<double>()[(plane * taps + row % taps) * points + point] =
-                weighted_sum(x.data() + plane * area, read);
-          ++point;
-        });
-        ++row;
-      });
-    }
-    return result;
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    Shape flat(inputs[1].shape().size(), 1);
-    flat[0] = inputs[1].shape()[0];
-    flat[1] = split_at(inputs[1].shape(), 0).inner;
-    Conv pointwise;
-    pointwise.group = conv.group;
-    const std::array operands{patches(inputs, outputs[0].shape()), inputs[1].reshaped(flat), inputs[3]};
-    pointwise.compute(Inputs(operands), outputs);
-  }
-};
-
 }  // namespace
 
-void add_sampling_ops(Registry& registry) { registry.add<GridSample, AffineGrid, DeformConv>(); }
+void add_sampling_ops(Registry& registry) { registry.add<GridSample, AffineGrid>(); }
 
 }  // namespace graphopt::ops

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
 
 #include "base/spelling.h"
 #include "ops/common/axes.h"
-#include "ops/elementwise/activations.h"
 #include "ops/registry.h"
 #include "platform/interruption.h"
 #include "tensor/elements.h"
@@ -17,19 +15,13 @@ namespace {
 
 using Cell = Recurrent::Cell;
 using Numbers = std::vector<double>;
-using Activation = std::function<double(double)>;
+using Activation = Recurrent::Activation;
 
-struct Formula {
-  std::string_view name;
-  double (*apply)(double x, double alpha, double beta);
-  std::optional<double> alpha;  ///< The default, if it takes one.
-  std::optional<double> beta;
-};
-
-constexpr Formula kFormulas[] = {
-    {"Relu", [](double x, double, double) { return Relu::apply(x); }},
-    {"Tanh", [](double x, double, double) { return Tanh::apply(x); }},
-    {"Sigmoid", [](double x, double, double) { return Sigmoid::apply(x); }},
+/// With their default parameters.
+constexpr Activation kGateActivations[] = {
+    {"Relu", [](double x, double, double) { return std::max(x, 0.0); }},
+    {"Tanh", [](double x, double, double) { return std::tanh(x); }},
+    {"Sigmoid", [](double x, double, double) { return 1 / (1 + std::exp(-x)); }},
     {"Affine", [](double x, double a, double b) { return a * x + b; }, 1, 0},
     {"LeakyRelu", [](double x, double a, double) { return x < 0 ? a * x : x; }, 0.01},
     {"ThresholdedRelu", [](double x, double a, double) { return x > a ? x : 0; }, 1},
@@ -50,28 +42,6 @@ ir::Strings usual_activations(const Recurrent& op) {
   return names;
 }
 
-/// For all directions in turn. Those that take an alpha or a beta take the next one.
-std::vector<Activation> activations_of(const Recurrent& op) {
-  const ir::Strings usual = usual_activations(op);
-  const ir::Strings& names = op.activations.empty() ? usual : op.activations;
-  if (names.size() < usual.size()) fail(ErrorCode::InvalidModel, "it needs {} activations", usual.size());
-  std::span alphas = op.alphas;
-  std::span betas = op.betas;
-  const auto take = [](std::span<const float>& given, std::optional<double> fallback) {
-    return !fallback || given.empty() ? fallback.value_or(0) : std::exchange(given, given.subspan(1))[0];
-  };
-  std::vector<Activation> all;
-  for (const std::string& name : std::span(names).first(usual.size())) {
-    const auto* formula =
-        std::ranges::find_if(kFormulas, [&](const Formula& f) { return equal_ignoring_case(f.name, name); });
-    if (formula == std::end(kFormulas))
-      fail(ErrorCode::Unsupported, "the activation {} is not supported", quote(name));
-    all.emplace_back([formula, alpha = take(alphas, formula->alpha), beta = take(betas, formula->beta)](
-                         double x) { return formula->apply(x, alpha, beta); });
-  }
-  return all;
-}
-
 /// One direction's parameters, and the step that they make.
 class Stepper {
  public:
@@ -87,7 +57,7 @@ class Stepper {
     recurrence_ = part(Recurrent::Recurrence, 0);
     biases_ = part(Recurrent::Bias, 2 * op.gates() * size_);
     peepholes_ = part(Recurrent::Peepholes, 3 * size_);
-    const std::vector<Activation> all = activations_of(op);
+    const std::vector<Activation> all = op.resolved_activations();
     activations_.assign(all.begin() + direction * std::ssize(all) / op.directions(), all.end());
   }
 
@@ -182,12 +152,31 @@ struct Lstm : Layer<Lstm, Cell::Lstm> {
 
 }  // namespace
 
-bool Recurrent::has_usual_activations() const {
-  return activations.empty() || activations == usual_activations(*this);
+// Those that take an alpha or a beta take the next one.
+std::vector<Activation> Recurrent::resolved_activations() const {
+  const ir::Strings usual = usual_activations(*this);
+  const ir::Strings& names = activations.empty() ? usual : activations;
+  if (names.size() < usual.size()) fail(ErrorCode::InvalidModel, "it needs {} activations", usual.size());
+  std::span<const float> next_alphas = alphas;
+  std::span<const float> next_betas = betas;
+  const auto take = [](std::span<const float>& given, std::optional<double>& parameter) {
+    if (parameter && !given.empty()) parameter = std::exchange(given, given.subspan(1))[0];
+  };
+  std::vector<Activation> all;
+  for (const std::string& name : std::span(names).first(usual.size())) {
+    const auto* found = std::ranges::find_if(
+        kGateActivations, [&](const Activation& known) { return equal_ignoring_case(known.name, name); });
+    if (found == std::end(kGateActivations))
+      fail(ErrorCode::Unsupported, "the activation {} is not supported", quote(name));
+    Activation& activation = all.emplace_back(*found);
+    take(next_alphas, activation.alpha);
+    take(next_betas, activation.beta);
+  }
+  return all;
 }
 
 void Recurrent::infer(Inference& inference) const {
-  activations_of(*this);
+  resolved_activations();
   inference.require_rank(X, 3);
   inference.require_rank(Recurrence, 3);
   const Dims& x = inference.dims(X);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "ops/definition.h"
 
@@ -16,6 +17,16 @@ struct Recurrent : ir::Op {
   static constexpr std::array<std::string_view, 3> kDirections{"forward", "reverse", "bidirectional"};
   enum Input : uint8_t { X, Weights, Recurrence, Bias, Lengths, FirstHidden, FirstCell, Peepholes };
 
+  /// It has the parameters that its formula takes, and no others.
+  struct Activation {
+    std::string_view name;
+    double (*formula)(double x, double alpha, double beta);
+    std::optional<double> alpha;
+    std::optional<double> beta;
+
+    double operator()(double x) const { return formula(x, alpha.value_or(0), beta.value_or(0)); }
+  };
+
   Direction direction = Direction::Forward;
   int64_t hidden_size = 0;
   ir::Strings activations;
@@ -29,7 +40,9 @@ struct Recurrent : ir::Op {
 
   int64_t directions() const { return direction == Direction::Both ? 2 : 1; }
   int64_t gates() const { return cell() == Cell::Plain ? 1 : cell() == Cell::Gru ? 3 : 4; }
-  bool has_usual_activations() const;
+
+  /// For all directions in turn.
+  std::vector<Activation> resolved_activations() const;
 
   void infer(Inference& inference) const final;
   void compute(Inputs inputs, Outputs outputs) const final;
