@@ -175,6 +175,15 @@ Task to_fixed_point(Stage stage) { return {.members = once(stage).members, .max_
 
 Task to_fixed_point(Task task) { return {.members = {std::move(task)}, .max_rounds = SIZE_MAX}; }
 
+/// GELU's constants are coarse in 16 bits, and once they are widened nothing tells why.
+Task simplification() {
+  Task stage = to_fixed_point(Stage::Simplify);
+  stage.members.insert(
+      std::ranges::find(stage.members, "Float16Widening", &Task::name),
+      {part_of("GeluFusion", fuse_half_gelu), part_of("FastGeluFusion", fuse_half_fast_gelu)});
+  return stage;
+}
+
 Task if_switched(std::string_view name, bool is_on, Task task) {
   task.condition = [=](const ir::Graph& /*graph*/, const PassSet& passes) {
     return passes.contains(name) == is_on;
@@ -216,12 +225,12 @@ bool includes_pass(const Task& task, size_t pass) {
 const Task& optimization_pipeline() {
   static const Task& pipeline = *new Task(in_order({
       required("Exactness", analyze_exactness),
-      to_fixed_point(Stage::Simplify),
+      simplification(),
       // Simplifying reveals more weights, and so frees nodes that the first analysis had to keep exact.
       required("Exactness", analyze_exactness),
       if_it_has_bodies(in_order({
           required("Bodies", optimize_bodies),
-          to_fixed_point(Stage::Simplify),
+          simplification(),
           required("Exactness", analyze_exactness),
       })),
       to_fixed_point(Stage::Fuse),

@@ -15,8 +15,11 @@ void Retyping::apply(PassRun& run, ElementType type, absl::FunctionRef<void(Rety
     next = run.graph.after(*node);
     visit(retyping, *node);
   }
-  for (Node* cast : retyping.casts_back_) {
-    if (cast->is_dead()) run.graph.erase(*cast);
+  if (retyping.casts_back_.empty()) return;
+  // Backwards, as one Cast back may read another.
+  for (Node *node = run.graph.last(), *next = nullptr; node != nullptr; node = next) {
+    next = run.graph.before(*node);
+    if (retyping.casts_back_.contains(node) && node->is_dead()) run.graph.erase(*node);
   }
 }
 
@@ -27,6 +30,12 @@ Value* Retyping::converted(Value* value, Node& reader) {
   if (!value->constant()) return retyped = run_.graph.add_node({ir::share(cast), {value}}, &reader).output();
   const Tensor original = value->constant()->tensor();
   return retyped = run_.graph.add_constant(ir::evaluate(cast, {&original, 1}, 1)[0], value->name);
+}
+
+void Retyping::let_readers_skip(Node& cast) {
+  Value* source = cast.input(0)->type().element() == type_ ? cast.input(0) : converted(cast.input(0), cast);
+  converted_[cast.output()] = source;
+  casts_back_.insert(&cast);
 }
 
 void Retyping::retype(Node& node, absl::FunctionRef<bool(size_t)> is_chosen) {

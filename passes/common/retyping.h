@@ -16,6 +16,9 @@ class Retyping {
   /// Converts the inputs that are chosen, and erases the node.
   void retype(ir::Node& node, absl::FunctionRef<bool(size_t input)> is_chosen);
 
+  /// Treats a Cast as a Cast back. Its input has the new type, or is cast back from it.
+  void let_readers_skip(ir::Node& cast);
+
   /// Whether it is the result of a retyped node, cast back.
   bool is_cast_back(const ir::Value* value) const { return casts_back_.contains(value->producer()); }
 

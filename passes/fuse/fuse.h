@@ -26,6 +26,10 @@ void fuse_gemm_transpose(PassRun& run);
 void fuse_matmul_scale(PassRun& run);
 void fuse_matmul_activation(PassRun& run);
 
+// The parts of GeluFusion and FastGeluFusion for a graph that has their functions in 16-bit floats.
+void fuse_half_gelu(PassRun& run);
+void fuse_half_fast_gelu(PassRun& run);
+
 /// The part of AttentionFusion that needs a plan's shapes: Attention reads and writes its heads in place.
 void address_heads_in_place(PassRun& run);
 

@@ -33,10 +33,14 @@ std::optional<Polynomial> times(const Polynomial& a, const Polynomial& b) {
   return product;
 }
 
-/// Exporters write the constants to six digits or more.
-bool is_about(const std::optional<Polynomial>& found, const Polynomial& wanted) {
-  return found &&
-         std::ranges::equal(*found, wanted, [](double a, double b) { return std::abs(a - b) <= 1e-5 * b; });
+/// Exporters write the constants to six digits or more, and a coefficient is the product of up to two.
+double coefficient_tolerance(ElementType type) {
+  return type == ElementType::BFloat16 ? 0x1p-7 : type == ElementType::Float16 ? 0x1p-10 : 1e-5;
+}
+
+bool is_about(const std::optional<Polynomial>& found, const Polynomial& wanted, double tolerance) {
+  return found && std::ranges::equal(*found, wanted,
+                                     [&](double a, double b) { return std::abs(a - b) <= tolerance * b; });
 }
 
 bool is_arithmetic(const Node* node) {
@@ -100,8 +104,11 @@ Proposal gated_by(Match& match) {
     const Node* function = Match::producer<Gate>(gate);
     for (Value* x : function != nullptr ? sources_of(*function) : Values()) {
       Expansion expansion{x, gate, {gate}};
-      if (!is_about(expansion.of(match.root()), {0, 0.5, 0, 0, 0, 0.5})) continue;
-      if (!is_about(expansion.of(function->input(0)), kArgument)) {
+      if (!is_about(expansion.of(match.root()), {0, 0.5, 0, 0, 0, 0.5},
+                    coefficient_tolerance(ElementType::Float32)))
+        continue;
+      if (!is_about(expansion.of(function->input(0)), kArgument,
+                    coefficient_tolerance(x->type().element()))) {
         outcome = decline("the argument of {} is not GELU's", Gate::kName);
         continue;
       }
@@ -118,9 +125,11 @@ Proposal gated_by(Match& match) {
 }
 
 template <class Gate>
-void fuse_gated_by(PassRun& run) {
-  const auto index = run.graph.index();
-  const bool has_gate = std::ranges::find(index, &typeid(Gate), &ir::Graph::Entry::kind) != index.end();
+void fuse_gated_by(PassRun& run, size_t widest_gate = SIZE_MAX) {
+  const bool has_gate = std::ranges::any_of(run.graph.index(), [&](const auto& entry) {
+    const auto& [kind, node] = entry;
+    return kind == &typeid(Gate) && bit_width(node->output()->type().element()) <= widest_gate;
+  });
   if (has_gate) apply_rules(run, {rule<ops::Mul, ops::Div, ops::Add>("spelled out", gated_by<Gate>)});
 }
 
@@ -135,6 +144,10 @@ Proposal with_tanh(Match& match) {
 void fuse_gelu(PassRun& run) { fuse_gated_by<ops::Erf>(run); }
 
 void fuse_fast_gelu(PassRun& run) { fuse_gated_by<ops::Tanh>(run); }
+
+void fuse_half_gelu(PassRun& run) { fuse_gated_by<ops::Erf>(run, 16); }
+
+void fuse_half_fast_gelu(PassRun& run) { fuse_gated_by<ops::Tanh>(run, 16); }
 
 void approximate_gelu(PassRun& run) { apply_rules(run, {rule<ops::Gelu>("tanh for erf", with_tanh)}); }
 
