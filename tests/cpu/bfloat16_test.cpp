@@ -1,11 +1,10 @@
-#include "cpu/microkernels/bf16/cast.h"
-
 #include <bit>
 #include <cmath>
 
 #include "base/format.h"
 #include "cpu/backend.h"
 #include "cpu/kernel_check.h"
+#include "cpu/ops/common/conversion.h"
 
 namespace graphopt::test {
 namespace {
@@ -22,8 +21,8 @@ TEST_F(BFloat16Kernels, CastRoundsAsThePlainCodeAroundEveryNumber) {
   on_each_instruction_set([&] {
     std::vector<uint16_t> narrow(wide.size());
     std::vector<float> back(wide.size());
-    cpu::narrow_to_bfloat16(wide.data(), narrow.data(), wide.size());
-    cpu::widen_from_bfloat16(narrow.data(), back.data(), wide.size());
+    cpu::Conversion(ElementType::Float32, ElementType::BFloat16)(wide.data(), narrow.data(), wide.size());
+    cpu::Conversion(ElementType::BFloat16, ElementType::Float32)(narrow.data(), back.data(), wide.size());
     for (size_t i = 0; i < wide.size(); ++i) {
       const bool agrees = std::isnan(wide[i]) ? std::isnan(back[i])
                                               : std::bit_cast<uint32_t>(back[i]) ==

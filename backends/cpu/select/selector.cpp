@@ -10,6 +10,8 @@
 #include "cpu/select/rebuilt_kernel.h"
 #include "ir/fused.h"
 #include "ops/attention/attention.h"
+#include "ops/elementwise/cast.h"
+#include "ops/quantization/quantization.h"
 #include "ops/recurrent/recurrent.h"
 #include "reference/backend.h"
 #include "target/choices.h"
@@ -35,10 +37,16 @@ bool has_empty_data(const Node& node) {
   return std::ranges::any_of(node.outputs(), &ir::Type::is_empty, &ir::Value::type);
 }
 
+/// Only conversions write elements that share a byte.
+bool has_addressable_result(const Node& node) {
+  return bit_width(node.output()->type().element()) >= 8 || node.op().is<ops::Cast, ops::QuantizeLinear>() ||
+         node.op().name() == "BitCast";
+}
+
 std::span<const KernelDef* const> kernels_for(const Node& node, Layout region) {
   const auto found = kernels_by_op().find(dispatch_op(node).name());
   const bool is_supported = found != kernels_by_op().end() && !has_empty_data(node) &&
-                            bit_width(node.output()->type().element()) >= 8 &&
+                            has_addressable_result(node) &&
                             (block_size(region) == 1 || region == native_blocked_layout());
   return is_supported ? std::span(found->second) : std::span<const KernelDef* const>();
 }

@@ -91,7 +91,8 @@ void look_up(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t length
   });
 }
 
-void combine_bytes(const int8::BinaryOp& how, int8::Operand a, int8::Operand b, uint8_t* to, size_t length) {
+HWY_FLATTEN void combine_bytes(const int8::BinaryOp& how, int8::Operand a, int8::Operand b, uint8_t* to,
+                               size_t length) {
   const Encoder encoder(how.to, how.low, how.high);
   const auto reader = [](int8::Operand bytes, U8QuantParams params) HWY_ATTR {
     const Vector first = splat(static_cast<float>((bytes.data[0] ^ params.flip) - params.zero));

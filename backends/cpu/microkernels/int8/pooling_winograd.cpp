@@ -49,6 +49,33 @@ void find_mean(const Patch& patch, uint8_t* to, size_t channels, int8::U8QuantPa
   });
 }
 
+HWY_INLINE int64_t sum_of_bytes(const uint8_t* bytes, size_t length, uint8_t flip) {
+  constexpr hn::ScalableTag<uint64_t> kSums;
+  const auto sign = hn::Set(kBytes, flip);
+  auto sums = hn::Zero(kSums);
+  size_t i = 0;
+  for (; i + kByteLanes <= length; i += kByteLanes)
+    sums = hn::Add(sums, hn::SumsOf8(hn::Xor(hn::LoadU(kBytes, bytes + i), sign)));
+  // The last whole vector, less the lanes that are summed already.
+  const auto rest = i > 0 ? hn::IfThenElse(hn::FirstN(kBytes, i + kByteLanes - length), sign,
+                                           hn::LoadU(kBytes, bytes + length - kByteLanes))
+                          : hn::LoadNOr(sign, kBytes, bytes, length);
+  return static_cast<int64_t>(hn::ReduceSum(kSums, hn::Add(sums, hn::SumsOf8(hn::Xor(rest, sign)))));
+}
+
+void find_plane_means(const uint8_t* image, uint8_t* to, size_t planes, size_t pixels,
+                      int8::U8QuantParams from, int8::U8QuantParams params) {
+  const Encoder encoder(params);
+  const Vector factor = splat(from.scale / params.scale / static_cast<float>(pixels));
+  const int64_t zeros = static_cast<int64_t>(pixels) * from.zero;
+  for_each_vector(planes, [&](size_t first, size_t count) HWY_ATTR {
+    std::array<float, kLanes> sums{};
+    for (size_t i = 0; i < count; ++i)
+      sums[i] = static_cast<float>(sum_of_bytes(image + (first + i) * pixels, pixels, from.flip) - zeros);
+    encoder.store(hn::Mul(hn::LoadU(kFloats, sums.data()), factor), to + first, count);
+  });
+}
+
 template <class V>
 HWY_INLINE std::array<V, 4> transformed(V a, V b, V c, V d) {
   return {hn::Sub(a, c), hn::Add(b, c), hn::Sub(c, b), hn::Sub(b, d)};
@@ -114,6 +141,7 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(find_greatest);
 HWY_EXPORT(find_mean);
+HWY_EXPORT(find_plane_means);
 HWY_EXPORT(transform_row);
 HWY_EXPORT(restore_row);
 
@@ -124,6 +152,11 @@ void int8::max_pool(const Patch& patch, uint8_t* to, size_t channels, uint8_t fl
 void int8::average_pool(const Patch& patch, uint8_t* to, size_t channels, U8QuantParams from,
                         U8QuantParams params, size_t divisor) {
   HWY_DYNAMIC_DISPATCH(find_mean)(patch, to, channels, from, params, divisor);
+}
+
+void int8::average_planes(const uint8_t* image, uint8_t* to, size_t planes, size_t pixels, U8QuantParams from,
+                          U8QuantParams params) {
+  HWY_DYNAMIC_DISPATCH(find_plane_means)(image, to, planes, pixels, from, params);
 }
 
 void int8::transform_tiles(const int16_t* image, int16_t* points, const TileRow& tiles) {

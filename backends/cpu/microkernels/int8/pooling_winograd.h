@@ -22,6 +22,10 @@ void max_pool(const Patch& patch, uint8_t* to, size_t channels, uint8_t flip);
 void average_pool(const Patch& patch, uint8_t* to, size_t channels, U8QuantParams from, U8QuantParams params,
                   size_t divisor);
 
+/// For the plain layout: the mean of each of `planes` runs of `pixels` bytes.
+void average_planes(const uint8_t* image, uint8_t* to, size_t planes, size_t pixels, U8QuantParams from,
+                    U8QuantParams params);
+
 /// F(2x2, 3x3) needs only sums and halves, so with filters four times as large it is exact.
 inline constexpr size_t kWinogradPoints = 16;
 
