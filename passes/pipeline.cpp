@@ -61,7 +61,9 @@ std::span<const Pass> catalogue() {
       {"Float16Widening", Simplify, widen_half_floats, "Computes float16 and bfloat16 in float32"},
       {"ConvTransposeLowering", Simplify, lower_conv_transpose,
        "Makes ConvTranspose a convolution whose results are interleaved"},
-      {"EinsumLowering", Simplify, lower_einsum, "Makes an Einsum of two operands a MatMul"},
+      {"EinsumLowering", Simplify, lower_einsum, "Makes an Einsum MatMuls and sums, in the cheapest order"},
+      {"GemmLowering", Simplify, lower_gemm,
+       "Moves Gemm's beta into C, and makes a Gemm in float64 or integers a MatMul"},
 
       {"AttentionFusion", Fuse, fuse_attention,
        "Makes MatMul, scale, mask, Softmax and MatMul one op, which finds its heads in place"},

@@ -1,113 +1,218 @@
 #include "ops/matmul/einsum.h"
 
 #include <algorithm>
-#include <set>
+#include <cmath>
 
-#include "ops/data_movement/movement.h"
+#include "ops/elementwise/cast.h"
 #include "ops/matmul/matmul.h"
 #include "ops/registry.h"
-#include "ops/shape/shapes.h"
 #include "passes/rewrite.h"
+#include "passes/simplify/labelled.h"
 #include "passes/simplify/simplify.h"
+#include "tensor/elements.h"
+
+// Each operand of an Einsum first loses its diagonals and the axes that it alone sums over. The operands are
+// then contracted two at a time, by MatMul, or by Mul where nothing is summed.
 
 namespace graphopt::passes {
 namespace {
 
-using ir::Ints;
+/// One way to contract two operands as [batch..., rows, depth] times [batch..., depth, columns]. A batch axis
+/// that only one of them has is broadcast.
+struct MatMulForm {
+  const Labelled* a;
+  const Labelled* b;
+  std::string batch;
+  std::string rows;
+  std::string depth;
+  std::string columns;
 
-/// A value with a label for each axis.
-struct Labelled {
-  Value* value;
-  std::string labels;
+  /// The form whose result has its axes in this order.
+  static MatMulForm giving(std::string order, const Labelled& a, const Labelled& b,
+                           const std::string& depth) {
+    const auto take_last = [&](const Labelled& other) {
+      const size_t first = order.find_last_of(other.labels) + 1;
+      std::string taken = order.substr(first);
+      order.erase(first);
+      return taken;
+    };
+    std::string columns = take_last(a);
+    std::string rows = take_last(b);
+    return {&a, &b, std::move(order), std::move(rows), depth, std::move(columns)};
+  }
 
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
-  int64_t axis(char label) const { return static_cast<int64_t>(labels.find(label)); }
-  const ir::Dim& dim(char label) const { return value->dims()[axis(label)]; }
+  std::string result() const { return batch + rows + columns; }
 };
 
-class Builder {
+class EinsumLowering {
  public:
-  explicit Builder(Match& match) : match_(match) {}
-
-  Value* in_order(const Labelled& operand, const std::string& labels) {
-    if (labels == operand.labels) return operand.value;
-    ops::Transpose transpose;
-    for (const char label : labels) transpose.perm.push_back(operand.axis(label));
-    return match_.add(transpose, {operand.value});
+  EinsumLowering(Match& match, ops::Einsum::Labels labels)
+      : match_(match), build_(match), labels_(std::move(labels)) {
+    sizes_.fill(1);
   }
 
-  /// The sizes of these axes as a list, or with `merged` their product.
-  Value* sizes(const Labelled& operand, const std::string& labels, bool merged = false) {
-    Ints axes;
-    for (const char label : labels) axes.push_back(operand.axis(label));
-    Value* list =
-        add("Gather", {match_.add(ops::ShapeOf(), {operand.value}), match_.constant(make_list(axes))});
-    return merged ? add("ReduceProd", {list}) : list;
-  }
-
-  Value* reshaped(Value* value, std::vector<Value*> sizes) {
-    return match_.add(ops::Reshape(true), {value, add("Concat", std::move(sizes), {{"axis", int64_t{0}}})});
-  }
-
-  /// [batch..., rows, columns]
-  Value* as_matrices(const Labelled& operand, const std::string& batch, const std::string& rows,
-                     const std::string& columns) {
-    Value* ordered = in_order(operand, batch + rows + columns);
-    if (rows.size() == 1 && columns.size() == 1) return ordered;
-    return reshaped(ordered,
-                    {sizes(operand, batch), sizes(operand, rows, true), sizes(operand, columns, true)});
-  }
-
-  Value* leading_sizes(Value* value, size_t count) {
-    ops::ShapeOf shape;
-    shape.end = static_cast<int64_t>(count);
-    return match_.add(shape, {value});
+  Value* lower(const Values& inputs) {
+    std::vector<Labelled> operands = prepared(inputs);
+    std::vector<LabelSet> sets(operands.size());
+    std::ranges::transform(operands, sets.begin(), set_of, &Labelled::labels);
+    for (const auto& [first, second, kept] : order_contractions(sets, set_of(labels_.result), sizes_)) {
+      operands[first] = contracted(operands[first], operands[second], kept, operands.size() == 2);
+      operands.erase(operands.begin() + static_cast<ptrdiff_t>(second));
+    }
+    return build_.grouped(operands[0], each_alone(labels_.result));
   }
 
  private:
-  Value* add(std::string_view op, std::vector<Value*> inputs, const ir::Attributes& attributes = {}) {
-    return match_.add(ops::named(op, attributes), std::move(inputs));
+  static std::vector<std::string> each_alone(std::string_view labels) {
+    std::vector<std::string> groups;
+    for (const char label : labels) groups.emplace_back(1, label);
+    return groups;
+  }
+
+  std::vector<Labelled> prepared(const Values& inputs) {
+    LabelSet longer;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      for (size_t axis = 0; const char label : labels_.inputs[i]) {
+        const ir::Dim& dim = inputs[i]->dims()[axis++];
+        if (dim != 1) longer.set(label);
+        sizes_.at(label) = std::max(sizes_.at(label), static_cast<double>(dim.typical()));
+      }
+    }
+    // An axis of size 1 that is broadcast or summed might as well be absent.
+    const LabelSet idle = longer | ~set_of(labels_.result);
+    std::vector<Labelled> operands;
+    LabelSet seen = set_of(labels_.result);
+    LabelSet shared;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      operands.push_back(build_.diagonal(build_.squeezed({inputs[i], labels_.inputs[i]}, idle)));
+      shared |= seen & set_of(operands.back().labels);
+      seen |= set_of(operands.back().labels);
+    }
+    for (Labelled& operand : operands) operand = build_.summed(operand, shared);
+    return operands;
+  }
+
+  Labelled contracted(Labelled a, Labelled b, const LabelSet& kept, bool is_last) {
+    const std::string depth = labels_among(a.labels, ~kept);
+    const std::string all = labels_among(a.labels + labels_among(b.labels, ~set_of(a.labels)), kept);
+    if (depth.empty()) {
+      const std::string order = is_last ? labels_.result : larger_first(a, b);
+      return {match_.add(ops::named("Mul"), {aligned(a, order, {}), aligned(b, order, {})}), order};
+    }
+    // MatMul does not broadcast along its depth, and a free size may turn out as 1.
+    for (const char label : depth) {
+      if (a.dim(label) == b.dim(label)) continue;
+      if (!a.dim(label).is_static()) a = build_.expanded(a, a.axis(label), build_.size(b, {&label, 1}));
+      if (!b.dim(label).is_static()) b = build_.expanded(b, b.axis(label), build_.size(a, {&label, 1}));
+    }
+    return multiplied(best_form(a, b, depth, is_last ? labels_.result : all, is_last));
+  }
+
+  /// The labels of both, with the larger operand's in their own order.
+  std::string larger_first(const Labelled& a, const Labelled& b) const {
+    const bool is_a = elements(a.labels) >= elements(b.labels);
+    const std::string& first = is_a ? a.labels : b.labels;
+    return first + labels_among(is_a ? b.labels : a.labels, ~set_of(first));
+  }
+
+  /// The operand with an axis for each of `batch` from the first that it has, and then one for each group.
+  Value* aligned(const Labelled& operand, std::string batch, std::initializer_list<std::string> groups) {
+    batch.erase(0, batch.find_first_of(operand.labels));
+    std::vector<std::string> axes = each_alone(batch);
+    axes.insert(axes.end(), groups);
+    return build_.grouped(operand, axes);
+  }
+
+  Labelled multiplied(const MatMulForm& form) {
+    const auto& [a, b, batch, rows, depth, columns] = form;
+    Value* product =
+        match_.add(ops::MatMul(), {aligned(*a, batch, {rows, depth}), aligned(*b, batch, {depth, columns})});
+    if (rows.size() == 1 && columns.size() == 1) return {product, form.result()};
+    Values sizes;
+    const auto append = [&](const Labelled& source, const std::string& labels) {
+      for (const char label : labels) sizes.push_back(build_.size(source, {&label, 1}));
+    };
+    append({product, batch}, batch);
+    append(*a, rows);
+    append(*b, columns);
+    return {build_.reshaped(product, std::move(sizes)), form.result()};
+  }
+
+  /// Tries either operand as A, and three orders of the result: `wanted` with the shared axes moved first,
+  /// that of the operands, and `wanted` itself.
+  MatMulForm best_form(const Labelled& first, const Labelled& second, const std::string& depth,
+                       const std::string& wanted, bool is_last) const {
+    // The first form is the one that later passes expect of attention.
+    constexpr double kClearGain = 0.75;
+    const LabelSet kept = set_of(wanted);
+    std::vector<MatMulForm> forms;
+    for (const auto& [a, b] : {std::pair(&first, &second), std::pair(&second, &first)}) {
+      const LabelSet in_a = set_of(a->labels);
+      const LabelSet in_b = set_of(b->labels);
+      const std::string batch = labels_among(wanted, in_a & in_b);
+      for (const std::string& order :
+           {batch + labels_among(wanted, ~in_b) + labels_among(wanted, ~in_a),
+            batch + labels_among(a->labels, kept & ~in_b) + labels_among(b->labels, kept & ~in_a), wanted})
+        forms.push_back(MatMulForm::giving(order, *a, *b, depth));
+    }
+    const auto cost = [&](const MatMulForm& form) {
+      return cost_of(form) + (is_last && form.result() != wanted ? 2 * elements(wanted) : 0);
+    };
+    const MatMulForm& best = *std::ranges::min_element(forms, {}, cost);
+    return cost(best) < kClearGain * cost(forms.front()) ? best : forms.front();
+  }
+
+  /// In elements that are read or written.
+  double cost_of(const MatMulForm& form) const {
+    constexpr double kLanes = 8;
+    constexpr double kMultiplyAddsPerElement = 32;
+    const auto& [a, b, batch, rows, depth, columns] = form;
+    const auto transposing = [&](const Labelled& operand, const std::string& one, const std::string& other) {
+      // A constant is transposed once, and MatMul reads a transposed matrix in place.
+      const std::string own = labels_among(form.batch, set_of(operand.labels));
+      const bool is_free = operand.value->constant() || operand.labels == own + one + other ||
+                           (one.size() == 1 && other.size() == 1 && operand.labels == own + other + one);
+      return is_free ? 0 : 2 * elements(operand.labels);
+    };
+    const bool is_prepacked = b->value->constant() && batch.find_first_of(b->labels) == std::string::npos;
+    const double width = columns.empty() ? 1 : std::ceil(elements(columns) / kLanes) * kLanes;
+    return elements(batch + rows + depth) * (1 + width / kMultiplyAddsPerElement) +
+           (is_prepacked ? 0 : elements(batch + depth + columns)) + transposing(*a, rows, depth) +
+           transposing(*b, depth, columns);
+  }
+
+  double elements(std::string_view labels) const {
+    double count = 1;
+    for (const char label : labels) count *= sizes_.at(label);
+    return count;
   }
 
   Match& match_;
+  LabelledBuilder build_;
+  ops::Einsum::Labels labels_;
+  LabelSizes sizes_{};
 };
 
-Proposal einsum_as_matmul(Match& match) {
+Proposal einsum_as_matmuls(Match& match) {
   const Node& node = match.root();
-  const auto* einsum = node.op().as<ops::Einsum>();
-  if (!node.output()->type().has_rank()) return no_match();
-  if (node.inputs().size() != 2) return decline("it has not two operands");
-  const ops::Einsum::Labels labels =
-      einsum->labels({node.input(0)->type().rank(), node.input(1)->type().rank()});
-  const Labelled a{node.input(0), labels.inputs[0]};
-  const Labelled b{node.input(1), labels.inputs[1]};
-  for (const std::string& own : labels.inputs) {
-    if (std::set(own.begin(), own.end()).size() < own.size()) return decline("it takes a diagonal");
-  }
-  std::string batch;
-  std::string rows;
-  std::string columns;
-  std::string summed;
-  for (const char label : labels.result) (!b.has(label) ? rows : a.has(label) ? batch : columns) += label;
-  for (const char label : a.labels) {
-    if (!b.has(label) || batch.find(label) != std::string::npos) continue;
-    if (a.dim(label) != b.dim(label)) return decline("a summed axis may be broadcast");
-    summed += label;
-  }
-  if (a.labels.size() + b.labels.size() != 2 * (batch.size() + summed.size()) + rows.size() + columns.size())
-    return decline("it sums over an axis of one operand alone");
+  if (!node.output()->type().has_rank()) return decline("the rank of an operand is unknown");
+  Values inputs = ir::to_values(node.inputs());
+  std::vector<size_t> ranks;
+  for (const Value* input : inputs) ranks.push_back(input->type().rank());
+  const ops::Einsum::Labels labels = node.op().as<ops::Einsum>()->labels(ranks);
+  if (set_of(join(labels.inputs, "")).count() + 2 > ir::kMaxRank) return decline("it has too many labels");
 
-  Builder build(match);
-  Value* first = build.as_matrices(a, batch, rows, summed);
-  Value* product = match.add(ops::MatMul(), {first, build.as_matrices(b, batch, summed, columns)});
-  if (rows.size() != 1 || columns.size() != 1)
-    product = build.reshaped(
-        product, {build.leading_sizes(product, batch.size()), build.sizes(a, rows), build.sizes(b, columns)});
-  return build.in_order({product, batch + rows + columns}, labels.result);
+  // A narrow float would round each partial result, and a narrow integer wraps around as int32 does.
+  const ElementType type = node.output()->type().element();
+  const bool is_narrow = bit_width(type) < 32;
+  const ops::Cast widen(is_floating(type) ? ElementType::Float32 : ElementType::Int32);
+  for (Value*& input : inputs) input = is_narrow ? match.add(widen, {input}) : input;
+  Value* result = EinsumLowering(match, labels).lower(inputs);
+  return is_narrow ? match.add(ops::Cast(type), {result}) : result;
 }
 
 }  // namespace
 
-void lower_einsum(PassRun& run) { apply_rules(run, {rule<ops::Einsum>("product", einsum_as_matmul)}); }
+void lower_einsum(PassRun& run) { apply_rules(run, {rule<ops::Einsum>("product", einsum_as_matmuls)}); }
 
 }  // namespace graphopt::passes

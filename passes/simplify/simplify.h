@@ -33,6 +33,7 @@ void fuse_any_inf(PassRun& run);
 void widen_half_floats(PassRun& run);
 void lower_conv_transpose(PassRun& run);
 void lower_einsum(PassRun& run);
+void lower_gemm(PassRun& run);
 
 /// Optimizes the bodies of If, Loop and Scan, as graphs of their own.
 void optimize_bodies(PassRun& run);

@@ -178,6 +178,30 @@ void einsum(Draft& d) {
       d.one_of({"bij,bjk->bik", "bij,bjk->kib", "bij,bjk->ik", "bij,bjk->bi", "bij,bjk->bijk"})}});
 }
 
+/// Any number of operands, whose labels may repeat, and whose axes may be broadcast.
+void einsum_network(Draft& d) {
+  d.use_numbers();
+  const Shape sizes = d.any_shape(4);
+  Values operands;
+  std::string terms;
+  for (int64_t count = d.between(1, 4); count > 0; --count) {
+    Shape shape;
+    for (int64_t rank = d.between(0, 3); rank > 0; --rank) {
+      const int64_t label = d.between(0, 3);
+      shape.push_back(d.chance(8) ? 1 : sizes[label]);
+      terms += static_cast<char>('a' + label);
+    }
+    operands.push_back(d.tensor_of(shape));
+    if (count > 1) terms += ',';
+  }
+  std::string result;
+  for (const int64_t number : d.permutation(4)) {
+    const auto label = static_cast<char>('a' + number);
+    if (terms.find(label) != std::string::npos && d.chance(2)) result += label;
+  }
+  d("Einsum", operands, {{"equation", terms + "->" + result}});
+}
+
 void expansion_and_depthwise(Draft& d) {
   d.keep_faithful();
   Value* x = d("Relu", {convolution(d, d.tensor_of({1, 8, d.between(44, 50), d.between(44, 50)}), 64, 1)});
@@ -225,6 +249,7 @@ std::vector<Motif> layer_motifs() {
           product,
           sibling_gemms,
           einsum,
+          einsum_network,
           camera_frame};
 }
 

@@ -77,12 +77,12 @@ TEST(EinsumLowering, MakesAMatMul) {
   }
 }
 
-TEST(EinsumLowering, NearMisses) {
-  expect_untouched("EinsumLowering", einsum("4,4", "4", "ii,i->i"), "diagonal");
-  expect_untouched("EinsumLowering", einsum("2,4", "4,5", "ij,jk->k"), "one operand alone");
-  expect_untouched("EinsumLowering", einsum("2,1", "4,5", "ij,jk->ik"), "broadcast");
-  expect_untouched("EinsumLowering", R"(input %a: float32[2,3] %y = Einsum(%a) {equation="ij->j"})",
-                   "two operands");
+TEST(EinsumLowering, TakesDiagonalsSumsAndBroadcasts) {
+  for (const std::string& source :
+       {einsum("4,4", "4", "ii,i->i"), einsum("2,4", "4,5", "ij,jk->k"), einsum("2,1", "4,5", "ij,jk->ik"),
+        std::string(R"(input %a: float32[2,3] %y = Einsum(%a) {equation="ij->j"})")}) {
+    expect_lowered("Einsum", source);
+  }
 }
 
 TEST(Float16Widening, RoundsOnlyAtTheEdgesAndAtCasts) {
