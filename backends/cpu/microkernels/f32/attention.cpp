@@ -6,6 +6,7 @@
 
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/targets.h"
+#include "cpu/microkernels/typed/gemm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/attention.cpp"
@@ -16,6 +17,30 @@
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
+
+/// The most elements of a query or a value for OnlineSoftmaxAttention::run_alone().
+constexpr size_t kLongestLoneRow = 512;
+
+bool suits_lone_query(const attention::Task& task) {
+  const auto has_dense_axis = [](Strided<const float> matrix) {
+    return std::min(matrix.row_step, matrix.column_step) == 1;
+  };
+  return task.has_one_query && std::max(task.depth, task.width) <= kLongestLoneRow &&
+         has_dense_axis(task.keys) && has_dense_axis(task.values);
+}
+
+void multiply_by_vector(Strided<const float> matrix, size_t rows, size_t depth, const float* vector,
+                        float* result) {
+  typed::multiply_by_vector({ElementType::Float32,
+                             {reinterpret_cast<const std::byte*>(matrix.data),
+                              static_cast<size_t>(matrix.row_step), static_cast<size_t>(matrix.column_step)},
+                             {reinterpret_cast<const std::byte*>(vector), 1, 1},
+                             reinterpret_cast<std::byte*>(result),
+                             1,
+                             rows,
+                             depth,
+                             1});
+}
 
 template <size_t kVectors>
 class OnlineSoftmaxAttention {
@@ -40,6 +65,45 @@ class OnlineSoftmaxAttention {
       weigh(keys);
       mix(first, keys);
     }
+    normalize();
+  }
+
+  /// A single query would leave all lanes but one idle. So its lanes go along the keys and the values
+  /// instead.
+  HWY_NOINLINE void run_alone() {
+    constexpr size_t kKeys = 512;
+    HWY_ALIGN float scores[kKeys];
+    float query[kLongestLoneRow];
+    float mixed[kLongestLoneRow];
+    float sums[kLongestLoneRow] = {};
+    for (size_t i = 0; i < task_.depth; ++i) query[i] = task_.queries[i * kWidth];
+    float peak = -FLT_MAX;
+    float total = 0;
+    for (size_t first = 0; first < task_.count; first += kKeys) {
+      const size_t keys = std::min(kKeys, task_.count - first);
+      multiply_by_vector(task_.keys.from_row(first), keys, task_.depth, query, scores);
+      const float earlier_peak = peak;
+      for (size_t key = 0; key < keys; ++key) {
+        const size_t place = (first + key) * kWidth;
+        const bool is_hidden = task_.visible != nullptr && task_.visible[place] == 0;
+        scores[key] =
+            (is_hidden ? 0 : scores[key] * task_.scale) + (task_.mask != nullptr ? task_.mask[place] : 0);
+        peak = std::max(peak, scores[key]);
+      }
+      std::fill(scores + keys, scores + hwy::RoundUpTo(keys, kLanes), -INFINITY);
+      Vector weights = splat(0);
+      for (size_t key = 0; key < keys; key += kLanes) {
+        const Vector weight = decay(hn::Sub(hn::Load(kFloats, scores + key), splat(peak)));
+        hn::Store(weight, kFloats, scores + key);
+        weights = hn::Add(weights, weight);
+      }
+      const float rescale = hn::GetLane(decay(splat(earlier_peak - peak)));
+      total = total * rescale + hn::ReduceSum(kFloats, weights);
+      multiply_by_vector(task_.values.from_row(first).transposed(), task_.width, keys, scores, mixed);
+      for (size_t i = 0; i < task_.width; ++i) sums[i] = sums[i] * rescale + mixed[i];
+    }
+    for (size_t i = 0; i < task_.width; ++i) hn::Store(splat(sums[i]), kFloats, task_.result + i * kWidth);
+    running_sum_[0] = bare(splat(total));
     normalize();
   }
 
@@ -155,6 +219,7 @@ class OnlineSoftmaxAttention {
 };
 
 void attend_panel(const attention::Task& task) {
+  if (suits_lone_query(task)) return OnlineSoftmaxAttention<1>(task).run_alone();
   with_constant<1, kRegisters.panel_vectors>(
       task.vectors, [&](auto vectors) HWY_ATTR { OnlineSoftmaxAttention<vectors>(task).run(); });
 }

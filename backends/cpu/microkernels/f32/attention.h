@@ -29,6 +29,7 @@ struct Task {
   const float* visible;         ///< The same, with zeros where the mask takes a score's place.
   float scale;
   bool zero_masked_rows;
+  bool has_one_query;
   float* scores;  ///< A panel of kKeysPerBlock + kSpareRows rows.
   float* result;  ///< A panel of `width` + kSpareRows rows.
 };

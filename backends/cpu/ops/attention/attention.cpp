@@ -84,7 +84,8 @@ class AttentionTasks {
               .depth = static_cast<size_t>(keys.rows),
               .width = static_cast<size_t>(values.columns),
               .scale = op.scale,
-              .zero_masked_rows = op.zero_masked_rows};
+              .zero_masked_rows = op.zero_masked_rows,
+              .has_one_query = queries_ == 1};
     constexpr double kLongestTaskMicroseconds = 2000;
     const QueryDivision division(heads_, vectors_, threads);
     panels_ = division.panels;
