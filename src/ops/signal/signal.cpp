@@ -1,16 +1,18 @@
+#include "ops/signal/signal.h"
+
 #define POCKETFFT_NO_MULTITHREADING
 #include <pocketfft_hdronly.h>
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <numbers>
+#include <utility>
 
 #include "ops/common/axes.h"
 #include "ops/registry.h"
 #include "platform/interruption.h"
 #include "tensor/elements.h"
-
-// Spectra. A signal's last axis holds the real part and, if its size is 2, the imaginary one.
 
 namespace graphopt::ops {
 namespace {
@@ -54,105 +56,6 @@ void transform(std::vector<Complex>& rows, size_t length, bool inverse) {
   }
 }
 
-/// Inputs: the signal, the transform's length and the axis.
-struct Dft : Definition<Dft> {
-  static constexpr std::string_view kName = "DFT";
-  bool inverse = false;
-  bool onesided = false;
-
-  Fields fields() { return {{"inverse", inverse}, {"onesided", onesided}}; }
-  static Signature describe() { return {.inputs = {kReals, kSizes.optional(), kSizes.optional()}}; }
-
-  Dim usual_length(const Dim& size) const { return inverse && onesided ? (size - 1) * 2 : size; }
-
-  void infer(Inference& inference) const override {
-    check_parts(inference);
-    inference.require_scalar(2);
-    Dims dims = inference.dims(0);
-    const auto axis = inference.has(2) ? inference.ints(2) : Ints{-2};
-    if (!axis) return inference.set_unknown_dims(dims.size());
-    const size_t along = resolve_axis(axis->front(), dims.size());
-    if (along + 1 == dims.size()) inference.reject("the last axis holds no signal");
-    const Dim length = inference.has(1) ? inference.size_in(1) : usual_length(dims[along]);
-    if (length == 0) inference.reject("its length is zero");
-    dims[along] = onesided && !inverse ? length.floor_divide(2) + 1 : length;
-    dims.back() = onesided && inverse ? 1 : 2;
-    inference.set_dims(std::move(dims));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const auto lines_of = [&](const Shape& shape) {
-      const size_t along = resolve_axis(inputs[2] ? read_scalar<int64_t>(inputs[2]) : -2, shape.size());
-      return split_at({shape.begin(), shape.end() - 1}, along);
-    };
-    const AxisSplit from = lines_of(inputs[0].shape());
-    const AxisSplit to = lines_of(outputs[0].shape());
-    const int64_t length = inputs[1] ? read_scalar<int64_t>(inputs[1]) : usual_length(from.length).value();
-    const std::vector<Complex> signal = read_signal(inputs[0]);
-
-    std::vector<Complex> rows(from.rows() * length);
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      const bool is_mirrored = inverse && onesided && i % length > length / 2;
-      const int64_t k = is_mirrored ? length - i % length : i % length;
-      const Complex value = k < from.length ? signal[from.offset(i / length, k)] : 0;
-      rows[i] = is_mirrored ? std::conj(value) : value;
-    }
-    transform(rows, length, inverse);
-    std::vector<Complex> result(to.rows() * to.length);
-    for (int64_t row = 0; row < to.rows(); ++row) {
-      for (int64_t k = 0; k < to.length; ++k) result[to.offset(row, k)] = rows[row * length + k];
-    }
-    write_signal(outputs[0], result);
-  }
-};
-
-/// Inputs: signals [batch, length, parts], the step from frame to frame, a window and the frames' length.
-struct Stft : Definition<Stft> {
-  static constexpr std::string_view kName = "STFT";
-  bool onesided = true;
-
-  Fields fields() { return {{"onesided", onesided}}; }
-  static Signature describe() { return {.inputs = {kReals, kSizes, kReals.optional(), kSizes.optional()}}; }
-
-  void infer(Inference& inference) const override {
-    const Dims& signal = inference.dims(0);
-    // PyTorch leaves out the last axis of a real signal.
-    if (signal.size() != 2) inference.require_rank(0, 3);
-    if (signal.size() != 2) check_parts(inference);
-    inference.require_rank(2, 1);
-    const Dim frame = inference.has(3)   ? inference.size_in(3)
-                      : inference.has(2) ? inference.dims(2)[0]
-                                         : signal[1];
-    inference.require_dims(2, {frame});
-    const Dim step = inference.size_in(1);
-    if (step == 0 || frame == 0 || (frame - signal[1]).at_least(1))
-      inference.reject("frames of {} with a step of {} do not fit a signal of {}", frame, step, signal[1]);
-    inference.set_dims(
-        {signal[0], step.is_static() ? (signal[1] - frame).floor_divide(step.value()) + 1 : Dim::unknown(),
-         onesided ? frame.floor_divide(2) + 1 : frame, 2});
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const auto [batch, length, parts] = split_at(inputs[0].shape(), 1);
-    const std::vector<Complex> signal = read_signal(inputs[0].reshaped({batch, length, parts}));
-    const int64_t step = read_scalar<int64_t>(inputs[1]);
-    const std::vector<double> window =
-        inputs[2] ? read_elements<double>(inputs[2])
-                  : std::vector<double>(inputs[3] ? read_scalar<int64_t>(inputs[3]) : length, 1);
-    const int64_t frames = outputs[0].shape()[1];
-    std::vector<Complex> rows;
-    for (int64_t i = 0; i < batch * frames; ++i) {
-      for (size_t k = 0; k < window.size(); ++k)
-        rows.push_back(signal[i / frames * length + i % frames * step + k] * window[k]);
-    }
-    transform(rows, window.size(), false);
-    std::vector<Complex> result;
-    for (size_t first = 0; first < rows.size(); first += window.size())
-      result.insert(result.end(), &rows[first], &rows[first] + outputs[0].shape()[2]);
-    write_signal(outputs[0], result);
-  }
-};
-
 /// A sum of cosines, whose first two harmonics have the weights kFirst and kSecond.
 template <class Self>
 struct CosineWindow : Definition<Self> {
@@ -169,9 +72,11 @@ struct CosineWindow : Definition<Self> {
   void compute(Inputs /*inputs*/, Outputs outputs) const override {
     std::vector<double> window(outputs[0].size(), 1);
     const size_t period = window.size() - (periodic ? 0 : 1);
-    for (size_t i = 0; period > 0 && i < window.size(); ++i) {
-      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period);
-      window[i] -= Self::kFirst * (1 + std::cos(angle)) + Self::kSecond * (1 - std::cos(2 * angle));
+    for (size_t i = 0; period > 0 && 2 * i <= period; ++i) {
+      const double cosine =
+          std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period));
+      window[i] -= Self::kFirst * (1 + cosine) + Self::kSecond * 2 * (1 - cosine * cosine);
+      if (period - i < window.size()) window[period - i] = window[i];
     }
     write_elements(outputs[0], window);
   }
@@ -206,6 +111,8 @@ struct MelWeightMatrix : Definition<MelWeightMatrix> {
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override { return output_datatype; }
 
   void infer(Inference& inference) const override {
+    if (!is_floating(output_datatype) && !is_integer(output_datatype))
+      inference.reject("its weights cannot be {}", output_datatype);
     inference.set_dims({inference.size_in(1).floor_divide(2) + 1, inference.size_in(0)});
   }
 
@@ -214,28 +121,117 @@ struct MelWeightMatrix : Definition<MelWeightMatrix> {
   void compute(Inputs inputs, Outputs outputs) const override {
     const auto number = [&](size_t input) { return read_scalar<double>(inputs[input]); };
     const auto mel = [](double hertz) { return std::log10(1 + hertz / 700); };
-    const auto edge = [&](int64_t index) {
-      const double step = (mel(number(4)) - mel(number(3))) / (number(0) + 2);
-      const double hertz = 700 * (std::pow(10, mel(number(3)) + static_cast<double>(index) * step) - 1);
-      return std::floor((number(1) + 1) * hertz / number(2));
+    const double lowest = mel(number(3));
+    const double step = (mel(number(4)) - lowest) / (number(0) + 2);
+    const auto edge = [&, length = number(1), rate = number(2)](int64_t index) {
+      const double hertz = 700 * (std::pow(10, lowest + static_cast<double>(index) * step) - 1);
+      return std::floor((length + 1) * hertz / rate);
     };
+    const int64_t bins = outputs[0].shape()[0];
     const int64_t bands = outputs[0].shape()[1];
-    std::vector<double> weights(outputs[0].size());
+    const auto within = [&](double bin) {
+      return static_cast<int64_t>(std::fmin(std::fmax(bin, 0), static_cast<double>(bins)));
+    };
+    // Nearly all weights are zero, so only the others are converted.
+    std::vector<double> weights;
+    Ints places;
+    double peak = edge(0);
+    double high = edge(1);
     for (int64_t band = 0; band < bands; ++band) {
-      const double low = edge(band);
-      const double peak = edge(band + 1);
-      const double high = edge(band + 2);
-      for (int64_t bin = 0; bin < outputs[0].shape()[0]; ++bin) {
+      const double low = std::exchange(peak, std::exchange(high, edge(band + 2)));
+      const int64_t end = within(std::fmax(high, peak + 1));
+      for (int64_t bin = within(std::fmin(low, peak)); bin < end; ++bin) {
         const auto at = static_cast<double>(bin);
         const double slope = at < peak ? (at - low) / (peak - low) : (high - at) / (high - peak);
-        weights[bin * bands + band] = at == peak ? 1 : at > low && at < high ? slope : 0;
+        weights.push_back(at == peak ? 1 : at > low && at < high ? slope : 0);
+        places.push_back(bin * bands + band);
       }
     }
-    write_elements(outputs[0], weights);
+    const Tensor converted = make_tensor(output_datatype, {std::ssize(weights)}, weights);
+    std::fill_n(static_cast<std::byte*>(outputs[0].mutable_raw_data()), outputs[0].byte_size(), std::byte{0});
+    for (size_t i = 0; i < places.size(); ++i) copy_elements(converted, i, outputs[0], places[i]);
   }
 };
 
 }  // namespace
+
+void Dft::infer(Inference& inference) const {
+  check_parts(inference);
+  inference.require_scalar(2);
+  Dims dims = inference.dims(0);
+  const auto axis = inference.has(2) ? inference.ints(2) : Ints{-2};
+  if (!axis) return inference.set_unknown_dims(dims.size());
+  const size_t along = resolve_axis(axis->front(), dims.size());
+  if (along + 1 == dims.size()) inference.reject("the last axis holds no signal");
+  const Dim length = inference.has(1) ? inference.size_in(1) : usual_length(dims[along]);
+  if (length == 0) inference.reject("its length is zero");
+  dims[along] = onesided && !inverse ? length.floor_divide(2) + 1 : length;
+  dims.back() = onesided && inverse ? 1 : 2;
+  inference.set_dims(std::move(dims));
+}
+
+void Dft::compute(Inputs inputs, Outputs outputs) const {
+  const auto lines_of = [&](const Shape& shape) {
+    const size_t along = resolve_axis(inputs[2] ? read_scalar<int64_t>(inputs[2]) : -2, shape.size());
+    return split_at({shape.begin(), shape.end() - 1}, along);
+  };
+  const AxisSplit from = lines_of(inputs[0].shape());
+  const AxisSplit to = lines_of(outputs[0].shape());
+  const int64_t length = inputs[1] ? read_scalar<int64_t>(inputs[1]) : usual_length(from.length).value();
+  const std::vector<Complex> signal = read_signal(inputs[0]);
+
+  std::vector<Complex> rows(from.rows() * length);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    const bool is_mirrored = inverse && onesided && i % length > length / 2;
+    const int64_t k = is_mirrored ? length - i % length : i % length;
+    const Complex value = k < from.length ? signal[from.offset(i / length, k)] : 0;
+    rows[i] = is_mirrored ? std::conj(value) : value;
+  }
+  transform(rows, length, inverse);
+  std::vector<Complex> result(to.rows() * to.length);
+  for (int64_t row = 0; row < to.rows(); ++row) {
+    for (int64_t k = 0; k < to.length; ++k) result[to.offset(row, k)] = rows[row * length + k];
+  }
+  write_signal(outputs[0], result);
+}
+
+void Stft::infer(Inference& inference) const {
+  const Dims& signal = inference.dims(0);
+  // PyTorch leaves out the last axis of a real signal.
+  if (signal.size() != 2) inference.require_rank(0, 3);
+  if (signal.size() != 2) check_parts(inference);
+  inference.require_rank(2, 1);
+  const Dim frame = inference.has(3)   ? inference.size_in(3)
+                    : inference.has(2) ? inference.dims(2)[0]
+                                       : signal[1];
+  inference.require_dims(2, {frame});
+  const Dim step = inference.size_in(1);
+  if (step == 0 || frame == 0 || (frame - signal[1]).at_least(1))
+    inference.reject("frames of {} with a step of {} do not fit a signal of {}", frame, step, signal[1]);
+  inference.set_dims({signal[0],
+                      step.is_static() ? (signal[1] - frame).floor_divide(step.value()) + 1 : Dim::unknown(),
+                      onesided ? frame.floor_divide(2) + 1 : frame, 2});
+}
+
+void Stft::compute(Inputs inputs, Outputs outputs) const {
+  const auto [batch, length, parts] = split_at(inputs[0].shape(), 1);
+  const std::vector<Complex> signal = read_signal(inputs[0].reshaped({batch, length, parts}));
+  const int64_t step = read_scalar<int64_t>(inputs[1]);
+  const std::vector<double> window =
+      inputs[2] ? read_elements<double>(inputs[2])
+                : std::vector<double>(inputs[3] ? read_scalar<int64_t>(inputs[3]) : length, 1);
+  const int64_t frames = outputs[0].shape()[1];
+  std::vector<Complex> rows;
+  for (int64_t i = 0; i < batch * frames; ++i) {
+    for (size_t k = 0; k < window.size(); ++k)
+      rows.push_back(signal[i / frames * length + i % frames * step + k] * window[k]);
+  }
+  transform(rows, window.size(), false);
+  std::vector<Complex> result;
+  for (size_t first = 0; first < rows.size(); first += window.size())
+    result.insert(result.end(), &rows[first], &rows[first] + outputs[0].shape()[2]);
+  write_signal(outputs[0], result);
+}
 
 void add_signal_ops(Registry& registry) {
   registry.add<Dft, Stft, HannWindow, HammingWindow, BlackmanWindow, MelWeightMatrix>();
