@@ -30,6 +30,14 @@ Proposal drop_second_pair(Match& match) {
              : decline("the second pair changes some values");
 }
 
+/// Whether a QLinearMatMul multiplies bytes that cannot be prepacked. It is exact as it is, and would be
+/// decomposed into floats.
+bool has_no_weights(const Node& matmul) {
+  const Value* b = matmul.input(3);
+  return ops::is_8bit(matmul.input(0)->type().element()) && ops::is_8bit(b->type().element()) &&
+         ops::is_8bit(matmul.output()->type().element()) && !(ir::is_fixed(b) && b->type().rank() == 2);
+}
+
 }  // namespace
 
 void remove_double_pairs(PassRun& run) {
@@ -38,9 +46,14 @@ void remove_double_pairs(PassRun& run) {
 
 void fuse_quantized(PassRun& run) {
   using namespace ops;
-  apply_rules(run, {rule<QLinearConv>("QLinearConv", decompose_qlinear_conv),
-                    rule<QLinearMatMul>("QLinearMatMul", decompose_qlinear_matmul)});
   const target::IntegerSupport support = run.backend.integer_support();
+  const auto qlinear_matmul = [&](Match& match) {
+    return support == target::IntegerSupport::All && has_no_weights(match.root())
+               ? no_match()
+               : decompose_qlinear_matmul(match);
+  };
+  apply_rules(run, {rule<QLinearConv>("QLinearConv", decompose_qlinear_conv),
+                    rule<QLinearMatMul>("QLinearMatMul", qlinear_matmul)});
   if (support == target::IntegerSupport::All) {
     apply_rules(
         run,

@@ -63,7 +63,6 @@ Proposal decompose_qlinear_conv(Match& match) {
                        {dequantized_operand(match, 0, 1), dequantized_operand(match, 3, 0), bias}));
 }
 
-// A matmul of two activations gains too: the float kernels are far faster than the reference.
 Proposal decompose_qlinear_matmul(Match& match) {
   if (!has_plain_parameters(match.root(), -1)) return decline_parameters();
   return quantized_result(

@@ -52,6 +52,22 @@ HWY_INLINE Register add_dot(Register sum, Register a, Register b) {
 #endif
 }
 
+/// Without VNNI, the even and the odd bytes are widened in registers.
+template <Dot kDot>
+HWY_INLINE Register add_product(Register sum, Register a, Register b) {
+  if constexpr (kDot == Dot::Vnni && !kHasVnni) {
+    const auto unsigned_a = hn::BitCast(hn::ScalableTag<uint16_t>(), Vector{a});
+    const auto signed_b = hn::BitCast(hn::ScalableTag<int16_t>(), Vector{b});
+    const auto whole = [](auto halves) HWY_ATTR { return bare(hn::BitCast(kFloats, halves)); };
+    sum =
+        add_dot<Dot::Pmaddwd>(sum, whole(hn::ShiftRight<8>(unsigned_a)), whole(hn::ShiftRight<8>(signed_b)));
+    return add_dot<Dot::Pmaddwd>(sum, whole(hn::ShiftRight<8>(hn::ShiftLeft<8>(unsigned_a))),
+                                 whole(hn::ShiftRight<8>(hn::ShiftLeft<8>(signed_b))));
+  } else {
+    return add_dot<kDot>(sum, a, b);
+  }
+}
+
 HWY_INLINE Register broadcast(const std::byte* address) {
   int32_t word = 0;
   std::memcpy(&word, address, sizeof(word));
@@ -97,7 +113,7 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
           const Register shared = kDot == Dot::Depthwise ? Register{} : broadcast(rows[i] + offset);
           unrolled<kVectors>([&](size_t v) HWY_ATTR {
             const Register factor = kDot == Dot::Depthwise ? widened(rows[i] + offset + v * kLanes) : shared;
-            sums[i * kVectors + v] = add_dot<kDot>(sums[i * kVectors + v], factor, weights[v]);
+            sums[i * kVectors + v] = add_product<kDot>(sums[i * kVectors + v], factor, weights[v]);
           });
         });
         panel += kVectors * kLanes;
@@ -204,7 +220,7 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
 
 template <Dot kDot, size_t kVectors>
 void multiply_panel(const int8::GemmArgs& args) {
-  constexpr size_t kTallest = kInt8Registers.tile_rows(kVectors);
+  constexpr size_t kTallest = kDot == Dot::Vnni && !kHasVnni ? 1 : kInt8Registers.tile_rows(kVectors);
   const size_t rows = args.a.rows.size();
   const size_t words = args.a.runs.size() * args.a.run_words;
   const size_t step = std::min(kLineBytes, hwy::DivCeil(kVectors * sizeof(Words) * kTallest, args.all_rows));
@@ -225,9 +241,7 @@ void multiply_panel(const int8::GemmArgs& args) {
 
 void multiply_int8(const int8::GemmArgs& args) {
   with_constant<1, kInt8Registers.panel_vectors>(args.vectors, [&](auto vectors) HWY_ATTR {
-    if constexpr (kHasVnni) {
-      if (args.dot == Dot::Vnni) return multiply_panel<Dot::Vnni, vectors>(args);
-    }
+    if (args.dot == Dot::Vnni) return multiply_panel<Dot::Vnni, vectors>(args);
     if constexpr (kHasPmaddubsw) {
       if (args.dot == Dot::Pmaddubsw) return multiply_panel<Dot::Pmaddubsw, vectors>(args);
     }

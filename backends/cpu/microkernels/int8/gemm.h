@@ -11,7 +11,7 @@ namespace graphopt::cpu::int8 {
 
 /// The dot-product instruction, which decides what a 32-bit word of A and of B holds.
 enum class Dot : uint8_t {
-  Vnni,     ///< Four uint8 in A and four int8 in B.
+  Vnni,     ///< Four uint8 in A and four int8 in B. Where it is emulated, it suits only a single row.
   Pmaddwd,  ///< Two int16 in each.
   /// Each lane has its own uint8 in A, and one int16 in B.
   Depthwise,

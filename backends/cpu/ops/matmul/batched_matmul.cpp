@@ -3,12 +3,11 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/f32/matrix_copy.h"
 #include "cpu/ops/common/epilogue_spec.h"
-#include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/ops/conv/panels.h"
+#include "cpu/ops/matmul/matmul_shape.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/registry.h"
-#include "ops/common/axes.h"
 #include "ops/common/gemm_like.h"
 #include "ops/matmul/matmul.h"
 #include "platform/memory.h"
@@ -24,12 +23,9 @@ namespace {
 ops::Gemm flags_of(const Node& node) { return ops::gemm_attributes(main_op(node.op())); }
 
 /// A task is one band of rows of one GEMM, times one group of panels.
-struct BatchShape {
-  BatchShape(const Operands& operands, bool transpose_a, size_t threads)
-      : count(ops::size_of(leading_extents(operands.output(), 2))),
-        rows(operands.output().dims().rbegin()[1].value()),
-        depth(operands.input(0).dims().rbegin()[transpose_a ? 1 : 0].value()),
-        columns(operands.output().dims().back().value()),
+struct BatchShape : MatMulShape {
+  BatchShape(const Operands& operands, const ops::Gemm& flags, size_t threads)
+      : MatMulShape(operands.input(0), operands.input(1), flags),
         vectors(divide_up(columns, processor().lanes)),
         panels(divide_up(vectors, gemm::registers().panel_vectors)) {
     constexpr size_t kFewestRows = 24;
@@ -61,10 +57,6 @@ struct BatchShape {
                     kLineFloats);
   }
 
-  size_t count;
-  size_t rows;
-  size_t depth;
-  size_t columns;
   size_t vectors;
   size_t panels;
   size_t groups;
@@ -86,10 +78,8 @@ std::optional<EpilogueSpec> epilogue_spec_of(const Node& node) {
 /// The tasks for one set of extents.
 class BatchedMatMulTasks {
  public:
-  BatchedMatMulTasks(const BatchShape& batch, const Operands& operands, const ops::Gemm& flags,
-                     const EpilogueSpec& epilogue)
+  BatchedMatMulTasks(const BatchShape& batch, const ops::Gemm& flags, const EpilogueSpec& epilogue)
       : batch_(batch),
-        operands_(nest_of(operands)),
         transpose_b_(flags.transpose_b),
         row_step_(flags.transpose_a ? 1 : batch_.depth),
         rows_(multiples(divide_up(batch_.rows, batch_.bands), row_step_)),
@@ -104,19 +94,11 @@ class BatchedMatMulTasks {
     const size_t matrix = group / batch_.groups;
     const Share panels(batch_.panels, batch_.groups, group % batch_.groups);
     if (task.starts_run_of(batch_.bands))
-      pack(call.input<float>(1) + operands_.offset(1, matrix) * batch_.depth * batch_.columns, panels,
-           packed);
+      pack(call.input<float>(1) + batch_.offset_in_b(matrix), panels, packed);
     multiply(call, matrix, {batch_.rows, batch_.bands, task.index % batch_.bands}, panels, packed);
   }
 
  private:
-  static LoopNest nest_of(const Operands& operands) {
-    const PerAxis shape = leading_extents(operands.output(), 2);
-    return {shape,
-            {broadcasting_strides(leading_extents(operands.input(0), 2), shape.size()),
-             broadcasting_strides(leading_extents(operands.input(1), 2), shape.size())}};
-  }
-
   void pack(const float* b, Share panels, float* packed) const {
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
       const Share vectors = batch_.vectors_of(panel);
@@ -134,8 +116,7 @@ class BatchedMatMulTasks {
   }
 
   void multiply(const KernelCall& call, size_t matrix, Share rows, Share panels, const float* packed) const {
-    const float* a = call.input<float>(0) + operands_.offset(0, matrix) * batch_.rows * batch_.depth +
-                     rows.begin * row_step_;
+    const float* a = call.input<float>(0) + batch_.offset_in_a(matrix) + rows.begin * row_step_;
     const Epilogue epilogue{call.output<float>(),
                             epilogue_.residual ? call.input<float>(*epilogue_.residual) : nullptr,
                             epilogue_.activations};
@@ -156,7 +137,6 @@ class BatchedMatMulTasks {
   }
 
   BatchShape batch_;
-  LoopNest operands_;
   bool transpose_b_;
   size_t row_step_;
   std::vector<uint32_t> rows_;
@@ -173,12 +153,12 @@ class BatchedMatMulKernel final : public target::Kernel {
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
-    const BatchShape batch(operands, flags_.transpose_a, threads_);
+    const BatchShape batch(operands, flags_, threads_);
     if (!batch.is_within_limits()) return std::nullopt;
     return Phase{.tasks = batch.tasks(),
                  .microseconds = microseconds(batch.work(), 1, 1),
                  .thread_scratch_bytes = batch.group_floats() * sizeof(float),
-                 .run = BatchedMatMulTasks(batch, operands, flags_, epilogue_)};
+                 .run = BatchedMatMulTasks(batch, flags_, epilogue_)};
   }
 
  private:
@@ -196,7 +176,7 @@ std::optional<LayoutOffer> offer_batched_matmul(const Node& node, Layout region,
     return std::nullopt;
   }
   const size_t threads = context.workers.threads();
-  const BatchShape batch(Operands(node), flags_of(node).transpose_a, threads);
+  const BatchShape batch(Operands(node), flags_of(node), threads);
   if (node.is_static() && !batch.is_within_limits()) return std::nullopt;
   return offer_through(node, region, microseconds(batch.work(), batch.tasks(), threads));
 }

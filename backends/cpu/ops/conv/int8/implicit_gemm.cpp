@@ -89,6 +89,12 @@ std::shared_ptr<const bool> prefers_pmaddubsw(const Problem& problem, std::span<
   return runs.words == runs.run_words ? has_long_groups(problem, panels, runs.packing()) : nullptr;
 }
 
+/// The time of a GEMM with one row is that of reading its weights, which as bytes take half as long.
+Dot dot_without_pmaddubsw(const Problem& problem) {
+  const bool is_one_row = !problem.window && problem.output.pixels() == 1;
+  return is_one_row && problem.has_centred_weights() ? Dot::Vnni : usual_dot(problem);
+}
+
 /// How many consecutive results have evenly spaced windows.
 size_t line_of(const ConvShape& shape, size_t rows) {
   return shape.output.width > 1 ? shape.output.width : rows;
@@ -190,7 +196,8 @@ class ImplicitGemmKernel final : public BandedKernel {
   ImplicitGemmKernel(Problem problem, const KernelContext& context)
       : BandedKernel(std::move(problem), context),
         prefers_pmaddubsw_(prefers_pmaddubsw(problem_, panels_)),
-        runs_(problem_, prefers_pmaddubsw_ && *prefers_pmaddubsw_ ? Dot::Pmaddubsw : usual_dot(problem_)),
+        runs_(problem_,
+              prefers_pmaddubsw_ && *prefers_pmaddubsw_ ? Dot::Pmaddubsw : dot_without_pmaddubsw(problem_)),
         weights_(problem_, panels_, runs_.packing(), context.workers) {
     constexpr std::array kNames{"integer:quads", "integer:pairs", "integer:channels", "integer:pmaddubsw"};
     const GemmTiling typical(problem_, problem_, runs_, panels_, context);
