@@ -126,32 +126,45 @@ void Resize::infer(Inference& inference) const {
   inference.set_dims(std::move(dims));
 }
 
-std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters,
-                                               const Shape& result) const {
+std::vector<Resize::Axis> Resize::scaled_axes(const Shape& input, Inputs parameters,
+                                              const Shape& result) const {
   const std::vector<Fraction> scales = parameters[2].size() > 0
                                            ? read_fractions(parameters[2])
                                            : scales_for(input, read_elements<int64_t>(parameters[3]));
   const std::vector<size_t> resized = resized_axes(input.size());
-  const auto region =
-      coordinates == Coordinates::Crop ? read_fractions(parameters[1]) : std::vector<Fraction>();
-  if (!std::ranges::all_of(region, [](const Fraction& bound) { return std::abs(bound.value()) < 0x1p20; }))
-    fail(ErrorCode::InvalidInput, "the region of interest lies far outside the image");
-  std::vector<Axis> changed;
+  std::vector<Axis> all;
   for (size_t i = 0; i < resized.size(); ++i) {
     Axis axis{resized[i], input[resized[i]], result[resized[i]], scales[i]};
     // Rounding down or up takes an inexact scale at its word: 6 / 1.2f is under 5 in any precision.
     axis.divides_in_float32 = mode == Mode::Nearest && rounding != Rounding::HalfDown &&
                               rounding != Rounding::HalfUp && parameters[2].size() > 0 &&
                               static_cast<float>(scales[i].value()) != scales[i].value();
-    if (!region.empty())
-      std::tie(axis.crop_start, axis.crop_end) = std::pair(region[i], region[resized.size() + i]);
-    if (axis.scale.value() != 1 || axis.crop_start.value() != 0 || axis.crop_end.value() != 1)
-      changed.push_back(axis);
+    all.push_back(axis);
   }
-  return changed;
+  return all;
 }
 
-/// Where an output position lies in the input.
+void Resize::Axis::crop(double start, double end) {
+  constexpr double kFarthest = 0x1p20;
+  if (!(std::abs(start) < kFarthest && std::abs(end) < kFarthest))
+    fail(ErrorCode::InvalidInput, "the region of interest lies far outside the image");
+  crop_start = as_fraction(start);
+  crop_end = as_fraction(end);
+}
+
+std::vector<Resize::Axis> Resize::changed_axes(const Shape& input, Inputs parameters,
+                                               const Shape& result) const {
+  std::vector<Axis> all = scaled_axes(input, parameters, result);
+  if (coordinates == Coordinates::Crop) {
+    const auto region = read_elements<double>(parameters[1]);
+    for (size_t i = 0; i < all.size(); ++i) all[i].crop(region[i], region[all.size() + i]);
+  }
+  std::erase_if(all, [](const Axis& axis) {
+    return axis.scale.value() == 1 && axis.crop_start.value() == 0 && axis.crop_end.value() == 1;
+  });
+  return all;
+}
+
 double Resize::locate(int64_t position, const Axis& axis) const {
   const auto x = static_cast<double>(position);
   const auto last_input = static_cast<double>(axis.input - 1);
@@ -212,11 +225,16 @@ double Resize::squeeze_of(const Axis& axis) const {
 }
 
 size_t Resize::most_taps(const Axis& axis) const {
+  if (mode == Mode::Nearest) return 1;
   // One for the far end of the filter, and one for rounding.
   return static_cast<size_t>((mode == Mode::Linear ? 2 : 4) / squeeze_of(axis)) + 2;
 }
 
 size_t Resize::write_taps(int64_t position, const Axis& axis, Tap* room) const {
+  if (mode == Mode::Nearest) {
+    room[0] = {nearest(position, axis), 1};
+    return 1;
+  }
   const auto cubic = mode == Mode::Cubic ? std::optional<double>(cubic_coefficient) : std::nullopt;
   const double squeeze = squeeze_of(axis);
   const double radius = (mode == Mode::Linear ? 1 : 2) / squeeze;
@@ -236,7 +254,6 @@ size_t Resize::write_taps(int64_t position, const Axis& axis, Tap* room) const {
 }
 
 std::vector<Resize::Tap> Resize::taps(int64_t position, const Axis& axis) const {
-  if (mode == Mode::Nearest) return {{nearest(position, axis), 1}};
   std::vector<Tap> all(most_taps(axis));
   all.resize(write_taps(position, axis, all.data()));
   return all;
@@ -258,11 +275,15 @@ std::vector<double> Resize::interpolate(const std::vector<double>& x, const Shap
   return y;
 }
 
+bool Resize::extrapolates(int64_t position, const Axis& axis) const {
+  const auto at = static_cast<float>(locate(position, axis));
+  return at < 0 || at > static_cast<float>(axis.input - 1);
+}
+
 void Resize::extrapolate(std::vector<double>& y, const Shape& shape, const Axis& axis) const {
   const AxisSplit split = split_at(shape, axis.index);
   for (int64_t position = 0; position < axis.output; ++position) {
-    const auto at = static_cast<float>(locate(position, axis));
-    if (at >= 0 && at <= static_cast<float>(axis.input - 1)) continue;
+    if (!extrapolates(position, axis)) continue;
     for (int64_t row = 0; row < split.rows(); ++row) y[split.offset(row, position)] = extrapolation_value;
   }
 }

@@ -84,6 +84,9 @@ struct Resize : Definition<Resize, DataMovementOp> {
     bool divides_in_float32 = false;
     Fraction crop_start{0};
     Fraction crop_end{1};
+
+    /// Sets the region of interest, or refuses it.
+    void crop(double start, double end);
   };
 
   /// An input position, and its share in an interpolated one.
@@ -95,10 +98,19 @@ struct Resize : Definition<Resize, DataMovementOp> {
   /// The axes that the scales or sizes speak of.
   std::vector<size_t> resized_axes(size_t rank) const;
 
+  /// Those axes, each with its scale and not yet cropped.
+  std::vector<Axis> scaled_axes(const Shape& input, Inputs parameters, const Shape& result) const;
+
   /// The axes on which something changes.
   std::vector<Axis> changed_axes(const Shape& input, Inputs parameters, const Shape& result) const;
 
-  /// What an output position is made of, in the modes that interpolate.
+  /// Where an output position lies in the input.
+  double locate(int64_t position, const Axis& axis) const;
+
+  /// Whether an output position gets the extrapolation value, as it may with Coordinates::Crop.
+  bool extrapolates(int64_t position, const Axis& axis) const;
+
+  /// What an output position is made of.
   std::vector<Tap> taps(int64_t position, const Axis& axis) const;
 
   /// The same without allocating: `room` holds most_taps(). Returns how many there are.
@@ -119,7 +131,6 @@ struct Resize : Definition<Resize, DataMovementOp> {
 
  private:
   std::vector<Fraction> scales_for(const Shape& input, const Ints& sizes) const;
-  double locate(int64_t position, const Axis& axis) const;
   double squeeze_of(const Axis& axis) const;
   std::vector<double> interpolate(const std::vector<double>& x, const Shape& shape, const Axis& axis) const;
   void extrapolate(std::vector<double>& y, const Shape& shape, const Axis& axis) const;

@@ -21,44 +21,6 @@ Fields pooling_fields(Window& window, ir::Field own) {
   return all;
 }
 
-int64_t to_column_major(int64_t offset, const WindowGeometry& geometry) {
-  int64_t converted = 0;
-  for (size_t axis = geometry.size(); axis-- > 0; offset /= geometry[axis].input) {
-    converted = converted * geometry[axis].input + offset % geometry[axis].input;
-  }
-  return converted;
-}
-
-/// The p-norm of each window.
-struct LpPool : Definition<LpPool> {
-  static constexpr std::string_view kName = "LpPool";
-  Window window;
-  int64_t p = 2;
-
-  Fields fields() { return pooling_fields(window, {"p", p}); }
-  static Signature describe() { return {.inputs = {kReals}}; }
-  void infer(Inference& inference) const override {
-    if (p < 1) inference.reject("p must be at least 1");
-    inference.set_dims(window.output_dims(inference.dims(0), window.kernel_shape));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const int64_t area = split_at(inputs[0].shape(), 1).inner;
-    const WindowTaps taps(window.geometry(inputs[0].shape(), window.kernel_shape));
-    const auto x = read_elements<double>(inputs[0]);
-    std::vector<double> norms(outputs[0].size());
-    for (int64_t i = 0; i < std::ssize(norms); ++i) {
-      if (i % kWindowsPerCheck == 0) check_interruption();
-      for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
-        const int64_t offset = taps.of_tap(tap)[i % taps.output_count];
-        if (offset >= 0) norms[i] += std::pow(std::abs(x[i / taps.output_count * area + offset]), p);
-      }
-      norms[i] = std::pow(norms[i], 1 / static_cast<double>(p));
-    }
-    write_elements(outputs[0], norms);
-  }
-};
-
 /// Puts each element where MaxPool's indices say. They count in the result's shape, which is input 2, or else
 /// the smallest that the window implies.
 struct MaxUnpool : Definition<MaxUnpool> {
@@ -86,6 +48,14 @@ struct MaxUnpool : Definition<MaxUnpool> {
 };
 
 }  // namespace
+
+int64_t to_column_major(int64_t offset, const WindowGeometry& geometry) {
+  int64_t converted = 0;
+  for (size_t axis = geometry.size(); axis-- > 0; offset /= geometry[axis].input) {
+    converted = converted * geometry[axis].input + offset % geometry[axis].input;
+  }
+  return converted;
+}
 
 Fields MaxPool::fields() { return pooling_fields(window, {"storage_order", column_major_indices}); }
 
@@ -143,6 +113,29 @@ void AveragePool::compute(Inputs inputs, Outputs outputs) const {
     }
   }
   write_elements(outputs[0], means);
+}
+
+Fields LpPool::fields() { return pooling_fields(window, {"p", p}); }
+
+void LpPool::infer(Inference& inference) const {
+  if (p < 1) inference.reject("p must be at least 1");
+  inference.set_dims(window.output_dims(inference.dims(0), window.kernel_shape));
+}
+
+void LpPool::compute(Inputs inputs, Outputs outputs) const {
+  const int64_t area = split_at(inputs[0].shape(), 1).inner;
+  const WindowTaps taps(window.geometry(inputs[0].shape(), window.kernel_shape));
+  const auto x = read_elements<double>(inputs[0]);
+  std::vector<double> norms(outputs[0].size());
+  for (int64_t i = 0; i < std::ssize(norms); ++i) {
+    if (i % kWindowsPerCheck == 0) check_interruption();
+    for (int64_t tap = 0; tap < taps.tap_count; ++tap) {
+      const int64_t offset = taps.of_tap(tap)[i % taps.output_count];
+      if (offset >= 0) norms[i] += std::pow(std::abs(x[i / taps.output_count * area + offset]), p);
+    }
+    norms[i] = std::pow(norms[i], 1 / static_cast<double>(p));
+  }
+  write_elements(outputs[0], norms);
 }
 
 void add_pooling_ops(Registry& registry) {

@@ -6,6 +6,9 @@
 
 namespace graphopt::ops {
 
+/// Converts an offset within one channel of the input.
+int64_t to_column_major(int64_t offset, const WindowGeometry& geometry);
+
 /// The optional second result holds each maximum's index in the flattened input.
 struct MaxPool : Definition<MaxPool> {
   static constexpr std::string_view kName = "MaxPool";
@@ -40,6 +43,18 @@ struct AveragePool : Definition<AveragePool> {
             .traits = {
                 .layout_sensitive = true, .batch_independent = true, .exactness = ExactnessRule::Resampling}};
   }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// The p-norm of each window.
+struct LpPool : Definition<LpPool> {
+  static constexpr std::string_view kName = "LpPool";
+  Window window;
+  int64_t p = 2;
+
+  Fields fields();
+  static Signature describe() { return {.inputs = {kReals}}; }
   void infer(Inference& inference) const override;
   void compute(Inputs inputs, Outputs outputs) const override;
 };
