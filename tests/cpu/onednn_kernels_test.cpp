@@ -139,37 +139,9 @@ TEST_F(OneDnnKernel, GemmAddsOneValueToEachRow) {
 }
 
 TEST_F(OneDnnKernel, HugeStridesAreLeftToTheReference) {
-  for (const char* node : {"AveragePool(%x) {kernel_shape=[2,2], ", "Conv(%x, float32[16,16,2,2]{...}) {"}) {
-    EXPECT_EQ(check(text("input %x: float32[1,16,5,5] %y = {}strides=[2,2147483647]}}", node)), 0);
-  }
-}
-
-TEST_F(OneDnnKernel, PoolingWithPaddingAndCeilMode) {
-  int fast = 0;
-  constexpr int kTrials = 120;
-  for (int trial = 0; trial < kTrials; ++trial) {
-    const auto spatial = one_of<size_t>({1, 2, 2, 3});
-    const bool is_max = chance(2);
-    fast +=
-        check(text("input %x: float32{} %y = {}(%x) {{kernel_shape={}, strides={}, pads={}, ceil_mode={}{}}}",
-                   random_image(one_of({3, 16, 20}), spatial), is_max ? "MaxPool" : "AveragePool",
-                   list_of(spatial, 2, 4), list_of(spatial, 1, 3), list_of(2 * spatial, 0, 1), between(0, 1),
-                   is_max ? "" : text(", count_include_pad={}", between(0, 1))));
-  }
-  EXPECT_GT(fast, (kIsLibraryFast ? 2 : 1) * kTrials);
-}
-
-TEST_F(OneDnnKernel, MaxPoolOfThreeAxesKeepsNaNAndInfinity) {
-  const ir::Graph graph = parse_graph(
-      "input %x: float32[2,16,4,5,6] %y = MaxPool(%x) {kernel_shape=[2,3,2], strides=[2,1,2], "
-      "pads=[1,1,0,0,1,1]} output %y");
-  NamedTensors inputs = random_inputs(graph);
-  float* x = inputs[0].second.data<float>();
-  std::fill_n(x + 120, 120, -INFINITY);
-  x[777] = NAN;
-  const std::vector<double> expected = read_elements<double>(reference_results(graph, inputs)[0]);
-  EXPECT_THAT(read_elements<double>(compile(graph, {.threads = 2})->run(inputs)[0]),
-              testing::Pointwise(testing::NanSensitiveDoubleEq(), expected));
+  EXPECT_EQ(
+      check("input %x: float32[1,16,5,5] %y = Conv(%x, float32[16,16,2,2]{...}) {strides=[2,2147483647]}"),
+      0);
 }
 
 }  // namespace

@@ -154,6 +154,7 @@ void transpose_as(const Transposition& matrix) {
 }
 
 void transpose_elements(const Transposition& matrix, size_t element_bytes) {
+  if (element_bytes == sizeof(uint64_t)) return transpose_as<uint64_t>(matrix);
   if (element_bytes == sizeof(uint32_t)) return transpose_as<uint32_t>(matrix);
   if (element_bytes == sizeof(uint16_t)) return transpose_as<uint16_t>(matrix);
   transpose_as<uint8_t>(matrix);

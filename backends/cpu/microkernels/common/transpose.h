@@ -15,7 +15,7 @@ struct Transposition {
   int64_t columns;
 };
 
-/// For elements of 1, 2 or 4 bytes.
+/// For elements of 1, 2, 4 or 8 bytes.
 void transpose(const Transposition& matrix, size_t element_bytes);
 
 }  // namespace graphopt::cpu

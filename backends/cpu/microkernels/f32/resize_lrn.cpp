@@ -14,24 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-void blend_runs(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y) {
-  for (size_t run = 0; run < count; ++run, taps += taps_per_run, y += length) {
-    std::span<const Tap> own(taps, taps_per_run);
-    while (!own.empty() && own.back().weight == 0) own = own.first(own.size() - 1);
-    if (length == 1) {
-      float sum = 0;
-      for (const Tap& tap : own) sum += x[tap.offset] * tap.weight;
-      *y = sum;
-      continue;
-    }
-    for_each_vector(length, [&](size_t i, size_t lanes) HWY_ATTR {
-      Vector sum = splat(0);
-      for (const Tap& tap : own) sum = hn::MulAdd(load(x + tap.offset + i, lanes), splat(tap.weight), sum);
-      store(sum, y + i, lanes);
-    });
-  }
-}
-
 void normalize(const float* x, const Response& given, size_t count, float* y) {
   constexpr float kUsualBeta = 0.75F;
   const auto [window, step, factor, bias, beta] = given;
@@ -59,12 +41,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphopt::cpu {
 
-HWY_EXPORT(blend_runs);
 HWY_EXPORT(normalize);
-
-void blend(const float* x, const Tap* taps, size_t taps_per_run, size_t count, size_t length, float* y) {
-  HWY_DYNAMIC_DISPATCH(blend_runs)(x, taps, taps_per_run, count, length, y);
-}
 
 void normalize_response(const float* x, const Response& response, size_t count, float* y) {
   HWY_DYNAMIC_DISPATCH(normalize)(x, response, count, y);

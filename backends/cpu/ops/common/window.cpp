@@ -70,15 +70,9 @@ Images resized(const Images& images, const ir::Type& type) {
 
 const ops::Window& pooling_attributes(const Node& node) {
   if (const auto* max = node.op().as<ops::MaxPool>()) return max->window;
+  if (const auto* norm = node.op().as<ops::LpPool>()) return norm->window;
   const auto* quantized = node.op().as<ops::QuantizedAveragePool>();
   return quantized != nullptr ? quantized->pool.window : node.op().as<ops::AveragePool>()->window;
-}
-
-ops::WindowGeometry pooling_geometry(const Node& node) {
-  const ops::Window& window = pooling_attributes(node);
-  const Shape image = node.input(0)->type().shape();
-  return window.geometry(
-      image, window.kernel_shape.empty() ? Shape(image.begin() + 2, image.end()) : window.kernel_shape);
 }
 
 bool is_modest(const ops::WindowAxis& axis) {

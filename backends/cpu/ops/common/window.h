@@ -22,9 +22,8 @@ Images flat_images(const ir::Type& type);
 /// The channels and layout of `images`, with the batch, height and width of a static type.
 Images resized(const Images& images, const ir::Type& type);
 
-// Of a MaxPool, an AveragePool or a QuantizedAveragePool. Its geometry needs a static input.
+/// Of a MaxPool, an AveragePool, an LpPool or a QuantizedAveragePool.
 const ops::Window& pooling_attributes(const Node& node);
-ops::WindowGeometry pooling_geometry(const Node& node);
 
 /// Whether its stride, dilation and padding are small enough for the kernels' 32-bit offsets.
 bool is_modest(const ops::WindowAxis& axis);

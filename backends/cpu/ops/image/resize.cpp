@@ -1,90 +1,73 @@
 #include <algorithm>
 
-#include "cpu/ops/common/tasks.h"
-#include "cpu/ops/common/window.h"
 #include "cpu/ops/data_movement/physical.h"
-#include "cpu/ops/image/axis_taps.h"
 #include "cpu/ops/image/resize_axes.h"
-#include "cpu/select/cost_model.h"
+#include "cpu/ops/image/tap_filter.h"
 #include "cpu/select/layouts.h"
-#include "platform/memory.h"
-#include "tensor/sizes.h"
+#include "ops/common/axes.h"
 
-// Linear and cubic Resize of images: first vertically into one row, and then horizontally.
+// Every Resize that does more than pick elements, as a filter along each axis that changes.
 
 namespace graphopt::cpu {
 namespace {
 
-/// A task makes one block of columns in some of the rows. An ordinary image is one block wide.
-class Interpolation {
+bool crops(const ops::Resize& op) { return op.coordinates == ops::Resize::Coordinates::Crop; }
+
+bool crops_in_runs(const Node& node) {
+  return crops(*node.op().as<ops::Resize>()) && !is_fixed(node.input(kRegionInput));
+}
+
+template <class T>
+class Interpolation final : public SeparableOp {
  public:
-  Interpolation(const Operands& operands, const ResizeAxes& axes, int threads)
-      : input_(images_of(operands.input(0), operands.input(0).layout())),
-        output_(images_of(operands.output(), operands.output().layout())),
-        down_(taps_along(operands, axes, operands.output().rank() - 2, output_.height, input_.row_floats())),
-        across_(taps_along(operands, axes, operands.output().rank() - 1, output_.width, input_.block)),
-        rows_(output_.count * output_.image_floats() / output_.row_floats()),
-        blocks_(divide_up(output_.width, across_.block())),
-        bands_(divide_up(target::tasks_for(rows_ * blocks_, microseconds(), threads), blocks_)) {}
-
-  Phase phase() && {
-    return {
-        .tasks = bands_ * blocks_,
-        .microseconds = microseconds(),
-        .thread_scratch_bytes = down_.scratch_bytes() + across_.scratch_bytes() +
-                                (down_.changes_axis() ? input_.row_floats() * sizeof(float) : 0),
-        .run = [self = std::move(*this)](const KernelCall& call, const Task& task) { self.run(call, task); }};
-  }
-
- private:
-  static AxisTaps taps_along(const Operands& operands, const ResizeAxes& axes, size_t axis, size_t positions,
-                             size_t step) {
-    const auto changed = std::ranges::find(axes, axis, &ops::Resize::Axis::index);
-    const Node& node = operands.node();
-    return {*node.op().as<ops::Resize>(), changed != axes.end() ? &*changed : nullptr, positions, step,
-            node.exactness == ir::Exactness::Full};
-  }
-
-  double microseconds() const {
-    constexpr double kTapsPerMicrosecond = 1500;
-    constexpr double kComputedTapsPerMicrosecond = 150;
-    const size_t lanes = processor().lanes;
-    const double across = product_of(output_.width, across_.taps_per_position());
-    const double down = down_.changes_axis()
-                            ? product_of(divide_up(input_.row_floats(), lanes), down_.taps_per_position())
-                            : 0;
-    return product_of(rows_) * (down + across * product_of(divide_up(output_.block, lanes))) /
-               kTapsPerMicrosecond +
-           (across_.is_kept() ? 0 : across / kComputedTapsPerMicrosecond);
-  }
-
-  void run(const KernelCall& call, const Task& task) const {
-    const size_t column = task.index % blocks_ * across_.block();
-    const size_t columns = std::min(across_.block(), output_.width - column);
-    const TapTable across = across_.table(column, columns, task.scratch);
-    std::byte* down_scratch = task.scratch + across_.scratch_bytes();
-    auto* line = reinterpret_cast<float*>(down_scratch + down_.scratch_bytes());
-    const Share rows(rows_, bands_, task.index / blocks_);
-    for (size_t row = rows.begin; row < rows.end; ++row) {
-      const size_t y = row % output_.height;
-      const float* plane = call.input<float>(0) + row / output_.height * input_.height * input_.row_floats();
-      if (down_.changes_axis()) {
-        down_.table(y, 1, down_scratch)
-            .apply(plane + across.lowest, y, 1, across.highest + input_.block - across.lowest,
-                   line + across.lowest);
-      }
-      across.apply(down_.changes_axis() ? line : plane + y * input_.row_floats(), column, columns,
-                   output_.block, call.output<float>() + row * output_.row_floats() + column * output_.block);
+  Interpolation(const Operands& operands, const ResizeAxes& axes)
+      : SeparableOp(operands, std::is_same_v<T, double>),
+        op_(*operands.node().op().as<ops::Resize>()),
+        crops_in_runs_(crops_in_runs(operands.node())) {
+    for (const ops::Resize::Axis& axis : axes) {
+      // No region changes a lone element.
+      const bool stays = axis.input == 1 && axis.output == 1 && !op_.exclude_outside;
+      filters_.push_back(stays ? nullptr : std::make_shared<TapFilter<T>>(op_, axis, crops_in_runs_));
+      if (!stays)
+        add(physical_axis(axis.index, operands.input(0).rank(), operands.input(0).layout()), filters_.back());
     }
   }
 
-  Images input_;
-  Images output_;
-  AxisTaps down_;
-  AxisTaps across_;
-  size_t rows_;
-  size_t blocks_;
-  size_t bands_;
+  void begin(const KernelCall& call) override {
+    for (size_t i = 0; crops_in_runs_ && i < filters_.size(); ++i) {
+      const float start = call.input<float>(kRegionInput)[i];
+      const float end = call.input<float>(kRegionInput)[filters_.size() + i];
+      filters_[i] ? filters_[i]->crop(start, end) : ops::Resize::Axis().crop(start, end);
+    }
+  }
+
+  void store(const KernelCall& call, const Results& results) const override {
+    for (size_t i = 0; crops(op_) && i < axes().size(); ++i)
+      extrapolate(results, axes()[i].index, static_cast<const TapFilter<T>&>(*axes()[i].filter).inside());
+    SeparableOp::store(call, results);
+  }
+
+ private:
+  void extrapolate(const Results& results, size_t axis, Share inside) const {
+    const Share held = axis == results.band_axis ? results.band : Share(0, output()[axis]);
+    const size_t inner = ops::size_of(std::span(output()).subspan(axis + 1));
+    const auto offset = [&](size_t position) {
+      return (std::clamp(position, held.begin, held.end) - held.begin) * inner;
+    };
+    const size_t begin = offset(inside.begin);
+    const size_t end = offset(inside.end);
+    const size_t length = held.size() * inner;
+    for (size_t first = 0; end - begin < length && first < results.count; first += length) {
+      T* row = reinterpret_cast<T*>(results.data) + first;
+      std::fill(row, row + begin, op_.extrapolation_value);
+      std::fill(row + end, row + length, op_.extrapolation_value);
+    }
+  }
+
+  const ops::Resize& op_;
+  bool crops_in_runs_;
+  std::vector<std::shared_ptr<TapFilter<T>>>
+      filters_;  // For each of the given axes. Null for one that stays.
 };
 
 class ResizeKernel final : public target::Kernel {
@@ -94,10 +77,14 @@ class ResizeKernel final : public target::Kernel {
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
-    const std::optional<ResizeAxes> axes = changed_axes(*operands.node().op().as<ops::Resize>(), operands);
-    if (!axes || std::ranges::any_of(*axes, [](const auto& axis) { return axis.index < 2; }))
-      return std::nullopt;
-    return Interpolation(operands, *axes, threads_).phase();
+    const Node& node = operands.node();
+    const auto axes =
+        (crops_in_runs(node) ? scaled_axes : changed_axes)(*node.op().as<ops::Resize>(), operands);
+    if (!axes || operands.output().is_empty()) return std::nullopt;
+    // As floats the weights do not add up to one, and would move the ties at which integers round.
+    if (node.exactness == ir::Exactness::Full || operands.input(0).element() != ElementType::Float32)
+      return separable_phase(std::make_unique<Interpolation<double>>(operands, *axes), threads_);
+    return separable_phase(std::make_unique<Interpolation<float>>(operands, *axes), threads_);
   }
 
  private:
@@ -107,20 +94,19 @@ class ResizeKernel final : public target::Kernel {
 std::optional<LayoutOffer> offer_resize(const Node& node, Layout region, const KernelContext& /*context*/) {
   const auto* resize = node.op().as<ops::Resize>();
   const ir::Type& result = node.output()->type();
-  if (resize == nullptr || !resize->only_mixes() || result.element() != ElementType::Float32 ||
-      result.rank() < 3 || result.rank() > 4) {
+  const ElementType element = result.element();
+  if (resize == nullptr || resize->only_picks() || result.rank() == 0 ||
+      (element != ElementType::Float32 && element != ElementType::Float64 && element != ElementType::UInt8 &&
+       element != ElementType::Int8) ||
+      (crops_in_runs(node) && node.input(kRegionInput)->type().element() != ElementType::Float32))
     return std::nullopt;
-  }
-  // Where a run gives the scales or sizes, they nearly always keep the batch and the channels too.
+  // Plain rows are transposed for the last axis.
+  if (region == Layout::Plain) return offer_through(node, region, traffic_cost(result));
   const Operands operands = symbolic_operands(node);
-  const auto may_keep = [&](size_t axis) {
-    return keeps_axis(*resize, operands, axis) ||
-           (region == Layout::Plain && node.has_free_sizes() &&
-            !result.dims()[axis].differs_from(node.input(0)->dims()[axis]));
-  };
-  if (!may_keep(0) || !may_keep(1)) return std::nullopt;
-  // Plain rows are blended one element at a time.
-  return offer_through(node, region, region == Layout::Plain ? 3 * traffic_cost(result) : 0);
+  const bool fits = (element == ElementType::Float32 || fills_layout(result, region)) && result.rank() >= 3 &&
+                    result.rank() <= 5 && !crops(*resize) && keeps_axis(*resize, operands, 0) &&
+                    keeps_axis(*resize, operands, 1);
+  return fits ? std::optional(offer_through(node, region)) : std::nullopt;
 }
 
 }  // namespace

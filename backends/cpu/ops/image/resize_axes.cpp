@@ -11,13 +11,31 @@ namespace {
 constexpr size_t kScalesInput = 2;
 constexpr size_t kSizesInput = 3;
 
+using ResizeParameters = std::array<Tensor, kSizesInput + 1>;
+
+std::optional<ResizeParameters> known_resize_parameters(const Operands& operands) {
+  if (!operands.input(0).is_static() || !operands.output().is_static()) return std::nullopt;
+  ResizeParameters parameters{Tensor(), Tensor(), operands.known(kScalesInput), operands.known(kSizesInput)};
+  if (parameters[kScalesInput].size() == 0 && parameters[kSizesInput].size() == 0) return std::nullopt;
+  return parameters;
+}
+
 }  // namespace
 
 std::optional<ResizeAxes> changed_axes(const ops::Resize& op, const Operands& operands) {
-  if (!operands.input(0).is_static() || !operands.output().is_static()) return std::nullopt;
-  const std::array parameters{Tensor(), Tensor(), operands.known(kScalesInput), operands.known(kSizesInput)};
-  if (parameters[kScalesInput].size() == 0 && parameters[kSizesInput].size() == 0) return std::nullopt;
-  return op.changed_axes(operands.input(0).shape(), ir::Inputs(parameters), operands.output().shape());
+  auto parameters = known_resize_parameters(operands);
+  if (!parameters) return std::nullopt;
+  if (op.coordinates == ops::Resize::Coordinates::Crop) {
+    if (!is_fixed(operands.node().input(kRegionInput))) return std::nullopt;
+    (*parameters)[kRegionInput] = operands.known(kRegionInput);
+  }
+  return op.changed_axes(operands.input(0).shape(), ir::Inputs(*parameters), operands.output().shape());
+}
+
+std::optional<ResizeAxes> scaled_axes(const ops::Resize& op, const Operands& operands) {
+  const auto parameters = known_resize_parameters(operands);
+  if (!parameters) return std::nullopt;
+  return op.scaled_axes(operands.input(0).shape(), ir::Inputs(*parameters), operands.output().shape());
 }
 
 bool keeps_axis(const ops::Resize& op, const Operands& operands, size_t axis) {

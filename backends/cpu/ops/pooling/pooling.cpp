@@ -102,8 +102,23 @@ class PoolingKernel final : public target::Kernel {
   size_t threads_;
 };
 
+/// Whether pooling one axis after the other takes far fewer taps, as it does for large windows that overlap
+/// or that lie mostly off the image.
+bool is_better_separated(const Sliding& sliding) {
+  constexpr double kCostOfSeparateTap = 3;
+  const auto& [input, output, down, across] = sliding;
+  const double separate = product_of(output.height, input.width, std::min(down.kernel, input.height)) +
+                          product_of(output.pixels(), std::min(across.kernel, input.width));
+  return kCostOfSeparateTap * separate <
+         product_of(output.pixels(), std::min(down.kernel, input.height), across.kernel);
+}
+
 std::optional<LayoutOffer> offer_pooling(const Node& node, Layout region, const KernelContext& /*context*/) {
-  return tileable_pooling(node, region) ? std::optional(offer_through(node, region)) : std::nullopt;
+  const std::unique_ptr<Tileable> pooling = tileable_pooling(node, region);
+  if (!pooling ||
+      (fills_layout(node.input(0)->type(), region) && is_better_separated(pooling->description().typical)))
+    return std::nullopt;
+  return offer_through(node, region);
 }
 
 }  // namespace
