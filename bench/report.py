@@ -29,6 +29,9 @@ _MODEL_TITLES = {
     "vit": "ViT-base",
     "piper": "Piper",
     "detr": "DETR",
+    "rtdetr": "RT-DETR",
+    "maskrcnn": "Mask R-CNN",
+    "cspdarknet53": "CSPDarknet-53",
     "whisper": "Whisper",
     "distilgpt2": "DistilGPT2",
 }

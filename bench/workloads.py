@@ -9,7 +9,7 @@ import numpy as np
 
 from catalog import HELD_OUT, MODELS, SEEDED, WIDE, Export, Model, export_missing
 from images import Array, seeded_images
-from oracle import Expectation, WholeExpectation, ask_oracle, ask_oracle_about
+from oracle import Expectation, WholeExpectation, ask_oracle, ask_oracle_about, ask_oracle_about_published
 from published import AT_LENGTHS, PUBLISHED, TEXT_ENCODERS, Published
 from quantized import QUANTIZED, Quantized
 
@@ -50,7 +50,7 @@ def workload_of(model: Raced, exporter: str, batch: int) -> Workload:
         return quantized_workload(workload_of(model.source, exporter, batch), model.obtain(exporter))
     if isinstance(model, Published):
         path, feed = model.obtain(), model.feed(*model.sizes[0])
-        return Workload(path, feed, ask_oracle_about(path, model.weights, feed))
+        return Workload(path, feed, ask_oracle_about_published(model, feed))
     export = Export(model, exporter, is_dynamic=batch > 1)
     export_missing([export])
     images = seeded_images(model.input_shape(batch), seed=1)

@@ -11,6 +11,8 @@ from images import Array
 _TRAINED_TOLERANCE = 1e-4
 _SEEDED_TOLERANCE = 1e-3  # A deep network with seeded weights amplifies rounding.
 _SMALLEST_SCALE = 1e-6  # Values smaller than this are judged by their absolute error.
+_NEAR = 0.01  # Boxes that are further apart, relative to their coordinates, are different detections.
+_FEWEST_RIGHT = 0.9
 
 
 def tolerance_for(weights: str) -> float:
@@ -54,6 +56,51 @@ def whole_mismatches(actual: list[Array], expected: list[Array], tolerance: floa
         if wanted.size
         and not (error := relative_error(got, wanted)) <= (tolerance if wanted.dtype.kind == "f" else 0)
     ]
+
+
+def detection_errors(actual: list[Array], expected: list[Array], boxes: int) -> list[float]:
+    """For each expected detection, its worst output's error against the unclaimed one that fits it best.
+
+    Output `boxes` has four numbers for each detection, and the others have as many rows.
+    """
+
+    def rows_of(outputs: list[Array]) -> list[list[Array]]:
+        axes = outputs[boxes].ndim - 1
+        return list(map(list, zip(*(x.reshape(-1, *x.shape[axes:]) for x in outputs), strict=True)))
+
+    def error_between(got: list[Array], wanted: list[Array]) -> float:
+        pairs = zip(got, wanted, strict=True)
+        return max(relative_error(a, b) if b.dtype.kind == "f" else float(np.any(a != b)) for a, b in pairs)
+
+    found, errors = rows_of(actual), []
+    is_claimed = np.zeros(len(found), bool)
+    for wanted in rows_of(expected):
+        distances = np.linalg.norm(actual[boxes].reshape(-1, 4) - wanted[boxes], axis=1)
+        near = np.flatnonzero(~is_claimed & (distances <= _NEAR * np.linalg.norm(wanted[boxes])))
+        error, best = min(((error_between(found[i], wanted), i) for i in near), default=(math.inf, None))
+        if best is not None:
+            is_claimed[best] = True
+        errors.append(error)
+    return errors
+
+
+def detection_mismatches(
+    actual: list[Array], expected: list[Array], boxes: int, tolerance: float
+) -> list[str]:
+    """Rounding may swap detections with close scores, or tip one over a threshold or a pixel's edge.
+
+    So their order is free, and a few may differ. Each of the others is judged by itself.
+    """
+    axes = expected[boxes].ndim - 1
+    if [(x.dtype, x.shape[axes:]) for x in actual] != [(x.dtype, x.shape[axes:]) for x in expected] or any(
+        x.shape[:axes] != actual[boxes].shape[:axes] for x in actual
+    ):
+        return [f"outputs are {_signature(actual)}, not {_signature(expected)}"]
+    if not all(np.isfinite(output).all() for output in actual):
+        return ["an output is not finite"]
+    right = sum(error <= tolerance for error in detection_errors(actual, expected, boxes))
+    count = max(actual[boxes].size, expected[boxes].size) // 4
+    return [] if right >= _FEWEST_RIGHT * count else [f"only {right} of {count} detections are right"]
 
 
 def largest_error(model: Model, actual: list[Array], expected: list[Array]) -> float:

@@ -5,6 +5,8 @@ import io
 import logging
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import onnx
@@ -12,10 +14,12 @@ import torch
 import torchvision
 from torch import nn
 
-from catalog import EXPORT_DIR, MODELS, Export
+import detectors
+from catalog import EXPORT_DIR, MODELS, Export, Model
 from export import write
 from networks import build_network
 from published import GPT_LAYERS, PUBLISHED, SPELLINGS, Published, Size
+from seeding import seed_weights
 from telemetry import import_without_telemetry
 
 Tensors = tuple[torch.Tensor, ...]
@@ -75,8 +79,8 @@ def _through_dynamo(
 _THROUGH = {"torchscript": _through_torchscript, "dynamo": _through_dynamo}
 
 
-def _text_encoder(model: Published) -> onnx.ModelProto:
-    bert = _pretrained("BertModel", model)
+def _text_encoder(model: Published, dtype: torch.dtype = torch.float32) -> onnx.ModelProto:
+    bert = _pretrained("BertModel", model).to(dtype)
     wrapper = Wrapper(
         bert,
         lambda tokens, mask, types: (
@@ -157,7 +161,33 @@ def _yolo_with_nms(model: Published) -> onnx.ModelProto:
     return onnx.load_from_string(file.getvalue())
 
 
-_EXPORTERS = {
+def _rtdetr(model: Published) -> onnx.ModelProto:
+    detector = detectors.rtdetr(torch.from_numpy(model.feed(*model.sizes[0])[0]))
+
+    def detect(pixels: torch.Tensor) -> Tensors:
+        result = detector(pixels)
+        return result.logits, result.pred_boxes
+
+    wrapper = Wrapper(detector, detect)
+    return _through_torchscript(wrapper, model, model.sizes[0], {"pixel_values": []}, ["logits", "boxes"])
+
+
+def _maskrcnn(model: Published) -> onnx.ModelProto:
+    detector = detectors.maskrcnn(torch.from_numpy(model.feed(*model.sizes[0])[0]))
+    outputs = ["boxes", "labels", "scores", "masks"]
+    wrapper = Wrapper(detector, lambda image: itemgetter(*outputs)(detector([image])[0]))
+    return _through_torchscript(wrapper, model, model.sizes[0], {"image": []}, outputs)
+
+
+def _cspdarknet(model: Published) -> onnx.ModelProto:
+    """YOLOv4's backbone. This exporter spells Mish as Softplus, Tanh and Mul."""
+    network = import_without_telemetry("timm").create_model(model.name, pretrained=False, act_layer="mish")
+    seed_weights(network, Model(model.name))
+    wrapper = Wrapper(network, lambda images: (network(images),))
+    return _through_torchscript(wrapper, model, (2, 224, 224), {"images": [0, 2, 3]}, ["logits"])
+
+
+_EXPORTERS: dict[str, Callable[[Published], onnx.ModelProto]] = {
     "minilm": _text_encoder,
     "bert": _text_encoder,
     "vit": _vit,
@@ -165,6 +195,10 @@ _EXPORTERS = {
     "whisper": _whisper,
     "distilgpt2": _distilgpt2,
     "yolov8n_nms": _yolo_with_nms,
+    "rtdetr": _rtdetr,
+    "maskrcnn": _maskrcnn,
+    "cspdarknet53": _cspdarknet,
+    "minilm-float16": partial(_text_encoder, dtype=torch.float16),
 }
 
 

@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from accuracy import largest_error, mismatches, relative_error, tolerance_for, whole_mismatches
+from accuracy import (
+    detection_errors,
+    detection_mismatches,
+    largest_error,
+    mismatches,
+    relative_error,
+    tolerance_for,
+    whole_mismatches,
+)
 from catalog import INPUT_NAME, WEIGHTS_KEY, Export, Model
 from images import Array
+from published import Published
 from telemetry import import_without_telemetry
 
 
@@ -41,6 +51,17 @@ class WholeExpectation:
         return max(map(relative_error, actual, self.outputs))
 
 
+@dataclass(frozen=True)
+class DetectionExpectation(WholeExpectation):
+    boxes: int = 0  # The index of that output.
+
+    def mismatches(self, actual: list[Array]) -> list[str]:
+        return detection_mismatches(actual, self.outputs, self.boxes, self.tolerance)
+
+    def error_of(self, actual: list[Array]) -> float:
+        return median(detection_errors(actual, self.outputs, self.boxes))
+
+
 def open_oracle(path: Path) -> Any:
     onnxruntime = import_without_telemetry("onnxruntime")
     options = onnxruntime.SessionOptions()
@@ -59,3 +80,11 @@ def ask_oracle_about(path: Path, weights: str, feed: Sequence[Array]) -> WholeEx
     session = open_oracle(path)
     named = {info.name: tensor for info, tensor in zip(session.get_inputs(), feed, strict=True)}
     return WholeExpectation(session.run(None, named), tolerance_for(weights))
+
+
+def ask_oracle_about_published(model: Published, feed: Sequence[Array]) -> WholeExpectation:
+    whole = ask_oracle_about(model.obtain(), model.weights, feed)
+    tolerance = model.tolerance or whole.tolerance
+    if model.boxes is None:
+        return WholeExpectation(whole.outputs, tolerance)
+    return DetectionExpectation(whole.outputs, tolerance, boxes=model.boxes)

@@ -18,6 +18,7 @@ Size = tuple[int, ...]
 Feed = list[NDArray[Any]]  # In the model's order.
 
 GPT_LAYERS = 6
+_MINILM_IN_PYTORCH = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def _tokens(size: Size, vocabulary: int) -> NDArray[np.int64]:
@@ -38,6 +39,11 @@ def _phonemes(length: int) -> Feed:
 
 def _photos(batch: int, height: int, width: int) -> Feed:
     return [seeded_images((batch, 3, height, width), seed=1)]
+
+
+def _raw_photo(height: int, width: int) -> Feed:
+    """For a model that normalizes its input itself."""
+    return [0.45 + 0.225 * seeded_images((1, 3, height, width), seed=1)[0]]
 
 
 def _speech(batch: int, length: int) -> Feed:
@@ -65,6 +71,8 @@ class Published:
     exporter: str = "dynamo"
     opset: int | None = None  # None leaves it to the exporter.
     suffix: str = ""  # After its name, in a report.
+    tolerance: float | None = None  # None leaves it to the kind of weights.
+    boxes: int | None = None  # The output with the boxes, for a model that ranks its detections.
 
     @property
     def file_name(self) -> str:
@@ -107,6 +115,12 @@ PUBLISHED = {
         Published("whisper", "openai/whisper-tiny", _speech, ((1, 16), (2, 3))),
         Published("distilgpt2", "distilbert/distilgpt2", _continuation, ((1, 1, 63), (1, 9, 0), (2, 3, 17))),
         Published("yolov8n_nms", SEEDED, _photos, ((1, 640, 640), (1, 352, 608))),
+        Published("rtdetr", SEEDED, _photos, ((1, 640, 640),), exporter="torchscript", opset=17, boxes=1),
+        Published("maskrcnn", SEEDED, _raw_photo, ((480, 640),), exporter="torchscript", opset=17, boxes=0),
+        Published(
+            "cspdarknet53", SEEDED, _photos, ((1, 416, 416), (2, 160, 224)), exporter="torchscript", opset=17
+        ),
+        Published("minilm-float16", _MINILM_IN_PYTORCH, sentences, ((1, 128), (3, 41)), tolerance=1e-2),
     )
 }
 
@@ -122,7 +136,7 @@ AT_LENGTHS = {
 SPELLINGS = [
     replace(model, exporter=exporter, opset=opset)
     for model in (
-        replace(PUBLISHED["minilm"], weights="sentence-transformers/all-MiniLM-L6-v2", onnx_file=None),
+        replace(PUBLISHED["minilm"], weights=_MINILM_IN_PYTORCH, onnx_file=None),
         PUBLISHED["bert"],
         PUBLISHED["vit"],
     )

@@ -6,7 +6,7 @@ import pytest
 
 from catalog import EXPORTS
 from images import seeded_images
-from oracle import ask_oracle, ask_oracle_about
+from oracle import ask_oracle, ask_oracle_about, ask_oracle_about_published
 from published import PUBLISHED
 from test_published import file_of
 
@@ -40,4 +40,4 @@ def test_published_model(graphopt, tmp_path, model):
     output = optimized(graphopt, file_of(model), tmp_path)
     for feed in (model.feed(*size) for size in model.sizes[:2]):
         actual = ask_oracle_about(output, model.weights, feed).outputs
-        assert ask_oracle_about(file_of(model), model.weights, feed).mismatches(actual) == []
+        assert ask_oracle_about_published(model, feed).mismatches(actual) == []

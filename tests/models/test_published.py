@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import pytest
 
-from oracle import ask_oracle_about
+from oracle import ask_oracle_about_published
 from published import PUBLISHED, UnavailableError
 
 
@@ -27,7 +27,8 @@ def saved(feed, folder):
 
 @lru_cache(maxsize=1)
 def expectation_of(model, size):
-    return ask_oracle_about(file_of(model), model.weights, model.feed(*size))
+    file_of(model)  # Skips the test if there is none.
+    return ask_oracle_about_published(model, model.feed(*size))
 
 
 def cases():

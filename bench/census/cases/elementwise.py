@@ -53,6 +53,8 @@ def _unary() -> Iterator[Case]:
     yield from (node(op, uniform(0, 30000, *AUDIO)) for op in ("Sin", "Cos"))
     body = "s = Mul(x, alpha)  t = Sin(s)  u = Mul(t, t)  v = Div(u, alpha)  y = Add(x, v)"
     yield graph("Sin", "Snake", body, x=normal(*AUDIO), alpha=uniform(0.5, 2, 1, 32, 1))
+    body = "s = Softplus(x)  t = Tanh(s)  y = Mul(x, t)"
+    yield graph("Softplus", "Mish, spelled out", body, x=normal(*MAP, scale=2))
     yield node("Gelu", normal(*TOKENS), approximate="tanh")
     yield node("Clip", numbers("int64", *TOKENS), 0, 511)
     yield node("PRelu", normal(*MAP), weights(64, 1, 1))
