@@ -70,6 +70,7 @@ std::span<const Pass> catalogue() {
       {"PadFusion", Fuse, fuse_pad, "Makes a Pad the padding of the convolution or pooling that reads it",
        portable},
       {"QuickGeluFusion", Fuse, fuse_quick_gelu, "Makes x * sigmoid(a * x) one op; with a = 1, SiLU"},
+      {"MishFusion", Fuse, fuse_mish, "Makes x * tanh(softplus(x)) one op"},
       {"GeluFusion", Fuse, fuse_gelu, "Makes GELU, spelled out with Erf, one op", portable},
       {"FastGeluFusion", Fuse, fuse_fast_gelu, "Makes GELU, spelled out with Tanh, one op", portable},
       {"GeluApproximation", Fuse, approximate_gelu, "Gives GELU its Tanh form, which changes results",

@@ -23,9 +23,16 @@ size_t sums_in(const ir::Op& op) {
                                [](const ir::EpilogueStep& step) { return step.op->is<ops::Add>(); });
 }
 
+/// Any function of one real number serves as an activation.
+bool can_activate(const ir::Op& op) {
+  const auto& inputs = op.signature().inputs;
+  return op.traits().activation || (ops::as_formula_op(op) != nullptr && inputs.size() == 1 &&
+                                    op.result_type(0, ElementType::Float32) == ElementType::Float32);
+}
+
 bool has_activation(const ir::Op& op) {
   return std::ranges::any_of(epilogue_of(op),
-                             [](const ir::EpilogueStep& step) { return step.op->traits().activation; });
+                             [](const ir::EpilogueStep& step) { return can_activate(*step.op); });
 }
 
 /// MatMul, with at most a scale.
@@ -40,7 +47,7 @@ bool is_linear_layer(const ir::Op& op) {
 
 Rule activation_after(HeadTest is_head) {
   return rule("activation", [is_head](Match& match) -> Proposal {
-    const Node* head = match.root().op().traits().activation ? match.absorb(match.root().input(0)) : nullptr;
+    const Node* head = can_activate(match.root().op()) ? match.absorb(match.root().input(0)) : nullptr;
     if (head == nullptr || !is_head(head->op())) return no_match();
     if (match.root().op().is<ops::PRelu>() && !fits_into(match.root().input(1), head->output()))
       return decline("the slopes may widen the result");

@@ -8,6 +8,7 @@ namespace graphopt::passes {
 
 void fuse_pad(PassRun& run);
 void fuse_quick_gelu(PassRun& run);
+void fuse_mish(PassRun& run);
 void fuse_gelu(PassRun& run);
 void fuse_fast_gelu(PassRun& run);
 void fuse_layer_norm(PassRun& run);

@@ -34,9 +34,10 @@ Registry::Registry() {
   }
 }
 
-void Registry::add(std::string_view name, Factory factory, bool is_standard) {
+void Registry::add(std::string_view name, Factory factory, bool is_standard, bool has_formula) {
   factories_.emplace(name, factory);
   if (is_standard) standard_.insert(name);
+  if (has_formula) formulas_.insert(name);
 }
 
 const Registry& Registry::instance() {

@@ -54,7 +54,7 @@ TEST_F(OwnKernel, ElementwiseChains) {
     EXPECT_EQ(check(R"(input %a: float32[2,16,19,23] input %b: float32[2,16,1,1] input %c: float32[2,16,19,23]
       %y = Sub(%b, %a) -> Clip(_, float32[1]{-1}) -> Mul(_, float32[16,1,1]{...}) -> Sub(%c, _) -> Tanh(_))"),
               kAllLayouts);
-    EXPECT_EQ(check("input %a: float32[5] %y = Relu(%a) -> Sin(_)"), 0);
+    EXPECT_EQ(check("input %a: float32[5] %y = Relu(%a) -> Sin(_)"), 1);
   });
 }
 

@@ -15,6 +15,13 @@ Value* plus(Draft& d, Value* x) {
   return d("Add", {x, d.chance(2) ? d.weights(shape) : d.tensor_of(shape)});
 }
 
+void mish(Draft& d) {
+  d.use_reals();
+  Value* x = d.tensor();
+  Value* softplus = d.chance(2) ? d("Softplus", {x}) : d("Log", {d("Add", {d("Exp", {x}), d.number(1)})});
+  d("Mul", {x, d("Tanh", {softplus})});
+}
+
 void gelu(Draft& d) {
   d.use_reals();
   Value* x = d.chance(2) ? plus(d, d.tensor()) : d.tensor();
@@ -147,7 +154,7 @@ void attention(Draft& d) {
 }  // namespace
 
 std::vector<Motif> transformer_motifs() {
-  return {gelu, gelu, norm, norm, embeddings, sum_before, attention, attention};
+  return {mish, gelu, gelu, norm, norm, embeddings, sum_before, attention, attention};
 }
 
 }  // namespace graphopt::fuzz

@@ -60,11 +60,15 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
   ir::Dims per_channel(result.size(), 1);
   if (channel_axis) per_channel[*channel_axis] = result[*channel_axis];
   const auto is_fast = [&](const PointwiseStep& step) {
-    if (!step.function.is_binary()) return !step.function.is_ours_alone();
+    // In float32, cut_tail() leaves all such steps to our own loop.
+    const bool has_float32 = node.output()->type().element() == ElementType::Float32;
+    if (!has_float32 && algorithm_for(step.function.kind) == dnnl::algorithm::undef) return false;
+    if (!step.function.is_binary()) return true;
+    // Our other kernels do not take one, so they would lose the main op.
+    if (step.function.kind == Function::Kind::BinaryFormula) return false;
     const ir::Dims& operand = node.input(step.operand)->dims();
     const bool may_be_whole = step.function.kind != Function::Kind::PRelu;
-    const bool has_float32 = node.output()->type().element() == ElementType::Float32;  // As slopes must.
-    return !step.operand_first && (may_be_whole || has_float32) &&
+    return !step.operand_first &&
            ((may_be_whole && operand == result) || ops::broadcasts_into(operand, per_channel));
   };
   auto steps = epilogue_steps(node);
@@ -78,7 +82,7 @@ std::optional<std::vector<PointwiseStep>> fast_epilogue(const Node& node,
 
 void append_post_ops(const Node& node, std::span<const PointwiseStep> steps, size_t rank,
                      dnnl::post_ops& post_ops, std::vector<Argument>& arguments) {
-  for (const auto& [function, index, is_first] : steps) {
+  for (const auto& [function, index, is_first, program] : steps) {
     if (!function.is_binary()) {
       post_ops.append_eltwise(algorithm_for(function.kind), function.alpha, function.beta);
       continue;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "ir/fused.h"
+#include "ops/registry.h"
 
 namespace graphopt::cpu {
 #define GRAPHOPT_CPU_KERNEL(kernel, ...) extern const KernelDef kernel;
@@ -10,6 +11,9 @@ namespace graphopt::cpu {
 #undef GRAPHOPT_CPU_KERNEL
 
 namespace {
+
+/// In a row, it stands for all the ops that a formula defines.
+constexpr std::string_view kEveryFormula = "*";
 
 struct Registry {
   Registry() {
@@ -20,7 +24,14 @@ struct Registry {
 
   void add(const KernelDef& kernel, std::initializer_list<std::string_view> ops) {
     all.push_back(&kernel);
-    for (const std::string_view op : ops) by_op[op].push_back(&kernel);
+    for (const std::string_view op : ops) {
+      if (op != kEveryFormula) {
+        by_op[op].push_back(&kernel);
+        continue;
+      }
+      for (const std::string_view name : ops::Registry::instance().formula_names())
+        by_op[name].push_back(&kernel);
+    }
     if (!std::empty(ops)) return;
     for (auto& [op, kernels] : by_op) kernels.push_back(&kernel);
   }

@@ -131,7 +131,6 @@ FUNCTION void store_bfloat4(GLOBAL bf16* p, float4 v) {
 
 FUNCTION float maximum(float a, float b) { return a < b || b != b ? b : a; }
 FUNCTION float minimum(float a, float b) { return b < a || b != b ? b : a; }
-FUNCTION float unit_clamp(float x) { return x < 0.0f ? 0.0f : x > 1.0f ? 1.0f : x; }
 FUNCTION i64 saturate_i64(float x) {
   const float limit = 9223372036854775808.0f;
   return x != x ? 0 : x >= limit ? (i64)0x7ffffffffffffffful : (i64)fmax(x, -limit);

@@ -23,7 +23,7 @@ inline constexpr std::string_view kFormulaFault = "an integer is divided by zero
 /// For inputs of these arithmetic types, Undefined where one is absent. Nothing if there is no exact one.
 std::optional<Formula> formula_of(const ir::Op& op, std::span<const ElementType> inputs);
 
-/// That of an op without attributes whose inputs have one type, as in ("Max", Int32).
+/// That of a binary op without attributes whose inputs have one type, as in ("Max", Int32).
 std::string plain_formula(std::string_view op, ElementType type);
 
 /// The arguments are names or literals, so they need no parentheses.

@@ -1,40 +1,31 @@
 #include "ops/elementwise/activations.h"
 
-#include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
-#include "tensor/stored_types.h"
 
 namespace graphopt::ops {
 namespace {
 
-struct Softplus : Unary<Softplus> {
-  static constexpr std::string_view kName = "Softplus";
-  static double apply(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
-};
-
-struct Mish : Unary<Mish> {
-  static constexpr std::string_view kName = "Mish";
-  static double apply(double x) { return x * std::tanh(Softplus::apply(x)); }
-};
-
 struct Softsign : Unary<Softsign> {
   static constexpr std::string_view kName = "Softsign";
-  static double apply(double x) { return x / (1 + std::abs(x)); }
+  static constexpr Traits kTraits{.activation = true};
+  static Term formula(Term x) { return x / (1 + abs(x)); }
 };
 
 struct Selu : Unary<Selu> {
   static constexpr std::string_view kName = "Selu";
+  static constexpr Traits kTraits{.activation = true};
   float alpha = 1.67326319F;
   float gamma = 1.05070102F;
   Fields fields() { return {{"alpha", alpha}, {"gamma", gamma}}; }
-  double apply(double x) const { return gamma * (x < 0 ? alpha * std::expm1(x) : x); }
+  Term formula(Term x) const { return gamma * select(x < 0, alpha * expm1(x), x); }
 };
 
 struct Celu : Unary<Celu> {
   static constexpr std::string_view kName = "Celu";
+  static constexpr Traits kTraits{.activation = true};
   float alpha = 1;
   Fields fields() { return {{"alpha", alpha}}; }
-  double apply(double x) const { return std::max(x, 0.0) + std::min(alpha * std::expm1(x / alpha), 0.0); }
+  Term formula(Term x) const { return max(x, 0) + min(alpha * expm1(x / alpha), 0); }
 };
 
 struct ThresholdedRelu : Unary<ThresholdedRelu> {
@@ -42,7 +33,7 @@ struct ThresholdedRelu : Unary<ThresholdedRelu> {
   static constexpr ir::Operand kInput = kReals.decisive();
   float alpha = 1;
   Fields fields() { return {{"alpha", alpha}}; }
-  double apply(double x) const { return x <= alpha ? 0 : x; }
+  Term formula(Term x) const { return select(x <= alpha, 0, x); }
 };
 
 struct Shrink : Unary<Shrink> {
@@ -51,11 +42,16 @@ struct Shrink : Unary<Shrink> {
   float bias = 0;
   float lambd = 0.5F;
   Fields fields() { return {{"bias", bias}, {"lambd", lambd}}; }
-  template <class T>
-  T apply(T x) const {
-    const auto real = static_cast<double>(x);
-    if (std::isnan(real)) return x;
-    return convert<T>(real < -lambd ? real + bias : real > lambd ? real - bias : 0);
+
+  Term formula(Term x) const {
+    if (x.is_real()) return select(x < -lambd, x + bias, select(x <= lambd, 0, x - bias));
+    // In integers throughout, since a float does not hold all their bits. The sum is rounded towards zero.
+    const auto plus = [&](double addend) {
+      const double whole = std::floor(addend);
+      return addend == whole ? x + whole : select(x < -whole, x + whole + 1, x + whole);
+    };
+    const double bound = std::floor(lambd);
+    return select(x < -bound, plus(bias), select(x < bound + 1, 0, plus(-bias)));
   }
 };
 
@@ -74,19 +70,10 @@ void Clip::infer(Inference& inference) const {
   inference.set_dims(inference.dims(0));
 }
 
-void Clip::compute(Inputs inputs, Outputs outputs) const {
-  with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
-    std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-    if (inputs[1]) {
-      const Wide low = read_elements<Wide>(inputs[1])[0];
-      for (Wide& value : values) value = Max::apply(value, low);
-    }
-    if (inputs[2]) {
-      const Wide high = read_elements<Wide>(inputs[2])[0];
-      for (Wide& value : values) value = Min::apply(value, high);
-    }
-    write_elements(outputs[0], values);
-  });
+Term Clip::trace(Terms inputs) const {
+  const auto has = [&](size_t bound) { return bound < inputs.size() && inputs[bound].is_traced(); };
+  const Term raised = has(1) ? max(inputs[0], inputs[1]) : inputs[0];
+  return has(2) ? min(raised, inputs[2]) : raised;
 }
 
 void add_activation_ops(Registry& registry) {

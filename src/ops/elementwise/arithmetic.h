@@ -6,6 +6,9 @@
 
 #include "ops/elementwise/elementwise.h"
 
+// Each of these is a primitive of formulas. Its apply() is that primitive on plain numbers, which other
+// reference kernels use too.
+
 namespace graphopt::ops {
 
 /// States the result's elements where both inputs' are known and `combine` can follow them.
@@ -15,6 +18,8 @@ void combine_contents(Inference& inference,
 /// An op that is also followed symbolically, as shape arithmetic.
 template <class Self, class Operation>
 struct RingOperation : Binary<Self> {
+  static Term formula(Term a, Term b) { return Operation{}(a, b); }
+
   template <class T>
   static T apply(T a, T b) {
     return wrapping(a, b, Operation{});
@@ -51,10 +56,12 @@ struct Div : Binary<Div> {
             .traits = {.elementwise = true, .exactness = ExactnessRule::Product}};
   }
 
+  static Term formula(Term a, Term b) { return a / b; }
+
   template <class T>
   static T apply(T a, T b) {
     if constexpr (std::is_integral_v<T>) {
-      if (b == 0) fail(ErrorCode::InvalidInput, "an integer is divided by zero");
+      if (b == 0) refuse_zero_divisor();
       if (std::is_signed_v<T> && b == static_cast<T>(-1)) return Mul::apply(a, b);
     }
     return a / b;
@@ -68,12 +75,14 @@ struct Div : Binary<Div> {
 struct Min : Binary<Min> {
   static constexpr std::string_view kName = "Min";
   static constexpr Traits kTraits{.commutative = true, .precision_neutral = true};
+  static Term formula(Term a, Term b) { return min(a, b); }
   static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::min(a, b); }
 };
 
 struct Max : Binary<Max> {
   static constexpr std::string_view kName = "Max";
   static constexpr Traits kTraits{.commutative = true, .precision_neutral = true};
+  static Term formula(Term a, Term b) { return max(a, b); }
   static auto apply(auto a, auto b) { return std::isnan(b) ? b : std::max(a, b); }
 };
 

@@ -13,10 +13,7 @@ template <class Self, class Operation>
 struct Bitwise : Binary<Self> {
   static constexpr ir::Operand kInput = kIntegers;
   static constexpr Traits kTraits{.commutative = true};
-  template <class T>
-  static T apply(T a, T b) {
-    return Operation{}(a, b);
-  }
+  static Term formula(Term a, Term b) { return Operation{}(a, b); }
 };
 
 struct BitwiseAnd : Bitwise<BitwiseAnd, std::bit_and<>> {
@@ -34,7 +31,7 @@ struct BitwiseXor : Bitwise<BitwiseXor, std::bit_xor<>> {
 struct BitwiseNot : Unary<BitwiseNot> {
   static constexpr std::string_view kName = "BitwiseNot";
   static constexpr ir::Operand kInput = kIntegers;
-  static uint64_t apply(uint64_t x) { return ~x; }
+  static Term formula(Term x) { return x ^ -1; }
 };
 
 /// A shift by the type's width or more gives zero.
@@ -52,10 +49,7 @@ struct BitShift : Binary<BitShift> {
       inference.reject("it shifts unsigned integers alone");
     infer_broadcast(inference);
   }
-  uint64_t apply(uint64_t x, uint64_t count) const {
-    if (count >= 64) return 0;
-    return direction == Direction::Left ? x << count : x >> count;
-  }
+  Term formula(Term x, Term count) const { return direction == Direction::Left ? x << count : x >> count; }
 };
 
 struct BitCast : Copying<BitCast> {

@@ -3,14 +3,16 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 #include <vector>
 
 #include "ops/data_movement/index_map.h"
 #include "ops/definition.h"
+#include "ops/elementwise/formula.h"
 #include "tensor/elements.h"
 
-// Bases that leave an elementwise op nothing to state but its name and its formula, apply().
+// Bases that leave an elementwise op nothing to state but its name and its formula.
 
 namespace graphopt::ops {
 
@@ -36,26 +38,29 @@ bool sorts_before(const T& a, const T& b) {
   return a < b;
 }
 
-/// Calls `body` with a zero of the wide type in which an op on `kTypes` computes.
-template <ir::TypeClass kTypes, class Body>
-void with_wide_type_of(ElementType type, const Body& body) {
-  if constexpr (kTypes == ir::TypeClass::Floating) {
-    body(double{});
-  } else if constexpr (kTypes == ir::TypeClass::Integer) {
-    body(uint64_t{});
-  } else {
-    with_wide_type(type, body);
-  }
-}
-
 constexpr Traits elementwise_with(Traits traits) {
   traits.elementwise = true;
   return traits;
 }
 
-/// `Self` may redefine kInput and kTraits. If kInput allows integers, apply() must be a template.
+/// An elementwise op that a formula defines, on every backend.
+class FormulaOp : public ir::Op {
+ public:
+  virtual Term trace(Terms inputs) const = 0;
+
+  /// For inputs of these types, Undefined where one is absent.
+  Formula formula_for(std::span<const ElementType> types) const;
+
+  void infer(Inference& inference) const override { infer_broadcast(inference); }
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Null for any other op.
+inline const FormulaOp* as_formula_op(const ir::Op& op) { return dynamic_cast<const FormulaOp*>(&op); }
+
+/// `Self` gives formula(x), and may redefine kInput and kTraits.
 template <class Self>
-class Unary : public Definition<Self> {
+class Unary : public Definition<Self, FormulaOp> {
  public:
   static constexpr ir::Operand kInput = kReals;
   static constexpr Traits kTraits{};
@@ -64,19 +69,12 @@ class Unary : public Definition<Self> {
     return {.inputs = {Self::kInput}, .traits = elementwise_with(Self::kTraits)};
   }
 
-  void infer(Inference& inference) const override { infer_broadcast(inference); }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    with_wide_type_of<Self::kInput.types>(inputs[0].type(), [&]<class Wide>(Wide) {
-      std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (Wide& value : values) value = this->self().apply(value);
-      write_elements(outputs[0], values);
-    });
-  }
+  Term trace(Terms inputs) const final { return this->self().formula(inputs[0]); }
 };
 
+/// `Self` gives formula(a, b).
 template <class Self>
-class Binary : public Definition<Self> {
+class Binary : public Definition<Self, FormulaOp> {
  public:
   static constexpr ir::Operand kInput = kNumbers;
   static constexpr Traits kTraits{};
@@ -85,16 +83,7 @@ class Binary : public Definition<Self> {
     return {.inputs = {Self::kInput, Self::kInput}, .traits = elementwise_with(Self::kTraits)};
   }
 
-  void infer(Inference& inference) const override { infer_broadcast(inference); }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    with_wide_type_of<Self::kInput.types>(inputs[0].type(), [&]<class Wide>(Wide) {
-      std::vector<Wide> a = read_elements<Wide>(expanded(inputs[0], outputs[0].shape()));
-      const std::vector<Wide> b = read_elements<Wide>(expanded(inputs[1], outputs[0].shape()));
-      for (size_t i = 0; i < a.size(); ++i) a[i] = static_cast<Wide>(this->self().apply(a[i], b[i]));
-      write_elements(outputs[0], a);
-    });
-  }
+  Term trace(Terms inputs) const final { return this->self().formula(inputs[0], inputs[1]); }
 };
 
 }  // namespace graphopt::ops

@@ -10,7 +10,7 @@ namespace graphopt::ops {
 template <class Self, class Relation>
 struct Comparison : Binary<Self> {
   static constexpr ir::Operand kInput = kComputable;
-  static bool apply(auto a, auto b) { return Relation{}(a, b); }
+  static Term formula(Term a, Term b) { return Relation{}(a, b); }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
     return ElementType::Bool;
   }
@@ -45,11 +45,11 @@ struct GreaterOrEqual : Comparison<GreaterOrEqual, std::greater_equal<>> {
   static constexpr std::string_view kName = "GreaterOrEqual";
 };
 
-struct And : Connective<And, std::logical_and<>> {
+struct And : Connective<And, std::bit_and<>> {
   static constexpr std::string_view kName = "And";
 };
 
-struct Or : Connective<Or, std::logical_or<>> {
+struct Or : Connective<Or, std::bit_or<>> {
   static constexpr std::string_view kName = "Or";
 };
 
@@ -60,33 +60,27 @@ struct Xor : Connective<Xor, std::not_equal_to<>> {
 struct Not : Unary<Not> {
   static constexpr std::string_view kName = "Not";
   static constexpr ir::Operand kInput = And::kInput;
-  template <class T>
-  static T apply(T x) {
-    return x == 0 ? 1 : 0;
-  }
+  static Term formula(Term x) { return x == 0; }
 };
 
 /// A test of any floating-point number, the narrow ones too.
 template <class Self>
-struct Classifier : Definition<Self> {
+struct Classifier : Definition<Self, FormulaOp> {
   static Signature describe() {
     return {.inputs = {kData}, .traits = {.elementwise = true, .tolerates_rounding = true}};
   }
   ElementType result_type(size_t /*output*/, ElementType /*data*/) const override {
     return ElementType::Bool;
   }
-  void infer(Inference& inference) const override { infer_broadcast(inference); }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    std::vector<double> values = read_elements<double>(inputs[0]);
-    for (double& value : values) value = this->self().holds(value) ? 1 : 0;
-    write_elements(outputs[0], values);
+  Term trace(Terms inputs) const final {
+    const Term x = inputs[0];
+    return x.is_real() ? this->self().formula(x) : x.constant(0, ElementType::Bool);
   }
 };
 
 struct IsNaN : Classifier<IsNaN> {
   static constexpr std::string_view kName = "IsNaN";
-  static bool holds(double x) { return std::isnan(x); }
+  static Term formula(Term x) { return x != x; }  // NOLINT(misc-redundant-expression)
 };
 
 struct IsInf : Classifier<IsInf> {
@@ -94,17 +88,23 @@ struct IsInf : Classifier<IsInf> {
   bool detect_negative = true;
   bool detect_positive = true;
   Fields fields() { return {{"detect_negative", detect_negative}, {"detect_positive", detect_positive}}; }
-  bool holds(double x) const { return std::isinf(x) && (x < 0 ? detect_negative : detect_positive); }
+  Term formula(Term x) const {
+    if (detect_negative) return detect_positive ? abs(x) == INFINITY : x == -INFINITY;
+    return detect_positive ? x == INFINITY : x.constant(0, ElementType::Bool);
+  }
 };
 
-struct Where : Definition<Where> {
+struct Where : Definition<Where, FormulaOp> {
   static constexpr std::string_view kName = "Where";
 
   static Signature describe() {
     return {.inputs = {kCondition, kData, kData}, .traits = {.elementwise = true}};
   }
 
+  Term trace(Terms inputs) const override { return select(inputs[0], inputs[1], inputs[2]); }
   void infer(Inference& inference) const override;
+
+  /// It moves elements of any type, strings too.
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 

@@ -1,100 +1,93 @@
 #include "ops/elementwise/math.h"
 
-#include "ops/elementwise/arithmetic.h"
 #include "ops/registry.h"
 
 namespace graphopt::ops {
 namespace {
 
-struct Log : Unary<Log> {
-  static constexpr std::string_view kName = "Log";
-  static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::log(x); }
-};
-
 struct Sin : Unary<Sin> {
   static constexpr std::string_view kName = "Sin";
-  static double apply(double x) { return std::sin(x); }
+  static Term formula(Term x) { return sin(x); }
 };
 
 struct Cos : Unary<Cos> {
   static constexpr std::string_view kName = "Cos";
-  static double apply(double x) { return std::cos(x); }
+  static Term formula(Term x) { return cos(x); }
 };
 
 struct Tan : Unary<Tan> {
   static constexpr std::string_view kName = "Tan";
-  static double apply(double x) { return std::tan(x); }
+  static Term formula(Term x) { return tan(x); }
 };
 
 struct Asin : Unary<Asin> {
   static constexpr std::string_view kName = "Asin";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::asin(x); }
+  static Term formula(Term x) { return asin(x); }
 };
 
 struct Acos : Unary<Acos> {
   static constexpr std::string_view kName = "Acos";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::acos(x); }
+  static Term formula(Term x) { return acos(x); }
 };
 
 struct Atan : Unary<Atan> {
   static constexpr std::string_view kName = "Atan";
-  static double apply(double x) { return std::atan(x); }
+  static Term formula(Term x) { return atan(x); }
 };
 
 struct Sinh : Unary<Sinh> {
   static constexpr std::string_view kName = "Sinh";
-  static double apply(double x) { return std::sinh(x); }
+  static Term formula(Term x) { return sinh(x); }
 };
 
 struct Cosh : Unary<Cosh> {
   static constexpr std::string_view kName = "Cosh";
-  static double apply(double x) { return std::cosh(x); }
+  static Term formula(Term x) { return cosh(x); }
 };
 
 struct Asinh : Unary<Asinh> {
   static constexpr std::string_view kName = "Asinh";
-  static double apply(double x) { return std::asinh(x); }
+  static Term formula(Term x) { return asinh(x); }
 };
 
 struct Acosh : Unary<Acosh> {
   static constexpr std::string_view kName = "Acosh";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::acosh(x); }
+  static Term formula(Term x) { return acosh(x); }
 };
 
 struct Atanh : Unary<Atanh> {
   static constexpr std::string_view kName = "Atanh";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::atanh(x); }
+  static Term formula(Term x) { return atanh(x); }
 };
 
 struct Floor : Unary<Floor> {
   static constexpr std::string_view kName = "Floor";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::floor(x); }
+  static Term formula(Term x) { return floor(x); }
 };
 
 struct Ceil : Unary<Ceil> {
   static constexpr std::string_view kName = "Ceil";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::ceil(x); }
+  static Term formula(Term x) { return ceil(x); }
 };
 
 struct Round : Unary<Round> {
   static constexpr std::string_view kName = "Round";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::nearbyint(x); }
+  static Term formula(Term x) { return rint(x); }
 };
 
 struct Sign : Unary<Sign> {
   static constexpr std::string_view kName = "Sign";
   static constexpr ir::Operand kInput = kNumbers.decisive();
-  template <class T>
-  static T apply(T x) {
-    return x > 0 ? 1 : x == 0 || std::isnan(x) ? x : static_cast<T>(-1);
+  static Term formula(Term x) {
+    if (x.is_real()) return select(x > 0, 1, select(x < 0, -1, x));
+    return is_signed_integer(x.type()) ? clamp(x, -1, 1) : min(x, 1);
   }
 };
 
@@ -105,49 +98,26 @@ struct Mod : Binary<Mod> {
   bool fmod = false;
   Fields fields() { return {{"fmod", fmod}}; }
 
-  template <class T>
-  T apply(T a, T b) const {
-    T rest;
-    if constexpr (std::is_integral_v<T>) {
-      rest = Sub::apply(a, Mul::apply(Div::apply(a, b), b));
-    } else {
-      rest = std::fmod(a, b);
-    }
-    return !fmod && rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+  Term formula(Term a, Term b) const {
+    const Term rest = a % b;
+    if (fmod || is_unsigned_integer(a.type())) return rest;
+    return select((rest != 0) & ((rest > 0) != (b > 0)), rest + b, rest);
   }
 };
 
-double power(double base, double exponent) { return std::pow(base, exponent); }
-
-/// Exact, where a double would lose the low bits.
-int64_t power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  int64_t result = 1;
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1U) {
-    if ((bits & 1U) != 0) result = wrapping(result, base, std::multiplies{});
-    base = wrapping(base, base, std::multiplies{});
-  }
-  return result;
-}
-
-template <class Wide>
-std::vector<Wide> powers(const Tensor& bases, const Tensor& exponents) {
-  std::vector<Wide> values = read_elements<Wide>(bases);
-  const std::vector<Wide> counts = read_elements<Wide>(exponents);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = power(values[i], counts[i]);
-  return values;
-}
-
 }  // namespace
 
-void Pow::compute(Inputs inputs, Outputs outputs) const {
-  const Tensor bases = expanded(inputs[0], outputs[0].shape());
-  const Tensor exponents = expanded(inputs[1], outputs[0].shape());
-  if (is_integer(bases.type()) && is_integer(exponents.type())) {
-    write_elements(outputs[0], powers<int64_t>(bases, exponents));
-  } else {
-    write_elements(outputs[0], powers<double>(bases, exponents));
-  }
+Term Pow::trace(Terms inputs) const {
+  const Term base = inputs[0];
+  const Term exponent = inputs[1];
+  const auto power_in = [&](ElementType type) {
+    return pow(base.as(type), exponent.as(type)).as(base.type());
+  };
+  if (!base.is_real()) return power_in(exponent.is_real() ? ElementType::Float64 : ElementType::Int64);
+  if (exponent.is_real())
+    return power_in(exponent.type() == ElementType::Float64 ? exponent.type() : base.type());
+  // A float cannot tell whether a large integer is odd.
+  return copysign(pow(abs(base), exponent.as(base.type())), select((exponent & 1) != 0, base, 1));
 }
 
 void add_math_ops(Registry& registry) {

@@ -1,54 +1,51 @@
 #pragma once
 
-#include <cmath>
-#include <functional>
-
 #include "ops/elementwise/elementwise.h"
 
 namespace graphopt::ops {
 
 struct Exp : Unary<Exp> {
   static constexpr std::string_view kName = "Exp";
-  static double apply(double x) { return std::exp(x); }
+  static Term formula(Term x) { return exp(x); }
+};
+
+struct Log : Unary<Log> {
+  static constexpr std::string_view kName = "Log";
+  static constexpr ir::Operand kInput = kReals.decisive();
+  static Term formula(Term x) { return log(x); }
 };
 
 struct Sqrt : Unary<Sqrt> {
   static constexpr std::string_view kName = "Sqrt";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return std::sqrt(x); }
+  static Term formula(Term x) { return sqrt(x); }
 };
 
 struct Reciprocal : Unary<Reciprocal> {
   static constexpr std::string_view kName = "Reciprocal";
   static constexpr ir::Operand kInput = kReals.decisive();
-  static double apply(double x) { return 1 / x; }
+  static Term formula(Term x) { return 1 / x; }
 };
 
 struct Erf : Unary<Erf> {
   static constexpr std::string_view kName = "Erf";
-  static double apply(double x) { return std::erf(x); }
+  static Term formula(Term x) { return erf(x); }
 };
 
 struct Neg : Unary<Neg> {
   static constexpr std::string_view kName = "Neg";
   static constexpr ir::Operand kInput = kNumbers;
-  template <class T>
-  static T apply(T x) {
-    return wrapping(x, static_cast<T>(-1), std::multiplies{});
-  }
+  static Term formula(Term x) { return -x; }
 };
 
 struct Abs : Unary<Abs> {
   static constexpr std::string_view kName = "Abs";
   static constexpr ir::Operand kInput = kNumbers;
-  template <class T>
-  static T apply(T x) {
-    return std::signbit(x) ? Neg::apply(x) : x;
-  }
+  static Term formula(Term x) { return abs(x); }
 };
 
 /// The exponent has a type of its own.
-struct Pow : Definition<Pow> {
+struct Pow : Definition<Pow, FormulaOp> {
   static constexpr std::string_view kName = "Pow";
 
   static Signature describe() {
@@ -56,8 +53,7 @@ struct Pow : Definition<Pow> {
             .traits = {.elementwise = true}};
   }
 
-  void infer(Inference& inference) const override { infer_broadcast(inference); }
-  void compute(Inputs inputs, Outputs outputs) const override;
+  Term trace(Terms inputs) const override;
 };
 
 }  // namespace graphopt::ops

@@ -17,7 +17,10 @@ constexpr std::string_view kActivations[] = {"Relu(_)",
                                              "QuickGelu(_) {alpha=1}",
                                              "Gelu(_)",
                                              "Clip(_, none, float32[]{0.5})",
-                                             "Clip(_, float32[]{0}, float32[]{0.5})"};
+                                             "Clip(_, float32[]{0}, float32[]{0.5})",
+                                             "Mish(_)",
+                                             "Selu(_)",
+                                             "Sin(_)"};
 
 /// An epilogue step as a node of its own.
 std::string reading(std::string_view value, std::string_view step) {

@@ -41,7 +41,8 @@ HWY_INLINE void for_each_vector(size_t length, const Body& body) {
 
 // These keep a NaN in x. On x86 that is free: where the operands have no order, the second is the result.
 
-HWY_INLINE Vector at_least(Vector x, Vector bound) {
+template <class V>
+HWY_INLINE V at_least(V x, V bound) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
   return hn::Max(bound, x);
 #else
@@ -49,7 +50,8 @@ HWY_INLINE Vector at_least(Vector x, Vector bound) {
 #endif
 }
 
-HWY_INLINE Vector at_most(Vector x, Vector bound) {
+template <class V>
+HWY_INLINE V at_most(V x, V bound) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
   return hn::Min(bound, x);
 #else
@@ -57,12 +59,21 @@ HWY_INLINE Vector at_most(Vector x, Vector bound) {
 #endif
 }
 
-HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
+template <class V>
+HWY_INLINE V clamp(V x, V low, V high) {
+  return at_most(at_least(x, low), high);
+}
 
 // These keep a NaN on either side.
 
-HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
-HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b));
+}
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b));
+}
 
 /// c0 + x * (c1 + x * (...))
 template <class... Rest>

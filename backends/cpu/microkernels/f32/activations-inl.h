@@ -22,7 +22,15 @@ HWY_INLINE Vector gradual_sigmoid(Vector x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), tail, splat(1)), hn::Add(tail, splat(1)));
 }
 
-/// Calls `use` with the formula of a function of one value, so that a loop around it has no switch inside.
+HWY_INLINE Vector mish(Vector x) {
+  const Vector root = exp_of_negative(hn::Mul(at_most(x, splat(20)), splat(0.5F)));
+  const Vector e = hn::Mul(root, root);
+  const Vector n = hn::Mul(e, hn::Add(e, splat(2)));
+  return hn::Mul(x, hn::Div(n, hn::Add(n, splat(2))));
+}
+
+/// Calls `use` with the formula of a function of one value that has no program, so that a loop around it has
+/// no switch inside.
 template <class Use>
 HWY_INLINE void with_formula(const Function& function, const Use& use) {
   const Vector alpha = splat(function.alpha);
@@ -74,6 +82,8 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
       return use([](Vector x) HWY_ATTR { return exp(x); });
     case Function::Kind::Erf:
       return use([](Vector x) HWY_ATTR { return erf(x); });
+    case Function::Kind::Mish:
+      return use([](Vector x) HWY_ATTR { return mish(x); });
     default:
       return;
   }

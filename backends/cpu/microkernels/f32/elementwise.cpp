@@ -1,5 +1,6 @@
 #include "cpu/microkernels/f32/elementwise.h"
 
+#include "cpu/microkernels/formula/program.h"
 #include "cpu/microkernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -85,7 +86,14 @@ namespace graphopt::cpu {
 HWY_EXPORT(apply_function);
 
 void apply(Function function, Rows a, Rows b, float* result, size_t rows, size_t columns) {
-  HWY_DYNAMIC_DISPATCH(apply_function)(function, a, b, result, rows, columns);
+  if (function.program == nullptr)
+    return HWY_DYNAMIC_DISPATCH(apply_function)(function, a, b, result, rows, columns);
+  const auto untyped = [](Rows floats) {
+    return ElementRows{reinterpret_cast<const std::byte*>(floats.data), floats.row_step, floats.column_step};
+  };
+  const std::array inputs{untyped(a), untyped(b)};
+  function.program->run(std::span(inputs).first(function.program->inputs().size()),
+                        reinterpret_cast<std::byte*>(result), rows, columns);
 }
 
 }  // namespace graphopt::cpu

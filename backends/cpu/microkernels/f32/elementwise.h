@@ -5,6 +5,8 @@
 
 namespace graphopt::cpu {
 
+class FormulaProgram;
+
 /// An elementwise function on float32.
 struct Function {
   enum class Kind : uint8_t {
@@ -29,6 +31,8 @@ struct Function {
     Reciprocal,
     Exp,
     Erf,
+    Mish,
+    UnaryFormula,
     // The rest take two values.
     Add,
     Sub,
@@ -37,13 +41,14 @@ struct Function {
     Min,
     Max,
     PRelu,  ///< The second is the slope.
+    BinaryFormula,
   };
 
   Kind kind;
   float alpha = 0;
   float beta = 0;
+  const FormulaProgram* program = nullptr;  ///< Of a formula. It is borrowed.
 
-  bool is_ours_alone() const { return kind >= Kind::Scale && !is_binary(); }
   bool is_binary() const { return kind >= Kind::Add; }
 };
 

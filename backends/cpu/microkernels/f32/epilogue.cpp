@@ -33,8 +33,19 @@ HWY_FLATTEN void apply_epilogue(Register* values, size_t pitch, const Epilogue& 
     });
   };
 
+  const auto works_in_registers = [](const Function& function) {
+    return !function.is_binary() && function.program == nullptr;
+  };
   const auto activate = [&](const Function& function) HWY_ATTR {
-    if (!function.is_binary()) return with_formula(function, in_place);
+    if (works_in_registers(function)) return with_formula(function, in_place);
+    if (function.program != nullptr) {
+      const size_t rows_at_once = pitch == place.length ? place.rows : 1;
+      for (size_t row = 0; row < place.rows; row += rows_at_once) {
+        auto* floats = reinterpret_cast<float*>(values + row * pitch);
+        apply(function, {floats, 0, 1}, {}, floats, 1, rows_at_once * place.length * kLanes);
+      }
+      return;
+    }
     for (size_t row = 0; row < place.rows; ++row) {
       const Vector slopes =
           hn::LoadU(kFloats, epilogue.slopes.of(data + place.offset + row * place.row_step));
@@ -45,7 +56,7 @@ HWY_FLATTEN void apply_epilogue(Register* values, size_t pitch, const Epilogue& 
 
   const auto& [early, late] = epilogue.activations;
   if (early) activate(*early);
-  if (lanes.real == kLanes && !(late && late->is_binary()))
+  if (lanes.real == kLanes && (!late || works_in_registers(*late)))
     return late ? with_formula(*late, out) : out([](Vector x) HWY_ATTR { return x; });
 
   if (residual != nullptr) {

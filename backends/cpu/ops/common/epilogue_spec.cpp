@@ -48,6 +48,7 @@ bool EpilogueSpec::take(const Node& node, std::span<const PointwiseStep> steps,
   };
   const auto take_activation = [&] {
     const auto function = steps.empty() ? std::nullopt : as_activation(steps.front());
+    if (function && function->program != nullptr) programs.push_back(steps.front().program);
     if (function) steps = steps.subspan(1);
     return function;
   };

@@ -26,6 +26,9 @@ struct EpilogueSpec {
   std::optional<size_t> residual;  ///< The number of the node's input that is added.
   ir::ConstantPtr slopes;          ///< Of a PRelu.
 
+  /// Owns the activations' programs, so it goes wherever they are kept.
+  std::vector<std::shared_ptr<const FormulaProgram>> programs;
+
   /// Returns whether the steps have that form. A PRelu needs a channel axis.
   bool take(const Node& node, std::span<const PointwiseStep> steps, std::optional<size_t> channel_axis = {},
             EqualSizes sizes = EqualSizes::Proved);

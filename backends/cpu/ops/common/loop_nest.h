@@ -79,6 +79,11 @@ class LoopNest {
     steps_.resize(extents_.size() * operands_);
   }
 
+  // The loops, innermost first.
+  size_t depth() const { return extents_.size(); }
+  size_t extent(size_t loop) const { return extents_[loop]; }
+  size_t step(size_t operand, size_t loop) const { return steps_[loop * operands_ + operand]; }
+
   size_t columns() const { return extents_[0]; }
   size_t rows() const { return extents_[1]; }
 
@@ -103,8 +108,6 @@ class LoopNest {
   }
 
  private:
-  size_t step(size_t operand, size_t loop) const { return steps_[loop * operands_ + operand]; }
-
   size_t operands_;
   SmallVector<size_t, 4> extents_;  // Innermost first.
   SmallVector<size_t, 12> steps_;   // For each loop and operand.

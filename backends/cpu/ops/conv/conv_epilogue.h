@@ -13,6 +13,7 @@ class ConvEpilogue {
  public:
   explicit ConvEpilogue(const Convolution& convolution)
       : activations_(convolution.activations),
+        programs_(convolution.programs),
         residual_(convolution.residual),
         biases_(per_filter(convolution.bias, convolution.output)),
         slopes_(convolution.slopes ? per_filter(convolution.slopes, convolution.output)
@@ -42,6 +43,7 @@ class ConvEpilogue {
   }
 
   Activations activations_;
+  std::vector<std::shared_ptr<const FormulaProgram>> programs_;
   std::optional<size_t> residual_;
   std::vector<float> biases_;
   std::vector<float> slopes_;

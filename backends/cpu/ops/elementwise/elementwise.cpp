@@ -7,19 +7,10 @@
 #include "ops/normalization/normalization.h"
 #include "tensor/elements.h"
 
-// Activations, broadcasting arithmetic and BatchNormalization, in any layout.
+// Chains of float32 functions of one or two values, and BatchNormalization, in any layout.
 
 namespace graphopt::cpu {
 namespace {
-
-/// A plain operand serves in any region if its channels are neighbours, or if it has just one.
-bool may_stay_plain(const ir::Type& operand, const ir::Type& result) {
-  const ir::Dims& dims = operand.dims();
-  const size_t spatial = result.rank() - 2;
-  if (dims.size() <= spatial) return true;
-  const auto channels = dims.end() - spatial - 1;
-  return *channels == 1 || product(channels + 1, dims.end()) == 1;
-}
 
 class ElementwiseKernel final : public target::Kernel {
  public:
@@ -88,18 +79,7 @@ std::optional<LayoutOffer> offer_elementwise(const Node& node, Layout region,
   if (result.element() != ElementType::Float32 || !fills_layout(result, region)) return std::nullopt;
   if (is_fixed_batch_norm(node)) return offer_through(node, region);
   const auto steps = all_steps(node);
-  if (!steps) return std::nullopt;
-
-  LayoutOffer offer = offer_through(node, region);
-  if (region == Layout::Plain) return offer;
-  for (const size_t i : operand_inputs(*steps)) {
-    const ir::Value& operand = *node.input(i);
-    const bool can_join = operand.type().rank() == result.rank() && operand.dims()[1] == result.dims()[1];
-    const bool stays = may_stay_plain(operand.type(), result) && (operand.constant() || !can_join);
-    if (!stays && !can_join) return std::nullopt;
-    offer.inputs[i] = stays ? Layout::Plain : region;
-  }
-  return offer;
+  return steps ? offer_broadcasting(node, region, operand_inputs(*steps)) : std::nullopt;
 }
 
 }  // namespace

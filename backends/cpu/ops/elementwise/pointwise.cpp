@@ -4,6 +4,8 @@
 #include <cmath>
 #include <span>
 
+#include "cpu/ops/elementwise/tracing.h"
+#include "cpu/select/processor.h"
 #include "ir/fused.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
@@ -28,10 +30,12 @@ std::optional<Function> power_of(const ir::Value* exponent) {
   return number == 3 ? std::optional(Function{Kind::Cube}) : std::nullopt;
 }
 
+/// The ops whose time matters most have a microkernel of their own, which works in registers.
 std::optional<Function> function_of(const ir::Op& op, InputValues inputs) {
   if (op.is<ops::Relu>()) return Function{Kind::Relu};
   if (op.is<ops::Sigmoid>()) return Function{Kind::Sigmoid};
   if (op.is<ops::Tanh>()) return Function{Kind::Tanh};
+  if (op.is<ops::Mish>()) return Function{Kind::Mish};
   if (op.is<ops::HardSwish>()) return Function{Kind::HardSwish, 1.0F / 6, 0.5F};
   if (const auto* leaky = op.as<ops::LeakyRelu>()) return Function{Kind::LeakyRelu, leaky->alpha};
   if (const auto* elu = op.as<ops::Elu>()) return Function{Kind::Elu, elu->alpha};
@@ -67,6 +71,49 @@ std::optional<Function> function_of(const ir::Op& op, InputValues inputs) {
   return std::nullopt;
 }
 
+/// Any other op, from its formula. A single constant becomes part of that, and one more input may remain.
+std::optional<PointwiseStep> formula_step(const ir::Op& op, InputValues inputs, size_t running,
+                                          ir::Exactness exactness) {
+  const ops::FormulaOp* traceable = ops::as_formula_op(op);
+  if (traceable == nullptr || !op.signature().input(running).is_data) return std::nullopt;
+  SmallVector<size_t, 3> variables;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (i != running && (inputs[i] == nullptr || number_in(inputs[i]))) continue;
+    if (i != running && inputs[i]->type().element() != ElementType::Float32) return std::nullopt;
+    variables.push_back(i);
+  }
+  if (variables.size() > 2) return std::nullopt;
+
+  const ops::Formula traced = ops::Formula::trace([&](ops::Formula& formula) {
+    const auto term_of = [&](size_t i) {
+      if (std::ranges::count(variables, i) > 0) return formula.input(i, ElementType::Float32);
+      if (inputs[i] == nullptr) return ops::Term();
+      return formula.constant(read_scalar<double>(inputs[i]->constant()->tensor()),
+                              inputs[i]->type().element());
+    };
+    return trace_for_cpu(*traceable, inputs, term_of, exactness);
+  });
+  if (traced[traced.last()].type != ElementType::Float32) return std::nullopt;
+  auto compiled = FormulaProgram::compile(traced, exactness == ir::Exactness::Full);
+  if (!compiled) return std::nullopt;
+  const auto program = std::make_shared<const FormulaProgram>(*std::move(compiled));
+  const Function function{.kind = variables.size() == 1 ? Kind::UnaryFormula : Kind::BinaryFormula,
+                          .program = program.get()};
+  const bool operand_first = variables.front() != running;
+  return PointwiseStep{function, operand_first ? variables.front() : variables.back(), operand_first,
+                       program};
+}
+
+std::optional<PointwiseStep> own_step(const ir::Op& op, InputValues inputs, size_t running,
+                                      ir::Exactness exactness) {
+  auto function = function_of(op, inputs);
+  if (!function) return formula_step(op, inputs, running, exactness);
+  if (function->kind == Kind::Sigmoid && exactness != ir::Exactness::None) function->alpha = 1;
+  if (function->is_binary())
+    return PointwiseStep{*function, 1 - running, running == 1 && !op.traits().commutative};
+  return running == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;
+}
+
 bool epilogue_has_operands(const ir::Node& node) {
   return std::ranges::any_of(epilogue_of(node.op()), [](const auto& step) { return step.input_count > 1; });
 }
@@ -79,20 +126,18 @@ std::optional<float> number_in(const ir::Value* value) {
 }
 
 double fma_cycles_of(const Function& function) {
-  constexpr Kind kExponential[] = {Kind::Elu,     Kind::Sigmoid,  Kind::Swish, Kind::Tanh,
-                                   Kind::GeluErf, Kind::GeluTanh, Kind::Exp,   Kind::Erf};
+  if (function.program != nullptr)
+    return function.program->fma_cycles_per_element() * static_cast<double>(processor().lanes);
+  constexpr Kind kExponential[] = {Kind::Mish,    Kind::Elu,      Kind::Sigmoid, Kind::Swish, Kind::Tanh,
+                                   Kind::GeluErf, Kind::GeluTanh, Kind::Exp,     Kind::Erf};
   return std::ranges::count(kExponential, function.kind) > 0 ? 18 : 2;
 }
 
 std::optional<PointwiseStep> step_of(const ir::Node& node, const ir::EpilogueStep& step) {
-  auto function = function_of(*step.op, node.inputs().subspan(step.first_input, step.input_count));
-  if (!function) return std::nullopt;
-  if (function->kind == Kind::Sigmoid && node.exactness != ir::Exactness::None) function->alpha = 1;
-  if (function->is_binary()) {
-    return PointwiseStep{*function, step.first_input + 1 - step.running_input,
-                         step.running_input == 1 && !step.op->traits().commutative};
-  }
-  return step.running_input == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;
+  auto found = own_step(*step.op, node.inputs().subspan(step.first_input, step.input_count),
+                        step.running_input, node.exactness);
+  if (found && found->function.is_binary()) found->operand += step.first_input;
+  return found;
 }
 
 bool is_widened_by_epilogue(const ir::Node& node) {

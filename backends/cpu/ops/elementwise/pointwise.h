@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct PointwiseStep {
   /// For a function of two values: the node's input that is the other one, and whether it comes first.
   size_t operand = 0;
   bool operand_first = false;
+
+  /// Owns the function's program, if it has one.
+  std::shared_ptr<const FormulaProgram> program;
 };
 
 /// The value of a constant with one element.

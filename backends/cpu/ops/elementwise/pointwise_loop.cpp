@@ -1,6 +1,7 @@
 #include "cpu/ops/elementwise/pointwise_loop.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/rounding.h"
 #include "cpu/ops/common/tasks.h"
@@ -8,29 +9,6 @@
 #include "platform/memory.h"
 
 namespace graphopt::cpu {
-namespace {
-
-/// How far a plain operand moves along each physical axis of the result.
-PerAxis plain_strides_within(std::span<const int64_t> extents, std::span<const int64_t> own_strides,
-                             const ir::Type& result) {
-  PerAxis strides = broadcasting_strides(extents, result.rank(), own_strides);
-  if (result.layout() == Layout::ChannelsLast) {
-    std::rotate(strides.begin() + 1, strides.begin() + 2, strides.end());
-  } else if (result.layout() != Layout::Plain) {
-    const int64_t channel = strides[1];
-    strides.push_back(channel);
-    strides[1] *= block_size(result.layout());
-  }
-  return strides;
-}
-
-}  // namespace
-
-bool gains_from_strides(const ir::Type& result) {
-  constexpr int64_t kShortestRow = 16;
-  return result.layout() == Layout::Plain && result.rank() > 0 &&
-         (!result.dims().back().is_static() || result.dims().back().at_least(kShortestRow));
-}
 
 PointwiseLoop::PointwiseLoop(std::vector<Operand> operands, std::vector<PointwiseStep> steps)
     : operands_(std::move(operands)), steps_(std::move(steps)) {
@@ -76,10 +54,8 @@ LoopNest PointwiseLoop::nest(const Operands& operands) const {
       strides.push_back(plain_strides_within(operand.own.shape(), {}, result));
     } else if (operand.is_result) {
       strides.push_back(broadcasting_strides(shape, shape.size()));
-    } else if (const ir::Type& type = operands.input(operand.input); type.layout() == Layout::Plain) {
-      strides.push_back(plain_strides_within(logical_extents(type), operands.strides(operand.input), result));
     } else {
-      strides.push_back(broadcasting_strides(physical_extents(type), shape.size()));
+      strides.push_back(input_strides_within(operands, operand.input));
     }
   }
   LoopNest nest(shape, strides);
@@ -102,36 +78,36 @@ Phase PointwiseLoop::phase(const Operands& operands, int threads) const {
 }
 
 void PointwiseLoop::run(const KernelCall& call, const LoopNest& nest, size_t position, size_t end) const {
-  const size_t columns = nest.columns();
-  while (position < end) {
-    const size_t room = std::min(end - position, kTileElements);
-    const size_t width = std::min(room, columns - position % columns);
-    const size_t rows =
-        width < columns ? 1 : std::min(room / columns, nest.rows() - position / columns % nest.rows());
-    run_tile(call, nest, position, rows, width);
-    position += rows * width;
-  }
+  for (; has_short_rows(nest) && position < end; position += kTileElements)
+    run_tile(call, nest, position, 1, std::min(end - position, kTileElements));
+  for_each_tile(nest, position, end, kTileElements,
+                [&](size_t first, size_t rows, size_t width) { run_tile(call, nest, first, rows, width); });
 }
 
 void PointwiseLoop::run_tile(const KernelCall& call, const LoopNest& nest, size_t position, size_t rows,
                              size_t width) const {
-  const auto read = [&](size_t index) {
+  std::array<std::array<float, kTileElements>, 2> copies;  // Of short rows.
+  const auto read = [&](size_t index, float* copy) {
     const Operand& operand = operands_[index];
     const float* data = operand.own         ? operand.own.data<float>()
                         : operand.is_result ? call.output<float>()
                                             : call.input<float>(operand.input);
-    return Rows{data + nest.offset(index, position), nest.row_step(index), nest.column_step(index)};
+    if (!has_short_rows(nest))
+      return Rows{data + nest.offset(index, position), nest.row_step(index), nest.column_step(index)};
+    const ElementRows row = joined_rows(nest, index, reinterpret_cast<const std::byte*>(data), sizeof(float),
+                                        position, width, reinterpret_cast<std::byte*>(copy));
+    return Rows{reinterpret_cast<const float*>(row.data), 0, row.column_step};
   };
   float* result = call.output<float>() + position;
-  Rows running = read(0);
-  // With free sizes, a later step may turn out to widen the rows. A microkernel needs one whole operand.
-  if (width > 1 && running.column_step == 0 && nest.column_step(steps_[0].operand) == 0) {
-    for (size_t row = 0; row < rows; ++row)
-      std::fill_n(result + row * width, width, running.data[row * running.row_step]);
-    running = {result, width, 1};
-  }
+  Rows running = read(0, copies[0].data());
   for (const PointwiseStep& step : steps_) {
-    const Rows other = step.function.is_binary() ? read(step.operand) : running;
+    const Rows other = step.function.is_binary() ? read(step.operand, copies[1].data()) : running;
+    // With free sizes, a later step may turn out to widen the rows. A microkernel needs one whole operand.
+    if (width > 1 && running.column_step == 0 && other.column_step == 0) {
+      for (size_t row = 0; row < rows; ++row)
+        std::fill_n(result + row * width, width, running.data[row * running.row_step]);
+      running = {result, width, 1};
+    }
     apply(step.function, step.operand_first ? other : running, step.operand_first ? running : other, result,
           rows, width);
     running = {result, width, 1};

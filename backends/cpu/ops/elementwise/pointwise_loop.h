@@ -3,14 +3,11 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/ops/common/loop_nest.h"
+#include "cpu/ops/elementwise/broadcasting.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/registry.h"
 
 namespace graphopt::cpu {
-
-/// Whether an elementwise kernel should read windows in place. Short rows are quicker to copy together first.
-bool gains_from_strides(const ir::Type& result);
 
 /// Applies a list of steps to operand 0 and writes the call's output, one tile at a time. The operands
 /// broadcast to the output by the extents of each run.

@@ -138,6 +138,7 @@ bool take_epilogue(Problem& problem, const Node& node) {
   auto int8_steps = Int8Steps::of(node, rest);
   if (!int8_steps || !spec.take(node, steps, {}, EqualSizes::CheckedInBind)) return false;
   problem.activations = spec.activations;
+  problem.programs = spec.programs;
   problem.residual = spec.residual;
   problem.int8_steps = *std::move(int8_steps);
   return true;

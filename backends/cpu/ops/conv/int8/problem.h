@@ -48,6 +48,7 @@ struct Problem : ConvShape {
   std::optional<size_t> input_zero_point;
 
   Activations activations;
+  std::vector<std::shared_ptr<const FormulaProgram>> programs;  ///< Of the activations.
   std::optional<size_t> residual;
   std::optional<U8QuantParams> residual_params;
   std::optional<U8QuantParams> output_params;

@@ -1,0 +1,92 @@
+#include "cpu/microkernels/formula/program.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+namespace graphopt::cpu {
+namespace {
+
+/// Consecutive elements of the result.
+struct Block {
+  size_t row;
+  size_t column;
+  size_t columns;  ///< Of a whole row.
+  size_t count;
+  size_t padded;  ///< To whole vectors.
+};
+
+/// Fills a vector with one element.
+void repeat(const std::byte* element, size_t bytes, std::byte* vector) {
+  with_word_of(bytes, [&]<class Word>(Word word) {
+    std::memcpy(&word, element, sizeof(word));
+    std::fill_n(reinterpret_cast<Word*>(vector), kMostVectorBytes / sizeof(word), word);
+  });
+}
+
+/// An input's elements for a block: in place if they lie in order, and otherwise gathered in the buffer.
+ElementStream staged(ElementRows input, size_t bytes, const Block& block, std::byte* buffer) {
+  input.data += block.row * input.row_step * bytes;
+  const std::byte* first = input.data + block.column * input.column_step * bytes;
+  if (block.column + block.count <= block.columns || input.are_regular(block.columns)) {
+    if (input.column_step == 0) {
+      repeat(first, bytes, buffer);
+      return {buffer, 0};
+    }
+    if (block.count == block.padded) return {first, 1};
+  }
+  gather_rows(input, bytes, block.columns, block.column, block.count, buffer);
+  // A real element cannot cause an error, or a slow path, that the block does not have anyway.
+  const size_t padding = block.padded - block.count;
+  if (padding > 0) gather_rows({first, 0, 0}, bytes, padding, 0, padding, buffer + block.count * bytes);
+  return {buffer, 1};
+}
+
+}  // namespace
+
+double FormulaProgram::fma_cycles_per_element() const {
+  double cycles = 0;
+  for (const Step& step : steps_) cycles += step.loop.fma_cycles / static_cast<double>(step.loop.lanes);
+  return cycles;
+}
+
+bool FormulaProgram::is_vectorized() const {
+  return std::ranges::all_of(steps_, [](const Step& step) { return step.loop.lanes > 1; });
+}
+
+void FormulaProgram::run(std::span<const ElementRows> inputs, std::byte* result, size_t rows,
+                         size_t columns) const {
+  alignas(kMostVectorBytes) std::array<std::array<std::byte, kBufferBytes>, kMostBuffers> buffers;
+  std::array<ElementStream, kMostValues> values;
+  for (const Constant& constant : constants_) values[constant.value] = {constant.lanes.data(), 0};
+  for (const Step& step : steps_) values[step.value] = {buffers[step.buffer].data(), 1};
+
+  // One step that reads its inputs in place needs no buffer, so its blocks may have any size.
+  const auto is_regular = [&](const ElementRows& input) { return rows == 1 || input.are_regular(columns); };
+  const size_t most = steps_.size() == 1 && std::ranges::all_of(inputs, is_regular) ? SIZE_MAX : block_;
+
+  Block block{.row = 0, .column = 0, .columns = columns};
+  for (size_t left = rows * columns; left > 0; left -= block.count) {
+    // Only the last few elements are padded.
+    block.count = left < lanes_ ? left : std::min(left & ~(lanes_ - 1), most);
+    block.padded = std::max(block.count, lanes_);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      values[i] = staged(inputs[i], input_bytes_[i], block, buffers[i].data());
+
+    const bool is_whole = block.count == block.padded;
+    for (const Step& step : steps_) {
+      const auto [a, b, c, d] = step.operands;
+      std::byte* target = is_whole && &step == &steps_.back() ? result : buffers[step.buffer].data();
+      step.loop.run({step.primitive, {values[a], values[b], values[c], values[d]}, target, block.padded});
+    }
+    if (!is_whole) std::memcpy(result, buffers[steps_.back().buffer].data(), block.count * result_bytes_);
+
+    result += block.count * result_bytes_;
+    block.column += block.count;
+    if (block.column < columns) continue;
+    block.row += block.column / columns;
+    block.column %= columns;
+  }
+}
+
+}  // namespace graphopt::cpu
