@@ -1,6 +1,8 @@
 #include "target/host_executable.h"
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
 #include <optional>
 
 #include <absl/cleanup/cleanup.h>
@@ -9,7 +11,9 @@
 #include "platform/interruption.h"
 #include "target/tasks.h"
 #include "tensor/elements.h"
+#include "threading/synchronization_cost.h"
 #include "threading/ticket.h"
+#include "threading/workers.h"
 
 namespace graphopt::target {
 namespace {
@@ -19,6 +23,21 @@ constexpr size_t kPrefetchDistance = 4;
 // Kernels write only to outputs and scratch, so one table of addresses can serve for read-only memory too.
 std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.raw_data()));
+}
+
+/// Copies a result that no step has computed in the caller's tensor, such as a view of an input.
+void deliver(const std::byte* result, Tensor& output, StreamContext& stream, int threads) {
+  constexpr double kBytesPerMicrosecond = 15'000;
+  const size_t bytes = output.byte_size();
+  const size_t parts = threads_worth(static_cast<double>(bytes) / kBytesPerMicrosecond, threads);
+  const auto* given = static_cast<const std::byte*>(output.raw_data());
+  if (parts <= 1 || !output.is_on_host() ||
+      (std::less()(result, given + bytes) && std::less()(given, result + bytes)))
+    return stream.copy(Tensor::view(output.type(), result, output.shape()), output);
+  auto* to = static_cast<std::byte*>(output.mutable_raw_data());
+  Workers(static_cast<int>(parts)).split(bytes, 1, [&](size_t begin, size_t end) {
+    std::memcpy(to + begin, result + begin, end - begin);
+  });
 }
 
 }  // namespace
@@ -222,8 +241,7 @@ void HostBindings::finish(const Invocation& call) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     Tensor& output = call.outputs[i];
     std::byte* result = address(plan_.results[i]);
-    if (output.raw_data() != result)
-      call.stream.copy(Tensor::view(output.type(), result, output.shape()), output);
+    if (output.raw_data() != result) deliver(result, output, call.stream, plan_.threads);
   }
   release_copies();
   finished_version_ = binding_.version();

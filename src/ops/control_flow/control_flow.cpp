@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/new_results.h"
 #include "ir/run_value.h"
 #include "ops/common/axes.h"
 #include "ops/control_flow/bodies.h"
@@ -34,7 +35,7 @@ const Type& type_of(const ir::Fact* input) {
 }
 
 template <class Self, size_t kBodies>
-struct Control : Definition<Self, ir::ControlOp> {
+struct Control : Definition<Self, ir::ControlOp>, ir::GivesNewResults {
   static Signature describe() {
     return {.inputs = Self::operands(),
             .variadic = true,
@@ -77,6 +78,10 @@ struct If : Control<If, 2> {
       const Type type = common_type(chosen[i].value->type(), otherwise[i].value->type());
       inference.set_type(outer.seen_from_outside(type), i);
     }
+  }
+
+  bool is_new(size_t output, size_t /*input_count*/, BodyResults is_new_in) const override {
+    return is_new_in(0, output) && is_new_in(1, output);
   }
 
   const Graph* certain_body(ir::Facts inputs) const override {
@@ -157,6 +162,10 @@ struct Loop : Control<Loop, 1> {
     return inputs - 2 - captures;
   }
 
+  bool is_new(size_t output, size_t input_count, BodyResults /*is_new_in*/) const override {
+    return output >= carried(input_count);
+  }
+
   std::vector<Graph> fit_bodies(ir::Facts inputs) const override {
     const size_t count = carried(inputs.size());
     BodyInputs given{
@@ -233,6 +242,10 @@ struct Scan : Control<Scan, 1> {
     if (walked < 1 || captures < 0 || walked > static_cast<int64_t>(inputs) - captures)
       fail(ErrorCode::InvalidModel, "it cannot walk along {} of its inputs", walked);
     return inputs - walked - captures;
+  }
+
+  bool is_new(size_t output, size_t input_count, BodyResults /*is_new_in*/) const override {
+    return output >= carried(input_count);
   }
 
   /// What the body sees of the `index`th tensor that is walked along.

@@ -1,8 +1,12 @@
 #include "ops/sequence/sequence.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 
+#include "ir/new_results.h"
 #include "ir/run_value.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/movement.h"
@@ -33,10 +37,73 @@ size_t position_in(const Sequence& sequence, int64_t index) {
 
 int64_t index_in(const RunValue& scalar) { return read_scalar<int64_t>(scalar.tensor()); }
 
+/// Equally spaced rows within a tensor, in elements.
+struct SpacedRows {
+  size_t first;
+  size_t step;
+};
+
+template <size_t kBytes>
+void copy_short_rows(const std::byte* from, size_t from_step, std::byte* to, size_t to_step, size_t rows) {
+  for (size_t row = 0; row < rows; ++row) std::memcpy(to + row * to_step, from + row * from_step, kBytes);
+}
+
+void copy_rows(const Tensor& from, SpacedRows source, Tensor& to, SpacedRows target, size_t rows,
+               size_t length) {
+  const size_t width = from.type() == ElementType::String ? 0 : bit_width(from.type()) / 8;
+  if (width == 0 || length == 0) {
+    for (size_t row = 0; row < rows; ++row)
+      copy_elements(from, source.first + row * source.step, to, target.first + row * target.step, length);
+    return;
+  }
+  const auto* input = static_cast<const std::byte*>(from.raw_data()) + source.first * width;
+  auto* output = static_cast<std::byte*>(to.mutable_raw_data()) + target.first * width;
+  const size_t bytes = length * width;
+  constexpr std::array kByPowerOfTwo{copy_short_rows<1>, copy_short_rows<2>, copy_short_rows<4>,
+                                     copy_short_rows<8>, copy_short_rows<16>};
+  if (const size_t power = std::countr_zero(bytes);
+      std::has_single_bit(bytes) && power < kByPowerOfTwo.size())
+    return kByPowerOfTwo[power](input, source.step * width, output, target.step * width, rows);
+  for (size_t row = 0; row < rows; ++row)
+    std::memcpy(output + row * target.step * width, input + row * source.step * width, bytes);
+}
+
+/// Each row of the result, which begins at `axis`, takes one row of every tensor.
+Tensor side_by_side(std::span<const Tensor> tensors, Shape shape, size_t axis) {
+  constexpr size_t kRowsInCache = 256;
+  Tensor result = Tensor::uninitialized(tensors.front().type(), std::move(shape));
+  if (result.size() == 0) return result;
+  const size_t rows = split_at(result.shape(), axis).outer;
+  const size_t step = result.size() / rows;
+  for (size_t row = 0; row < rows; row += kRowsInCache) {
+    size_t first = row * step;
+    for (const Tensor& tensor : tensors) {
+      check_interruption();
+      const size_t length = tensor.size() / rows;
+      copy_rows(tensor, {row * length, length}, result, {first, step}, std::min(kRowsInCache, rows - row),
+                length);
+      first += length;
+    }
+  }
+  return result;
+}
+
 Tensor joined(std::span<const Tensor> tensors, int64_t axis) {
   Concat concat;
   concat.axis = axis;
-  return ir::evaluate(concat, tensors, 1)[0];
+  Shape shape = ir::infer_from_tensors(concat, tensors, 1)[0].shape();
+  const size_t along = concat.resolved_axis(shape.size());
+  return side_by_side(tensors, std::move(shape), along);
+}
+
+/// As stretch_of(), but a view where the part is contiguous. No op writes to its inputs.
+Tensor shared_stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape) {
+  const size_t width = tensor.type() == ElementType::String ? 0 : bit_width(tensor.type()) / 8;
+  if (width == 0 || tensor.size() == 0 || split_at(tensor.shape(), axis).outer > 1)
+    return stretch_of(tensor, axis, first, std::move(shape));
+  const size_t offset = first * split_at(tensor.shape(), axis).inner * width;
+  return Tensor::view(tensor.type(), static_cast<const std::byte*>(tensor.raw_data()) + offset,
+                      std::move(shape), std::make_shared<const Tensor>(tensor));
 }
 
 /// An op whose result is of the kind `kResult`, with the element type that result_type() gives.
@@ -102,13 +169,16 @@ struct SequenceLength : Giving<SequenceLength, ValueKind::Tensor> {
   }
 };
 
-struct ConcatFromSequence : Giving<ConcatFromSequence, ValueKind::Tensor> {
+struct ConcatFromSequence : Giving<ConcatFromSequence, ValueKind::Tensor>, ir::GivesNewResults {
   static constexpr std::string_view kName = "ConcatFromSequence";
   int64_t axis = 0;
   bool new_axis = false;
 
   Fields fields() { return {{"axis", axis}, {"new_axis", new_axis}}; }
   static std::vector<ir::Operand> operands() { return {kSequence}; }
+  bool is_new(size_t /*output*/, size_t /*input_count*/, BodyResults /*is_new_in*/) const override {
+    return true;
+  }
   Tensor apply(AnyInputs inputs) const {
     const std::vector<Tensor> tensors = inputs[0].sequence().tensors();
     if (tensors.empty()) fail(ErrorCode::InvalidInput, "the sequence is empty");
@@ -134,7 +204,7 @@ struct SplitToSequence : Giving<SplitToSequence, ValueKind::Sequence> {
       check_interruption();
       Shape shape = x.shape();
       shape[cut] = size;
-      parts.push_back(keep_dims || has(inputs, 1) ? stretch_of(x, cut, first, std::move(shape))
+      parts.push_back(keep_dims || has(inputs, 1) ? shared_stretch_of(x, cut, first, std::move(shape))
                                                   : slice_at(x, cut, first));
       first += size;
     }
@@ -207,15 +277,7 @@ Tensor stacked(std::span<const Tensor> tensors, int64_t axis) {
   ir::check_rank(shape.size() + 1);
   const size_t added = resolve_axis(axis, shape.size() + 1);
   shape.insert(shape.begin() + static_cast<int64_t>(added), std::ssize(tensors));
-  Tensor stack = Tensor::uninitialized(first.type(), shape);
-  if (stack.size() == 0) return stack;
-  const auto [outer, length, inner] = split_at(shape, added);
-  for (int64_t position = 0; position < length; ++position) {
-    check_interruption();
-    for (int64_t i = 0; i < outer; ++i)
-      copy_elements(tensors[position], i * inner, stack, (i * length + position) * inner, inner);
-  }
-  return stack;
+  return side_by_side(tensors, std::move(shape), added);
 }
 
 Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape) {
@@ -223,14 +285,15 @@ Tensor stretch_of(const Tensor& tensor, size_t axis, int64_t first, Shape shape)
   if (part.size() == 0) return part;
   const auto [outer, length, inner] = split_at(tensor.shape(), axis);
   const size_t row = part.size() / outer;
-  for (int64_t i = 0; i < outer; ++i) copy_elements(tensor, (i * length + first) * inner, part, i * row, row);
+  copy_rows(tensor, {static_cast<size_t>(first * inner), static_cast<size_t>(length * inner)}, part, {0, row},
+            outer, row);
   return part;
 }
 
 Tensor slice_at(const Tensor& tensor, size_t axis, int64_t position) {
   Shape shape = tensor.shape();
   shape.erase(shape.begin() + static_cast<int64_t>(axis));
-  return stretch_of(tensor, axis, position, std::move(shape));
+  return shared_stretch_of(tensor, axis, position, std::move(shape));
 }
 
 Ints sequence_parts(int64_t length, const Tensor& split) {

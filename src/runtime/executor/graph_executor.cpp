@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "compile/partitioner.h"
 #include "compile/step_report.h"
+#include "ir/new_results.h"
 #include "runtime/reports/profiler.h"
 #include "target/host_executable.h"
 #include "target/self_sizing_kernel.h"
@@ -56,6 +57,14 @@ struct GraphExecutor::Part {
   const ir::ValueOp* value_op = nullptr;
   std::unique_ptr<const target::SelfSizingKernel> kernel;
   size_t first_body = 0;
+
+  bool gives_new_tensor(size_t output, std::span<const std::unique_ptr<GraphExecutor>> bodies) const {
+    if (subgraph || kernel) return true;
+    const auto* op = dynamic_cast<const ir::GivesNewResults*>(value_op);
+    return op != nullptr && op->is_new(output, inputs.size(), [&](size_t body, size_t result) {
+      return bodies[first_body + body]->is_unshared(result);
+    });
+  }
 };
 
 /// The values of one run. A body keeps its state from one iteration to the next, so that little is allocated.
@@ -219,9 +228,9 @@ GraphExecutor::GraphExecutor(const ir::Graph& graph, const CompileContext& conte
   std::vector<bool> is_unshared(slots_.size());
   for (Part& part : parts_) {
     for (const size_t slot : part.inputs) last_users[slot] = &part;
-    for (const size_t slot : part.outputs) {
-      last_users[slot] = &part;
-      is_unshared[slot] = part.subgraph || part.kernel;
+    for (size_t i = 0; i < part.outputs.size(); ++i) {
+      last_users[part.outputs[i]] = &part;
+      is_unshared[part.outputs[i]] = part.gives_new_tensor(i, bodies_);
     }
   }
   for (Result& result : results_) {
