@@ -19,28 +19,25 @@ Values rotary_embedding(Translation& node) {
   Value* turned = stated > 0 ? node.constant(Ints{stated}) : size;
   const auto number = [&](int64_t value) { return node.constant(Ints{value}); };
   Value* half = node("Div", {turned, number(2)});
-  const auto slice = [&](Value* value, Value* from, Value* to, int64_t step = 1) {
-    return node("Slice", {value, from, to, number(-1), number(step)});
+  const auto slice = [&](Value* value, Value* from, Value* to) {
+    return node("Slice", {value, from, to, number(-1)});
   };
+  const int64_t pair_axis = is_interleaved ? -1 : -2;
   const auto table = [&](Value* angles) {
     if (Value* positions = node.optional_input(3)) angles = node("Gather", {angles, positions});
-    return node.unsqueeze(slice(angles, number(0), half), is_split ? Ints{-3} : Ints{-4, -2});
+    return node.unsqueeze(slice(angles, number(0), half),
+                          is_split ? Ints{-4, pair_axis} : Ints{-5, -3, pair_axis});
   };
 
-  Value* cosine = table(node.input(1));
-  Value* sine = table(node.input(2));
-  Value* first = is_interleaved ? slice(heads, number(0), turned, 2) : slice(heads, number(0), half);
-  Value* second = is_interleaved ? slice(heads, number(1), turned, 2) : slice(heads, half, turned);
-  Values parts{node("Sub", {node("Mul", {cosine, first}), node("Mul", {sine, second})}),
-               node("Add", {node("Mul", {sine, first}), node("Mul", {cosine, second})})};
-  const Attributes last_axis{{"axis", int64_t{-1}}};
-  if (is_interleaved) {
-    Value* pairs =
-        node("Concat", {node.unsqueeze(parts[0], {-1}), node.unsqueeze(parts[1], {-1})}, last_axis);
-    parts = {node.reshape(pairs, node.list({node("Shape", {heads}, {{"end", int64_t{-1}}}), turned}))};
-  }
-  if (stated > 0) parts.push_back(slice(heads, turned, size));
-  return {node.reshape_like(node("Concat", parts, last_axis), x)};
+  Value* rows = node("Shape", {heads}, {{"end", int64_t{-1}}});
+  Value* points =
+      node.reshape(stated > 0 ? slice(heads, number(0), turned) : heads,
+                   is_interleaved ? node.list({rows, half, number(2)}) : node.list({rows, number(2), half}));
+  Value* rotated =
+      node("Rotate", {points, table(node.input(1)), table(node.input(2))}, {{"axis", pair_axis}});
+  Value* result = node.reshape(rotated, node.list({rows, turned}));
+  if (stated > 0) result = node("Concat", {result, slice(heads, turned, size)}, {{"axis", int64_t{-1}}});
+  return node.reshape_like(result, x);
 }
 
 /// One position of LinearAttention. Its state is [batch, heads, key size, value size]; the others are rows,

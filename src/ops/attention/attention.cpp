@@ -1,5 +1,6 @@
 #include "ops/attention/attention.h"
 
+#include "ops/attention/rotation.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/arithmetic.h"
@@ -207,6 +208,6 @@ Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
   return build.add(Reshape(), {moved, build.list(result_shape_)});
 }
 
-void add_attention_ops(Registry& registry) { registry.add<Attention>(); }
+void add_attention_ops(Registry& registry) { registry.add<Attention, Rotate>(); }
 
 }  // namespace graphopt::ops
