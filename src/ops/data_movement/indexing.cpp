@@ -1,7 +1,6 @@
 #include "ops/data_movement/indexing.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
@@ -100,125 +99,6 @@ void scatter(const Tensor& data, const Places& places, const Tensor& updates, Me
   });
 }
 
-struct ScatterElements : Definition<ScatterElements> {
-  static constexpr std::string_view kName = "ScatterElements";
-  int64_t axis = 0;
-  Merge merge = Merge::Replace;
-
-  Fields fields() { return {{"axis", axis}, {"reduction", merge, kMerges}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices, kData}}; }
-
-  void infer(Inference& inference) const override {
-    resolve_axis(axis, inference.rank(0));
-    check_element_indices(inference, axis);
-    inference.require_dims(2, inference.dims(1));
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    scatter(inputs[0], element_places(inputs[0].shape(), inputs[1], axis), inputs[2], merge, outputs[0]);
-  }
-};
-
-/// Writes an update into a cache, at a position along `axis` that each batch entry has for itself.
-struct TensorScatter : Definition<TensorScatter> {
-  static constexpr std::string_view kName = "TensorScatter";
-  enum class Mode : uint8_t { Linear, Circular };
-  static constexpr std::array<std::string_view, 2> kModes{"linear", "circular"};
-  int64_t axis = -2;
-  Mode mode = Mode::Linear;
-
-  Fields fields() { return {{"axis", axis}, {"mode", mode, kModes}}; }
-  static Signature describe() { return {.inputs = {kData, kData, kIndices.optional()}}; }
-
-  void infer(Inference& inference) const override {
-    Dims update = inference.dims(0);
-    const size_t along = resolve_axis(axis, update.size());
-    if (along == 0) inference.reject("its axis cannot be the batch");
-    update[along] = Dim::unknown();
-    inference.require_dims(1, update);
-    inference.require_dims(2, {update[0]});
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape& shape = inputs[0].shape();
-    const size_t along = resolve_axis(axis, shape.size());
-    const auto [outer, capacity, inner] = split_at(shape, along);
-    const int64_t length = inputs[1].shape()[along];
-    const Ints firsts = inputs[2] ? read_elements<int64_t>(inputs[2]) : Ints(shape[0]);
-    Places places{{}, inner};
-    for (int64_t row = 0; row < outer; ++row) {
-      const int64_t first = firsts[row / (outer / shape[0])];
-      if (first < 0 || (mode == Mode::Linear && first > capacity - length))
-        fail(ErrorCode::InvalidInput, "{} entries at the index {} are out of range for the size {}", length,
-             first, capacity);
-      for (int64_t i = 0; i < length; ++i)
-        places.starts.push_back((row * capacity + (first % capacity + i) % capacity) * inner);
-    }
-    scatter(inputs[0], places, inputs[1], Merge::Replace, outputs[0]);
-  }
-};
-
-/// Inputs: the indices, the depth, and the values for off and on. An index out of range is off everywhere.
-struct OneHot : Definition<OneHot> {
-  static constexpr std::string_view kName = "OneHot";
-  static constexpr ir::Operand kAnyNumbers{.types = ir::TypeClass::Numeric};
-  int64_t axis = -1;
-
-  Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kAnyNumbers, kAnyNumbers.deciding_shape(), kData}}; }
-
-  void infer(Inference& inference) const override {
-    inference.require_dims(2, {2});
-    Dims dims = inference.dims(0);
-    dims.insert(dims.begin() + static_cast<int64_t>(resolve_axis(axis, dims.size() + 1)),
-                inference.size_in(1));
-    inference.set_dims(std::move(dims));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape& shape = outputs[0].shape();
-    const auto [outer, depth, inner] = split_at(shape, resolve_axis(axis, shape.size()));
-    const Ints indices = read_elements<int64_t>(inputs[0]);
-    for (int64_t i = 0; i < outer * depth * inner; ++i) {
-      const int64_t index = indices[i / inner / depth * inner + i % inner];
-      const int64_t position = i / inner % depth;
-      copy_elements(inputs[2], index == position || index == position - depth ? 1 : 0, outputs[0], i);
-    }
-  }
-};
-
-/// Reverses the first entries along the time axis: as many as input 1 gives for each batch entry.
-struct ReverseSequence : Definition<ReverseSequence> {
-  static constexpr std::string_view kName = "ReverseSequence";
-  int64_t batch_axis = 1;
-  int64_t time_axis = 0;
-
-  Fields fields() { return {{"batch_axis", batch_axis}, {"time_axis", time_axis}}; }
-  static Signature describe() { return {.inputs = {kData, kIndices}}; }
-
-  void infer(Inference& inference) const override {
-    if (inference.rank(0) < 2 || std::min(batch_axis, time_axis) != 0 || std::max(batch_axis, time_axis) != 1)
-      inference.reject("batch and time must be the first two axes");
-    inference.require_dims(1, {inference.dims(0)[batch_axis]});
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const Shape& shape = inputs[0].shape();
-    const Ints lengths = read_elements<int64_t>(inputs[1]);
-    Places places{{}, split_at(shape, 1).inner};
-    for_each_index({shape[0], shape[1]}, [&](const Ints& index) {
-      const int64_t length = checked_length(lengths[index[batch_axis]], shape[time_axis]);
-      Ints source = index;
-      if (index[time_axis] < length) source[time_axis] = length - 1 - index[time_axis];
-      places.starts.push_back((source[0] * shape[1] + source[1]) * places.length);
-    });
-    gather(inputs[0], places, outputs[0]);
-  }
-};
-
 }  // namespace
 
 void GatherElements::infer(Inference& inference) const {
@@ -264,6 +144,87 @@ void Trilu::compute(Inputs inputs, Outputs outputs) const {
     const int64_t first = row * columns + (upper ? edge : 0);
     copy_elements(inputs[0], first, outputs[0], first, upper ? columns - edge : edge);
   }
+}
+
+void ScatterElements::infer(Inference& inference) const {
+  resolve_axis(axis, inference.rank(0));
+  check_element_indices(inference, axis);
+  inference.require_dims(2, inference.dims(1));
+  inference.set_dims(inference.dims(0));
+}
+
+void ScatterElements::compute(Inputs inputs, Outputs outputs) const {
+  scatter(inputs[0], element_places(inputs[0].shape(), inputs[1], axis), inputs[2], merge, outputs[0]);
+}
+
+void TensorScatter::infer(Inference& inference) const {
+  Dims update = inference.dims(0);
+  const size_t along = resolve_axis(axis, update.size());
+  if (along == 0) inference.reject("its axis cannot be the batch");
+  update[along] = Dim::unknown();
+  inference.require_dims(1, update);
+  inference.require_dims(2, {update[0]});
+  inference.set_dims(inference.dims(0));
+}
+
+int64_t TensorScatter::first_position(int64_t index, int64_t length, int64_t capacity) const {
+  if (index < 0 || (mode == Mode::Linear && index > capacity - length))
+    fail(ErrorCode::InvalidInput, "{} entries at the index {} are out of range for the size {}", length,
+         index, capacity);
+  return index % capacity;
+}
+
+void TensorScatter::compute(Inputs inputs, Outputs outputs) const {
+  const Shape& shape = inputs[0].shape();
+  const size_t along = resolve_axis(axis, shape.size());
+  const auto [outer, capacity, inner] = split_at(shape, along);
+  const int64_t length = inputs[1].shape()[along];
+  const Ints firsts = inputs[2] ? read_elements<int64_t>(inputs[2]) : Ints(shape[0]);
+  Places places{{}, inner};
+  for (int64_t row = 0; row < outer; ++row) {
+    const int64_t first = first_position(firsts[row / (outer / shape[0])], length, capacity);
+    for (int64_t i = 0; i < length; ++i)
+      places.starts.push_back((row * capacity + (first + i) % capacity) * inner);
+  }
+  scatter(inputs[0], places, inputs[1], Merge::Replace, outputs[0]);
+}
+
+void OneHot::infer(Inference& inference) const {
+  inference.require_dims(2, {2});
+  Dims dims = inference.dims(0);
+  dims.insert(dims.begin() + static_cast<int64_t>(resolve_axis(axis, dims.size() + 1)), inference.size_in(1));
+  inference.set_dims(std::move(dims));
+}
+
+void OneHot::compute(Inputs inputs, Outputs outputs) const {
+  const Shape& shape = outputs[0].shape();
+  const auto [outer, depth, inner] = split_at(shape, resolve_axis(axis, shape.size()));
+  const Ints indices = read_elements<int64_t>(inputs[0]);
+  for (int64_t i = 0; i < outer * depth * inner; ++i) {
+    const int64_t index = indices[i / inner / depth * inner + i % inner];
+    const int64_t position = i / inner % depth;
+    copy_elements(inputs[2], index == position || index == position - depth ? 1 : 0, outputs[0], i);
+  }
+}
+
+void ReverseSequence::infer(Inference& inference) const {
+  if (inference.rank(0) < 2 || std::min(batch_axis, time_axis) != 0 || std::max(batch_axis, time_axis) != 1)
+    inference.reject("batch and time must be the first two axes");
+  inference.require_dims(1, {inference.dims(0)[batch_axis]});
+  inference.set_dims(inference.dims(0));
+}
+
+void ReverseSequence::compute(Inputs inputs, Outputs outputs) const {
+  const Shape& shape = inputs[0].shape();
+  const Ints lengths = read_elements<int64_t>(inputs[1]);
+  Places places{{}, split_at(shape, 1).inner};
+  for_each_index({shape[0], shape[1]}, [&](const Ints& index) {
+    const int64_t length = checked_length(lengths[index[batch_axis]], shape[time_axis]);
+    Ints source = index;
+    if (index[time_axis] < length) source[time_axis] = length - 1 - index[time_axis];
+    places.starts.push_back((source[0] * shape[1] + source[1]) * places.length);
+  });
+  gather(inputs[0], places, outputs[0]);
 }
 
 void add_indexing_ops(Registry& registry) {

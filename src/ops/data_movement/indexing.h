@@ -44,6 +44,58 @@ struct ScatterNd : Definition<ScatterNd> {
   void compute(Inputs inputs, Outputs outputs) const override;
 };
 
+struct ScatterElements : Definition<ScatterElements> {
+  static constexpr std::string_view kName = "ScatterElements";
+  int64_t axis = 0;
+  Merge merge = Merge::Replace;
+
+  Fields fields() { return {{"axis", axis}, {"reduction", merge, kMerges}}; }
+  static Signature describe() { return {.inputs = {kData, kIndices, kData}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Writes an update into a cache, at a position along `axis` that each batch entry has for itself.
+struct TensorScatter : Definition<TensorScatter> {
+  static constexpr std::string_view kName = "TensorScatter";
+  enum class Mode : uint8_t { Linear, Circular };
+  static constexpr std::array<std::string_view, 2> kModes{"linear", "circular"};
+  int64_t axis = -2;
+  Mode mode = Mode::Linear;
+
+  Fields fields() { return {{"axis", axis}, {"mode", mode, kModes}}; }
+  static Signature describe() { return {.inputs = {kData, kData, kIndices.optional()}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+
+  /// Where the first of `length` entries goes. Refuses an index at which they do not fit.
+  int64_t first_position(int64_t index, int64_t length, int64_t capacity) const;
+};
+
+/// Inputs: the indices, the depth, and the values for off and on. An index out of range is off everywhere.
+struct OneHot : Definition<OneHot> {
+  static constexpr std::string_view kName = "OneHot";
+  static constexpr ir::Operand kAnyNumbers{.types = ir::TypeClass::Numeric};
+  int64_t axis = -1;
+
+  Fields fields() { return {{"axis", axis}}; }
+  static Signature describe() { return {.inputs = {kAnyNumbers, kAnyNumbers.deciding_shape(), kData}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Reverses the first entries along the time axis: as many as input 1 gives for each batch entry.
+struct ReverseSequence : Definition<ReverseSequence> {
+  static constexpr std::string_view kName = "ReverseSequence";
+  int64_t batch_axis = 1;
+  int64_t time_axis = 0;
+
+  Fields fields() { return {{"batch_axis", batch_axis}, {"time_axis", time_axis}}; }
+  static Signature describe() { return {.inputs = {kData, kIndices}}; }
+  void infer(Inference& inference) const override;
+  void compute(Inputs inputs, Outputs outputs) const override;
+};
+
 /// Keeps a triangle of each matrix, from the diagonal `k` on.
 struct Trilu : Definition<Trilu> {
   static constexpr std::string_view kName = "Trilu";

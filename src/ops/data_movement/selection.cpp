@@ -1,11 +1,11 @@
+#include "ops/data_movement/selection.h"
+
 #include <algorithm>
 #include <map>
 
 #include "ops/common/axes.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/registry.h"
-
-// Ops that keep some elements, as the data decides.
 
 namespace graphopt::ops {
 namespace {
@@ -59,89 +59,67 @@ struct NonZero : Definition<NonZero, ir::SelfSizingOp> {
   }
 };
 
-struct Compress : Definition<Compress, ir::SelfSizingOp> {
-  static constexpr std::string_view kName = "Compress";
-  std::optional<int64_t> axis;
-
-  Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kData, kCondition}}; }
-
-  void infer(Inference& inference) const override {
-    inference.require_rank(1, 1);
-    inference.set_dims(with_unknown_length(inference.dims(0), axis));
-  }
-
-  std::vector<Tensor> produce(Inputs inputs, size_t /*output_count*/) const override {
-    const auto [data, cut] = along(inputs[0], axis);
-    Ints kept = NonZero::offsets_of_nonzero(inputs[1]);
-    if (!kept.empty()) resolve_index(kept.back(), data.shape()[cut]);
-    return {picked(data, cut, std::move(kept))};
-  }
-};
-
-/// The results: the distinct slices, where each first stands, which one each slice is, and how many there
-/// are.
-struct Unique : Definition<Unique, ir::SelfSizingOp> {
-  static constexpr std::string_view kName = "Unique";
-  std::optional<int64_t> axis;
-  bool sorted = true;
-
-  Fields fields() { return {{"axis", axis}, {"sorted", sorted}}; }
-  static Signature describe() { return {.inputs = {kData}, .max_outputs = 4}; }
-  ElementType result_type(size_t output, ElementType data) const override {
-    return output == 0 ? data : ElementType::Int64;
-  }
-
-  void infer(Inference& inference) const override {
-    inference.set_dims(with_unknown_length(inference.dims(0), axis));
-    for (size_t i = 1; i < inference.output_count(); ++i) inference.set_unknown_dims(1, i);
-  }
-
-  /// The positions of equal slices, in the slices' order. An element is `width` neighbouring values.
-  template <class T>
-  static std::vector<Ints> group(std::span<const T> values, const AxisSplit& split, int64_t width = 1) {
-    const auto precedes = [&](int64_t a, int64_t b) {
-      for (int64_t i = 0; i < split.rows() * width; ++i) {
-        const T& x = values[split.offset(i / width, a) * width + i % width];
-        const T& y = values[split.offset(i / width, b) * width + i % width];
-        if (sorts_before(x, y) || sorts_before(y, x)) return sorts_before(x, y);
-      }
-      return false;
-    };
-    std::map<int64_t, Ints, decltype(precedes)> found(precedes);
-    for (int64_t position = 0; position < split.length; ++position) found[position].push_back(position);
-    std::vector<Ints> groups;
-    groups.reserve(found.size());
-    for (auto& [first, positions] : found) groups.push_back(std::move(positions));
-    return groups;
-  }
-
-  static std::vector<Ints> group(const Tensor& data, const AxisSplit& split) {
-    if (data.type() == ElementType::String)
-      return group(std::span(data.data<std::string>(), data.size()), split);
-    const Tensor parts = as_real(data);
-    return with_wide_type(parts.type(), [&]<class Wide>(Wide) {
-      return group<Wide>(read_elements<Wide>(parts), split, parts.type() == data.type() ? 1 : 2);
-    });
-  }
-
-  std::vector<Tensor> produce(Inputs inputs, size_t /*output_count*/) const override {
-    const auto [data, cut] = along(inputs[0], axis);
-    std::vector<Ints> groups = group(data, split_at(data.shape(), cut));
-    if (!sorted) std::ranges::sort(groups);
-    Ints firsts;
-    Ints counts;
-    Ints inverse(data.shape()[cut]);
-    for (const Ints& positions : groups) {
-      for (const int64_t position : positions) inverse[position] = std::ssize(firsts);
-      firsts.push_back(positions.front());
-      counts.push_back(std::ssize(positions));
+/// The positions of equal slices, in the slices' order. An element is `width` neighbouring values.
+template <class T>
+std::vector<Ints> equal_slices(std::span<const T> values, const AxisSplit& split, int64_t width = 1) {
+  const auto precedes = [&](int64_t a, int64_t b) {
+    for (int64_t i = 0; i < split.rows() * width; ++i) {
+      const T& x = values[split.offset(i / width, a) * width + i % width];
+      const T& y = values[split.offset(i / width, b) * width + i % width];
+      if (sorts_before(x, y) || sorts_before(y, x)) return sorts_before(x, y);
     }
-    return {picked(data, cut, firsts), make_list(firsts), make_list(inverse), make_list(counts)};
-  }
-};
+    return false;
+  };
+  std::map<int64_t, Ints, decltype(precedes)> found(precedes);
+  for (int64_t position = 0; position < split.length; ++position) found[position].push_back(position);
+  std::vector<Ints> groups;
+  groups.reserve(found.size());
+  for (auto& [first, positions] : found) groups.push_back(std::move(positions));
+  return groups;
+}
+
+std::vector<Ints> equal_slices(const Tensor& data, const AxisSplit& split) {
+  if (data.type() == ElementType::String)
+    return equal_slices(std::span(data.data<std::string>(), data.size()), split);
+  const Tensor parts = as_real(data);
+  return with_wide_type(parts.type(), [&]<class Wide>(Wide) {
+    return equal_slices<Wide>(read_elements<Wide>(parts), split, parts.type() == data.type() ? 1 : 2);
+  });
+}
 
 }  // namespace
+
+void Compress::infer(Inference& inference) const {
+  inference.require_rank(1, 1);
+  inference.set_dims(with_unknown_length(inference.dims(0), axis));
+}
+
+std::vector<Tensor> Compress::produce(Inputs inputs, size_t /*output_count*/) const {
+  const auto [data, cut] = along(inputs[0], axis);
+  Ints kept = NonZero::offsets_of_nonzero(inputs[1]);
+  if (!kept.empty()) resolve_index(kept.back(), data.shape()[cut]);
+  return {picked(data, cut, std::move(kept))};
+}
+
+void Unique::infer(Inference& inference) const {
+  inference.set_dims(with_unknown_length(inference.dims(0), axis));
+  for (size_t i = 1; i < inference.output_count(); ++i) inference.set_unknown_dims(1, i);
+}
+
+std::vector<Tensor> Unique::produce(Inputs inputs, size_t /*output_count*/) const {
+  const auto [data, cut] = along(inputs[0], axis);
+  std::vector<Ints> groups = equal_slices(data, split_at(data.shape(), cut));
+  if (!sorted) std::ranges::sort(groups);
+  Ints firsts;
+  Ints counts;
+  Ints inverse(data.shape()[cut]);
+  for (const Ints& positions : groups) {
+    for (const int64_t position : positions) inverse[position] = std::ssize(firsts);
+    firsts.push_back(positions.front());
+    counts.push_back(std::ssize(positions));
+  }
+  return {picked(data, cut, firsts), make_list(firsts), make_list(inverse), make_list(counts)};
+}
 
 void add_selection_ops(Registry& registry) { registry.add<NonZero, Compress, Unique>(); }
 

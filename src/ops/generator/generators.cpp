@@ -1,3 +1,5 @@
+#include "ops/generator/generators.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -76,32 +78,19 @@ struct Range : Definition<Range> {
   }
 };
 
-/// Ones on a diagonal of a matrix that is shaped like the input.
-struct EyeLike : Definition<EyeLike> {
-  static constexpr std::string_view kName = "EyeLike";
-  ElementType dtype = ElementType::Undefined;
-  int64_t k = 0;
-
-  Fields fields() { return {{"dtype", dtype}, {"k", k}}; }
-  static Signature describe() { return {.inputs = {kData}}; }
-  ElementType result_type(size_t /*output*/, ElementType data) const override {
-    return dtype != ElementType::Undefined ? dtype : data;
-  }
-
-  void infer(Inference& inference) const override {
-    inference.require_rank(0, 2);
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs /*inputs*/, Outputs outputs) const override {
-    const int64_t columns = outputs[0].shape()[1];
-    Ints values(outputs[0].size());
-    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = i % columns - i / columns == k ? 1 : 0;
-    write_elements(outputs[0], values);
-  }
-};
-
 }  // namespace
+
+void EyeLike::infer(Inference& inference) const {
+  inference.require_rank(0, 2);
+  inference.set_dims(inference.dims(0));
+}
+
+void EyeLike::compute(Inputs /*inputs*/, Outputs outputs) const {
+  const int64_t columns = outputs[0].shape()[1];
+  Ints values(outputs[0].size());
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = i % columns - i / columns == k ? 1 : 0;
+  write_elements(outputs[0], values);
+}
 
 void add_generator_ops(Registry& registry) { registry.add<ConstantOfShape, Range, EyeLike>(); }
 

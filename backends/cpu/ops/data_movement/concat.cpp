@@ -51,15 +51,42 @@ class ConcatKernel final : public target::Kernel {
   }
 
  private:
+  /// Each input's bytes in a row.
+  using Pieces = SmallVector<size_t, 4>;
+
+  /// Short pieces are copied down a band of rows that stays in cache, by a loop for their size.
+  Phase band_by_band(size_t rows, size_t row_bytes, Pieces pieces) const {
+    constexpr double kPiecesPerMicrosecond = 2000;
+    constexpr size_t kBandBytes = 8192;
+    constexpr size_t kFewestRows = 16;
+    const size_t band = std::max(kFewestRows, kBandBytes / row_bytes);
+    const double microseconds = streaming_microseconds(2 * rows * row_bytes) +
+                                product_of(rows, pieces.size()) / kPiecesPerMicrosecond;
+    return split(rows, microseconds, threads_,
+                 [=, pieces = std::move(pieces)](const KernelCall& call, size_t begin, size_t end) {
+                   for (size_t row = begin; row < end; row += band) {
+                     std::byte* to = call.outputs[0] + row * row_bytes;
+                     for (size_t i = 0; i < pieces.size(); to += pieces[i++]) {
+                       const CopyLoop down{static_cast<int64_t>(std::min(band, end - row)),
+                                           static_cast<int64_t>(pieces[i]), static_cast<int64_t>(row_bytes)};
+                       copy_units(call.inputs[i] + row * pieces[i], to, {1, 0, 0}, down, pieces[i]);
+                     }
+                   }
+                 });
+  }
+
   Phase row_by_row(const Operands& operands) const {
     constexpr double kPiecesPerMicrosecond = 250;
+    constexpr size_t kShortPieceBytes = 128;
     const ir::Type& result = operands.output();
     const size_t rows = rows_in(result.dims(), axis_, result.layout()).value();
     const size_t bytes = result.byte_size();
-    SmallVector<size_t, 4> pieces(operands.node().inputs().size());
+    Pieces pieces(operands.node().inputs().size());
     for (size_t i = 0; i < pieces.size(); ++i) pieces[i] = operands.input(i).byte_size() / rows;
     const double microseconds =
         streaming_microseconds(2 * bytes) + product_of(rows, pieces.size()) / kPiecesPerMicrosecond;
+    if (rows > 1 && bytes / rows < pieces.size() * kShortPieceBytes)
+      return band_by_band(rows, bytes / rows, std::move(pieces));
     // By bytes, not rows: there may be a single row.
     return split(bytes, microseconds, threads_,
                  [row_bytes = bytes / rows, pieces = std::move(pieces)](const KernelCall& call, size_t begin,

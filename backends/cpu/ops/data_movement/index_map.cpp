@@ -98,7 +98,7 @@ class IndexMapKernel final : public target::Kernel {
       } else if (std::ranges::all_of(maps, &AxisMap::is_affine)) {
         copies.add({0, start_in_input(maps, strides).value()}, {output}, loops_of(maps, strides));
       } else {
-        bound.phases.push_back(MappedCopy(maps, strides, bytes, fill_input_).phase(threads_));
+        bound.phases.push_back(MappedCopy(maps, strides, {bytes, fill_input_}).phase(threads_));
       }
     });
     if (!fits) return std::nullopt;

@@ -1,10 +1,8 @@
 #include "cpu/ops/data_movement/mapped_copy.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/ops/common/tasks.h"
-#include "cpu/ops/data_movement/strided_copy.h"
 #include "cpu/select/cost_model.h"
 
 namespace graphopt::cpu {
@@ -15,9 +13,8 @@ std::optional<int64_t> MappedCopy::Axis::offset(int64_t position) const {
   return listed[position < begin ? position : position - (end - begin)];
 }
 
-MappedCopy::MappedCopy(const AxisMaps& maps, const AxisStrides& strides, size_t element_bytes,
-                       std::optional<size_t> fill_input)
-    : element_bytes_(element_bytes), fill_input_(fill_input), unit_(static_cast<int64_t>(element_bytes)) {
+MappedCopy::MappedCopy(const AxisMaps& maps, const AxisStrides& strides, const FillValue& fill)
+    : fill_(fill), unit_(static_cast<int64_t>(fill.bytes)) {
   for (const AxisMap& map : maps) {
     const int64_t stride = strides[map.axis].value() * unit_;
     const int64_t first = map.first.value();
@@ -42,7 +39,7 @@ MappedCopy::MappedCopy(const AxisMaps& maps, const AxisStrides& strides, size_t 
 
 Phase MappedCopy::phase(int threads) && {
   constexpr double kListedPerMicrosecond = 2000;
-  constexpr double kRowsPerMicrosecond = 50;
+  constexpr double kRowsPerMicrosecond = 150;
   size_t units = 1;
   for (const Axis& axis : axes_) units *= axis.extent;
   const size_t rows = units / axes_.back().extent;
@@ -57,16 +54,28 @@ Phase MappedCopy::phase(int threads) && {
 
 void MappedCopy::run(const KernelCall& call, int64_t unit, int64_t end) const {
   const int64_t columns = axes_.back().extent;
-  for (int64_t row = unit / columns, first = unit % columns; unit < end; ++row, first = 0) {
+  for (int64_t row = unit / columns, first = unit % columns; unit < end; first = 0) {
     const int64_t count = std::min(end - unit, columns - first);
+    const CopyLoop rows = band_from(row, count == columns ? (end - unit) / columns : 1);
     std::byte* to = call.outputs[0] + unit * unit_;
     if (const std::optional<int64_t> offset = row_offset(row)) {
-      copy_row(call, *offset, first, first + count, to);
+      copy_band(call, *offset, rows, first, first + count, to);
     } else {
-      fill(call, to, count);
+      fill_.write(call, to, rows.extent * count * unit_ / fill_.bytes);
     }
-    unit += count;
+    row += rows.extent;
+    unit += rows.extent * count;
   }
+}
+
+CopyLoop MappedCopy::band_from(int64_t row, int64_t most_rows) const {
+  constexpr int64_t kBandBytes = 8192;
+  const int64_t row_bytes = axes_.back().extent * unit_;
+  if (axes_.size() == 1 || 2 * row_bytes > kBandBytes) return {1, 0, row_bytes};
+  const Axis& down = axes_[axes_.size() - 2];
+  const int64_t position = row % down.extent;
+  if (position < down.begin || position >= down.end) return {1, 0, row_bytes};
+  return {std::min({most_rows, down.end - position, kBandBytes / row_bytes}), down.stride, row_bytes};
 }
 
 std::optional<int64_t> MappedCopy::row_offset(int64_t row) const {
@@ -79,34 +88,37 @@ std::optional<int64_t> MappedCopy::row_offset(int64_t row) const {
   return sum;
 }
 
-void MappedCopy::copy_row(const KernelCall& call, int64_t row, int64_t first, int64_t end,
-                          std::byte* to) const {
+void MappedCopy::copy_band(const KernelCall& call, int64_t offset, CopyLoop rows, int64_t first, int64_t end,
+                           std::byte* to) const {
   const Axis& axis = axes_.back();
   const std::byte* input = call.inputs[0];
   const auto copy_margin = [&](int64_t position, int64_t count, int64_t first_listed) {
     if (count <= 0) return;
     std::byte* target = to + (position - first) * unit_;
-    if (axis.listed.empty()) return fill(call, target, count);
-    const std::span offsets(&axis.listed[first_listed], count);
+    if (axis.listed.empty()) return fill(call, target, rows, count);
+    const std::span listed(&axis.listed[first_listed], count);
     with_constant_size(unit_, [=](auto size) {
-      for (size_t i = 0; i < offsets.size(); ++i)
-        std::memcpy(target + i * size, input + (row + offsets[i]), size);
+      for (int64_t row = 0; row < rows.extent; ++row) {
+        for (size_t i = 0; i < listed.size(); ++i)
+          copy_bytes(input + (offset + row * rows.from + listed[i]), target + row * rows.to + i * size, size);
+      }
     });
   };
   const int64_t inner = std::max(first, axis.begin);
   const int64_t outer = std::max(first, axis.end);
   copy_margin(first, std::min(end, axis.begin) - first, first);
   if (const int64_t count = std::min(end, axis.end) - inner; count > 0) {
-    gather_units(input + (row + (inner - axis.begin) * axis.stride), axis.stride,
-                 to + (inner - first) * unit_, count, unit_);
+    copy_units(input + (offset + (inner - axis.begin) * axis.stride), to + (inner - first) * unit_, rows,
+               {count, axis.stride, unit_}, unit_);
   }
   copy_margin(outer, end - outer, outer - (axis.end - axis.begin));
 }
 
-void MappedCopy::fill(const KernelCall& call, std::byte* to, int64_t units) const {
-  if (!fill_input_) return void(std::memset(to, 0, units * unit_));
-  gather_units(call.inputs[*fill_input_], 0, to, units * unit_ / static_cast<int64_t>(element_bytes_),
-               element_bytes_);
+void MappedCopy::fill(const KernelCall& call, std::byte* to, CopyLoop rows, int64_t units) const {
+  const auto width = static_cast<int64_t>(fill_.bytes);
+  const int64_t count = units * unit_ / width;
+  if (rows.extent == 1) return fill_.write(call, to, count);
+  copy_units(fill_.in(call), to, {rows.extent, 0, rows.to}, {count, 0, width}, width);
 }
 
 }  // namespace graphopt::cpu

@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "cpu/ops/data_movement/axis_maps.h"
+#include "cpu/ops/data_movement/fill.h"
 #include "cpu/ops/data_movement/physical.h"
+#include "cpu/ops/data_movement/strided_copy.h"
 
 namespace graphopt::cpu {
 
 /// A copy into a dense result along axes that have margins, which take a fill value or listed positions.
 class MappedCopy {
  public:
-  /// `fill_input` holds the fill value, which is zero without one.
-  MappedCopy(const AxisMaps& maps, const AxisStrides& strides, size_t element_bytes,
-             std::optional<size_t> fill_input);
+  MappedCopy(const AxisMaps& maps, const AxisStrides& strides, const FillValue& fill);
 
   /// From the first input to the first output.
   Phase phase(int threads) &&;
@@ -37,11 +37,14 @@ class MappedCopy {
 
   void run(const KernelCall& call, int64_t unit, int64_t end) const;
   std::optional<int64_t> row_offset(int64_t row) const;
-  void copy_row(const KernelCall& call, int64_t row, int64_t first, int64_t end, std::byte* to) const;
-  void fill(const KernelCall& call, std::byte* to, int64_t units) const;
 
-  size_t element_bytes_;
-  std::optional<size_t> fill_input_;
+  /// The rows from this one on that lie at equal distances in the input, as far as they stay in cache.
+  CopyLoop band_from(int64_t row, int64_t most_rows) const;
+  void copy_band(const KernelCall& call, int64_t offset, CopyLoop rows, int64_t first, int64_t end,
+                 std::byte* to) const;
+  void fill(const KernelCall& call, std::byte* to, CopyLoop rows, int64_t units) const;
+
+  FillValue fill_;
   int64_t unit_;  // The bytes that are neighbours on both sides.
   int64_t start_ = 0;
   SmallVector<Axis, 4> axes_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <functional>
+#include <utility>
 
 #include "cpu/microkernels/common/transpose.h"
 #include "cpu/ops/common/tasks.h"
@@ -25,7 +26,7 @@ void repeat_units(const std::byte* __restrict from, std::byte* __restrict to, Co
                   Size size) {
   for (int64_t row = 0; row < rows.extent; ++row) {
     for (size_t i = 0; i < count; ++i)
-      std::memcpy(to + row * rows.to + i * size, from + row * rows.from, size);
+      copy_bytes(from + row * rows.from, to + row * rows.to + i * size, size);
   }
 }
 
@@ -37,22 +38,8 @@ void move_units(const std::byte* __restrict from, std::byte* __restrict to, Copy
     std::byte* target = to + i * outer.to;
 #pragma GCC unroll 4
     for (int64_t j = 0; j < inner.extent; ++j)
-      std::memcpy(target + j * inner.to, source + j * inner.from, size);
+      copy_bytes(source + j * inner.from, target + j * inner.to, size);
   }
-}
-
-void copy_units(const std::byte* from, std::byte* to, CopyLoop rows, CopyLoop columns, size_t unit_bytes) {
-  constexpr int64_t kShortRow = 8;
-  constexpr size_t kNarrowUnit = 8;
-  const bool repeats = columns.from == 0 && columns.to == static_cast<int64_t>(unit_bytes);
-  const bool goes_down = columns.extent < std::min(kShortRow, rows.extent) && unit_bytes <= kNarrowUnit;
-  with_constant_size(unit_bytes, [&](auto size) {
-    if (repeats && columns.extent == 2)
-      return repeat_units(from, to, rows, std::integral_constant<size_t, 2>(), size);
-    if (goes_down) return move_units(from, to, columns, rows, size);
-    if (repeats) return repeat_units(from, to, rows, static_cast<size_t>(columns.extent), size);
-    move_units(from, to, rows, columns, size);
-  });
 }
 
 /// In the order of the output and with strides in bytes.
@@ -193,10 +180,31 @@ Phase StridedCopies::phase(int threads) && {
       });
 }
 
-void gather_units(const std::byte* from, int64_t step, std::byte* to, int64_t count, size_t unit_bytes) {
-  const auto unit = static_cast<int64_t>(unit_bytes);
-  if (step == unit) return void(std::memcpy(to, from, count * unit));
-  copy_units(from, to, {1, 0, 0}, {count, step, unit}, unit_bytes);
+Phase copy_phase(const Operands& operands, int threads) {
+  const size_t bytes = operands.output().byte_size();
+  return split(bytes, streaming_microseconds(2 * bytes), threads,
+               [](const KernelCall& call, size_t begin, size_t end) {
+                 if (call.inputs[0] != call.outputs[0])
+                   std::memcpy(call.outputs[0] + begin, call.inputs[0] + begin, end - begin);
+               });
+}
+
+void copy_units(const std::byte* from, std::byte* to, CopyLoop rows, CopyLoop columns, size_t unit_bytes) {
+  constexpr int64_t kShortRow = 8;
+  constexpr size_t kNarrowUnit = 8;
+  if (columns.from == columns.to && columns.to == static_cast<int64_t>(unit_bytes)) {
+    unit_bytes *= columns.extent;
+    columns = std::exchange(rows, {1, 0, 0});
+  }
+  const bool repeats = columns.from == 0 && columns.to == static_cast<int64_t>(unit_bytes);
+  const bool goes_down = columns.extent < std::min(kShortRow, rows.extent) && unit_bytes <= kNarrowUnit;
+  with_constant_size(unit_bytes, [&](auto size) {
+    if (repeats && columns.extent == 2)
+      return repeat_units(from, to, rows, std::integral_constant<size_t, 2>(), size);
+    if (goes_down) return move_units(from, to, columns, rows, size);
+    if (repeats) return repeat_units(from, to, rows, static_cast<size_t>(columns.extent), size);
+    move_units(from, to, rows, columns, size);
+  });
 }
 
 }  // namespace graphopt::cpu

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "base/small_vector.h"
@@ -75,10 +76,31 @@ class StridedCopies {
   SmallVector<Part, 1> parts_;
 };
 
-/// Copies `count` units that are `step` bytes apart into a row.
-void gather_units(const std::byte* from, int64_t step, std::byte* to, int64_t count, size_t unit_bytes);
+/// Copies the first input to the first output, unless they are the same memory.
+Phase copy_phase(const Operands& operands, int threads);
 
-/// Calls body(bytes), with a constant for the usual sizes, which turns memcpy into a few moves.
+/// Copies rows of units. The strides are in bytes.
+void copy_units(const std::byte* from, std::byte* to, CopyLoop rows, CopyLoop columns, size_t unit_bytes);
+
+/// As memcpy, but a few bytes take two overlapping moves in place of a call.
+template <size_t kMove = 32>
+[[gnu::always_inline]] inline void copy_bytes(const std::byte* from, std::byte* to, size_t bytes) {
+  if (bytes > 2 * kMove) {
+    std::memcpy(to, from, bytes);
+  } else if (bytes >= kMove) {
+    std::memcpy(to, from, kMove);
+    std::memcpy(to + (bytes - kMove), from + (bytes - kMove), kMove);
+  } else if constexpr (kMove > 1) {
+    copy_bytes<kMove / 2>(from, to, bytes);
+  }
+}
+
+template <size_t kBytes>
+void copy_bytes(const std::byte* from, std::byte* to, std::integral_constant<size_t, kBytes> /*bytes*/) {
+  std::memcpy(to, from, kBytes);
+}
+
+/// Calls body(bytes), with a constant for the usual sizes, which turns a copy into a few moves.
 template <size_t kBytes = 64, class Body>
 void with_constant_size(size_t bytes, const Body& body) {
   if constexpr (kBytes == 0) {
