@@ -11,6 +11,8 @@ from onnx import helper, numpy_helper
 
 from census.operands import Operand, Tensor, literal
 
+Keywords = dict[str, Any]  # For node() or graph().
+
 _OPSET = 21
 _IR_VERSION = 10
 _DOMAINS = ("com.microsoft", "ai.onnx.preview")

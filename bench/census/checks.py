@@ -1,6 +1,7 @@
 """A case's expected outputs, and whether a contestant's agree with them."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def _rounding_fault(got: Tensor, wanted: Tensor, tolerance: float) -> str | None
 def _statistical_fault(got: Tensor, wanted: Tensor) -> str | None:
     """Compares the first moments, and the correlation of neighbours, within their standard errors."""
     ours, theirs = ((sample - wanted.mean()) / wanted.std() for sample in (got, wanted))
-    statistics = {
+    statistics: dict[str, Callable[[Tensor], Tensor]] = {
         "mean": lambda x: x,
         "variance": np.square,
         "kurtosis": lambda x: np.square(np.square(x)),

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Tensor = NDArray[Any]
 Shape = tuple[int, ...]
-Draw = Callable[[np.random.Generator], Tensor]
+Draw = Callable[[np.random.Generator], ArrayLike]
 
 
 @dataclass(frozen=True)
 class Operand:
     label: str
-    draw: Draw
+    draw: Callable[[np.random.Generator], Tensor]
     is_constant: bool = False
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from census.case import Case, graph, node
+from census.case import Case, Keywords, graph, node
 from census.cases.sizes import MAP, TOKENS
 from census.operands import Operand, drawn, fed, integers, normal, weights
 
@@ -48,11 +48,11 @@ def _control_flow() -> Iterator[Case]:
     for shape in (MAP, TOKENS):
         yield graph("If", "one op in each branch", _BRANCHES, flag=fed(True), x=normal(*shape))
         for op, body in _CONTAINERS.items():
-            position = {"position": fed(3)} if "position" in body else {}
+            position: Keywords = {"position": fed(3)} if "position" in body else {}
             yield graph(op, "between tensors", body, x=normal(*shape), **position)
     for steps, width in ((300, 64), (50, 512)):
-        x, loop = normal(steps, width), {"count": steps, "yes": True}
-        w = weights(width, width)
+        x, w = normal(steps, width), weights(width, width)
+        loop: Keywords = {"count": steps, "yes": True}
         yield graph("Loop", "slices by its counter", _SLICING_LOOP, x=x, w=w, zero=[0], one=[1], **loop)
         yield graph("Loop", "carries a state", _CARRYING_LOOP, x=x, rate=0.5, **loop)
         yield graph("Scan", "a linear recurrence", _SCAN, h0=normal(width), x=x, rate=0.5)
@@ -71,15 +71,15 @@ def _strings() -> Iterator[Case]:
         yield node("RegexFullMatch", _texts(count, 8), pattern=r".*\d+.*")
         yield node("StringConcat", _texts(count, 4), _texts(count, 4))
         yield node("StringSplit", _texts(count, 8), delimiter=" ", outputs=2)
-        normalizing = {"case_change_action": "LOWER", "stopwords": ["the", "of"], "locale": "C"}
+        normalizing: Keywords = {"case_change_action": "LOWER", "stopwords": ["the", "of"], "locale": "C"}
         yield node("StringNormalizer", _texts(count, 1), **normalizing)
-    grams = {
+    grams: Keywords = {
         "pool_int64s": [*range(500), *(token for first in range(500) for token in (first, first * 7 % 500))],
         "ngram_counts": [0, 500],
         "ngram_indexes": list(range(1000)),
     }
     for batch, skips in ((1, 0), (32, 2)):
-        lengths = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": skips}
+        lengths: Keywords = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": skips}
         yield node("TfIdfVectorizer", integers(0, 600, batch, 256), mode="TF", **lengths, **grams)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from census.case import Case, Check, node
+from census.case import Case, Check, Keywords, node
 from census.cases.sizes import AUDIO, MAP
 from census.operands import Operand, Tensor, drawn, integers, normal, numbers, uniform
 
@@ -39,7 +39,11 @@ def _pooling() -> Iterator[Case]:
         yield node(op, normal(*_VOLUME), kernel_shape=[2, 2, 2], strides=[2, 2, 2])
     yield node("AveragePool", normal(*MAP), kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1)
     yield node("AveragePool", normal(*MAP), kernel_shape=[20, 20], strides=[20, 20])
-    beyond = {"kernel_shape": [1280, 1280], "strides": [1280, 1280], "ceil_mode": 1}  # Wider than the image.
+    beyond: Keywords = {
+        "kernel_shape": [1280, 1280],
+        "strides": [1280, 1280],
+        "ceil_mode": 1,
+    }  # Wider than the image.
     yield node("AveragePool", normal(2, 1280, 7, 7), **beyond, count_include_pad=1, since=19)
     yield node("MaxPool", normal(*MAP), kernel_shape=[2, 2], strides=[2, 2], outputs=2)
     yield node("MaxPool", numbers("uint8", *MAP), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -61,7 +65,7 @@ def _within_windows(corners: Tensor, random: np.random.Generator) -> Tensor:
 def _resizing() -> Iterator[Case]:
     resize = partial(node, "Resize", check=_SAMPLED)
     doubled, small = [1.0, 1.0, 2.0, 2.0], (1, 64, 40, 40)
-    asymmetric = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    asymmetric: Keywords = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     yield resize(normal(*small), None, doubled, mode="nearest", **asymmetric)
     yield resize(normal(*_DEEP), None, None, [1, 256, 33, 47], mode="nearest", **asymmetric)
     yield resize(
@@ -104,14 +108,14 @@ def _sampling() -> Iterator[Case]:
 
 def _detection() -> Iterator[Case]:
     features = normal(1, 256, 38, 50)
-    largest = {"mode": "max", "sampling_ratio": 1}
+    largest: Keywords = {"mode": "max", "sampling_ratio": 1}
     for count, side, more in ((100, 7, {"sampling_ratio": 2}), (20, 14, {}), (50, 7, largest)):
         regions = (_boxes(count, side=600), integers(0, 1, count))
-        sizes = {"output_height": side, "output_width": side, "spatial_scale": 1 / 16}
+        sizes: Keywords = {"output_height": side, "output_width": side, "spatial_scale": 1 / 16}
         yield node("RoiAlign", features, *regions, check=_SAMPLED, **sizes, **more)
     for count in (16, 64):
-        regions = _boxes(count, side=600, has_image=True)
-        yield node("MaxRoiPool", features, regions, pooled_shape=[7, 7], spatial_scale=1 / 16)
+        boxes = _boxes(count, side=600, has_image=True)
+        yield node("MaxRoiPool", features, boxes, pooled_shape=[7, 7], spatial_scale=1 / 16)
     suppress = partial(node, "NonMaxSuppression")
     yield suppress(_boxes(1, 1000, side=640), uniform(0, 1, 1, 1, 1000), [1000], [0.7])  # Proposals.
     yield suppress(_boxes(1, 8400, side=640), uniform(0, 0.251, 1, 80, 8400), [100], [0.45], [0.25])

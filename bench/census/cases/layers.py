@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from census.case import Case, node
+from census.case import Case, Keywords, node
 from census.operands import Operand, constant, integers, mask, normal, uniform, weights
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
@@ -44,7 +44,7 @@ def _attention() -> Iterator[Case]:
     for length in (1, 64):
         x = normal(1, length, 256, scale=0.1)
         gates = (uniform(-0.2, 0, 1, length, 4), uniform(0, 1, 1, length, 4))
-        sizes = {"q_num_heads": 4, "kv_num_heads": 4}
+        sizes: Keywords = {"q_num_heads": 4, "kv_num_heads": 4}
         yield node("LinearAttention", x, x, x, normal(1, 4, 64, 64), *gates, outputs=2, since=27, **sizes)
     angles, positions = weights(512, 32), integers(0, 512, 1, 128)
     yield node("RotaryEmbedding", heads, angles, angles, positions, since=23)

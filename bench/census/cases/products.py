@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from census.case import BY_ONNX, Case, node
+from census.case import BY_ONNX, Case, Keywords, node
 from census.operands import fed, normal, numbers, uniform, weights
 
 _MAP = (1, 64, 40, 40)
-_SAME = {"pads": [1] * 4}
+_SAME: Keywords = {"pads": [1] * 4}
 
 
 def _matmuls() -> Iterator[Case]:
