@@ -121,6 +121,8 @@ std::span<const Pass> catalogue() {
       {"BiasSoftmaxFusion", Combine, fuse_bias_softmax,
        "Makes a scale, an Add and the Softmax after them one step"},
       {"BiasGeluFusion", Combine, fuse_bias_gelu, "Makes a bias and the GELU after it one step"},
+      {"MapReduceFusion", Combine, fuse_map_reduce,
+       "Makes a sum or mean of squares, magnitudes or exponentials one step"},
       {"ElementwiseFusion", Combine, fuse_elementwise, "Makes a chain of elementwise ops one loop"},
 
       {"AutoMixedPrecision", Stage::Precision, mix_precision,
@@ -253,6 +255,7 @@ const Task& specialization_pipeline() {
       required("CheckSizes", check_tensor_sizes),
       to_fixed_point(required("Unfuse", unfuse_declined)),
       part_of("AttentionFusion", address_heads_in_place),
+      part_of("LayerNormFusion", fuse_group_norm),
       part_of("SiblingFusion", fuse_gemm_split),
       once(Stage::Place),
       if_off("MemcpyTransformer", required("Place", place_copying_each_step)),

@@ -14,6 +14,7 @@ void fuse_bias_dropout(PassRun& run);
 void fuse_skip_layer_norm(PassRun& run);
 void fuse_bias_softmax(PassRun& run);
 void fuse_bias_gelu(PassRun& run);
+void fuse_map_reduce(PassRun& run);
 void fuse_elementwise(PassRun& run);
 
 /// The part of SiblingFusion that needs static shapes: a GEMM writes the results of its Split directly.

@@ -34,6 +34,10 @@ void fuse_half_fast_gelu(PassRun& run);
 /// The part of AttentionFusion that needs a plan's shapes: Attention reads and writes its heads in place.
 void address_heads_in_place(PassRun& run);
 
+/// The part of LayerNormFusion that needs the backend: instance and group norms become an op that keeps an
+/// image's shape, and so its layout.
+void fuse_group_norm(PassRun& run);
+
 /// Decomposes, by one level, each fused or composite node that the backend declines.
 void unfuse_declined(PassRun& run);
 

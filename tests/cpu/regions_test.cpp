@@ -54,11 +54,11 @@ TEST_P(Regions, EndAtAnOpWithoutAnOffer) {
   EXPECT_THAT(steps_of(R"(
     input %x: float32[1,36,12,12]
     %a = Conv(%x, float32[36,36,3,3]{...})
-    %b = LogSoftmax(%a)
+    %b = Hardmax(%a)
     %y = Conv(%b, float32[36,36,3,3]{...})
     output %y)",
                        only_layout(GetParam())),
-              ElementsAre("Reorder@", "Conv@", "Reorder", "LogSoftmax", "Reorder@", "Conv@", "Reorder"));
+              ElementsAre("Reorder@", "Conv@", "Reorder", "Hardmax", "Reorder@", "Conv@", "Reorder"));
 }
 
 TEST_P(Regions, NeedNoReorderBesideATranspose) {

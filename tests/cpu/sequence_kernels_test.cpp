@@ -59,7 +59,7 @@ TEST_F(SequenceKernel, LayerNormalization) {
       }
     }
     EXPECT_EQ(check("input %x: float32[2,3,4] %y = LayerNormalization(%x, float32[3,4]{...}) {axis=1}"), 1);
-    EXPECT_EQ(check("input %x: float32[2,3,4] %y = LayerNormalization(%x, float32[4]{...}) {axis=1}"), 0);
+    EXPECT_EQ(check("input %x: float32[2,3,4] %y = LayerNormalization(%x, float32[4]{...}) {axis=1}"), 1);
   });
   EXPECT_GT(checks_with_free_sizes, 0);
 }

@@ -67,6 +67,36 @@ void norm(Draft& d) {
   normalized(d, x);
 }
 
+/// As PyTorch exports it, or without the Reshapes an instance norm.
+void group_norm(Draft& d) {
+  d.use_reals();
+  const int64_t groups = d.between(2, 4);
+  const int64_t channels = groups * d.one_of({1, 2, 4});
+  Value* x = d.tensor_of({d.between(1, 2), channels, d.between(2, 4), d.between(2, 4)});
+  const auto normalize = [&](Value* value, const Shape& column) {
+    return d("LayerNormalization", {value, d.weights(column), d.weights(column)},
+             {{"axis", d.axis(2, value)}});
+  };
+  Value* y = d.chance(3) ? normalize(x, {channels, 1, 1})
+                         : d("Reshape", {normalize(d("Reshape", {x, d.list({0, groups, -1})}), {groups, 1}),
+                                         d("Shape", {x})});
+  if (d.chance(2)) y = d("Mul", {y, d.weights({channels, 1, 1})});
+  if (d.chance(2)) y = plus(d, y);
+  if (d.chance(2)) d("Relu", {y});
+}
+
+void map_reduce(Draft& d) {
+  d.use_reals();
+  Value* x = d.tensor(1);
+  Value* axes = d.list({d.axis(d.between(0, d.rank(x) - 1), x)});
+  if (d.chance(2))
+    x = d("Sub", {x, d.chance(2) ? d("ReduceMax", {x, axes}) : d.weights(d.narrowed(d.shape(x)))});
+  Value* terms = d.chance(2)   ? d(d.one_of({"Abs", "Exp"}), {x})
+                 : d.chance(2) ? d("Mul", {x, x})
+                               : d("Pow", {x, d.number(2)});
+  d(d.one_of({"ReduceSum", "ReduceMean"}), {terms, axes}, {{"keepdims", d.between(0, 1)}});
+}
+
 void embeddings(Draft& d) {
   d.use_reals();
   const Shape tokens = d.any_shape(2);
@@ -154,7 +184,7 @@ void attention(Draft& d) {
 }  // namespace
 
 std::vector<Motif> transformer_motifs() {
-  return {mish, gelu, gelu, norm, norm, embeddings, sum_before, attention, attention};
+  return {mish, gelu, gelu, norm, norm, group_norm, map_reduce, embeddings, sum_before, attention, attention};
 }
 
 }  // namespace graphopt::fuzz

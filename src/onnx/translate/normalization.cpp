@@ -10,9 +10,13 @@ namespace {
 
 Value* norm(Translation& node, Value* real, Value* axes) {
   const auto p = static_cast<double>(node.take_int("p", 2));
-  Value* sum = node("ReduceSum", {node("Pow", {node("Abs", {real}), node.scalar_like(real, p)}), axes},
-                    {{"noop_with_empty_axes", int64_t{1}}});
-  return node("Pow", {sum, node.scalar_like(real, 1 / p)});
+  const auto sum = [&](Value* terms) {
+    return node("ReduceSum", {terms, axes}, {{"noop_with_empty_axes", int64_t{1}}});
+  };
+  if (p == 1) return sum(node("Abs", {real}));
+  if (p == 2) return node("Sqrt", {sum(node("Mul", {real, real}))});
+  return node("Pow", {sum(node("Pow", {node("Abs", {real}), node.scalar_like(real, p)})),
+                      node.scalar_like(real, 1 / p)});
 }
 
 Values global_lp_pool(Translation& node) {

@@ -8,7 +8,9 @@
 #include "ops/data_movement/slicing.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/math.h"
+#include "ops/normalization/group_norm.h"
 #include "ops/registry.h"
+#include "ops/shape/shapes.h"
 #include "tensor/elements.h"
 
 namespace graphopt::ops {
@@ -156,6 +158,29 @@ ir::Value* RmsNormalization::decompose(ir::Builder& build, const ir::Values& inp
   return is_one ? normalized : build.add(Mul(), {normalized, inputs[1]});
 }
 
+void GroupNorm::infer(Inference& inference) const {
+  if (inference.rank(0) < 2) inference.reject("its input needs a batch and channels");
+  const Dim& channels = inference.dims(0)[1];
+  if (groups < 1 || (channels.is_static() && channels.value() % groups != 0))
+    inference.reject("{} channels cannot form {} groups", channels, groups);
+  for (const size_t parameter : {1, 2}) {
+    const Dim count = inference.has(parameter) ? product(inference.dims(parameter)) : Dim(1);
+    if (count != 1 && count != groups) inference.reject("{} parameters do not fit {} groups", count, groups);
+  }
+  inference.set_dims(inference.dims(0));
+}
+
+ir::Value* GroupNorm::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  const auto reshaped = [&](ir::Value* value, const Ints& shape) {
+    return value != nullptr ? build.add(Reshape(), {value, build.list(shape)}) : nullptr;
+  };
+  LayerNormalization norm;
+  norm.epsilon = epsilon;
+  ir::Value* normalized = build.add(norm, {reshaped(inputs[0], {0, groups, -1}), reshaped(inputs[1], {-1, 1}),
+                                           reshaped(inputs[2], {-1, 1})});
+  return build.add(Reshape(), {normalized, build.add(ShapeOf(), {inputs[0]})});
+}
+
 ir::Value* EmbedLayerNormalization::decompose(ir::Builder& build, const ir::Values& inputs) const {
   ir::Value* sum = nullptr;
   for (size_t i = kFirstTable; i < inputs.size(); i += 2) {
@@ -170,8 +195,8 @@ ir::Value* EmbedLayerNormalization::decompose(ir::Builder& build, const ir::Valu
 }
 
 void add_normalization_ops(Registry& registry) {
-  registry.add<BatchNormalization, LayerNormalization, RmsNormalization, EmbedLayerNormalization, Softmax,
-               LogSoftmax, Lrn>();
+  registry.add<BatchNormalization, LayerNormalization, RmsNormalization, GroupNorm, EmbedLayerNormalization,
+               Softmax, LogSoftmax, Lrn>();
 }
 
 }  // namespace graphopt::ops

@@ -1,3 +1,5 @@
+#include "ops/reduction/along_axis.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -6,18 +8,17 @@
 #include "ops/registry.h"
 #include "platform/interruption.h"
 
-// Ops that accumulate along one axis, or rank the elements on it.
-
 namespace graphopt::ops {
 namespace {
 
 template <class Self, class Step, int kNeutral>
-struct Cumulative : Definition<Self> {
-  bool exclusive = false;
-  bool reverse = false;
+struct Cumulative : Definition<Self, Cumulation> {
+  using Cumulation::exclusive;
+  using Cumulation::reverse;
 
   Fields fields() { return {{"exclusive", exclusive}, {"reverse", reverse}}; }
   static Signature describe() { return {.inputs = {kNumbers, kIndices}}; }
+  bool multiplies() const override { return std::is_same_v<Step, Mul>; }
 
   void infer(Inference& inference) const override {
     inference.require_scalar(1);
@@ -65,70 +66,48 @@ Ints leaders(const std::vector<Wide>& values, const AxisSplit& split, int64_t ro
   return positions;
 }
 
-/// The results are sorted whatever `sorted` says.
-struct TopK : Definition<TopK> {
-  static constexpr std::string_view kName = "TopK";
-  int64_t axis = -1;
-  bool largest = true;
-  bool sorted = true;
-
-  Fields fields() { return {{"axis", axis}, {"largest", largest}, {"sorted", sorted}}; }
-  static Signature describe() { return {.inputs = {kNumbers, kSizes}, .max_outputs = 2}; }
-  ElementType result_type(size_t output, ElementType data) const override {
-    return output == 0 ? data : ElementType::Int64;
-  }
-
-  void infer(Inference& inference) const override {
-    Dims dims = inference.dims(0);
-    Dim& length = dims[resolve_axis(axis, dims.size())];
-    const Dim count = inference.size_in(1);
-    if ((count - length).at_least(1)) inference.reject("k is {}, but the axis has only {}", count, length);
-    length = count;
-    for (size_t i = 0; i < inference.output_count(); ++i) inference.set_dims(dims, i);
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const size_t along = resolve_axis(axis, inputs[0].shape().size());
-    const AxisSplit from = split_at(inputs[0].shape(), along);
-    const AxisSplit to = split_at(outputs[0].shape(), along);
-    Ints indices(outputs[0].size());
-    with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
-      const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
-      for (int64_t row = 0; row < from.rows(); ++row) {
-        check_interruption();
-        for (int64_t k = 0; const int64_t position : leaders(values, from, row, to.length, largest)) {
-          copy_elements(inputs[0], from.offset(row, position), outputs[0], to.offset(row, k));
-          indices[to.offset(row, k++)] = position;
-        }
-      }
-    });
-    if (outputs.size() > 1) write_elements(outputs[1], indices);
-  }
-};
-
-struct Hardmax : Definition<Hardmax> {
-  static constexpr std::string_view kName = "Hardmax";
-  int64_t axis = -1;
-
-  Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kReals.decisive()}}; }
-
-  void infer(Inference& inference) const override {
-    resolve_axis(axis, inference.rank(0));
-    inference.set_dims(inference.dims(0));
-  }
-
-  void compute(Inputs inputs, Outputs outputs) const override {
-    const AxisSplit split = split_at(inputs[0].shape(), resolve_axis(axis, inputs[0].shape().size()));
-    const std::vector<double> values = read_elements<double>(inputs[0]);
-    std::vector<double> marks(values.size());
-    for (int64_t row = 0; row < split.rows(); ++row)
-      marks[split.offset(row, leaders(values, split, row, 1, true)[0])] = 1;
-    write_elements(outputs[0], marks);
-  }
-};
-
 }  // namespace
+
+void TopK::infer(Inference& inference) const {
+  Dims dims = inference.dims(0);
+  Dim& length = dims[resolve_axis(axis, dims.size())];
+  const Dim count = inference.size_in(1);
+  if ((count - length).at_least(1)) inference.reject("k is {}, but the axis has only {}", count, length);
+  length = count;
+  for (size_t i = 0; i < inference.output_count(); ++i) inference.set_dims(dims, i);
+}
+
+void TopK::compute(Inputs inputs, Outputs outputs) const {
+  const size_t along = resolve_axis(axis, inputs[0].shape().size());
+  const AxisSplit from = split_at(inputs[0].shape(), along);
+  const AxisSplit to = split_at(outputs[0].shape(), along);
+  Ints indices(outputs[0].size());
+  with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+    const std::vector<Wide> values = read_elements<Wide>(inputs[0]);
+    for (int64_t row = 0; row < from.rows(); ++row) {
+      check_interruption();
+      for (int64_t k = 0; const int64_t position : leaders(values, from, row, to.length, largest)) {
+        copy_elements(inputs[0], from.offset(row, position), outputs[0], to.offset(row, k));
+        indices[to.offset(row, k++)] = position;
+      }
+    }
+  });
+  if (outputs.size() > 1) write_elements(outputs[1], indices);
+}
+
+void Hardmax::infer(Inference& inference) const {
+  resolve_axis(axis, inference.rank(0));
+  inference.set_dims(inference.dims(0));
+}
+
+void Hardmax::compute(Inputs inputs, Outputs outputs) const {
+  const AxisSplit split = split_at(inputs[0].shape(), resolve_axis(axis, inputs[0].shape().size()));
+  const std::vector<double> values = read_elements<double>(inputs[0]);
+  std::vector<double> marks(values.size());
+  for (int64_t row = 0; row < split.rows(); ++row)
+    marks[split.offset(row, leaders(values, split, row, 1, true)[0])] = 1;
+  write_elements(outputs[0], marks);
+}
 
 void add_along_axis_ops(Registry& registry) { registry.add<CumSum, CumProd, TopK, Hardmax>(); }
 

@@ -9,6 +9,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/cast.h"
 #include "ops/elementwise/logic.h"
+#include "ops/reduction/map_reduce.h"
 #include "ops/registry.h"
 
 namespace graphopt::ops {
@@ -135,8 +136,16 @@ ir::Value* AnyInf::decompose(ir::Builder& build, const ir::Values& inputs) const
   return build.add(Greater(), {count, build.scalar_like(count, 0)});
 }
 
+ir::Value* MapReduce::decompose(ir::Builder& build, const ir::Values& inputs) const {
+  ir::Value* x = inputs[1] != nullptr ? build.add(Sub(), inputs) : inputs[0];
+  ir::Value* terms =
+      map == Map::Square ? build.add(Mul(), {x, x}) : build.add(named(map == Map::Abs ? "Abs" : "Exp"), {x});
+  const ir::Attributes stated{{"keepdims", int64_t{keep_dims ? 1 : 0}}, {"noop_with_empty_axes", int64_t{1}}};
+  return build.add(named(mean ? "ReduceMean" : "ReduceSum", stated), {terms, build.list(axes)});
+}
+
 void add_reduction_ops(Registry& registry) {
-  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, ArgMax, ArgMin, AnyInf>();
+  registry.add<ReduceSum, ReduceMean, ReduceProd, ReduceMin, ReduceMax, ArgMax, ArgMin, AnyInf, MapReduce>();
 }
 
 }  // namespace graphopt::ops

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "cpu/microkernels/f32/reduce.h"
+#include "cpu/microkernels/f32/elementwise.h"
+#include "cpu/microkernels/reduction/normalize.h"
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/cost_model.h"
@@ -63,7 +64,7 @@ class EmbeddingKernel final : public target::Kernel {
 
   void embed(const KernelCall& call, const Tokens& tokens, size_t token) const {
     static constexpr float kZero = 0;
-    const Rows bias = has_bias_ ? Rows{call.input<float>(1), 0, 1} : Rows{&kZero, 0, 0};
+    const Coefficients<float> bias{has_bias_ ? call.input<float>(1) : &kZero, 0, has_bias_ ? 1U : 0U};
     float* result = call.output<float>() + token * tokens.width;
     const float* sum = row_of(call, tokens, 0, token);
     for (size_t term = 1; term < terms_.size(); ++term) {

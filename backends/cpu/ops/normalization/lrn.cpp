@@ -18,8 +18,11 @@ class LrnTiles {
   LrnTiles(const ops::Lrn& lrn, const ir::Type& type) : images_(flat_images(type)) {
     constexpr size_t kTileFloats = 4096;
     const size_t padded = images_.channels + lrn.size - 1;
-    tile_pixels_ = std::min(std::max(kTileFloats / padded, kLineFloats), images_.width);
     const bool is_plain = images_.block == 1;
+    constexpr size_t kShortestPlainCopy = 128;
+    tile_pixels_ = std::min(std::max(kTileFloats / padded / kLineFloats * kLineFloats,
+                                     is_plain ? kShortestPlainCopy : kLineFloats),
+                            images_.width);
     pixel_step_ = is_plain ? 1 : padded;
     response_ = {static_cast<size_t>(lrn.size), is_plain ? tile_pixels_ : 1,
                  lrn.alpha / static_cast<float>(lrn.size), lrn.bias, lrn.beta};
@@ -39,6 +42,13 @@ class LrnTiles {
       std::copy_n(call.input<float>(0) + in_tensor, length,
                   padded + (response_.window - 1) / 2 * response_.step + in_tile);
     });
+    // A plain tile of whole vectors is computed where it belongs.
+    if (images_.block == 1 && pixels_in(task.index) % kLineFloats == 0) {
+      for_each_run(task.index, [&](size_t in_tensor, size_t in_tile, size_t length) {
+        normalize_response(padded + in_tile, response_, length, call.output<float>() + in_tensor);
+      });
+      return;
+    }
     normalize_response(padded, response_, results_, results);
     for_each_run(task.index, [&](size_t in_tensor, size_t in_tile, size_t length) {
       std::copy_n(results + in_tile, length, call.output<float>() + in_tensor);
@@ -46,10 +56,14 @@ class LrnTiles {
   }
 
  private:
+  size_t pixels_in(size_t task) const {
+    return std::min(tile_pixels_, images_.width - task % tiles_ * tile_pixels_);
+  }
+
   template <class Visit>
   void for_each_run(size_t task, const Visit& visit) const {
     const size_t first = task % tiles_ * tile_pixels_;
-    const size_t pixels = std::min(tile_pixels_, images_.width - first);
+    const size_t pixels = pixels_in(task);
     const size_t block = images_.block;
     for (size_t channel = 0; channel < images_.channels; channel += block) {
       const size_t start = images_.offset(task / tiles_, channel, first);

@@ -1,4 +1,4 @@
-#include "cpu/microkernels/f32/reduce.h"
+#include "cpu/microkernels/reduction/softmax.h"
 #include "cpu/ops/normalization/row_prologue.h"
 #include "cpu/ops/reduction/row_groups.h"
 #include "cpu/select/layouts.h"
@@ -11,31 +11,38 @@ namespace {
 
 constexpr double kSoftmaxFmaCyclesPerVector = 24;
 
-Underflow underflow_of(const Node& node) {
-  return node.exactness == ir::Exactness::None ? Underflow::Zero : Underflow::Gradual;
+SoftmaxForm form_of(const Node& node) {
+  if (node.op().is<ops::LogSoftmax>()) return SoftmaxForm::Logarithm;
+  return node.exactness == ir::Exactness::None ? SoftmaxForm::Flushing : SoftmaxForm::Gradual;
 }
 
+/// Nothing for a fused node.
+std::optional<size_t> softmax_axis(const Node& node) {
+  const auto* op = dynamic_cast<const ops::SoftmaxLike*>(&node.op());
+  return op != nullptr ? std::optional(ops::resolve_axis(op->axis, node.output()->type().rank()))
+                       : std::nullopt;
+}
+
+template <class T>
 class SoftmaxKernel final : public target::Kernel {
  public:
-  SoftmaxKernel(const Node& node, Workers workers)
-      : underflow_(underflow_of(node)), threads_(workers.threads()) {
+  SoftmaxKernel(const Node& node, size_t axis, Workers workers)
+      : form_(form_of(node)), threads_(workers.threads()) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
     const ir::Type& type = node.output()->type();
-    axis_ = physical_axis(ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()), type.rank(),
-                          type.layout());
+    axis_ = physical_axis(axis, type.rank(), type.layout());
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
     const ops::AxisSplit all = split_around(physical_extents(operands.output()), axis_, axis_);
     return split_rows(all, row_microseconds(all, kSoftmaxFmaCyclesPerVector), threads_,
                       [this](const KernelCall& call, size_t offset, size_t /*row*/, RowSpan rows) {
-                        softmax_rows(call.input<float>(0) + offset, rows, underflow_,
-                                     call.output<float>() + offset);
+                        softmax_rows(call.input<T>(0) + offset, rows, form_, call.output<T>() + offset);
                       });
   }
 
  private:
-  Underflow underflow_;
+  SoftmaxForm form_;
   int threads_;
   size_t axis_;
 };
@@ -44,7 +51,7 @@ class SoftmaxKernel final : public target::Kernel {
 class BlockedSoftmaxKernel final : public target::Kernel {
  public:
   BlockedSoftmaxKernel(const Node& node, Workers workers)
-      : underflow_(underflow_of(node)),
+      : form_(form_of(node)),
         threads_(workers.threads()),
         block_(block_size(node.output()->type().layout())) {
     info_ = {.name = "vector:softmax", .overwritable_inputs = {0}};
@@ -65,12 +72,12 @@ class BlockedSoftmaxKernel final : public target::Kernel {
       const size_t count = std::min(end - row, pixels - row % pixels);
       const size_t offset = row / pixels * channels * pixels + row % pixels * block_;
       softmax_blocks(call.input<float>(0) + offset, {count, block_, 1}, channels / block_, pixels * block_,
-                     underflow_, call.output<float>() + offset);
+                     form_, call.output<float>() + offset);
       row += count;
     }
   }
 
-  Underflow underflow_;
+  SoftmaxForm form_;
   int threads_;
   size_t block_;
 };
@@ -79,7 +86,7 @@ class BlockedSoftmaxKernel final : public target::Kernel {
 class FusedSoftmaxKernel final : public target::Kernel {
  public:
   FusedSoftmaxKernel(const Node& node, Workers workers)
-      : underflow_(underflow_of(node)), row_op_(*RowOp::of<ops::Softmax>(node)), threads_(workers.threads()) {
+      : form_(form_of(node)), row_op_(*RowOp::of<ops::Softmax>(node)), threads_(workers.threads()) {
     info_ = row_op_.info("vector:softmax", node);
   }
 
@@ -91,40 +98,40 @@ class FusedSoftmaxKernel final : public target::Kernel {
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
     const size_t length = operands.output().dims().back().value();
-    return row_op_.phase(operands, length, kSoftmaxFmaCyclesPerVector, threads_,
-                         [this, length](const KernelCall& call, const float* x, size_t row, size_t rows) {
-                           softmax_rows(x, {rows, length, 1}, underflow_,
-                                        call.output<float>() + row * length);
-                         });
+    return row_op_.phase<float>(
+        operands, length, kSoftmaxFmaCyclesPerVector, threads_,
+        [this, length](const KernelCall& call, const float* x, size_t row, size_t rows) {
+          softmax_rows(x, {rows, length, 1}, form_, call.output<float>() + row * length);
+        });
   }
 
  private:
-  Underflow underflow_;
+  SoftmaxForm form_;
   RowOp row_op_;
   int threads_;
 };
 
 KernelPtr make_softmax(const Node& node, const KernelContext& context) {
-  if (!node.op().is<ops::Softmax>()) return construct<FusedSoftmaxKernel>(node, context);
+  const auto axis = softmax_axis(node);
+  if (!axis) return construct<FusedSoftmaxKernel>(node, context);
   const ir::Type& type = node.output()->type();
-  const bool crosses_blocks = block_size(type.layout()) > 1 &&
-                              ops::resolve_axis(node.op().as<ops::Softmax>()->axis, type.rank()) == 1;
-  return crosses_blocks ? construct<BlockedSoftmaxKernel>(node, context)
-                        : construct<SoftmaxKernel>(node, context);
+  if (block_size(type.layout()) > 1 && *axis == 1) return construct<BlockedSoftmaxKernel>(node, context);
+  if (type.element() == ElementType::Float64)
+    return std::make_unique<SoftmaxKernel<double>>(node, *axis, context.workers);
+  return std::make_unique<SoftmaxKernel<float>>(node, *axis, context.workers);
 }
 
 std::optional<LayoutOffer> offer_softmax(const Node& node, Layout region, const KernelContext& /*context*/) {
-  const auto* softmax = node.op().as<ops::Softmax>();
+  const auto axis = softmax_axis(node);
   const ir::Type& type = node.output()->type();
-  if (softmax == nullptr && region == Layout::Plain && FusedSoftmaxKernel::serves(node))
+  if (!axis && region == Layout::Plain && FusedSoftmaxKernel::serves(node))
     return offer_through(node, region);
-  if (softmax == nullptr || type.element() != ElementType::Float32 || !fills_layout(type, region))
-    return std::nullopt;
+  const bool is_supported = type.element() == ElementType::Float32 || type.element() == ElementType::Float64;
+  if (!axis || !is_supported || !fills_layout(type, region)) return std::nullopt;
   // Rows that lie along the vectors each cost two reductions across the lanes.
   constexpr double kMicrosecondsPerRow = 0.01;
-  const size_t axis = ops::resolve_axis(softmax->axis, type.rank());
-  const ops::AxisSplit split = ops::split_at(type.typical().shape(), axis);
-  const bool lies_along = region == Layout::Plain ? split.inner == 1 : axis == 1;
+  const ops::AxisSplit split = ops::split_at(type.typical().shape(), *axis);
+  const bool lies_along = region == Layout::Plain ? split.inner == 1 : *axis == 1;
   return offer_through(node, region,
                        lies_along ? kMicrosecondsPerRow * static_cast<double>(split.outer * split.inner) : 0);
 }

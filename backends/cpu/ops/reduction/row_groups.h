@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "cpu/microkernels/f32/reduce.h"
+#include "cpu/microkernels/reduction/rows.h"
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/cost_model.h"
