@@ -6,10 +6,6 @@
 #include "ops/registry.h"
 
 namespace graphopt::cpu {
-#define GRAPHOPT_CPU_KERNEL(kernel, ...) extern const KernelDef kernel;
-#include "cpu/select/kernels.def"
-#undef GRAPHOPT_CPU_KERNEL
-
 namespace {
 
 /// In a row, it stands for all the ops that a formula defines.

@@ -71,7 +71,7 @@ KernelPtr construct(const Node& node, const KernelContext& context) {
 }
 
 #define GRAPHOPT_CPU_KERNEL(kernel, ...) extern const KernelDef kernel;
-#include "cpu/select/declared.def"
+#include "cpu/select/kernels.def"
 #undef GRAPHOPT_CPU_KERNEL
 
 /// In the order of their rows.

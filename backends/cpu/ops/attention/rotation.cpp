@@ -95,7 +95,6 @@ std::optional<LayoutOffer> offer_rotation(const Node& node, Layout region, const
 
 }  // namespace
 
-extern const KernelDef kRotation;  // TEMP
 const KernelDef kRotation{
     .offer = offer_rotation, .make = construct<RotationKernel>, .takes_free_sizes = true};
 

@@ -265,7 +265,6 @@ std::optional<LayoutOffer> offer_col2im(const Node& node, Layout region, const K
 
 }  // namespace
 
-extern const KernelDef kCol2Im;  // TEMP
 const KernelDef kCol2Im{.offer = offer_col2im, .make = construct<Col2ImKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -242,7 +242,6 @@ std::optional<LayoutOffer> offer_deformable(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kDeformableConv;  // TEMP
 const KernelDef kDeformableConv{
     .offer = offer_deformable, .make = construct<DeformableKernel>, .takes_free_sizes = true};
 

@@ -231,7 +231,6 @@ std::optional<LayoutOffer> offer_im2col(const Node& node, Layout region, const K
 
 }  // namespace
 
-extern const KernelDef kIm2Col;  // TEMP
 const KernelDef kIm2Col{.algorithm = "lowering",
                         .offer = offer_im2col,
                         .make = construct<Im2ColKernel>,

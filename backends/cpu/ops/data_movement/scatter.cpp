@@ -183,7 +183,6 @@ std::optional<LayoutOffer> offer_scatter(const Node& node, Layout region, const 
 
 }  // namespace
 
-extern const KernelDef kScatter;  // TEMP
 const KernelDef kScatter{.offer = offer_scatter, .make = construct<ScatterKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

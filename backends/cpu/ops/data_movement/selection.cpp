@@ -290,9 +290,6 @@ class UniqueKernel final : public SelfSizingKernel {
 
 }  // namespace
 
-extern const KernelDef kNonZero;   // TEMP
-extern const KernelDef kCompress;  // TEMP
-extern const KernelDef kUnique;    // TEMP
 const KernelDef kNonZero = define_self_sizing<NonZeroKernel>();
 const KernelDef kCompress = define_self_sizing<CompressKernel>();
 const KernelDef kUnique = define_self_sizing<UniqueKernel>();

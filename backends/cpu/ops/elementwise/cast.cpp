@@ -73,7 +73,6 @@ std::optional<LayoutOffer> offer_cast(const Node& node, Layout region, const Ker
 
 }  // namespace
 
-extern const KernelDef kCast;  // TEMP
 const KernelDef kCast{.offer = offer_cast, .make = construct<CastKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

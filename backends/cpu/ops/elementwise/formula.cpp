@@ -91,7 +91,6 @@ std::optional<LayoutOffer> offer_formula(const Node& node, Layout region, const 
 
 }  // namespace
 
-extern const KernelDef kFormula;  // TEMP
 const KernelDef kFormula{.offer = offer_formula, .make = construct<FormulaKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -249,7 +249,6 @@ KernelPtr make_random(const Node& node, const KernelContext& context) {
 
 }  // namespace
 
-extern const KernelDef kRandom;  // TEMP
 const KernelDef kRandom{.offer = offer_random, .make = make_random, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -80,7 +80,6 @@ std::optional<LayoutOffer> offer_affine_grid(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kAffineGrid;  // TEMP
 const KernelDef kAffineGrid{
     .offer = offer_affine_grid, .make = construct<AffineGridKernel>, .takes_free_sizes = true};
 

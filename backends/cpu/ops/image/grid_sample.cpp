@@ -138,7 +138,6 @@ std::optional<LayoutOffer> offer_grid_sample(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kGridSample;  // TEMP
 const KernelDef kGridSample{
     .offer = offer_grid_sample, .make = construct<GridSampleKernel>, .takes_free_sizes = true};
 

@@ -94,7 +94,6 @@ std::optional<LayoutOffer> offer_nearest_resize(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kNearestResize;  // TEMP
 const KernelDef kNearestResize{
     .offer = offer_nearest_resize, .make = construct<NearestResizeKernel>, .takes_free_sizes = true};
 

@@ -128,7 +128,6 @@ class NonMaxSuppressionKernel final : public SelfSizingKernel {
 
 }  // namespace
 
-extern const KernelDef kNonMaxSuppression;  // TEMP
 const KernelDef kNonMaxSuppression = define_self_sizing<NonMaxSuppressionKernel>();
 
 }  // namespace graphopt::cpu

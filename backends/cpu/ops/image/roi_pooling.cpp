@@ -183,7 +183,6 @@ std::optional<LayoutOffer> offer_roi_pooling(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kRoiPooling;  // TEMP
 const KernelDef kRoiPooling{
     .offer = offer_roi_pooling, .make = construct<RoiPoolingKernel>, .takes_free_sizes = true};
 

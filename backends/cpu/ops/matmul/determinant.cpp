@@ -135,7 +135,6 @@ std::optional<LayoutOffer> offer_determinant(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kDeterminant;  // TEMP
 const KernelDef kDeterminant{
     .offer = offer_determinant, .make = construct<DeterminantKernel>, .takes_free_sizes = true};
 

@@ -137,7 +137,6 @@ std::optional<LayoutOffer> offer_integer_matmul(const Node& node, Layout region,
 }  // namespace
 }  // namespace int8
 
-extern const KernelDef kIntegerMatMul;  // TEMP
 const KernelDef kIntegerMatMul{.offer = int8::offer_integer_matmul,
                                .make = construct<int8::IntegerMatMulKernel>,
                                .takes_free_sizes = true};

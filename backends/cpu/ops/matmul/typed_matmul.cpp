@@ -118,7 +118,6 @@ std::optional<LayoutOffer> offer_typed_matmul(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kTypedMatMul;  // TEMP
 const KernelDef kTypedMatMul{
     .offer = offer_typed_matmul, .make = construct<TypedMatMulKernel>, .takes_free_sizes = true};
 

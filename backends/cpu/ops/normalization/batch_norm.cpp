@@ -99,7 +99,6 @@ std::optional<LayoutOffer> offer_batch_norm(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kBatchNorm;  // TEMP
 const KernelDef kBatchNorm{.offer = offer_batch_norm, .make = make_batch_norm, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

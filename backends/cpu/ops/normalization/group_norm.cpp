@@ -247,7 +247,6 @@ std::optional<LayoutOffer> offer_group_norm(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kGroupNorm;  // TEMP
 const KernelDef kGroupNorm{
     .offer = offer_group_norm, .make = construct<GroupNormKernel>, .takes_free_sizes = true};
 

@@ -262,7 +262,6 @@ std::optional<LayoutOffer> offer_separable_pooling(const Node& node, Layout regi
 
 }  // namespace
 
-extern const KernelDef kSeparablePooling;  // TEMP
 const KernelDef kSeparablePooling{
     .offer = offer_separable_pooling, .make = construct<SeparablePoolingKernel>, .takes_free_sizes = true};
 

@@ -197,7 +197,6 @@ KernelPtr make_affine(const Node& node, const KernelContext& context) {
 
 }  // namespace
 
-extern const KernelDef kAffineQuantize;  // TEMP
 const KernelDef kAffineQuantize{.offer = offer_affine, .make = make_affine, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

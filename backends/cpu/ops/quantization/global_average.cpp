@@ -46,7 +46,6 @@ std::optional<LayoutOffer> offer_global_average(const Node& node, Layout region,
 }  // namespace
 }  // namespace int8
 
-extern const KernelDef kInt8GlobalAverage;  // TEMP
 const KernelDef kInt8GlobalAverage{.offer = int8::offer_global_average,
                                    .make = construct<int8::GlobalAverageKernel>,
                                    .takes_free_sizes = true};

@@ -64,7 +64,6 @@ std::optional<LayoutOffer> offer_recurrent(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kRecurrent;  // TEMP
 const KernelDef kRecurrent{
     .offer = offer_recurrent, .make = construct<RecurrentKernel>, .takes_free_sizes = true};
 

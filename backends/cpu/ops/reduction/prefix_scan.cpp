@@ -123,7 +123,6 @@ std::optional<LayoutOffer> offer_prefix_scan(const Node& node, Layout region,
 
 }  // namespace
 
-extern const KernelDef kPrefixScan;  // TEMP
 const KernelDef kPrefixScan{
     .offer = offer_prefix_scan, .make = construct<PrefixScanKernel>, .takes_free_sizes = true};
 

@@ -222,7 +222,6 @@ std::optional<LayoutOffer> offer_ranking(const Node& node, Layout region, const 
 
 }  // namespace
 
-extern const KernelDef kRanking;  // TEMP
 const KernelDef kRanking{.offer = offer_ranking, .make = construct<RankingKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

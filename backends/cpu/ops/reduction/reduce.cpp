@@ -220,7 +220,6 @@ std::optional<LayoutOffer> offer_reduce(const Node& node, Layout region, const K
 
 }  // namespace
 
-extern const KernelDef kReduce;  // TEMP
 const KernelDef kReduce{.offer = offer_reduce, .make = make_reduce, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -171,7 +171,6 @@ std::optional<LayoutOffer> offer_fourier(const Node& node, Layout region, const 
 
 }  // namespace
 
-extern const KernelDef kFourier;  // TEMP
 const KernelDef kFourier{.offer = offer_fourier, .make = construct<FourierKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -126,7 +126,6 @@ std::optional<LayoutOffer> offer_ngrams(const Node& node, Layout region, const K
 
 }  // namespace
 
-extern const KernelDef kNgrams;  // TEMP
 const KernelDef kNgrams{.offer = offer_ngrams, .make = construct<NgramKernel>, .takes_free_sizes = true};
 
 }  // namespace graphopt::cpu

@@ -184,7 +184,6 @@ std::optional<LayoutOffer> offer_integer_im2col(const Node& node, Layout region,
 }  // namespace
 }  // namespace int8
 
-extern const KernelDef kIntegerIm2Col;  // TEMP
 const KernelDef kIntegerIm2Col{.offer = int8::offer_integer_im2col,
                                .make = construct<int8::IntegerIm2ColKernel>,
                                .takes_free_sizes = true};
