@@ -249,7 +249,7 @@ PrimitiveLoop find_choice_loop(Primitive comparison, ElementType type) {
 }
 
 /// Among the types that Pow mixes.
-PrimitiveLoop find_conversion_loop(ElementType from, ElementType to) {
+PrimitiveLoop find_convert_loop(ElementType from, ElementType to) {
   using enum ElementType;
   using Doubles = hn::ScalableTag<double>;
   using Longs = hn::ScalableTag<int64_t>;
@@ -290,7 +290,7 @@ namespace graphopt::cpu {
 
 HWY_EXPORT(find_arithmetic_loop);
 HWY_EXPORT(find_choice_loop);
-HWY_EXPORT(find_conversion_loop);
+HWY_EXPORT(find_convert_loop);
 
 PrimitiveLoop arithmetic_loop(ops::Primitive primitive, ElementType type) {
   return HWY_DYNAMIC_DISPATCH(find_arithmetic_loop)(primitive, type);
@@ -300,9 +300,9 @@ PrimitiveLoop choice_loop(ops::Primitive comparison, ElementType type) {
   return HWY_DYNAMIC_DISPATCH(find_choice_loop)(comparison, type);
 }
 
-PrimitiveLoop conversion_loop(ElementType from, ElementType to) {
+PrimitiveLoop convert_loop(ElementType from, ElementType to) {
   if (from == to) return arithmetic_loop(ops::Primitive::Convert, to);
-  return HWY_DYNAMIC_DISPATCH(find_conversion_loop)(from, to);
+  return HWY_DYNAMIC_DISPATCH(find_convert_loop)(from, to);
 }
 
 }  // namespace graphopt::cpu

@@ -121,7 +121,7 @@ class FormulaProgram::Compiler {
   }
 
   size_t converted(size_t value, ElementType from, ElementType to) {
-    return step(conversion_loop(from, to), Primitive::Convert, {value}, to);
+    return step(convert_loop(from, to), Primitive::Convert, {value}, to);
   }
 
   size_t step(PrimitiveLoop loop, Primitive primitive, const Operands& operands, ElementType type) {

@@ -40,7 +40,7 @@ PrimitiveLoop arithmetic_loop(ops::Primitive primitive, ElementType type);
 /// select(a < b, c, d) in one pass, or with <=, on four operands of a floating-point type.
 PrimitiveLoop choice_loop(ops::Primitive comparison, ElementType type);
 
-PrimitiveLoop conversion_loop(ElementType from, ElementType to);
+PrimitiveLoop convert_loop(ElementType from, ElementType to);
 
 /// For the transcendental primitives, within a few ulp over the whole range. Pow is the exception: it takes
 /// float64 alone, and its result is only good enough to be rounded to float32.
