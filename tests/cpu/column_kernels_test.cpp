@@ -5,8 +5,6 @@
 
 // The kernels that go through a matrix of columns: Col2Im, ConvTranspose, DeformConv, and Conv by im2col.
 
-}  // namespace graphopt::cpu
-
 namespace graphopt::test {
 namespace {
 
