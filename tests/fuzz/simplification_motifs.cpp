@@ -150,6 +150,20 @@ void expansion(Draft& d) {
   d(d.one_of({"Add", "Mul", "Sub", "PRelu"}), {wide, d.chance(4) ? d.number(2) : x});
 }
 
+void scatter_of_rows(Draft& d) {
+  d.use_numbers();
+  Value* x = d.tensor(2);
+  Shape updates = d.shape(x);
+  Shape column(updates.size(), 1);
+  const Ints rows = d.list_of(d.between(1, 4), 0, std::max<int64_t>(updates[0] - 1, 0));
+  column[0] = std::ssize(rows);
+  updates[0] = rows.size() == 1 ? 2 : column[0];
+  if (d.chance(6)) updates.back() = 1;
+  Value* indices = d("Expand", {d.input(make_list(rows).reshaped(column)), d.list(updates)});
+  d("ScatterElements", {x, indices, d.tensor_of(updates)},
+    {{"reduction", std::string(d.one_of({"none", "add", "max"}))}});
+}
+
 void transposes(Draft& d) {
   d.use_numbers();
   Value* source = d.tensor(2);
@@ -255,9 +269,9 @@ void infinities(Draft& d) {
 Value* transposed(Draft& d, Value* x, const Ints& order) { return d("Transpose", {x}, {{"perm", order}}); }
 
 std::vector<Motif> simplification_motifs() {
-  return {anything, anything, idle_nodes, idle_nodes, constants_and_twins, casts,
-          reshapes, squeezes, expansion,  transposes, transposes,          regrouped_transpose,
-          parts,    parts,    clipping,   reciprocal, negated_choice,      infinities};
+  return {anything,   anything,        idle_nodes, idle_nodes, constants_and_twins, casts, reshapes, squeezes,
+          expansion,  scatter_of_rows, transposes, transposes, regrouped_transpose, parts, parts,    clipping,
+          reciprocal, negated_choice,  infinities};
 }
 
 }  // namespace graphopt::fuzz

@@ -35,6 +35,18 @@ TEST(ExpandElimination, KeepsTheOneOfTwoThatSpansTheResult) {
                  "%b = Expand(%z, int64[2]{2,3})  %y = Sub(%x, %b)");
 }
 
+TEST(ExpandElimination, ScattersWholeRows) {
+  expect_rewrite("ExpandElimination", R"(
+    input %x: float32[9,2,3]  input %i: int64[4,1,1]  input %u: float32[4,2,3]
+    %e = Expand(%i, int64[3]{4,2,3})
+    %y = ScatterElements(%x, %e, %u) {reduction="add"})",
+                 R"(%rows = Flatten(%i)  %y = ScatterND(%x, %rows, %u) {reduction="add"})");
+  expect_untouched("ExpandElimination", R"(
+    input %x: float32[9,3]  input %i: int64[4,1]  input %u: float32[4,2]
+    %e = Expand(%i, int64[2]{4,2})
+    %y = ScatterElements(%x, %e, %u))");
+}
+
 TEST(ExpandElimination, LeavesOneThatAddsRankOrWidth) {
   expect_untouched("ExpandElimination", "input %x: float32[3]  %y = Expand(%x, int64[2]{1,3})");
   expect_untouched("ExpandElimination",

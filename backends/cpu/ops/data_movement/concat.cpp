@@ -31,6 +31,8 @@ class ConcatKernel final : public target::Kernel {
  public:
   ConcatKernel(const Node& node, Workers workers) : axis_(joined_axis(node)), threads_(workers.threads()) {
     info_.name = "copy:concat";
+    // An empty input need not have the others' sizes.
+    if (std::ranges::any_of(node.inputs(), &ir::Type::is_empty, &ir::Value::type)) return;
     const ir::Type& result = node.output()->type();
     if (rows_in(result.dims(), axis_, result.layout()) == 1) {
       ir::Dim offset = 0;
@@ -128,8 +130,8 @@ std::optional<LayoutOffer> offer_concat(const Node& node, Layout region, const K
   // Channels-last would copy a narrow input one pixel at a time.
   constexpr int64_t kFewestChannels = 4;
   const auto fits = [&](const ir::Value* input) {
-    return region == Layout::Plain ||
-           (fills_layout(input->type(), region) && input->dims()[1].at_least(kFewestChannels));
+    return region == Layout::Plain || (!input->type().is_empty() && fills_layout(input->type(), region) &&
+                                       input->dims()[1].at_least(kFewestChannels));
   };
   if (!std::ranges::all_of(node.inputs(), fits)) return std::nullopt;
   const ir::Type& result = node.output()->type();

@@ -41,18 +41,25 @@ void gather_from_places(const Places& places, Indices indices, Share items, cons
   });
 }
 
+/// Inlined for a constant rank, it draws a false warning from GCC about uninitialized memory.
+[[gnu::noinline]] LoopNest nest_of_items(std::span<const int64_t> extents,
+                                         std::span<const int64_t> data_strides,
+                                         std::span<const int64_t> index_strides) {
+  return LoopNest(extents, {data_strides, index_strides});
+}
+
 }  // namespace
 
 AxisPlaces AxisPlaces::shared_by_rows(int64_t rows, int64_t length, int64_t count) {
   using Pair = std::array<int64_t, 2>;
-  return {LoopNest(Pair{rows, count}, {Pair{length, 0}, Pair{0, 1}}), static_cast<size_t>(rows * count),
+  return {nest_of_items(Pair{rows, count}, Pair{length, 0}, Pair{0, 1}), static_cast<size_t>(rows * count),
           length, 1};
 }
 
 AxisPlaces AxisPlaces::of_elements(const PerAxis& data, const PerAxis& indices, size_t axis) {
   PerAxis strides = broadcasting_strides(data, data.size());
   const int64_t stride = std::exchange(strides[axis], 0);
-  return {LoopNest(indices, {strides, broadcasting_strides(indices, indices.size())}),
+  return {nest_of_items(indices, strides, broadcasting_strides(indices, indices.size())),
           static_cast<size_t>(ops::size_of(indices)), data[axis], static_cast<size_t>(stride)};
 }
 
