@@ -37,7 +37,7 @@ Values rotary_embedding(Translation& node) {
       node("Rotate", {points, table(node.input(1)), table(node.input(2))}, {{"axis", pair_axis}});
   Value* result = node.reshape(rotated, node.list({rows, turned}));
   if (stated > 0) result = node("Concat", {result, slice(heads, turned, size)}, {{"axis", int64_t{-1}}});
-  return node.reshape_like(result, x);
+  return {node.reshape_like(result, x)};
 }
 
 /// One position of LinearAttention. Its state is [batch, heads, key size, value size]; the others are rows,
