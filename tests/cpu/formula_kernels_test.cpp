@@ -235,14 +235,14 @@ TEST_F(FormulaKernels, EveryTailLength) {
 }
 
 TEST_F(FormulaKernels, BroadcastAcrossBlocksAndLayouts) {
-  for (const char* operand : {"[1,32,29,31]", "[32,1,1]", "[1,1,29,31]", "[]"}) {
+  for (const char* operand : {"[1,32,13,11]", "[32,1,1]", "[1,1,13,11]", "[]"}) {
     EXPECT_EQ(
-        check(text("input %a: float32[1,32,29,31] input %b: float32{} %y = Sin(%a) -> Mul(_, %b) -> Selu(_)",
+        check(text("input %a: float32[1,32,13,11] input %b: float32{} %y = Sin(%a) -> Mul(_, %b) -> Selu(_)",
                    operand)),
         kAllLayouts);
     EXPECT_EQ(
         check(text(
-            "input %a: float64[1,32,29,31] input %b: float64{} %y = Sub(%b, %a) -> Tanh(_) -> Mul(_, %a)",
+            "input %a: float64[1,32,13,11] input %b: float64{} %y = Sub(%b, %a) -> Tanh(_) -> Mul(_, %a)",
             operand)),
         1);
   }
@@ -251,8 +251,9 @@ TEST_F(FormulaKernels, BroadcastAcrossBlocksAndLayouts) {
   EXPECT_EQ(check(image + "input %c: bool[9,7] %y = Where(%c, %a, float32[]{-3})"), kAllLayouts);
   EXPECT_EQ(check(image + "%y = Exp(%a) -> Pow(_, %a) -> Pow(float32[]{0.5}, _)"), kAllLayouts);
   for (const char* type : {"float32", "int32", "uint8"}) {
-    for (const char* operand : {"[3]", "[700,1]", "[5,1,3]"})
-      EXPECT_GE(check(text("input %a: {0}[5,700,3] input %b: {0}{1} %y = Sub(%a, %b)", type, operand)), 1);
+    EXPECT_GE(check(text("input %a: {0}[70,3,1,4,2] input %b: {0}[70,1,3,1,2] %y = Sub(%a, %b)", type)), 1);
+    for (const char* operand : {"[3]", "[500,1]", "[3,1,3]"})
+      EXPECT_GE(check(text("input %a: {0}[3,500,3] input %b: {0}{1} %y = Sub(%a, %b)", type, operand)), 1);
   }
 }
 

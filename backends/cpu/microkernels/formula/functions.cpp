@@ -61,15 +61,15 @@ HWY_INLINE V logarithm_of_one_plus(V x) {
 /// Sin, Cos or Tan, for an argument that Highway can reduce.
 template <Primitive kFunction, class V>
 HWY_INLINE V circular_nearby(V x) {
-  const hn::DFromV<V> tag;
-  const V one = full<V>(1);
-  if constexpr (kFunction == Primitive::Sin) {
-    return clamp(hn::Sin(tag, x), hn::Neg(one), one);
-  } else if constexpr (kFunction == Primitive::Cos) {
-    return hn::IfThenElse(hn::Lt(hn::Abs(x), by_type<V>(0x1p-12, 0x1p-27)), one,
-                          clamp(hn::Cos(tag, x), hn::Neg(one), one));
+  if constexpr (kFunction == Primitive::Tan) {
+    return hn::Div(circular_nearby<Primitive::Sin>(x), circular_nearby<Primitive::Cos>(x));
   } else {
-    return hn::Div(hn::Sin(tag, x), circular_nearby<Primitive::Cos>(x));
+    constexpr bool kIsSine = kFunction == Primitive::Sin;
+    const V one = full<V>(1);
+    const V y = kIsSine ? hn::Sin(hn::DFromV<V>(), x) : hn::Cos(hn::DFromV<V>(), x);
+    // Near zero the first term of the series is exact, and keeps the sign of -0.
+    const auto is_tiny = hn::Lt(hn::Abs(x), by_type<V>(0x1p-12, 0x1p-27));
+    return hn::IfThenElse(is_tiny, kIsSine ? x : one, clamp(y, hn::Neg(one), one));
   }
 }
 
