@@ -103,8 +103,8 @@ TEST_F(ImageKernel, GridSampleOfUnusualPixelsAndPlaces) {
       check_spoiled(
           text(
               R"({} input %g: float32[1,6,7,2] %y = GridSample(%x, %g) {{mode="{}", padding_mode="{}", align_corners={}}} output %y {})",
-              text(is_cubic ? "%x = float32[1,{},5,4]{{...}}" : "input %x: float32[1,{},5,4]",
-                   one_of({1, 3, 8})),
+              is_cubic ? "%x = float32[1,3,5,4]{...}"
+                       : text("input %x: float32[1,{},5,4]", one_of({1, 3, 8})),
               kSampleModes[trial % 3], kSamplePaddings[trial / 3 % 3], trial / 9,
               chance(2) ? "%w = Greater(%y, float32[]{9}) output %w" : ""),
           1e-5);
@@ -151,6 +151,15 @@ TEST_F(ImageKernel, RegionsInEveryMode) {
     }
   });
   EXPECT_GT(checks_with_free_sizes, 24);
+}
+
+TEST_F(ImageKernel, FewOrManyRegionsOnALargeImage) {
+  for (const int64_t count : {1, 12}) {
+    EXPECT_EQ(check(text("input %x: float32[2,16,40,50] %y = RoiAlign(%x, {}, int64[{}]{{{}}}) "
+                         "{{output_height=7, output_width=7, sampling_ratio=2}}",
+                         random_regions(count, 25, false), count, join(list_of(count, 0, 1), ","))),
+              kAllLayouts);
+  }
 }
 
 TEST_F(ImageKernel, BadRegionsAreRefused) {

@@ -184,8 +184,9 @@ void sample_plane(const PointTaps<T>& given, const float* x, float* y) {
     auto sum = hn::Zero(kReal);
     for (size_t tap = i; tap < table.taps * table.room; tap += table.room) {
       const auto pixels = hn::LoadU(kWhole, table.pixels + tap);
+      // Not ZeroIfNegative, which in Highway 1.4 tests each byte of an integer on AVX2.
       const auto values = hn::IfThenZeroElse(hn::RebindMask(kFloat, hn::IsNegative(pixels)),
-                                             hn::GatherIndex(kFloat, x, hn::ZeroIfNegative(pixels)));
+                                             hn::GatherIndex(kFloat, x, hn::Max(pixels, hn::Zero(kWhole))));
       sum = hn::MulAdd(to_precision(kReal, values), hn::LoadU(kReal, table.weights + tap), sum);
     }
     if (i + hn::Lanes(kReal) > table.points)
