@@ -87,7 +87,7 @@ TEST_F(OwnKernel, ResizeInEveryLayout) {
         check(R"(input %x: float32[2,16,9] %y = Resize(%x, none, float32[3]{1,1,2.5}) {mode="linear"})"),
         kAllLayouts);
     EXPECT_EQ(check(R"(input %x: float32[2,16,9] %y = Resize(%x, none, float32[3]{1,2,1}) {mode="linear"})"),
-              0);
+              1);
   });
 }
 

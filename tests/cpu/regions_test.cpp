@@ -81,11 +81,11 @@ TEST_P(Regions, StayPlainWhereNothingPaysForTheReorders) {
               ElementsAre("Sigmoid+Add"));
 }
 
-TEST_P(Regions, FormAroundALonePoolingWithOverlappingWindows) {
+TEST_P(Regions, DoNotFormAroundALonePooling) {
   EXPECT_THAT(
       steps_of("input %x: float32[1,32,56,56] %y = MaxPool(%x) {kernel_shape=[3,3], strides=[2,2]} output %y",
                only_layout(GetParam())),
-      ElementsAre("Reorder@", "MaxPool@", "Reorder"));
+      ElementsAre("MaxPool"));
 }
 
 INSTANTIATE_TEST_SUITE_P(EachLayout, Regions, testing::Values("NhwcTransformer", "NchwcTransformer"));

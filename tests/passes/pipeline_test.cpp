@@ -24,7 +24,8 @@ TEST(Pipeline, KnowsWhichEarlyPassesRunAgainForEachPlan) {
   for (const passes::Pass& pass : passes::catalogue()) {
     if (pass.stage < passes::Stage::Place && runs_for_each_plan(pass)) names.push_back(pass.name);
   }
-  EXPECT_THAT(names, testing::ElementsAre("ConstantFolding", "AttentionFusion", "SiblingFusion"));
+  EXPECT_THAT(names,
+              testing::ElementsAre("ConstantFolding", "AttentionFusion", "LayerNormFusion", "SiblingFusion"));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ std::string norm_between_reshapes(std::string_view grouped, std::string_view sca
 
 TEST(GroupNormFusion, TakesTheReshapesAroundANorm) {
   expect_rewrite(passes::fuse_group_norm, norm_between_reshapes("2,3,24", "[1]", "2,6,3,4"),
-                 "%y = GroupNorm(%x, float32[1]{...}) {groups=3}");
+                 "%y = GroupNorm(%x, float32[1]{...}, none) {groups=3}");
 }
 
 TEST(GroupNormFusion, LeavesRowsThatAreNoGroups) {
