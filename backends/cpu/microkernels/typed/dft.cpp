@@ -99,8 +99,12 @@ class FftPlan final : public dft::Plan {
   void separate_pairs(Complex* values) const {
     const size_t half = length_ / 2;
     const Complex first = values[0];
-    values[0] = {first.r + first.i, Value{}};
-    values[half] = {first.r - first.i, Value{}};
+    // These two bins are real, unless a NaN has spoiled them.
+    const auto real_bin = [](Value sum) HWY_ATTR {
+      return Complex{sum, sum == sum ? Value{} : sum};  // NOLINT(misc-redundant-expression)
+    };
+    values[0] = real_bin(first.r + first.i);
+    values[half] = real_bin(first.r - first.i);
     for (size_t k = 1; 2 * k <= half; ++k) {
       const Complex low = values[k];
       const Complex high = values[half - k];
