@@ -29,8 +29,9 @@ Proposal mish_with_logarithm(Match& match) {
   if (!one->constant() || product(one->dims()) != 1 || read_scalar<double>(one->constant()->tensor()) != 1)
     return decline("the term is not the constant 1");
   if (one->type().rank() > x->type().rank()) return decline("the term raises the rank");
-  // Far below zero the sum rounds to 1, and the result is an exact zero.
-  if (match.exactness() == ir::Exactness::Full) return decline_inexact();
+  // Far below zero the sum rounds to 1, and the result is an exact zero. Only the root counts, since
+  // the sum is always marked for the logarithm that goes away.
+  if (match.root().exactness == ir::Exactness::Full) return decline_inexact();
   return match.add(ops::Mish(), {x});
 }
 

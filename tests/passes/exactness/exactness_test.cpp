@@ -136,6 +136,9 @@ TEST(Exactness, OfAFusionIsThatOfItsGemm) {
 TEST(Exactness, HoldsBackRewritesThatRoundDifferently) {
   const std::pair<std::string, std::string> cases[] = {
       {"input %a: float32[4] input %b: float32[4] %r = Reciprocal(%a) %c = Mul(%r, %b)", "Reciprocal"},
+      {"input %x: float32[4] %e = Exp(%x) %a = Add(%e, float32[]{1}) %l = Log(%a) %t = Tanh(%l) %c = Mul(%x, "
+       "%t)",
+       "Log("},
       {kImage + "%p = Conv(%x, " + kBox + ") %c = Mul(%p, float32[]{0.1})", "Mul("},
       {kImage + "%p = Add(%x, float32[]{-1}) %c = Conv(%p, " + kTrained + ")", "Add("},
       {"input %x: float32[3,2] %p = MatMul(%x, float32[2,2]{1,1,1,1}) %c = Div(%p, float32[]{3})", "Div("},

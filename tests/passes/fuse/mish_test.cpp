@@ -5,9 +5,9 @@
 namespace graphopt::test {
 namespace {
 
-std::string mish_adding(const std::string& term, const std::string& last = "%y") {
-  return "input %x: float32[N,4]  %e = Exp(%x)  %a = Add(%e, " + term + ")  %l = Log(%a)  %t = Tanh(%l) " +
-         last + " = Mul(%x, %t)";
+std::string mish_adding(const std::string& term) {
+  return "input %x: float32[N,4]  %e = Exp(%x)  %a = Add(%e, " + term +
+         ")  %l = Log(%a)  %t = Tanh(%l)  %y = Mul(%x, %t)";
 }
 
 TEST(MishFusion, TakesBothSpellings) {
@@ -21,7 +21,6 @@ TEST(MishFusion, LeavesNearMisses) {
                                     %s = Softplus(%z)  %t = Tanh(%s)  %y = Mul(%x, %t))");
   expect_untouched("MishFusion", mish_adding("float32[]{2}"), "not the constant 1");
   expect_untouched("MishFusion", mish_adding("float32[1,1,1]{1}"), "raises the rank");
-  expect_untouched("MishFusion", mish_adding("float32[]{1}", "%m") + " %y = Sign(%m)", "decides something");
 }
 
 }  // namespace
