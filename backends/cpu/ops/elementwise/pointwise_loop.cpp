@@ -50,9 +50,7 @@ LoopNest PointwiseLoop::nest(const Operands& operands) const {
   const PerAxis shape = physical_extents(result);
   SmallVector<PerAxis, 5> strides;
   for (const Operand& operand : operands_) {
-    if (operand.own) {
-      strides.push_back(plain_strides_within(operand.own.shape(), {}, result));
-    } else if (operand.is_result) {
+    if (operand.is_result) {
       strides.push_back(broadcasting_strides(shape, shape.size()));
     } else {
       strides.push_back(input_strides_within(operands, operand.input));
@@ -89,9 +87,7 @@ void PointwiseLoop::run_tile(const KernelCall& call, const LoopNest& nest, size_
   std::array<std::array<float, kTileElements>, 2> copies;  // Of short rows.
   const auto read = [&](size_t index, float* copy) {
     const Operand& operand = operands_[index];
-    const float* data = operand.own         ? operand.own.data<float>()
-                        : operand.is_result ? call.output<float>()
-                                            : call.input<float>(operand.input);
+    const float* data = operand.is_result ? call.output<float>() : call.input<float>(operand.input);
     if (!has_short_rows(nest))
       return Rows{data + nest.offset(index, position), nest.row_step(index), nest.column_step(index)};
     const ElementRows row = joined_rows(nest, index, reinterpret_cast<const std::byte*>(data), sizeof(float),

@@ -18,10 +18,9 @@ class PointwiseLoop {
 
   struct Operand {
     size_t input = 0;
-    Tensor own;              ///< If present, it replaces the input.
     bool is_result = false;  ///< Read the call's output in place of the input.
 
-    bool is_input() const { return !own && !is_result; }
+    bool is_input() const { return !is_result; }
   };
 
   /// The steps' operand numbers count in `operands`.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cpu/microkernels/f32/resize_lrn.h"
+#include "cpu/microkernels/f32/lrn.h"
 #include "cpu/ops/common/window.h"
 #include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"

@@ -1,9 +1,9 @@
-#include "cpu/microkernels/f32/resize_lrn.h"
+#include "cpu/microkernels/f32/lrn.h"
 
 #include "cpu/microkernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/microkernels/f32/resize_lrn.cpp"
+#define HWY_TARGET_INCLUDE "cpu/microkernels/f32/lrn.cpp"
 #include <hwy/foreach_target.h>
 
 #include <hwy/contrib/math/math-inl.h>
