@@ -20,7 +20,7 @@ TEST_F(SequenceKernel, Functions) {
       for (const double scale : {1e-3, 1.0, 6.0, 88.0})
         EXPECT_EQ(check(text("input %x: float32[301] %y = {}", call), scale), 1);
     }
-    EXPECT_EQ(check("input %x: float32[5] %y = Pow(%x, float32[]{4})"), 0);
+    EXPECT_EQ(check("input %x: float32[5] %y = Pow(%x, float32[]{4})"), 1);
   });
   EXPECT_GT(checks_with_free_sizes, 0);
 }
