@@ -197,6 +197,8 @@ Proposal einsum_as_matmuls(Match& match) {
   const Node& node = match.root();
   if (!node.output()->type().has_rank()) return decline("the rank of an operand is unknown");
   Values inputs = ir::to_values(node.inputs());
+  // A sum over nothing is 0, but as a factor it would keep another operand's NaN.
+  if (std::ranges::any_of(inputs, &ir::Type::is_empty, &Value::type)) return decline("an operand is empty");
   std::vector<size_t> ranks;
   for (const Value* input : inputs) ranks.push_back(input->type().rank());
   const ops::Einsum::Labels labels = node.op().as<ops::Einsum>()->labels(ranks);

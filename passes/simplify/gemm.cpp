@@ -25,6 +25,13 @@ bool has_fitting_c(const Node& gemm) {
   return c == nullptr || (c->type().has_rank() && ops::broadcasts_into(c->dims(), gemm.output()->dims()));
 }
 
+/// Whether C has one number for each row, which no GEMM kernel adds quickly.
+bool has_c_by_row(const Node& gemm) {
+  const ir::Dims& c = gemm.input(2)->dims();
+  const ir::Dims& result = gemm.output()->dims();
+  return c.size() == 2 && result.size() == 2 && c[0] != 1 && c[1] == 1 && result[1] != 1;
+}
+
 Proposal gemm_as_matmul(Match& match, const ops::Gemm& gemm) {
   const Node& node = match.root();
   if (!node.output()->type().has_rank()) return decline("the rank of an operand is unknown");
@@ -54,8 +61,11 @@ Proposal simplify_gemm(Match& match) {
   ops::Gemm gemm = *node.op().as<ops::Gemm>();
   const ElementType type = node.output()->type().element();
   if (type == ElementType::Float64 || is_integer(type)) return gemm_as_matmul(match, gemm);
-  if (type != ElementType::Float32 || node.input(2) == nullptr || gemm.beta == 1) return no_match();
+  if (type != ElementType::Float32 || node.input(2) == nullptr) return no_match();
+  const bool adds_apart = has_c_by_row(node) && has_fitting_c(node);
+  if (gemm.beta == 1 && !adds_apart) return no_match();
   Value* c = times_gemm_factor(match, node.input(2), std::exchange(gemm.beta, 1.0F));
+  if (adds_apart) return match.add(ops::named("Add"), {match.add(gemm, {node.input(0), node.input(1)}), c});
   return match.add(gemm, {node.input(0), node.input(1), c});
 }
 

@@ -87,6 +87,12 @@ TEST(EinsumLowering, TakesEllipses) {
       %y = Einsum(%a, %b, %c) {equation="...ii,...ij,j"})");
 }
 
+TEST(EinsumLowering, LeavesASumOverNothing) {
+  expect_untouched("EinsumLowering",
+                   R"(input %a: float32[0] input %b: float32[3] %y = Einsum(%a, %b) {equation="i,j->j"})",
+                   "empty");
+}
+
 TEST(EinsumLowering, LeavesAnUnknownRank) {
   expect_untouched("EinsumLowering",
                    R"(input %a: float32[2,3] input %axes: int64[K] %s = ReduceSum(%a, %axes) {keepdims=0}
@@ -100,6 +106,11 @@ TEST(GemmLowering, MovesBetaIntoC) {
                  "%s = Mul(%c, float32[]{0.5})  %y = Gemm(%a, %b, %s) {alpha=2}");
   expect_untouched("GemmLowering", inputs + "%y = Gemm(%a, %b, %c) {alpha=2}");
   expect_untouched("GemmLowering", inputs + "%y = Gemm(%a, %b) {beta=0.5}");
+}
+
+TEST(GemmLowering, AddsAColumnAfterwards) {
+  const std::string inputs = "input %a: float32[N,4] input %b: float32[4,3] input %c: float32[N,1] ";
+  expect_rewrite("GemmLowering", inputs + "%y = Gemm(%a, %b, %c)", "%g = Gemm(%a, %b)  %y = Add(%g, %c)");
 }
 
 TEST(GemmLowering, MakesAMatMulOfOtherTypes) {
