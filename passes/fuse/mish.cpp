@@ -31,7 +31,7 @@ Proposal mish_with_logarithm(Match& match) {
   if (one->type().rank() > x->type().rank()) return decline("the term raises the rank");
   // Far below zero the sum rounds to 1, and the result is an exact zero. Only the root counts, since
   // the sum is always marked for the logarithm that goes away.
-  if (match.root().exactness == ir::Exactness::Full) return decline_inexact();
+  if (match.root().exactness != ir::Exactness::None) return decline_inexact();
   return match.add(ops::Mish(), {x});
 }
 
