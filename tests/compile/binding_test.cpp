@@ -41,6 +41,12 @@ std::string graph_of_motifs(test::Random& random) {
         text("%{0} = Softmax(%{1})", v, a),
         text("%{0} = Mul(%{1}, %wave)", v, a),
         text("%s{0} = Sin(%{1})  %c{0} = Cos(%{2})  %{0} = Add(%s{0}, %c{0})", v, a, b),
+        text("%i{0} = Cast(%{1}) {{to=5}}  %a{0} = CumSum(%i{0}, int64[]{{0}})  %b{0} = CumSum(%i{0}, "
+             "int64[]{{1}})"
+             "  %c{0} = CumProd(%i{0}, int64[]{{0}})  %d{0} = CumProd(%i{0}, int64[]{{1}})"
+             "  %e{0} = Add(%a{0}, %b{0})  %f{0} = Add(%c{0}, %d{0})  %g{0} = Add(%e{0}, %f{0})"
+             "  %{0} = Cast(%g{0}) {{to=1}}",
+             v, a),
         text("%f{0} = Flatten(%{1})  %{0} = Add(%f{0}, %{2})", v, a, b),
         text("%j{0} = Concat(%{1}, %{2}) {{axis=0}}  %r{0} = Reshape(%j{0}, int64[3]{{2,-1,8}})"
              "  %{0} = ReduceMean(%r{0}, int64[1]{{0}}) {{keepdims=0}}",
@@ -249,13 +255,14 @@ TEST(Binding, ScratchOfUnknownSizeTakesTheRoomOfDeadTensors) {
   }
 }
 
+// Scans of int16 have only their reference kernel, which is one task.
 constexpr std::string_view kTwoChains = R"(
-    input %x: float32[4096]
-    %a = Sin(%x)
-    %b = Atan(%a)
-    %c = Cos(%x)
+    input %x: int16[4096]
+    %a = CumSum(%x, int64[]{0})
+    %b = CumSum(%a, int64[]{0})
+    %c = CumProd(%x, int64[]{0})
     %flat = Flatten(%c) {axis=0}
-    %d = Atan(%flat)
+    %d = CumSum(%flat, int64[]{1})
     %y = Add(%b, %d)
     output %y)";
 
@@ -273,13 +280,14 @@ TEST(StepGroups, IndependentSmallStepsRunSideBySideWithTheSameBits) {
   EXPECT_EQ(test::difference(parallel->run(inputs), serial->run(inputs), 0), "");
   const std::vector<StepReport> steps = parallel->profile(inputs, 1).steps;
   EXPECT_EQ(join(steps, " ", [](const StepReport& step) { return step.op; }),
-            "Sin Cos Flatten Atan Atan Add");
+            "CumSum CumProd Flatten CumSum CumSum Add");
   for (const StepReport& step : steps) EXPECT_TRUE(step.kernel == "view" || step.milliseconds > 0) << step.op;
 }
 
 TEST(StepGroups, AreSerialAtSizesThatAreNotWorthABarrier) {
   const auto program = test::compile(
-      test::parse_graph("input %x: float32[S,128]  %a = Sin(%x)  %b = Cos(%x)  output %a  output %b"),
+      test::parse_graph(R"(input %x: int16[S,128]  %a = CumSum(%x, int64[]{0})  %b = CumProd(%x, int64[]{0})
+                           output %a  output %b)"),
       with_memory_passes(2));
   const runtime::BoundPlan small = plan_for_shape(*program, {2, 128});
   ASSERT_EQ(small.compiled->plan().groups.size(), 1);
