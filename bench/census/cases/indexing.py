@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from census.case import Case, node
+from census.case import BY_ONNX, Case, node
 from census.cases.sizes import AUDIO, LOGITS, MAP, SCORES, TOKENS
 from census.operands import distinct, drawn, fed, integers, mask, normal, numbers, weights
 
@@ -95,7 +95,9 @@ def _scatters() -> Iterator[Case]:
         yield node(
             "ScatterElements", normal(1000, 64), integers(0, 1000, 4000, 64), edges, reduction=reduction
         )
-        yield node("ScatterND", normal(1000, 64), integers(0, 1000, 4000, 1), edges, reduction=reduction)
+        # On several threads, ONNX Runtime loses some updates to a repeated index.
+        targets = integers(0, 1000, 4000, 1)
+        yield node("ScatterND", normal(1000, 64), targets, edges, reduction=reduction, check=BY_ONNX)
     yield node("ScatterND", normal(1000, 256), distinct(1000, 300, 1, axis=0), normal(300, 256))
     yield node("ScatterND", normal(200000), distinct(200000, 50000, 1, axis=0), normal(50000))
     yield node("TensorScatter", normal(1, 8, 1024, 64), normal(1, 8, 1, 64), fed([700]), since=24)
