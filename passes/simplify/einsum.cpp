@@ -59,7 +59,9 @@ class EinsumLowering {
       operands[first] = contracted(operands[first], operands[second], kept, operands.size() == 2);
       operands.erase(operands.begin() + static_cast<ptrdiff_t>(second));
     }
-    return build_.grouped(operands[0], each_alone(labels_.result));
+    Value* result = build_.grouped(operands[0], each_alone(labels_.result));
+    if (is_empty_sum_ == nullptr) return result;
+    return match_.add(ops::named("Where"), {is_empty_sum_, match_.scalar_like(result, 0), result});
   }
 
  private:
@@ -88,8 +90,24 @@ class EinsumLowering {
       shared |= seen & set_of(operands.back().labels);
       seen |= set_of(operands.back().labels);
     }
+    if (is_floating(inputs[0]->type().element())) watch_for_empty_sums(operands);
     for (Labelled& operand : operands) operand = build_.summed(operand, shared);
     return operands;
+  }
+
+  /// A free size may be 0. A sum over it is then 0, but would keep the NaN of an operand that comes later.
+  void watch_for_empty_sums(const std::vector<Labelled>& operands) {
+    LabelSet in_all = ~LabelSet();
+    for (const Labelled& operand : operands) in_all &= set_of(operand.labels);
+    for (const Labelled& operand : operands) {
+      for (const char label : labels_among(operand.labels, ~in_all & ~set_of(labels_.result))) {
+        if (operand.dim(label).at_least(1)) continue;
+        Value* size = match_.add(ops::named("Squeeze"), {build_.size(operand, {&label, 1})});
+        Value* is_zero = match_.add(ops::named("Equal"), {size, match_.scalar_like(size, 0)});
+        is_empty_sum_ =
+            is_empty_sum_ != nullptr ? match_.add(ops::named("Or"), {is_empty_sum_, is_zero}) : is_zero;
+      }
+    }
   }
 
   Labelled contracted(Labelled a, Labelled b, const LabelSet& kept, bool is_last) {
@@ -191,6 +209,7 @@ class EinsumLowering {
   LabelledBuilder build_;
   ops::Einsum::Labels labels_;
   LabelSizes sizes_{};
+  Value* is_empty_sum_ = nullptr;
 };
 
 Proposal einsum_as_matmuls(Match& match) {
