@@ -44,7 +44,7 @@ TEST_F(RandomKernels, ASeedGivesTheReferencesBitsOnAnyThreads) {
            {"%y = RandomUniformLike(%x) {seed=1.0, low=-0.3, high=7.0}",
             "%y = RandomNormalLike(%x, int64[]{4}) {seed=2.0, mean=0.1, scale=3.0}",
             "%y = Multinomial(%x) {seed=3.0, sample_size=701}", "%y = Multinomial(%x) {seed=3.0, dtype=7}",
-            "%y, %mask = RandomDropout(%x, float32[]{0.3}, bool[]{1}) {seed=4.0} output %mask",
+            "%y, %mask = RandomDropout(%x, float32[]{0.3}, bool[]{1}, int64[]{2}) {seed=4.0} output %mask",
             "%y, %mask = RandomDropout(%x, none, bool[]{0}) output %mask",
             "%y, %mask = Dropout(%x) output %mask"}) {
         const std::string source = text("input %x: {}[{}] {} output %y", type, shape, call);
@@ -74,8 +74,8 @@ TEST_F(RandomKernels, DrawsFollowTheirDistributions) {
     for (const double bound : {0.0, 0.01, 0.5, 1.0})
       expect_share(uniform, bound, [&](double x) { return x < bound; });
   }
-  expect_share(drawn_by(ones + "%y = RandomDropout(%x, float32[]{0.75}, bool[]{1}) {seed=1.0}"), 0.25,
-               [](double x) { return x == 4; });
+  expect_share(drawn_by(ones + "%y = RandomDropout(%x, float32[]{0.75}, bool[]{1}, int64[]{0}) {seed=1.0}"),
+               0.25, [](double x) { return x == 4; });
   const auto classes =
       drawn_by("%y = Multinomial(float32[1,5]{-inf,0,1,0,-inf}) {seed=1.0, sample_size=20000}");
   for (int i = 0; i < 5; ++i) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "ops/data_movement/identity.h"
 #include "ops/generator/distributions.h"
@@ -28,6 +29,16 @@ class AllDraws {
   size_t words_each_;
   std::vector<uint32_t> words_;
 };
+
+/// The mask that NumPy's legacy generator gives, which ONNX's tests expect of a seeded Dropout.
+void drop_as_numpy(float seed, double ratio, std::span<double> values, uint8_t* mask) {
+  std::mt19937 engine(static_cast<uint32_t>(read_scalar<int64_t>(make_scalar(ElementType::Float64, seed))));
+  for (double& value : values) {
+    const auto high = static_cast<double>(engine() >> 5U);
+    *mask = static_cast<uint8_t>((high * 0x1p26 + static_cast<double>(engine() >> 6U)) * 0x1p-53 >= ratio);
+    value *= *mask++ / (1 - ratio);
+  }
+}
 
 Signature with_counters(std::vector<ir::Operand> inputs, size_t max_outputs = 1) {
   inputs.push_back(kIndices.optional());
@@ -149,7 +160,11 @@ void RandomDropout::compute(Inputs inputs, Outputs outputs) const {
                            : checked_ratio(inputs[1] ? read_scalar<double>(inputs[1]) : kDefaultRatio);
   std::vector<double> values = read_elements<double>(inputs[0]);
   std::vector<uint8_t> mask(values.size());
-  drop(AllDraws(*this, inputs, values.size(), 1).draws(), ratio, values, mask.data());
+  if (seed && inputs.size() <= first_counter()) {
+    drop_as_numpy(*seed, ratio, values, mask.data());
+  } else {
+    drop(AllDraws(*this, inputs, values.size(), 1).draws(), ratio, values, mask.data());
+  }
   write_elements(outputs[0], values);
   if (outputs.size() > 1) write_elements(outputs[1], Ints(mask.begin(), mask.end()));
 }

@@ -233,6 +233,10 @@ std::optional<LayoutOffer> offer_random(const Node& node, Layout region, const K
   const auto is_scalar = [](const ir::Value* value) {
     return value == nullptr || product(value->dims()) == 1;
   };
+  // Outside a loop, a seeded Dropout follows NumPy's generator, which is sequential.
+  const auto* dropout = node.op().as<ops::RandomDropout>();
+  if (dropout != nullptr && dropout->seed && node.inputs().size() <= dropout->first_counter())
+    return std::nullopt;
   const bool fits =
       region == Layout::Plain &&
       (node.op().is<ops::Dropout>() || dynamic_cast<const ops::RandomOp*>(&node.op()) != nullptr) &&
