@@ -32,8 +32,10 @@ TEST(Finds, AttributesOutOfAllMeasure) {
     EXPECT_THAT(refusal_of_graph("input %x: float32[1,1,1]\n" + nodes), HasSubstr(cause)) << nodes;
   };
   expect_refusal("%y = LpPool(%x) {kernel_shape=[1], p=0}", "p must be at least 1");
-  expect_refusal("%y = LpPool(%x) {kernel_shape=[2000000001], pads=[1000000000,1000000000]}",
-                 "max_memory_bytes");
+  // Its kernel visits only the part of the window that meets the input.
+  EXPECT_EQ(refusal_of_graph("input %x: float32[1,1,1]  %y = LpPool(%x) {kernel_shape=[2000000001], "
+                             "pads=[1000000000,1000000000]}"),
+            "");
   expect_refusal("%y = RandomNormalLike(%x) {dtype=99}", "names no element type");
   expect_refusal(
       "%y = RoiAlign(float32[1,1,2,2]{...}, float32[1,4]{...}, int64[1]{0}) {sampling_ratio=1000000}",

@@ -48,7 +48,7 @@ struct Shrink : Unary<Shrink> {
     // In integers throughout, since a float does not hold all their bits. The sum is rounded towards zero.
     const auto plus = [&](double addend) {
       const double whole = std::floor(addend);
-      return addend == whole ? x + whole : select(x < -whole, x + whole + 1, x + whole);
+      return addend == whole ? x + whole : x + whole + select(x < -whole, x.constant(1, x.type()), 0);
     };
     const double bound = std::floor(lambd);
     return select(x < -bound, plus(bias), select(x < bound + 1, 0, plus(-bias)));

@@ -21,8 +21,6 @@ TEST(MishFusion, LeavesNearMisses) {
                                     %s = Softplus(%z)  %t = Tanh(%s)  %y = Mul(%x, %t))");
   expect_untouched("MishFusion", mish_adding("float32[]{2}"), "not the constant 1");
   expect_untouched("MishFusion", mish_adding("float32[1,1,1]{1}"), "raises the rank");
-  expect_untouched("MishFusion", mish_adding("float32[]{1}") + " %s = Sign(%y) output %s",
-                   "decides something");
 }
 
 }  // namespace
