@@ -82,8 +82,7 @@ TEST_F(ColumnKernel, ConvTransposeInTilesBandsAndBlocksOfTaps) {
            "[1,8,1500] input %w: float32[8,1,7] %y = ConvTranspose(%x, %w) {strides=[2]}",
            "[1,1,1,9000] input %w: float32[1,1,1,12] %y = ConvTranspose(%x, %w) {strides=[1,2]}",
            "[1,8,40,30] input %w: float32[8,1,3,3] %y = ConvTranspose(%x, %w) {strides=[2,2]}",
-           "[1,4,3,400] input %w: float32[4,1,2,2] %y = ConvTranspose(%x, %w) {strides=[5,1], "
-           "pads=[1,0,0,1]}",
+           "[1,4,3,400] input %w: float32[4,1,2,2] %y = ConvTranspose(%x,%w) {strides=[5,1],pads=[1,0,0,1]}",
            "[1,4,24,5,6] input %w: float32[4,1,3,2,2] %y = ConvTranspose(%x, %w) {strides=[2,1,2]}",
            "[1,6,20] input %w: float32[6,2,300] %y = ConvTranspose(%x, %w) {strides=[70]}",
            "[1,4,5,5] input %w: float32[4,40,3,3] %y = ConvTranspose(%x, %w)",

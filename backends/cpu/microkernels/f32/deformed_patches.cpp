@@ -106,7 +106,10 @@ HWY_FLATTEN void sample_points(const DeformedPatches job) {
       for (size_t lane = 0; lane < count; ++lane)
         corners.blend(lane, job, zero_pixel,
                       job.patches + (done + lane) * job.point_step + tap * job.tap_step);
-      for (size_t a = kAxes; a-- > 0 && ++index[a] == job.axes[a].slide.kernel;) index[a] = 0;
+      for (size_t a = kAxes; a-- > 0;) {
+        if (++index[a] < job.axes[a].slide.kernel) break;
+        index[a] = 0;
+      }
     }
   }
 }

@@ -51,7 +51,7 @@ class FftPlan final : public dft::Plan {
   using Value = typename SmoothFft::Value;
   using Complex = cmplx<Value>;
 
-  static constexpr size_t kWidth = sizeof(Value) / sizeof(T);
+  static constexpr size_t kWidth = kLanesIn<Value, T>;
   static constexpr T kHalf = 0.5;
 
   void prepare(const dft::Signals& signals, Complex* values) const {

@@ -14,6 +14,7 @@
 #include <pocketfft_hdronly.h>
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "cpu/microkernels/common/transpose.h"
@@ -33,6 +34,10 @@ using pocketfft::detail::cmplx;
 
 template <class T>
 inline constexpr size_t kPackLanes = hn::MaxLanes(hn::ScalableTag<T>());
+
+/// A value is a pack, or one number.
+template <class Value, class T>
+inline constexpr size_t kLanesIn = std::is_same_v<Value, T> ? 1 : kPackLanes<T>;
 
 /// The compiler's own vector, which has the operators that pocketfft needs.
 template <class T>
@@ -128,7 +133,7 @@ void exchange(Number* memory, const dft::Layout& layout, size_t count, Packed* p
 /// Lanes with no signal get zeros, as stale numbers might be slow subnormal ones.
 template <class T, class Value>
 void load_signals(const T* from, const dft::Layout& layout, size_t count, cmplx<Value>* values) {
-  constexpr size_t kWidth = sizeof(Value) / sizeof(T);
+  constexpr size_t kWidth = kLanesIn<Value, T>;
   auto* packed = reinterpret_cast<T*>(values);
   if (count < kWidth) std::fill_n(packed, layout.samples * layout.parts * kWidth, 0);
   exchange<kWidth>(from, layout, count, packed);
@@ -136,7 +141,7 @@ void load_signals(const T* from, const dft::Layout& layout, size_t count, cmplx<
 
 template <class T, class Value>
 void store_signals(const cmplx<Value>* values, T* to, const dft::Layout& layout, size_t count) {
-  exchange<sizeof(Value) / sizeof(T)>(to, layout, count, reinterpret_cast<const T*>(values));
+  exchange<kLanesIn<Value, T>>(to, layout, count, reinterpret_cast<const T*>(values));
 }
 
 /// Of a smooth length, with a signal in each lane.

@@ -22,7 +22,7 @@ std::optional<PointwiseLoop> PointwiseLoop::of(const Node& node) {
 }
 
 PointwiseLoop PointwiseLoop::over(Operand first, std::vector<PointwiseStep> steps) {
-  std::vector<Operand> operands{std::move(first)};
+  std::vector<Operand> operands{first};
   for (PointwiseStep& step : steps) {
     if (!step.function.is_binary()) continue;
     operands.push_back({.input = step.operand});

@@ -21,7 +21,7 @@ struct Reducer {
     const ir::Type& input = node.input(0)->type();
     if (const auto* op = node.op().as<ops::MapReduce>()) {
       constexpr std::array kTerms{Fold::Term::Abs, Fold::Term::Square, Fold::Term::Exp};
-      const Reducer reducer{
+      Reducer reducer{
           {Monoid::Sum, input.element(), input.element(), kTerms.at(static_cast<size_t>(op->map))},
           ops::axis_mask(op->axes, input.rank()),
           op->mean,
