@@ -53,13 +53,14 @@ TEST_P(TunedNodes, MayBeStoredAsBFloat16) {
               testing::SizeIs(2));
 }
 
+// The layers are depthwise, as cuDNN's float32 engines take only dense tensors.
 TEST_P(TunedNodes, MayWriteIntoASlice) {
   EXPECT_THAT(tune(R"(
-    input %x: float32[2,8,2,3]
-    %a = Conv(%x, float32[4,8,1,1]{...})
-    %b = Conv(%a, float32[4,4,1,1]{...})
+    input %x: float32[2,4,2,3]
+    %a = Conv(%x, float32[4,1,1,2]{...}) {group=4, pads=[0,1,0,0]}
+    %b = Conv(%a, float32[4,1,2,1]{...}) {group=4, pads=[1,0,0,0]}
     %both = Concat(%a, %b) {axis=1}
-    %y = Conv(%both, float32[4,8,1,1]{...})
+    %y = Conv(%both, float32[8,1,2,2]{...}) {group=8}
     output %y)"),
               testing::Contains(testing::HasSubstr(" by ")));
 }
