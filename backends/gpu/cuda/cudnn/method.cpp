@@ -34,7 +34,7 @@ class Methods {
       methods.push_back(integer_sums("halves", ElementType::Float16));
       methods.push_back(precompiled_sums("scalar", element));
     } else {
-      const bool is_first = whole && is_last_resort(whole->filter);
+      const bool is_first = whole && is_last_resort(*whole);
       methods.insert(is_first ? methods.begin() : methods.end(), precompiled_sums("plain", element));
     }
     for (Method& method : methods) method.generated_launches = generated_launches(method);
@@ -43,10 +43,14 @@ class Methods {
 
  private:
   /// Only cuDNN's slowest engine promises to keep a NaN. And where each plan takes its own compiling, a
-  /// network would load for minutes, and again for each new shape.
-  bool is_last_resort(const EngineFilter& filter) const {
-    return filter.must_keep_nan ||
-           (filter.engines == Engines::CompiledOnDemand && !planner_.shares_kernels());
+  /// network would load for minutes, and again for each new shape. With SiLU, an H100 ran the compiled kernel
+  /// up to three times slower than two launches.
+  bool is_last_resort(const Method& method) const {
+    const auto is_swish = [](const Pointwise& step) {
+      return step.function.mode == CUDNN_POINTWISE_SWISH_FWD;
+    };
+    return method.filter.must_keep_nan || std::ranges::any_of(method.problem.epilogue, is_swish) ||
+           (method.filter.engines == Engines::CompiledOnDemand && !planner_.shares_kernels());
   }
 
   gpu::TensorView input(size_t index) const {

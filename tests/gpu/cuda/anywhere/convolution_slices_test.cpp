@@ -24,7 +24,7 @@ std::string split_and_concat(std::string_view activation) {
 }
 
 TEST_F(ConvolutionSlices, AreReadAndWrittenInPlaceByCompiledEngines) {
-  const Example example(split_and_concat("QuickGelu(_) {alpha=1}"));
+  const Example example(split_and_concat("LeakyRelu(_)"));
   for (const Precision precision : {Precision::TF32, Precision::Float16}) {
     const auto program = compile(example.graph, {.precision = precision});
     EXPECT_EQ(example.difference_of(*program, 5e-3), "");
@@ -34,6 +34,13 @@ TEST_F(ConvolutionSlices, AreReadAndWrittenInPlaceByCompiledEngines) {
       EXPECT_EQ(inspection.device.launches, 6) << inspection.graph;
     }
   }
+}
+
+TEST_F(ConvolutionSlices, AreWrittenByTheEpilogueOfSilu) {
+  const Example example(split_and_concat("QuickGelu(_) {alpha=1}"));
+  const auto program = compile(example.graph, {.precision = Precision::Float16});
+  EXPECT_EQ(example.difference_of(*program, 5e-3), "");
+  EXPECT_EQ(std::ranges::count(program->inspect().steps, "cudnn:plain:0", &StepReport::kernel), 4);
 }
 
 TEST_F(ConvolutionSlices, AreKeptFromPrecompiledEngines) {

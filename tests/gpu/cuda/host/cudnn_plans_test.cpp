@@ -32,8 +32,8 @@ class CompiledPlans : public CudaTest {
 
   ir::Graph graph_ = parse_graph(R"(
     input %x: float32[1,8,height,6]
-    %a = Conv(%x, float32[16,8,3,3]{...}, float32[16]{...}) -> QuickGelu(_) {alpha=1}
-    %b = Conv(%a, float32[8,16,1,1]{...}, float32[8]{...}) -> QuickGelu(_) {alpha=1}
+    %a = Conv(%x, float32[16,8,3,3]{...}, float32[16]{...}) -> LeakyRelu(_)
+    %b = Conv(%a, float32[8,16,1,1]{...}, float32[8]{...}) -> LeakyRelu(_)
     %y = Conv(%b, float32[8,8,1,1]{...})
     output %y)");
   TemporaryFolder folder_;
