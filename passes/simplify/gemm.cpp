@@ -56,12 +56,13 @@ Proposal gemm_as_matmul(Match& match, const ops::Gemm& gemm) {
   return cast(cast(sum, of_product), type);
 }
 
-Proposal simplify_gemm(Match& match) {
+Proposal simplify_gemm(Match& match, bool is_for_gpu) {
   const Node& node = match.root();
   ops::Gemm gemm = *node.op().as<ops::Gemm>();
   const ElementType type = node.output()->type().element();
   if (type == ElementType::Float64 || is_integer(type)) return gemm_as_matmul(match, gemm);
-  if (type != ElementType::Float32 || node.input(2) == nullptr) return no_match();
+  // A GPU scales and adds any C in the same launch.
+  if (type != ElementType::Float32 || node.input(2) == nullptr || is_for_gpu) return no_match();
   const bool adds_apart = has_c_by_row(node) && has_fitting_c(node);
   if (gemm.beta == 1 && !adds_apart) return no_match();
   Value* c = times_gemm_factor(match, node.input(2), std::exchange(gemm.beta, 1.0F));
@@ -71,6 +72,10 @@ Proposal simplify_gemm(Match& match) {
 
 }  // namespace
 
-void lower_gemm(PassRun& run) { apply_rules(run, {rule<ops::Gemm>("product", simplify_gemm)}); }
+void lower_gemm(PassRun& run) {
+  const bool is_for_gpu = run.backend.placement() != nullptr;
+  apply_rules(run,
+              {rule<ops::Gemm>("product", [=](Match& match) { return simplify_gemm(match, is_for_gpu); })});
+}
 
 }  // namespace graphopt::passes

@@ -67,8 +67,8 @@ std::string kind_of(const std::string& candidate) {
 class CandidatesTest : public CudaTest {
  protected:
   /// Returns the kinds that were offered.
-  static std::set<std::string> check_each(const Example& example, SessionOptions options, double tolerance) {
-    options.passes.disable("GemmLowering");  // So that beta reaches the library.
+  static std::set<std::string> check_each(const Example& example, const SessionOptions& options,
+                                          double tolerance) {
     Shared shared{open(options)};
     const auto run_on = [&](const std::string& name) {
       const auto program = compile(example.graph, options, std::make_unique<OneCandidate>(shared, name));

@@ -14,8 +14,7 @@ class CublasProducts : public CudaTest {
   static void check(const std::string& source, size_t launches, Precision precision = Precision::Float32) {
     SCOPED_TRACE(source);
     const Example example(source + " output %y");
-    SessionOptions options{.precision = precision};
-    options.passes.disable("GemmLowering");  // So that beta reaches the library.
+    const SessionOptions options{.precision = precision};
     const auto program = compile(example.graph, options);
     EXPECT_EQ(example.difference_of(*program,
                                     precision == Precision::Float32 ? kLayerTolerance : kBFloat16Tolerance),
