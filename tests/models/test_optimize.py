@@ -35,20 +35,7 @@ def test_vision_model(graphopt, tmp_path, export):
     assert ask_oracle(export, images).mismatches(actual) == []
 
 
-_HOISTED_CONSTANTS = pytest.mark.xfail(
-    reason="ONNX's strict shape inference rejects a Resize in a Loop whose constants are in the outer graph",
-    raises=onnx.shape_inference.InferenceError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        pytest.param(model, id=name, marks=[_HOISTED_CONSTANTS] if name == "maskrcnn" else [])
-        for name, model in PUBLISHED.items()
-    ],
-)
+@pytest.mark.parametrize("model", PUBLISHED.values(), ids=PUBLISHED)
 def test_published_model(graphopt, tmp_path, model):
     output = optimized(graphopt, file_of(model), tmp_path)
     for feed in (model.feed(*size) for size in model.sizes[:2]):

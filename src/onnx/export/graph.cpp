@@ -33,7 +33,8 @@ class NamePool {
   size_t serial_ = 0;
 };
 
-/// Names are unique in the whole model, and all constants are initializers of its main graph.
+/// Names are unique in the whole model, and constants are initializers of its main graph. A body has its
+/// own copy of a small one, since ONNX's shape inference cannot read those of an outer graph.
 class Writer {
  public:
   Writer(int64_t opset, onnx::GraphProto& main) : opset_(opset), main_(main) {}
@@ -76,6 +77,15 @@ class Writer {
     constants_.try_emplace(constant.constant(), name);
   }
 
+  std::string add_to_body(const Tensor& tensor, const std::string& name) {
+    onnx::TensorProto& proto = *body_->add_initializer();
+    proto.set_name(name);
+    write_header(tensor, proto);
+    if (tensor.type() != ElementType::String)
+      proto.set_raw_data(std::string(static_cast<const char*>(tensor.raw_data()), tensor.byte_size()));
+    return name;
+  }
+
   void add_identity(const std::string& from, const std::string& to, onnx::GraphProto& graph) {
     onnx::NodeProto& node = *graph.add_node();
     node.set_op_type("Identity");
@@ -88,6 +98,8 @@ class Writer {
     if (value == nullptr) return {};
     if (const auto found = names.find(value); found != names.end()) return found->second;
     if (!value->constant()) return names[value] = values_.take(value->name, "value");
+    if (body_ != nullptr && value->type().byte_size() <= kMostBytesInBody)
+      return names[value] = add_to_body(value->constant()->tensor(), values_.take(value->name, "constant"));
     if (!constants_.contains(value->constant()))
       add_initializer(*value, values_.take(value->name, "constant"));
     return constants_.at(value->constant());
@@ -138,6 +150,7 @@ class Writer {
   }
 
   void write_body(const ir::Graph& body, std::span<const std::string> captures, onnx::GraphProto& proto) {
+    onnx::GraphProto* const outer = std::exchange(body_, &proto);
     Names names;
     const size_t own = body.inputs().size() - captures.size();
     for (size_t i = 0; i < body.inputs().size(); ++i) {
@@ -159,10 +172,14 @@ class Writer {
       }
       declare(name, value->type(), {}, *proto.add_output());
     }
+    body_ = outer;
   }
+
+  static constexpr size_t kMostBytesInBody = 512;
 
   int64_t opset_;
   onnx::GraphProto& main_;
+  onnx::GraphProto* body_ = nullptr;  // The one that is being written.
   Needs needs_;
   NamePool values_;
   NamePool nodes_;
