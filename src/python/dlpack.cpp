@@ -102,4 +102,11 @@ nb::ndarray<nb::array_api> to_dlpack(Tensor& tensor) {
           dlpack_type(tensor.type()), kind,         index};
 }
 
+nb::ndarray<nb::numpy> to_numpy(Tensor tensor) {
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::dlpack::dtype type = dlpack_type(tensor.type());
+  void* data = tensor.mutable_raw_data();
+  return {data, shape.size(), shape.data(), nb::cast(std::move(tensor)), nullptr, type};
+}
+
 }  // namespace graphopt::python

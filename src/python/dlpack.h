@@ -20,4 +20,7 @@ std::pair<int, int> dlpack_device(const Tensor& tensor);
 /// It keeps the tensor's Python object alive.
 nb::ndarray<nb::array_api> to_dlpack(Tensor& tensor);
 
+/// For a tensor on the host, of one of NumPy's own numeric types.
+nb::ndarray<nb::numpy> to_numpy(Tensor tensor);
+
 }  // namespace graphopt::python

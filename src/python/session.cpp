@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "bindings.h"
+#include "dlpack.h"
 #include "keyboard_interrupt.h"
 
 // Whatever may wait does so without the GIL: the thread that it waits for may want it, to log.
@@ -75,6 +76,27 @@ std::vector<Tensor> run(const Session& session, const ByName<Tensor>& inputs, st
   return outputs;
 }
 
+/// The usual call, with no Python in between. None, before anything runs, unless each input is one of
+/// NumPy's arrays that can be read in place. The outputs' types must be NumPy's too.
+nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle array_type,
+                      std::optional<double> timeout) {
+  NamedTensors named;
+  for (const auto& [key, value] : inputs) {
+    std::string name;
+    nb::ndarray<nb::ro, nb::c_contig> array;
+    if (!value.type().is(array_type) || !nb::try_cast(key, name) ||
+        !nb::try_cast(value, array, /*convert=*/false))
+      return nb::none();
+    named.insert(named.end(), {std::move(name), read_host_array(array)});
+  }
+  std::vector<Tensor> outputs;
+  run_interruptibly(run_options(timeout, 0, false),
+                    [&](const RunOptions& options) { session.run(named, outputs, options); });
+  nb::list arrays;
+  for (Tensor& output : outputs) arrays.append(to_numpy(std::move(output)));
+  return arrays;
+}
+
 std::vector<Value> run_values(const Session& session, const ByName<Value>& inputs,
                               std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
   const auto named = renamed<NamedValues>(inputs, to_any);
@@ -124,6 +146,7 @@ void bind_session(nb::module_& module) {
       .def_prop_ro("threads", &Session::threads)
       .def_prop_ro("device", [](const Session& session) { return to_string(session.device()); })
       .def("run", run, "inputs"_a, "outputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
+      .def("run_arrays", run_arrays, "inputs"_a, "array_type"_a, "timeout"_a.none())
       .def("run_values", run_values, "inputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
       .def("to_device", &Session::to_device, nb::call_guard<nb::gil_scoped_release>())
       .def("to_host", &Session::to_host, nb::call_guard<nb::gil_scoped_release>())

@@ -27,11 +27,16 @@ _ML_DTYPES = {
     25: "uint2",
     26: "int2",
 }
+_NUMPY_VALUES = (np.ndarray, np.generic)
 _TYPES_BY_NAME = {name: number for number, name in _ML_DTYPES.items()}
 
 
 def encode(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+
+
+def is_numpy_number(element: int) -> bool:
+    return element != _STRING and element not in _ML_DTYPES
 
 
 @cache
@@ -90,7 +95,7 @@ def _from_literal(value: Any, element: int) -> Array:
 def to_input(name: str, value: Any, element: int | None) -> _core.Tensor:
     """`element` is the type that the model wants, if it has such an input."""
     try:
-        if isinstance(value, np.ndarray | np.generic):
+        if isinstance(value, _NUMPY_VALUES):
             return _from_numpy(np.asarray(value))
         if hasattr(value, "__dlpack__"):
             return _core.Tensor.read(value)
@@ -121,4 +126,4 @@ def to_array(tensor: _core.Tensor) -> Array:
     codes, width = tensor.bytes(), _core.bit_width(element)
     if width < 8:
         codes = _unpack(codes, width, math.prod(tensor.shape))
-    return codes.view(dtype_of(element)).reshape(tensor.shape)
+    return np.ndarray(tensor.shape, dtype_of(element), codes)

@@ -5,8 +5,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphopt import _core
-from graphopt._arrays import encode
+from graphopt._arrays import encode, is_numpy_number
 from graphopt._core import Inspection, ModelMetadata, SessionOptions, StepReport, TensorInfo
 from graphopt._errors import Error
 from graphopt._exchange import Exchange
@@ -51,6 +53,9 @@ class Session:
         self._has_containers = any(
             info.is_sequence or info.is_optional for info in (*self.inputs, *self.outputs)
         )
+        self._gives_arrays = not self._has_containers and all(
+            is_numpy_number(info.onnx_type) for info in self.outputs
+        )
 
     @property
     def options(self) -> SessionOptions:
@@ -75,6 +80,11 @@ class Session:
         With `outputs_on_device`, a GPU's new outputs are DeviceTensors. `stream` is a CUDA stream's handle,
         or has `__cuda_stream__`. The run is ordered in that stream, and may return before it is complete.
         """
+        is_usual = outputs is None and stream is None and not outputs_on_device and self._gives_arrays
+        if is_usual and type(inputs) is dict:
+            arrays = self._session.run_arrays(inputs, np.ndarray, timeout)
+            if arrays is not None:
+                return arrays
         exchange = Exchange(self._session, stream)
         options = (timeout, exchange.handle, outputs_on_device)
         if outputs is None and self._has_containers:
