@@ -144,6 +144,15 @@ TEST(Int8WordGroups, ADamagedTableIsFound) {
   EXPECT_FALSE(is_sound({{1, 0}, {0, 3}, {}, {}}));
 }
 
+TEST(Int8Quantization, MakesNaNZeroAsTheReferenceDoes) {
+  const float nan = NAN;
+  for (const uint8_t flip : {0, 0x80}) {
+    uint8_t byte = 1;
+    cpu::int8::quantize(&nan, &byte, 1, {.zero = 100, .flip = flip});
+    EXPECT_EQ(byte, 0);
+  }
+}
+
 TEST(Int8Range, SkipsNaNWhereverItIs) {
   for (size_t place = 2; place < 70; ++place) {
     std::vector<float> numbers(100, 1);

@@ -247,6 +247,14 @@ TEST_F(Int8Kernels, SumsOf16BitsAreWidenedBeforeTheyOverflow) {
       for (const Fill image : {Fill::Highest, Fill::Any})
         EXPECT_EQ(check(cpu::kInt8ImplicitGemm, source, on(image)), 1);
     }
+    // With seven bits, each word fits by itself.
+    std::vector<int64_t> reduced(size_t{64} * 24);
+    for (int64_t& weight : reduced) weight = one_of({-64, -40, 50, 63});
+    const std::string source = text("input %x: uint8[13,64] %y = MatMulInteger(%x, {})",
+                                    ir::tensor_literal(make_tensor(Int8, {64, 24}, reduced)));
+    EXPECT_EQ(kernel_name(source), "integer:pmaddubsw");
+    for (const Fill image : {Fill::Highest, Fill::Any})
+      EXPECT_EQ(check(cpu::kInt8ImplicitGemm, source, on(image)), 1);
     EXPECT_EQ(kernel_name(text("input %x: uint8[4,64] %y = MatMulInteger(%x, {})", literal(Int8, {64, 16}))),
               "integer:pairs");
   });

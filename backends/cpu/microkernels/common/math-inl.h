@@ -85,6 +85,28 @@ HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
   }
 }
 
+/// Adding it rounds to a whole number, which is then in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+inline constexpr hn::ScalableTag<uint32_t> kFloatBits;
+
+/// e^x as 2^n * (1 + fraction), where the low bits of `biased` are n + bias.
+struct ReducedExponential {
+  hn::Vec<hn::ScalableTag<uint32_t>> biased;
+  Vector fraction;
+};
+
+HWY_INLINE ReducedExponential reduce_exponential(Vector x, float bias) {
+  const Vector rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder + bias));
+  const Vector n = hn::Sub(rounded, splat(kRounder + bias));
+  // ln 2 in two parts, the first so short that its multiples are exact.
+  const Vector r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
+  // A minimax polynomial, in Estrin's order: the length of the chain limits the speed.
+  const Vector square = hn::Mul(r, r);
+  const Vector high = hn::MulAdd(square, splat(0.0013882522F), polynomial(r, 0.04166720F, 0.00836652F));
+  return {hn::BitCast(kFloatBits, rounded),
+          hn::MulAdd(square, hn::MulAdd(square, high, polynomial(r, 0.49999997F, 0.16666543F)), r)};
+}
+
 /// e^x as scale * (1 + fraction), with scale a power of two. For x < 88; it is 0 below about -87.
 struct Exponential {
   Vector scale;
@@ -92,26 +114,17 @@ struct Exponential {
 };
 
 HWY_INLINE Exponential split_exponential(Vector x) {
-  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
-  x = hn::IfThenElse(hn::Lt(x, splat(-88)), splat(-88), x);
-  const auto power = hn::NearestInt(hn::Mul(x, splat(std::numbers::log2e_v<float>)));
-  const Vector whole = hn::ConvertTo(kFloats, power);
-  // ln 2 in two parts, the first so short that its multiples are exact.
-  const Vector r = hn::NegMulAdd(whole, splat(-2.12194440e-4F), hn::NegMulAdd(whole, splat(0.693359375F), x));
-  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Add(power, hn::Set(integers, 127)))),
-          hn::Mul(r, polynomial(r, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720))};
+  const auto [biased, fraction] = reduce_exponential(at_least(x, splat(-88)), 127);
+  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(biased)), fraction};
 }
 
-HWY_INLINE Vector exp_of_negative(Vector x) {
-  const Exponential e = split_exponential(x);
-  return hn::MulAdd(e.scale, e.fraction, e.scale);
-}
-
-/// The square of e^(x / 2), which overflows and underflows where it should.
+/// The power of two is applied in two halves, so that it overflows and underflows where it should.
 HWY_INLINE Vector exp(Vector x) {
-  const Vector root =
-      exp_of_negative(hn::Mul(hn::IfThenElse(hn::Gt(x, splat(100)), splat(100), x), splat(0.5F)));
-  return hn::Mul(root, root);
+  const auto [biased, fraction] = reduce_exponential(clamp(x, splat(-104), splat(89)), 2 * 127);
+  const auto half = hn::ShiftLeft<23>(hn::ShiftRight<1>(biased));
+  const Vector first = hn::BitCast(kFloats, half);
+  return hn::Mul(hn::MulAdd(first, fraction, first),
+                 hn::BitCast(kFloats, hn::Sub(hn::ShiftLeft<23>(biased), half)));
 }
 
 /// e^x - 1, accurate near zero.
@@ -127,16 +140,14 @@ struct PowerOfTwo {
 };
 
 HWY_INLINE PowerOfTwo power_of_two(Vector t) {
-  // Adding this rounds to a whole number, and leaves it in the low bits as a float's biased exponent.
-  constexpr float kRounder = 0x1.8p23F + 127;
-  const Vector rounded = hn::Add(t, splat(kRounder));
+  const Vector rounded = hn::Add(t, splat(kRounder + 127));
   // The minimax polynomial for 2^r on [-1/2, 1/2]; its relative error is below 1e-7.
-  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), rounded))),
-          polynomial(hn::Sub(t, hn::Sub(rounded, splat(kRounder))), 1.0F, 0.693147F, 0.24022242F,
+  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kFloatBits, rounded))),
+          polynomial(hn::Sub(t, hn::Sub(rounded, splat(kRounder + 127))), 1.0F, 0.693147F, 0.24022242F,
                      0.055507336F, 0.009671513F, 0.0013264727F)};
 }
 
-/// e^x for x up to 0. It is quicker than exp_of_negative(), and as exact relative to 1.
+/// e^x for x up to 0. It is quicker than exp(), and as exact relative to 1.
 HWY_INLINE Vector decay(Vector x) {
   const PowerOfTwo two = power_of_two(at_least(hn::Mul(x, splat(std::numbers::log2e_v<float>)), splat(-127)));
   return hn::Mul(two.scale, two.power);
@@ -149,6 +160,16 @@ HWY_INLINE Vector times_sigmoid(Vector factor, Vector x, float slope = 1) {
   return hn::Div(factor, hn::MulAdd(two.scale, two.power, splat(1)));
 }
 
+/// A minimax quotient of polynomials. At the bound it has passed 1, however it is rounded.
+HWY_INLINE Vector rational_tanh(Vector x) {
+  x = clamp(x, splat(-10), splat(10));
+  const Vector square = hn::Mul(x, x);
+  const Vector above = polynomial(square, 1.0F, 0.13382687F, 0.0034974576F, 2.0635822e-5F, 1.3384288e-8F);
+  const Vector below = polynomial(square, 1.0F, 0.46716008F, 0.02588436F, 3.2885172e-4F, 7.7902484e-7F);
+  return clamp(hn::Div(hn::Mul(x, above), below), splat(-1), splat(1));
+}
+
+/// It reaches 1 no sooner than it should.
 HWY_INLINE Vector tanh(Vector x) {
   const Vector e = expm1_of_negative(hn::Mul(hn::Abs(x), splat(-2)));
   return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
@@ -168,6 +189,17 @@ HWY_INLINE Vector normal_tail(Vector t) {
 HWY_INLINE Vector gelu(Vector x) {
   const Vector t = at_most(hn::Abs(x), splat(kFarTail));
   return hn::NegMulAdd(t, normal_tail(t), at_least(x, splat(0)));
+}
+
+/// As rational_tanh().
+HWY_INLINE Vector rational_erf(Vector x) {
+  x = clamp(x, splat(-4.5F), splat(4.5F));
+  const Vector square = hn::Mul(x, x);
+  const Vector above =
+      polynomial(square, 1.1283792F, 0.19024616F, 0.052719228F, 0.003756302F, 2.8424093e-4F, 2.0456928e-6F);
+  const Vector below =
+      polynomial(square, 1.0F, 0.5019342F, 0.114035144F, 0.014951188F, 0.0011594571F, 3.8012597e-5F);
+  return clamp(hn::Div(hn::Mul(x, above), below), splat(-1), splat(1));
 }
 
 /// Near zero by its series, which keeps the relative error small.

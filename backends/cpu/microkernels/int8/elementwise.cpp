@@ -20,8 +20,10 @@ using Bytes = hn::Vec<decltype(kBytes)>;
 // A true quotient, as its rounding decides the ties.
 void quantize_floats(const float* from, uint8_t* to, size_t length, U8QuantParams params) {
   const Encoder encoder({1, params.zero, params.flip});
+  const Vector for_nan = splat(static_cast<float>(params.flip - params.zero));  // The reference stores 0.
   for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
-    encoder.store(hn::Div(load(from + i, count), splat(params.scale)), to + i, count);
+    const Vector steps = hn::Div(load(from + i, count), splat(params.scale));
+    encoder.store(hn::IfThenElse(hn::IsNaN(steps), for_nan, steps), to + i, count);
   });
 }
 
@@ -91,21 +93,54 @@ void look_up(const uint8_t* lut, const uint8_t* from, uint8_t* to, size_t length
   });
 }
 
+/// Reads the four bytes of each lane into four vectors, so that nothing moves between lanes.
+class QuadReader {
+ public:
+  static constexpr float kUnit = 0x1p-16F;  ///< The steps are left in the upper half of a lane.
+
+  QuadReader(int8::Operand bytes, U8QuantParams params)
+      : bytes_(bytes),
+        first_(hn::Set(kBytes, bytes.data[0])),
+        flip_(hn::Set(kBytes, params.flip)),
+        zero_(hn::Set(kPairs, params.zero)) {}
+
+  HWY_INLINE Bytes read(size_t offset, size_t count) const {
+    return hn::Xor(bytes_.repeats ? first_ : load_some(kBytes, bytes_.data + offset, count), flip_);
+  }
+
+  HWY_INLINE Vector steps(Bytes all, size_t byte) const {
+    const auto pairs = hn::BitCast(kPairs, all);
+    const auto own = byte % 2 == 0 ? hn::And(pairs, hn::Set(kPairs, 0xFF)) : hn::ShiftRight<8>(pairs);
+    const auto both = hn::BitCast(kInts, hn::Sub(own, zero_));
+    return hn::ConvertTo(kFloats,
+                         byte < 2 ? hn::ShiftLeft<16>(both) : hn::And(both, hn::Set(kInts, -0x10000)));
+  }
+
+ private:
+  static constexpr hn::ScalableTag<uint16_t> kPairs{};
+
+  int8::Operand bytes_;
+  Bytes first_;
+  Bytes flip_;
+  hn::Vec<hn::ScalableTag<uint16_t>> zero_;
+};
+
 HWY_FLATTEN void combine_bytes(const int8::BinaryOp& how, int8::Operand a, int8::Operand b, uint8_t* to,
                                size_t length) {
+  constexpr float kUnit = QuadReader::kUnit;
   const Encoder encoder(how.to, how.low, how.high);
-  const auto reader = [](int8::Operand bytes, U8QuantParams params) HWY_ATTR {
-    const Vector first = splat(static_cast<float>((bytes.data[0] ^ params.flip) - params.zero));
-    return [=, decoder = Decoder(params)](size_t i, size_t count)
-               HWY_ATTR { return bytes.repeats ? first : decoder.steps(bytes.data + i, count); };
-  };
-  const auto left = reader(a, how.a);
-  const auto right = reader(b, how.b);
-  const Vector left_factor = splat(how.a.scale / how.to.scale);
-  const Vector right_factor = splat(how.multiplies ? how.b.scale : how.b.scale / how.to.scale);
+  const QuadReader left(a, how.a);
+  const QuadReader right(b, how.b);
+  const Vector left_factor = splat(how.a.scale / how.to.scale * kUnit);
+  const Vector right_factor = splat((how.multiplies ? how.b.scale : how.b.scale / how.to.scale) * kUnit);
   const auto run = [&](const auto formula) HWY_ATTR {
-    for_each_vector(length, [&](size_t i, size_t count) HWY_ATTR {
-      encoder.store(formula(left(i, count), hn::Mul(right(i, count), right_factor)), to + i, count);
+    for_each_part<kByteLanes>(length, [&](size_t i, size_t count) HWY_ATTR {
+      const auto x = left.read(i, count);
+      const auto y = right.read(i, count);
+      const auto steps = [&](size_t byte) HWY_ATTR {
+        return formula(left.steps(x, byte), hn::Mul(right.steps(y, byte), right_factor));
+      };
+      store_some(encoder.interleaved(steps(0), steps(1), steps(2), steps(3)), kBytes, to + i, count);
     });
   };
   how.multiplies ? run([=](Vector x, Vector y) HWY_ATTR { return hn::Mul(hn::Mul(x, left_factor), y); })

@@ -68,6 +68,16 @@ HWY_INLINE Register add_product(Register sum, Register a, Register b) {
   }
 }
 
+#if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+/// With both products ahead of both additions, Zen spreads them better over its ports.
+HWY_INLINE void add_two_dots(Register& left, Register& right, Register a, Register b, Register c) {
+  Register product;
+  asm volatile("vpmaddwd %4, %2, %3; vpmaddwd %5, %2, %2; vpaddd %3, %0, %0; vpaddd %2, %1, %1"
+               : "+v"(left), "+v"(right), "+&v"(a), "=&v"(product)
+               : "v"(b), "v"(c));
+}
+#endif
+
 HWY_INLINE Register broadcast(const std::byte* address) {
   int32_t word = 0;
   std::memcpy(&word, address, sizeof(word));
@@ -111,6 +121,10 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
                                HWY_ATTR { weights[v] = held(hn::Load(kWords, panel + v * kLanes)); });
         unrolled<kRows>([&](size_t i) HWY_ATTR {
           const Register shared = kDot == Dot::Depthwise ? Register{} : broadcast(rows[i] + offset);
+#if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+          if constexpr (kDot == Dot::Pmaddwd && kVectors == 2)
+            return add_two_dots(sums[2 * i], sums[2 * i + 1], shared, weights[0], weights[1]);
+#endif
           unrolled<kVectors>([&](size_t v) HWY_ATTR {
             const Register factor = kDot == Dot::Depthwise ? widened(rows[i] + offset + v * kLanes) : shared;
             sums[i * kVectors + v] = add_product<kDot>(sums[i * kVectors + v], factor, weights[v]);
@@ -121,13 +135,17 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
     }
 
     int32_t* to = cursor.sums;
-    unrolled<kRows * kVectors>([&](size_t i)
-                                   HWY_ATTR { hn::StoreU(words_of(sums[i]), kWords, to + i * kLanes); });
-    cursor = {cursor.rows + kRows, to + kRows * kVectors * kLanes, ahead, ahead_step};
+    const size_t step = args.sums_step > 0 ? args.sums_step : kVectors * kLanes;
+    unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
+      hn::StoreU(words_of(sums[i]), kWords, to + i / kVectors * step + i % kVectors * kLanes);
+    });
+    cursor = {cursor.rows + kRows, to + kRows * step, ahead, ahead_step};
   }
 }
 
 #if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+HWY_ALIGN constexpr int16_t kOnes[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 /// The 16-bit sums of a register tile. A word of four products costs two instructions, as one of two does
 /// with Pmaddwd.
 template <size_t kRows, size_t kVectors>
@@ -135,13 +153,11 @@ class NarrowSums {
  public:
   using Rows = const std::byte* [kRows];
 
-  /// Multiplies one word by those weights that the mask leaves. The first word replaces the sums.
+  /// Multiplies one word. The first word replaces the sums.
   template <bool kIsFirst>
-  HWY_INLINE void take(const Rows& rows, size_t offset, const int32_t* panel, int32_t mask = -1) {
+  HWY_INLINE void take(const Rows& rows, size_t offset, const int32_t* panel) {
     Register weights[kVectors];
-    unrolled<kVectors>([&](size_t v) HWY_ATTR {
-      weights[v] = held(hn::And(hn::Load(kWords, panel + v * kLanes), hn::Set(kWords, mask)));
-    });
+    unrolled<kVectors>([&](size_t v) HWY_ATTR { weights[v] = held(hn::Load(kWords, panel + v * kLanes)); });
     unrolled<kRows>([&](size_t i) HWY_ATTR {
       const Register a = broadcast(rows[i] + offset);
       unrolled<kVectors>([&](size_t v) HWY_ATTR {
@@ -160,7 +176,6 @@ class NarrowSums {
 
   HWY_INLINE void add_to(int32_t* wide) {
     // This keeps the compiler from hoisting the ones and each sum's address, for which no register is free.
-    static constexpr int32_t kOnes = 0x0001'0001;
     Register ones;
     asm volatile("vpbroadcastd %2, %0" : "=v"(ones), "+r"(wide) : "m"(kOnes));
     unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
@@ -174,6 +189,25 @@ class NarrowSums {
  private:
   Register sums_[kRows * kVectors];
 };
+
+/// Multiplies one word by those weights that the mask leaves, and widens the products at once.
+template <size_t kRows, size_t kVectors>
+HWY_INLINE void add_lone_word(Register (&sums)[kRows * kVectors], const std::byte* (&rows)[kRows],
+                              size_t offset, const int32_t* panel, int32_t mask = -1) {
+  Register weights[kVectors];
+  unrolled<kVectors>([&](size_t v) HWY_ATTR {
+    weights[v] = held(hn::And(hn::Load(kWords, panel + v * kLanes), hn::Set(kWords, mask)));
+  });
+  unrolled<kRows>([&](size_t i) HWY_ATTR {
+    const Register a = broadcast(rows[i] + offset);
+    unrolled<kVectors>([&](size_t v) HWY_ATTR {
+      Register product;
+      asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+                   : "+v"(sums[i * kVectors + v]), "=&v"(product)
+                   : "v"(a), "v"(weights[v]), "m"(kOnes));
+    });
+  });
+}
 
 template <Dot kDot, size_t kRows, size_t kVectors>
   requires(kDot == Dot::Pmaddubsw)
@@ -198,7 +232,7 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
       panel += kWidth;
     };
     const int8::WordGroup* group = args.groups;
-    for (; panel != end && group->words > 0; ++group) {
+    for (; panel != end && group->words > 1; ++group) {
       size_t offset = group->first * kWordBytes;
       const size_t group_end = offset + group->words * kWordBytes;
       sums.template take<true>(rows, offset, panel);
@@ -206,13 +240,18 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
         sums.template take<false>(rows, offset, panel);
       sums.add_to(to);
     }
+    Register wide[kRows * kVectors];
+    unrolled<kRows * kVectors>([&](size_t i)
+                                   HWY_ATTR { wide[i] = held(hn::LoadU(kWords, to + i * kLanes)); });
+    for (; panel != end && group->words > 0; ++group, advance())
+      add_lone_word<kRows, kVectors>(wide, rows, group->first * kWordBytes, panel);
     for (; panel != end; ++group, advance()) {
       constexpr int32_t kEvenBytes = 0x00FF'00FF;
-      for (const int32_t mask : {kEvenBytes, ~kEvenBytes}) {
-        sums.template take<true>(rows, group->first * kWordBytes, panel, mask);
-        sums.add_to(to);
-      }
+      for (const int32_t mask : {kEvenBytes, ~kEvenBytes})
+        add_lone_word<kRows, kVectors>(wide, rows, group->first * kWordBytes, panel, mask);
     }
+    unrolled<kRows * kVectors>([&](size_t i)
+                                   HWY_ATTR { hn::StoreU(words_of(wide[i]), kWords, to + i * kLanes); });
     cursor = {cursor.rows + kRows, to + kRows * kWidth, ahead, ahead_step};
   }
 }

@@ -66,6 +66,9 @@ struct GemmArgs {
 
   /// For Pmaddubsw. The panel's words are in their order, and those with no words come last.
   const WordGroup* groups = nullptr;
+
+  /// For the others: from one row of sums to the next, if there are gaps.
+  size_t sums_step = 0;
 };
 
 void multiply(const GemmArgs& args);

@@ -64,16 +64,28 @@ class Encoder {
   explicit Encoder(int8::U8QuantParams params, float low = -INFINITY, float high = INFINITY)
       : low_(bound(params, low)),
         high_(bound(params, high)),
-        zero_(hn::Set(kFewBytes, params.zero ^ params.flip)) {}
+        zero_(hn::Set(kFewBytes, params.zero ^ params.flip)),
+        offset_(hn::Set(kFloatBits,
+                        params.zero * 0x0101'0101U - hwy::BitCastScalar<uint32_t>(kRounder) * 0x0101'0101U)),
+        flip_(hn::Set(kBytes, params.flip)) {}
 
   HWY_INLINE void store(Vector steps, uint8_t* to, size_t count) const {
-    // Adding this rounds to even, and leaves the number in the low bits.
-    const Vector rounded = hn::Add(hn::Min(hn::Max(steps, low_), high_), splat(0x1.8p23F));
-    const auto bytes = hn::TruncateTo(kFewBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), rounded));
-    store_some(hn::Add(bytes, zero_), kFewBytes, to, count);
+    store_some(hn::Add(hn::TruncateTo(kFewBytes, rounded(steps)), zero_), kFewBytes, to, count);
+  }
+
+  /// Each lane gets one byte of each.
+  HWY_INLINE auto interleaved(Vector a, Vector b, Vector c, Vector d) const {
+    const auto lower = hn::Add(rounded(a), hn::ShiftLeft<8>(rounded(b)));
+    const auto upper = hn::Add(hn::ShiftLeft<16>(rounded(c)), hn::ShiftLeft<24>(rounded(d)));
+    return hn::Xor(hn::BitCast(kBytes, hn::Add(hn::Add(lower, offset_), upper)), flip_);
   }
 
  private:
+  /// The bits of kRounder, plus the nearest whole number within the bounds.
+  HWY_INLINE hn::Vec<decltype(kFloatBits)> rounded(Vector steps) const {
+    return hn::BitCast(kFloatBits, hn::Add(hn::Min(hn::Max(steps, low_), high_), splat(kRounder)));
+  }
+
   static Vector bound(int8::U8QuantParams params, float real) {
     return splat(std::clamp(real / params.scale, static_cast<float>(-params.zero),
                             static_cast<float>(255 - params.zero)));
@@ -82,6 +94,8 @@ class Encoder {
   Vector low_;
   Vector high_;
   hn::Vec<decltype(kFewBytes)> zero_;
+  hn::Vec<decltype(kFloatBits)> offset_;
+  hn::Vec<decltype(kBytes)> flip_;
 };
 
 }  // namespace graphopt::cpu::HWY_NAMESPACE

@@ -5,7 +5,7 @@
 #include <optional>
 
 // An exact int8 GEMM of operands that are known only at run time. It packs them for the microkernel in
-// gemm.h, and corrects the sums for their zero points afterwards.
+// gemm.h.
 
 namespace graphopt::cpu::int8 {
 

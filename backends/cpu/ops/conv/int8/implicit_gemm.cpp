@@ -86,7 +86,7 @@ std::shared_ptr<const bool> prefers_pmaddubsw(const Problem& problem, std::span<
   if (!registers().has_pmaddubsw || usual_dot(problem) != Dot::Pmaddwd || !problem.has_centred_weights())
     return nullptr;
   const Runs runs(problem, Dot::Pmaddubsw);
-  return runs.words == runs.run_words ? has_long_groups(problem, panels, runs.packing()) : nullptr;
+  return runs.words == runs.run_words ? gains_from_pmaddubsw(problem, panels, runs.packing()) : nullptr;
 }
 
 /// The time of a GEMM with one row is that of reading its weights, which as bytes take half as long.

@@ -60,24 +60,23 @@ std::vector<Panel> cut_into_panels(const Problem& problem) {
   return panels;
 }
 
-std::shared_ptr<const bool> has_long_groups(const Problem& problem, std::span<const Panel> panels,
-                                            const Packing& packing) {
+std::shared_ptr<const bool> gains_from_pmaddubsw(const Problem& problem, std::span<const Panel> panels,
+                                                 const Packing& packing) {
   constexpr size_t kSamples = 3;
-  constexpr double kMostWideningsPerWord = 0.6;  // Pmaddwd draws level at about 0.7.
+  constexpr double kClearGain = 0.95;
   const auto verdict = problem.weights->prepacked(problem.key_for("groups"), [&](const Tensor& plain) {
     const size_t samples = std::min(kSamples, panels.size());
-    size_t widenings = 0;
+    double time = 0;
     for (size_t i = 0; i < samples; ++i) {
       const Panel& panel = panels[i * panels.size() / samples];
       const size_t width = panel.vectors * registers().lanes;
       std::vector<int32_t> words(width * packing.words);
       std::vector<int32_t> sums(width);
       pack_panel(problem, plain, panel, packing, words.data(), sums.data());
-      widenings += count_widenings(group_words(words, width));
+      time += relative_time_of(group_words(words, width));
     }
     const std::shared_ptr<std::byte> answer = allocate_bytes(1);
-    *answer = static_cast<std::byte>(product_of(widenings) <=
-                                     product_of(kMostWideningsPerWord, samples, packing.words));
+    *answer = static_cast<std::byte>(time <= product_of(kClearGain, samples, packing.words));
     return ir::PrepackedWeight{answer, 1};
   });
   static constexpr bool kYes = true;

@@ -39,10 +39,10 @@ struct Packing {
   bool has_groups = false;  ///< For Dot::Pmaddubsw.
 };
 
-/// Whether a sample of the panels has so few WordGroups that Dot::Pmaddubsw gains. The answer is cached with
+/// Whether Dot::Pmaddubsw gains on a sample of the panels. The answer is cached with
 /// the weights for as long as it is held.
-std::shared_ptr<const bool> has_long_groups(const Problem& problem, std::span<const Panel> panels,
-                                            const Packing& packing);
+std::shared_ptr<const bool> gains_from_pmaddubsw(const Problem& problem, std::span<const Panel> panels,
+                                                 const Packing& packing);
 
 /// The panels, then the sum of every filter's weights, and then each panel's table of WordGroups, if any.
 class PrepackedWeights {

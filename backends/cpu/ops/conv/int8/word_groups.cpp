@@ -60,8 +60,14 @@ std::vector<WordGroup> group_words(std::span<const int32_t> panel, size_t width)
   return groups;
 }
 
-size_t count_widenings(std::span<const WordGroup> groups) {
-  return groups.size() + std::ranges::count(groups, 0, &WordGroup::words);
+double relative_time_of(std::span<const WordGroup> groups) {
+  constexpr double kLoneWord = 0.85;
+  constexpr double kGroupedWord = 0.55;
+  constexpr double kWidening = 0.7;
+  double time = 0;
+  for (const WordGroup group : groups)
+    time += group.words > 1 ? kWidening + kGroupedWord * group.words : kLoneWord * (2 - group.words);
+  return time;
 }
 
 bool are_in_bounds(std::span<const WordGroup> groups) {

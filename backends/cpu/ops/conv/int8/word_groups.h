@@ -15,8 +15,8 @@ namespace graphopt::cpu::int8 {
 /// processor can predict their lengths.
 std::vector<WordGroup> group_words(std::span<const int32_t> panel, size_t width);
 
-/// How often the microkernel widens its sums for these groups.
-size_t count_widenings(std::span<const WordGroup> groups);
+/// The microkernel's time for these groups, where Dot::Pmaddwd takes 1 for each of their words.
+double relative_time_of(std::span<const WordGroup> groups);
 
 /// Whether the microkernel, given these groups, stays within a row of as many words as the span has entries.
 bool are_in_bounds(std::span<const WordGroup> groups);
