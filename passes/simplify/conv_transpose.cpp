@@ -130,6 +130,7 @@ Value* phase_by_phase(Match& match, const Phases& phases, const ops::WindowGeome
 
 Proposal conv_by_phases(Match& match) {
   constexpr double kMostGrowth = 16;
+  constexpr int64_t kMostDepthwisePhases = 16;
   const Node& node = match.root();
   const auto* op = node.op().as<ops::ConvTranspose>();
   if (!node.input(0)->type().has_rank()) return no_match();
@@ -149,7 +150,11 @@ Proposal conv_by_phases(Match& match) {
 
   Phases phases(*axes, growth == 1);
   phases.conv.group = op->group;
-  if (growth > 1) return match.add(phases.interleave, {phase_by_phase(match, phases, *axes)});
+  // One convolution for all phases would no longer be depthwise.
+  const bool stays_depthwise = op->group > 1 && shape[0] == op->group && shape[1] == 1 &&
+                               ops::size_of(phases.interleave.factors) <= kMostDepthwisePhases;
+  if (growth > 1 || stays_depthwise)
+    return match.add(phases.interleave, {phase_by_phase(match, phases, *axes)});
   phases.interleave.group = op->group;
   Value* spread = match.add(
       phases.conv, {node.input(0), match.constant(phases.weights(node.input(1)->constant()->tensor(), *axes)),

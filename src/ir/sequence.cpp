@@ -20,10 +20,15 @@ Sequence::Sequence(Sequence front, Element middle, Sequence back) {
 }
 
 Sequence::Sequence(std::span<const Tensor> tensors) {
-  if (tensors.empty()) return;
+  std::vector copies(tensors.begin(), tensors.end());
+  *this = taking(copies);
+}
+
+Sequence Sequence::taking(std::span<Tensor> tensors) {
+  if (tensors.empty()) return {};
   const size_t half = tensors.size() / 2;
-  *this = {Sequence(tensors.first(half)), std::make_shared<const Tensor>(tensors[half]),
-           Sequence(tensors.subspan(half + 1))};
+  return {taking(tensors.first(half)), std::make_shared<const Tensor>(std::move(tensors[half])),
+          taking(tensors.subspan(half + 1))};
 }
 
 size_t Sequence::size() const { return root_ ? root_->size : 0; }

@@ -16,6 +16,9 @@ class Sequence {
   Sequence() = default;
   explicit Sequence(std::span<const Tensor> tensors);
 
+  /// Moves from them.
+  static Sequence taking(std::span<Tensor> tensors);
+
   size_t size() const;
 
   /// What the tensors and their handles take.

@@ -14,7 +14,7 @@
 namespace graphopt {
 namespace {
 
-constexpr size_t kSmallBlock = 960;
+constexpr size_t kSmallBlock = size_t{16} << 10;
 
 struct MachineMemory {
   uint64_t total = UINT64_MAX;

@@ -124,6 +124,13 @@ TEST_F(Algorithms, DepthwiseOverRandomConvolutions) {
   EXPECT_GE(checks_with_free_sizes, 30);
 }
 
+TEST_F(Algorithms, DepthwiseWithWindowsOfAnyWidth) {
+  on_each_instruction_set([&] {
+    for (const int64_t width : {2, 4, 6, 9, 31})
+      check_offered(cpu::kDepthwise, convolution({16, 1, 1}, {{between(1, 2), width}, {1, 1}, {1, 1}}));
+  });
+}
+
 TEST_F(Algorithms, WinogradWithEveryTileKernelAndStride) {
   on_each_instruction_set([&] {
     for (int64_t side = 2; side <= 6; ++side) {

@@ -124,6 +124,42 @@ TEST_F(FormulaKernels, FunctionsKeepTheirErrorBoundsOverTheWholeRange) {
   });
 }
 
+TEST_F(FormulaKernels, Float32HasQuickerFormsOfExpTanhAndErf) {
+  on_each_instruction_set([&] {
+    const Tensor x = row_of(ElementType::Float32, sweep(ElementType::Float32));
+    EXPECT_LE(FormulaRun("Exp(%a)", {x}).ulps(), 2);
+    EXPECT_LE(FormulaRun("Pow(float32[]{10000}, %a)", {x}).ulps(), 1);
+    for (const std::string op : {"Tanh", "Erf"}) {
+      EXPECT_LE(FormulaRun(op + "(%a)", {x}).ulps(), 8) << op;
+      EXPECT_EQ(FormulaRun(op + "(%a)", {row_of(x.type(), with_negatives({0, 10, 1e30, INFINITY}))}).ulps(),
+                0);
+    }
+    // A logarithm of 1 - tanh(x) would be infinite too soon.
+    const Tensor tail = row_of(x.type(), {7.5, 7.9, 8, 8.2});
+    const FormulaRun exact("Tanh(%a)", {tail}, ir::Exactness::Full);
+    EXPECT_LE(exact.ulps(), 1);
+    EXPECT_LT(std::ranges::max(read_elements<double>(exact.actual)), 1);
+  });
+}
+
+TEST_F(FormulaKernels, SmallIntegersAreDividedExactlyAsFloats) {
+  using enum ElementType;
+  on_each_instruction_set([&] {
+    for (const ElementType type : {Int32, Int64, UInt32, UInt64}) {
+      // Whole vectors on either side of the bound, with quotients just short of a whole number.
+      for (const int bits : {10, 20, 21, 22, 23, 25, 49, 50, 51, 52, 54}) {
+        std::vector<int64_t> dividends;
+        for (int64_t below = 1; below <= 32; ++below) dividends.push_back((int64_t{1} << bits) - below);
+        for (size_t i = 0; i < 32; ++i) dividends.push_back(-dividends[i]);
+        const std::vector<int64_t> divisors{1, -1, 3, -3, 7, 80, dividends[1], dividends[33]};
+        const std::vector operands{make_tensor(type, {64}, dividends), make_tensor(type, {8, 1}, divisors)};
+        for (const char* call : {"Div(%a, %b)", "Mod(%a, %b)", "Mod(%a, %b) {fmod=1}"})
+          EXPECT_EQ(FormulaRun(call, operands).ulps(), 0) << text("{} {} {}", call, type, bits);
+      }
+    }
+  });
+}
+
 TEST_F(FormulaKernels, PowHasTheSpecialCasesOfTheCLibrary) {
   on_each_instruction_set([&] {
     for (const ElementType type : kRealTypes) {
@@ -252,6 +288,8 @@ TEST_F(FormulaKernels, BroadcastAcrossBlocksAndLayouts) {
   EXPECT_EQ(check(image + "%y = Exp(%a) -> Pow(_, %a) -> Pow(float32[]{0.5}, _)"), kAllLayouts);
   for (const char* type : {"float32", "int32", "uint8"}) {
     EXPECT_GE(check(text("input %a: {0}[70,3,1,4,2] input %b: {0}[70,1,3,1,2] %y = Sub(%a, %b)", type)), 1);
+    EXPECT_GE(check(text("input %a: {0}[45,1,2] input %b: {0}[1,70,2] %y = Sub(%a, %b)", type)), 1);
+    EXPECT_GE(check(text("input %a: {0}[3,1] input %b: {0}[4203] %y = Sub(%a, %b)", type)), 1);
     for (const char* operand : {"[3]", "[500,1]", "[3,1,3]"})
       EXPECT_GE(check(text("input %a: {0}[3,500,3] input %b: {0}{1} %y = Sub(%a, %b)", type, operand)), 1);
   }

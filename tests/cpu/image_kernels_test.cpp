@@ -265,6 +265,17 @@ TEST_F(ImageKernel, ResizeOfAnyAxesAndType) {
   });
 }
 
+TEST_F(ImageKernel, NearestResizeOfRowsOfAnyLength) {
+  on_each_instruction_set([] {
+    for (const int width : {3, 8, 21}) {
+      for (const char* scales : {"1,1,2,2", "1,2,3,2", "1,1,1,2.5", "2,1,0.5,0.4"})
+        EXPECT_GE(check(text("input %x: float32[1,3,50,{}] %y = Resize(%x, none, float32[4]{{{}}})", width,
+                             scales)),
+                  1);
+    }
+  });
+}
+
 TEST_F(ImageKernel, ResizeInSeveralTiles) {
   for (
       const char* rest :

@@ -71,6 +71,11 @@ TEST(Sequences, OfAFixedLengthAreTheirTensors) {
             "float32[2,1]{3,6}");
   EXPECT_EQ(result_of(17, numbers + "s = SplitToSequence<keepdims=0>(x)  y = SequenceAt(s, last)"),
             "float32[3]{4,5,6}");
+  EXPECT_EQ(result_of(17, "s = SplitToSequence<axis=1>(x)  n = SequenceLength(s)  y = Cast<to=1>(n)"),
+            "float32[]{3}");
+  EXPECT_EQ(
+      result_of(17, "s = SplitToSequence<keepdims=0>(x)  y = ConcatFromSequence<axis=-1, new_axis=1>(s)"),
+      "float32[3,2]{1,4,2,5,3,6}");
   EXPECT_THAT([&] { result_of(17, numbers + "s = SplitToSequence(x)  y = SequenceAt(s, two)"); },
               fails_with(ErrorCode::InvalidModel, "position 2 is outside a sequence of 2"));
 }

@@ -31,6 +31,8 @@ constexpr Spelling kSpellings[] = {
     {Primitive::Mul, "rounded_product($0, $1)", "($3$0 * $3$1)"},
     {Primitive::Div, "quotient($0, $1)", "($1 == 0 ? 0 : $0 / $1)"},
     {Primitive::Remainder, "fmod($0, $1)", "($1 == 0 ? 0 : $0 % $1)"},
+    {Primitive::Modulo, "",
+     "($1 == 0 || $1 == -1 ? 0 : $0 % $1 + ($0 % $1 != 0 && ($0 < 0) != ($1 < 0) ? $1 : 0))"},
     {Primitive::Min, "minimum($0, $1)", "($1 < $0 ? $1 : $0)"},
     {Primitive::Max, "maximum($0, $1)", "($0 > $1 ? $0 : $1)"},
     {Primitive::Abs, "fabs($0)", "magnitude($0)"},
@@ -92,8 +94,9 @@ class FormulaPrinter {
   std::string fault() const {
     std::vector<std::string> conditions;
     for (const ops::Instruction& instruction : traced_.instructions()) {
-      const bool divides =
-          instruction.primitive == Primitive::Div || instruction.primitive == Primitive::Remainder;
+      const bool divides = instruction.primitive == Primitive::Div ||
+                           instruction.primitive == Primitive::Remainder ||
+                           instruction.primitive == Primitive::Modulo;
       if (divides && !is_real(instruction.type))
         conditions.push_back(text("{} == 0", value(instruction.operands[1])));
     }

@@ -64,7 +64,7 @@ Values scan(Translation& node) {
   return plain_scan(node);
 }
 
-// PyTorch writes chunk() and unbind() as the next two. Where the parts are known they need no sequence.
+// PyTorch writes chunk() and unbind() as the ops below. Where the parts are known they need no sequence.
 
 Values split_to_sequence(Translation& node) {
   constexpr int64_t kMostParts = 1024;
@@ -93,11 +93,32 @@ Values split_to_sequence(Translation& node) {
   return {node("SequenceConstruct", parts)};
 }
 
-Values sequence_at(Translation& node) {
+/// The SequenceConstruct that gives a node's first input, if one does.
+const ir::Node* sequence_maker(Translation& node) {
   const ir::Node* maker = node.input(0)->producer();
+  return maker != nullptr && maker->op().is<ops::SequenceConstruct>() ? maker : nullptr;
+}
+
+Values sequence_length(Translation& node) {
+  const ir::Node* maker = sequence_maker(node);
+  return maker != nullptr ? Values{node.constant(int64_t{std::ssize(maker->inputs())})} : node.emit_self();
+}
+
+Values concat_from_sequence(Translation& node) {
+  const ir::Node* maker = sequence_maker(node);
+  if (maker == nullptr) return node.emit_self();
+  Values parts(maker->inputs().begin(), maker->inputs().end());
+  const int64_t axis = node.take_int("axis", 0);
+  if (node.take_int("new_axis", 0) != 0) {
+    for (Value*& part : parts) part = node("Unsqueeze", {part, node.constant(Ints{axis})});
+  }
+  return node.emit("Concat", parts, {{"axis", axis}}, 1);
+}
+
+Values sequence_at(Translation& node) {
+  const ir::Node* maker = sequence_maker(node);
   const Tensor position = node.input(1)->fact().known_tensor();
-  if (maker == nullptr || !maker->op().is<ops::SequenceConstruct>() || position.size() != 1)
-    return node.emit_self();
+  if (maker == nullptr || position.size() != 1) return node.emit_self();
   const int64_t index = node.in_context([&] { return read_scalar<int64_t>(position); });
   const int64_t length = std::ssize(maker->inputs());
   if (index < -length || index >= length)
@@ -108,8 +129,14 @@ Values sequence_at(Translation& node) {
 }  // namespace
 
 Translators control_flow_translators() {
-  return {{"Identity", identity}, {"If", with_captures},       {"Loop", loop},
-          {"Scan", scan},         {"SequenceAt", sequence_at}, {"SplitToSequence", split_to_sequence}};
+  return {{"Identity", identity},
+          {"If", with_captures},
+          {"Loop", loop},
+          {"Scan", scan},
+          {"SequenceAt", sequence_at},
+          {"SplitToSequence", split_to_sequence},
+          {"SequenceLength", sequence_length},
+          {"ConcatFromSequence", concat_from_sequence}};
 }
 
 }  // namespace graphopt::importer

@@ -25,7 +25,7 @@ struct Celu : Unary<Celu> {
   static constexpr Traits kTraits{.activation = true};
   float alpha = 1;
   Fields fields() { return {{"alpha", alpha}}; }
-  Term formula(Term x) const { return max(x, 0) + min(alpha * expm1(x / alpha), 0); }
+  Term formula(Term x) const { return select(x < 0, alpha * expm1(x / alpha), x); }
 };
 
 struct ThresholdedRelu : Unary<ThresholdedRelu> {

@@ -32,6 +32,7 @@ enum class Primitive : uint8_t {
   Mul,
   Div,        ///< Integers are rounded towards zero.
   Remainder,  ///< With the dividend's sign.
+  Modulo,     ///< Of signed integers, with the divisor's sign.
   Min,        ///< Like Max, it keeps a NaN on either side.
   Max,
   Abs,
@@ -74,7 +75,7 @@ constexpr bool is_comparison(Primitive primitive) {
 /// Backends approximate these. They round all others correctly.
 constexpr bool is_transcendental(Primitive primitive) { return primitive >= Primitive::Pow; }
 
-/// How an integer Div or Remainder fails.
+/// How an integer division fails.
 [[noreturn]] void refuse_zero_divisor();
 
 struct Instruction {
@@ -151,6 +152,7 @@ class Term {
   friend Term operator>>(Term a, Term b) { return of(ShiftRight, {a, b}); }
 
   friend Term select(Term condition, Term a, Term b) { return of(Select, {condition, a, b}); }
+  friend Term modulo(Term a, Term b) { return of(Modulo, {a, b}); }
   friend Term min(Term a, Term b) { return of(Min, {a, b}); }
   friend Term max(Term a, Term b) { return of(Max, {a, b}); }
   friend Term clamp(Term x, Term low, Term high) { return min(max(x, low), high); }

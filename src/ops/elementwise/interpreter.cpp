@@ -87,6 +87,11 @@ Meaning<Wide> meaning_on_integers(Primitive primitive) {
   switch (primitive) {
     case Primitive::Remainder:
       return [](Wide a, Wide b) { return Sub::apply(a, Mul::apply(Div::apply(a, b), b)); };
+    case Primitive::Modulo:
+      return [](Wide a, Wide b) {
+        const Wide rest = Sub::apply(a, Mul::apply(Div::apply(a, b), b));
+        return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+      };
     case Primitive::Pow:
       return integer_power<Wide>;
     case Primitive::Abs:

@@ -99,9 +99,11 @@ struct Mod : Binary<Mod> {
   Fields fields() { return {{"fmod", fmod}}; }
 
   Term formula(Term a, Term b) const {
+    if (fmod || is_unsigned_integer(a.type())) return a % b;
+    if (!a.is_real()) return modulo(a, b);
     const Term rest = a % b;
-    if (fmod || is_unsigned_integer(a.type())) return rest;
-    return select((rest != 0) & ((rest > 0) != (b > 0)), rest + b, rest);
+    const Term moved = rest + b;
+    return select(b < 0, select(rest > 0, moved, rest), select(rest < 0, moved, rest));
   }
 };
 

@@ -91,8 +91,14 @@ Tensor side_by_side(std::span<const Tensor> tensors, Shape shape, size_t axis) {
 Tensor joined(std::span<const Tensor> tensors, int64_t axis) {
   Concat concat;
   concat.axis = axis;
-  Shape shape = ir::infer_from_tensors(concat, tensors, 1)[0].shape();
+  // The parts are mostly many and equal, and then one tells all.
+  const auto is_like_first = [&](const Tensor& tensor) {
+    return tensor.type() == tensors[0].type() && tensor.shape() == tensors[0].shape();
+  };
+  const bool are_equal = tensors[0].size() > 0 && std::ranges::all_of(tensors, is_like_first);
+  Shape shape = ir::infer_from_tensors(concat, are_equal ? tensors.first(1) : tensors, 1)[0].shape();
   const size_t along = concat.resolved_axis(shape.size());
+  if (are_equal) shape[along] *= std::ssize(tensors);
   return side_by_side(tensors, std::move(shape), along);
 }
 
@@ -208,7 +214,7 @@ struct SplitToSequence : Giving<SplitToSequence, ValueKind::Sequence> {
                                                   : slice_at(x, cut, first));
       first += size;
     }
-    return Sequence(parts);
+    return Sequence::taking(parts);
   }
 };
 
@@ -261,8 +267,9 @@ void SequenceConstruct::infer(Inference& inference) const { inference.set_kind(V
 
 RunValues SequenceConstruct::run(AnyInputs inputs, BodyRunner& /*bodies*/) const {
   std::vector<Tensor> tensors;
+  tensors.reserve(inputs.size());
   for (const RunValue& input : inputs) tensors.push_back(input.tensor());
-  return {Sequence(tensors)};
+  return {Sequence::taking(tensors)};
 }
 
 Tensor stacked(std::span<const Tensor> tensors, int64_t axis) {

@@ -13,6 +13,7 @@
 #include "ops/registry.h"
 #include "platform/interruption.h"
 #include "tensor/elements.h"
+#include "tensor/stored_types.h"
 
 namespace graphopt::ops {
 namespace {
@@ -132,24 +133,21 @@ struct MelWeightMatrix : Definition<MelWeightMatrix> {
     const auto within = [&](double bin) {
       return static_cast<int64_t>(std::fmin(std::fmax(bin, 0), static_cast<double>(bins)));
     };
-    // Nearly all weights are zero, so only the others are converted.
-    std::vector<double> weights;
-    Ints places;
-    double peak = edge(0);
-    double high = edge(1);
-    for (int64_t band = 0; band < bands; ++band) {
-      const double low = std::exchange(peak, std::exchange(high, edge(band + 2)));
-      const int64_t end = within(std::fmax(high, peak + 1));
-      for (int64_t bin = within(std::fmin(low, peak)); bin < end; ++bin) {
-        const auto at = static_cast<double>(bin);
-        const double slope = at < peak ? (at - low) / (peak - low) : (high - at) / (high - peak);
-        weights.push_back(at == peak ? 1 : at > low && at < high ? slope : 0);
-        places.push_back(bin * bands + band);
-      }
-    }
-    const Tensor converted = make_tensor(output_datatype, {std::ssize(weights)}, weights);
     std::fill_n(static_cast<std::byte*>(outputs[0].mutable_raw_data()), outputs[0].byte_size(), std::byte{0});
-    for (size_t i = 0; i < places.size(); ++i) copy_elements(converted, i, outputs[0], places[i]);
+    with_stored_type(output_datatype, [&]<class T>(T) {
+      auto* weights = static_cast<T*>(outputs[0].mutable_raw_data());
+      double peak = edge(0);
+      double high = edge(1);
+      for (int64_t band = 0; band < bands; ++band) {
+        const double low = std::exchange(peak, std::exchange(high, edge(band + 2)));
+        const int64_t end = within(std::fmax(high, peak + 1));
+        for (int64_t bin = within(std::fmin(low, peak)); bin < end; ++bin) {
+          const auto at = static_cast<double>(bin);
+          const double slope = (at < peak ? at - low : high - at) / (at < peak ? peak - low : high - peak);
+          weights[bin * bands + band] = convert<T>(at == peak ? 1 : at > low && at < high ? slope : 0);
+        }
+      }
+    });
   }
 };
 

@@ -55,6 +55,16 @@ TEST(ConvTransposeLowering, HoldsForAnyWindow) {
   }
 }
 
+TEST(ConvTransposeLowering, KeepsEachPhaseDepthwise) {
+  for (const char* window :
+       {"strides=[2,2], pads=[1,1,1,1]", "strides=[4,1], pads=[5,0,2,3]", "strides=[1,1]"}) {
+    expect_lowered("ConvTranspose",
+                   text("input %x: float32[2,8,5,6] %y = ConvTranspose(%x, float32[8,1,4,4]{{...}}, "
+                        "float32[8]{{...}}) {{group=8, {}}}",
+                        window));
+  }
+}
+
 TEST(ConvTransposeLowering, NearMisses) {
   expect_untouched("ConvTransposeLowering",
                    "input %x: float32[1,1,4] input %w: float32[1,1,2]  %y = ConvTranspose(%x, %w)",

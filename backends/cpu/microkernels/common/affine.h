@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graphopt/element_type.h>
+
 #include <cstddef>
 
 // The arithmetic of QuantizeLinear and DequantizeLinear, in float or double, at any granularity.
@@ -37,9 +39,17 @@ struct AffineParameters {
 };
 
 /// For the `count` elements of a tensor from number `first` on. `from` and `to` must not overlap.
-void apply_affine(AffineStep step, const AffineParameters<float>& parameters, size_t first, size_t count,
-                  const float* from, float* to);
-void apply_affine(AffineStep step, const AffineParameters<double>& parameters, size_t first, size_t count,
-                  const double* from, double* to);
+template <class Real>
+using AffineLoop = void (*)(const AffineParameters<Real>& parameters, size_t first, size_t count,
+                            const void* from, void* to);
+
+/// From Real to Real.
+template <class Real>
+AffineLoop<Real> affine_step_loop(AffineStep step);
+
+/// All of QuantizeLinear from float32 to an integer, or of DequantizeLinear the other way. Only the commonest
+/// types have one.
+template <class Real>
+AffineLoop<Real> whole_affine_loop(ElementType from, ElementType to);
 
 }  // namespace graphopt::cpu

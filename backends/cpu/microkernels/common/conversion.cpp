@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "cpu/microkernels/targets.h"
 #include "tensor/stored_types.h"
@@ -13,13 +14,11 @@
 #define HWY_TARGET_INCLUDE "cpu/microkernels/common/conversion.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
+#include "cpu/microkernels/common/bools-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// As many lanes of T as a vector has of the wider of From and To.
 template <class T, class From, class To>
@@ -41,6 +40,7 @@ template <class From, class To, class Formula>
 HWY_INLINE void map_vectors(const void* from, void* to, size_t count, Formula formula) {
   constexpr Lanes<From, From, To> kFrom;
   constexpr Lanes<To, From, To> kTo;
+  HWY_UNROLL(2)
   for (size_t i = 0; i < count; i += hn::MaxLanes(kTo))
     hn::StoreU(formula(kTo, hn::LoadU(kFrom, static_cast<const From*>(from) + i)), kTo,
                static_cast<To*>(to) + i);
@@ -54,6 +54,8 @@ HWY_INLINE auto from_int32(Tag tag, Vector words) {
     return words;
   } else if constexpr (std::is_same_v<To, float>) {
     return hn::ConvertTo(tag, words);
+  } else if constexpr (sizeof(To) < sizeof(int32_t)) {
+    return hn::TruncateTo(tag, hn::BitCast(hn::Rebind<uint32_t, Tag>(), words));
   } else if constexpr (std::is_same_v<To, uint64_t>) {
     return hn::BitCast(tag, hn::PromoteTo(hn::RebindToSigned<Tag>(), words));
   } else {
@@ -83,11 +85,12 @@ void wrap(const NarrowFormats& /*formats*/, const void* from, void* to, size_t c
 
 template <class From>
 void test_nonzero(const NarrowFormats& /*formats*/, const void* from, void* to, size_t count) {
-  map_vectors<From, uint8_t>(from, to, count, [](auto tag, auto value) HWY_ATTR {
-    constexpr hn::ScalableTag<hwy::MakeUnsigned<From>> kWide;
-    const auto is_zero = hn::RebindMask(kWide, hn::Eq(value, hn::Zero(hn::ScalableTag<From>())));
-    return hn::TruncateTo(tag, hn::IfThenZeroElse(is_zero, hn::Set(kWide, 1)));
-  });
+  constexpr hn::ScalableTag<From> kTag;
+  const auto* next = static_cast<const From*>(from);
+  const auto is_nonzero = [&]() HWY_ATTR {
+    return hn::Not(hn::Eq(hn::LoadU(kTag, std::exchange(next, next + hn::MaxLanes(kTag))), hn::Zero(kTag)));
+  };
+  store_bools<From>(is_nonzero, to, count);
 }
 
 /// Between a float and an integer type. A vector with a number that int32 lacks is converted lane by lane.
@@ -156,6 +159,7 @@ void encode_float16(const NarrowFormats& /*formats*/, const void* from, void* to
 void decode_float16(const NarrowFormats& /*formats*/, const void* from, void* to, size_t count) {
   map_vectors<uint16_t, float>(from, to, count, [](auto tag, auto bits) HWY_ATTR {
     const Reals value = hn::PromoteTo(tag, hn::BitCast(Lanes<hwy::float16_t, float, float>(), bits));
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) return value;
     // Without an instruction for it, Highway takes the exponent of infinity and NaN for an ordinary one.
     const auto is_special = hn::Ge(hn::Abs(value), hn::Set(tag, 0x1p16F));
     return hn::Or(value, hn::IfThenElseZero(is_special, hn::Inf(tag)));
@@ -298,6 +302,7 @@ ConversionLoop find_conversion_loop(ElementType from, ElementType to) {
       {Float16, Float32, decode_float16},
       {BFloat16, Float32, decode_bfloat16},
       {Float32, Bool, test_nonzero<float>},
+      {Float32, Int8, through_int32<float, uint8_t>},
       {Float32, Int32, through_int32<float, int32_t>},
       {Float32, Int64, through_int32<float, int64_t>},
       {Float32, UInt64, through_int32<float, uint64_t>},

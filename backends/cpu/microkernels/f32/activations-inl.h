@@ -23,8 +23,7 @@ HWY_INLINE Vector gradual_sigmoid(Vector x) {
 }
 
 HWY_INLINE Vector mish(Vector x) {
-  const Vector root = exp_of_negative(hn::Mul(at_most(x, splat(20)), splat(0.5F)));
-  const Vector e = hn::Mul(root, root);
+  const Vector e = exp(at_most(x, splat(20)));
   const Vector n = hn::Mul(e, hn::Add(e, splat(2)));
   return hn::Mul(x, hn::Div(n, hn::Add(n, splat(2))));
 }
@@ -47,7 +46,7 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
     case Function::Kind::Elu:
       return use([=](Vector x) HWY_ATTR { return by_sign(x, hn::Mul(expm1_of_negative(x), alpha)); });
     case Function::Kind::Sigmoid:
-      if (function.alpha != 0) return use([](Vector x) HWY_ATTR { return gradual_sigmoid(x); });
+      if (function.keeps_tails) return use([](Vector x) HWY_ATTR { return gradual_sigmoid(x); });
       return use([](Vector x) HWY_ATTR { return times_sigmoid(splat(1), x); });
     case Function::Kind::Swish:
       return use([slope = function.alpha](Vector x) HWY_ATTR { return times_sigmoid(x, x, slope); });
@@ -56,7 +55,8 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
     case Function::Kind::HardSwish:
       return use([=](Vector x) HWY_ATTR { return hn::Mul(x, hard_sigmoid(x)); });
     case Function::Kind::Tanh:
-      return use([](Vector x) HWY_ATTR { return tanh(x); });
+      if (function.keeps_tails) return use([](Vector x) HWY_ATTR { return tanh(x); });
+      return use([](Vector x) HWY_ATTR { return rational_tanh(x); });
     case Function::Kind::GeluErf:
       return use([](Vector x) HWY_ATTR { return gelu(x); });
     case Function::Kind::GeluTanh:
@@ -81,7 +81,8 @@ HWY_INLINE void with_formula(const Function& function, const Use& use) {
     case Function::Kind::Exp:
       return use([](Vector x) HWY_ATTR { return exp(x); });
     case Function::Kind::Erf:
-      return use([](Vector x) HWY_ATTR { return erf(x); });
+      if (function.keeps_tails) return use([](Vector x) HWY_ATTR { return erf(x); });
+      return use([](Vector x) HWY_ATTR { return rational_erf(x); });
     case Function::Kind::Mish:
       return use([](Vector x) HWY_ATTR { return mish(x); });
     default:

@@ -57,54 +57,55 @@ void blend_lines(const Lines& lines, const filters::TapTable<T>& table) {
                        [&](auto group) HWY_ATTR { blend_in_groups<decltype(group)>(lines, table); });
 }
 
-template <class Group>
-HWY_FLATTEN HWY_NOINLINE void pick_runs(const Lines lines, const int32_t* sources) {
-  constexpr typename Group::D kTag;
-  for (size_t row = 0; row < lines.rows; ++row) {
-    float* y = reinterpret_cast<float*>(lines.y) + row * lines.y_step;
-    for (size_t position = 0; position < lines.positions; ++position, y += lines.inner) {
-      const float* x = reinterpret_cast<const float*>(lines.x) + row * lines.x_step +
-                       (sources[position] - lines.origin) * lines.inner;
-      Group::cover(lines.inner, [&](size_t offset) HWY_ATTR {
-        Group::each([&](size_t i) HWY_ATTR {
-          hn::StoreU(hn::LoadU(kTag, x + offset + i * Group::kStep), kTag, y + offset + i * Group::kStep);
-        });
-      });
-    }
-  }
-}
-
-/// A vector of results is a shuffle of one of the input wherever its sources lie so close, as when enlarging.
-HWY_FLATTEN void pick_elements(const Lines lines, const int32_t* sources) {
-  constexpr hn::ScalableTag<float> kTag;
-  constexpr hn::ScalableTag<int32_t> kIndices;
-  constexpr auto kCount = static_cast<int32_t>(hn::MaxLanes(kTag));
-  constexpr size_t kRowsTogether = 16;
-  const auto origin = static_cast<int32_t>(lines.origin);
-  for (size_t top = 0; top < lines.rows; top += kRowsTogether) {
-    const size_t rows = std::min(kRowsTogether, lines.rows - top);
-    VectorGroup<hn::ScalableTag<float>, 1>::cover(lines.positions, [&](size_t offset) HWY_ATTR {
-      const int32_t first = std::max(sources[offset + kCount - 1] - (kCount - 1), origin);
-      const bool are_close = first <= sources[offset] && first + kCount - 1 <= sources[lines.positions - 1];
-      const int32_t base = are_close ? first : origin;
-      const auto indices = hn::Sub(hn::LoadU(kIndices, sources + offset), hn::Set(kIndices, base));
-      const float* x = reinterpret_cast<const float*>(lines.x) + top * lines.x_step + (base - origin);
-      float* y = reinterpret_cast<float*>(lines.y) + top * lines.y_step + offset;
-      for (size_t row = 0; row < rows; ++row) {
-        const float* from = x + row * lines.x_step;
-        hn::StoreU(are_close ? hn::TableLookupLanes(hn::LoadU(kTag, from), hn::IndicesFromVec(kTag, indices))
-                             : hn::GatherIndex(kTag, from, indices),
-                   kTag, y + row * lines.y_step);
-      }
+/// Calls pick(x, store) for each row, but only once for two equal ones.
+template <class Pick>
+HWY_INLINE void for_each_picked_row(std::span<const float* const> rows, size_t length, float* y,
+                                    const Pick& pick) {
+  for (size_t row = 0, copies = 0; row < rows.size(); row += copies, y += copies * length) {
+    copies = row + 1 < rows.size() && rows[row + 1] == rows[row] ? 2 : 1;
+    pick(rows[row], [first = y, second = y + (copies - 1) * length](auto picked, size_t offset) HWY_ATTR {
+      hn::StoreU(picked, hn::DFromV<decltype(picked)>(), first + offset);
+      hn::StoreU(picked, hn::DFromV<decltype(picked)>(), second + offset);
     });
   }
 }
 
-void pick_lines(const Lines& lines, const int32_t* sources) {
-  if (lines.inner == 1 && lines.positions >= hn::Lanes(hn::ScalableTag<float>()))
-    return pick_elements(lines, sources + lines.first);
-  with_vector_group<float>(
-      lines.inner, [&](auto group) HWY_ATTR { pick_runs<decltype(group)>(lines, sources + lines.first); });
+/// A vector of results is a shuffle of one of the input wherever its sources lie so close, as when enlarging.
+template <class D>
+HWY_FLATTEN void pick_in_vectors(D d, std::span<const float* const> rows, std::span<const int32_t> sources,
+                                 float* y) {
+  constexpr hn::RebindToSigned<D> kIndices;
+  constexpr auto kCount = static_cast<int32_t>(hn::MaxLanes(D()));
+  const int32_t last_start = sources.back() + 1 - kCount;
+  for_each_picked_row(rows, sources.size(), y, [&](const float* x, auto store) HWY_ATTR {
+    VectorGroup<D, 1>::cover(sources.size(), [&](size_t offset) HWY_ATTR {
+      const int32_t first = std::min(sources[offset], last_start);
+      const auto indices = hn::LoadU(kIndices, &sources[offset]);
+      if (first < 0 || sources[offset + kCount - 1] >= first + kCount)
+        return store(hn::GatherIndex(d, x, indices), offset);
+      const auto within = hn::IndicesFromVec(d, hn::Sub(indices, hn::Set(kIndices, first)));
+      store(hn::TableLookupLanes(hn::LoadU(d, x + first), within), offset);
+    });
+  });
+}
+
+HWY_FLATTEN void pick_each_twice(std::span<const float* const> rows, size_t length, float* y) {
+  using D = hn::ScalableTag<float>;
+  for_each_picked_row(rows, 2 * length, y, [&](const float* x, auto store) HWY_ATTR {
+    VectorGroup<D, 1>::cover(length, [&](size_t offset) HWY_ATTR {
+      const auto once = hn::LoadU(D(), x + offset);
+      store(hn::InterleaveWholeLower(D(), once, once), 2 * offset);
+      store(hn::InterleaveWholeUpper(D(), once, once), 2 * offset + hn::MaxLanes(D()));
+    });
+  });
+}
+
+void pick_lines(std::span<const float* const> rows, std::span<const int32_t> sources, float* y) {
+  constexpr hn::ScalableTag<float> kTag;
+  if (sources.size() < hn::Lanes(kTag)) return pick_in_vectors(hn::CappedTag<float, 1>(), rows, sources, y);
+  int32_t differences = sources.size() % 2 == 0 && sources.size() >= 2 * hn::Lanes(kTag) ? 0 : 1;
+  for (size_t i = 0; i < sources.size(); ++i) differences |= sources[i] ^ static_cast<int32_t>(i / 2);
+  differences == 0 ? pick_each_twice(rows, sources.size() / 2, y) : pick_in_vectors(kTag, rows, sources, y);
 }
 
 /// Reduces `taps` runs, which are `step` apart, into a group whose vectors begin `spacing` apart in them.
@@ -134,25 +135,28 @@ HWY_FLATTEN HWY_NOINLINE void slide_in_groups(const Lines lines, const filters::
     return std::min(slide.dilation == 1 ? ahead : hwy::DivCeil(ahead, slide.dilation), slide.kernel);
   };
   // Few rows at a time share the clipping of a window, and stay in cache.
-  constexpr size_t kRowsTogether = 4;
+  constexpr size_t kRowsTogether = 8;
   for (size_t top = 0; top < lines.rows; top += kRowsTogether) {
     for (size_t position = 0; position < lines.positions; ++position) {
       const int64_t start = slide.start(lines.first + position);
       const size_t skipped = taps_before(-start);
       const size_t taps = taps_before(static_cast<int64_t>(window.input) - start) - skipped;
       const size_t source = taps > 0 ? start + skipped * slide.dilation - lines.origin : 0;
-      for (size_t row = top; row < std::min(top + kRowsTogether, lines.rows); ++row) {
-        const T* x = reinterpret_cast<const T*>(lines.x) + row * lines.x_step + source * lines.inner;
-        T* y = reinterpret_cast<T*>(lines.y) + row * lines.y_step + position * lines.inner;
-        Group::cover(length, [&](size_t offset) HWY_ATTR {
-          hn::Vec<typename Group::D> results[Group::kCount];
-          reduce_runs<Group, kTakesMaximum>(x + offset, taps, slide.dilation * lines.inner, Group::kStep,
-                                            results);
-          Group::each([&](size_t i) HWY_ATTR {
-            hn::StoreU(results[i], typename Group::D(), y + offset + i * Group::kStep);
+      const auto reduce_rows = [&](size_t count) HWY_ATTR {
+        for (size_t row = top; row < std::min(top + kRowsTogether, lines.rows); ++row) {
+          const T* x = reinterpret_cast<const T*>(lines.x) + row * lines.x_step + source * lines.inner;
+          T* y = reinterpret_cast<T*>(lines.y) + row * lines.y_step + position * lines.inner;
+          Group::cover(length, [&](size_t offset) HWY_ATTR {
+            hn::Vec<typename Group::D> results[Group::kCount];
+            reduce_runs<Group, kTakesMaximum>(x + offset, count, slide.dilation * lines.inner, Group::kStep,
+                                              results);
+            Group::each([&](size_t i) HWY_ATTR {
+              hn::StoreU(results[i], typename Group::D(), y + offset + i * Group::kStep);
+            });
           });
-        });
-      }
+        }
+      };
+      taps == 3 ? reduce_rows(3) : reduce_rows(taps);  // The usual window is unrolled.
     }
   }
 }
@@ -332,8 +336,8 @@ filters::Microkernels<double> filters::microkernels<double>() {
   return HWY_DYNAMIC_DISPATCH(filters_in_double)();
 }
 
-void filters::pick(const Lines& lines, const int32_t* sources) {
-  HWY_DYNAMIC_DISPATCH(pick_lines)(lines, sources);
+void filters::pick(std::span<const float* const> rows, std::span<const int32_t> sources, float* y) {
+  HWY_DYNAMIC_DISPATCH(pick_lines)(rows, sources, y);
 }
 
 void filters::widen(ElementType type, const std::byte* from, size_t count, double* to) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "cpu/microkernels/common/geometry.h"
 
@@ -66,8 +67,8 @@ struct Microkernels {
 template <class T>
 Microkernels<T> microkernels();
 
-/// Copies floats from the input position that `sources` gives for each output position. They must not fall.
-void pick(const Lines& lines, const int32_t* sources);
+/// Makes a dense row of y from those elements of each row. The sources must not fall.
+void pick(std::span<const float* const> rows, std::span<const int32_t> sources, float* y);
 
 // From and to float32, int8 or uint8. Integers are rounded to the nearest, and saturate.
 void widen(ElementType type, const std::byte* from, size_t count, double* to);

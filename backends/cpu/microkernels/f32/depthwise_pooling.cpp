@@ -21,6 +21,9 @@ using channelwise::Task;
 
 constexpr size_t kTotals = 4;
 
+/// A window of any width is taken in pieces of so many taps, and then tap by tap.
+constexpr size_t kPiece = 4;
+
 /// Reduces kTaps neighbouring taps into a tile's results, and reads each pixel once. Pixel number i exists if
 /// bit i of `inside` is set. For Reduce::Max the pixels are also added to `totals`, which shows a NaN far
 /// more cheaply than a maximum that keeps one.
@@ -75,9 +78,8 @@ struct Patch {
 template <Reduce kReduce, size_t kTaps, size_t kStride, bool kIsBlocked>
 HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patch& patch) {
   constexpr bool kIsGeneral = kTaps == 1;
-  constexpr size_t kReach = (kTileWidth - 1) * kStride + kTaps;
-  constexpr uint32_t kAll = (uint32_t{1} << kReach) - 1;
   const auto [in, out, down, across] = sliding;
+  const size_t width = kIsGeneral || kTaps == kPiece ? across.kernel : kTaps;
   const size_t pixel_bytes = (kIsBlocked ? kLanes : in.block) * sizeof(float);
   const size_t row_bytes = down.dilation * in.width * pixel_bytes;
   const size_t step = kIsGeneral ? across.stride : 1;
@@ -97,16 +99,16 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
     for (size_t x = patch.left; x < patch.right; x += kTileWidth) {
       Register results[kTileWidth];
       unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] = start; });
-      for (size_t kx = 0; kx < (kIsGeneral ? across.kernel : 1); ++kx) {
+      const auto reduce_columns = [&]<size_t kCount>(size_t kx,
+                                                     std::integral_constant<size_t, kCount>) HWY_ATTR {
+        constexpr size_t kReach = (kTileWidth - 1) * kStride + kCount;
         const size_t first = across.start(x) + kx * across.dilation;
         const auto reduce_rows = [&](uint32_t inside) HWY_ATTR {
           uintptr_t row = top + first * pixel_bytes;
           for (size_t ky = first_tap; ky < end_tap; ++ky, row += row_bytes) {
             const float* weights =
-                kReduce == Reduce::Weighted
-                    ? task.weights + (ky * (kIsGeneral ? across.kernel : kTaps) + kx) * kLanes
-                    : nullptr;
-            reduce_taps<kReduce, kTaps, kStride>(results, totals, weights, inside, [&](size_t i) HWY_ATTR {
+                kReduce == Reduce::Weighted ? task.weights + (ky * width + kx) * kLanes : nullptr;
+            reduce_taps<kReduce, kCount, kStride>(results, totals, weights, inside, [&](size_t i) HWY_ATTR {
               // NOLINTNEXTLINE(performance-no-int-to-ptr)
               return load(reinterpret_cast<const float*>(row + i * step * pixel_bytes),
                           kIsGeneral ? task.lanes.stored : kLanes);
@@ -114,7 +116,13 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
           }
         };
         const bool is_inside = !kIsGeneral && first < in.width && first + kReach <= in.width;
-        is_inside ? reduce_rows(kAll) : reduce_rows(pixels_inside(first, step, kReach, in.width));
+        is_inside ? reduce_rows((1U << kReach) - 1)
+                  : reduce_rows(pixels_inside(first, step, kReach, in.width));
+      };
+      size_t kx = 0;
+      for (; kx + kTaps <= width; kx += kTaps) reduce_columns(kx, std::integral_constant<size_t, kTaps>());
+      if constexpr (kTaps == kPiece) {
+        for (; kx < width; ++kx) reduce_columns(kx, std::integral_constant<size_t, 1>());
       }
       if constexpr (kReduce == Reduce::Mean) {
         unrolled<kTileWidth>([&](size_t i)
@@ -170,6 +178,7 @@ bool slide_any(const Sliding& sliding, const Task& task) {
   if constexpr (kReduce == Reduce::Weighted) {
     if (has(5, 2)) return slide<kReduce, 5, 2>(sliding, task);
     if (has(7, 1)) return slide<kReduce, 7, 1>(sliding, task);
+    if (has(sliding.across.kernel, 1)) return slide<kReduce, kPiece, 1>(sliding, task);
   }
   return slide<kReduce, 1, 1>(sliding, task);
 }

@@ -14,7 +14,7 @@ struct Function {
     LeakyRelu,  ///< With the slope alpha.
     Clip,       ///< To [alpha, beta].
     Elu,
-    Sigmoid,      ///< With an alpha of 1, it keeps a subnormal result.
+    Sigmoid,
     Swish,        ///< x * sigmoid(alpha * x)
     HardSigmoid,  ///< clip(alpha * x + beta, 0, 1)
     HardSwish,    ///< x times that.
@@ -48,6 +48,9 @@ struct Function {
   float alpha = 0;
   float beta = 0;
   const FormulaProgram* program = nullptr;  ///< Of a formula. It is borrowed.
+
+  /// Asks for the slower Sigmoid, Tanh and Erf, which reach their limits no sooner than the reference does.
+  bool keeps_tails = false;
 
   bool is_binary() const { return kind >= Kind::Add; }
 };

@@ -12,18 +12,6 @@ namespace {
 
 constexpr double kDivisionCycles = 10;
 
-template <class V, class Mask>
-HWY_INLINE auto as_bools(Mask mask) {
-  const hn::RebindToUnsigned<hn::DFromV<V>> words;
-  const hn::Rebind<uint8_t, hn::DFromV<V>> bytes;
-  const auto ones = hn::IfThenElseZero(hn::RebindMask(words, mask), hn::Set(words, 1));
-  if constexpr (sizeof(hn::TFromV<V>) == 1) {
-    return ones;
-  } else {
-    return hn::TruncateTo(bytes, ones);
-  }
-}
-
 template <class Bytes, class V>
 HWY_INLINE V chosen_by(Bytes conditions, V a, V b) {
   if constexpr (sizeof(hn::TFromV<V>) == 1) {
@@ -33,16 +21,39 @@ HWY_INLINE V chosen_by(Bytes conditions, V a, V b) {
   }
 }
 
-template <class V>
-HWY_INLINE V integer_quotient(V a, V b) {
-  const V zero = full<V>(0);
-  if (!hn::AllFalse(hn::DFromV<V>(), hn::Eq(b, zero))) ops::refuse_zero_divisor();
-  if constexpr (hwy::IsSigned<hn::TFromV<V>>()) {
-    // The least integer over -1 wraps around.
-    return hn::IfThenElse(hn::Eq(b, full<V>(-1)), hn::Neg(a), hn::Div(a, b));
-  } else {
-    return hn::Div(a, b);
+/// An integer Div, Remainder or Modulo. Where the operands are small, as indices are, it divides floats of
+/// the same width: their rounded quotient cannot reach the next whole number.
+template <Primitive kPrimitive, class V>
+HWY_INLINE V divide_integers(V a, V b) {
+  using T = hn::TFromV<V>;
+  constexpr hn::DFromV<V> kTag;
+  if (!hn::AllFalse(kTag, hn::Eq(b, full<V>(0)))) ops::refuse_zero_divisor();
+  if constexpr (sizeof(T) >= sizeof(float)) {
+    using Real = hwy::MakeFloat<T>;
+    constexpr hn::ScalableTag<Real> kReals;
+    constexpr int kBits = hwy::MantissaBits<Real>() - 1;
+    const V offset = full<V>(hwy::IsSigned<T>() ? T{1} << (kBits - 1) : 0);
+    const V large = hn::AndNot(full<V>((T{1} << kBits) - 1), hn::Or(hn::Add(a, offset), hn::Add(b, offset)));
+    if (HWY_LIKELY(hn::AllTrue(kTag, hn::Eq(large, full<V>(0))))) {
+      // A small integer is the difference of two floats' bits. AVX2 cannot convert 64 bits otherwise.
+      const auto shift = hn::Set(kReals, Real{1.5} * hwy::MantissaEnd<Real>());
+      const V shift_bits = hn::BitCast(kTag, shift);
+      const auto x = hn::Sub(hn::BitCast(kReals, hn::Add(a, shift_bits)), shift);
+      const auto y = hn::Sub(hn::BitCast(kReals, hn::Add(b, shift_bits)), shift);
+      const auto quotient =
+          kPrimitive == Primitive::Modulo ? hn::Floor(hn::Div(x, y)) : hn::Trunc(hn::Div(x, y));
+      const auto result = kPrimitive == Primitive::Div ? quotient : hn::NegMulAdd(quotient, y, x);
+      return hn::Sub(hn::BitCast(kTag, hn::Add(result, shift)), shift_bits);
+    }
   }
+  V quotient = hn::Div(a, b);
+  // The least integer over -1 wraps around.
+  if constexpr (hwy::IsSigned<T>()) quotient = hn::IfThenElse(hn::Eq(b, full<V>(-1)), hn::Neg(a), quotient);
+  if (kPrimitive == Primitive::Div) return quotient;
+  const V rest = hn::Sub(a, hn::Mul(quotient, b));
+  if (kPrimitive == Primitive::Remainder) return rest;
+  const auto has_wrong_sign = hn::And(hn::Ne(rest, full<V>(0)), hn::Lt(hn::Xor(rest, b), full<V>(0)));
+  return hn::Add(rest, hn::IfThenElseZero(has_wrong_sign, b));
 }
 
 /// With a fused multiply-add it is exact, if the quotient's whole part is.
@@ -64,9 +75,9 @@ PrimitiveLoop ring_loop(Primitive primitive) {
   using V = VectorOf<T>;
   switch (primitive) {
     case Primitive::Equal:
-      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Eq(a, b)); });
+      return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Eq(a, b); });
     case Primitive::NotEqual:
-      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Not(hn::Eq(a, b))); });
+      return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Not(hn::Eq(a, b)); });
     case Primitive::Add:
       return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return hn::Add(a, b); });
     case Primitive::Sub:
@@ -113,9 +124,8 @@ PrimitiveLoop bits_loop(Primitive primitive) {
 template <class T>
 PrimitiveLoop order_loop(Primitive primitive) {
   using V = VectorOf<T>;
-  if (primitive == Primitive::Less)
-    return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Lt(a, b)); });
-  return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Le(a, b)); });
+  if (primitive == Primitive::Less) return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Lt(a, b); });
+  return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Le(a, b); });
 }
 
 template <class T>
@@ -130,7 +140,16 @@ PrimitiveLoop integer_loop(Primitive primitive) {
     case Primitive::Max:
       return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return hn::Max(a, b); });
     case Primitive::Div:
-      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return integer_quotient(a, b); }, 4 * kDivisionCycles);
+      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return divide_integers<Primitive::Div>(a, b); },
+                              2 * kDivisionCycles);
+    case Primitive::Remainder:
+      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return divide_integers<Primitive::Remainder>(a, b); },
+                              2 * kDivisionCycles);
+    case Primitive::Modulo:
+      if constexpr (hwy::IsSigned<T>())
+        return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return divide_integers<Primitive::Modulo>(a, b); },
+                                2 * kDivisionCycles);
+      return {};
     case Primitive::Abs:
       if constexpr (hwy::IsSigned<T>()) return loop_of<T, T>([](V x) HWY_ATTR { return hn::Abs(x); });
       return {};
@@ -187,13 +206,13 @@ PrimitiveLoop bool_loop(Primitive primitive) {
     case Primitive::Or:
       return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return kBit(hn::Or(a, b)); });
     case Primitive::Equal:
-      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Eq(kBit(a), kBit(b))); });
+      return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Eq(kBit(a), kBit(b)); });
     case Primitive::NotEqual:
       return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return hn::Xor(kBit(a), kBit(b)); });
     case Primitive::Less:
       return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return hn::AndNot(kBit(a), kBit(b)); });
     case Primitive::LessOrEqual:
-      return loop_of<T, T, T>([](V a, V b) HWY_ATTR { return as_bools<V>(hn::Le(kBit(a), kBit(b))); });
+      return comparison_loop<T>([](V a, V b) HWY_ATTR { return hn::Le(kBit(a), kBit(b)); });
     default:
       return bits_loop<T>(primitive);
   }

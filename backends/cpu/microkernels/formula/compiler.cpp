@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "cpu/microkernels/formula/program.h"
@@ -56,7 +57,7 @@ class FormulaProgram::Compiler {
   static size_t bytes_of(ElementType type) { return bit_width(type) / 8; }
 
   size_t new_value(ElementType type) {
-    program_.block_ = std::min(program_.block_, kBufferBytes / bytes_of(type));
+    widest_ = std::max(widest_, bytes_of(type));
     return value_count_++;
   }
 
@@ -83,11 +84,7 @@ class FormulaProgram::Compiler {
     const Operands operands = values_of(indices);
     if (primitive == Primitive::Convert) return converted(operands[0], from, type);
     if (is_transcendental(primitive)) return function(primitive, operands, type);
-    if (primitive != Primitive::Remainder || is_floating(type))
-      return arithmetic(primitive, operands, from, type);
-    const size_t quotient = arithmetic(Primitive::Div, operands, type, type);
-    const size_t multiple = arithmetic(Primitive::Mul, {quotient, operands[1]}, type, type);
-    return arithmetic(Primitive::Sub, {operands[0], multiple}, type, type);
+    return step(arithmetic_loop(primitive, from), primitive, operands, type);
   }
 
   /// A Select that makes its own comparison.
@@ -114,10 +111,6 @@ class FormulaProgram::Compiler {
     const size_t result =
         step(wide.run != nullptr ? wide : scalar_loop<double>(), primitive, operands, ElementType::Float64);
     return converted(result, ElementType::Float64, type);
-  }
-
-  size_t arithmetic(Primitive primitive, const Operands& operands, ElementType from, ElementType to) {
-    return step(arithmetic_loop(primitive, from), primitive, operands, to);
   }
 
   size_t converted(size_t value, ElementType from, ElementType to) {
@@ -156,6 +149,8 @@ class FormulaProgram::Compiler {
       if (free == busy_until.end()) busy_until.emplace_back();
       busy_until[steps[i].buffer] = last_readers[steps[i].value];
     }
+    program_.buffer_bytes_ = std::min(kLargestBufferBytes, std::bit_floor(kStackBytes / busy_until.size()));
+    program_.block_ = program_.buffer_bytes_ / widest_;
     return busy_until.size() <= kMostBuffers;
   }
 
@@ -163,6 +158,7 @@ class FormulaProgram::Compiler {
   bool is_exact_;
   std::vector<std::optional<size_t>> values_;  // For each instruction.
   size_t value_count_ = 0;
+  size_t widest_ = 1;  // In bytes.
   FormulaProgram program_;
 };
 

@@ -35,6 +35,16 @@ HWY_INLINE V exponential(V x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(hn::DFromV<V>(), just_past_overflow(x)));
 }
 
+HWY_INLINE Vector exponential(Vector x) { return exp(x); }
+
+/// Half of the result is computed, so that the power of two does not overflow before it should.
+HWY_INLINE Vector exponential_minus_one(Vector x) {
+  const auto [biased, fraction] = reduce_exponential(clamp(x, splat(-20), splat(89)), 126);
+  const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(biased));
+  const Vector half = hn::MulAdd(scale, fraction, hn::Sub(scale, splat(0.5F)));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0x1p-25F)), x, hn::Add(half, half));
+}
+
 template <class V>
 HWY_INLINE V exponential_minus_one(V x) {
   return hn::CopySign(hn::Expm1(hn::DFromV<V>(), just_past_overflow(x)), x);

@@ -8,6 +8,7 @@
 
 #include <utility>
 
+#include "cpu/microkernels/common/bools-inl.h"
 #include "cpu/microkernels/common/math-inl.h"
 #include "cpu/microkernels/formula/primitives.h"
 #include "ops/elementwise/interpreter.h"
@@ -40,6 +41,7 @@ struct Cursor {
 
 template <size_t kStep, class Operation, class... Cursors>
 HWY_INLINE void stream_through(std::byte* result, size_t count, Cursors... cursors) {
+  HWY_UNROLL(2)
   for (size_t i = 0; i < count; i += kStep) {
     const auto value = Operation()(cursors.next()...);
     using D = hn::DFromV<std::remove_const_t<decltype(value)>>;
@@ -64,6 +66,19 @@ template <class Lane, class... Operands, class Operation>
 PrimitiveLoop loop_of(Operation /*operation*/, double fma_cycles = 2) {
   return {VectorLoop<Lane, Operation, std::index_sequence_for<Operands...>, Operands...>::run,
           hn::MaxLanes(hn::ScalableTag<Lane>()), fma_cycles};
+}
+
+template <class T, class Comparison>
+HWY_FLATTEN void compare_streams(const PrimitiveCall& call) {
+  Cursor<hn::ScalableTag<T>> a(call.operands[0]);
+  Cursor<hn::ScalableTag<T>> b(call.operands[1]);
+  store_bools<T>([&]() HWY_ATTR { return Comparison()(a.next(), b.next()); }, call.result, call.count);
+}
+
+/// The loop of a lambda that gives a mask for two vectors of T. It stores bools, a whole vector at a time.
+template <class T, class Comparison>
+PrimitiveLoop comparison_loop(Comparison /*comparison*/) {
+  return {compare_streams<T, Comparison>, hn::MaxLanes(hn::ScalableTag<uint8_t>()), 2 * sizeof(T)};
 }
 
 template <class V>

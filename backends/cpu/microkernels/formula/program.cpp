@@ -56,30 +56,33 @@ bool FormulaProgram::is_vectorized() const {
 
 void FormulaProgram::run(std::span<const ElementRows> inputs, std::byte* result, size_t rows,
                          size_t columns) const {
-  alignas(kMostVectorBytes) std::array<std::array<std::byte, kBufferBytes>, kMostBuffers> buffers;
+  alignas(kMostVectorBytes) std::array<std::byte, kStackBytes> stack;
+  const auto buffer = [&](size_t index) { return &stack[index * buffer_bytes_]; };
   std::array<ElementStream, kMostValues> values;
   for (const Constant& constant : constants_) values[constant.value] = {constant.lanes.data(), 0};
-  for (const Step& step : steps_) values[step.value] = {buffers[step.buffer].data(), 1};
+  for (const Step& step : steps_) values[step.value] = {buffer(step.buffer), 1};
 
-  // One step that reads its inputs in place needs no buffer, so its blocks may have any size.
   const auto is_regular = [&](const ElementRows& input) { return rows == 1 || input.are_regular(columns); };
-  const size_t most = steps_.size() == 1 && std::ranges::all_of(inputs, is_regular) ? SIZE_MAX : block_;
+  const bool is_one_row = std::ranges::all_of(inputs, is_regular);
 
   Block block{.row = 0, .column = 0, .columns = columns};
   for (size_t left = rows * columns; left > 0; left -= block.count) {
+    // One step that reads its inputs in place needs no buffer, so its block may be the rest of a row.
+    const size_t most =
+        steps_.size() == 1 ? std::max(is_one_row ? left : columns - block.column, block_) : block_;
     // Only the last few elements are padded.
-    block.count = left < lanes_ ? left : std::min(left & ~(lanes_ - 1), most);
+    block.count = left < lanes_ ? left : std::min(left, most) & ~(lanes_ - 1);
     block.padded = std::max(block.count, lanes_);
     for (size_t i = 0; i < inputs.size(); ++i)
-      values[i] = staged(inputs[i], input_bytes_[i], block, buffers[i].data());
+      values[i] = staged(inputs[i], input_bytes_[i], block, buffer(i));
 
     const bool is_whole = block.count == block.padded;
     for (const Step& step : steps_) {
       const auto [a, b, c, d] = step.operands;
-      std::byte* target = is_whole && &step == &steps_.back() ? result : buffers[step.buffer].data();
+      std::byte* target = is_whole && &step == &steps_.back() ? result : buffer(step.buffer);
       step.loop.run({step.primitive, {values[a], values[b], values[c], values[d]}, target, block.padded});
     }
-    if (!is_whole) std::memcpy(result, buffers[steps_.back().buffer].data(), block.count * result_bytes_);
+    if (!is_whole) std::memcpy(result, buffer(steps_.back().buffer), block.count * result_bytes_);
 
     result += block.count * result_bytes_;
     block.column += block.count;

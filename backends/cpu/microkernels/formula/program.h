@@ -38,7 +38,9 @@ class FormulaProgram {
  private:
   class Compiler;
 
-  static constexpr size_t kBufferBytes = 1024;
+  /// The buffers share it. The fewer they are, the longer is a block.
+  static constexpr size_t kStackBytes = size_t{24} << 10;
+  static constexpr size_t kLargestBufferBytes = 4096;
   static constexpr size_t kMostValues = 128;
 
   // Values are numbered, the inputs first.
@@ -61,8 +63,9 @@ class FormulaProgram {
   std::vector<Constant> constants_;
   std::vector<Step> steps_;
   size_t result_bytes_ = 0;
-  size_t block_ = kBufferBytes;  // In elements.
-  size_t lanes_ = 1;             // A power of two, and a multiple of every loop's.
+  size_t buffer_bytes_ = 0;
+  size_t block_ = 0;  // In elements.
+  size_t lanes_ = 1;  // A power of two, and a multiple of every loop's.
 };
 
 }  // namespace graphopt::cpu

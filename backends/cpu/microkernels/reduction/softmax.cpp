@@ -1,11 +1,9 @@
 #include "cpu/microkernels/reduction/softmax.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <numbers>
-#include <utility>
 
+#include "cpu/microkernels/common/transpose.h"
 #include "cpu/microkernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,36 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
-
-/// exp_of_negative() of several vectors. One alone is a chain too long for the processor to overlap with the
-/// next, so each step is taken for all of them in turn.
-template <size_t kCount>
-HWY_INLINE void exp_side_by_side(std::array<Vector, kCount>& x) {
-  // Adding this rounds to a whole number, and leaves it in the low bits as a float's biased exponent.
-  constexpr float kRounder = 0x1.8p23F + 127;
-  constexpr float kZeroAt = -88;
-  constexpr std::array kLn2Parts{0.693359375F, -2.12194440e-4F};
-  constexpr std::array kSeries{1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1.0F};
-  std::array<Vector, kCount> powers;
-  std::array<Vector, kCount> series;
-  for (size_t i = 0; i < kCount; ++i) {
-    x[i] = at_least(x[i], splat(kZeroAt));
-    powers[i] = hn::MulAdd(x[i], splat(std::numbers::log2e_v<float>), splat(kRounder));
-  }
-  for (size_t i = 0; i < kCount; ++i) {
-    for (const float part : kLn2Parts)
-      x[i] = hn::NegMulAdd(hn::Sub(powers[i], splat(kRounder)), splat(part), x[i]);
-    series[i] = splat(kSeries[0]);
-  }
-  for (size_t term = 1; term < kSeries.size(); ++term) {
-    for (size_t i = 0; i < kCount; ++i) series[i] = hn::MulAdd(series[i], x[i], splat(kSeries[term]));
-  }
-  for (size_t i = 0; i < kCount; ++i) {
-    const Vector scale =
-        hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), powers[i])));
-    x[i] = hn::MulAdd(scale, hn::Mul(x[i], series[i]), scale);
-  }
-}
 
 template <class T, SoftmaxForm kForm>
 class Softmax {
@@ -105,7 +73,21 @@ class Softmax {
     });
   }
 
+  /// Rows that would not fill a vector are interleaved first.
+  static void transposed(const T* x, RowSpan rows, T* y) {
+    HWY_ALIGN T tile[kShortRow * kRowsAtOnce];
+    const auto length = static_cast<int64_t>(rows.length);
+    for (size_t row = 0; row < rows.count; row += kRowsAtOnce) {
+      const size_t count = std::min(kRowsAtOnce, rows.count - row);
+      const auto width = static_cast<int64_t>(count);
+      transpose({x + row * length, length, tile, width, length, width}, sizeof(T));
+      across(tile, {count, rows.length, count}, tile);
+      transpose({tile, width, y + row * length, length, width, length}, sizeof(T));
+    }
+  }
+
   static void run(const T* x, RowSpan rows, size_t blocks, size_t block_step, T* y) {
+    if (rows.step == 1 && blocks == 1 && rows.length <= kShortRow) return transposed(x, rows, y);
     if (rows.step == 1) return along(x, rows, blocks, block_step, y);
     for (size_t row = 0; row < rows.count; row += kRowsAtOnce)
       across(x + row, {std::min(kRowsAtOnce, rows.count - row), rows.length, rows.step}, y + row);
@@ -116,6 +98,7 @@ class Softmax {
   using Vec = typename V::Vec;
   static constexpr size_t kWidth = V::kWidth;
   static constexpr size_t kRowsAtOnce = 512;
+  static constexpr size_t kShortRow = 7;
   static constexpr T kLeast = -std::numeric_limits<T>::infinity();
   static constexpr bool kIsLog = kForm == SoftmaxForm::Logarithm;
 
@@ -131,24 +114,20 @@ class Softmax {
     return hn::Max(even, odd);
   }
 
-  /// Replaces each x, which is at most 0, by e^x.
-  template <size_t kCount>
-  static HWY_INLINE void exponentiate(std::array<Vec, kCount>& all) {
+  /// For x up to 0.
+  static HWY_INLINE Vec exponential(Vec x) {
     if constexpr (std::is_same_v<T, double>) {
-      for (Vec& x : all) x = hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(V::kTag, x));
-    } else if constexpr (kForm == SoftmaxForm::Gradual) {
-      for (Vec& x : all) x = exp(x);
+      return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(V::kTag, x));
     } else {
-      exp_side_by_side(all);
+      return kForm == SoftmaxForm::Gradual ? exp(x) : decay(x);
     }
   }
 
   /// Gives the weights, and stores them if the results are made from them.
   static HWY_INLINE Vec weigh(const T* x, size_t count, Vec row_max, T* y) {
-    std::array weights{hn::Sub(V::padded(V::read(x, count), count, kLeast), row_max)};
-    exponentiate(weights);
-    if (!kIsLog) V::write(weights[0], y, count);
-    return weights[0];
+    const Vec weights = exponential(hn::Sub(V::padded(V::read(x, count), count, kLeast), row_max));
+    if (!kIsLog) V::write(weights, y, count);
+    return weights;
   }
 
   // The other functions that weigh give the sums of the weights.
@@ -156,16 +135,6 @@ class Softmax {
   static HWY_INLINE Vec weigh_vectors(const T* x, size_t vectors, Vec row_max, T* y) {
     if (vectors > kShortRun) return weigh_in_runs(x, vectors, row_max, y);
     Vec sum = V::all(0);
-    std::array<Vec, 4> weights;
-    for (; vectors >= weights.size(); vectors -= weights.size()) {
-      for (Vec& weight : weights) weight = hn::Sub(V::read(std::exchange(x, x + kWidth)), row_max);
-      exponentiate(weights);
-      for (const Vec weight : weights) {
-        if (!kIsLog) V::write(weight, y);
-        sum = hn::Add(sum, weight);
-        y += kWidth;
-      }
-    }
     for (size_t i = 0; i < vectors * kWidth; i += kWidth)
       sum = hn::Add(sum, weigh(x + i, kWidth, row_max, y + i));
     return sum;

@@ -32,7 +32,7 @@ ElementType next_type_towards(ElementType from, ElementType to) {
   if (from == UInt64 && !to_real) return Int64;
   if (to_real || to == Bool) return to;
   if (bit_width(to) == 64) return is_floating(from) ? to : Int64;
-  if (from != Int32) return Int32;
+  if (from != Int32 && (from != Float32 || bit_width(to) != 8)) return Int32;
   return bit_width(to) == 16 ? Int16 : Int8;
 }
 
@@ -110,9 +110,9 @@ void Conversion::operator()(const void* from, void* to, size_t count) const {
     std::copy_n(source, bytes_of(count * to_bits_), result);
   } else {
     const size_t whole = count - count % kConversionGranule;
-    for (size_t first = 0; first < whole; first += kChunkElements)
-      convert_chunk(source_at(source, first), result_at(result, first),
-                    std::min(kChunkElements, whole - first));
+    const size_t chunk = loops_.size() == 1 ? whole : kChunkElements;
+    for (size_t first = 0; first < whole; first += chunk)
+      convert_chunk(source_at(source, first), result_at(result, first), std::min(chunk, whole - first));
     if (whole < count) {
       alignas(kAlignment) std::array<std::byte, kConversionGranule * sizeof(double)> padded_source{};
       alignas(kAlignment) std::array<std::byte, kConversionGranule * sizeof(double)> padded_result;

@@ -188,12 +188,13 @@ class SeparableDriver {
 
   void plan_tiles() {
     constexpr size_t kTileBytes = size_t{128} << 10;
+    constexpr size_t kGroupBytes = size_t{24} << 10;  // Small planes stay in the L1 cache.
     const size_t plane_bytes = std::max(band_.input * input_slice_, band_.output * output_slice_) * width_;
     // Rows share a transposition, or the computing of their taps.
     const bool wants_rows = std::ranges::any_of(
         passes_, [](const Pass& pass) { return pass.is_transposed || pass.filter->scratch_bytes() > 0; });
     tile_planes_ = std::min(
-        std::max(kTileBytes / plane_bytes, wants_rows && passes_.size() == 1 ? kBlockRows : 1), planes_);
+        std::max(kGroupBytes / plane_bytes, wants_rows && passes_.size() == 1 ? kBlockRows : 1), planes_);
     tile_band_ = std::max<size_t>(kTileBytes / tile_planes_ / divide_up(plane_bytes, band_.output), 1);
     if (wants_rows) tile_band_ = round_up(tile_band_, kBlockRows);
     // What comes before the band's own pass is done again for the positions that two bands read.

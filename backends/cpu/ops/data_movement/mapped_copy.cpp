@@ -6,6 +6,18 @@
 #include "cpu/select/cost_model.h"
 
 namespace graphopt::cpu {
+namespace {
+
+template <class Size>
+void copy_listed(const std::byte* from, int64_t offset, std::span<const int64_t> listed, std::byte* to,
+                 CopyLoop rows, Size size) {
+  for (int64_t row = 0; row < rows.extent; ++row, offset += rows.from) {
+    for (size_t i = 0; i < listed.size(); ++i)
+      copy_bytes(from + (offset + listed[i]), to + row * rows.to + i * size, size);
+  }
+}
+
+}  // namespace
 
 std::optional<int64_t> MappedCopy::Axis::offset(int64_t position) const {
   if (position >= begin && position < end) return (position - begin) * stride;
@@ -96,12 +108,8 @@ void MappedCopy::copy_band(const KernelCall& call, int64_t offset, CopyLoop rows
     if (count <= 0) return;
     std::byte* target = to + (position - first) * unit_;
     if (axis.listed.empty()) return fill(call, target, rows, count);
-    const std::span listed(&axis.listed[first_listed], count);
-    with_constant_size(unit_, [=](auto size) {
-      for (int64_t row = 0; row < rows.extent; ++row) {
-        for (size_t i = 0; i < listed.size(); ++i)
-          copy_bytes(input + (offset + row * rows.from + listed[i]), target + row * rows.to + i * size, size);
-      }
+    with_constant_size(unit_, [&](auto size) {
+      copy_listed(input, offset, std::span(&axis.listed[first_listed], count), target, rows, size);
     });
   };
   const int64_t inner = std::max(first, axis.begin);

@@ -103,6 +103,14 @@ void AxisPlaces::gather(Indices indices, Share items, const SliceCopy& copy) con
   gather_from_places(*this, indices, items, copy);
 }
 
+void AxisPlaces::scatter(Indices indices, Share items, const SliceCopy& copy) const {
+  with_constant_size<sizeof(int64_t)>(copy.slice_bytes, [&](auto size) {
+    visit_places(*this, indices, items, [from = copy.from, to = copy.to, size](size_t item, size_t place) {
+      copy_bytes(from + item * size, to + place * size, size);
+    });
+  });
+}
+
 TuplePlaces::TuplePlaces(const Operands& operands, size_t batch_dims) {
   const ir::Type& data = operands.input(0);
   const ir::Type& tuples = operands.input(1);

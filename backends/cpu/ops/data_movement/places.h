@@ -37,7 +37,8 @@ class IndexInput {
   bool are_long_;
 };
 
-/// The memory of a gather: slice i of the result is the input's at the place of item i.
+/// The memory of a gather: slice i of the result is the input's at the place of item i. A scatter
+/// copies the other way.
 struct SliceCopy {
   const std::byte* from;
   std::byte* to;
@@ -56,6 +57,7 @@ class AxisPlaces {
   size_t count() const { return count_; }
   void locate(Indices indices, Share items, size_t* places) const;
   void gather(Indices indices, Share items, const SliceCopy& copy) const;
+  void scatter(Indices indices, Share items, const SliceCopy& copy) const;
 
   /// Calls visit(item, place).
   template <class Index, class Visit>

@@ -34,6 +34,9 @@ class Scatter {
   double microseconds() const { return 2 * lookup_microseconds(count(), slice_bytes_); }
 
   void run(const KernelCall& call, Share updates, Share owned = {0, SIZE_MAX}) const {
+    if constexpr (std::is_same_v<Places, AxisPlaces>) {
+      if (apply_ == replacing_) return replace(call, updates);
+    }
     std::array<size_t, 512> places;
     for (size_t first = updates.begin; first < updates.end; first += places.size()) {
       if (first > updates.begin) check_interruption();
@@ -45,10 +48,21 @@ class Scatter {
   }
 
  private:
+  /// With no list of places in between.
+  void replace(const KernelCall& call, Share updates) const {
+    constexpr size_t kBlock = size_t{1} << 16;
+    for (size_t first = updates.begin; first < updates.end; first += kBlock) {
+      if (first > updates.begin) check_interruption();
+      places_.scatter(indices_.in(call), {first, std::min(first + kBlock, updates.end)},
+                      {call.inputs[update_input_], call.outputs[0], slice_bytes_});
+    }
+  }
+
   Places places_;
   IndexInput indices_;
   size_t update_input_;
   ApplyUpdates apply_;
+  ApplyUpdates replacing_ = updates_for(ops::Merge::Replace, ElementType::Undefined);
   size_t slice_bytes_;
 };
 

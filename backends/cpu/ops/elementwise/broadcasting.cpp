@@ -16,13 +16,19 @@ bool may_stay_plain(const ir::Type& operand, const ir::Type& result) {
   return *channels == 1 || product(channels + 1, dims.end()) == 1;
 }
 
-/// Whether the operand moves by `step` from each result to the next.
-bool moves_evenly(const LoopNest& nest, size_t operand, size_t step) {
-  for (size_t loop = 0; loop < nest.depth(); step *= nest.extent(loop++)) {
-    if (nest.extent(loop) > 1 && nest.step(operand, loop) != step) return false;
+/// Some of a nest's loops, from `first` on, through which one operand moves by equal steps.
+struct EvenLoops {
+  EvenLoops(const LoopNest& nest, size_t operand, size_t first) : end(first) {
+    for (; end < nest.depth(); extent *= nest.extent(end++)) {
+      if (extent == 1) step = nest.step(operand, end);
+      if (nest.extent(end) > 1 && nest.step(operand, end) != step * extent) break;
+    }
   }
-  return true;
-}
+
+  size_t end;
+  size_t extent = 1;
+  size_t step = 0;
+};
 
 /// A table has the offsets within the innermost loops, and within some iterations of the last of those.
 template <class Word>
@@ -96,8 +102,20 @@ PerAxis input_strides_within(const Operands& operands, size_t input) {
 
 ElementRows joined_rows(const LoopNest& nest, size_t operand, const std::byte* data, size_t bytes,
                         size_t position, size_t count, std::byte* buffer) {
-  for (const size_t step : {1, 0}) {
-    if (moves_evenly(nest, operand, step)) return {data + position * step * bytes, 0, step};
+  constexpr size_t kShortestCopy = 64;
+  const EvenLoops row(nest, operand, 0);
+  const EvenLoops rows(nest, operand, row.end);
+  if (row.step <= 1 && row.end == nest.depth()) return {data + position * row.step * bytes, 0, row.step};
+  // Seen by itself, an operand often has long rows, or repeats a short one.
+  const size_t plane = row.extent * rows.extent;
+  if (row.step <= 1 && (rows.step == 0 ? plane : row.extent) >= kShortestCopy) {
+    for (size_t done = 0, length = 0; done < count; done += length, position += length) {
+      const size_t column = position % row.extent;
+      length = std::min(count - done, plane - position % plane);
+      gather_rows({data + nest.offset(operand, position - column) * bytes, rows.step, row.step}, bytes,
+                  row.extent, column, length, buffer + done * bytes);
+    }
+    return {buffer, 0, 1};
   }
   with_word_of(
       bytes, [&]<class Word>(Word) { gather_by_table<Word>(nest, operand, data, position, count, buffer); });

@@ -108,7 +108,7 @@ std::optional<PointwiseStep> own_step(const ir::Op& op, InputValues inputs, size
                                       ir::Exactness exactness) {
   auto function = function_of(op, inputs);
   if (!function) return formula_step(op, inputs, running, exactness);
-  if (function->kind == Kind::Sigmoid && exactness != ir::Exactness::None) function->alpha = 1;
+  function->keeps_tails = exactness != ir::Exactness::None;
   if (function->is_binary())
     return PointwiseStep{*function, 1 - running, running == 1 && !op.traits().commutative};
   return running == 0 ? std::optional(PointwiseStep{*function}) : std::nullopt;

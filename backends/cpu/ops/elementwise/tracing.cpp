@@ -33,6 +33,16 @@ std::optional<ops::Term> constant_power(ops::Term base, double exponent, ir::Exa
   return signed_power(sqrt(positive)) * whole_power(signed_power(positive), whole);
 }
 
+/// As in a position encoding's 10000^x. Nothing unless the base is one positive float32.
+std::optional<ops::Term> power_of_constant(const ir::Value* base, ops::Term exponent) {
+  if (base == nullptr || !base->constant() || product(base->dims()) != 1 ||
+      base->type().element() != ElementType::Float32)
+    return std::nullopt;
+  const double logarithm = std::log(read_scalar<double>(base->constant()->tensor()));
+  if (!std::isnormal(logarithm) || !exponent.is_traced()) return std::nullopt;
+  return exp(exponent.as(ElementType::Float64) * logarithm).as(ElementType::Float32);
+}
+
 }  // namespace
 
 ops::Term trace_for_cpu(const ops::FormulaOp& op, std::span<ir::Value* const> values, TermOf term_of,
@@ -44,6 +54,9 @@ ops::Term trace_for_cpu(const ops::FormulaOp& op, std::span<ir::Value* const> va
     if (const auto power = constant_power(terms[0], number, exactness)) return *power;
   }
   for (size_t i = 1; i < values.size(); ++i) terms.push_back(term_of(i));
+  if (exponent != nullptr && exactness != ir::Exactness::Full) {
+    if (const auto power = power_of_constant(values[0], terms[1])) return *power;
+  }
   return op.trace(terms);
 }
 

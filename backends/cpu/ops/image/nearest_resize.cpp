@@ -1,10 +1,14 @@
 #include <algorithm>
+#include <array>
+#include <numeric>
 
-#include "cpu/ops/common/separable.h"
+#include "cpu/microkernels/f32/axis_filters.h"
+#include "cpu/ops/common/loop_nest.h"
+#include "cpu/ops/common/tasks.h"
 #include "cpu/ops/data_movement/physical.h"
 #include "cpu/ops/image/resize_axes.h"
+#include "cpu/select/cost_model.h"
 #include "cpu/select/layouts.h"
-#include "cpu/select/processor.h"
 
 // Nearest Resize along the last axis of a plain tensor, where a strided copy would move one element at a
 // time.
@@ -14,44 +18,61 @@ namespace {
 
 constexpr int64_t kMostListedPositions = 1 << 16;
 
-class PickFilter final : public AxisFilter {
+/// Each row of the result picks from one row of the input.
+class NearestRows {
  public:
-  PickFilter(const ops::Resize& op, const ops::Resize::Axis& axis)
-      : input_(axis.input), sources_(axis.output) {
-    for (int64_t position = 0; position < axis.output; ++position) {
-      sources_[position] = static_cast<int32_t>(op.nearest(position, axis));
-      if (position > 0)
-        longest_step_ = std::max<size_t>(longest_step_, sources_[position] - sources_[position - 1]);
+  NearestRows(const Operands& operands, const ResizeAxes& changed) {
+    const ops::Resize& op = *operands.node().op().as<ops::Resize>();
+    const AxisStrides strides = dense_strides(operands.input(0));
+    for (const int64_t extent : logical_extents(operands.output()))
+      axes_.push_back({static_cast<size_t>(extent), static_cast<size_t>(strides[axes_.size()].value())});
+    for (const ops::Resize::Axis& axis : changed) {
+      for (int64_t position = 0; position < axis.output; ++position)
+        axes_[axis.index].sources.push_back(static_cast<int32_t>(op.nearest(position, axis)));
+    }
+    columns_ = std::move(axes_.back().sources);
+    if (columns_.empty()) {
+      columns_.resize(axes_.back().extent);
+      std::iota(columns_.begin(), columns_.end(), 0);
+    }
+    axes_.pop_back();
+    if (axes_.empty()) axes_.push_back({1, 0});
+  }
+
+  size_t columns() const { return columns_.size(); }
+
+  void operator()(const KernelCall& call, size_t row, size_t end) const {
+    std::array<const float*, 256> sources;
+    const Axis& down = axes_.back();
+    for (size_t count = 0; row < end; row += count) {
+      count = std::min(sources.size(), end - row);
+      for (size_t i = 0; i < count;) {
+        const float* plane = call.input<float>(0) + plane_offset((row + i) / down.extent);
+        for (size_t top = (row + i) % down.extent; i < count && top < down.extent; ++top)
+          sources[i++] = plane + down.offset(top);
+      }
+      filters::pick(std::span(sources).first(count), columns_, call.output<float>() + row * columns());
     }
   }
 
-  Share reads(Share positions) const override {
-    return {static_cast<size_t>(sources_[positions.begin]),
-            static_cast<size_t>(sources_[positions.end - 1]) + 1};
-  }
-  size_t most_reads(size_t positions) const override {
-    return std::min((positions - 1) * longest_step_ + 1, input_);
-  }
-  double taps() const override { return 1; }
-  bool fills_vectors(size_t inner) const override {
-    return inner == 1 && sources_.size() >= processor().lanes;
-  }
-  void apply(const filters::Lines& lines, std::byte* /*scratch*/) const override {
-    filters::pick(lines, sources_.data());
-  }
-
  private:
-  size_t input_;
-  std::vector<int32_t> sources_;
-  size_t longest_step_ = 0;
-};
+  struct Axis {
+    size_t extent;
+    size_t stride;
+    std::vector<int32_t> sources = {};  ///< Empty if it is unchanged.
 
-class NearestPicking final : public SeparableOp {
- public:
-  NearestPicking(const Operands& operands, const ResizeAxes& axes) : SeparableOp(operands, false) {
-    for (const ops::Resize::Axis& axis : axes)
-      add(axis.index, std::make_shared<PickFilter>(*operands.node().op().as<ops::Resize>(), axis));
+    size_t offset(size_t position) const { return (sources.empty() ? position : sources[position]) * stride; }
+  };
+
+  size_t plane_offset(size_t plane) const {
+    size_t offset = 0;
+    for (size_t axis = axes_.size() - 1; axis-- > 0; plane /= axes_[axis].extent)
+      offset += axes_[axis].offset(plane % axes_[axis].extent);
+    return offset;
   }
+
+  std::vector<Axis> axes_;
+  std::vector<int32_t> columns_;
 };
 
 bool can_list_positions(const ResizeAxes& axes) {
@@ -69,7 +90,10 @@ class NearestResizeKernel final : public target::Kernel {
   std::optional<BoundKernel> bind(const Operands& operands) const override {
     const auto axes = changed_axes(*operands.node().op().as<ops::Resize>(), operands);
     if (!axes || operands.output().is_empty() || !can_list_positions(*axes)) return std::nullopt;
-    return separable_phase(std::make_unique<NearestPicking>(operands, *axes), threads_);
+    NearestRows rows(operands, *axes);
+    const size_t bytes = operands.output().byte_size();
+    const size_t count = bytes / sizeof(float) / rows.columns();
+    return split(count, streaming_microseconds(2 * bytes), threads_, std::move(rows));
   }
 
  private:

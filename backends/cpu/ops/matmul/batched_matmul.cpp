@@ -169,7 +169,9 @@ class BatchedMatMulKernel final : public target::Kernel {
 
 std::optional<LayoutOffer> offer_batched_matmul(const Node& node, Layout region,
                                                 const KernelContext& context) {
-  if (!main_op(node.op()).is<ops::MatMul, ops::TransposedMatMul>() || region != Layout::Plain ||
+  const auto* gemm = main_op(node.op()).as<ops::Gemm>();
+  if ((gemm != nullptr && (gemm->alpha != 1 || main_input(node, 2) != nullptr)) ||
+      !main_op(node.op()).is<ops::Gemm, ops::MatMul, ops::TransposedMatMul>() || region != Layout::Plain ||
       node.output()->type().element() != ElementType::Float32 ||
       std::min(node.input(0)->type().rank(), node.input(1)->type().rank()) < 2 || !epilogue_spec_of(node) ||
       convolution_of_gemm(node, region)) {

@@ -70,7 +70,7 @@ ParameterMap map_parameters(const ops::Granularity& granularity, const ir::Dims&
 }
 
 /// The first phase converts the parameters to Real, in scratch memory. The second takes the tensor through
-/// Real in chunks.
+/// Real, in chunks unless one loop does it all.
 template <class Real>
 class AffineKernel final : public target::Kernel {
  public:
@@ -88,10 +88,11 @@ class AffineKernel final : public target::Kernel {
         threads_(workers.threads()) {
     info_.name = "vector:affine";
     const ElementType type = node.output()->type().element();
+    if (round_quotient_.is_copy()) whole_ = whole_affine_loop<Real>(input_element(node, 0), type);
     if (is_narrow_float(type)) return;
     const bool is_signed = is_signed_integer(type) || type == ElementType::Int4 || type == ElementType::Int2;
     const Real range = std::ldexp(Real{1}, static_cast<int>(bit_width(type)));
-    offset_step_ = AffineStep::RoundOffset;
+    offset_ = affine_step_loop<Real>(AffineStep::RoundOffset);
     low_ = is_signed ? -range / 2 : 0;
     high_ = low_ + range - 1;
   }
@@ -117,12 +118,13 @@ class AffineKernel final : public target::Kernel {
         quantize_ != nullptr ? quantize_->granularity : op_->as<ops::DequantizeLinear>()->granularity, dims,
         parameters);
     const size_t size = product(dims).value();
-    bound.phases.push_back(
-        split_into_chunks(size, read_.microseconds(size) + write_.microseconds(size), threads_,
-                          [=, this](const KernelCall& call, size_t first, size_t count) {
-                            const auto* table = reinterpret_cast<const Real*>(call.scratch);
-                            convert(call, {map, table, table + stride, low_, high_}, first, count);
-                          }));
+    bound.phases.push_back(split(divide_up(size, kChunkElements),
+                                 read_.microseconds(size) + write_.microseconds(size), threads_,
+                                 [=, this](const KernelCall& call, size_t begin, size_t end) {
+                                   const auto* table = reinterpret_cast<const Real*>(call.scratch);
+                                   convert(call, {map, table, table + stride, low_, high_},
+                                           begin * kChunkElements, std::min(end * kChunkElements, size));
+                                 }));
     return bound;
   }
 
@@ -140,7 +142,17 @@ class AffineKernel final : public target::Kernel {
   }
 
   void convert(const KernelCall& call, const AffineParameters<Real>& parameters, size_t first,
-               size_t count) const {
+               size_t end) const {
+    if (whole_ != nullptr) {
+      return whole_(parameters, first, end - first, read_.source_at(call.inputs[0], first),
+                    write_.result_at(call.outputs[0], first));
+    }
+    for (; first < end; first += kChunkElements)
+      convert_chunk(call, parameters, first, std::min(kChunkElements, end - first));
+  }
+
+  void convert_chunk(const KernelCall& call, const AffineParameters<Real>& parameters, size_t first,
+                     size_t count) const {
     alignas(kAlignment) std::array<Real, kChunkElements> outer;
     alignas(kAlignment) std::array<Real, kChunkElements> inner;
     const std::byte* source = read_.source_at(call.inputs[0], first);
@@ -149,16 +161,16 @@ class AffineKernel final : public target::Kernel {
     const Real* from = read_.is_copy() ? reinterpret_cast<const Real*>(source) : outer.data();
     if (quantize_ == nullptr) {
       Real* to = write_.is_copy() ? reinterpret_cast<Real*>(result) : inner.data();
-      apply_affine(AffineStep::Dequantize, parameters, first, count, from, to);
+      scale_(parameters, first, count, from, to);
       if (!write_.is_copy()) write_(to, result, count);
       return;
     }
-    apply_affine(AffineStep::Divide, parameters, first, count, from, inner.data());
+    scale_(parameters, first, count, from, inner.data());
     if (!round_quotient_.is_copy()) {
       round_quotient_(inner.data(), outer.data(), count);
       read_quotient_(outer.data(), inner.data(), count);
     }
-    apply_affine(offset_step_, parameters, first, count, inner.data(), outer.data());
+    offset_(parameters, first, count, inner.data(), outer.data());
     write_(outer.data(), result, count);
   }
 
@@ -170,7 +182,10 @@ class AffineKernel final : public target::Kernel {
   Conversion round_quotient_;
   Conversion read_quotient_;
   Conversion write_;
-  AffineStep offset_step_ = AffineStep::Offset;
+  AffineLoop<Real> whole_ = nullptr;
+  AffineLoop<Real> scale_ =
+      affine_step_loop<Real>(quantize_ != nullptr ? AffineStep::Divide : AffineStep::Dequantize);
+  AffineLoop<Real> offset_ = affine_step_loop<Real>(AffineStep::Offset);
   Real low_ = 0;
   Real high_ = 0;
   int threads_;
