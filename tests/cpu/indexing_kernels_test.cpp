@@ -256,5 +256,11 @@ TEST_F(IndexingKernel, CountsNgrams) {
   }
 }
 
+TEST_F(IndexingKernel, AScatterWithNoUpdatesIsACopy) {
+  for (const char* call : {"int64[0,1] input %u: float32[0,4] %y = ScatterND",
+                           "int64[0,4] input %u: float32[0,4] %y = ScatterElements"})
+    EXPECT_EQ(check(text("input %x: float32[3,4] input %i: {}(%x, %i, %u)", call)), 1);
+}
+
 }  // namespace
 }  // namespace graphopt::test

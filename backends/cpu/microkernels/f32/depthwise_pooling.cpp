@@ -82,7 +82,9 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
   const size_t width = kIsGeneral || kTaps == kPiece ? across.kernel : kTaps;
   const size_t pixel_bytes = (kIsBlocked ? kLanes : in.block) * sizeof(float);
   const size_t row_bytes = down.dilation * in.width * pixel_bytes;
-  const size_t step = kIsGeneral ? across.stride : 1;
+  // A dilated window is an undilated one over every so many pixels, and a tile takes only those.
+  const size_t spacing = kIsGeneral || kIsBlocked ? 1 : across.dilation;
+  const size_t step = kIsGeneral ? across.stride : spacing;
   const Register start = bare(kReduce == Reduce::Weighted ? hn::LoadU(kFloats, task.bias)
                                                           : splat(kReduce == Reduce::Mean ? 0 : -INFINITY));
   Register totals[kTotals] = {};
@@ -96,7 +98,7 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
     const uintptr_t top = reinterpret_cast<uintptr_t>(task.input) +
                           (down.start(y) + first_tap * down.dilation) * in.width * pixel_bytes;
 
-    for (size_t x = patch.left; x < patch.right; x += kTileWidth) {
+    for (size_t x = patch.left, phase = 0; x < patch.right; ++x) {
       Register results[kTileWidth];
       unrolled<kTileWidth>([&](size_t i) HWY_ATTR { results[i] = start; });
       const auto reduce_columns = [&]<size_t kCount>(size_t kx,
@@ -115,7 +117,7 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
             });
           }
         };
-        const bool is_inside = !kIsGeneral && first < in.width && first + kReach <= in.width;
+        const bool is_inside = !kIsGeneral && first < in.width && first + (kReach - 1) * step < in.width;
         is_inside ? reduce_rows((1U << kReach) - 1)
                   : reduce_rows(pixels_inside(first, step, kReach, in.width));
       };
@@ -130,9 +132,13 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
       }
       const size_t pixel_step = kIsBlocked ? kLanes : patch.pixel_step;
       const size_t offset = (y - patch.top) * patch.row_step + (x - patch.left) * pixel_step;
-      x + kTileWidth <= patch.right
-          ? patch.epilogue.write<1>(results, offset, pixel_step, 0)
-          : patch.epilogue.write<1>(results, offset, pixel_step, 0, patch.right - x);
+      x + (kTileWidth - 1) * spacing < patch.right
+          ? patch.epilogue.write<1>(results, offset, spacing * pixel_step, 0)
+          : patch.epilogue.write<1>(results, offset, spacing * pixel_step, 0,
+                                    hwy::DivCeil(patch.right - x, spacing));
+      if (++phase < spacing) continue;
+      phase = 0;
+      x += (kTileWidth - 1) * spacing;
     }
   }
   return hn::AllFalse(kFloats, hn::IsNaN(Vector{totals[0] + totals[1] + totals[2] + totals[3]}));
@@ -141,7 +147,8 @@ HWY_FLATTEN bool slide_over(const Sliding& sliding, const Task& task, const Patc
 template <Reduce kReduce, size_t kTaps, size_t kStride>
 bool slide(const Sliding& sliding, const Task& task) {
   const Images& out = sliding.output;
-  const bool is_blocked = sliding.input.block == kLanes && out.block == kLanes;
+  const bool is_blocked =
+      sliding.input.block == kLanes && out.block == kLanes && sliding.across.dilation == 1;
   const auto over =
       is_blocked ? slide_over<kReduce, kTaps, kStride, true> : slide_over<kReduce, kTaps, kStride, false>;
   if (InlineEpilogue::serves(task.epilogue, task.lanes)) {
@@ -170,7 +177,8 @@ template <Reduce kReduce>
 bool slide_any(const Sliding& sliding, const Task& task) {
   const auto has = [&](size_t kernel, size_t stride) {
     return sliding.across.kernel == kernel && sliding.across.stride == stride &&
-           sliding.across.dilation == 1 && task.lanes.stored == kLanes;
+           (sliding.across.dilation == 1 || (stride == 1 && kReduce == Reduce::Weighted)) &&
+           task.lanes.stored == kLanes;
   };
   if (has(3, 1)) return slide<kReduce, 3, 1>(sliding, task);
   if (has(3, 2)) return slide<kReduce, 3, 2>(sliding, task);

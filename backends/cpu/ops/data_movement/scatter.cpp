@@ -170,6 +170,8 @@ class ScatterKernel final : public target::Kernel {
     const bool unpools = is_unpooling(operands.node());
     BoundKernel bound = unpools ? fill_phase(operands, 0, {element_bytes(operands.output())}, threads_)
                                 : copy_phase(operands, threads_);
+    if (operands.node().op().is<ops::ScatterElements, ops::ScatterNd>() && operands.input(2).is_empty())
+      return bound;
     bound.phases.push_back(unpools ? unpool(operands, apply_) : update(operands));
     return bound;
   }

@@ -102,6 +102,9 @@ std::optional<LayoutOffer> offer_resize(const Node& node, Layout region, const K
     return std::nullopt;
   // Plain rows are transposed for the last axis.
   if (region == Layout::Plain) return offer_through(node, region, traffic_cost(result));
+  // An output must become plain, which is cheaper before it is enlarged.
+  if (node.output()->is_output() && traffic_cost(result) > 2 * traffic_cost(node.input(0)->type()))
+    return std::nullopt;
   const Operands operands = symbolic_operands(node);
   const bool fits = (element == ElementType::Float32 || fills_layout(result, region)) && result.rank() >= 3 &&
                     result.rank() <= 5 && !crops(*resize) && keeps_axis(*resize, operands, 0) &&
