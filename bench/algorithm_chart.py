@@ -30,6 +30,7 @@ _MOST_MULTIPLY_ADDS = 4e9
 _COLOURS = {
     "direct": "#dddddd",
     "lowering": "#56b4e9",
+    "paired": "#f0e442",
     "depthwise": "#cc79a7",
     "winograd": "#e69f00",
     "fft": "#009e73",

@@ -114,6 +114,9 @@ TEST_F(KernelTest, SlopesReachTheirChannelsInEveryAlgorithm) {
          "Conv(%x, float32[21,1,3,3]{...}) {group=21} -> PRelu(_, float32[1,21,1,1]{...})",
          "MatMul(%x, float32[9,35]{...}) -> PRelu(_, float32[35]{...})"})
       kernels += check(*kernel, text("input %x: float32[2,21,7,9] %y = {}", call));
+    kernels += check(
+        *kernel,
+        "input %x: float32[2,50,64] %y = MatMul(%x, float32[64,35]{...}) -> PRelu(_, float32[35]{...})");
     const std::array others{&cpu::kBatchedMatMul,    &cpu::kInt8Depthwise, &cpu::kOneDnnInt8Conv,
                             &cpu::kInt8ImplicitGemm, &cpu::kInt8Winograd,  &cpu::kIm2Col};
     EXPECT_EQ(kernels > 0, std::ranges::count(others, kernel) == 0) << kernel->algorithm;

@@ -12,7 +12,7 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/onednn/runtime.h"
 
-// Highway and oneDNN detect the instruction sets. This file asks the system for the three facts that neither
+// Highway and oneDNN detect the instruction sets. This file asks the system for the facts that neither
 // can give.
 
 namespace graphopt::cpu {
@@ -34,12 +34,22 @@ bool has_half_rate([[maybe_unused]] size_t lanes) {
 #endif
 }
 
+/// Later Zens have such adders too, but the gain with AVX-512 has not been measured.
+bool has_idle_adders([[maybe_unused]] size_t lanes) {
+#if defined(__x86_64__)
+  return lanes == 8 && __builtin_cpu_is("amdfam19h");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 Processor processor() {
   constexpr double kFmaCyclesPerMicrosecond = 6'000;  // One core at 3 GHz with two FMA units.
   const size_t lanes = gemm::registers().lanes;
-  return {lanes, l2_cache_bytes(), kFmaCyclesPerMicrosecond / (has_half_rate(lanes) ? 2 : 1)};
+  return {lanes, l2_cache_bytes(), kFmaCyclesPerMicrosecond / (has_half_rate(lanes) ? 2 : 1),
+          has_idle_adders(lanes)};
 }
 
 // Highway gives only the model's name, which virtual machines share between generations, as in "AMD EPYC".

@@ -10,6 +10,7 @@ struct Processor {
   size_t lanes;     ///< The floats in a vector.
   size_t l2_bytes;  ///< Taken to be private to a core.
   double fma_cycles_per_microsecond;
+  bool has_idle_adders;  ///< Whether vector additions are known to run beside FMAs at no cost.
 };
 
 Processor processor();

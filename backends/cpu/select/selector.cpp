@@ -30,10 +30,11 @@ std::string_view known_algorithm(std::string_view name) {
 }
 
 bool has_empty_data(const Node& node) {
+  const std::string_view op = node.op().name();
+  const bool skips_empty_inputs = op == "Concat" || op == "ScatterND" || op == "ScatterElements";
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const bool is_data = node.input(i) != nullptr && node.op().signature().input(i).is_data;
-    // Concat skips an empty input.
-    if (is_data && node.input(i)->type().is_empty() && node.op().name() != "Concat") return true;
+    if (is_data && node.input(i)->type().is_empty() && !skips_empty_inputs) return true;
   }
   return std::ranges::any_of(node.outputs(), &ir::Type::is_empty, &ir::Value::type);
 }

@@ -38,7 +38,8 @@ struct Cursor {
 /// Advances `cursor` past these tiles.
 template <size_t kRows, size_t kVectors, size_t kColumns>
 HWY_FLATTEN void multiply_tiles(Cursor& cursor, size_t tiles) {
-  constexpr size_t kPrefetches = std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / 3);
+  constexpr size_t kPrefetches =
+      std::max<size_t>(1, kColumns * kVectors * sizeof(Vector) / kLineBytes / (kVectors == 2 ? 2 : 3));
   constexpr size_t kSums = kRows * kVectors;
   for (; tiles > 0; --tiles) {
     const float* rows[kRows];

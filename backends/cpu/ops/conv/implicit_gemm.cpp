@@ -16,22 +16,6 @@
 namespace graphopt::cpu {
 namespace {
 
-/// The same convolution with as many rows as it can have, since bands are made of rows.
-Sliding with_most_rows(Sliding sliding) {
-  auto& [input, output, down, across] = sliding;
-  if (is_signal(sliding)) {
-    std::swap(input.height, input.width);
-    std::swap(output.height, output.width);
-    down = std::exchange(across, {});
-  }
-  if (sliding.taps() == 1 && down.stride == 1 && across.stride == 1 && !is_padded(sliding)) {
-    // A pointwise convolution reads no neighbours, so each pixel can be a row.
-    input.height = output.height = input.pixels();
-    input.width = output.width = 1;
-  }
-  return sliding;
-}
-
 /// A task is one band of one image times one panel.
 struct Bands {
   Bands(const Sliding& sizes, const GemmPanels& panels, double block_scale, size_t threads)
@@ -96,8 +80,6 @@ class ImplicitGemmKernel final : public target::Kernel {
         threads_(context.workers.threads()) {
     info_ = convolution.kernel_info(gate ? "vector:gate+lowering" : "vector:lowering");
     if (prepacking == Prepacking::Now) gemm_.prepack(context.workers);
-    if (!convolution.parts.empty()) part_starts_ = {0};
-    for (const size_t width : convolution.parts) part_starts_.push_back(part_starts_.back() + width);
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
@@ -143,37 +125,16 @@ class ImplicitGemmKernel final : public target::Kernel {
       weights = scaled;
     }
     const size_t above = rows.begin * output.width;
-    ImplicitGemmBand::Part part{band,
-                                {pixels.begin - above, pixels.end - above},
-                                panel,
-                                weights,
-                                gemm_.epilogue().bind(call, output),
-                                output.block,
-                                output.offset(0, gemm_.panels().lanes)};
-    if (part_starts_.empty()) {
-      part.epilogue = part.epilogue.at(output.offset(image, panels[panel].first_filter, pixels.begin));
-    } else {
-      aim_at_own_output(part, call, image * output.pixels() + pixels.begin);
-    }
-    tables.multiply(part, scratch);
-  }
-
-  void aim_at_own_output(ImplicitGemmBand::Part& part, const KernelCall& call, size_t row) const {
-    const Panel& panel = gemm_.panels().list[part.panel];
-    const size_t lanes = gemm_.panels().lanes;
-    const size_t width = part_starts_[panel.part + 1] - part_starts_[panel.part];
-    const size_t column = panel.first_filter - part_starts_[panel.part];
-    const size_t last = std::min(lanes, width - column - (panel.vectors - 1) * lanes);
-    part.epilogue.data = call.output<float>(panel.part) + row * width + column;
-    part.pixel_step = width;
-    part.vector_step = lanes;
-    part.last = {last, last};
+    const Panel& own = panels[panel];
+    tables.multiply(
+        tables.matrix(band, {pixels.begin - above, pixels.end - above}, panel), panel, weights,
+        gemm_.result_at(call, output, {image, pixels.begin, own.part, own.first_filter, own.vectors}),
+        scratch);
   }
 
   mutable ImplicitGemm gemm_;  // Only prepacking changes it.
   mutable std::mutex prepacking_mutex_;
   Prepacking prepacking_;
-  std::vector<size_t> part_starts_;
   size_t image_;
   std::optional<size_t> gate_;
   double block_scale_;

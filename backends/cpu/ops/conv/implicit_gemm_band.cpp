@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/task_division.h"
@@ -60,6 +61,21 @@ bool is_padded(const Sliding& sliding) {
          across.reach(output.width) > input.width;
 }
 
+Sliding with_most_rows(Sliding sliding) {
+  auto& [input, output, down, across] = sliding;
+  if (is_signal(sliding)) {
+    std::swap(input.height, input.width);
+    std::swap(output.height, output.width);
+    down = std::exchange(across, {});
+  }
+  if (sliding.taps() == 1 && down.stride == 1 && across.stride == 1 && !is_padded(sliding)) {
+    // A pointwise convolution reads no neighbours, so each pixel can be a row.
+    input.height = output.height = input.pixels();
+    input.width = output.width = 1;
+  }
+  return sliding;
+}
+
 Images band_source(const Sliding& sliding, size_t height) {
   const auto& [input, output, down, across] = sliding;
   return is_padded(sliding)
@@ -99,6 +115,23 @@ ImplicitGemm::ImplicitGemm(const Convolution& convolution, double block_scale, s
     description_.channel_tiles.push_back({panel.first_filter, panel.vectors * panels_.lanes});
     previous = &panel;
   }
+  if (!convolution.parts.empty()) part_starts_ = {0};
+  for (const size_t width : convolution.parts) part_starts_.push_back(part_starts_.back() + width);
+}
+
+gemm::Result ImplicitGemm::result_at(const KernelCall& call, const Images& output, const Place& place) const {
+  const size_t lanes = panels_.lanes;
+  const size_t last_filter = place.filter + (place.vectors - 1) * lanes;
+  Epilogue epilogue = epilogue_.bind(call, output);
+  if (part_starts_.empty()) {
+    return {epilogue.at(output.offset(place.image, place.filter, place.pixel)), output.block,
+            output.offset(0, lanes), Lanes::of(output, last_filter, lanes)};
+  }
+  const Share part(part_starts_[place.part], part_starts_[place.part + 1]);
+  const size_t last = std::min(lanes, part.end - last_filter);
+  epilogue.data = call.output<float>(place.part) +
+                  (place.image * output.pixels() + place.pixel) * part.size() + place.filter - part.begin;
+  return {epilogue, part.size(), lanes, {last, last}};
 }
 
 void ImplicitGemm::prepack(Workers workers) {
@@ -153,14 +186,15 @@ void ImplicitGemmBand::compute(const TileCall& args) const {
   const size_t panel =
       std::ranges::lower_bound(panels, tile.channels.first, {}, &Panel::first_filter) - panels.begin();
   const float* image = args.input.data - rows_read(sliding_, tile.rows).begin * sliding_.input.row_floats();
-  multiply({band(image, tile.rows, args.scratch, args.has_new_rows),
-            {0, tile.rows.size() * sliding_.output.width},
-            panel,
-            gemm_.weights(panel),
-            gemm_.epilogue().bind(args.call, sliding_.output, args.result.data),
-            args.result.pixel_step,
-            args.result.vector_step},
-           args.scratch);
+  const size_t lanes = gemm_.panels().lanes;
+  multiply(
+      matrix(band(image, tile.rows, args.scratch, args.has_new_rows),
+             {0, tile.rows.size() * sliding_.output.width}, panel),
+      panel, gemm_.weights(panel),
+      {gemm_.epilogue().bind(args.call, sliding_.output, args.result.data), args.result.pixel_step,
+       args.result.vector_step,
+       Lanes::of(sliding_.output, panels[panel].first_filter + (panels[panel].vectors - 1) * lanes, lanes)},
+      args.scratch);
 }
 
 const float* ImplicitGemmBand::band(const float* image, Share rows, float* scratch, bool is_new) const {
@@ -188,30 +222,30 @@ const float* ImplicitGemmBand::band(const float* image, Share rows, float* scrat
   return scratch;
 }
 
-// A long panel is multiplied in slices of K, and the partial sums are carried from one to the next.
-void ImplicitGemmBand::multiply(const Part& part, float* scratch) const {
-  const Images& output = sliding_.output;
-  const GemmPanels& panels = gemm_.panels();
-  const Panel& panel = panels.list[part.panel];
+gemm::MatrixA ImplicitGemmBand::matrix(const float* band, Share pixels, size_t panel) const {
   const Columns& columns =
-      (columns_.empty() ? gemm_.fixed_columns_ : columns_)[gemm_.columns_of_panel_[part.panel]];
+      (columns_.empty() ? gemm_.fixed_columns_ : columns_)[gemm_.columns_of_panel_[panel]];
+  return {band, std::span(rows_).subspan(pixels.begin, pixels.size()), columns.offsets, columns.is_chunked};
+}
+
+// A long panel is multiplied in slices of K, and the partial sums are carried from one to the next.
+void ImplicitGemmBand::multiply(const gemm::MatrixA& a, size_t panel, const float* weights,
+                                const gemm::Result& result, float* scratch) const {
+  const GemmPanels& panels = gemm_.panels();
+  const Panel& own = panels.list[panel];
   const size_t lanes = panels.lanes;
-  const size_t width = panel.vectors * lanes;
+  const size_t width = own.vectors * lanes;
   const size_t slices =
-      std::min(divide_up(panels.depth_of(panel) * width, panels.slice_floats), columns.offsets.size());
-  const gemm::Result finished{
-      part.epilogue, part.pixel_step, part.vector_step,
-      part.last ? *part.last : Lanes::of(output, panel.first_filter + width - lanes, lanes)};
+      std::min(divide_up(panels.depth_of(own) * width, panels.slice_floats), a.columns.size());
   float* partial_sums = scratch + padded_floats_;
   for (size_t i = 0; i < slices; ++i) {
-    const Share slice(columns.offsets.size(), slices, i);
+    const Share slice(a.columns.size(), slices, i);
     gemm::multiply({
-        .a = {part.band, std::span(rows_).subspan(part.pixels.begin, part.pixels.size()),
-              std::span(columns.offsets).subspan(slice.begin, slice.size()), columns.is_chunked},
-        .b = {part.weights + slice.begin * columns.per_offset() * width, panel.vectors},
-        .start = i == 0 ? gemm::Start{gemm_.epilogue().biases() + panel.first_filter}
+        .a = {a.data, a.rows, a.columns.subspan(slice.begin, slice.size()), a.is_chunked},
+        .b = {weights + slice.begin * (a.is_chunked ? gemm::kChunk : 1) * width, own.vectors},
+        .start = i == 0 ? gemm::Start{gemm_.epilogue().biases() + own.first_filter}
                         : gemm::Start{partial_sums, width},
-        .result = i + 1 == slices ? finished : gemm::Result{{partial_sums}, width, lanes, {lanes, lanes}},
+        .result = i + 1 == slices ? result : gemm::Result{{partial_sums}, width, lanes, {lanes, lanes}},
     });
   }
 }

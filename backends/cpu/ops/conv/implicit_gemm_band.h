@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/tiled_op.h"
 #include "cpu/ops/conv/conv_epilogue.h"
 #include "cpu/ops/conv/prepacked_weights.h"
@@ -24,6 +25,9 @@ bool is_signal(const Sliding& sliding);
 
 /// Whether some window leaves the input.
 bool is_padded(const Sliding& sliding);
+
+/// The same convolution with as many rows as it can have, since bands are made of rows.
+Sliding with_most_rows(Sliding sliding);
 
 /// The image that the GEMM reads for `height` output rows: the input, or a padded copy of the band.
 Images band_source(const Sliding& sliding, size_t height);
@@ -56,6 +60,18 @@ class ImplicitGemm final : public Tileable {
   const ConvEpilogue& epilogue() const { return epilogue_; }
   const float* weights(size_t panel) const { return weights_->of(panel); }
 
+  /// Some vectors of filters of one part, from a pixel on.
+  struct Place {
+    size_t image;
+    size_t pixel;
+    size_t part;
+    size_t filter;
+    size_t vectors;
+  };
+
+  /// Where their results go in a call whose output, with all its parts, has these sizes.
+  gemm::Result result_at(const KernelCall& call, const Images& output, const Place& place) const;
+
   /// A second call does nothing.
   void prepack(Workers workers) override;
   std::optional<Sliding> sliding_over(const Images& input) const override;
@@ -69,6 +85,7 @@ class ImplicitGemm final : public Tileable {
   GemmPanels panels_;
   ConvEpilogue epilogue_;
   std::optional<PrepackedPanels> weights_;
+  std::vector<size_t> part_starts_;
 
   // One for each range of channels. Where a row of A is one run in memory, its columns are fixed.
   std::vector<Columns> fixed_columns_;
@@ -88,26 +105,20 @@ class ImplicitGemmBand final : public TiledOp {
   /// The padded band, and the partial sums between slices.
   size_t scratch_floats() const override { return padded_floats_ + partial_sum_floats_; }
 
+  size_t padded_floats() const { return padded_floats_; }
+
   void compute(const TileCall& args) const override;
 
-  // The two halves of compute(), for a kernel that changes the weights or scatters the results.
+  // The parts of compute(), for a kernel that changes the weights or scatters the results.
 
   /// The input for some output rows. Unless it `is_new`, the last call left it in `scratch`.
   const float* band(const float* image, Share rows, float* scratch, bool is_new) const;
 
-  /// One panel of a band's results.
-  struct Part {
-    const float* band;
-    Share pixels;  ///< Counted from the band's first row.
-    size_t panel;
-    const float* weights;
-    Epilogue epilogue;  ///< At the panel's first filter and the first of those pixels.
-    size_t pixel_step;
-    size_t vector_step;
-    std::optional<Lanes> last;  ///< Of its last vector, if the output ends before the filters do.
-  };
+  /// Matrix A for one panel and some pixels, which are counted from the band's first row.
+  gemm::MatrixA matrix(const float* band, Share pixels, size_t panel) const;
 
-  void multiply(const Part& part, float* scratch) const;
+  void multiply(const gemm::MatrixA& a, size_t panel, const float* weights, const gemm::Result& result,
+                float* scratch) const;
 
  private:
   const ImplicitGemm& gemm_;

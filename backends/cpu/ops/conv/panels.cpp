@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/microkernels/f32/gemm.h"
+#include "cpu/microkernels/f32/paired_gemm.h"
 #include "cpu/ops/common/task_division.h"
 #include "cpu/ops/common/tasks.h"
 #include "tensor/sizes.h"
@@ -30,6 +30,15 @@ bool reduce_to_chunks(std::vector<Column>& columns) {
   return true;
 }
 
+/// Where the paired GEMM may be chosen, the plain one takes its panels, so that a model's plans share their
+/// weights.
+size_t widest_panel(const Convolution& convolution) {
+  constexpr size_t kFewestFilters = 128;
+  const bool may_be_paired = processor().has_idle_adders && convolution.can_be_paired() &&
+                             convolution.output.channels >= kFewestFilters;
+  return convolution.is_paired || may_be_paired ? paired::kVectors : gemm::registers().panel_vectors;
+}
+
 }  // namespace
 
 std::vector<Panel> cut_into_panels(const Convolution& convolution, size_t threads) {
@@ -39,7 +48,7 @@ std::vector<Panel> cut_into_panels(const Convolution& convolution, size_t thread
   };
   std::vector<Panel> panels;
   const auto cut = [&](size_t first_filter, size_t vectors, ChannelRange channels, size_t part) {
-    size_t count = divide_up(vectors, registers.panel_vectors);
+    size_t count = divide_up(vectors, widest_panel(convolution));
     // A panel of one vector would be bound by its loads.
     if (threads > kFewThreads && 2 * round_up(count, threads) <= vectors) count = round_up(count, threads);
     for (size_t i = 0; i < count; ++i) {

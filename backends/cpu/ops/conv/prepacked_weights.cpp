@@ -58,8 +58,7 @@ PrepackedPanels::PrepackedPanels(const Convolution& convolution, const std::vect
   for (const Panel& panel : panels)
     starts_.push_back(starts_.back() + panel.vectors * lanes * panel.channels.count * convolution.taps());
 
-  const bool is_usual_cut = panels.size() == cut_into_panels(convolution).size();
-  const std::string key = convolution.key_for(is_usual_cut ? "panels" : text("{} panels", panels.size()));
+  const std::string key = convolution.key_for(text("{} panels", panels.size()));
   bytes_ = convolution.weights->prepacked(key, [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
     const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/elementwise/pointwise.h"
 #include "cpu/select/layouts.h"
 #include "ops/common/axes.h"
@@ -46,6 +47,11 @@ std::optional<Sliding> Convolution::sliding_for(const Operands& operands, size_t
   if (!sliding || (!window && !gemm_fits_offsets(*sliding))) return std::nullopt;
   return fits(operands, sliding->output.count * sliding->output.pixels() * output.channels) ? sliding
                                                                                             : std::nullopt;
+}
+
+bool Convolution::can_be_paired() const {
+  constexpr size_t kShortestSum = 64;
+  return groups == 1 && input.channels % gemm::kChunk == 0 && input.channels * taps() >= kShortestSum;
 }
 
 std::string Convolution::key_for(std::string_view form) const {

@@ -32,6 +32,9 @@ struct Convolution : ConvShape, EpilogueSpec {
 
   std::optional<SlidingWindow> window;  ///< Nothing for a GEMM.
   bool transposes_a = false;
+  bool is_paired = false;  ///< Whether its panels must suit the paired GEMM.
+
+  bool can_be_paired() const;
 
   /// The sizes of a run in which the node's input `image` is convolved. Nothing if the kernels cannot take
   /// them.

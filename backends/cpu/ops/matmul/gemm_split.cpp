@@ -2,6 +2,7 @@
 
 #include "cpu/ops/conv/implicit_gemm.h"
 #include "cpu/ops/conv/implicit_gemm_band.h"
+#include "cpu/ops/conv/paired_gemm.h"
 #include "cpu/select/layouts.h"
 #include "cpu/select/selector.h"
 #include "ir/decompose.h"
@@ -29,7 +30,7 @@ std::optional<GemmSplit> gemm_split_of(const Node& node, const Selector& selecto
   const size_t rank = head.output()->type().rank();
   if (parts.nodes().size() != 2 || ops::resolve_axis(split->axis, rank) != rank - 1) return std::nullopt;
   const auto best = selector.select(head, Layout::Plain);
-  if (!best || best->kernel != &kImplicitGemm) return std::nullopt;
+  if (!best || (best->kernel != &kImplicitGemm && best->kernel != &kPairedGemm)) return std::nullopt;
 
   Convolution gemm = *as_implicit_gemm(head, Layout::Plain);
   for (const ir::Value* output : node.outputs()) {
@@ -47,8 +48,10 @@ std::optional<LayoutOffer> offer_gemm_split(const Node& node, Layout region, con
 
 KernelPtr make_gemm_split(const Node& node, const KernelContext& context) {
   const auto [gemm, selection] = *gemm_split_of(node, *context.selector);
-  KernelPtr kernel = make_implicit_gemm(gemm, {context.workers, selection.block_scale});
-  kernel->label(kImplicitGemm.algorithm, selection.reason);
+  const KernelContext own{context.workers, selection.block_scale};
+  KernelPtr kernel = selection.kernel == &kPairedGemm ? make_paired_gemm(gemm, node.has_free_sizes(), own)
+                                                      : make_implicit_gemm(gemm, own);
+  kernel->label(selection.kernel->algorithm, selection.reason);
   return kernel;
 }
 
