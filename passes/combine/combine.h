@@ -9,6 +9,8 @@ namespace graphopt::passes {
 
 void fuse_matmul_transpose(PassRun& run);
 void fuse_siblings(PassRun& run);
+void convolve_before_upsampling(PassRun& run);
+void select_rows_early(PassRun& run);
 void fuse_embed_layer_norm(PassRun& run);
 void fuse_bias_dropout(PassRun& run);
 void fuse_skip_layer_norm(PassRun& run);

@@ -15,6 +15,8 @@ void fuse_layer_norm(PassRun& run);
 void fuse_conv_batch_norm(PassRun& run);
 void fuse_conv_mul(PassRun& run);
 void fuse_conv_add(PassRun& run);
+void lower_conv3d(PassRun& run);
+void fuse_linear_layers(PassRun& run);
 void fuse_conv_activation(PassRun& run);
 void fuse_conv_residual(PassRun& run);
 void fuse_matmul_add(PassRun& run);

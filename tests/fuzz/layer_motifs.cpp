@@ -65,6 +65,35 @@ void convolution_block(Draft& d) {
   }
 }
 
+void volume_convolution(Draft& d) {
+  d.use(ElementType::Float32);
+  Value* x = d.tensor_of({d.between(1, 2), 16, d.between(2, 4), 3, 3});
+  activation(d,
+             d("Conv", {x, d.weights({16, 16, d.between(1, 3), 3, 3}, -0.1, 0.1), d.weights({16})},
+               {{"strides", Ints{d.between(1, 2), 1, 1}}, {"pads", Ints{d.between(0, 1), 1, 0, 1, 1, 1}}}));
+}
+
+void upsampled_convolution(Draft& d) {
+  d.use_reals();
+  Value* x = image(d, 2);
+  const Attributes mode{{"mode", d.chance(3) ? "linear" : "nearest"}};
+  x = d.chance(2)
+          ? d("Resize",
+              {x, nullptr,
+               d.constant(
+                   make_tensor<double>(ElementType::Float32, {4}, {1, d.chance(10) ? 2.0 : 1.0, 2, 2}))},
+              mode)
+          : d("Resize", {x, nullptr, nullptr, d.sizes({{x, 0}, {x, 1}, {nullptr, 9}, {nullptr, 8}})}, mode);
+  if (d.chance(2)) {
+    Values parts{d.tensor_of(d.shape(x)), d.tensor_of(d.shape(x))};
+    parts.resize(d.between(1, 2));
+    parts.insert(parts.begin() + d.between(0, 1), x);
+    x = d("Concat", parts, {{"axis", d.axis(1, x)}});
+  }
+  x = convolution(d, x, d.one_of({1, 2, 8}), 1);
+  for (int64_t steps = d.between(0, 2); steps > 0; --steps) x = d.one_of({activation, sum})(d, x);
+}
+
 void camera_frame(Draft& d) {
   test::Random random(d.between(0, INT32_MAX));
   const FrameInput frame = test::random_frame_input(random);
@@ -156,6 +185,38 @@ void product(Draft& d) {
                      : d("MatMul", inputs);
   for (int64_t steps = d.between(0, 3); steps > 0; --steps)
     x = d.one_of({biased, sum, halved, activation})(d, x);
+}
+
+Value* linear_layer(Draft& d, Value* x) {
+  const int64_t width = d.between(1, 9);
+  if (d.rank(x) == 2 && d.chance(2))
+    return d("Gemm", {x, d.weights({width, d.shape(x)[1]}), d.weights({width})}, {{"transB", 1}});
+  x = d("MatMul", {x, d.weights({d.shape(x).back(), width})});
+  return d.chance(2) ? d("Add", {x, d.weights({width})}) : x;
+}
+
+void linear_layers(Draft& d) {
+  d.use(ElementType::Float32);
+  if (d.chance(2)) return void(linear_layer(d, linear_layer(d, d.tensor(1))));
+  Ints indices(6);
+  for (int64_t& index : indices) index = d.between(-7, 6);
+  linear_layer(d,
+               d("OneHot",
+                 {d.input(make_tensor(ElementType::Int64, {2, 3}, indices)), d.list({4}),
+                  d.constant(make_tensor<double>(ElementType::Float32, {2}, {0, d.chance(8) ? 2.0 : 1.0}))}));
+}
+
+void selected_rows(Draft& d) {
+  d.use_reals();
+  Value* x = d.tensor_of({d.between(1, 3), d.between(2, 6), 4});
+  if (d.chance(2)) x = d("Add", {x, d.tensor_of(d.narrowed(d.shape(x)))});
+  Value* y = d.chance(2) ? d("LayerNormalization", {x, d.weights({4})}, {{"axis", d.axis(2, x)}}) : x;
+  y = activation(d, d("MatMul", {y, d.weights({4, 4})}));
+  if (d.chance(2)) y = d("Add", {y, x});
+  if (d.chance(2)) return void(d("Slice", {y, d.list({-1}), d.list({INT64_MAX}), d.list({d.axis(1, y)})}));
+  d("Gather",
+    {y, d.constant(make_tensor<int64_t>(ElementType::Int64, Shape(d.between(0, 1), 1), {d.between(-2, 1)}))},
+    {{"axis", d.axis(1, y)}});
 }
 
 void sibling_gemms(Draft& d) {
@@ -250,6 +311,10 @@ std::vector<Motif> layer_motifs() {
           sibling_gemms,
           einsum,
           einsum_network,
+          volume_convolution,
+          upsampled_convolution,
+          linear_layers,
+          selected_rows,
           camera_frame};
 }
 

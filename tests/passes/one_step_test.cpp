@@ -50,12 +50,13 @@ void expect_one_step(const std::string& source) {
 }
 
 TEST(OneStep, ConvolutionWithWhatFollows) {
-  for (const auto& [size, kernel, one] :
-       {std::array{"9,9", "3,3", "1,1"}, std::array{"4,5,5", "3,3,3", "1,1,1"}}) {
+  // Conv3dLowering would take a square window in the plane.
+  for (const auto& [size, kernel, pads, one] :
+       {std::array{"9,9", "3,3", "1,1", "1,1"}, std::array{"4,5,5", "3,3,1", "1,1,0", "1,1,1"}}) {
     const std::string head = text(
         "input %x: float32[1,16,{0}]  input %z: float32[1,16,{0}]  "
         "%c = Conv(%x, float32[16,16,{1}]{{...}}, float32[16]{{...}}) {{pads=[{2},{2}]}}  ",
-        size, kernel, one);
+        size, kernel, pads);
     for (const char* tail : {"%y = Relu(%c)", "%y = Sigmoid(%c)", "%s = Sigmoid(%c)  %y = Mul(%c, %s)",
                              "%y = Clip(%c, float32[]{0}, float32[]{6})", "%y = Elu(%c)",
                              "%y = LeakyRelu(%c)", "%y = PRelu(%c, float32[1]{0.3})", "%y = HardSwish(%c)",

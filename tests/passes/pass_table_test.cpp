@@ -76,7 +76,9 @@ std::string row_of(const passes::Pass& pass) {
   ir::Graph graph = parse_graph(example_of(pass.name));
   const bool shows_inputs = pass.name.starts_with("FreeDimension");
   const std::string before = cell_of(graph, shows_inputs);
-  const SessionOptions options{.precision = Precision::BFloat16, .free_dimensions = {{"pinned", 8}}};
+  const SessionOptions options{
+      .precision = pass.stage == passes::Stage::Precision ? Precision::BFloat16 : Precision::Float32,
+      .free_dimensions = {{"pinned", 8}}};
   const EagerBackend backend(pass.stage == passes::Stage::Place);
   passes::PassRun run{graph, options, backend};
   pass.run(run);

@@ -1,8 +1,9 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "base/format.h"
 #include "common/graphs.h"
 #include "passes/harness.h"
+#include "tensor/elements.h"
 
 namespace graphopt::test {
 namespace {
@@ -75,6 +76,31 @@ TEST(ConvTransposeLowering, NearMisses) {
   expect_untouched("ConvTransposeLowering",
                    "input %x: float32[1,1,4]  %y = ConvTranspose(%x, float32[1,1,1]{...}) {strides=[20]}",
                    "no tap");
+}
+
+TEST(Conv3dLowering, HoldsForAnyWindowInDepth) {
+  for (const char* window :
+       {"pads=[1,1,1,1,1,1]", "pads=[2,0,1,2,1,0], strides=[2,1,1], dilations=[2,1,1]"}) {
+    const ir::Graph graph =
+        parse_graph(text("input %x: float32[N,16,D,4,W] %y = Conv(%x, float32[16,16,3,3,3]{{...}}, "
+                         "float32[16]{{...}}) {{{}}} output %y",
+                         window));
+    const auto program = compile(graph, {.threads = 1});
+    for (const int64_t depth : {1, 2, 5})
+      EXPECT_EQ(
+          disagreement(*program, graph, random_inputs(graph, {{"N", depth % 2 + 1}, {"D", depth}, {"W", 5}})),
+          "");
+    EXPECT_THAT(program->inspect({{"x", {1, 16, 2, 4, 5}}}).graph, testing::HasSubstr("float32[16,48,3,3]"));
+  }
+}
+
+TEST(LinearFusion, LooksUpTheRowsOfAOneHot) {
+  const ir::Graph graph = parse_graph(R"(input %i: int64[8]  %h = OneHot(%i, int64[]{3}, float32[2]{0,1})
+                                         %y = MatMul(%h, float32[3,2]{...})  output %y)");
+  const auto program = compile(graph, {.threads = 1});
+  EXPECT_THAT(program->inspect().graph, testing::Not(testing::HasSubstr("MatMul")));
+  EXPECT_EQ(disagreement(*program, graph, {{"i", make_list({INT64_MIN, -4, -3, -1, 0, 2, 3, INT64_MAX})}}, 0),
+            "");
 }
 
 TEST(EinsumLowering, MakesAMatMul) {
