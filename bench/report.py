@@ -32,6 +32,9 @@ _MODEL_TITLES = {
     "rtdetr": "RT-DETR",
     "maskrcnn": "Mask R-CNN",
     "cspdarknet53": "CSPDarknet-53",
+    "convnext": "ConvNeXt-T",
+    "wav2vec2_features": "wav2vec2's feature encoder",
+    "unet3d": "3-D U-Net",
     "whisper": "Whisper",
     "distilgpt2": "DistilGPT2",
 }

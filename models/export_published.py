@@ -19,8 +19,9 @@ from catalog import EXPORT_DIR, MODELS, Export, Model
 from export import write
 from networks import build_network
 from published import GPT_LAYERS, PUBLISHED, SPELLINGS, Published, Size
-from seeding import seed_weights
+from seeding import draw_weights, seed_weights
 from telemetry import import_without_telemetry
+from volume_unet import VolumeUNet
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -187,6 +188,29 @@ def _cspdarknet(model: Published) -> onnx.ModelProto:
     return _through_torchscript(wrapper, model, (2, 224, 224), {"images": [0, 2, 3]}, ["logits"])
 
 
+def _convnext(model: Published) -> onnx.ModelProto:
+    network = torchvision.models.convnext_tiny(layer_scale=0.2)
+    draw_weights(network)
+    wrapper = Wrapper(network.eval(), lambda images: (network(images),))
+    return _through_torchscript(wrapper, model, model.sizes[0], {"images": []}, ["logits"])
+
+
+def _wav2vec2_features(model: Published) -> onnx.ModelProto:
+    """The strided convolutions that turn samples into frames."""
+    torch.manual_seed(0)
+    transformers = import_without_telemetry("transformers")
+    network = transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=1)).feature_extractor
+    wrapper = Wrapper(network.eval(), lambda samples: (network(samples),))
+    return _through_torchscript(wrapper, model, model.sizes[0], {"samples": [0, 1]}, ["features"])
+
+
+def _unet3d(model: Published) -> onnx.ModelProto:
+    torch.manual_seed(0)
+    network = VolumeUNet().eval()
+    wrapper = Wrapper(network, lambda volume: (network(volume),))
+    return _through_torchscript(wrapper, model, model.sizes[0], {"volume": []}, ["logits"])
+
+
 _EXPORTERS: dict[str, Callable[[Published], onnx.ModelProto]] = {
     "minilm": _text_encoder,
     "bert": _text_encoder,
@@ -198,6 +222,9 @@ _EXPORTERS: dict[str, Callable[[Published], onnx.ModelProto]] = {
     "rtdetr": _rtdetr,
     "maskrcnn": _maskrcnn,
     "cspdarknet53": _cspdarknet,
+    "convnext": _convnext,
+    "wav2vec2_features": _wav2vec2_features,
+    "unet3d": _unet3d,
     "minilm-float16": partial(_text_encoder, dtype=torch.float16),
 }
 

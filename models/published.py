@@ -51,6 +51,10 @@ def _speech(batch: int, length: int) -> Feed:
     return [features, _tokens((batch, length), 50000)]
 
 
+def _noise(*shape: int) -> Feed:
+    return [np.random.default_rng(1).standard_normal(shape, dtype=np.float32)]
+
+
 def _continuation(batch: int, length: int, past: int) -> Feed:
     random = np.random.default_rng(1)
     cache = [random.normal(0, 0.5, (batch, 12, past, 64)).astype(np.float32) for _ in range(2 * GPT_LAYERS)]
@@ -120,6 +124,11 @@ PUBLISHED = {
         Published(
             "cspdarknet53", SEEDED, _photos, ((1, 416, 416), (2, 160, 224)), exporter="torchscript", opset=17
         ),
+        Published("convnext", SEEDED, _photos, ((1, 224, 224),), exporter="torchscript", opset=17),
+        Published(
+            "wav2vec2_features", SEEDED, _noise, ((1, 32000), (2, 4321)), exporter="torchscript", opset=17
+        ),
+        Published("unet3d", SEEDED, _noise, ((1, 1, 32, 64, 64),), exporter="torchscript", opset=17),
         Published("minilm-float16", _MINILM_IN_PYTORCH, sentences, ((1, 128), (3, 41)), tolerance=1e-2),
     )
 }
