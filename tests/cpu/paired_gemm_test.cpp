@@ -114,6 +114,7 @@ TEST_F(PairedGemm, KeepsEachRowsPrecision) {
       {every(20, 1e4, false), every(20, 1e-4, true)},
       {every(7, 1e30, false), every(7, 0, true)},
       {[](double x, int64_t, int64_t) { return std::max(x - 1.5, 0.0); }, every(40, 30, true)},
+      {[](double x, int64_t, int64_t) { return std::max(x - 2, 0.0); }, unchanged},
       {[](double x, int64_t, int64_t) { return x + 3; }, unchanged},
   };
   on_each_instruction_set([&] {

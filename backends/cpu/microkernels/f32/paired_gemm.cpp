@@ -28,7 +28,7 @@ constexpr size_t kTermsPerPair = 4;
 struct alignas(kLineBytes) TileHeader {
   float corrections[kRows];  ///< The negated sums of a0 * a1.
   float magnitudes[kRows];
-  uint32_t irregular_rows;  ///< A bit for each. They are packed as zeros.
+  bool is_regular;  ///< Whether the identity suits all rows. If not, the rest is unset.
 };
 
 constexpr size_t tile_floats(size_t chunks) {
@@ -48,7 +48,6 @@ HWY_FLATTEN void pack_tile(const gemm::MatrixA& a, size_t top, const float* weig
   auto& header = *reinterpret_cast<TileHeader*>(packed);
   float* const elements = packed + tile_floats(0);
   const size_t chunks = a.columns.size();
-  header.irregular_rows = 0;
   for (size_t first = 0; first < kRows; first += 4) {
     // Rows past the end repeat the last.
     const auto row = [&](size_t i) { return a.data + a.rows[std::min(top + first + i, a.rows.size() - 1)]; };
@@ -93,26 +92,24 @@ HWY_FLATTEN void pack_tile(const gemm::MatrixA& a, size_t top, const float* weig
     const auto square = by_row(squares, true);
     const auto is_regular = hn::And(hn::Ge(hn::Mul(size, size), hn::Mul(square, all(paired::kFewestTerms))),
                                     hn::And(hn::Gt(square, all(0x1p-80F)), hn::Lt(square, all(0x1p80F))));
+    header.is_regular = hn::AllTrue(kQuad, hn::Or(is_regular, hn::Eq(size, all(0))));
+    if (!header.is_regular) return;
     const auto magnitude =
         nearest_power_of_two(hn::Sqrt(hn::Div(square, all(static_cast<float>(chunks * kChunk)))));
     const auto reciprocal = hn::Div(all(1), magnitude);
     const auto correction = hn::Mul(hn::Mul(by_row(pairs, false), reciprocal), hn::Neg(reciprocal));
     hn::Store(hn::IfThenElseZero(is_regular, correction), kQuad, header.corrections + first);
     hn::Store(hn::IfThenElseZero(is_regular, magnitude), kQuad, header.magnitudes + first);
-    header.irregular_rows |= hn::BitsFromMask(kQuad, hn::Not(hn::Or(is_regular, hn::Eq(size, all(0)))))
-                             << first;
 
     HWY_ALIGN float factors[4];
     hn::Store(hn::IfThenElseZero(is_regular, reciprocal), kQuad, factors);
     unrolled<4>([&](size_t i) HWY_ATTR {
       const auto factor = hn::Set(kTag, factors[i]);
       float* x = elements + (first + i) * kChunk;
-      const bool is_zero = factors[i] == 0;
       HWY_UNROLL(4)
       for (size_t chunk = 0; chunk < chunks; ++chunk, x += kRows * kChunk) {
         for (size_t k = 0; k < kChunk; k += kStep)
-          hn::Store(HWY_UNLIKELY(is_zero) ? hn::Zero(kTag) : hn::Mul(hn::Load(kTag, x + k), factor), kTag,
-                    x + k);
+          hn::Store(hn::Mul(hn::Load(kTag, x + k), factor), kTag, x + k);
       }
     });
   }
@@ -190,28 +187,26 @@ HWY_INLINE void add_terms(Register (&sums)[kSums], const float* a, const Registe
   });
 }
 
-/// The plain product of one row, from the operands as they are.
-HWY_INLINE void add_irregular_row(const Block& block, size_t row, Register* sums) {
-  const float* a = block.a.data + block.a.rows[row];
+/// A tile's plain products, from the operands as they are. Sparse activations have many such tiles.
+HWY_FLATTEN HWY_NOINLINE void multiply_irregular(const Block& block, size_t top, Register* products) {
+  const float* rows[kRows];
+  unrolled<kRows>(
+      [&](size_t i) { rows[i] = block.a.data + block.a.rows[std::min(top + i, block.a.rows.size() - 1)]; });
   const size_t step = block.b.vectors * kLanes;
-  for (size_t v = 0; v < block.b.vectors; ++v) {
-    Register parts[kChunk] = {};
-    const float* b = block.b.data + v * kLanes;
-    for (const uint32_t column : block.a.columns) {
-      unrolled<kChunk>([&](size_t k) HWY_ATTR {
-        parts[k] = accumulate(parts[k], bare(splat(a[column + k])), bare(hn::Load(kFloats, b + k * step)));
+  const float* b = block.b.data;
+  Register sums[kSums] = {};
+  for (const uint32_t column : block.a.columns) {
+    unrolled<kChunk>([&](size_t k) HWY_ATTR {
+      const Register weights[] = {bare(hn::Load(kFloats, b)), bare(hn::Load(kFloats, b + step - kLanes))};
+      unrolled<kRows>([&](size_t row) HWY_ATTR {
+        const Register factor = bare(splat(rows[row][column + k]));
+        unrolled<2>([&](size_t v)
+                        HWY_ATTR { sums[2 * row + v] = accumulate(sums[2 * row + v], factor, weights[v]); });
       });
-      b += kChunk * step;
-    }
-    unrolled<kChunk>([&](size_t k) HWY_ATTR { sums[v] += parts[k]; });
+      b += step;
+    });
   }
-}
-
-HWY_FLATTEN HWY_NOINLINE void add_irregular_rows(const Block& block, size_t top, uint32_t which,
-                                                 Register* sums) {
-  for (size_t row = 0; row < std::min(kRows, block.a.rows.size() - top); ++row) {
-    if ((which >> row & 1) != 0) add_irregular_row(block, top + row, sums + 2 * row);
-  }
+  unrolled<kSums>([&](size_t i) HWY_ATTR { products[i] = sums[i]; });
 }
 
 /// Calls finish(sums, top) with each tile's results.
@@ -221,7 +216,7 @@ HWY_FLATTEN HWY_NOINLINE void multiply_tiles(const Block& block, const PackedB& 
   // Copies, as the store of a vector may alias anything.
   const size_t chunks = block.a.columns.size();
   const size_t rows = block.a.rows.size();
-  const auto [start, row_step, vector_step] = block.start;
+  const paired::Start start = block.start;
   const size_t bytes = chunks * kChunk * block.b.vectors * sizeof(Vector);
   const size_t share = 2 * kLineBytes * hwy::DivCeil(bytes / (2 * kLineBytes), hwy::DivCeil(rows, kRows));
   uintptr_t ahead = reinterpret_cast<uintptr_t>(block.next_b) + first_tile * share;
@@ -232,27 +227,29 @@ HWY_FLATTEN HWY_NOINLINE void multiply_tiles(const Block& block, const PackedB& 
       prefetch(ahead);
       prefetch(ahead + kLineBytes);
     }
+    const auto earlier = [&](size_t i) HWY_ATTR {
+      return hn::LoadU(kFloats, start.data + (top + i / 2) * start.row_step + i % 2 * start.vector_step);
+    };
+    const float* end = a + tile_floats(chunks);
     Register sums[kSums];
-    unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = header.corrections[i / 2] - b.corrections[i % 2]; });
-    a += tile_floats(0);
-    const float* end = a + chunks * kRows * kChunk;
-    const Register* weights = b.weights;
-    do {
-      add_terms(sums, a, weights);
-      add_terms(sums, a + kTermsPerPair, weights + 2 * kTermsPerPair);
-      weights += 2 * kChunk;
-    } while ((a += kRows * kChunk) != end);
-
-    const float* earlier = start + top * row_step;
-    unrolled<kSums>([&](size_t i) HWY_ATTR {
-      sums[i] = bare(hn::MulAdd(Vector{sums[i] * b.magnitudes[i % 2]}, splat(header.magnitudes[i / 2]),
-                                hn::LoadU(kFloats, earlier + i / 2 * row_step + i % 2 * vector_step)));
-    });
-    if (HWY_UNLIKELY(header.irregular_rows != 0)) {
-      Register spilled[kSums];
-      unrolled<kSums>([&](size_t i) HWY_ATTR { spilled[i] = sums[i]; });
-      add_irregular_rows(block, top, header.irregular_rows, spilled);
-      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = spilled[i]; });
+    if (HWY_LIKELY(header.is_regular)) {
+      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = header.corrections[i / 2] - b.corrections[i % 2]; });
+      a += tile_floats(0);
+      const Register* weights = b.weights;
+      do {
+        add_terms(sums, a, weights);
+        add_terms(sums, a + kTermsPerPair, weights + 2 * kTermsPerPair);
+        weights += 2 * kChunk;
+      } while ((a += kRows * kChunk) != end);
+      unrolled<kSums>([&](size_t i) HWY_ATTR {
+        sums[i] = bare(
+            hn::MulAdd(Vector{sums[i] * b.magnitudes[i % 2]}, splat(header.magnitudes[i / 2]), earlier(i)));
+      });
+    } else {
+      Register products[kSums];
+      multiply_irregular(block, top, products);
+      unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = products[i] + bare(earlier(i)); });
+      a = end;
     }
     finish(sums, top);
   }

@@ -17,8 +17,8 @@ namespace graphopt::cpu::paired {
 /// Of the register tile, and so of the widest panel.
 inline constexpr size_t kVectors = 2;
 
-/// A wild input would drown the results that ignore it. So a row of a block whose size comes from fewer
-/// elements than this is multiplied plainly, and no column of B may ignore as many.
+/// A wild input would drown the results that ignore it. So a tile is multiplied plainly if the size of a
+/// row's block comes from fewer elements than this, and no column of B may ignore as many.
 inline constexpr size_t kFewestTerms = 4;
 
 struct Tile {
@@ -49,7 +49,7 @@ struct Start {
 };
 
 struct Block {
-  gemm::MatrixA a;  ///< For the rows that the identity does not suit.
+  gemm::MatrixA a;  ///< For the tiles that the identity does not suit.
   const float* packed_a;
   Scales of_depth;
   gemm::PanelB b;  ///< From the block's first row on.
