@@ -147,7 +147,52 @@ TEST_F(Algorithms, WinogradWithEveryTileKernelAndStride) {
   EXPECT_GE(checks_with_free_sizes, 20);
 }
 
+TEST_F(Algorithms, WinogradAlongOneAxis) {
+  on_each_instruction_set([&] {
+    for (int64_t side = 2; side <= 6; ++side) {
+      for (const auto& [kernel, stride, taps] : {std::array{2, 1, 2},
+                                                 {3, 1, 3},
+                                                 {5, 1, 5},
+                                                 {7, 1, 4},
+                                                 {11, 1, 4},
+                                                 {3, 2, 2},
+                                                 {10, 5, 2},
+                                                 {11, 2, 3}}) {
+        const int64_t dilation = stride == 1 ? one_of({1, 1, 2, 5}) : 1;
+        Window window{{kernel}, {stride}, {dilation}};
+        if (chance(2)) {
+          const int64_t other = between(0, 1);
+          window.kernel.insert(window.kernel.begin() + other, 1);
+          window.strides.insert(window.strides.begin() + other, between(1, 2));
+          window.dilations.insert(window.dilations.begin() + other, between(1, 2));
+        }
+        const int64_t points = side + taps - 1;
+        const std::string source = convolution(any_channels(), window);
+        EXPECT_EQ(check(*kWinograds[side - 2], source) > 0, points >= 4 && points <= 8)
+            << side << ": " << source;
+      }
+    }
+  });
+}
+
+TEST_F(Algorithms, WinogradWithDilationsAndLongKernels) {
+  on_each_instruction_set([&] {
+    for (int i = 0; i < 12; ++i) {
+      const int64_t kernel = one_of({3, 3, 5, 6, 7, 9});
+      check_offered(
+          *kWinograds[between(0, 2)],
+          convolution(any_channels(), {{kernel, kernel}, {1, 1}, list_of(2, 1, kernel == 3 ? 6 : 2)}));
+    }
+  });
+}
+
 TEST_F(Algorithms, WinogradOverManyBlocksAndStrips) {
+  for (const char* window : {"pads=[3,3]", "dilations=[3]", "dilations=[40]", "strides=[2]"})
+    check_offered(cpu::kWinograd5x5,
+                  text("input %x: float32[2,8,701] %y = Conv(%x, float32[9,8,7]{{...}}) {{{}}}", window));
+  check_offered(
+      cpu::kWinograd3x3,
+      "input %x: float32[2,4,45,41] %y = Conv(%x, float32[5,4,3,3]{...}) {pads=[4,4,4,4], dilations=[4,3]}");
   check_offered(cpu::kWinograd4x4,
                 "input %x: float32[2,4,45,41] %y = Conv(%x, float32[5,4,3,3]{...}) {pads=[1,1,1,1]}");
   check_offered(cpu::kWinograd3x3,
@@ -223,8 +268,9 @@ TEST_F(Algorithms, MakeNoOfferForWhatTheyCannotDo) {
     for (const cpu::KernelDef* algorithm : {&cpu::kImplicitGemm, &cpu::kWinograd4x4, &cpu::kFftConv})
       EXPECT_EQ(layouts(*algorithm, rest), 0) << rest;
   }
-  for (const char* rest : {"float32[4,4,3,3]{...}) {strides=[1,2]}",
-                           "float32[4,4,3,3]{...}) {dilations=[2,1]}", "float32[4,4,3,2]{...})"})
+  for (const char* rest :
+       {"float32[4,4,3,3]{...}) {strides=[1,2]}", "float32[4,4,3,3]{...}) {dilations=[2,2], strides=[2,2]}",
+        "float32[4,4,3,2]{...})"})
     EXPECT_EQ(layouts(cpu::kWinograd4x4, rest), 0) << rest;
   EXPECT_EQ(layouts(cpu::kDepthwise, "float32[8,1,3,3]{...}) {group=4}"), 0);
   EXPECT_EQ(layouts(cpu::kFftConv, "float32[4,4,1,1]{...})"), 0);

@@ -40,6 +40,8 @@ TEST_F(Outliers, StayWithinTheirWindows) {
           %y = Conv(%x, float32[8,5,3,3]{...}, float32[8]{...}) {pads=[1,1,1,1]} -> Add(_, %s) -> Relu(_))");
       expect_contained(algorithm,
                        "input %x: float32[1,3,15,15] %y = Conv(%x, float32[8,3,5,5]{...}) {strides=[2,2]}");
+      expect_contained(algorithm,
+                       "input %x: float32[1,8,60] %y = Conv(%x, float32[8,8,7]{...}) {dilations=[2]}");
       // The residual's memory takes the result.
       expect_contained(algorithm, R"(input %x: float32[1,8,9,9]  %r = Conv(%x, float32[8,8,1,1]{...})
           %c = Conv(%x, float32[8,8,3,3]{...}) {pads=[1,1,1,1]} -> Add(_, %r)

@@ -15,6 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
+using winograd::Axis;
 using winograd::kFewestPoints;
 using winograd::kMostPoints;
 using winograd::kMostTaps;
@@ -161,56 +162,169 @@ HWY_FLATTEN void transform_output(const float* sums, size_t point_step, Register
       [&](size_t y, size_t x, Register value) HWY_ATTR { results[y * kSide + x] = value + bias; });
 }
 
+/// The first result of one tile after the other, along an axis.
+class TileWalk {
+ public:
+  TileWalk(const Axis& axis, size_t results, size_t tile)
+      : dilation_(axis.dilation),
+        leap_((axis.side - 1) * axis.dilation),
+        results_(results),
+        within_(tile % dilation_),
+        first_((tile - within_) * axis.side + within_) {}
+
+  size_t first() const { return first_; }
+
+  /// False if it starts over.
+  bool advance() {
+    ++first_;
+    if (++within_ == dilation_) {
+      within_ = 0;
+      first_ += leap_;
+    }
+    if (first_ < results_) return true;
+    first_ = within_ = 0;
+    return false;
+  }
+
+ private:
+  size_t dilation_;
+  size_t leap_;
+  size_t results_;
+  size_t within_;  // The tiles that interleave.
+  size_t first_;
+};
+
 /// Calls visit(the tile's data, its image, its first row, its first column).
 template <class Visit>
-HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed& tiles, const Visit& visit) {
+HWY_INLINE void for_each_tile(const Tiling& tiling, const Transformed tiles, const Visit& visit) {
   const size_t within = tiles.first_tile % tiling.tiles_per_image();
   size_t image = tiles.first_tile / tiling.tiles_per_image();
-  size_t top = within / tiling.tiles_across() * tiling.side;
-  size_t left = within % tiling.tiles_across() * tiling.side;
+  TileWalk top(tiling.down, tiling.output.height, within / tiling.tiles_across());
+  TileWalk left(tiling.across, tiling.output.width, within % tiling.tiles_across());
   for (size_t i = 0; i < tiles.tiles; ++i) {
-    visit(tiles.data + i * kLanes, image, top, left);
-    left += tiling.side;
-    if (left < tiling.sliding.output.width) continue;
-    left = 0;
-    top += tiling.side;
-    if (top < tiling.sliding.output.height) continue;
-    top = 0;
-    ++image;
+    visit(tiles.data + i * kLanes, image, top.first(), left.first());
+    if (!left.advance() && !top.advance()) ++image;
   }
+}
+
+/// Where a phase's pixels begin, from the start of a window.
+struct PhaseOffset {
+  PhaseOffset(const Tiling& tiling, size_t phase)
+      : down(
+            static_cast<int64_t>(tiling.down.first_tap(phase / tiling.across.phases) * tiling.down.dilation)),
+        across(static_cast<int64_t>(tiling.across.first_tap(phase % tiling.across.phases) *
+                                    tiling.across.dilation)) {}
+
+  int64_t down;
+  int64_t across;
+};
+
+/// How many of a tile's results exist.
+HWY_INLINE size_t results_from(size_t first, const Axis& axis, size_t results) {
+  const size_t left = results - first;
+  return left > (axis.side - 1) * axis.dilation ? axis.side : hwy::DivCeil(left, axis.dilation);
+}
+
+// A line is little work, so these two hold the loop over the tiles.
+
+template <size_t kSpan>
+HWY_FLATTEN void transform_input_lines(const Tiling tiling, const float* input, size_t channel, size_t phase,
+                                       const Transformed points) {
+  const Images& in = tiling.input;
+  const size_t stored = Lanes::of(in, channel, kLanes).stored;
+  const size_t image_floats = in.image_floats();
+  const size_t down = tiling.down.kernel > 1 ? tiling.down.step() : 0;
+  const size_t across = tiling.across.kernel > 1 ? tiling.across.step() : 0;
+  const size_t step = (down * in.width + across) * in.block;
+  const PhaseOffset offset(tiling, phase);
+  input += in.offset(0, channel);
+  for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
+    // A place before the image wraps around to one behind it.
+    const auto top = static_cast<size_t>(tiling.down.start(row) + offset.down);
+    const auto left = static_cast<size_t>(tiling.across.start(column) + offset.across);
+    const size_t first = image * image_floats + (top * in.width + left) * in.block;
+    const auto exists = [&](size_t i) { return top + i * down < in.height && left + i * across < in.width; };
+    const auto write = [&](size_t i, Register value)
+                           HWY_ATTR { hn::Store(Vector{value}, kFloats, data + i * points.point_step); };
+    if (HWY_LIKELY(stored == kLanes && exists(0) && exists(kSpan - 1))) {
+      Transform<kSpan>::input(
+          [&](size_t i) HWY_ATTR { return bare(hn::LoadU(kFloats, input + first + i * step)); }, write);
+    } else {
+      Transform<kSpan>::input(
+          [&](size_t i)
+              HWY_ATTR { return exists(i) ? bare(load(input + (first + i * step), stored)) : Register{}; },
+          write);
+    }
+  });
+}
+
+template <size_t kSpan, size_t kSide>
+HWY_FLATTEN void transform_output_lines(const Tiling tiling, const Transformed sums, size_t filter,
+                                        const float* bias, const Epilogue& epilogue) {
+  constexpr size_t kMostLines = 16;
+  const Images& out = tiling.output;
+  const bool is_across = tiling.across.kernel > 1;
+  const Axis& axis = tiling.along();
+  const Lanes lanes = Lanes::of(out, filter, kLanes);
+  const size_t plane = out.offset(0, filter);
+  const size_t image_floats = out.image_floats();
+  const Register start = bare(hn::LoadU(kFloats, bias));
+
+  // Lines of one length at equal distances share a call of the epilogue.
+  Register results[kMostLines * kSide];
+  TileOffsets lines{.pixel_step = axis.dilation * (is_across ? out.block : out.row_floats())};
+  for_each_tile(tiling, sums, [&](const float* data, size_t image, size_t top, size_t left) HWY_ATTR {
+    const size_t offset = plane + image * image_floats + (top * out.width + left) * out.block;
+    const size_t length = results_from(is_across ? left : top, axis, is_across ? out.width : out.height);
+    if (lines.rows == 1) lines.row_step = offset - lines.offset;
+    if (lines.rows == kMostLines || length != lines.length ||
+        offset != lines.offset + lines.rows * lines.row_step) {
+      if (lines.rows > 0) apply_epilogue(results, kSide, epilogue, lines, lanes);
+      lines = {offset, 0, length, 0, lines.pixel_step};
+    }
+    Register* line = results + kSide * lines.rows++;
+    Transform<kSpan>::template output<kSide>(
+        [&](size_t i) HWY_ATTR { return bare(hn::Load(kFloats, data + i * sums.point_step)); },
+        [&](size_t i, Register value) HWY_ATTR { line[i] = value + start; });
+  });
+  apply_epilogue(results, kSide, epilogue, lines, lanes);
 }
 
 void transform_all_inputs(const Tiling& tiling, const float* input, size_t channel, size_t phase,
                           const Transformed& points) {
+  const size_t span = tiling.along().span();
+  if (tiling.is_line()) {
+    return with_constant<kFewestPoints, kMostPoints>(
+        span, [&](auto count) { transform_input_lines<count>(tiling, input, channel, phase, points); });
+  }
   decltype(&transform_input<kFewestPoints>) transform = nullptr;
   decltype(&transform_edge<kFewestPoints>) edge = nullptr;
-  with_constant<kFewestPoints, kMostPoints>(tiling.span(), [&](auto span) {
-    transform = transform_input<span>;
-    edge = transform_edge<span>;
+  with_constant<kFewestPoints, kMostPoints>(span, [&](auto count) {
+    transform = transform_input<count>;
+    edge = transform_edge<count>;
   });
 
-  const Images in = tiling.sliding.input;
-  const size_t stride = tiling.stride();
-  const size_t span = tiling.span();
+  const Images in = tiling.input;
+  const size_t down = tiling.down.step();
+  const size_t across = tiling.across.step();
   const size_t stored = Lanes::of(in, channel, kLanes).stored;
   const size_t image_floats = in.image_floats();
-  const size_t row_step = stride * in.row_floats();
-  const size_t pixel_step = stride * in.block;
-  const auto phase_down = static_cast<int64_t>(phase / stride);
-  const auto phase_across = static_cast<int64_t>(phase % stride);
+  const size_t row_step = down * in.row_floats();
+  const size_t pixel_step = across * in.block;
+  const PhaseOffset offset(tiling, phase);
   input += in.offset(0, channel);
   for_each_tile(tiling, points, [&](float* data, size_t image, size_t row, size_t column) HWY_ATTR {
-    const int64_t top = tiling.sliding.down.start(row) + phase_down;
-    const int64_t left = tiling.sliding.across.start(column) + phase_across;
-    const Within rows(top, stride, span, in.height);
-    const Within columns(left, stride, span, in.width);
+    const int64_t top = tiling.down.start(row) + offset.down;
+    const int64_t left = tiling.across.start(column) + offset.across;
+    const Within rows(top, down, span, in.height);
+    const Within columns(left, across, span, in.width);
     const size_t height = rows.end - rows.begin;
     const size_t width = columns.end - columns.begin;
     if (height == 0 || width == 0)
       return edge(input, 0, 0, rows, Within(0, 1, span, 0), data, points.point_step);
 
     const float* pixels = input + image * image_floats +
-                          ((top + rows.begin * stride) * in.width + left + columns.begin * stride) * in.block;
+                          ((top + rows.begin * down) * in.width + left + columns.begin * across) * in.block;
     if (stored < kLanes) {
       HWY_ALIGN float whole[kMostPoints * kMostPoints * kLanes];
       for (size_t y = 0; y < height; ++y) {
@@ -228,31 +342,37 @@ void transform_all_inputs(const Tiling& tiling, const float* input, size_t chann
 
 void transform_all_outputs(const Tiling& tiling, const Transformed& sums, size_t filter, const float* bias,
                            const Epilogue& epilogue) {
+  const size_t side = tiling.along().side;
   decltype(&transform_output<kFewestPoints, 2>) transform = nullptr;
-  with_constant<winograd::kSmallestTile, winograd::kLargestTile>(tiling.side, [&](auto side) {
-    constexpr size_t kSide = decltype(side)::value;
+  decltype(&transform_output_lines<kFewestPoints, 2>) lines = nullptr;
+  with_constant<winograd::kSmallestTile, winograd::kLargestTile>(side, [&](auto count) {
+    constexpr size_t kSide = decltype(count)::value;
     with_constant<std::max(kFewestPoints, kSide + 1), std::min(kMostPoints, kSide + kMostTaps - 1)>(
-        tiling.span(), [&](auto span) { transform = transform_output<span, kSide>; });
+        tiling.along().span(), [&](auto span) {
+          transform = transform_output<span, kSide>;
+          lines = transform_output_lines<span, kSide>;
+        });
   });
+  if (tiling.is_line()) return lines(tiling, sums, filter, bias, epilogue);
 
-  const Images out = tiling.sliding.output;
-  const size_t side = tiling.side;
+  const Images out = tiling.output;
   const Lanes lanes = Lanes::of(out, filter, kLanes);
   const size_t plane = out.offset(0, filter);
   const size_t image_floats = out.image_floats();
   for_each_tile(tiling, sums, [&](const float* data, size_t image, size_t top, size_t left) HWY_ATTR {
     Register results[winograd::kLargestTile * winograd::kLargestTile];
     transform(data, sums.point_step, bare(hn::LoadU(kFloats, bias)), results);
-    apply_epilogue(
-        results, side, epilogue,
-        {plane + image * image_floats + (top * out.width + left) * out.block,
-         std::min(side, out.height - top), std::min(side, out.width - left), out.row_floats(), out.block},
-        lanes);
+    apply_epilogue(results, side, epilogue,
+                   {plane + image * image_floats + (top * out.width + left) * out.block,
+                    results_from(top, tiling.down, out.height), results_from(left, tiling.across, out.width),
+                    tiling.down.dilation * out.row_floats(), tiling.across.dilation * out.block},
+                   lanes);
   });
 }
 
 template <size_t kSpan, size_t kTaps>
-HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, float* const* points, size_t offset) {
+HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, bool is_line, float* const* points,
+                                  size_t offset) {
   static constexpr auto kFactors = [] {
     std::array<std::array<float, kTaps>, kSpan> factors{};
     for (size_t i = 0; i < kSpan * kTaps; ++i)
@@ -267,15 +387,16 @@ HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, float* const
     return sum;
   };
   for (size_t filter = 0; filter < taps.filters; filter += kLanes) {
-    for (size_t y = 0; y < kSpan; ++y) {
+    const auto tap_at = [&](size_t tap)
+                            HWY_ATTR { return hn::LoadU(kFloats, taps.data + tap * taps.filters + filter); };
+    for (size_t y = 0; y < (is_line ? 1 : kSpan); ++y) {
       Vector row[kTaps];
       unrolled<kTaps>([&](size_t x) HWY_ATTR {
-        row[x] = at_point(y, [&](size_t tap) HWY_ATTR {
-          return hn::LoadU(kFloats, taps.data + (tap * kTaps + x) * taps.filters + filter);
-        });
+        row[x] =
+            is_line ? tap_at(x) : at_point(y, [&](size_t tap) HWY_ATTR { return tap_at(tap * kTaps + x); });
       });
       for (size_t x = 0; x < kSpan; ++x) {
-        if (float* point = points[point_number(kSpan, y, x)])
+        if (float* point = points[is_line ? x : point_number(kSpan, y, x)])
           hn::Store(at_point(x, [&](size_t tap) HWY_ATTR { return row[tap]; }), kFloats,
                     point + offset + filter);
       }
@@ -285,10 +406,11 @@ HWY_FLATTEN void transform_filter(const winograd::FilterTaps& taps, float* const
 
 void transform_any_filters(const Tiling& tiling, const winograd::FilterTaps& taps, float* const* points,
                            size_t offset) {
-  with_constant<2, kMostTaps>(tiling.taps(), [&](auto count) {
+  with_constant<2, kMostTaps>(tiling.along().taps, [&](auto count) {
     constexpr size_t kTaps = decltype(count)::value;
-    with_constant<std::max(kFewestPoints, kTaps + 1), kMostPoints>(
-        tiling.span(), [&](auto span) { transform_filter<span, kTaps>(taps, points, offset); });
+    with_constant<std::max(kFewestPoints, kTaps + 1), kMostPoints>(tiling.along().span(), [&](auto span) {
+      transform_filter<span, kTaps>(taps, tiling.is_line(), points, offset);
+    });
   });
 }
 

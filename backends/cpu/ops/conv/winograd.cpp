@@ -13,12 +13,13 @@ namespace {
 using winograd::Tiling;
 
 bool has_transforms(const Tiling& tiling) {
-  constexpr size_t kLongestStride = 4;
-  const auto& [input, output, down, across] = tiling.sliding;
-  return down.kernel == across.kernel && down.stride == across.stride && down.stride <= kLongestStride &&
-         down.dilation == 1 && across.dilation == 1 && tiling.taps() >= 2 &&
-         tiling.taps() <= winograd::kMostTaps && tiling.span() >= winograd::kFewestPoints &&
-         tiling.span() <= winograd::kMostPoints;
+  constexpr size_t kMostPhases = 16;
+  const auto& [input, output, down, across] = tiling;
+  const auto suits = [](const winograd::Axis& axis) { return axis.stride == 1 || axis.dilation == 1; };
+  const winograd::Axis& axis = tiling.along();
+  return (tiling.is_line() || (down.kernel == across.kernel && down.stride == across.stride)) &&
+         suits(down) && suits(across) && tiling.phases() <= kMostPhases && axis.taps >= 2 &&
+         axis.span() >= winograd::kFewestPoints && axis.span() <= winograd::kMostPoints;
 }
 
 /// The relative error grows with the root of the number of terms. It is held to half of a layer's bound.
@@ -27,7 +28,8 @@ bool is_precise_enough(const Convolution& convolution, const Tiling& tiling) {
   constexpr size_t kTermsOfTransforms = 16;
   constexpr double kBound = 1e-5;
   const double terms = product_of(convolution.group_channels() * tiling.phases() + kTermsOfTransforms);
-  return winograd::points_of(tiling.span()).error_growth * kErrorOfOneTerm * std::sqrt(terms) <= kBound;
+  const double growth = winograd::points_of(tiling.along().span()).error_growth;
+  return (tiling.is_line() ? std::sqrt(growth) : growth) * kErrorOfOneTerm * std::sqrt(terms) <= kBound;
 }
 
 /// Each algorithm has weights of its own, and each class of sizes chooses anew. So a node with free sizes has
@@ -39,12 +41,14 @@ double bias_for_free_sizes(const Convolution& convolution, const Tiling& tiling)
   constexpr size_t kSideOfWideLayers = 4;
   constexpr size_t kFewestChannels = 16;  // With fewer, the transforms outweigh the GEMMs.
   const bool is_narrow = convolution.group_channels() * convolution.output.channels < kNarrowLayer;
-  const size_t usual_side = std::min(is_narrow ? winograd::kLargestTile : kSideOfWideLayers,
-                                     winograd::kMostPoints + 1 - tiling.taps());
+  const winograd::Axis& axis = tiling.along();
+  const size_t usual_side =
+      std::min(is_narrow || tiling.is_line() ? winograd::kLargestTile : kSideOfWideLayers,
+               winograd::kMostPoints + 1 - axis.taps);
   const bool usually_gains =
-      tiling.stride() == 1 && tiling.taps() >= 3 &&
+      !tiling.is_line() && tiling.phases() == 1 && axis.taps >= 3 &&
       std::min(convolution.group_channels(), convolution.group_filters()) >= kFewestChannels;
-  return (tiling.side == usual_side ? 1 : kMargin) / (usually_gains ? kMargin : 1);
+  return (axis.side == usual_side ? 1 : kMargin) / (usually_gains ? kMargin : 1);
 }
 
 template <size_t kSide>
@@ -54,8 +58,13 @@ std::optional<LayoutOffer> offer_winograd(const Node& node, Layout region, const
   const Tiling tiling{*problem, kSide};
   if (!has_transforms(tiling) || !is_precise_enough(*problem, tiling)) return std::nullopt;
   const winograd::Products products(*problem, kSide);
-  const winograd::Blocks blocks(products, problem->window->expected_tiles(kSide, kSide), context.block_scale,
-                                context.workers.threads());
+  // The tiles of a dilated layer interleave, and so fill a larger one.
+  const auto& [input, output, down, across] = tiling;
+  const size_t tiles = node.is_static() ? tiling.tiles()
+                                        : down.dilation * across.dilation *
+                                              problem->window->expected_tiles(down.side * down.dilation,
+                                                                              across.side * across.dilation);
+  const winograd::Blocks blocks(products, tiles, context.block_scale, context.workers.threads());
   Work other = problem->common_work(*problem);
   other.fma_cycles += problem->memory_price(products.weight_floats);
   const double bias = node.is_static() ? 1 : bias_for_free_sizes(*problem, tiling);

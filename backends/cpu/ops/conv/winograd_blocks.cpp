@@ -9,11 +9,11 @@
 
 namespace graphopt::cpu::winograd {
 
-Products::Products(const Convolution& convolution, size_t side)
-    : strips(cut_into_strips(convolution)), lanes(processor().lanes) {
+Products::Products(const Convolution& convolution, size_t side) : lanes(processor().lanes) {
   const Tiling tiling{convolution, side};
   kinds = kinds_of_points(tiling);
-  span = tiling.span();
+  strips = cut_into_strips(convolution, tiling);
+  span = tiling.along().span();
   points = tiling.points();
   input_vectors = divide_up(convolution.input.channels, lanes);
   phase_vectors = tiling.phases() * input_vectors;
@@ -61,7 +61,8 @@ size_t Blocks::point_step(size_t vectors) const {
 }
 
 double Blocks::transform_fma_cycles() const {
-  return product_of(tiles_, products_.points) * (5 + 0.3 * product_of(products_.span));
+  const bool is_line = products_.points == products_.span;
+  return product_of(tiles_, products_.points) * (is_line ? 6 : 5 + 0.3 * product_of(products_.span));
 }
 
 double Blocks::gemm_fma_cycles_in(size_t blocks) const {

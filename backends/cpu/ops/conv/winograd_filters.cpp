@@ -30,15 +30,19 @@ void gather_panel(const Convolution& convolution, const float* weights, size_t f
 
 /// One phase of one channel's taps as [y][x][filter], with zeros where the phase is shorter than the longest.
 const float* phase_of(const Tiling& tiling, const float* all, size_t phase, std::span<float> taps) {
-  const size_t kernel = tiling.sliding.down.kernel;
-  const size_t stride = tiling.stride();
-  if (stride == 1) return all;
-  const size_t side = tiling.taps();
-  const size_t width = taps.size() / (side * side);
+  if (tiling.phases() == 1) return all;
+  const Axis& down = tiling.down;
+  const Axis& across = tiling.across;
+  const size_t width = taps.size() / (down.taps * across.taps);
   std::ranges::fill(taps, 0);
-  for (size_t y = 0, row = phase / stride; row < kernel; ++y, row += stride) {
-    for (size_t x = 0, column = phase % stride; column < kernel; ++x, column += stride)
-      std::copy_n(all + (row * kernel + column) * width, width, &taps[(y * side + x) * width]);
+  for (size_t y = 0; y < down.taps; ++y) {
+    const size_t row = down.first_tap(phase / across.phases) + y * down.stride;
+    for (size_t x = 0; x < across.taps; ++x) {
+      const size_t column = across.first_tap(phase % across.phases) + x * across.stride;
+      if (row < down.kernel && column < across.kernel)
+        std::copy_n(all + (row * across.kernel + column) * width, width,
+                    &taps[(y * across.taps + x) * width]);
+    }
   }
   return taps.data();
 }
@@ -48,7 +52,7 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
   const std::vector<PointKind> kinds = kinds_of_points(tiling);
   const ChannelRange channels = strip.first.channels;
   const size_t width = strip.first.vectors * processor().lanes;
-  std::vector<float> taps(tiling.taps() * tiling.taps() * width);
+  std::vector<float> taps(tiling.down.taps * tiling.across.taps * width);
   std::vector<float*> points(tiling.points());
   std::vector<float> gathered(channels.count * convolution.taps() * width);
   for (size_t panel = 0; panel < strip.panels; ++panel) {
@@ -74,22 +78,24 @@ void transform_strip(const Convolution& convolution, const Tiling& tiling, const
 }  // namespace
 
 std::vector<PointKind> kinds_of_points(const Tiling& tiling) {
-  const size_t stride = tiling.stride();
-  const size_t longest =
-      tiling.sliding.down.kernel - (tiling.taps() - 1) * stride;  // Phases, along one axis.
-  const auto phases_within = [&](size_t down, size_t across) {
+  const auto phases_at = [&](bool is_infinite_down, bool is_infinite_across) {
     std::vector<size_t> phases;
     for (size_t phase = 0; phase < tiling.phases(); ++phase) {
-      if (phase / stride < down && phase % stride < across) phases.push_back(phase);
+      if ((!is_infinite_down || tiling.down.has_all_taps(phase / tiling.across.phases)) &&
+          (!is_infinite_across || tiling.across.has_all_taps(phase % tiling.across.phases)))
+        phases.push_back(phase);
     }
     return phases;
   };
-  if (longest == stride) return {{0, tiling.points(), phases_within(stride, stride)}};
-  const size_t finite = tiling.span() - 1;
-  return {{0, finite * finite, phases_within(stride, stride)},
-          {finite * finite, finite, phases_within(stride, longest)},
-          {finite * (finite + 1), finite, phases_within(longest, stride)},
-          {finite * (finite + 2), 1, phases_within(longest, longest)}};
+  const std::vector<size_t> all = phases_at(false, false);
+  const std::vector<size_t> longest = phases_at(true, true);
+  if (longest == all) return {{0, tiling.points(), all}};
+  const size_t finite = tiling.along().span() - 1;
+  if (tiling.is_line()) return {{0, finite, all}, {finite, 1, longest}};
+  return {{0, finite * finite, all},
+          {finite * finite, finite, phases_at(false, true)},
+          {finite * (finite + 1), finite, phases_at(true, false)},
+          {finite * (finite + 2), 1, longest}};
 }
 
 size_t products_per_tile(const std::vector<PointKind>& kinds) {
@@ -98,10 +104,10 @@ size_t products_per_tile(const std::vector<PointKind>& kinds) {
   return products;
 }
 
-std::vector<Strip> cut_into_strips(const Convolution& convolution) {
+std::vector<Strip> cut_into_strips(const Convolution& convolution, const Tiling& tiling) {
   // A strip's sums take cache from the inputs, so they are kept to a fraction of those.
   constexpr size_t kMostFilters = 64;
-  const size_t depth = convolution.group_channels() * convolution.down.stride * convolution.across.stride;
+  const size_t depth = convolution.group_channels() * tiling.phases();
   const size_t most_vectors = std::min(depth / 4, kMostFilters) / processor().lanes;
   std::vector<Strip> strips;
   for (const Panel& panel : cut_into_panels(convolution)) {
@@ -123,7 +129,8 @@ Filters::Filters(const Convolution& convolution, const Tiling& tiling, const std
     starts_.push_back(starts_.back() + strip.vectors() * strip.first.channels.count * per_vector);
 
   // The transform rounds, so the original weights cannot be rebuilt.
-  const std::string key = convolution.key_for(text("winograd:{}:{}", tiling.side, tiling.stride()));
+  const std::string key =
+      convolution.key_for(text("winograd:{}:{}", tiling.along().side, tiling.along().stride));
   bytes_ = convolution.weights->prepacked(key, [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
     const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);

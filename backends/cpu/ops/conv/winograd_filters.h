@@ -27,7 +27,7 @@ struct Strip {
   size_t vectors() const { return panels * first.vectors; }
 };
 
-std::vector<Strip> cut_into_strips(const Convolution& convolution);
+std::vector<Strip> cut_into_strips(const Convolution& convolution, const Tiling& tiling);
 
 /// The multiplications that one tile of one channel needs for one filter.
 size_t products_per_tile(const std::vector<PointKind>& kinds);

@@ -18,7 +18,11 @@ using winograd::Strip;
 
 /// An input that is this many times larger than its neighbours gives their results an error of a few 1e-4 at
 /// most. A hidden layer's pixels differ about tenfold, but a photograph's by up to 255.
-float outlier_factor(const Convolution& convolution) { return convolution.group_channels() < 8 ? 256 : 128; }
+/// The error of a line is a quarter of a square's.
+float outlier_factor(const Convolution& convolution, const winograd::Tiling& tiling) {
+  if (tiling.is_line()) return 512;
+  return convolution.group_channels() < 8 ? 256 : 128;
+}
 
 /// All of a Winograd convolution that holds for any batch, height and width.
 struct WinogradLayer {
@@ -77,7 +81,7 @@ class WinogradTasks {
         tiling_{sliding, layer.side},
         blocks_(products_, tiling_.tiles(), block_scale, threads),
         check_(std::make_shared<OutlierCheck>(ConvShape{sliding, layer.convolution.groups},
-                                              outlier_factor(layer.convolution))),
+                                              outlier_factor(layer.convolution, tiling_))),
         vector_step_(blocks_.most_tiles() * products_.lanes),
         input_step_(blocks_.point_step(products_.phase_vectors)),
         sums_step_(
@@ -118,7 +122,7 @@ class WinogradTasks {
     }
     multiply(inputs, tiles.size(), number, {0, products_.points}, sums);
     const Strip& strip = products_.strips[number];
-    const Epilogue epilogue = layer_.epilogue.bind(call, tiling_.sliding.output);
+    const Epilogue epilogue = layer_.epilogue.bind(call, tiling_.output);
     for (size_t vector = 0; vector < strip.vectors(); ++vector) {
       transform_output(sums + vector * vector_step_, strip.first.first_filter + vector * products_.lanes,
                        tiles, epilogue);
@@ -156,7 +160,7 @@ class WinogradTasks {
   }
 
   void transform_all_outputs(const KernelCall& call, Share items) const {
-    const Epilogue epilogue = layer_.epilogue.bind(call, tiling_.sliding.output);
+    const Epilogue epilogue = layer_.epilogue.bind(call, tiling_.output);
     float* sums = sums_after(shared_inputs(call));
     for_each_row_part(items, tiles(), [&](size_t vector, Share part) {
       transform_output(sums + vector * vector_step_ + part.begin * products_.lanes, vector * products_.lanes,
@@ -173,7 +177,7 @@ class WinogradTasks {
 
   /// The same part of the batch's input pixels as these are of its tiles.
   Share pixels_near(Share part) const {
-    const Images& input = tiling_.sliding.input;
+    const Images& input = tiling_.input;
     const size_t pixels = input.count * input.pixels();
     const auto start_of = [&](size_t tile) {
       return tile == tiles() ? pixels : static_cast<size_t>(product_of(pixels, tile) / product_of(tiles()));
@@ -239,7 +243,8 @@ class WinogradKernel final : public target::Kernel {
         fallback_(convolution, context),
         block_scale_(context.block_scale),
         threads_(context.workers.threads()) {
-    info_ = convolution.kernel_info(text("vector:winograd_{0}x{0}", side));
+    const winograd::Tiling tiling(convolution, side);
+    info_ = convolution.kernel_info(text("vector:winograd_{}x{}", tiling.down.side, tiling.across.side));
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
