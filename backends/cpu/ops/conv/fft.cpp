@@ -367,9 +367,12 @@ std::optional<LayoutOffer> offer_fft(const Node& node, Layout region, const Kern
   const auto problem = convolution ? problem_of(*convolution) : std::nullopt;
   if (!problem) return std::nullopt;
   const size_t threads = context.workers.threads();
-  return convolution->offer(node, region,
-                            fft_cost(*problem, *convolution->window, total_depth(*problem), threads) +
-                                microseconds(convolution->common_work(*convolution), threads, threads));
+  const size_t depth = total_depth(*problem);
+  Work other = convolution->common_work(*convolution);
+  other.fma_cycles += convolution->memory_price(packed_floats(*problem, depth));
+  return convolution->offer(
+      node, region,
+      fft_cost(*problem, *convolution->window, depth, threads) + microseconds(other, threads, threads));
 }
 
 KernelPtr make_fft(const Node& node, const KernelContext& context) {
