@@ -31,6 +31,7 @@ _COLOURS = {
     "direct": "#dddddd",
     "lowering": "#56b4e9",
     "paired": "#f0e442",
+    "strassen": "#d55e00",
     "depthwise": "#cc79a7",
     "winograd": "#e69f00",
     "fft": "#009e73",

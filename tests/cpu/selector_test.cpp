@@ -35,7 +35,8 @@ TEST(KernelSelection, TakesEachAlgorithmInItsOwnRegion) {
 
 TEST(KernelSelection, TakesAForcedAlgorithmWhereverItApplies) {
   for (const std::string& name : available_algorithms()) {
-    const StepReport step = step_for(16, 6, 3, {.forced_algorithm = name}, name == "paired" ? 1 : 16);
+    const StepReport step =
+        step_for(16, 6, 3, {.forced_algorithm = name}, name == "paired" || name == "strassen" ? 1 : 16);
     EXPECT_EQ(step.algorithm, name);
     EXPECT_EQ(step.choice, "forced");
   }
@@ -44,8 +45,8 @@ TEST(KernelSelection, TakesAForcedAlgorithmWhereverItApplies) {
 }
 
 TEST(KernelSelection, AvoidsForbiddenAlgorithmsButAlwaysHasTheDirectOne) {
-  SessionOptions options{.forbidden_algorithms = {"paired"}};  // It has no depthwise form.
-  for (size_t left = available_algorithms().size() - 1; left > 1; --left) {
+  SessionOptions options{.forbidden_algorithms = {"paired", "strassen"}};  // They have no depthwise form.
+  for (size_t left = available_algorithms().size() - 2; left > 1; --left) {
     options.forbidden_algorithms.push_back(step_for(16, 12, 3, options, 16).algorithm);
     EXPECT_THAT(options.forbidden_algorithms,
                 Not(testing::Contains(step_for(16, 12, 3, options, 16).algorithm)));
@@ -56,7 +57,7 @@ TEST(KernelSelection, AvoidsForbiddenAlgorithmsButAlwaysHasTheDirectOne) {
 TEST(KernelSelection, RefusesAWrongAlgorithm) {
   EXPECT_THAT([] { step_for(4, 4, 3, {.forced_algorithm = "winograd"}); },
               fails_with(ErrorCode::InvalidArgument,
-                         "there are depthwise, direct, fft, lowering, paired, winograd_2x2"));
+                         "there are depthwise, direct, fft, lowering, paired, strassen, winograd_2x2"));
   const SessionOptions contradiction{.forced_algorithm = "direct", .forbidden_algorithms = {"direct"}};
   EXPECT_THAT([&] { step_for(4, 4, 3, contradiction); },
               fails_with(ErrorCode::InvalidArgument, "both forced and forbidden"));

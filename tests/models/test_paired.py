@@ -1,4 +1,4 @@
-"""The paired GEMM on trained weights and the activations that they really get, row by row against float64."""
+"""The paired GEMM and Strassen on trained weights and their real activations, row by row against float64."""
 
 import numpy as np
 import onnx
@@ -29,7 +29,7 @@ def test_each_row_of_each_layer(name, size):
     outputs = whole.run({info.name: x for info, x in zip(whole.inputs, model.feed(*size), strict=True)})
     recorded = {info.name: x for info, x in zip(whole.outputs, outputs, strict=True)}
 
-    errors = {"paired": [], "lowering": []}
+    errors = {"paired": [], "strassen": [], "lowering": []}
     for node in layers:
         weights = numpy_helper.to_array(matrices[node.input[1]])
         if any(attribute.name == "transB" and attribute.i for attribute in node.attribute):
@@ -43,5 +43,6 @@ def test_each_row_of_each_layer(name, size):
                 found.extend(np.linalg.norm(difference, axis=1) / np.linalg.norm(expected, axis=1))
 
     print({algorithm: (len(found), np.median(found), max(found)) for algorithm, found in errors.items()})
-    assert len(errors["paired"]) > len(errors["lowering"]) / 2
-    assert max(errors["paired"]) < 1e-5
+    for algorithm in ("paired", "strassen"):
+        assert len(errors[algorithm]) > len(errors["lowering"]) / 2
+        assert max(errors[algorithm]) < 1e-5

@@ -30,7 +30,8 @@ std::optional<GemmSplit> gemm_split_of(const Node& node, const Selector& selecto
   const size_t rank = head.output()->type().rank();
   if (parts.nodes().size() != 2 || ops::resolve_axis(split->axis, rank) != rank - 1) return std::nullopt;
   const auto best = selector.select(head, Layout::Plain);
-  if (!best || (best->kernel != &kImplicitGemm && best->kernel != &kPairedGemm)) return std::nullopt;
+  if (!best || (best->kernel != &kImplicitGemm && best->kernel != &kPairedGemm && best->kernel != &kStrassen))
+    return std::nullopt;
 
   Convolution gemm = *as_implicit_gemm(head, Layout::Plain);
   for (const ir::Value* output : node.outputs()) {
@@ -49,8 +50,9 @@ std::optional<LayoutOffer> offer_gemm_split(const Node& node, Layout region, con
 KernelPtr make_gemm_split(const Node& node, const KernelContext& context) {
   const auto [gemm, selection] = *gemm_split_of(node, *context.selector);
   const KernelContext own{context.workers, selection.block_scale};
-  KernelPtr kernel = selection.kernel == &kPairedGemm ? make_paired_gemm(gemm, node.has_free_sizes(), own)
-                                                      : make_implicit_gemm(gemm, own);
+  KernelPtr kernel = selection.kernel == &kImplicitGemm
+                         ? make_implicit_gemm(gemm, own)
+                         : make_paired_gemm(gemm, selection.kernel == &kStrassen, node.has_free_sizes(), own);
   kernel->label(selection.kernel->algorithm, selection.reason);
   return kernel;
 }
