@@ -124,6 +124,21 @@ class WindowMean final : public WindowReduction<T> {
         std::max<int64_t>(taps_before(axis, start, end) - taps_before(axis, start, begin), 1));
   }
 
+  /// Repeats one divisor along an axis. Only its ends have short windows, so a long signal takes one fill.
+  void write_row(const ops::WindowAxis& axis, Share held, T* divisors) const {
+    const T inner = *divisors;
+    const auto whole = static_cast<T>(axis.kernel);
+    std::fill_n(divisors, held.size(), inner * whole);
+    const auto shorten = [&](size_t position) {
+      const T factor = counted(axis, held.begin + position);
+      divisors[position] = inner * factor;
+      return factor != whole;
+    };
+    size_t first = 0;
+    while (first < held.size() && shorten(first)) ++first;
+    for (size_t end = held.size(); end > first && shorten(end - 1);) --end;
+  }
+
   /// Those of the band in one plane, or in several small ones. Returns how many.
   size_t write_divisors(const SeparableOp::Results& results, T* divisors) const {
     const Shape& shape = this->output();
@@ -132,10 +147,14 @@ class WindowMean final : public WindowReduction<T> {
     std::fill_n(divisors, size, T{1});
     for (size_t axis = end_axis; axis-- > results.band_axis;) {
       const Share held = axis == results.band_axis ? results.band : Share(0, shape[axis]);
-      for (size_t position = held.size(); position-- > 0;) {
-        const T factor = counted(this->geometry_[axis - this->first_axis_], held.begin + position);
-        std::transform(divisors, divisors + size, divisors + position * size,
-                       [=](T inner) { return inner * factor; });
+      const ops::WindowAxis& window = this->geometry_[axis - this->first_axis_];
+      if (size == 1) {
+        write_row(window, held, divisors);
+      } else {
+        for (size_t position = held.size(); position-- > 0;) {
+          const T factor = counted(window, held.begin + position);
+          std::transform(divisors, divisors + size, divisors + position * size, [=](T inner) { return inner * factor; });
+        }
       }
       size *= held.size();
     }
