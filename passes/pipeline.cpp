@@ -112,6 +112,8 @@ std::span<const Pass> catalogue() {
        "Makes DynamicQuantizeLinear part of the one such product that reads it"},
       {"QdqFusion", Quantize, fuse_quantized,
        "Makes Dequantize, an op and Quantize an integer op, so that tensors stay in 8 bits"},
+      {"WeightOnlyFusion", Quantize, keep_weights_narrow,
+       "Keeps the quantized weights of a floating-point product or a look-up narrow"},
 
       {"MatmulTransposeFusion", Combine, fuse_matmul_transpose,
        "Makes a Transpose a flag of the MatMul that reads it"},
@@ -123,6 +125,8 @@ std::span<const Pass> catalogue() {
        "Computes only those rows of the last layers that a Gather or Slice reads"},
       {"EmbedLayerNormFusion", Combine, fuse_embed_layer_norm,
        "Makes embedding look-ups, their sum and LayerNormalization one op"},
+      {"TiedWeightsFusion", Combine, tie_embeddings,
+       "Looks embeddings up in the equal weights of a product, so that they are stored once"},
       {"BiasDropoutFusion", Combine, fuse_bias_dropout, "Makes Add, Dropout and a residual Add one step"},
       {"SkipLayerNormFusion", Combine, fuse_skip_layer_norm,
        "Makes a residual Add and the norm after it one step"},
@@ -197,6 +201,12 @@ Task simplification() {
   return stage;
 }
 
+Task integer_fusion() {
+  Task stage = to_fixed_point(Stage::Quantize);
+  std::erase_if(stage.members, [](const Task& task) { return task.name == "WeightOnlyFusion"; });
+  return stage;
+}
+
 Task if_switched(std::string_view name, bool is_on, Task task) {
   task.condition = [=](const ir::Graph& /*graph*/, const PassSet& passes) {
     return passes.contains(name) == is_on;
@@ -247,8 +257,9 @@ const Task& optimization_pipeline() {
           required("Exactness", analyze_exactness),
       })),
       to_fixed_point(Stage::Fuse),
-      to_fixed_point(Stage::Quantize),
-      // This waits for the whole stage, as it removes the DequantizeLinear nodes that the stage matches.
+      integer_fusion(),
+      // These wait for the others, as they remove the DequantizeLinear nodes that those match.
+      run_pass("WeightOnlyFusion"),
       part_of("QdqFusion", dequantize_float_weights),
       to_fixed_point(Stage::Combine),
       to_fixed_point(Stage::Precision),

@@ -144,6 +144,33 @@ GRAPHOPT_API graphopt_error* graphopt_session_to_host(const graphopt_session* se
                                                       const graphopt_tensor* tensor, void* bytes,
                                                       size_t size);
 
+/// As graphopt::State. It may outlive its session's handle.
+typedef struct graphopt_state graphopt_state;
+
+/// An output that is the next run's input.
+typedef struct graphopt_state_link {
+  const char* output;
+  const char* input;
+} graphopt_state_link;
+
+/// With no links, each output `present*` goes to the input `past*` or `past_key_values*`.
+GRAPHOPT_API graphopt_error* graphopt_session_make_state(const graphopt_session* session,
+                                                         const graphopt_state_link* links, size_t link_count,
+                                                         graphopt_state** state);
+
+/// The result has only the outputs that the state does not take.
+GRAPHOPT_API graphopt_error* graphopt_session_run_state(const graphopt_session* session,
+                                                        const graphopt_tensor* inputs, size_t input_count,
+                                                        graphopt_state* state,
+                                                        const graphopt_run_options* options,
+                                                        graphopt_result** result);
+
+GRAPHOPT_API graphopt_error* graphopt_state_length(const graphopt_state* state, int64_t* length);
+GRAPHOPT_API graphopt_error* graphopt_state_reset(graphopt_state* state);
+GRAPHOPT_API graphopt_error* graphopt_state_truncate(graphopt_state* state, int64_t length);
+GRAPHOPT_API graphopt_error* graphopt_state_fork(const graphopt_state* state, graphopt_state** copy);
+GRAPHOPT_API void graphopt_state_free(graphopt_state* state);
+
 /// In the model's order. They last as long as the result, which may outlive its session.
 GRAPHOPT_API const graphopt_tensor* graphopt_result_outputs(const graphopt_result* result, size_t* count);
 GRAPHOPT_API void graphopt_result_free(graphopt_result* result);

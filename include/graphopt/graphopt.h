@@ -20,6 +20,7 @@
 #include <graphopt/report.h>
 #include <graphopt/selection.h>
 #include <graphopt/session.h>
+#include <graphopt/state.h>
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>
 #include <graphopt/thread_pool.h>

@@ -5,6 +5,7 @@
 #include <graphopt/metadata.h>
 #include <graphopt/options.h>
 #include <graphopt/report.h>
+#include <graphopt/state.h>
 #include <graphopt/tensor.h>
 
 #include <cstddef>
@@ -79,6 +80,13 @@ class GRAPHOPT_API Session {
   /// neither an input nor each other. An empty handle receives a new tensor.
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {}) const;
 
+  /// With no links, each output `present*` goes to the input `past*` or `past_key_values*`.
+  State make_state(const std::vector<StateLink>& links = {}) const;
+
+  /// The state gives the linked inputs and takes the linked outputs, for which the result has empty handles.
+  /// If the run fails, the state stays as it was.
+  std::vector<Tensor> run(const NamedTensors& inputs, State& state, const RunOptions& options = {}) const;
+
   /// Returns at once. These runs start and end in their order; on a GPU, two that share no memory may
   /// overlap. They write into `outputs` if those are given. Borrowed memory must last until the future is
   /// ready. Destroying the session waits for its pending runs.
@@ -101,11 +109,11 @@ class GRAPHOPT_API Session {
   Profile profile(const NamedTensors& inputs, int runs = 20) const;
 
  private:
-  struct State;
-  explicit Session(std::shared_ptr<const State> state);
-  const State& state() const;
+  struct Impl;
+  explicit Session(std::shared_ptr<const Impl> impl);
+  const Impl& impl() const;
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace graphopt

@@ -11,6 +11,7 @@ void fuse_matmul_transpose(PassRun& run);
 void fuse_siblings(PassRun& run);
 void convolve_before_upsampling(PassRun& run);
 void select_rows_early(PassRun& run);
+void tie_embeddings(PassRun& run);
 void fuse_embed_layer_norm(PassRun& run);
 void fuse_bias_dropout(PassRun& run);
 void fuse_skip_layer_norm(PassRun& run);

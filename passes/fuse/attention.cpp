@@ -1,6 +1,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "ir/fused.h"
 #include "ops/attention/attention.h"
 #include "ops/common/axes.h"
 #include "ops/elementwise/arithmetic.h"
@@ -110,6 +111,19 @@ const Value* guarded_against_nan(Match& match, const Value* value) {
   return fits ? where->input(2) : nullptr;
 }
 
+/// A trained layer keeps only the zeros of its input exact, and so does the fused op.
+bool goes_to_trained_layer(const Value* value) {
+  while (value->is_read_once() && !value->is_output()) {
+    const Node& reader = *value->uses().front().node;
+    const ir::Traits& traits = main_op(reader.op()).traits();
+    if (!traits.view && !traits.moves_data)
+      return traits.tolerates_rounding || (traits.gemm_like && reader.exactness != ir::Exactness::Full);
+    if (reader.outputs().size() > 1) break;
+    value = reader.output();
+  }
+  return false;
+}
+
 Proposal weighted_values(Match& match) {
   const Node& root = match.root();
   const Value* guarded = guarded_against_nan(match, root.input(0));
@@ -129,7 +143,8 @@ Proposal weighted_values(Match& match) {
   attention.scale = static_cast<float>(scores.scale());
   attention.zero_masked_rows = guarded != nullptr;
   if (!std::isnormal(attention.scale)) return decline("the scale is zero or extreme");
-  if (root.exactness == ir::Exactness::Full) return decline_inexact();
+  if (root.exactness == ir::Exactness::Full && !goes_to_trained_layer(root.output()))
+    return decline_inexact();
   if (Value* mask = scores.add_mask()) inputs.push_back(mask);
   if (Value* visible = scores.add_visibility()) inputs.push_back(visible);
   return match.add(attention, std::move(inputs));

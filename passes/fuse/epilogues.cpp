@@ -5,6 +5,7 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/matmul/matmul.h"
+#include "ops/quantization/block_weights.h"
 #include "passes/common/constants.h"
 #include "passes/common/fusion.h"
 #include "passes/fuse/fuse.h"
@@ -37,12 +38,12 @@ bool has_activation(const ir::Op& op) {
 
 /// MatMul, with at most a scale.
 bool is_bare_matmul(const ir::Op& op) {
-  return main_op(op).is<ops::MatMul>() && sums_in(op) == 0 && !has_activation(op);
+  return main_op(op).is<ops::MatMul, ops::MatMulNBits>() && sums_in(op) == 0 && !has_activation(op);
 }
 
 /// Gemm, or MatMul with a bias.
 bool is_linear_layer(const ir::Op& op) {
-  return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul>() && sums_in(op) > 0);
+  return main_op(op).is<ops::Gemm>() || (main_op(op).is<ops::MatMul, ops::MatMulNBits>() && sums_in(op) > 0);
 }
 
 Rule activation_after(HeadTest is_head) {

@@ -33,20 +33,20 @@ bool is_square_of(Match& match, const Value* square, const Value* base) {
   return node->op().is<ops::Mul>() ? node->input(1) == base : scalar_beside(node->input(1), base) == 2;
 }
 
-/// The root as x / sqrt(mean(x^2) + epsilon).
+/// x / sqrt(mean(x^2) + epsilon).
 struct RootMeanSquare {
   int64_t axis;
   const Value* epsilon;
   const Value* mean;
 
-  static std::optional<RootMeanSquare> find(Match& match) {
-    const Node* root = match.absorb<ops::Sqrt>(match.root().input(1));
+  static std::optional<RootMeanSquare> find(Match& match, const Value* x, const Value* divisor) {
+    const Node* root = match.absorb<ops::Sqrt>(divisor);
     const Node* padded = root != nullptr ? match.absorb<ops::Add>(root->input(0)) : nullptr;
     if (padded == nullptr) return std::nullopt;
     const auto [mean, epsilon] = match.operands(*padded);
     const Node* spread = match.absorb(mean);
     const auto axis = first_mean_axis(spread);
-    if (!axis || !is_square_of(match, spread->input(0), match.root().input(0))) return std::nullopt;
+    if (!axis || !is_square_of(match, spread->input(0), x)) return std::nullopt;
     return RootMeanSquare{*axis, epsilon, mean};
   }
 
@@ -63,13 +63,24 @@ struct RootMeanSquare {
 };
 
 Proposal rms_norm(Match& match) {
-  const auto found = RootMeanSquare::find(match);
+  const auto found = RootMeanSquare::find(match, match.root().input(0), match.root().input(1));
   return found ? found->as<ops::RmsNormalization>(match, match.root().input(0)) : no_match();
+}
+
+/// As Llama spells it. DivMulFusion leaves this alone, since the root makes the Reciprocal's exactness count.
+Proposal rms_norm_by_reciprocal(Match& match) {
+  const auto [x, factor] = match.operands(match.root());
+  const Node* reciprocal = match.absorb<ops::Reciprocal>(factor);
+  const auto found =
+      reciprocal != nullptr ? RootMeanSquare::find(match, x, reciprocal->input(0)) : std::nullopt;
+  if (!found) return no_match();
+  return match.root().exactness == ir::Exactness::Full ? decline_inexact()
+                                                       : found->as<ops::RmsNormalization>(match, x);
 }
 
 /// An RMS norm of x - mean(x).
 Proposal layer_norm(Match& match) {
-  const auto found = RootMeanSquare::find(match);
+  const auto found = RootMeanSquare::find(match, match.root().input(0), match.root().input(1));
   const Node* centred = found ? match.absorb<ops::Sub>(match.root().input(0)) : nullptr;
   const Node* mean = centred != nullptr ? match.absorb(centred->input(1)) : nullptr;
   if (!first_mean_axis(mean) || mean->input(0) != centred->input(0)) return no_match();
@@ -103,8 +114,9 @@ void fuse_layer_norm(PassRun& run) {
 }
 
 void fuse_rms_norm(PassRun& run) {
-  apply_rules(run, {rule<ops::Div>("spelled out", rms_norm),
-                    rule<ops::Mul>("scale", take_parameter<ops::RmsNormalization>)});
+  apply_rules(run,
+              {rule<ops::Div>("spelled out", rms_norm), rule<ops::Mul>("reciprocal", rms_norm_by_reciprocal),
+               rule<ops::Mul>("scale", take_parameter<ops::RmsNormalization>)});
 }
 
 }  // namespace graphopt::passes

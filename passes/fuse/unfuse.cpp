@@ -1,5 +1,6 @@
 #include "ir/composite.h"
 #include "ir/fused.h"
+#include "ops/attention/attention.h"
 #include "passes/common/fusion.h"
 #include "passes/fuse/fuse.h"
 #include "passes/rewrite.h"
@@ -34,6 +35,9 @@ void unfuse_declined(PassRun& run) {
     const Node& node = match.root();
     if (!has_parts(node.op()) || run.backend.supports_fused(node)) return no_match();
     run.unfused.push_back({node.name(), std::string(node.op().name())});
+    // With masks for its positions, the backend may take it after all.
+    if (const auto* attention = node.op().as<ops::Attention>(); attention != nullptr && attention->causal)
+      return Proposal(attention->with_dense_masks(match, ir::to_values(node.inputs())));
     const auto* fused = node.op().as<ir::Fused>();
     if (fused == nullptr) return decompose(match, node.shared_op());
     return has_parts(*fused->main()) ? decompose(match, fused->main()) : split_last_step(match, *fused);

@@ -15,6 +15,8 @@ void fuse_dynamic_quantization(PassRun& run);
 void fuse_quantized(PassRun& run);
 void dequantize_float_weights(PassRun& run);
 
+void keep_weights_narrow(PassRun& run);
+
 bool has_quantized_ops(const ir::Graph& graph);
 
 /// Whether each result is an element of the first input, so that the node can run on quantized values.

@@ -25,12 +25,18 @@ struct graphopt_session {
 
 struct graphopt_result {
   graphopt_result(const std::vector<TensorInfo>& declared, std::vector<Tensor> results) {
-    for (size_t i = 0; i < results.size(); ++i) owned.emplace_back(declared[i].name, std::move(results[i]));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (results[i]) owned.emplace_back(declared[i].name, std::move(results[i]));
+    }
     for (auto& [name, tensor] : owned) outputs.push_back(lend(name, tensor));
   }
 
   NamedTensors owned;
   std::vector<graphopt_tensor> outputs;
+};
+
+struct graphopt_state {
+  State state;
 };
 
 namespace {
@@ -139,6 +145,47 @@ graphopt_error* graphopt_session_run_into_with(const graphopt_session* session, 
     model.run(placed_inputs(model, list_of(inputs, input_count), options), places, run_options(options));
   });
 }
+
+graphopt_error* graphopt_session_make_state(const graphopt_session* session, const graphopt_state_link* links,
+                                            size_t link_count, graphopt_state** state) {
+  return hand_out(state, "state", [&] {
+    std::vector<StateLink> named;
+    for (size_t i = 0; i < link_count; ++i) {
+      const graphopt_state_link& link = required(links, "links")[i];
+      named.push_back({required(link.output, "a link's output"), required(link.input, "a link's input")});
+    }
+    return new graphopt_state{required(session, "session")->session.make_state(named)};
+  });
+}
+
+graphopt_error* graphopt_session_run_state(const graphopt_session* session, const graphopt_tensor* inputs,
+                                           size_t input_count, graphopt_state* state,
+                                           const graphopt_run_options* options, graphopt_result** result) {
+  return hand_out(result, "result", [&] {
+    const Session& model = required(session, "session")->session;
+    const NamedTensors given = placed_inputs(model, list_of(inputs, input_count), options);
+    return new graphopt_result(model.outputs(),
+                               model.run(given, required(state, "state")->state, run_options(options)));
+  });
+}
+
+graphopt_error* graphopt_state_length(const graphopt_state* state, int64_t* length) {
+  return attempt([&] { *required(length, "length") = required(state, "state")->state.length(); });
+}
+
+graphopt_error* graphopt_state_reset(graphopt_state* state) {
+  return attempt([&] { required(state, "state")->state.reset(); });
+}
+
+graphopt_error* graphopt_state_truncate(graphopt_state* state, int64_t length) {
+  return attempt([&] { required(state, "state")->state.truncate(length); });
+}
+
+graphopt_error* graphopt_state_fork(const graphopt_state* state, graphopt_state** copy) {
+  return hand_out(copy, "copy", [&] { return new graphopt_state{required(state, "state")->state.fork()}; });
+}
+
+void graphopt_state_free(graphopt_state* state) { delete state; }
 
 graphopt_error* graphopt_session_to_host(const graphopt_session* session, const graphopt_tensor* tensor,
                                          void* bytes, size_t size) {

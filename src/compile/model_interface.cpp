@@ -23,21 +23,6 @@ void check_shape(const TensorInfo& info, const Shape& shape) {
     fail(ErrorCode::InvalidInput, "the shape {} for the input {} {}", shape, quote(info.name), fault);
 }
 
-void check_tensor(const TensorInfo& info, const Tensor& tensor) {
-  if (!tensor) fail(ErrorCode::InvalidInput, "the input {} is an empty handle", quote(info.name));
-  if (info.frame && (tensor.type() != info.type || tensor.shape() != info.shape)) {
-    fail(ErrorCode::InvalidInput,
-         "the input {} is {}, but it takes {} frames as {}, which FrameFormat::view() gives",
-         quote(info.name), ir::Type::of(tensor), info.frame->format.pixels, declared_type(info));
-  }
-  if (tensor.type() != info.type) {
-    fail(ErrorCode::InvalidInput,
-         "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
-         quote(info.name), tensor.type(), info.type);
-  }
-  check_shape(info, tensor.shape());
-}
-
 void check_value(const TensorInfo& info, const AnyValue& value) {
   const ir::Type type = ir::Type::without_rank(info.type, info.kind);
   if (!value.has_value()) {
@@ -78,6 +63,21 @@ std::optional<std::pair<size_t, size_t>> find_overlap(std::span<Interface::Exten
 }
 
 }  // namespace
+
+void check_tensor(const TensorInfo& info, const Tensor& tensor) {
+  if (!tensor) fail(ErrorCode::InvalidInput, "the input {} is an empty handle", quote(info.name));
+  if (info.frame && (tensor.type() != info.type || tensor.shape() != info.shape)) {
+    fail(ErrorCode::InvalidInput,
+         "the input {} is {}, but it takes {} frames as {}, which FrameFormat::view() gives",
+         quote(info.name), ir::Type::of(tensor), info.frame->format.pixels, declared_type(info));
+  }
+  if (tensor.type() != info.type) {
+    fail(ErrorCode::InvalidInput,
+         "the input {0} is {1}, but the model takes {2}; convert it first (in NumPy: .astype(\"{2}\"))",
+         quote(info.name), tensor.type(), info.type);
+  }
+  check_shape(info, tensor.shape());
+}
 
 TensorInfo info_of(const std::string& name, const ir::Type& type) {
   TensorInfo info{name, type.element(), type.has_rank()};

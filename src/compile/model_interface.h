@@ -64,6 +64,9 @@ class Interface {
 
 TensorInfo info_of(const std::string& name, const ir::Type& type);
 
+/// Refuses a tensor that the input does not take.
+void check_tensor(const TensorInfo& info, const Tensor& tensor);
+
 /// "float32[batch,3,?,?]".
 std::string declared_type(const TensorInfo& info);
 

@@ -8,28 +8,27 @@ namespace graphopt::ops {
 // NOLINTBEGIN(readability-redundant-declaration)
 using AddOps = void(Registry& registry);
 AddOps add_activation_ops, add_along_axis_ops, add_arithmetic_ops, add_attention_ops, add_batch_loop_ops,
-    add_bit_ops, add_cast_ops, add_control_flow_ops, add_conv_ops, add_conv_transpose_ops, add_detection_ops,
-    add_einsum_ops, add_generator_ops, add_identity_ops, add_image_decoder_ops, add_indexing_ops,
-    add_logic_ops, add_math_ops, add_matmul_ops, add_movement_ops, add_ngram_ops, add_normalization_ops,
-    add_pooling_ops, add_quantization_ops, add_quantized_ops, add_random_ops, add_read_frame_ops,
-    add_recurrent_ops, add_reduction_ops, add_resize_ops, add_sampling_ops, add_selection_ops,
-    add_sequence_ops, add_shape_ops, add_signal_ops, add_slicing_ops, add_string_ops;
+    add_bit_ops, add_block_weight_ops, add_cast_ops, add_control_flow_ops, add_conv_ops,
+    add_conv_transpose_ops, add_detection_ops, add_einsum_ops, add_generator_ops, add_identity_ops,
+    add_image_decoder_ops, add_indexing_ops, add_logic_ops, add_math_ops, add_matmul_ops, add_movement_ops,
+    add_ngram_ops, add_normalization_ops, add_pooling_ops, add_quantization_ops, add_quantized_ops,
+    add_random_ops, add_read_frame_ops, add_recurrent_ops, add_reduction_ops, add_resize_ops,
+    add_sampling_ops, add_selection_ops, add_sequence_ops, add_shape_ops, add_signal_ops, add_slicing_ops,
+    add_string_ops, add_tied_gather_ops;
 // NOLINTEND(readability-redundant-declaration)
 
 Registry::Registry() {
-  for (const auto add_family : {add_activation_ops,     add_along_axis_ops,   add_arithmetic_ops,
-                                add_attention_ops,      add_batch_loop_ops,   add_bit_ops,
-                                add_cast_ops,           add_control_flow_ops, add_conv_ops,
-                                add_conv_transpose_ops, add_detection_ops,    add_einsum_ops,
-                                add_generator_ops,      add_identity_ops,     add_image_decoder_ops,
-                                add_indexing_ops,       add_logic_ops,        add_math_ops,
-                                add_matmul_ops,         add_movement_ops,     add_ngram_ops,
-                                add_normalization_ops,  add_pooling_ops,      add_quantization_ops,
-                                add_quantized_ops,      add_random_ops,       add_read_frame_ops,
-                                add_recurrent_ops,      add_reduction_ops,    add_resize_ops,
-                                add_sampling_ops,       add_selection_ops,    add_sequence_ops,
-                                add_shape_ops,          add_signal_ops,       add_slicing_ops,
-                                add_string_ops}) {
+  for (const auto add_family :
+       {add_activation_ops,   add_along_axis_ops, add_arithmetic_ops,     add_attention_ops,
+        add_batch_loop_ops,   add_bit_ops,        add_block_weight_ops,   add_cast_ops,
+        add_control_flow_ops, add_conv_ops,       add_conv_transpose_ops, add_detection_ops,
+        add_einsum_ops,       add_generator_ops,  add_identity_ops,       add_image_decoder_ops,
+        add_indexing_ops,     add_logic_ops,      add_math_ops,           add_matmul_ops,
+        add_movement_ops,     add_ngram_ops,      add_normalization_ops,  add_pooling_ops,
+        add_quantization_ops, add_quantized_ops,  add_random_ops,         add_read_frame_ops,
+        add_recurrent_ops,    add_reduction_ops,  add_resize_ops,         add_sampling_ops,
+        add_selection_ops,    add_sequence_ops,   add_shape_ops,          add_signal_ops,
+        add_slicing_ops,      add_string_ops,     add_tied_gather_ops}) {
     add_family(*this);
   }
 }

@@ -21,11 +21,12 @@ using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>>;
 template <class T>
 using ByName = std::vector<std::pair<nb::bytes, T>>;
 
+std::string as_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
 template <class Result, class T, class Convert = std::identity>
 Result renamed(const ByName<T>& items, Convert convert = {}) {
   Result result;
-  for (const auto& [name, item] : items)
-    result.insert(result.end(), {std::string(name.c_str(), name.size()), convert(item)});
+  for (const auto& [name, item] : items) result.insert(result.end(), {as_string(name), convert(item)});
   return result;
 }
 
@@ -97,6 +98,37 @@ nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle
   return arrays;
 }
 
+State make_state(const Session& session, const ByName<nb::bytes>& links) {
+  std::vector<StateLink> named;
+  for (const auto& [output, input] : links) named.push_back({as_string(output), as_string(input)});
+  return without_gil([&] { return session.make_state(named); });
+}
+
+std::optional<Tensor> unless_empty(Tensor tensor) {
+  return tensor ? std::optional(std::move(tensor)) : std::nullopt;
+}
+
+std::vector<std::optional<Tensor>> run_state(const Session& session, const ByName<Tensor>& inputs,
+                                             State& state, std::optional<double> timeout, uintptr_t stream,
+                                             bool outputs_on_device) {
+  const auto named = renamed<NamedTensors>(inputs);
+  std::vector<std::optional<Tensor>> results;
+  run_interruptibly(run_options(timeout, stream, outputs_on_device), [&](const RunOptions& options) {
+    std::ranges::transform(session.run(named, state, options), std::back_inserter(results), unless_empty);
+  });
+  return results;
+}
+
+std::optional<Tensor> get_from_state(const State& state, const nb::bytes& input) {
+  const std::string name = as_string(input);
+  return unless_empty(without_gil([&] { return state.get(name); }));
+}
+
+void set_in_state(State& state, const nb::bytes& input, const Tensor& tensor) {
+  const std::string name = as_string(input);
+  without_gil([&] { state.set(name, tensor); });
+}
+
 std::vector<Value> run_values(const Session& session, const ByName<Value>& inputs,
                               std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
   const auto named = renamed<NamedValues>(inputs, to_any);
@@ -134,6 +166,13 @@ void name_package_folders(const std::vector<nb::bytes>& folders) {
 
 void bind_session(nb::module_& module) {
   module.def("set_package_folders", name_package_folders);
+  nb::class_<State>(module, "State")
+      .def_prop_ro("length", &State::length)
+      .def("reset", &State::reset)
+      .def("truncate", &State::truncate, nb::call_guard<nb::gil_scoped_release>())
+      .def("fork", &State::fork, nb::call_guard<nb::gil_scoped_release>())
+      .def("get", get_from_state)
+      .def("set", set_in_state);
   nb::class_<Session>(module, "Session")
       .def_static("open", open)
       .def_static("from_memory", from_memory)
@@ -148,6 +187,9 @@ void bind_session(nb::module_& module) {
       .def("run", run, "inputs"_a, "outputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
       .def("run_arrays", run_arrays, "inputs"_a, "array_type"_a, "timeout"_a.none())
       .def("run_values", run_values, "inputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
+      .def("make_state", make_state)
+      .def("run_state", run_state, "inputs"_a, "state"_a, "timeout"_a.none(), "stream"_a,
+           "outputs_on_device"_a)
       .def("to_device", &Session::to_device, nb::call_guard<nb::gil_scoped_release>())
       .def("to_host", &Session::to_host, nb::call_guard<nb::gil_scoped_release>())
       .def("prepare", prepare)

@@ -105,7 +105,7 @@ void Program::require_prepared(compiler::ShapeKey shapes) const {
 }
 
 void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options,
-                  Trace* trace) const {
+                  Trace* trace, const target::OutputPlacer* placer) const {
   const compiler::Interface& io = interface();
   io.require_tensors();
   auto workspace = workspaces_.borrow();
@@ -122,7 +122,7 @@ void Program::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, cons
     follow_default_stream(context);
 
   for (size_t i = 0; i < given.size(); ++i) require_finite(*given[i], "input", io.inputs()[i]);
-  run_bound(*workspace, outputs, context);
+  run_bound(*workspace, outputs, context, placer);
   end_run(*workspace);
   for (size_t i = 0; i < outputs.size(); ++i) require_finite(outputs[i], "output", io.outputs()[i]);
 }
@@ -163,14 +163,17 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   return results;
 }
 
-void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs,
-                        const RunContext& context) const {
+void Program::run_bound(const Workspace& workspace, std::vector<Tensor>& outputs, RunContext context,
+                        const target::OutputPlacer* placer) const {
   const GraphExecutor& executor = model_.executor_for(workspace.shapes);
   if (const SubgraphExecutor* whole = executor.whole()) {
+    context.placer = placer;
     const auto run_with = [&](const PlanPtr& plan) {
-      for (size_t i = 0; i < outputs.size() && makes_outputs_on_device(context.options); ++i) {
+      for (size_t i = 0; i < outputs.size() && !device_api().is_host(); ++i) {
         const ir::Type& type = plan->plan().graph.outputs()[i].value->type();
-        if (!outputs[i]) outputs[i] = device_output(i, type.element(), type.shape());
+        if (!outputs[i] && placer != nullptr) outputs[i] = (*placer)(i, type);
+        if (!outputs[i] && context.options.outputs_on_device)
+          outputs[i] = device_output(i, type.element(), type.shape());
       }
       const ScopedBlockCache blocks(context.blocks);
       const ScopedInterruption interruption({context.options.cancel, context.options.deadline});

@@ -28,7 +28,7 @@ class Program {
   int threads() const { return options().threads; }
 
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {},
-           Trace* trace = nullptr) const;
+           Trace* trace = nullptr, const target::OutputPlacer* placer = nullptr) const;
   std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
   void prepare(const InputShapes& shapes) const;
@@ -53,7 +53,8 @@ class Program {
   bool makes_outputs_on_device(const RunOptions& options) const;
   Tensor device_output(size_t index, ElementType type, const Shape& shape) const;
 
-  void run_bound(const Workspace& workspace, std::vector<Tensor>& outputs, const RunContext& context) const;
+  void run_bound(const Workspace& workspace, std::vector<Tensor>& outputs, RunContext context,
+                 const target::OutputPlacer* placer = nullptr) const;
   std::vector<AnyValue> run_partitions(const GraphExecutor& executor, std::span<const AnyValue> inputs,
                                        const RunContext& context) const;
   void warm_up(compiler::ShapeKey shapes) const;

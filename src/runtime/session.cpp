@@ -6,28 +6,29 @@
 #include "runtime/overrides.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
+#include "runtime/state/handle.h"
 
 namespace graphopt {
 
-struct __attribute__((visibility("hidden"))) Session::State {
+struct __attribute__((visibility("hidden"))) Session::Impl {
   using Missing = runtime::Overrides::Missing;
 
-  static std::shared_ptr<const State> load(const SessionOptions& options,
-                                           absl::FunctionRef<artifact::ModelFile()> open) {
+  static std::shared_ptr<const Impl> load(const SessionOptions& options,
+                                          absl::FunctionRef<artifact::ModelFile()> open) {
     return runtime::call_with(options, [&] {
       const ScopedWeightPages pages;
-      return std::shared_ptr<const State>(new State(open(), options), unload);
+      return std::shared_ptr<const Impl>(new Impl(open(), options), unload);
     });
   }
 
   /// A child of fork() leaks a session that it cannot use, as freeing it could block or call a dead driver.
-  static void unload(const State* state) {
-    if (is_torn_by_fork() || state->has_lost_its_gpu()) return;
+  static void unload(const Impl* impl) {
+    if (is_torn_by_fork() || impl->has_lost_its_gpu()) return;
     const Busy busy;
-    delete state;
+    delete impl;
   }
 
-  State(const artifact::ModelFile& file, const SessionOptions& options) {
+  Impl(const artifact::ModelFile& file, const SessionOptions& options) {
     std::vector<importer::ExternalData> external;
     program = runtime::load_program(file, options, &external);
     if (!program->model().overridable_inputs().empty())
@@ -65,93 +66,109 @@ struct __attribute__((visibility("hidden"))) Session::State {
 
   std::unique_ptr<const runtime::Program> program;
   std::optional<runtime::Overrides> overrides;
+  runtime::StateLayouts layouts;
   mutable runtime::RunQueue queue{"graphopt-async"};  // Last, so that its runs end before the program does.
 };
 
-Session::Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+Session::Session(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : Session(State::load(options, [&] { return artifact::ModelFile(path); })) {}
+    : Session(Impl::load(options, [&] { return artifact::ModelFile(path); })) {}
 
 Session Session::from_memory(const void* bytes, size_t size, const SessionOptions& options) {
   if (bytes == nullptr && size > 0) fail(ErrorCode::InvalidArgument, "a null pointer cannot hold a model");
-  return Session(State::load(
+  return Session(Impl::load(
       options, [&] { return artifact::ModelFile::in_memory({static_cast<const char*>(bytes), size}); }));
 }
 
-const Session::State& Session::state() const {
-  if (!state_) fail(ErrorCode::InvalidArgument, "the session has been moved from");
-  return *state_;
+const Session::Impl& Session::impl() const {
+  if (!impl_) fail(ErrorCode::InvalidArgument, "the session has been moved from");
+  return *impl_;
 }
 
-const std::vector<TensorInfo>& Session::inputs() const { return state().program->interface().inputs(); }
+const std::vector<TensorInfo>& Session::inputs() const { return impl().program->interface().inputs(); }
 
-const std::vector<TensorInfo>& Session::outputs() const { return state().program->interface().outputs(); }
+const std::vector<TensorInfo>& Session::outputs() const { return impl().program->interface().outputs(); }
 
 const std::vector<TensorInfo>& Session::overridable_inputs() const {
-  return state().program->model().overridable_inputs();
+  return impl().program->model().overridable_inputs();
 }
 
-const ModelMetadata& Session::metadata() const { return state().program->model().metadata(); }
+const ModelMetadata& Session::metadata() const { return impl().program->model().metadata(); }
 
-const std::vector<std::string>& Session::warnings() const { return state().program->warnings(); }
+const std::vector<std::string>& Session::warnings() const { return impl().program->warnings(); }
 
-const SessionOptions& Session::options() const { return state().program->options(); }
+const SessionOptions& Session::options() const { return impl().program->options(); }
 
-int Session::threads() const { return state().program->threads(); }
+int Session::threads() const { return impl().program->threads(); }
 
-Device Session::device() const { return state().program->device(); }
+Device Session::device() const { return impl().program->device(); }
 
 Tensor Session::to_device(const Tensor& tensor) const {
-  return state().call([&](const runtime::Program& program) { return program.to_device(tensor); });
+  return impl().call([&](const runtime::Program& program) { return program.to_device(tensor); });
 }
 
 Tensor Session::to_host(const Tensor& tensor) const {
-  return state().call([&](const runtime::Program& program) { return program.to_host(tensor); });
+  return impl().call([&](const runtime::Program& program) { return program.to_host(tensor); });
 }
 
 std::vector<Tensor> Session::run(const NamedTensors& inputs, const RunOptions& options) const {
-  return state().call_for(inputs,
-                          [&](const runtime::Program& program) { return program.run(inputs, options); });
+  return impl().call_for(inputs,
+                         [&](const runtime::Program& program) { return program.run(inputs, options); });
 }
 
 void Session::run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options) const {
-  state().call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+  impl().call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
+}
+
+State Session::make_state(const std::vector<StateLink>& links) const {
+  return impl().call([&](const runtime::Program& program) {
+    return State(
+        std::make_unique<State::Impl>(impl_, runtime::StateValues(impl_->layouts.get(program, links))));
+  });
+}
+
+std::vector<Tensor> Session::run(const NamedTensors& inputs, State& state, const RunOptions& options) const {
+  return impl().call([&](const runtime::Program& /*program*/) {
+    if (state.impl().session != impl_)
+      fail(ErrorCode::InvalidArgument, "the state belongs to another session");
+    return state.impl().use([&](runtime::StateValues& values) { return values.run(inputs, options); });
+  });
 }
 
 std::future<std::vector<Tensor>> Session::run_async(NamedTensors inputs, std::vector<Tensor> outputs,
                                                     const RunOptions& options) const {
-  runtime::Footprint footprint = library_call([&] { return state().footprint_of(inputs, outputs, options); });
-  auto run = [&shared = state(), inputs = std::move(inputs), outputs = std::move(outputs),
-              options = state().program->for_another_thread(options)]() mutable {
+  runtime::Footprint footprint = library_call([&] { return impl().footprint_of(inputs, outputs, options); });
+  auto run = [&shared = impl(), inputs = std::move(inputs), outputs = std::move(outputs),
+              options = impl().program->for_another_thread(options)]() mutable {
     shared.call_for(inputs, [&](const runtime::Program& program) { program.run(inputs, outputs, options); });
     return std::move(outputs);
   };
-  return library_call([&] { return state().queue.add(std::move(run), std::move(footprint)); });
+  return library_call([&] { return impl().queue.add(std::move(run), std::move(footprint)); });
 }
 
 std::vector<AnyValue> Session::run_values(const NamedValues& inputs, const RunOptions& options) const {
-  return state().call_for(
+  return impl().call_for(
       inputs, [&](const runtime::Program& program) { return program.run_values(inputs, options); });
 }
 
 void Session::prepare(const InputShapes& shapes) const {
-  state().call_for(
-      shapes, [&](const runtime::Program& program) { program.prepare(shapes); }, State::Missing::Compile);
+  impl().call_for(
+      shapes, [&](const runtime::Program& program) { program.prepare(shapes); }, Impl::Missing::Compile);
 }
 
 Inspection Session::inspect(const InputShapes& shapes) const {
-  return state().call_for(shapes, [&](const runtime::Program& program) { return program.inspect(shapes); });
+  return impl().call_for(shapes, [&](const runtime::Program& program) { return program.inspect(shapes); });
 }
 
 std::string Session::draw_launches(const InputShapes& shapes) const {
-  return state().call_for(shapes,
-                          [&](const runtime::Program& program) { return program.draw_launches(shapes); });
+  return impl().call_for(shapes,
+                         [&](const runtime::Program& program) { return program.draw_launches(shapes); });
 }
 
 Profile Session::profile(const NamedTensors& inputs, int runs) const {
-  return state().call_for(inputs,
-                          [&](const runtime::Program& program) { return program.profile(inputs, runs); });
+  return impl().call_for(inputs,
+                         [&](const runtime::Program& program) { return program.profile(inputs, runs); });
 }
 
 }  // namespace graphopt

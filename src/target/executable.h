@@ -14,6 +14,9 @@ namespace graphopt::target {
 
 class Binding;
 
+/// Gives an output its memory once its type is known, or an empty handle to leave that to the run.
+using OutputPlacer = absl::FunctionRef<Tensor(size_t output, const ir::Type& type)>;
+
 /// The arguments of one run of an executable.
 struct Invocation {
   /// In the graph's order, with the plan's types, and with sizes of its class.
@@ -31,6 +34,8 @@ struct Invocation {
 
   /// If given, it is shown the sizes and the bound kernels after the last step.
   const absl::FunctionRef<void(const Binding&)>* observer = nullptr;
+
+  const OutputPlacer* placer = nullptr;
 };
 
 /// A plan that a backend has made ready to run. Thread-safe. The backend outlives it.

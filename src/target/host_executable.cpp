@@ -88,6 +88,7 @@ bool HostBindings::bind(const Invocation& call, absl::FunctionRef<bool(size_t)> 
     return false;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     if (i + kPrefetchDistance < results_.size()) __builtin_prefetch(results_[i + kPrefetchDistance]);
+    if (call.placer != nullptr && !call.outputs[i]) call.outputs[i] = (*call.placer)(i, results_[i]->type);
     prepare_output(plan_.graph.outputs()[i].name, results_[i]->type, call.outputs[i]);
   }
   place_buffers(call.stream.host_arena().reserve(binding_.arena_bytes()));

@@ -47,6 +47,37 @@ class CApi : public TestWithFolder {
   graphopt_tensor input_{"x", GRAPHOPT_FLOAT32, 2, shape_.data(), values_.data(), sizeof(values_)};
 };
 
+TEST_F(CApi, AStateCarriesACache) {
+  open(
+      "(float[N,2] x, float[P,2] past) => (float[T,2] present, float[1,1] y) { present = "
+      "Concat<axis=0>(past, x)  y = ReduceSum(present) }");
+  graphopt_state* state = nullptr;
+  const graphopt_state_link wrong{"present", nullptr};
+  expect_error(graphopt_session_make_state(session_, &wrong, 1, &state), GRAPHOPT_INVALID_ARGUMENT,
+               "a link's input");
+  expect_success(graphopt_session_make_state(session_, nullptr, 0, &state));
+  const auto next_sum = [&](graphopt_state* own) {
+    graphopt_result_free(result_);
+    expect_success(graphopt_session_run_state(session_, &input_, 1, own, nullptr, &result_));
+    size_t count = 0;
+    const graphopt_tensor* outputs = graphopt_result_outputs(result_, &count);
+    return count == 1 ? *static_cast<const float*>(outputs->data) : 0;
+  };
+  EXPECT_EQ(next_sum(state), -2);
+  graphopt_state* fork = nullptr;
+  expect_success(graphopt_state_fork(state, &fork));
+  expect_success(graphopt_state_truncate(state, 1));
+  EXPECT_EQ(next_sum(state), -3);
+  EXPECT_EQ(next_sum(fork), -4);
+  int64_t length = 0;
+  expect_success(graphopt_state_length(fork, &length));
+  EXPECT_EQ(length, 4);
+  expect_success(graphopt_state_reset(fork));
+  EXPECT_EQ(next_sum(fork), -2);
+  graphopt_state_free(fork);
+  graphopt_state_free(state);
+}
+
 class CApiOnDevice : public CApi, public testing::WithParamInterface<const char*> {
  protected:
   void SetUp() override {

@@ -219,6 +219,25 @@ void selected_rows(Draft& d) {
     {{"axis", d.axis(1, y)}});
 }
 
+void large_tables(Draft& d) {
+  constexpr int64_t kSide = 256;
+  d.keep_faithful();
+  d.use(ElementType::Float32);
+  test::Random random(d.between(0, INT32_MAX));
+  Value* tokens = d.input(
+      make_tensor<int64_t>(ElementType::Int64, {2}, {d.between(-kSide, -1), d.between(0, kSide - 1)}));
+  const auto quantized = [&](int64_t axis) {
+    const Shape blocks{axis == 0 ? 8 : kSide, axis == 0 ? kSide : 8};
+    const ElementType type = d.one_of({ElementType::Int8, ElementType::UInt8});
+    return d("DequantizeLinear",
+             {d.constant(test::random_tensor(type, {kSide, kSide}, random)), d.weights(blocks, 0.01, 0.02)},
+             {{"axis", axis}, {"block_size", kSide / 8}});
+  };
+  d("MatMul", {d("Gather", {quantized(1), tokens}), quantized(0)});
+  Value* table = d.weights({kSide, kSide});
+  d("Gemm", {d("Gather", {table, tokens}), table}, {{"transB", 1}});
+}
+
 void sibling_gemms(Draft& d) {
   d.use_reals();
   Value* x = d.tensor(2);
@@ -318,6 +337,6 @@ std::vector<Motif> layer_motifs() {
           camera_frame};
 }
 
-std::vector<Motif> large_motifs() { return {expansion_and_depthwise, batch_of_images}; }
+std::vector<Motif> large_motifs() { return {expansion_and_depthwise, batch_of_images, large_tables}; }
 
 }  // namespace graphopt::fuzz

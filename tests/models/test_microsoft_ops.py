@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from oracle import ask_oracle_about
 
@@ -50,8 +50,91 @@ EMBEDDINGS = [
 PADDING = ints([[1, 1, 1], [1, 1, 0]])
 IMAGE = [reals(1, 3, 5, 5), reals(4, 3, 3, 3), reals(4)]
 RESULT = grid(0.031, 120)
+TABLES = [reals(12, 8), reals(12, 8)]
+SPLIT = [reals(2, 3, 8), reals(2, 4, 8), reals(2, 4, 8)]
+CACHES = "y,keys,values"
+
+
+def codes(*shape):
+    return RANDOM.integers(0, 256, shape, np.uint8)
+
+
+def grouped(count, past, lasts, total, *more, is_packed=False, **attributes):
+    """Four heads of queries, and two of keys."""
+    batch = len(lasts)
+    parts = [reals(batch, count, width) for width in (64, 32, 32)]
+    parts = [np.concatenate(parts, 2), None, None] if is_packed else parts
+    caches = [reals(batch, 2, past, 16) if past else None for _ in range(2)]
+    inputs = [*parts, *caches, ints(lasts), ints(total), *more]
+    return case("GroupQueryAttention", inputs, CACHES, num_heads=4, kv_num_heads=2, **attributes)
+
+
+def quantized_lstm(ways, *optional, **attributes):
+    grids = [x for _ in range(2) for x in (np.full(ways, 0.004, np.float32), np.full(ways, 60, np.uint8))]
+    operands = [reals(4, 2, 5), codes(ways, 5, 12) // 2, codes(ways, 3, 12) // 2, reals(ways, 24), *optional]
+    inputs = [*operands, *[None] * (8 - len(operands)), *grids]
+    return case("DynamicQuantizeLSTM", inputs, "y,h,c", hidden_size=3, **attributes)
+
 
 CASES = [
+    grouped(3, 0, [2, 2], 3),
+    grouped(1, 5, [5, 3], 6, *TABLES, is_packed=True, do_rotary=1),
+    grouped(3, 4, [6], 7, *TABLES, do_rotary=1, rotary_interleaved=1, scale=0.3),
+    grouped(1, 5, [5], 6, *TABLES, np.array([[9]]), do_rotary=1),
+    grouped(6, 0, [5], 6, local_window_size=2, softcap=0.5),
+    grouped(1, 6, [6], 7, local_window_size=3, smooth_softmax=1),
+    grouped(2, 3, [4], 5, None, None, None, reals(1, 4, 2, 5), reals(4), softcap=1.0),
+    case("MultiHeadAttention", [*SPLIT, reals(24), ints([[1, 1, 1, 0], [1, 1, 0, 0]])], num_heads=2),
+    case("MultiHeadAttention", [*SPLIT, None, ints([4, 2]), reals(1, 2, 3, 4)], num_heads=2, scale=0.7),
+    case("MultiHeadAttention", [TOKENS, reals(2, 2, 5, 4), reals(2, 2, 5, 4), reals(24)], num_heads=2),
+    case(
+        "MultiHeadAttention",
+        [TOKENS, TOKENS, -TOKENS, None, None, None, reals(2, 2, 4, 4), reals(2, 2, 4, 4)],
+        CACHES,
+        num_heads=2,
+        unidirectional=1,
+    ),
+    case("RotaryEmbedding", [reals(2, 3, 32), np.array([4]), *TABLES]),
+    case("RotaryEmbedding", [reals(1, 2, 3, 16), np.array([[4, 0, 11]]), *TABLES], interleaved=1),
+    case(
+        "RotaryEmbedding",
+        [reals(1, 2, 48), np.array([[4, 1]]), *TABLES],
+        num_heads=2,
+        rotary_embedding_dim=16,
+    ),
+    case(
+        "MatMulNBits", [reals(2, 40), codes(5, 3, 8), reals(15), codes(10)], K=40, N=5, bits=4, block_size=16
+    ),
+    case("MatMulNBits", [reals(2, 64), codes(5, 2, 8), reals(5, 2)], K=64, N=5, bits=2, block_size=32),
+    case(
+        "MatMulNBits",
+        [reals(1, 2, 32), codes(5, 1, 32), reals(5), codes(5), None, reals(5)],
+        K=32,
+        N=5,
+        bits=8,
+        block_size=32,
+    ),
+    case(
+        "MatMulNBits", [reals(2, 32), codes(5, 2, 8), reals(10), reals(10)], K=32, N=5, bits=4, block_size=16
+    ),
+    case("GatherBlockQuantized", [codes(6, 16), ints([[5, 0], [-1, 2]]), reals(6, 2)], block_size=16),
+    case("GatherBlockQuantized", [codes(6, 40), ints([5]), reals(6, 3), codes(6, 3)], block_size=16, bits=8),
+    case("MatMulBnb4", [reals(2, 24), codes(60), reals(8)], K=24, N=5, block_size=16, quant_type=0),
+    case("MatMulBnb4", [reals(2, 32), codes(80), reals(5)], K=32, N=5, block_size=32, quant_type=1),
+    case(
+        "QAttention",
+        [
+            codes(2, 3, 8),
+            codes(8, 24),
+            reals(24),
+            *(grid(0.01, 0)[:1] * 2),
+            ints([3, 2]),
+            *(grid(0, 120)[1:] * 2),
+        ],
+        num_heads=2,
+    ),
+    quantized_lstm(1, direction="reverse"),
+    quantized_lstm(2, None, reals(2, 2, 3), reals(2, 2, 3), reals(2, 9), direction="bidirectional"),
     case("FusedConv", IMAGE, activation="Relu"),
     case("FusedConv", IMAGE, activation="Clip", activation_params=[-0.1, 0.3], pads=[1, 1, 1, 1]),
     case("FusedConv", [*IMAGE, reals(1, 4, 3, 3)], activation="HardSigmoid", activation_params=[0.4, 0.3]),
@@ -105,9 +188,12 @@ CASES = [
 
 
 @pytest.mark.parametrize(("op", "inputs", "outputs", "attributes"), CASES)
-def test_matches_the_oracle(graphopt, tmp_path, op, inputs, outputs, attributes):
+@pytest.mark.parametrize("feeds_all", [True, False])
+def test_matches_the_oracle(graphopt, tmp_path, op, inputs, outputs, attributes, feeds_all):
     names = ["" if tensor is None else f"x{index}" for index, tensor in enumerate(inputs)]
     feed = {name: tensor for name, tensor in zip(names, inputs, strict=True) if name}
+    is_fed = feeds_all and op != "DynamicQuantizeLSTM"
+    constants = [numpy_helper.from_array(feed.pop(name), name) for name in list(feed)[1:] if not is_fed]
     domain = "" if op == "SimplifiedLayerNormalization" else "com.microsoft"
     graph = helper.make_graph(
         [helper.make_node(op, names, outputs, domain=domain, **attributes)],
@@ -117,6 +203,7 @@ def test_matches_the_oracle(graphopt, tmp_path, op, inputs, outputs, attributes)
             for name, x in feed.items()
         ],
         [onnx.ValueInfoProto(name=name) for name in outputs if name],
+        constants,
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     path = tmp_path / "model.onnx"

@@ -207,3 +207,22 @@ def test_every_option_of_the_table_is_an_attribute(tmp_path):
         options.frames[0]["height"] = 36
     with pytest.raises(graphopt.Error, match="threads: expected a whole number"):
         options.threads = "2"
+
+
+def test_a_state_carries_a_cache():
+    graph = "(float[1,S] x, float[1,P] past) => (float[1,1] y, float[1,T] present) { %s }"
+    session = graphopt.Session(model(graph % "present = Concat<axis=1>(past, x)  y = ReduceSum(present)"))
+    state = session.make_state()
+    assert state["past"] is None
+    session.run({"x": np.array([[1, 2]], np.float32)}, state=state)
+    fork = state.fork()
+    total, present = session.run({"x": np.array([[4]], np.float32)}, state=state)
+    assert (total.item(), present, state.length, fork.length) == (7, None, 3, 2)
+
+    state.truncate(1)
+    fork["past"] = state["past"] * 10
+    assert session.run({"x": np.array([[4]], np.float32)}, state=fork)[0].item() == 14
+    state.reset()
+    assert state.length == 0
+    with pytest.raises(graphopt.Error, match="no output"):
+        session.make_state({"future": "past"})

@@ -138,7 +138,7 @@ TEST(Verify, SeesASpoiledRowBesideAHugeOne) {
 
 TEST(Generator, FindsWhatTheExactnessAnalysisPrevents) {
   const tools::Toolchain toolchain = without_exactness();
-  constexpr uint64_t kMostSeeds = 1000;
+  constexpr uint64_t kMostSeeds = 4000;
   bool has_found_rewrite = false;
   bool has_found_transform = false;
   for (uint64_t seed = 0; seed < kMostSeeds && !(has_found_rewrite && has_found_transform); ++seed) {

@@ -31,7 +31,8 @@ std::string_view known_algorithm(std::string_view name) {
 
 bool has_empty_data(const Node& node) {
   const std::string_view op = node.op().name();
-  const bool skips_empty_inputs = op == "Concat" || op == "ScatterND" || op == "ScatterElements";
+  const bool skips_empty_inputs =
+      op == "Concat" || op == "ScatterND" || op == "ScatterElements" || op == "UpdateCache";
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const bool is_data = node.input(i) != nullptr && node.op().signature().input(i).is_data;
     if (is_data && node.input(i)->type().is_empty() && !skips_empty_inputs) return true;

@@ -21,6 +21,9 @@ constexpr int64_t kWidestValues = 512;
 constexpr int64_t kBusyAttentionGroups = 512;
 
 std::string attention_refusal(const ir::Node& node) {
+  const ops::Attention& op = *node.op().as<ops::Attention>();
+  if (op.causal || op.softcap != 0 || node.input(ops::Attention::kSinks) != nullptr)
+    return "it has positions, a cap or sinks";
   if (std::string reason = type_refusal(node, is_real); !reason.empty()) return reason;
   const auto addressing = ops::Attention::addressing_of(node);
   if (!addressing) return "an operand is empty or a vector, or a mask adds queries or keys";

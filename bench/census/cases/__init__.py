@@ -5,9 +5,19 @@ from collections.abc import Iterable
 
 from catalog import ROOT
 from census.case import Case
-from census.cases import control, elementwise, images, indexing, layers, products, quantized, reductions
+from census.cases import (
+    control,
+    elementwise,
+    images,
+    indexing,
+    layers,
+    narrow,
+    products,
+    quantized,
+    reductions,
+)
 
-_FAMILIES = (control, elementwise, images, indexing, layers, products, quantized, reductions)
+_FAMILIES = (control, elementwise, images, indexing, layers, narrow, products, quantized, reductions)
 
 WITHOUT_CASES = {
     "Constant": "it is read at the load, and never runs",

@@ -58,6 +58,28 @@ def _attention() -> Iterator[Case]:
         num_heads=32,
         since=23,
     )
+    for length, past in ((128, 0), (1, 1000)):
+        packed = normal(1, length, 1024)
+        shared = normal(1, length, 256)
+        cache = normal(1, 4, past, 64)
+        sizes = (constant(integers(n, n + 1, 1, dtype="int32")) for n in (past + length - 1, past + length))
+        yield node(
+            "com.microsoft.GroupQueryAttention",
+            packed,
+            shared,
+            shared,
+            cache,
+            cache,
+            *sizes,
+            num_heads=16,
+            kv_num_heads=4,
+            outputs=3,
+        )
+        keys = normal(1, past + length, 1024)
+        yield node("com.microsoft.MultiHeadAttention", packed, keys, keys, num_heads=16)
+    for length in (128, 512):
+        places = integers(0, 512, 1, length)
+        yield node("com.microsoft.RotaryEmbedding", normal(1, length, 1024), places, *[weights(512, 32)] * 2)
     for batch, length in ((1, 128), (4, 32)):
         lengths = integers(length // 2, length, batch, dtype="int32")
         projection = (weights(384, 1152), weights(1152))

@@ -1,7 +1,6 @@
 #include <array>
-#include <cmath>
 
-#include "onnx/translate/attention_heads.h"
+#include "onnx/translate/translation.h"
 #include "ops/common/axes.h"
 #include "tensor/elements.h"
 
@@ -10,10 +9,6 @@
 
 namespace graphopt::importer {
 namespace {
-
-Value* plus(Translation& node, Value* value, Value* addend) {
-  return addend != nullptr ? node("Add", {value, addend}) : value;
-}
 
 Value* activated(Translation& node, Value* value, const std::string& name, const ir::Floats& parameters) {
   if (name.empty()) return value;
@@ -33,7 +28,7 @@ Values fused_conv(Translation& node) {
   const auto parameters = node.take("activation_params", ir::Floats{});
   Value* residual = node.optional_input(3);
   node.inputs.resize(3);
-  return {activated(node, plus(node, node.emit_as("Conv")[0], residual), activation, parameters)};
+  return {activated(node, node.plus(node.emit_as("Conv")[0], residual), activation, parameters)};
 }
 
 Values fused_gemm(Translation& node) {
@@ -63,7 +58,7 @@ Values fused_matmul(Translation& node) {
 }
 
 Values gelu(Translation& node) {
-  return {node("Gelu", {plus(node, node.input(0), node.optional_input(1))},
+  return {node("Gelu", {node.plus(node.input(0), node.optional_input(1))},
                {{"approximate", node.op == "FastGelu" ? "tanh" : "none"}})};
 }
 
@@ -88,7 +83,7 @@ Values skip_layer_normalization(Translation& node) {
   const bool is_simplified = node.op != "SkipLayerNormalization";
   const float epsilon = node.take("epsilon", kBertEpsilon);
   Value* sum =
-      node("Add", {plus(node, node.input(0), node.optional_input(is_simplified ? 3 : 4)), node.input(1)});
+      node("Add", {node.plus(node.input(0), node.optional_input(is_simplified ? 3 : 4)), node.input(1)});
   if (is_simplified) {
     const Values results = simplified_norm(node, sum, node.input(2), -1, epsilon);
     return {results[0], nullptr, results[1], sum};
@@ -118,80 +113,10 @@ Values embed_layer_normalization(Translation& node) {
           lengths, sum};
 }
 
-/// Which keys each query may see, as booleans that broadcast to [batch, heads, queries, keys]. A list holds
-/// where each sequence ends, and if it is twice that long, where each begins.
-Value* visible_keys(Translation& node, Value* mask, Value* keys) {
-  const int64_t rank = node.rank_of(mask);
-  if (rank > 3) node.refuse(ErrorCode::Unsupported, "a mask of rank {} is not supported", rank);
-  if (rank > 1)
-    return node.unsqueeze(node("Greater", {mask, node.scalar_like(mask, 0)}),
-                          rank == 2 ? Ints{1, 2} : Ints{1});
-  Value* list = node.unsqueeze(node.cast(mask, ElementType::Int64), {1, 2, 3});
-  Value* batch = node.size(node.input(0), 0);
-  Value* length = node.size(list, 0);
-  Value* ends = node("Slice", {list, node.constant(Ints{0}), batch});
-  Value* starts =
-      node("Where", {node("Equal", {length, node("Add", {batch, batch})}),
-                     node("Slice", {list, node("Sub", {length, batch}), length}), node.constant(int64_t{0})});
-  return node("And", {node("Less", {keys, ends}), node("GreaterOrEqual", {keys, starts})});
-}
-
-/// Queries, keys and values, each as [batch, heads, positions, size].
-Values project_heads(Translation& node) {
-  Value* heads = take_head_count(node, "num_heads");
-  const auto sizes = node.take("qkv_hidden_sizes", Ints{});
-  Value* x = node.input(0);
-  Value* all = plus(node, node("MatMul", {x, node.input(1)}), node.optional_input(2));
-  Values parts =
-      node.emit("Split", {all, node.constant(sizes)}, {{"axis", int64_t{2}}, {"num_outputs", int64_t{3}}}, 3);
-  for (Value*& part : parts) part = split_heads(node, part, heads);
-  return parts;
-}
-
-/// Inputs: x, weights, bias, mask, the past keys and values, and a bias for the scores.
-Values packed_attention(Translation& node) {
-  for (const char* feature : {"do_rotary", "past_present_share_buffer"}) {
-    if (node.take_int(feature, 0) != 0) node.refuse(ErrorCode::Unsupported, "{} is not supported", feature);
-  }
-  node.take("rotary_embedding_dim");
-  Values heads = project_heads(node);
-  if (Value* past = node.optional_input(4)) {
-    for (const int64_t i : {0, 1})
-      heads[i + 1] =
-          node("Concat", {node("Gather", {past, node.constant(i)}), heads[i + 1]}, {{"axis", int64_t{2}}});
-  }
-  const float scale = node.take("scale", 0.0F);
-  Value* scores =
-      node("MatMul", {scaled_queries(node, heads[0], scale != 0 ? std::optional(scale) : std::nullopt),
-                      node.transpose(heads[1], {0, 1, 3, 2})});
-  scores = plus(node, scores, node.optional_input(5));
-
-  Value* total = node.size(heads[1], 2);
-  const auto keys = [&] { return node.count_up(node.constant(int64_t{0}), total); };
-  // The mask is defined as a penalty, which a score may outweigh.
-  const float filter = node.take("mask_filter_value", -10000.0F);
-  if (Value* mask = node.optional_input(3)) {
-    scores =
-        node("Add", {scores, node("Where", {visible_keys(node, mask, keys()), node.scalar_like(scores, 0),
-                                            node.scalar_like(scores, filter)})});
-  }
-  if (node.take_int("unidirectional", 0) != 0) {
-    Value* queries = node.count_up(node("Sub", {total, node.size(heads[0], 2)}), total);
-    scores = node("Where", {node("LessOrEqual", {keys(), node.unsqueeze(queries, {1})}), scores,
-                            node.scalar_like(scores, -INFINITY)});
-  }
-
-  Values results{merge_heads(node, node("MatMul", {node("Softmax", {scores}), heads[2]}))};
-  if (node.output_count > 1)
-    results.push_back(node.list({node.unsqueeze(heads[1], {0}), node.unsqueeze(heads[2], {0})}));
-  return results;
-}
-
 }  // namespace
 
 Translators microsoft_translators() {
-  Translators all{{"Attention", packed_attention},
-                  {"BiasGelu", gelu},
+  Translators all{{"BiasGelu", gelu},
                   {"EmbedLayerNormalization", embed_layer_normalization},
                   {"FastGelu", gelu},
                   {"FusedConv", fused_conv},
@@ -202,7 +127,9 @@ Translators microsoft_translators() {
                   {"SimplifiedLayerNormalization", simplified_layer_normalization},
                   {"SkipLayerNormalization", skip_layer_normalization},
                   {"SkipSimplifiedLayerNormalization", skip_layer_normalization}};
-  all.merge(microsoft_quantized_translators());
+  for (const auto more :
+       {microsoft_attention_translators, microsoft_block_translators, microsoft_quantized_translators})
+    all.merge(more());
   return all;
 }
 

@@ -3,7 +3,7 @@
 #include "onnx/translate/attention_heads.h"
 #include "tensor/elements.h"
 
-// Attention and FlexAttention, decomposed into the pattern that AttentionFusion matches.
+// Attention and FlexAttention, as our op, or else as the pattern that AttentionFusion matches.
 
 namespace graphopt::importer {
 namespace {
@@ -145,6 +145,13 @@ Mask stated_mask(Translation& node, Value* keys, ElementType type) {
   return is_bool ? Mask{.visible = mask} : Mask{.bias = mask};
 }
 
+/// Whether it has no mask but a causal one, and shows no scores.
+bool needs_no_mask(const Translation& node, const Heads& heads, ElementType type) {
+  return type == ElementType::Float32 && node.optional_input(3) == nullptr &&
+         node.optional_input(6) == nullptr && node.output_count <= 3 && heads.queries->type().rank() == 4 &&
+         heads.keys->type().rank() == 4 && heads.values->type().rank() == 4;
+}
+
 /// Inputs: queries, keys, values, a mask, past keys, past values, and how many keys are no padding. Gives the
 /// result, all keys, all values, and the scores at one of four steps.
 Values attention(Translation& node) {
@@ -157,6 +164,21 @@ Values attention(Translation& node) {
     heads.values = node("Concat", {node.input(5), heads.values}, {{"axis", int64_t{2}}});
   }
   Values results{nullptr, heads.keys, heads.values};
+
+  const bool is_causal = node.take_int("is_causal", 0) != 0;
+  if (is_causal && needs_no_mask(node, heads, type)) {
+    ops::Attention op;
+    op.causal = true;
+    op.softcap = node.take("softcap", 0.0F);
+    node.take("qk_matmul_output_mode");
+    const GroupedAttention grouped{.queries = node.cast(heads.queries, type),
+                                   .keys = node.cast(heads.keys, type),
+                                   .values = node.cast(heads.values, type),
+                                   .starts = past != nullptr ? node.size(past, 2) : nullptr};
+    Value* y = grouped.emit(node, op, node.take<std::optional<float>>("scale", std::nullopt));
+    results[0] = node.cast_like(packing.result(y), node.input(0));
+    return results;
+  }
 
   Mask mask = stated_mask(node, heads.keys, type);
   const auto positions = [&](Value* x) {
@@ -172,7 +194,7 @@ Values attention(Translation& node) {
         "Where", {node.transpose(is_key, {0, 1, 3, 2}), heads.values, node.scalar_like(heads.values, 0)});
   }
   const bool may_blind = mask.visible != nullptr || mask.bias != nullptr;
-  if (node.take_int("is_causal", 0) != 0) {
+  if (is_causal) {
     // The queries follow the past keys, or are the last of a cache's.
     Value* own = node.unsqueeze(positions(heads.queries), {1});
     if (past != nullptr || lengths != nullptr)

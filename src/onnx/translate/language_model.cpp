@@ -11,33 +11,13 @@ Values rotary_embedding(Translation& node) {
   const int64_t packed_heads = node.take_int("num_heads", 0);
   if (packed_heads < 1 && x->type().rank() == 3)
     node.refuse(ErrorCode::InvalidModel, "num_heads cannot be {}", packed_heads);
-  const bool is_interleaved = node.take_int("interleaved", 0) != 0;
-  const int64_t stated = node.take_int("rotary_embedding_dim", 0);
-  const bool is_split = x->type().rank() == 4;
-  Value* heads = is_split ? x : in_either_form(node, x, packed_heads);
-  Value* size = node.size(heads, -1);
-  Value* turned = stated > 0 ? node.constant(Ints{stated}) : size;
-  const auto number = [&](int64_t value) { return node.constant(Ints{value}); };
-  Value* half = node("Div", {turned, number(2)});
-  const auto slice = [&](Value* value, Value* from, Value* to) {
-    return node("Slice", {value, from, to, number(-1)});
+  const auto table = [&](size_t input) {
+    Value* positions = node.optional_input(3);
+    return positions != nullptr ? node("Gather", {node.input(input), positions}) : node.input(input);
   };
-  const int64_t pair_axis = is_interleaved ? -1 : -2;
-  const auto table = [&](Value* angles) {
-    if (Value* positions = node.optional_input(3)) angles = node("Gather", {angles, positions});
-    return node.unsqueeze(slice(angles, number(0), half),
-                          is_split ? Ints{-4, pair_axis} : Ints{-5, -3, pair_axis});
-  };
-
-  Value* rows = node("Shape", {heads}, {{"end", int64_t{-1}}});
-  Value* points =
-      node.reshape(stated > 0 ? slice(heads, number(0), turned) : heads,
-                   is_interleaved ? node.list({rows, half, number(2)}) : node.list({rows, number(2), half}));
-  Value* rotated =
-      node("Rotate", {points, table(node.input(1)), table(node.input(2))}, {{"axis", pair_axis}});
-  Value* result = node.reshape(rotated, node.list({rows, turned}));
-  if (stated > 0) result = node("Concat", {result, slice(heads, turned, size)}, {{"axis", int64_t{-1}}});
-  return {node.reshape_like(result, x)};
+  const Rotary rotary{node.take_int("interleaved", 0) != 0, node.take_int("rotary_embedding_dim", 0),
+                      table(1), table(2)};
+  return {rotary.applied_to(node, x, packed_heads)};
 }
 
 /// One position of LinearAttention. Its state is [batch, heads, key size, value size]; the others are rows,

@@ -96,6 +96,10 @@ class Translation : public SourceNode {
   Value* cast_like(Value* value, const Value* model) { return cast(value, model->type().element()); }
   /// Casts to a type with enough range and precision for sums of squares.
   Value* as_real(Value* value);
+  /// The addend may be absent.
+  Value* plus(Value* value, Value* addend) {
+    return addend != nullptr ? (*this)("Add", {value, addend}) : value;
+  }
   Value* size(Value* value, int64_t axis);
   Value* list(Values sizes) { return (*this)("Concat", std::move(sizes), {{"axis", int64_t{0}}}); }
   Value* reshape(Value* value, Value* shape) {
@@ -138,6 +142,8 @@ Translators loss_translators();
 Translators control_flow_translators();
 Translators preview_translators();
 Translators microsoft_translators();
+Translators microsoft_attention_translators();
+Translators microsoft_block_translators();
 Translators microsoft_quantized_translators();
 
 }  // namespace graphopt::importer

@@ -1,5 +1,8 @@
 #include "ops/attention/attention.h"
 
+#include <cmath>
+
+#include "ops/attention/cache.h"
 #include "ops/attention/rotation.h"
 #include "ops/common/axes.h"
 #include "ops/data_movement/slicing.h"
@@ -80,10 +83,55 @@ bool has_empty_input(ir::Facts inputs) {
       inputs, [](const ir::Fact* input) { return input != nullptr && input->type.is_empty(); });
 }
 
+Value* size_along(Builder& build, Value* x, int64_t axis) {
+  return build.add(Gather(), {build.add(named("Shape"), {x}),
+                              build.constant(make_scalar(ElementType::Int64, static_cast<double>(axis)))});
+}
+
+/// Replaces the positions of a causal op by masks, and by zeros for the values that it would not read.
+void mask_positions(Builder& build, const Attention& op, ir::Values& inputs) {
+  const auto number = [&](int64_t value) {
+    return build.constant(make_tensor(ElementType::Int64, {}, Ints{value}));
+  };
+  const auto count_up = [&](Value* end) { return build.add(named("Range"), {number(0), end, number(1)}); };
+  const auto as_column = [&](Value* list) { return build.add(Unsqueeze(), {list, build.list({1})}); };
+  const auto where = [&](Value* condition, Value* x, double absent, double otherwise) {
+    return build.add(Where(), {condition, x != nullptr ? x : build.scalar_like(inputs[0], absent),
+                               build.scalar_like(inputs[0], otherwise)});
+  };
+  Value* starts = std::exchange(inputs[Attention::kStarts], nullptr);
+  starts = starts != nullptr
+               ? build.add(named("Cast", {{"to", static_cast<int64_t>(ElementType::Int64)}}), {starts})
+               : number(0);
+  Value* queries = size_along(build, inputs[0], -2);
+  Value* keys = count_up(size_along(build, inputs[1], -1));
+  Value* distances = build.add(Sub(), {build.add(Add(), {starts, as_column(count_up(queries))}), keys});
+  Value* is_seen = build.add(named("GreaterOrEqual"), {distances, number(0)});
+  if (op.window > 0)
+    is_seen = build.add(named("And"), {is_seen, build.add(named("Less"), {distances, number(op.window)})});
+  inputs[Attention::kMask] = where(is_seen, inputs[Attention::kMask], 0, -INFINITY);
+  inputs[Attention::kVisible] = where(is_seen, inputs[Attention::kVisible], 1, 0);
+  inputs[2] = where(build.add(named("Less"), {as_column(keys), build.add(Add(), {starts, queries})}),
+                    inputs[2], 0, 0);
+}
+
+/// A sink takes a share of the weights.
+Value* softmax_beside(Builder& build, Value* scores, Value* sinks) {
+  if (sinks == nullptr) return build.add(Softmax(), {scores});
+  Value* peak = build.add(named("Max"), {build.add(named("ReduceMax"), {scores, build.list({-1})}), sinks});
+  const auto weight_of = [&](Value* x) { return build.add(named("Exp"), {build.add(Sub(), {x, peak})}); };
+  Value* weights = weight_of(scores);
+  Value* total = build.add(named("ReduceSum"), {weights, build.list({-1})});
+  return build.add(named("Div"), {weights, build.add(Add(), {total, weight_of(sinks)})});
+}
+
 }  // namespace
 
 Fields Attention::fields() {
   return {{"scale", scale},
+          {"softcap", softcap},
+          {"causal", causal},
+          {"window", window},
           {"zero_masked_rows", zero_masked_rows},
           {"stack", batch_},
           {"queries", matrices_[0]},
@@ -171,6 +219,13 @@ std::optional<Attention::Addressing> Attention::addressing_of(const ir::Node& no
 }
 
 void Attention::infer(Inference& inference) const {
+  if (window < 0 || (!causal && (window > 0 || inference.has(kStarts))))
+    inference.reject("only causal attention has positions and a window");
+  for (const size_t input : {kStarts, kSinks}) {
+    if (inference.has(input) &&
+        (inference.rank(input) < 2 || inference.dims(input).back() * inference.dims(input).rbegin()[1] != 1))
+      inference.reject("its positions and sinks must be one number for each matrix");
+  }
   if (is_in_place()) return inference.set_dims(ir::to_dims(result_shape_));
   const std::array<Dims, 3> operands = operand_dims(inference.inputs());
   if (!are_matrices(operands)) return CompositeOp::infer(inference);
@@ -184,23 +239,39 @@ void Attention::infer(Inference& inference) const {
                                        : result);
 }
 
-Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
+Value* Attention::with_dense_masks(Builder& build, ir::Values inputs) const {
+  inputs.resize(kSinks + 1);
+  mask_positions(build, *this, inputs);
+  Attention plain = *this;
+  plain.causal = false;
+  plain.window = 0;
+  return build.add(std::move(plain), std::move(inputs));
+}
+
+Value* Attention::decompose(Builder& build, const ir::Values& given) const {
   const auto offsets = [&](size_t i) { return offsets_of(build, MatrixBatch::from(matrices_[i]), batch_); };
   const auto operand = [&](size_t i) {
-    if (is_in_place()) return build.add(Gather(), {as_list(build, inputs[i]), offsets(i)});
-    return operand_views_[i].empty() ? inputs[i] : gather_view(build, inputs[i], operand_views_[i]);
+    if (is_in_place()) return build.add(Gather(), {as_list(build, given[i]), offsets(i)});
+    return operand_views_[i].empty() ? given[i] : gather_view(build, given[i], operand_views_[i]);
   };
-  Value* scores = build.add(MatMul(), {operand(0), operand(1)});
+  ir::Values inputs = given;
+  for (size_t i = 0; i < kMask; ++i) inputs[i] = operand(i);
+  if (causal) mask_positions(build, *this, inputs);
+  Value* scores = build.add(MatMul(), {inputs[0], inputs[1]});
   if (scale != 1) scores = build.add(Mul(), {scores, build.scalar_like(scores, scale)});
+  if (softcap != 0) {
+    Value* cap = build.scalar_like(scores, softcap);
+    scores = build.add(Mul(), {build.add(named("Tanh"), {build.add(named("Div"), {scores, cap})}), cap});
+  }
   if (inputs[kVisible] != nullptr) {
     Value* zero = build.scalar_like(scores, 0);
     scores = build.add(Where(), {build.add(Equal(), {inputs[kVisible], zero}), zero, scores});
   }
   if (inputs[kMask] != nullptr) scores = build.add(Add(), {scores, inputs[kMask]});
-  Value* weights = build.add(Softmax(), {scores});
+  Value* weights = softmax_beside(build, scores, inputs[kSinks]);
   if (zero_masked_rows)
     weights = build.add(Where(), {build.add(IsNaN(), {weights}), build.scalar_like(weights, 0), weights});
-  Value* result = build.add(MatMul(), {weights, operand(2)});
+  Value* result = build.add(MatMul(), {weights, inputs[2]});
   if (!is_in_place()) return has_result_view() ? gather_view(build, result, result_view_) : result;
 
   Value* elements = as_list(build, result);
@@ -208,6 +279,6 @@ Value* Attention::decompose(Builder& build, const ir::Values& inputs) const {
   return build.add(Reshape(), {moved, build.list(result_shape_)});
 }
 
-void add_attention_ops(Registry& registry) { registry.add<Attention, Rotate>(); }
+void add_attention_ops(Registry& registry) { registry.add<Attention, Rotate, UpdateCache>(); }
 
 }  // namespace graphopt::ops

@@ -12,11 +12,22 @@ namespace graphopt::ops {
 /// softmax(queries * keys * scale + mask) * values, on batches of matrices that broadcast as MatMul's do.
 /// Each key is a column, and the mask is optional. A second mask may follow it: where that is zero, the first
 /// is not added to the score but takes its place, so that not even a NaN gets through.
+///
+/// Two more operands broadcast as masks do, with one number for a matrix. The first query's position among
+/// the keys is 0 without the first. The second is the score of a sink, a further key whose value is zero.
 struct Attention : CompositeOp<Attention> {
   static constexpr std::string_view kName = "Attention";
   static constexpr size_t kMask = 3;
   static constexpr size_t kVisible = 4;
+  static constexpr size_t kStarts = 5;
+  static constexpr size_t kSinks = 6;
   float scale = 1;
+  /// If not 0, a scaled score s becomes softcap * tanh(s / softcap).
+  float softcap = 0;
+  /// Whether a query sees no later key. Keys and values after the last query are then never read.
+  bool causal = false;
+  /// If not 0, a causal query sees only so many keys, its own included.
+  int64_t window = 0;
   /// Whether a query whose weights are NaN, as when it may see no key, gives zeros.
   bool zero_masked_rows = false;
 
@@ -59,10 +70,14 @@ struct Attention : CompositeOp<Attention> {
 
   Fields fields();
   static Signature describe() {
-    return {.inputs = {kReals, kReals, kReals, kReals.optional(), kReals.optional()}};
+    return {.inputs = {kReals, kReals, kReals, kReals.optional(), kReals.optional(), kIndices.optional(),
+                       kReals.optional()}};
   }
   void infer(Inference& inference) const override;
-  ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
+  ir::Value* decompose(ir::Builder& build, const ir::Values& given) const override;
+
+  /// For a backend that knows no positions: the same op with masks in their place. It must be causal.
+  ir::Value* with_dense_masks(ir::Builder& build, ir::Values inputs) const;
 
  private:
   StridedView operand_view(size_t operand, const Dims& input) const;

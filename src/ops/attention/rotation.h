@@ -11,7 +11,9 @@ struct Rotate : CompositeOp<Rotate> {
   int64_t axis = -1;
 
   Fields fields() { return {{"axis", axis}}; }
-  static Signature describe() { return {.inputs = {kReals, kReals, kReals}}; }
+  static Signature describe() {
+    return {.inputs = {kReals, kReals, kReals}, .traits = {.exactness = ExactnessRule::Resampling}};
+  }
   ir::Value* decompose(ir::Builder& build, const ir::Values& inputs) const override;
 };
 

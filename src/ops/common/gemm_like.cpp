@@ -8,6 +8,7 @@
 #include "ops/common/axes.h"
 #include "ops/conv/conv.h"
 #include "ops/matmul/matmul.h"
+#include "ops/quantization/block_weights.h"
 #include "ops/quantization/integer_conv_matmul.h"
 #include "ops/quantization/quantized.h"
 
@@ -70,7 +71,7 @@ Gemm gemm_attributes(const ir::Op& op) {
 }
 
 std::vector<ProductShape> gemm_shapes(const ir::Node& node) {
-  if (!main_op(node.op()).traits().gemm_like && !node.op().is<Attention>() &&
+  if (!main_op(node.op()).traits().gemm_like && !main_op(node.op()).is<Attention, MatMulNBits>() &&
       std::ranges::none_of(epilogue_of(node.op()),
                            [](const auto& step) { return step.op->traits().gemm_like; })) {
     return {};

@@ -19,6 +19,7 @@ from graphopt._device_tensor import DeviceTensor
 from graphopt._errors import Error
 from graphopt._inference_session import InferenceSession, NodeArg, get_available_providers
 from graphopt._session import Session
+from graphopt._state import State
 
 __all__ = [
     "DeviceTensor",
@@ -31,6 +32,7 @@ __all__ = [
     "PassSet",
     "Session",
     "SessionOptions",
+    "State",
     "StepReport",
     "TensorInfo",
     "available_backends",

@@ -13,6 +13,7 @@ from graphopt._core import Inspection, ModelMetadata, SessionOptions, StepReport
 from graphopt._errors import Error
 from graphopt._exchange import Exchange
 from graphopt._packages import package_folders
+from graphopt._state import State
 
 Model = str | os.PathLike[str] | bytes
 Shapes = Mapping[str, Sequence[int]]
@@ -67,6 +68,7 @@ class Session:
         inputs: Mapping[str, Any],
         outputs: Sequence[Any] | None = None,
         *,
+        state: State | None = None,
         timeout: float | None = None,
         stream: Any = None,
         outputs_on_device: bool = False,
@@ -77,16 +79,23 @@ class Session:
         be. `outputs` are arrays to write into and return; a None among them gets a new one. A run that takes
         more than `timeout` seconds is cancelled, and Ctrl-C stops one in the main thread.
 
+        A `state` gives its inputs and takes its outputs, for which the list has None.
+
         With `outputs_on_device`, a GPU's new outputs are DeviceTensors. `stream` is a CUDA stream's handle,
         or has `__cuda_stream__`. The run is ordered in that stream, and may return before it is complete.
         """
         is_usual = outputs is None and stream is None and not outputs_on_device and self._gives_arrays
-        if is_usual and type(inputs) is dict:
+        if is_usual and state is None and type(inputs) is dict:
             arrays = self._session.run_arrays(inputs, np.ndarray, timeout)
             if arrays is not None:
                 return arrays
         exchange = Exchange(self._session, stream)
         options = (timeout, exchange.handle, outputs_on_device)
+        if state is not None:
+            if outputs is not None:
+                raise Error("a run with a state makes its own outputs", "invalid argument")
+            rest = self._session.run_state(self._tensors(exchange, inputs), state.handle, *options)
+            return [None if tensor is None else exchange.result(tensor) for tensor in rest]
         if outputs is None and self._has_containers:
             values = [(encode(name), self._value(exchange, name, value)) for name, value in inputs.items()]
             return [exchange.result(value) for value in self._session.run_values(values, *options)]
@@ -102,6 +111,11 @@ class Session:
         ]
         results = self._session.run(self._tensors(exchange, inputs), places, *options)
         return list(map(exchange.result, results, outputs))
+
+    def make_state(self, links: Mapping[str, str] | None = None) -> State:
+        """`links` maps outputs to the next run's inputs; by default, `present*` to `past*` or `past_key_values*`."""
+        pairs = [(encode(output), encode(name)) for output, name in (links or {}).items()]
+        return State(self._session.make_state(pairs), self._session, self._types)
 
     def to_device(self, array: Any) -> Any:
         """A copy on the session's device: a DeviceTensor, or without a GPU a NumPy array."""

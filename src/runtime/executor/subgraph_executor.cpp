@@ -90,14 +90,16 @@ BoundPlan SubgraphExecutor::bound_plan_for(const compiler::StaticInputs& inputs)
 bool SubgraphExecutor::run(const compiler::CompiledPlan& compiled, std::span<const Tensor* const> inputs,
                            std::span<Tensor> outputs, const RunContext& context) const {
   if (context.trace == nullptr)
-    return compiled.executable->run({inputs, outputs, context.stream, context.options});
+    return compiled.executable->run(
+        {inputs, outputs, context.stream, context.options, {}, nullptr, context.placer});
   std::vector<double> times(compiled.plan().steps.size());
   const auto add_to_trace = [&](const target::Binding& binding) {
     for (size_t i = 0; i < times.size(); ++i)
       context.trace->add(this, i, compiler::report_on(binding, i), times[i]);
   };
   const absl::FunctionRef<void(const target::Binding&)> observer = add_to_trace;
-  return compiled.executable->run({inputs, outputs, context.stream, context.options, times, &observer});
+  return compiled.executable->run(
+      {inputs, outputs, context.stream, context.options, times, &observer, context.placer});
 }
 
 void SubgraphExecutor::run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs,

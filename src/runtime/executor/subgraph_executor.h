@@ -27,6 +27,7 @@ struct RunContext {
   const RunOptions& options;
   Trace* trace = nullptr;  ///< Receives the time of each step, if given.
   BlockCache* blocks = nullptr;
+  const target::OutputPlacer* placer = nullptr;  ///< For a model that is one subgraph.
 };
 
 /// A plan with the sizes that a run would give it.

@@ -75,6 +75,18 @@ struct TileOffsets {
 void apply_epilogue(Register* values, size_t pitch, const Epilogue& epilogue, const TileOffsets& offsets,
                     Lanes lanes);
 
+/// Applies the epilogue to some rows of a panel's sums, which lie as [vector][row].
+HWY_INLINE void write_rows(Register* sums, size_t pitch, size_t vectors, size_t top, size_t height,
+                           const gemm::Result& result) {
+  const auto& [epilogue, row_step, vector_step, last] = result;
+  const size_t whole = last.real == kLanes ? vectors : vectors - 1;
+  apply_epilogue(sums + top, pitch, epilogue, {top * row_step, whole, height, vector_step, row_step},
+                 {kLanes, kLanes});
+  if (whole < vectors)
+    apply_epilogue(sums + whole * pitch + top, pitch, epilogue,
+                   {top * row_step + whole * vector_step, 1, height, 0, row_step}, last);
+}
+
 /// An epilogue that is cheap enough to be inlined into a microkernel.
 struct InlineEpilogue {
   explicit InlineEpilogue(const Epilogue& epilogue)

@@ -6,7 +6,6 @@
 
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/microkernels/targets.h"
-#include "cpu/microkernels/typed/gemm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/microkernels/f32/attention.cpp"
@@ -18,30 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace graphopt::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The most elements of a query or a value for OnlineSoftmaxAttention::run_alone().
-constexpr size_t kLongestLoneRow = 512;
-
-bool suits_lone_query(const attention::Task& task) {
-  const auto has_dense_axis = [](Strided<const float> matrix) {
-    return std::min(matrix.row_step, matrix.column_step) == 1;
-  };
-  return task.has_one_query && std::max(task.depth, task.width) <= kLongestLoneRow &&
-         has_dense_axis(task.keys) && has_dense_axis(task.values);
-}
-
-void multiply_by_vector(Strided<const float> matrix, size_t rows, size_t depth, const float* vector,
-                        float* result) {
-  typed::multiply_by_vector({ElementType::Float32,
-                             {reinterpret_cast<const std::byte*>(matrix.data),
-                              static_cast<size_t>(matrix.row_step), static_cast<size_t>(matrix.column_step)},
-                             {reinterpret_cast<const std::byte*>(vector), 1, 1},
-                             reinterpret_cast<std::byte*>(result),
-                             1,
-                             rows,
-                             depth,
-                             1});
-}
-
 template <size_t kVectors>
 class OnlineSoftmaxAttention {
  public:
@@ -50,60 +25,26 @@ class OnlineSoftmaxAttention {
   HWY_INLINE void run() {
     // Starting from a finite maximum keeps -inf minus the maximum from being NaN.
     unrolled<kVectors>([&](size_t v) HWY_ATTR {
-      running_max_[v] = bare(splat(-FLT_MAX));
-      running_sum_[v] = bare(splat(0));
+      running_max_[v] = bare(splat(std::max(-FLT_MAX, task_.sink)));
+      running_sum_[v] = bare(decay(hn::Sub(splat(task_.sink), Vector{running_max_[v]})));
     });
     std::fill_n(task_.result, (task_.width + attention::kSpareRows) * kWidth, 0);
-    const size_t blocks = hwy::DivCeil(task_.count, attention::kKeysPerBlock);
+    const size_t blocks = std::max<size_t>(hwy::DivCeil(task_.count, attention::kKeysPerBlock), 1);
     const size_t most = hwy::RoundUpTo(hwy::DivCeil(task_.count, blocks), kRows);
     for (size_t first = 0; first < task_.count; first += most) {
       const size_t keys = std::min(most, task_.count - first);
       unrolled<kVectors>([&](size_t v) { rescale_[v] = running_max_[v]; });
-      task_.visible != nullptr ? score<2>(first, keys)
-      : task_.mask != nullptr  ? score<1>(first, keys)
-                               : score<0>(first, keys);
+      if (needs_adjusting(first, keys)) {
+        score<0>(first, keys);
+        adjust(first, keys);
+      } else {
+        task_.visible != nullptr ? score<2>(first, keys)
+        : task_.mask != nullptr  ? score<1>(first, keys)
+                                 : score<0>(first, keys);
+      }
       weigh(keys);
       mix(first, keys);
     }
-    normalize();
-  }
-
-  /// A single query would leave all lanes but one idle. So its lanes go along the keys and the values
-  /// instead.
-  HWY_NOINLINE void run_alone() {
-    constexpr size_t kKeys = 512;
-    HWY_ALIGN float scores[kKeys];
-    float query[kLongestLoneRow];
-    float mixed[kLongestLoneRow];
-    float sums[kLongestLoneRow] = {};
-    for (size_t i = 0; i < task_.depth; ++i) query[i] = task_.queries[i * kWidth];
-    float peak = -FLT_MAX;
-    float total = 0;
-    for (size_t first = 0; first < task_.count; first += kKeys) {
-      const size_t keys = std::min(kKeys, task_.count - first);
-      multiply_by_vector(task_.keys.from_row(first), keys, task_.depth, query, scores);
-      const float earlier_peak = peak;
-      for (size_t key = 0; key < keys; ++key) {
-        const size_t place = (first + key) * kWidth;
-        const bool is_hidden = task_.visible != nullptr && task_.visible[place] == 0;
-        scores[key] =
-            (is_hidden ? 0 : scores[key] * task_.scale) + (task_.mask != nullptr ? task_.mask[place] : 0);
-        peak = std::max(peak, scores[key]);
-      }
-      std::fill(scores + keys, scores + hwy::RoundUpTo(keys, kLanes), -INFINITY);
-      Vector weights = splat(0);
-      for (size_t key = 0; key < keys; key += kLanes) {
-        const Vector weight = decay(hn::Sub(hn::Load(kFloats, scores + key), splat(peak)));
-        hn::Store(weight, kFloats, scores + key);
-        weights = hn::Add(weights, weight);
-      }
-      const float rescale = hn::GetLane(decay(splat(earlier_peak - peak)));
-      total = total * rescale + hn::ReduceSum(kFloats, weights);
-      multiply_by_vector(task_.values.from_row(first).transposed(), task_.width, keys, scores, mixed);
-      for (size_t i = 0; i < task_.width; ++i) sums[i] = sums[i] * rescale + mixed[i];
-    }
-    for (size_t i = 0; i < task_.width; ++i) hn::Store(splat(sums[i]), kFloats, task_.result + i * kWidth);
-    running_sum_[0] = bare(splat(total));
     normalize();
   }
 
@@ -154,6 +95,45 @@ class OnlineSoftmaxAttention {
         });
         running_max_[v] = bare(row_max);
       });
+    }
+  }
+
+  /// Most blocks of a causal task lie within the view of all its queries.
+  bool needs_adjusting(size_t first, size_t keys) const {
+    const int64_t distance = task_.position - static_cast<int64_t>(first);
+    return task_.softcap != 0 ||
+           (task_.is_causal &&
+            (distance + 1 < static_cast<int64_t>(keys) ||
+             (task_.window > 0 && distance + static_cast<int64_t>(kWidth) > task_.window)));
+  }
+
+  /// Caps and masks the bare scores, and finds their maxima again.
+  HWY_NOINLINE HWY_FLATTEN void adjust(size_t first, size_t keys) {
+    constexpr hn::ScalableTag<int32_t> kInts;
+    const attention::Task task = task_;
+    const auto window = hn::Set(
+        kInts, task.window > 0 ? static_cast<int32_t>(std::min<int64_t>(task.window, INT32_MAX)) : INT32_MAX);
+    for (size_t v = 0; v < kVectors; ++v) {
+      Vector row_max{rescale_[v]};
+      for (size_t key = 0; key < keys; ++key) {
+        float* own = task.scores + key * kWidth + v * kLanes;
+        const size_t place = (first + key) * kWidth + v * kLanes;
+        Vector score = hn::Load(kFloats, own);
+        if (task.softcap != 0)
+          score = hn::Mul(tanh(hn::Div(score, splat(task.softcap))), splat(task.softcap));
+        if (task.visible != nullptr)
+          score = hn::IfThenZeroElse(hn::Eq(hn::Load(kFloats, task.visible + place), splat(0)), score);
+        if (task.mask != nullptr) score = hn::Add(score, hn::Load(kFloats, task.mask + place));
+        if (task.is_causal) {
+          const auto distances =
+              hn::Iota(kInts, static_cast<int32_t>(task.position + v * kLanes - first - key));
+          const auto is_seen = hn::And(hn::Ge(distances, hn::Zero(kInts)), hn::Lt(distances, window));
+          score = hn::IfThenElse(hn::RebindMask(kFloats, is_seen), score, splat(-INFINITY));
+        }
+        row_max = hn::Max(row_max, score);
+        hn::Store(score, kFloats, own);
+      }
+      running_max_[v] = bare(row_max);
     }
   }
 
@@ -219,7 +199,6 @@ class OnlineSoftmaxAttention {
 };
 
 void attend_panel(const attention::Task& task) {
-  if (suits_lone_query(task)) return OnlineSoftmaxAttention<1>(task).run_alone();
   with_constant<1, kRegisters.panel_vectors>(
       task.vectors, [&](auto vectors) HWY_ATTR { OnlineSoftmaxAttention<vectors>(task).run(); });
 }

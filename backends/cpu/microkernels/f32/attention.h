@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "cpu/microkernels/f32/matrix_copy.h"
 
@@ -28,8 +29,15 @@ struct Task {
   const float* mask;            ///< A panel of `count` rows, or null.
   const float* visible;         ///< The same, with zeros where the mask takes a score's place.
   float scale;
+  float softcap;
+  float sink;  ///< Minus infinity for none.
   bool zero_masked_rows;
-  bool has_one_query;
+
+  /// If it is causal, the first query sees the keys up to number `position`, and at most `window` of them.
+  bool is_causal;
+  int64_t position;
+  int64_t window;
+
   float* scores;  ///< A panel of kKeysPerBlock + kSpareRows rows.
   float* result;  ///< A panel of `width` + kSpareRows rows.
 };

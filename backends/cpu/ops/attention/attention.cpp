@@ -6,6 +6,8 @@
 
 #include "cpu/microkernels/f32/attention.h"
 #include "cpu/microkernels/f32/gemm.h"
+#include "cpu/ops/attention/decoding.h"
+#include "cpu/ops/attention/operands.h"
 #include "cpu/ops/common/loop_nest.h"
 #include "cpu/ops/common/tasks.h"
 #include "cpu/select/cost_model.h"
@@ -20,29 +22,7 @@ namespace {
 
 using ops::Attention;
 
-template <class Element>
-Strided<Element> matrix_of(Element* tensor, const ops::StridedMatrices& batch, size_t index) {
-  return {tensor + batch.offset(static_cast<int64_t>(index)), batch.row_step, batch.column_step};
-}
-
 Strided<float> dense(float* data, size_t row_step) { return {data, static_cast<int64_t>(row_step), 1}; }
-
-/// A mask, as matrices of queries by keys that may share their rows or their columns.
-struct Mask {
-  Mask(const ir::Type& type, size_t index, std::span<const int64_t> batch)
-      : input(index),
-        count(ops::size_of(leading_extents(type, 2))),
-        rows(type.rank() > 1 ? type.dims().rbegin()[1].value() : 1),
-        columns(type.rank() > 0 ? type.dims().back().value() : 1),
-        heads(batch, {broadcasting_strides(leading_extents(type, 2), batch.size())}) {}
-
-  size_t input;
-  size_t start = 0;  ///< Of its panels, in the scratch memory.
-  size_t count;
-  int64_t rows;
-  int64_t columns;
-  LoopNest heads;  ///< Gives the number of each one's matrix.
-};
 
 /// The queries of each head in panels, and those in groups. A task is one group.
 struct QueryDivision {
@@ -75,6 +55,7 @@ class AttentionTasks {
  public:
   AttentionTasks(const Attention& op, Attention::Geometry geometry, const Operands& operands, size_t threads)
       : geometry_(std::move(geometry)),
+        parameters_(op, operands, geometry_),
         lanes_(processor().lanes),
         queries_(geometry_.result.rows),
         vectors_(divide_up(queries_, lanes_)),
@@ -84,8 +65,10 @@ class AttentionTasks {
               .depth = static_cast<size_t>(keys.rows),
               .width = static_cast<size_t>(values.columns),
               .scale = op.scale,
+              .softcap = op.softcap,
               .zero_masked_rows = op.zero_masked_rows,
-              .has_one_query = queries_ == 1};
+              .is_causal = op.causal,
+              .window = op.window};
     constexpr double kLongestTaskMicroseconds = 2000;
     const QueryDivision division(heads_, vectors_, threads);
     panels_ = division.panels;
@@ -94,8 +77,8 @@ class AttentionTasks {
     groups_ = static_cast<size_t>(std::clamp(std::ceil(head_microseconds() / kLongestTaskMicroseconds),
                                              product_of(division.groups), product_of(panels_)));
     for (const size_t input : {Attention::kMask, Attention::kVisible}) {
-      if (!operands.has(input)) break;
-      Mask& mask = masks_.emplace_back(operands.input(input), input, geometry_.batch);
+      if (!operands.has(input)) continue;
+      AttentionMask& mask = masks_.emplace_back(operands.input(input), input, geometry_.batch);
       mask.start = mask_floats_;
       mask_floats_ += mask.count * panels_of(mask) * panel_floats(model_.count);
     }
@@ -105,7 +88,7 @@ class AttentionTasks {
   static BoundKernel phases(const std::shared_ptr<const AttentionTasks>& tasks, int threads) {
     BoundKernel bound;
     bound.scratch_bytes = tasks->mask_floats_ * sizeof(float);
-    for (const Mask& mask : tasks->masks_) {
+    for (const AttentionMask& mask : tasks->masks_) {
       const size_t panels = mask.count * tasks->panels_of(mask);
       const size_t bytes = panels * tasks->panel_floats(tasks->model_.count) * sizeof(float);
       bound.phases.push_back(split(panels, streaming_microseconds(2 * bytes), threads,
@@ -159,10 +142,10 @@ class AttentionTasks {
   }
 
   // A mask that is the same for all queries needs one panel for each width, and there are two at most.
-  size_t panels_of(const Mask& mask) const { return mask.rows > 1 ? panels_ : 2; }
+  size_t panels_of(const AttentionMask& mask) const { return mask.rows > 1 ? panels_ : 2; }
 
   /// `number` counts the panels of all its matrices.
-  void pack(const Mask& mask, const KernelCall& call, size_t number) const {
+  void pack(const AttentionMask& mask, const KernelCall& call, size_t number) const {
     const bool varies = mask.rows > 1;
     const size_t panel = number % panels_of(mask);
     const Share queries = varies ? queries_of(panel) : Share(0, widest_ - panel * lanes_);
@@ -188,18 +171,27 @@ class AttentionTasks {
     task.queries = queries;
     task.scores = take(panel_floats(attention::kKeysPerBlock));
     task.result = take(panel_floats(task.width));
-    task.keys = compact(operand(1).transposed(), task.depth, take(compact_floats(task.depth)), is_new_head);
-    task.values = compact(operand(2), task.width, take(compact_floats(task.width)), is_new_head);
+    task.sink = parameters_.sink(call, head);
+    const int64_t position = parameters_.position(call, head);
+    const auto keys =
+        compact(operand(1).transposed(), task.depth, take(compact_floats(task.depth)), is_new_head);
+    const auto values = compact(operand(2), task.width, take(compact_floats(task.width)), is_new_head);
 
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
       const Share rows = queries_of(panel);
       const size_t width = round_up(rows.size(), lanes_);
       task.vectors = width / lanes_;
-      for (const Mask& mask : masks_) {
+      const Share seen = parameters_.keys_seen(position + static_cast<int64_t>(rows.begin), rows.size());
+      task.count = seen.size();
+      task.keys = keys.from_row(seen.begin);
+      task.values = values.from_row(seen.begin);
+      task.position = position + static_cast<int64_t>(rows.begin - seen.begin);
+      for (const AttentionMask& mask : masks_) {
         const size_t own = mask.rows > 1 ? panel : (widest_ - width) / lanes_;
         (mask.input == Attention::kMask ? task.mask : task.visible) =
             reinterpret_cast<const float*>(call.scratch) + mask.start +
-            (mask.heads.offset(0, head) * panels_of(mask) + own) * panel_floats(task.count);
+            (mask.heads.offset(0, head) * panels_of(mask) + own) * panel_floats(model_.count) +
+            seen.begin * width;
       }
       copy_matrix(operand(0).from_row(rows.begin).transposed(), dense(queries, width), task.depth,
                   rows.size());
@@ -211,8 +203,9 @@ class AttentionTasks {
   }
 
   Attention::Geometry geometry_;
+  HeadParameters parameters_;
   attention::Task model_{};  // What all tasks share.
-  SmallVector<Mask, 2> masks_;
+  SmallVector<AttentionMask, 2> masks_;
   size_t mask_floats_ = 0;
   size_t lanes_;
   size_t queries_;
@@ -234,6 +227,7 @@ class AttentionKernel final : public target::Kernel {
   std::optional<BoundKernel> bind(const Operands& operands) const override {
     auto geometry = op_.geometry(operands.input_facts());
     if (!geometry) return std::nullopt;
+    if (suits_decoding(*geometry)) return bind_decoding(op_, *std::move(geometry), operands, threads_);
     return AttentionTasks::phases(
         std::make_shared<const AttentionTasks>(op_, *std::move(geometry), operands, threads_), threads_);
   }

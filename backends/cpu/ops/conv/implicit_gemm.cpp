@@ -78,16 +78,19 @@ class ImplicitGemmKernel final : public target::Kernel {
         gate_(gate),
         block_scale_(context.block_scale),
         threads_(context.workers.threads()) {
-    info_ = convolution.kernel_info(gate ? "vector:gate+lowering" : "vector:lowering");
     if (prepacking == Prepacking::Now) gemm_.prepack(context.workers);
+    info_ = convolution.kernel_info(gemm_.kernel_name(gate ? "gate+lowering" : "lowering"));
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
     const std::optional<Sliding> sliding = gemm_.convolution().sliding_for(operands, image_);
     if (!sliding) return std::nullopt;
+    if (gemm_.narrow() != nullptr && sliding->output.count * sliding->output.pixels() == 1)
+      return bind_one_row(sliding->output);
     const Bands bands(*sliding, gemm_.panels(), block_scale_, threads_);
     ImplicitGemmBand tables(gemm_, bands.sliding, bands.height);
-    const size_t scaled_floats = gate_ ? sliding->input.channels * gemm_.panels().widest : 0;
+    const size_t scaled_floats =
+        gate_ ? sliding->input.channels * gemm_.panels().widest : gemm_.room_floats(sliding->input.channels);
     Phase phase{bands.tasks, microseconds(gemm_.work(*sliding), 1, 1),
                 (tables.scratch_floats() + scaled_floats) * sizeof(float)};
     phase.run = [this, bands, tables = std::move(tables)](const KernelCall& call, const Task& task) {
@@ -104,6 +107,28 @@ class ImplicitGemmKernel final : public target::Kernel {
   }
 
  private:
+  Phase bind_one_row(const Images& output) const {
+    const size_t depth = gemm_.convolution().input.channels;
+    const size_t panels = gemm_.panels().list.size();
+    const double time = dram_microseconds(gemm_.narrow()->bytes(), 1);
+    const size_t tasks = target::tasks_for(panels, time, static_cast<int>(threads_));
+    const size_t padded = round_up(depth, narrow::kRun);
+    return {tasks, time, padded * sizeof(float), [=, this](const KernelCall& call, const Task& task) {
+              auto* row = task.scratch_as<float>();
+              if (task.previous == Task::kNone)
+                std::fill(std::copy_n(call.input<float>(0), depth, row), row + padded, 0.0F);
+              const Share share(panels, tasks, task.index);
+              for (size_t i = share.begin; i < share.end; ++i) {
+                const Panel& own = gemm_.panels().list[i];
+                const narrow::Panel weights = (*gemm_.narrow())[i];
+                narrow::microkernels(weights.format)
+                    .multiply_row(
+                        weights, row, depth, gemm_.epilogue().biases() + own.first_filter,
+                        gemm_.result_at(call, output, {0, 0, own.part, own.first_filter, own.vectors}));
+              }
+            }};
+  }
+
   void run(const Bands& bands, const ImplicitGemmBand& tables, const KernelCall& call,
            const Task& task) const {
     const Images& input = bands.sliding.input;
@@ -117,9 +142,9 @@ class ImplicitGemmKernel final : public target::Kernel {
     auto* scratch = task.scratch_as<float>();
     const float* band = tables.band(call.input<float>(image_) + image * input.image_floats(), rows, scratch,
                                     task.starts_run_of(panels.size()));
-    const float* weights = gemm_.weights(panel);
+    float* scaled = scratch + tables.scratch_floats();
+    const float* weights = gemm_.weights(panel, scaled);
     if (gate_) {
-      float* scaled = scratch + tables.scratch_floats();
       gemm::scale({weights, panels[panel].vectors},
                   {call.input<float>(*gate_) + image * input.stored_channels(), input.channels}, scaled);
       weights = scaled;

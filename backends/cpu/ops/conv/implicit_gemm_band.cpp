@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/format.h"
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/task_division.h"
 #include "platform/memory.h"
@@ -135,7 +136,26 @@ gemm::Result ImplicitGemm::result_at(const KernelCall& call, const Images& outpu
 }
 
 void ImplicitGemm::prepack(Workers workers) {
-  if (!weights_) weights_.emplace(convolution_, panels_.list, workers);
+  if (weights_ || narrow_) return;
+  if (auto narrow = NarrowPanels::of(convolution_, panels_.list, workers))
+    return void(narrow_ = std::move(narrow));
+  weights_.emplace(convolution_, panels_.list, workers);
+}
+
+const float* ImplicitGemm::weights(size_t panel, Share rows, float* room) const {
+  if (!narrow_) return static_cast<const float*>(address(panel, rows.begin));
+  const narrow::Panel stored = (*narrow_)[panel];
+  narrow::microkernels(stored.format).unpack(stored, rows.begin, rows.size(), room);
+  return room;
+}
+
+const void* ImplicitGemm::address(size_t panel, size_t row) const {
+  if (narrow_) return narrow_->address(panel, row);
+  return weights_->of(panel) + row * panels_.list[panel].vectors * panels_.lanes;
+}
+
+std::string ImplicitGemm::kernel_name(std::string_view algorithm) const {
+  return narrow_ ? text("vector:{}:{}", algorithm, narrow_->name()) : text("vector:{}", algorithm);
 }
 
 std::optional<Sliding> ImplicitGemm::sliding_over(const Images& input) const {
@@ -190,7 +210,7 @@ void ImplicitGemmBand::compute(const TileCall& args) const {
   multiply(
       matrix(band(image, tile.rows, args.scratch, args.has_new_rows),
              {0, tile.rows.size() * sliding_.output.width}, panel),
-      panel, gemm_.weights(panel),
+      panel, gemm_.weights(panel, nullptr),
       {gemm_.epilogue().bind(args.call, sliding_.output, args.result.data), args.result.pixel_step,
        args.result.vector_step,
        Lanes::of(sliding_.output, panels[panel].first_filter + (panels[panel].vectors - 1) * lanes, lanes)},

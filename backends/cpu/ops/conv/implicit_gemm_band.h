@@ -6,6 +6,7 @@
 #include "cpu/microkernels/f32/gemm.h"
 #include "cpu/ops/common/tiled_op.h"
 #include "cpu/ops/conv/conv_epilogue.h"
+#include "cpu/ops/conv/narrow_panels.h"
 #include "cpu/ops/conv/prepacked_weights.h"
 
 // Implicit GEMM: im2col without the im2col buffer. Each output pixel is a row of A, and its input patch gives
@@ -58,7 +59,24 @@ class ImplicitGemm final : public Tileable {
   const Convolution& convolution() const { return convolution_; }
   const GemmPanels& panels() const { return panels_; }
   const ConvEpilogue& epilogue() const { return epilogue_; }
-  const float* weights(size_t panel) const { return weights_->of(panel); }
+
+  /// Null unless the weights are stored narrow.
+  const NarrowPanels* narrow() const { return narrow_ ? &*narrow_ : nullptr; }
+
+  /// Some rows of a panel, or all. Narrow ones are unpacked into `room`.
+  const float* weights(size_t panel, Share rows, float* room) const;
+  const float* weights(size_t panel, float* room) const {
+    return weights(panel, {0, panels_.depth_of(panels_.list[panel])}, room);
+  }
+  size_t room_floats(size_t rows) const {
+    return narrow_ ? round_up(rows, narrow::kRun) * panels_.widest : 0;
+  }
+
+  /// Where a row of a panel is stored, for prefetching.
+  const void* address(size_t panel, size_t row) const;
+
+  /// For reports: the algorithm, and the format of narrow weights.
+  std::string kernel_name(std::string_view algorithm) const;
 
   /// Some vectors of filters of one part, from a pixel on.
   struct Place {
@@ -85,6 +103,7 @@ class ImplicitGemm final : public Tileable {
   GemmPanels panels_;
   ConvEpilogue epilogue_;
   std::optional<PrepackedPanels> weights_;
+  std::optional<NarrowPanels> narrow_;  // Instead.
   std::vector<size_t> part_starts_;
 
   // One for each range of channels. Where a row of A is one run in memory, its columns are fixed.

@@ -119,7 +119,7 @@ class PairedTasks {
 
   size_t scratch_floats() const {
     return tables_.padded_floats() + division_.blocks * block_floats_ +
-           kPanelsPerTask * division_.halves * sum_floats_;
+           division_.halves * (kPanelsPerTask * sum_floats_ + room_floats());
   }
 
   void operator()(const KernelCall& call, const Task& task) const {
@@ -137,6 +137,7 @@ class PairedTasks {
     const gemm::MatrixA whole = tables_.matrix(band, {pixels.begin - above, pixels.end - above}, 0);
     float* packed = scratch + tables_.padded_floats();
     float* const all_sums = packed + division_.blocks * block_floats_;
+    float* const rooms = all_sums + kPanelsPerTask * division_.halves * sum_floats_;
     const size_t pitch = round_up(pixels.size(), division_.tile.rows) * gemm_.panels().lanes;
 
     const Share units(division_.panels, division_.groups, task.index % division_.groups);
@@ -146,6 +147,7 @@ class PairedTasks {
          chunk += division_.block_chunks, packed += block_floats_) {
       const size_t chunks = std::min(division_.block_chunks, division_.chunks - chunk);
       const size_t depth = chunk * gemm::kChunk;
+      const size_t end = depth + chunks * gemm::kChunk;
       const gemm::MatrixA a{whole.data, whole.rows, whole.columns.subspan(chunk, chunks), true};
       if (is_new)
         (uses_strassen() ? strassen::pack_a : paired::pack_a)(a, scales_.of_depth().from(depth), packed);
@@ -165,12 +167,13 @@ class PairedTasks {
           blocks[half] = {.a = a,
                           .packed_a = packed,
                           .of_depth = scales_.of_depth().from(depth),
-                          .b = {gemm_.weights(i) + depth * width, panel.vectors},
+                          .b = {gemm_.weights(i, {depth, end}, rooms + half * room_floats()), panel.vectors},
                           .of_columns = scales_.of_panel(i),
                           .start = chunk == 0 ? bias : paired::Start{sums, lanes, pitch},
                           .sums = sums,
-                          .next_b = is_last ? gemm_.weights(std::min(i + panels.size(), last_panel))
-                                            : gemm_.weights(i) + (depth + chunks * gemm::kChunk) * width};
+                          .next_b = static_cast<const float*>(
+                              is_last ? gemm_.address(std::min(i + panels.size(), last_panel), 0)
+                                      : gemm_.address(i, end))};
           if (!is_last || i != first + half) continue;
           results[half] = gemm_.result_at(
               call, output, {image, pixels.begin, panel.part, panel.first_filter, panel.vectors});
@@ -182,6 +185,7 @@ class PairedTasks {
   }
 
  private:
+  size_t room_floats() const { return gemm_.room_floats(division_.block_chunks * gemm::kChunk); }
   bool uses_strassen() const { return division_.halves == 2; }
 
   const ImplicitGemm& gemm_;
@@ -202,7 +206,7 @@ class PairedGemmKernel final : public target::Kernel {
         for_few_rows_(std::move(for_few_rows)),
         block_scale_(context.block_scale),
         threads_(context.workers.threads()) {
-    info_ = gemm_->convolution().kernel_info(uses_strassen ? "vector:strassen" : "vector:paired");
+    info_ = gemm_->convolution().kernel_info(gemm_->kernel_name(uses_strassen ? "strassen" : "paired"));
   }
 
   std::optional<BoundKernel> bind(const Operands& operands) const override {
@@ -272,7 +276,6 @@ const KernelDef kStrassen{.algorithm = "strassen",
                           .offer = offer_paired_gemm<true>,
                           .make = make_paired_gemm_kernel<true>,
                           .has_blocks = true,
-                          .is_transform = true,
                           .takes_free_sizes = true};
 
 KernelPtr make_paired_gemm(Convolution convolution, bool uses_strassen, bool has_free_sizes,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/microkernels/f32/paired_gemm.h"
+#include "cpu/microkernels/narrow/int8_gemm.h"
 #include "cpu/ops/common/task_division.h"
 #include "cpu/ops/common/tasks.h"
 #include "tensor/sizes.h"
@@ -34,6 +35,7 @@ bool reduce_to_chunks(std::vector<Column>& columns) {
 /// weights.
 size_t widest_panel(const Convolution& convolution) {
   constexpr size_t kFewestFilters = 128;
+  if (convolution.blocks) return narrow::kMostInt8Vectors;
   const bool may_be_paired = processor().has_idle_adders && convolution.can_be_paired() &&
                              convolution.output.channels >= kFewestFilters;
   return convolution.is_paired || may_be_paired ? paired::kVectors : gemm::registers().panel_vectors;

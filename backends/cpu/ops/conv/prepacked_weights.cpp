@@ -52,14 +52,17 @@ Strided<Element> in_panel(Element* panel, const Block& block, size_t width) {
 
 }  // namespace
 
+std::string PrepackedPanels::key_for(const Convolution& convolution, size_t panels) {
+  return convolution.key_for(text("{} panels", panels));
+}
+
 PrepackedPanels::PrepackedPanels(const Convolution& convolution, const std::vector<Panel>& panels,
                                  Workers workers) {
   const size_t lanes = processor().lanes;
   for (const Panel& panel : panels)
     starts_.push_back(starts_.back() + panel.vectors * lanes * panel.channels.count * convolution.taps());
 
-  const std::string key = convolution.key_for(text("{} panels", panels.size()));
-  bytes_ = convolution.weights->prepacked(key, [&](const Tensor& plain) {
+  bytes_ = convolution.weights->prepacked(key_for(convolution, panels.size()), [&](const Tensor& plain) {
     const size_t size = starts_.back() * sizeof(float);
     const std::shared_ptr<std::byte> bytes = allocate_weight_bytes(size);
     auto* packed = reinterpret_cast<float*>(bytes.get());

@@ -14,6 +14,8 @@ class PrepackedPanels {
  public:
   PrepackedPanels(const Convolution& convolution, const std::vector<Panel>& panels, Workers workers);
 
+  static std::string key_for(const Convolution& convolution, size_t panels);
+
   const float* of(size_t panel) const {
     return reinterpret_cast<const float*>(bytes_.get()) + starts_[panel];
   }

@@ -51,7 +51,9 @@ std::optional<Sliding> Convolution::sliding_for(const Operands& operands, size_t
 
 bool Convolution::can_be_paired() const {
   constexpr size_t kShortestSum = 64;
-  return groups == 1 && input.channels % gemm::kChunk == 0 && input.channels * taps() >= kShortestSum;
+  // Codes have too many zeros.
+  return groups == 1 && !blocks && input.channels % gemm::kChunk == 0 &&
+         input.channels * taps() >= kShortestSum;
 }
 
 std::string Convolution::key_for(std::string_view form) const {
@@ -116,31 +118,48 @@ std::optional<Convolution> convolution_of(const Node& node, Layout region) {
   return convolution;
 }
 
+std::optional<Convolution> weights_of_gemm(const Node& node, bool is_transposed,
+                                           const ops::BlockFormat* format) {
+  const ir::Value& b = *node.input(1);
+  if (!b.constant() || b.type().rank() != 2 ||
+      node.input(format != nullptr ? 2 : 1)->type().element() != ElementType::Float32)
+    return std::nullopt;
+  const size_t depth = format != nullptr ? format->depth : b.dims()[is_transposed ? 1 : 0].value();
+  const size_t columns = b.dims()[is_transposed ? 0 : 1].value();
+  Convolution convolution{{{{1, depth, 1, 1, depth}, {1, columns, 1, 1, columns}}}, {}, b.constant()};
+  convolution.weight_steps = is_transposed ? WeightSteps{depth, 1} : WeightSteps{1, columns};
+  convolution.prepacked_inputs = {1};
+  if (format == nullptr) return convolution;
+  const ir::Value* zeros = main_input(node, 3);
+  if (!node.input(2)->constant() || (zeros != nullptr && !zeros->constant())) return std::nullopt;
+  convolution.blocks = {*format, node.input(2)->constant(), zeros != nullptr ? zeros->constant() : nullptr};
+  convolution.prepacked_inputs.push_back(2);
+  if (zeros != nullptr) convolution.prepacked_inputs.push_back(3);
+  return convolution;
+}
+
 std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region) {
   const ir::Op& op = main_op(node.op());
-  if (!op.is<ops::MatMul, ops::Gemm, ops::TransposedMatMul>() || region != Layout::Plain) return std::nullopt;
-  const ops::Gemm gemm = ops::gemm_attributes(op);
-  const ir::Value& b = *node.input(1);
-  if (gemm.alpha != 1 || !b.constant() || b.type().rank() != 2 ||
-      b.type().element() != ElementType::Float32) {
+  if (!op.is<ops::MatMul, ops::Gemm, ops::TransposedMatMul, ops::MatMulNBits>() || region != Layout::Plain)
     return std::nullopt;
-  }
+  const ops::Gemm gemm = ops::gemm_attributes(op);
+  const auto* narrow = op.as<ops::MatMulNBits>();
+  auto weights = weights_of_gemm(node, gemm.transpose_b || narrow != nullptr,
+                                 narrow != nullptr ? &narrow->format : nullptr);
+  if (gemm.alpha != 1 || !weights) return std::nullopt;
   auto steps = unchecked_epilogue_steps(node);
-  const bool has_c = main_input(node, 2) != nullptr;
+  const bool has_c = narrow == nullptr && main_input(node, 2) != nullptr;
   if (!steps || (has_c && gemm.beta != 1)) return std::nullopt;
   if (has_c) steps->insert(steps->begin(), {{Kind::Add}, 2});
 
   const ir::Type& a = node.input(0)->type();
   if (a.rank() < (gemm.transpose_a ? 2U : 1U)) return std::nullopt;
   const size_t last_axis = node.output()->type().rank() - 1;
-  const size_t depth = b.dims()[gemm.transpose_b ? 1 : 0].value();
-  const size_t columns = b.dims()[gemm.transpose_b ? 0 : 1].value();
-  Convolution convolution{{sliding_of_gemm(a.typical(), gemm.transpose_a, depth, columns)}};
+  Convolution convolution = *std::move(weights);
+  static_cast<Sliding&>(convolution) =
+      sliding_of_gemm(a.typical(), gemm.transpose_a, convolution.input.channels, convolution.output.channels);
   if (a.is_static() && !gemm_fits_offsets(convolution)) return std::nullopt;
   convolution.transposes_a = gemm.transpose_a;
-  convolution.weights = b.constant();
-  convolution.weight_steps = gemm.transpose_b ? WeightSteps{depth, 1} : WeightSteps{1, columns};
-  convolution.prepacked_inputs = {1};
   // The accumulators start from the bias, so an epsilon there would be lost among terms that cancel later.
   const bool has_bias = (has_c || node.exactness != ir::Exactness::Full) && !steps->empty() &&
                         steps->front().function.kind == Kind::Add &&

@@ -8,6 +8,7 @@
 #include "cpu/ops/common/window.h"
 #include "cpu/select/cost_model.h"
 #include "cpu/select/registry.h"
+#include "ops/quantization/block_weights.h"
 
 namespace graphopt::cpu {
 
@@ -17,6 +18,13 @@ struct WeightSteps {
   size_t channel;
 };
 
+/// For weights that are codes.
+struct BlockQuantization {
+  ops::BlockFormat format;
+  ir::ConstantPtr scales;
+  ir::ConstantPtr zeros;  ///< May be null.
+};
+
 /// A float32 convolution with constant weights, and its epilogue, as our own kernels take it. A GEMM with a
 /// constant B is a pointwise convolution over the rows of A. Where batch, height or width are free, it
 /// holds their typical values, and sliding_for() gives those of a run.
@@ -24,6 +32,7 @@ struct Convolution : ConvShape, EpilogueSpec {
   ir::ConstantPtr weights;
   WeightSteps weight_steps;
   ir::ConstantPtr bias;  ///< May be null.
+  std::optional<BlockQuantization> blocks;
 
   /// The node's inputs that the fields above stand for.
   std::vector<size_t> prepacked_inputs;
@@ -66,7 +75,12 @@ struct Convolution : ConvShape, EpilogueSpec {
 /// Nothing unless the node is such a convolution, and `region` suits the kernels.
 std::optional<Convolution> convolution_of(const Node& node, Layout region);
 
-/// The same for MatMul and Gemm, whose region is the plain one.
+/// A GEMM of one row with the weights in the node's input 1, and if they are codes, in the two after it.
+/// Nothing unless they are constant, and stand for float32.
+std::optional<Convolution> weights_of_gemm(const Node& node, bool is_transposed,
+                                           const ops::BlockFormat* format);
+
+/// As convolution_of(), for MatMul, Gemm and MatMulNBits, whose region is the plain one.
 std::optional<Convolution> convolution_of_gemm(const Node& node, Layout region);
 
 }  // namespace graphopt::cpu

@@ -36,8 +36,10 @@ ir::PrepackedWeight WeightScales::measure(const ImplicitGemm& gemm, Workers work
   std::vector<float> row_totals(kParts * depth_ * panels.lanes);
   workers.run(kParts, [&](size_t part) {
     const Share share(panels.list.size(), kParts, part);
+    Tensor room =
+        Tensor::uninitialized(ElementType::Float32, {static_cast<int64_t>(gemm.room_floats(depth_))});
     for (size_t i = share.begin; i < share.end; ++i) {
-      paired::survey({{gemm.weights(i), panels.list[i].vectors},
+      paired::survey({{gemm.weights(i, room.data<float>()), panels.list[i].vectors},
                       depth_,
                       of_columns + starts_[i],
                       of_columns + columns + starts_[i],
