@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "models"))
 import callers
 import cameras
 import contestants
+import decoding
 import growth
 import report
 import scaling
@@ -34,6 +35,7 @@ _CHECKPOINT = ROOT / "build" / "bench" / "checkpoint"
 # What is measured besides the races, by the names of the page's markers.
 SCENARIOS: dict[str, Callable[[Path, Effort], str]] = {
     "streams": streams.measure,
+    "decoding": decoding.measure,
     "growth": growth.measure,
     "scaling": scaling.measure,
     "cameras": cameras.measure,

@@ -21,6 +21,8 @@ dependencies:
       - onnx==1.22.0
       - onnxscript==0.7.2
       - onnx-ir==1.2.0
+      # For its builder of decoders.
+      - onnxruntime-genai==0.18.0
       # The peers, as their users get them.
       - onnxruntime==1.32.0
       - onnxslim==0.1.98

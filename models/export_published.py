@@ -18,7 +18,7 @@ import detectors
 from catalog import EXPORT_DIR, MODELS, Export, Model
 from export import write
 from networks import build_network
-from published import GPT_LAYERS, PUBLISHED, SPELLINGS, Published, Size
+from published import PUBLISHED, SMOLLM2, SPELLINGS, Published, Size
 from seeding import draw_weights, seed_weights
 from telemetry import import_without_telemetry
 from volume_unet import VolumeUNet
@@ -115,21 +115,22 @@ def _whisper(model: Published) -> onnx.ModelProto:
     )
 
 
-def _distilgpt2(model: Published) -> onnx.ModelProto:
-    gpt = _pretrained("GPT2LMHeadModel", model)
+def _causal_decoder(model: Published) -> onnx.ModelProto:
+    decoder = _pretrained("AutoModelForCausalLM", model).float()
+    layers = range(decoder.config.num_hidden_layers)
 
     def step(tokens: torch.Tensor, mask: torch.Tensor, *past: torch.Tensor) -> Tensors:
         cache = import_without_telemetry("transformers").DynamicCache()
-        for layer in range(GPT_LAYERS):
+        for layer in layers:
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        logits = gpt(tokens, attention_mask=mask, past_key_values=cache).logits
+        logits = decoder(tokens, attention_mask=mask, past_key_values=cache).logits
         return (logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values)))
 
-    parts = [f"{layer}.{part}" for layer in range(GPT_LAYERS) for part in ("key", "value")]
+    parts = [f"{layer}.{part}" for layer in layers for part in ("key", "value")]
     free: dict[str, Sequence[int]] = {"input_ids": [0, 1], "attention_mask": [0, 1]}
     free |= {f"past.{part}": [0, 2] for part in parts}
     return _through_dynamo(
-        Wrapper(gpt, step), model, (2, 5, 7), free, ["logits", *(f"present.{part}" for part in parts)]
+        Wrapper(decoder, step), model, (2, 5, 7), free, ["logits", *(f"present.{part}" for part in parts)]
     )
 
 
@@ -217,7 +218,8 @@ _EXPORTERS: dict[str, Callable[[Published], onnx.ModelProto]] = {
     "vit": _vit,
     "detr": _detr,
     "whisper": _whisper,
-    "distilgpt2": _distilgpt2,
+    "distilgpt2": _causal_decoder,
+    "smollm2": _causal_decoder,
     "yolov8n_nms": _yolo_with_nms,
     "rtdetr": _rtdetr,
     "maskrcnn": _maskrcnn,
@@ -231,7 +233,8 @@ _EXPORTERS: dict[str, Callable[[Published], onnx.ModelProto]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    files = {model.file_name: model for model in (*PUBLISHED.values(), *SPELLINGS) if not model.onnx_file}
+    models = (*PUBLISHED.values(), *SPELLINGS, SMOLLM2)
+    files = {model.file_name: model for model in models if not model.onnx_file}
     parser.add_argument("names", nargs="+", choices=files)
     names = parser.parse_args().names
     warnings.simplefilter("ignore")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,6 @@ from images import seeded_images
 Size = tuple[int, ...]
 Feed = list[NDArray[Any]]  # In the model's order.
 
-GPT_LAYERS = 6
 _MINILM_IN_PYTORCH = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -55,10 +55,12 @@ def _noise(*shape: int) -> Feed:
     return [np.random.default_rng(1).standard_normal(shape, dtype=np.float32)]
 
 
-def _continuation(batch: int, length: int, past: int) -> Feed:
+def _continuation(
+    batch: int, length: int, past: int, layers: int = 6, heads: int = 12, vocabulary: int = 50000
+) -> Feed:
     random = np.random.default_rng(1)
-    cache = [random.normal(0, 0.5, (batch, 12, past, 64)).astype(np.float32) for _ in range(2 * GPT_LAYERS)]
-    return [_tokens((batch, length), 50000), np.ones((batch, past + length), dtype=np.int64), *cache]
+    cache = [random.normal(0, 0.5, (batch, heads, past, 64)).astype(np.float32) for _ in range(2 * layers)]
+    return [_tokens((batch, length), vocabulary), np.ones((batch, past + length), dtype=np.int64), *cache]
 
 
 class UnavailableError(Exception):
@@ -132,6 +134,14 @@ PUBLISHED = {
         Published("minilm-float16", _MINILM_IN_PYTORCH, sentences, ((1, 128), (3, 41)), tolerance=1e-2),
     )
 }
+
+# decoders.py makes its other forms.
+SMOLLM2 = Published(
+    "smollm2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    partial(_continuation, layers=30, heads=3, vocabulary=49000),
+    ((1, 1, 63),),
+)
 
 # The benchmark takes these at several lengths.
 TEXT_ENCODERS = ("minilm", "bert")
