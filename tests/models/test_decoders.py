@@ -1,6 +1,7 @@
 """SmolLM2 in each form against the oracle, at every step of a forced text."""
 
 import numpy as np
+import onnx
 import pytest
 
 import decoders
@@ -8,28 +9,67 @@ import graphopt
 from published import UnavailableError
 from telemetry import import_without_telemetry
 
-# Where activations are rounded to int8, a last bit can move one by a whole step.
-TOLERANCES = {"int8": 0.15, "genai-int4": 0.03}
+ROUND_ACTIVATIONS = ("int8", "genai-int4")
 
 
-@pytest.mark.parametrize("form", decoders.FORMS)
-def test_the_logits_match(form):
+def obtain(form):
     try:
-        path = decoders.obtain(form)
+        return decoders.obtain(form)
     except UnavailableError as error:
         pytest.skip(str(error))
+
+
+def logits_of(decoder):
+    text = decoders.encode("The capital of France is Paris, and the capital of Italy is Rome.")
+    steps = (text[:5], *np.split(text[5:], len(text) - 5))
+    return np.concatenate([decoder.step(tokens) for tokens in steps])
+
+
+def oracles_logits(path):
     ort = import_without_telemetry("onnxruntime")
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.x64quantprecision", "1")
-    oracle = decoders.ByHand(ort.InferenceSession(path, options))
-    ours = decoders.ByHand(graphopt.InferenceSession(path))
-    stateful = decoders.WithState(graphopt.Session(path))
+    return logits_of(decoders.ByHand(ort.InferenceSession(path, options)))
 
-    text = decoders.encode("The capital of France is Paris, and the capital of Italy is Rome.")
-    for tokens in (text[:5], *np.split(text[5:], len(text) - 5)):
-        expected = oracle.step(tokens)
-        for logits in (ours.step(tokens), stateful.step(tokens)):
-            errors = np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)
-            assert errors.max() < TOLERANCES.get(form, 1e-4)
-            assert form in TOLERANCES or logits[-1].argmax() == expected[-1].argmax()
+
+def our_logits(path):
+    yield logits_of(decoders.ByHand(graphopt.InferenceSession(path)))
+    yield logits_of(decoders.WithState(graphopt.Session(path)))
+
+
+def assert_matches(path):
+    expected = oracles_logits(path)
+    for logits in our_logits(path):
+        assert (np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)).max() < 1e-4
+        assert np.array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
+
+
+@pytest.fixture(scope="module")
+def unrounded_int4(tmp_path_factory):
+    model = onnx.load(obtain("genai-int4"))
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.name == "accuracy_level":
+                attribute.i = 0
+    path = tmp_path_factory.mktemp("int4") / "model.onnx"
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize("form", [form for form in decoders.FORMS if form not in ROUND_ACTIVATIONS])
+def test_the_logits_match(form):
+    assert_matches(obtain(form))
+
+
+def test_the_logits_match_in_int4_with_float_activations(unrounded_int4):
+    assert_matches(unrounded_int4)
+
+
+@pytest.mark.parametrize("form", ROUND_ACTIVATIONS)
+def test_rounded_activations_stray_as_far_as_the_oracles(form, unrounded_int4):
+    # A last bit can move an activation by a whole step, so the oracle disagrees even with itself.
+    exact = oracles_logits(obtain("plain") if form == "int8" else unrounded_int4)
+    oracles_error = np.linalg.norm(oracles_logits(obtain(form)) - exact)
+    for logits in our_logits(obtain(form)):
+        assert np.linalg.norm(logits - exact) < 1.5 * oracles_error

@@ -70,8 +70,9 @@ def grouped(count, past, lasts, total, *more, is_packed=False, **attributes):
 
 
 def quantized_lstm(ways, *optional, **attributes):
+    """Of one sequence: the oracle quantizes each thread's part of a batch to a range of its own."""
     grids = [x for _ in range(2) for x in (np.full(ways, 0.004, np.float32), np.full(ways, 60, np.uint8))]
-    operands = [reals(4, 2, 5), codes(ways, 5, 12) // 2, codes(ways, 3, 12) // 2, reals(ways, 24), *optional]
+    operands = [reals(4, 1, 5), codes(ways, 5, 12) // 2, codes(ways, 3, 12) // 2, reals(ways, 24), *optional]
     inputs = [*operands, *[None] * (8 - len(operands)), *grids]
     return case("DynamicQuantizeLSTM", inputs, "y,h,c", hidden_size=3, **attributes)
 
@@ -134,7 +135,7 @@ CASES = [
         num_heads=2,
     ),
     quantized_lstm(1, direction="reverse"),
-    quantized_lstm(2, None, reals(2, 2, 3), reals(2, 2, 3), reals(2, 9), direction="bidirectional"),
+    quantized_lstm(2, None, reals(2, 1, 3), reals(2, 1, 3), reals(2, 9), direction="bidirectional"),
     case("FusedConv", IMAGE, activation="Relu"),
     case("FusedConv", IMAGE, activation="Clip", activation_params=[-0.1, 0.3], pads=[1, 1, 1, 1]),
     case("FusedConv", [*IMAGE, reals(1, 4, 3, 3)], activation="HardSigmoid", activation_params=[0.4, 0.3]),
