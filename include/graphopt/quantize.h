@@ -75,6 +75,8 @@ struct QuantizedLayer {
   /// The relative L2 error of its result when only its own input and weights are quantized.
   double error = 0;
   bool is_quantized = true;
+  /// Of its weights, if it is quantized.
+  int bits = 8;
 };
 
 struct OutputError {
@@ -99,5 +101,19 @@ struct QuantizeReport {
 GRAPHOPT_API QuantizeReport quantize_model(const std::string& path, const std::string& output_path,
                                            const Calibration& calibration,
                                            const QuantizeOptions& options = {});
+
+struct WeightQuantizeOptions : OptimizeOptions {
+  /// 4 or 8. Weights that are tied to an embedding table always get 8.
+  int bits = 4;
+  /// How many weights of a filter share a scale and a zero point: 16, 32, 64, 128 or 256.
+  int64_t block_size = 32;
+  /// Names of nodes.
+  std::vector<std::string> keep_in_float;
+};
+
+/// Writes a float32 model as standard ONNX, with the weights of its matrix products behind a blocked
+/// DequantizeLinear. Needs no samples: a layer's error is that of its weights, and the outputs have none.
+GRAPHOPT_API QuantizeReport quantize_weights(const std::string& path, const std::string& output_path,
+                                             const WeightQuantizeOptions& options = {});
 
 }  // namespace graphopt

@@ -287,22 +287,30 @@ void declare_optimize(CLI::App& command, OptionGroup& group, Arguments& argument
 
 void declare_quantize(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   QuantizeOptions& options = arguments.quantize.options;
-  group
-      .value("--calibration", "DIR", "A folder of typical inputs: images, .npy or .npz files",
-             [&](Text text) { arguments.quantize.folder = text; })
-      ->required();
-  group.value("--ranges", "NAME", "minmax (default), percentile or entropy",
-              [&](Text text) { options.ranges = parse_ranges(text); });
-  group.value("--percentile", "P", "For percentile ranges (default 99.999)", [&](Text text) {
+  OptionGroup calibrated = group.noting(arguments.quantize.calibration_flag);
+  calibrated.value("--calibration", "DIR", "A folder of typical inputs: images, .npy or .npz files",
+                   [&](Text text) { arguments.quantize.folder = text; });
+  calibrated.value("--ranges", "NAME", "minmax (default), percentile or entropy",
+                   [&](Text text) { options.ranges = parse_ranges(text); });
+  calibrated.value("--percentile", "P", "For percentile ranges (default 99.999)", [&](Text text) {
     if (options.ranges != Ranges::Percentile) throw UsageError("it needs --ranges percentile");
     options.percentile = parse_amount(text);
   });
-  group.flag("--per-tensor", "One scale for all of a layer's weights", [&] { options.per_channel = false; });
-  group.value("--max-layer-error", "X", "A layer with a larger relative error stays in float (default 0.1)",
-              [&](Text text) { options.max_layer_error = parse_amount(text); });
+  calibrated.flag("--per-tensor", "One scale for all of a layer's weights",
+                  [&] { options.per_channel = false; });
+  calibrated.value("--max-layer-error", "X",
+                   "A layer with a larger relative error stays in float (default 0.1)",
+                   [&](Text text) { options.max_layer_error = parse_amount(text); });
+  group.value("--weight-bits", "N",
+              "Round only the weights of matrix products, to 4 or 8 bits, with no calibration",
+              [&](Text text) { arguments.quantize.weight_bits = parse_count(text, 1); });
+  group.value("--block-size", "N", "How many such weights share a scale (default 32)", [&](Text text) {
+    if (!arguments.quantize.weight_bits) throw UsageError("it needs --weight-bits");
+    arguments.quantize.block_size = parse_count(text, 1);
+  });
   group.values("--keep-in-float", "NODE", "Leave this node as it is",
                [&](Text text) { options.keep_in_float.push_back(text); });
-  OptionGroup images(command, "Image options");
+  OptionGroup images = OptionGroup(command, "Image options").noting(arguments.quantize.calibration_flag);
   add_image_options(images, arguments.inputs.image);
   declare_optimize(command, group, arguments);
 }
@@ -336,7 +344,7 @@ constexpr auto kCommands = std::to_array<Command>({
      select_passes_command},
     {"optimize", "Write the result of the portable passes as standard ONNX", declare_optimize,
      optimize_command},
-    {"quantize", "Calibrate a model, and write it in 8 bits as standard ONNX", declare_quantize,
+    {"quantize", "Write a model in 8 bits, or only its weights in 4 or 8, as standard ONNX", declare_quantize,
      quantize_command},
     {"compile", "Write one file with the graph, the kernel choices and the packed weights", declare_compile,
      compile_command},

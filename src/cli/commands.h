@@ -72,6 +72,9 @@ struct CompileArguments {
 struct QuantizeArguments {
   std::string folder;
   QuantizeOptions options;
+  std::string calibration_flag;  ///< One that was given, if any.
+  std::optional<int> weight_bits;
+  std::optional<int64_t> block_size;
 };
 
 struct VerifyArguments {

@@ -79,7 +79,11 @@ Json float_node_json(const FloatNode& node) {
 Json skipped_json(const SkippedFile& file) { return {{"path", file.path}, {"reason", file.reason}}; }
 
 Json layer_json(const QuantizedLayer& layer) {
-  return {{"node", layer.node}, {"op", layer.op}, {"error", layer.error}, {"quantized", layer.is_quantized}};
+  return {{"node", layer.node},
+          {"op", layer.op},
+          {"error", layer.error},
+          {"quantized", layer.is_quantized},
+          {"bits", layer.is_quantized ? layer.bits : 32}};
 }
 
 Json output_error_json(const OutputError& output) { return {{"name", output.name}, {"error", output.error}}; }

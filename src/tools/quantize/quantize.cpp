@@ -1,6 +1,7 @@
 #include <graphopt/quantize.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ops/data_movement/movement.h"
@@ -9,6 +10,7 @@
 #include "tools/common/comparison.h"
 #include "tools/common/toolchain.h"
 #include "tools/optimize/portable.h"
+#include "tools/quantize/blocks.h"
 #include "tools/quantize/qdq.h"
 
 namespace graphopt::tools {
@@ -40,11 +42,53 @@ void check(const Calibration& calibration, const QuantizeOptions& options) {
     fail(ErrorCode::InvalidArgument, "the largest error of a layer cannot be {}", options.max_layer_error);
 }
 
+void check(const WeightQuantizeOptions& options) {
+  if (options.bits != 4 && options.bits != 8)
+    fail(ErrorCode::InvalidArgument, "weights may have 4 or 8 bits, not {}", options.bits);
+  const int64_t size = options.block_size;
+  if (size < 16 || size > 256 || !std::has_single_bit(static_cast<uint64_t>(size)))
+    fail(ErrorCode::InvalidArgument, "a block may have 16, 32, 64, 128 or 256 weights, not {}", size);
+}
+
+void refuse_if_quantized(const ir::Graph& graph) {
+  if (passes::has_quantized_ops(graph)) fail(ErrorCode::Unsupported, "it is quantized already");
+}
+
+Exclusions nodes_named(const ir::Graph& graph, std::span<const std::string> names) {
+  Exclusions nodes;
+  for (const std::string& name : names) {
+    bool found = false;
+    for (const Node& node : graph.nodes()) {
+      if (std::ranges::find(node.origins, name, &ir::Origin::name) == node.origins.end()) continue;
+      nodes.emplace(&node, "it was asked for");
+      found = true;
+    }
+    if (!found)
+      fail(ErrorCode::InvalidArgument, "once optimized it has no node {} to keep in float", quote(name));
+  }
+  return nodes;
+}
+
 /// A layer must be a node of its own.
 OptimizeOptions without_epilogues(const OptimizeOptions& given) {
   OptimizeOptions options = given;
   options.session.passes.disable("MatMulAddFusion").disable("MatMulScaleFusion").disable("GemmSumFusion");
   return options;
+}
+
+QuantizeReport write_quantized(const std::string& path, const std::string& output_path,
+                               const OptimizeOptions& options, std::span<const std::string> other_inputs,
+                               absl::FunctionRef<ir::Graph(const ir::Graph&, QuantizeReport&)> quantize) {
+  const PortableModel model(path, output_path, without_epilogues(options), PortableModel::Defaults::Fold,
+                            other_inputs);
+  return guarded([&] { return text("cannot quantize {}", quote(path)); },
+                 [&] {
+                   QuantizeReport report{.warnings = model.warnings()};
+                   const exporter::Written written = model.write(quantize(model.graph(), report));
+                   report.opset = written.opset;
+                   report.data_file = written.data_file;
+                   return report;
+                 });
 }
 
 void keep_largest(double& largest, double error) {
@@ -56,8 +100,8 @@ class Quantizer {
   Quantizer(const ir::Graph& graph, const Calibration& calibration, const QuantizeOptions& options)
       : graph_(graph), calibration_(calibration), options_(options), interface_(graph) {
     interface_.require_tensors();
-    if (passes::has_quantized_ops(graph)) fail(ErrorCode::Unsupported, "it is quantized already");
-    for (const std::string& name : options.keep_in_float) keep_in_float(name);
+    refuse_if_quantized(graph);
+    excluded_ = nodes_named(graph, options.keep_in_float);
     for (const Node& node : graph.nodes()) {
       if (filter_axis_of(node) && !excluded_.contains(&node)) layers_.push_back(&node);
     }
@@ -84,17 +128,6 @@ class Quantizer {
   }
 
  private:
-  void keep_in_float(const std::string& name) {
-    bool found = false;
-    for (const Node& node : graph_.nodes()) {
-      if (std::ranges::find(node.origins, name, &ir::Origin::name) == node.origins.end()) continue;
-      excluded_.emplace(&node, "it was asked for");
-      found = true;
-    }
-    if (!found)
-      fail(ErrorCode::InvalidArgument, "once optimized it has no node {} to keep in float", quote(name));
-  }
-
   std::unique_ptr<runtime::Program> start(const ir::Graph& graph) const {
     const SessionOptions& given = options_.session;
     SessionOptions options;
@@ -206,19 +239,25 @@ QuantizeReport quantize_model(const std::string& path, const std::string& output
                               const Calibration& calibration, const QuantizeOptions& options) {
   return runtime::call_with(options.session, [&] {
     tools::check(calibration, options);
-    const tools::PortableModel model(path, output_path, tools::without_epilogues(options),
-                                     tools::PortableModel::Defaults::Fold, calibration.files);
-    return guarded([&] { return text("cannot quantize {}", quote(path)); },
-                   [&] {
-                     QuantizeReport report{.samples = calibration.names.size(),
-                                           .skipped = calibration.skipped,
-                                           .warnings = model.warnings()};
-                     const exporter::Written written =
-                         model.write(tools::Quantizer(model.graph(), calibration, options).run(report));
-                     report.opset = written.opset;
-                     report.data_file = written.data_file;
-                     return report;
-                   });
+    return tools::write_quantized(path, output_path, options, calibration.files,
+                                  [&](const ir::Graph& graph, QuantizeReport& report) {
+                                    report.samples = calibration.names.size();
+                                    report.skipped = calibration.skipped;
+                                    return tools::Quantizer(graph, calibration, options).run(report);
+                                  });
+  });
+}
+
+QuantizeReport quantize_weights(const std::string& path, const std::string& output_path,
+                                const WeightQuantizeOptions& options) {
+  return runtime::call_with(options.session, [&] {
+    tools::check(options);
+    return tools::write_quantized(
+        path, output_path, options, {}, [&](const ir::Graph& graph, QuantizeReport& report) {
+          tools::refuse_if_quantized(graph);
+          return tools::with_weights_in_blocks(graph, tools::nodes_named(graph, options.keep_in_float),
+                                               options, report);
+        });
   });
 }
 
