@@ -92,8 +92,8 @@ class QuantizedMatrix {
     const auto parameter = [&](int64_t row, int64_t block) {
       return given.size() == 1 ? 0 : index_of(row, block, blocks);
     };
-    std::vector<double> scales;
-    for (int64_t i = 0; i < rows_ * blocks; ++i) scales.push_back(given[parameter(i / blocks, i % blocks)]);
+    std::vector<double> scales(rows_ * blocks);
+    for (int64_t i = 0; i < rows_ * blocks; ++i) scales[i] = given[parameter(i / blocks, i % blocks)];
     Values all{first,
                match.constant(packed_rows(
                    format_, rows_, format_.depth, format_.row_bytes(),

@@ -29,9 +29,9 @@ class PairedGemm : public KernelTest, public testing::WithParamInterface<const c
   static std::string algorithm() { return std::string(GetParam()->algorithm); }
 
   Tensor matrix(int64_t rows, int64_t columns, const Shaping& shaping) {
-    std::vector<double> numbers;
+    std::vector<double> numbers(rows * columns);
     for (int64_t i = 0; i < rows * columns; ++i)
-      numbers.push_back(shaping(normal_(random_), i / columns, i % columns));
+      numbers[i] = shaping(normal_(random_), i / columns, i % columns);
     return make_tensor(ElementType::Float32, {rows, columns}, numbers);
   }
 

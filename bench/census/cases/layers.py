@@ -58,11 +58,13 @@ def _attention() -> Iterator[Case]:
         num_heads=32,
         since=23,
     )
-    for length, past in ((128, 0), (1, 1000)):
+    for length, cached in ((128, 0), (1, 1000)):
         packed = normal(1, length, 1024)
         shared = normal(1, length, 256)
-        cache = normal(1, 4, past, 64)
-        sizes = (constant(integers(n, n + 1, 1, dtype="int32")) for n in (past + length - 1, past + length))
+        cache = normal(1, 4, cached, 64)
+        totals = (
+            constant(integers(n, n + 1, 1, dtype="int32")) for n in (cached + length - 1, cached + length)
+        )
         yield node(
             "com.microsoft.GroupQueryAttention",
             packed,
@@ -70,12 +72,12 @@ def _attention() -> Iterator[Case]:
             shared,
             cache,
             cache,
-            *sizes,
+            *totals,
             num_heads=16,
             kv_num_heads=4,
             outputs=3,
         )
-        keys = normal(1, past + length, 1024)
+        keys = normal(1, cached + length, 1024)
         yield node("com.microsoft.MultiHeadAttention", packed, keys, keys, num_heads=16)
     for length in (128, 512):
         places = integers(0, 512, 1, length)

@@ -177,7 +177,9 @@ class Session:
         stream: int,
         outputs_on_device: bool,
     ) -> list[Tensor]: ...
-    def run_arrays(self, inputs: dict[str, Any], array_type: type, timeout: float | None) -> list[Any] | None: ...
+    def run_arrays(
+        self, inputs: dict[str, Any], array_type: type, timeout: float | None
+    ) -> list[Any] | None: ...
     def run_values(
         self,
         inputs: Sequence[tuple[bytes, Tensor | list[Tensor] | None]],

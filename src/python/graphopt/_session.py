@@ -113,7 +113,7 @@ class Session:
         return list(map(exchange.result, results, outputs))
 
     def make_state(self, links: Mapping[str, str] | None = None) -> State:
-        """`links` maps outputs to the next run's inputs; by default, `present*` to `past*` or `past_key_values*`."""
+        """`links` maps outputs to the next run's inputs; by default, each `present` to its `past`."""
         pairs = [(encode(output), encode(name)) for output, name in (links or {}).items()]
         return State(self._session.make_state(pairs), self._session, self._types)
 

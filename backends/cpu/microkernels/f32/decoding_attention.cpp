@@ -102,7 +102,8 @@ class LineFetcher {
   HWY_INLINE void operator()() {
     for (size_t i = 0; i < share_ && rows_ > 0; ++i) {
       prefetch(row_ + done_);
-      if ((done_ += kLineBytes) < row_bytes_) continue;
+      done_ += kLineBytes;
+      if (done_ < row_bytes_) continue;
       done_ = 0;
       row_ += step_;
       --rows_;

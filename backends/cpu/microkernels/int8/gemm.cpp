@@ -109,7 +109,8 @@ HWY_FLATTEN void multiply_tiles(const int8::GemmArgs& args, Cursor& cursor, size
         [&](size_t i) HWY_ATTR { sums[i] = held(hn::LoadU(kWords, args.start + i % kVectors * kLanes)); });
 
     if (args.sums_step > 0) {
-      unrolled<kRows>([&](size_t i) { prefetch(reinterpret_cast<uintptr_t>(cursor.sums + i * args.sums_step)); });
+      unrolled<kRows>(
+          [&](size_t i) { prefetch(reinterpret_cast<uintptr_t>(cursor.sums + i * args.sums_step)); });
     }
 
     const int32_t* panel = args.panel;

@@ -153,7 +153,8 @@ class WindowMean final : public WindowReduction<T> {
       } else {
         for (size_t position = held.size(); position-- > 0;) {
           const T factor = counted(window, held.begin + position);
-          std::transform(divisors, divisors + size, divisors + position * size, [=](T inner) { return inner * factor; });
+          std::transform(divisors, divisors + size, divisors + position * size,
+                         [=](T inner) { return inner * factor; });
         }
       }
       size *= held.size();
