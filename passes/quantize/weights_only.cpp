@@ -60,7 +60,7 @@ Tensor packed_rows(const ops::BlockFormat& format, int64_t rows, int64_t columns
 /// A constant matrix behind a DequantizeLinear, whose scales vary along the depth in blocks or not at all.
 class QuantizedMatrix {
  public:
-  static std::optional<QuantizedMatrix> of(const Value* weights, size_t depth_axis) {
+  static std::optional<QuantizedMatrix> of(const Value* weights, size_t depth_axis, bool is_for_gpu) {
     constexpr int64_t kFewestWeights = int64_t{1} << 16;  // Fewer stay in the cache as floats.
     const Node* node = Match::producer<ops::DequantizeLinear>(weights);
     if (node == nullptr || !std::ranges::all_of(node->inputs(), ir::is_fixed) ||
@@ -71,6 +71,9 @@ class QuantizedMatrix {
     const auto [axis, block_size] = node->op().as<ops::DequantizeLinear>()->granularity;
     const int64_t depth = weights->dims()[depth_axis].value();
     const bool is_blocked = block_size > 0 && product(node->input(1)->dims()) != 1;
+    // A GPU's libraries multiply faster than its generated kernels, so there only language models' forms
+    // stay.
+    if (is_for_gpu && !is_blocked && ops::is_8bit(node->input(0)->type().element())) return std::nullopt;
     if (product(node->input(1)->dims()) != 1 && (ops::resolve_axis(axis, 2) == depth_axis) != is_blocked)
       return std::nullopt;
     if (node->input(2) != nullptr && product(node->input(2)->dims()) != product(node->input(1)->dims()))
@@ -132,12 +135,12 @@ class QuantizedMatrix {
   int64_t rows_;
 };
 
-Proposal multiply_narrow(Match& match) {
+Proposal multiply_narrow(bool is_for_gpu, Match& match) {
   const Node& root = match.root();
   const ir::Op& op = main_op(root.op());
   if (!op.is<ops::MatMul, ops::Gemm>()) return no_match();
   const ops::Gemm gemm = ops::gemm_attributes(op);
-  const auto matrix = QuantizedMatrix::of(root.input(1), gemm.transpose_b ? 1 : 0);
+  const auto matrix = QuantizedMatrix::of(root.input(1), gemm.transpose_b ? 1 : 0, is_for_gpu);
   if (!matrix || !root.input(0)->type().has_rank()) return no_match();
   if (gemm.transpose_a || gemm.alpha != 1 || gemm.beta != 1)
     return decline("the Gemm transposes A or has a factor");
@@ -149,9 +152,9 @@ Proposal multiply_narrow(Match& match) {
   return fusion.then_epilogue_of(root).add_to(match).output();
 }
 
-Proposal gather_narrow(Match& match) {
+Proposal gather_narrow(bool is_for_gpu, Match& match) {
   const Node& root = match.root();
-  const auto matrix = QuantizedMatrix::of(root.input(0), 1);
+  const auto matrix = QuantizedMatrix::of(root.input(0), 1, is_for_gpu);
   if (!matrix || !root.input(1)->type().has_rank() ||
       ops::resolve_axis(root.op().as<ops::Gather>()->axis, 2) != 0)
     return no_match();
@@ -163,10 +166,11 @@ Proposal gather_narrow(Match& match) {
 }  // namespace
 
 void keep_weights_narrow(PassRun& run) {
-  // A GPU would dequantize them in each run, and bfloat16 is asked for to multiply faster.
-  if (run.backend.placement() != nullptr || run.options.precision == Precision::BFloat16) return;
-  apply_rules(run, {rule<ops::MatMul, ops::Gemm, ir::Fused>("product", multiply_narrow),
-                    rule<ops::Gather>("look-up", gather_narrow)});
+  if (run.options.precision == Precision::BFloat16) return;  // It is asked for to multiply faster.
+  const bool is_for_gpu = run.backend.placement() != nullptr;
+  apply_rules(
+      run, {rule<ops::MatMul, ops::Gemm, ir::Fused>("product", std::bind_front(multiply_narrow, is_for_gpu)),
+            rule<ops::Gather>("look-up", std::bind_front(gather_narrow, is_for_gpu))});
 }
 
 }  // namespace graphopt::passes

@@ -9,6 +9,7 @@
 #include "ops/common/axes.h"
 #include "ops/matmul/matmul.h"
 #include "ops/normalization/normalization.h"
+#include "ops/quantization/block_weights.h"
 #include "ops/quantization/quantization.h"
 
 namespace graphopt::gpu::codegen {
@@ -90,7 +91,7 @@ Epilogue::Term Epilogue::channel_term(const ir::Node& node, size_t input) const 
 }
 
 void Epilogue::add_bias(const ir::Node& node) {
-  const bool has_bias = main_input(node, 2) != nullptr;
+  const bool has_bias = main_input(node, 2) != nullptr && !ir::main_op(node.op()).is<ops::MatMulNBits>();
   if (const auto* gemm = ir::main_op(node.op()).as<ops::Gemm>()) {
     const std::string addend = has_bias ? text(" + {} * $1", literal(gemm->beta)) : "";
     steps_.push_back({{text("{} * $0{}", literal(gemm->alpha), addend)},

@@ -32,6 +32,7 @@ extern const Family kReadFrame;
 extern const Family kGather;
 extern const Family kGatherElements;
 extern const Family kGatherNd;
+extern const Family kBlockGather;
 extern const Family kDataMovement;
 extern const Family kScatter;
 extern const Family kTensorScatter;

@@ -34,7 +34,7 @@ struct Tile {
 
 Launch tiled_launch(const Gemm& gemm, Tile tile);
 
-/// For all three ops.
+/// For all of those ops.
 std::string gemm_refusal(const ir::Node& node);
 std::vector<Candidate> gemm_candidates(Gemm gemm);
 

@@ -19,7 +19,7 @@ constexpr const Family* kFamilies[] = {
     &kGatherNd,  &kDataMovement, &kScatter,       &kTensorScatter,      &kTrilu,       &kTopK,
     &kScan,      &kGridSample,   &kConvTranspose, &kInterleave,         &kPooling,     &kLrn,
     &kReduction, &kArgReduction, &kSoftmax,       &kLayerNormalization, &kConvolution, &kMatMul,
-    &kReadFrame, &kAttention};
+    &kReadFrame, &kAttention,    &kBlockGather};
 
 const Family* family_of(const ir::Node& node) {
   if (ir::has_chained_op(node.op())) {

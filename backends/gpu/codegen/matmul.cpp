@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/codegen/block_weights.h"
 #include "gpu/codegen/family.h"
 #include "gpu/codegen/gemm.h"
 #include "ir/fused.h"
 
-// MatMul, TransposedMatMul and Gemm. Their space has the output's axes and then the depth.
+// MatMul, TransposedMatMul, MatMulNBits and Gemm. Their space has the output's axes and then the depth.
 
 namespace graphopt::gpu::codegen {
 namespace {
@@ -34,7 +35,7 @@ TensorView in_space(TensorView matrix, Side side, size_t depth, bool other_is_ve
 std::pair<bool, bool> transposes_of(const ir::Op& op) {
   if (const auto* gemm = op.as<ops::Gemm>()) return {gemm->transpose_a, gemm->transpose_b};
   if (const auto* matmul = op.as<ops::TransposedMatMul>()) return {matmul->transpose_a, matmul->transpose_b};
-  return {false, false};
+  return {false, op.is<ops::MatMulNBits>()};
 }
 
 std::vector<Candidate> matmul_candidates(const ir::Node& node) {
@@ -46,7 +47,15 @@ std::vector<Candidate> matmul_candidates(const ir::Node& node) {
   const size_t a_depth = transpose_a ? a_rank - 2 : a_rank - 1;
   const size_t b_depth = b_rank == 1 || transpose_b ? b_rank - 1 : b_rank - 2;
   const TensorView a = in_space(input_view(node, 0), Side::A, a_depth, b_rank == 1, result);
-  const TensorView b = in_space(input_view(node, 1), Side::B, b_depth, a_rank == 1, result);
+  std::optional<BlockWeights> blocks;
+  if (const auto* narrow = ir::main_op(node.op()).as<ops::MatMulNBits>())
+    blocks.emplace(node, narrow->format);
+  Source b = in_space(blocks ? blocks->layout() : input_view(node, 1), Side::B, b_depth, a_rank == 1, result);
+  if (blocks) {
+    b.decode = [weights = *blocks, depth = result.size()](Writer& writer, const Position& at) {
+      return weights.load(writer, at.coordinate(depth - 1), at.coordinate(depth), at.inside());
+    };
+  }
 
   // A batch axis that only A has adds rows, and one that only B has adds columns, so a shared matrix makes
   // one GEMM.
@@ -54,7 +63,7 @@ std::vector<Candidate> matmul_candidates(const ir::Node& node) {
   Axes rows;
   Axes columns;
   for (size_t axis = 0; axis < result.size(); ++axis)
-    (b.strides[axis] == 0 ? rows : a.strides[axis] == 0 ? columns : batch).push_back(axis);
+    (b.view.strides[axis] == 0 ? rows : a.strides[axis] == 0 ? columns : batch).push_back(axis);
   const Extents& space = a.shape;
   return gemm_candidates({"matmul", a, b, std::move(epilogue), Walk(space, batch), Walk(space, rows),
                           Walk(space, columns), Walk(space, {result.size()})});
@@ -62,7 +71,7 @@ std::vector<Candidate> matmul_candidates(const ir::Node& node) {
 
 }  // namespace
 
-const Family kMatMul{is_one_of<ops::MatMul, ops::Gemm, ops::TransposedMatMul>, gemm_refusal,
+const Family kMatMul{is_one_of<ops::MatMul, ops::Gemm, ops::TransposedMatMul, ops::MatMulNBits>, gemm_refusal,
                      matmul_candidates, true};
 
 }  // namespace graphopt::gpu::codegen

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "gpu/codegen/generator.h"
@@ -23,12 +25,18 @@ struct Bound {
   Extent limit;
 };
 
+class Position;
+class Writer;
+
 /// A view that has elements only where all its bounds hold, as a window over padding does.
 struct Source {
   Source(TensorView whole) : view(std::move(whole)) {}
 
   TensorView view;
   std::vector<Bound> bounds;
+
+  /// Computes an element that is not stored as such. The view then tells only the order in memory.
+  std::function<std::string(Writer&, const Position&)> decode;
 };
 
 /// Numbers that the generator has computed.

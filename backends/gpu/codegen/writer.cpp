@@ -143,6 +143,7 @@ std::string Writer::pointer(const TensorView& view, Access access) {
 }
 
 Values Writer::load(const Source& source, const Position& at, std::string_view outside) {
+  if (source.decode) return Values(at.lanes(), source.decode(*this, at));
   const TensorView& view = source.view;
   const std::string base = pointer(view, Access::Read);
   const Index offset = at.offset(view);

@@ -250,6 +250,7 @@ TEST_P(GeneratedKernels, Reductions) { check(reductions(dice_)); }
 TEST_P(GeneratedKernels, Normalizations) { check(normalizations(dice_)); }
 TEST_P(GeneratedKernels, Convolutions) { check(convolutions(dice_)); }
 TEST_P(GeneratedKernels, MatMuls) { check(matmuls(dice_)); }
+TEST_P(GeneratedKernels, BlockWeights) { check(block_weights(dice_)); }
 TEST_P(GeneratedKernels, ReplacingScatters) { check(replacing_scatters(dice_), 0); }
 TEST_P(GeneratedKernels, ReducingScatters) { check(reducing_scatters(dice_)); }
 TEST_P(GeneratedKernels, Rankings) { check(rankings(dice_), 0); }

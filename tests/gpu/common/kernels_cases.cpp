@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/common/axes.h"
+#include "ops/quantization/block_weights.h"
 #include "tensor/elements.h"
 
 namespace graphopt::test {
@@ -272,6 +273,29 @@ Calls matmuls(ShapeDice& dice) {
               matmul({3, size(), depth}, {depth, size()}),
               matmul({depth}, {depth})};
   for (std::string& call : calls) call += epilogue(dice, result_of(call));
+  return calls;
+}
+
+Calls block_weights(ShapeDice& dice) {
+  const auto bytes = [&](const Shape& shape) {
+    return ir::tensor_literal(
+        make_tensor(ElementType::UInt8, shape, dice.list_of(ops::size_of(shape), 0, 255)));
+  };
+  Calls calls;
+  const auto add = [&](std::string_view op, const std::string& first, ops::BlockFormat format, int64_t rows) {
+    const std::string reals = text("float32[{},{}]{{...}}", rows, format.blocks());
+    const std::array<std::string, 3> zeros{"none", reals, bytes({rows, format.bytes_for(format.blocks())})};
+    calls.push_back(text("{}({}, {}, {}, {}) {{bits={}, block_size={}, K={}}}", op, first,
+                         bytes({rows, format.row_bytes()}), reals, zeros[calls.size() % 3], format.bits,
+                         format.block_size, format.depth));
+  };
+  add("MatMulNBits", input({131}), {4, 32, 131}, 20);
+  add("MatMulNBits", input({2, 1, 40}), {8, 16, 40}, 12);
+  add("MatMulNBits", input({3, 11, 101}), {4, 16, 101}, 35);
+  add("MatMulNBits", input({12, 64}), {2, 48, 64}, 1);
+  for (std::string& call : calls) call += epilogue(dice, result_of(call));
+  add("GatherNBits", "?int64[2,2]{0,6,-1,3}", {4, 16, 37}, 7);
+  add("GatherNBits", "?int32[]{2}", {2, 16, 90}, 3);
   return calls;
 }
 

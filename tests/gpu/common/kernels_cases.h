@@ -47,5 +47,6 @@ Calls reductions(ShapeDice& dice);
 Calls normalizations(ShapeDice& dice);
 Calls convolutions(ShapeDice& dice);
 Calls matmuls(ShapeDice& dice);
+Calls block_weights(ShapeDice& dice);
 
 }  // namespace graphopt::test

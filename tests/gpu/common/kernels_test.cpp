@@ -109,6 +109,7 @@ TEST_P(Kernels, Reductions) { check(reductions(dice_)); }
 TEST_P(Kernels, Normalizations) { check(normalizations(dice_)); }
 TEST_P(Kernels, Convolutions) { check(convolutions(dice_)); }
 TEST_P(Kernels, MatMuls) { check(matmuls(dice_)); }
+TEST_P(Kernels, BlockWeights) { check(block_weights(dice_)); }
 
 TEST_P(Kernels, NormalizationsSurviveLargeOffsetsAndMasks) {
   check({"Softmax(?float32[2,3]{1000,-inf,1000,-inf,-inf,-500})"}, kExact);
