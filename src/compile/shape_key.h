@@ -26,7 +26,14 @@ inline bool matches(const std::vector<Shape>& shapes, ShapeKey key) {
 }
 
 inline std::string join_shapes(ShapeKey key) {
-  return join(key, ", ", [](const Shape* shape) { return to_string(*shape); });
+  std::vector<std::string> runs;  // A decoder has dozens of equal ones.
+  for (auto first = key.begin(); first != key.end();) {
+    auto end = std::find_if(first, key.end(), [&](const Shape* shape) { return *shape != **first; });
+    if (end - first < 4) end = first + 1;
+    runs.push_back(end - first > 1 ? text("{} ({} times)", **first, end - first) : to_string(**first));
+    first = end;
+  }
+  return join(runs, ", ");
 }
 
 }  // namespace graphopt::compiler

@@ -38,11 +38,15 @@ def our_logits(path):
     yield logits_of(decoders.WithState(graphopt.Session(path)))
 
 
+def assert_close(logits, expected):
+    assert (np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)).max() < 1e-4
+    assert np.array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
+
+
 def assert_matches(path):
     expected = oracles_logits(path)
     for logits in our_logits(path):
-        assert (np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)).max() < 1e-4
-        assert np.array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
+        assert_close(logits, expected)
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +68,12 @@ def test_the_logits_match(form):
 
 def test_the_logits_match_in_int4_with_float_activations(unrounded_int4):
     assert_matches(unrounded_int4)
+
+
+@pytest.mark.parametrize("form", ["qdq4", "genai-int4"])
+def test_narrow_weights_on_opencl(form, unrounded_int4):
+    expected = oracles_logits(unrounded_int4 if form in ROUND_ACTIVATIONS else obtain(form))
+    assert_close(logits_of(decoders.WithState(graphopt.Session(obtain(form), backend="opencl"))), expected)
 
 
 @pytest.mark.parametrize("form", ROUND_ACTIVATIONS)

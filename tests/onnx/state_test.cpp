@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "common/devices.h"
 #include "common/expectations.h"
 #include "common/graphs.h"
 #include "onnx/text_models.h"
@@ -57,8 +58,9 @@ class States : public testing::TestWithParam<const char*> {
 
 TEST_P(States, GiveWhatPassingThePastByHandGives) {
   const Session oracle = open(plain_options());
-  for (const SessionOptions& options :
-       {SessionOptions{}, SessionOptions{.passes = PassSet::none()}, plain_options()}) {
+  std::vector<SessionOptions> all{{}, {.passes = PassSet::none()}, plain_options()};
+  if (!why_unavailable("opencl")) all.push_back({.backend = "opencl"});
+  for (const SessionOptions& options : all) {
     const Session session = open(options);
     for (const int64_t batch : {1, 3}) {
       State state = session.make_state();

@@ -35,9 +35,14 @@ ir::Value* UpdateCache::decompose(ir::Builder& build, const ir::Values& inputs) 
   const auto positions_in = [&](ir::Value* x) {
     return build.add(named("Shape", {{"start", int64_t{2}}, {"end", int64_t{3}}}), {x});
   };
+  // Inference does not follow a Max, and a plan needs the size.
+  const auto& length = inputs[Length]->fact().contents;
+  const Dim growth = length ? length->front() - past->dims()[2] : Dim::unknown();
   ir::Value* lacking =
-      build.add(named("Max"),
-                {build.add(named("Sub"), {as_list(inputs[Length]), positions_in(past)}), build.list({0})});
+      growth.is_static()
+          ? build.list({std::max<int64_t>(growth.value(), 0)})
+          : build.add(named("Max"), {build.add(named("Sub"), {as_list(inputs[Length]), positions_in(past)}),
+                                     build.list({0})});
   ir::Value* pads = build.add(named("Concat", {{"axis", int64_t{0}}}), {build.list({0}), lacking});
   ir::Value* room = build.add(named("Pad"), {past, pads, nullptr, build.list({2})});
   ir::Value* entries = permuted(inputs[Entries], {1, 2, 0, 3});
