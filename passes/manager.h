@@ -21,7 +21,7 @@ class PassManager {
   /// the backend declined.
   std::vector<UnfusedNode> specialize();
 
-  /// For the constants that a pass has copied into larger ones.
+  /// For the constants that a pass has rearranged, or copied into larger ones.
   const ConstantSources& constant_sources() const { return constant_sources_; }
 
   /// One for each pass in the catalogue.

@@ -13,8 +13,14 @@
 
 namespace graphopt::passes {
 
-/// Ways to make constants again from others. An entry does not keep its constant alive.
-using ConstantSources = std::map<std::weak_ptr<const ir::Constant>, ir::Constant::Source, std::owner_less<>>;
+/// A way to make a constant again from one that a pass made of it.
+struct ConstantSource {
+  std::weak_ptr<const ir::Constant> from;
+  std::function<Tensor(const Tensor&)> recover;
+};
+
+/// It keeps no constant alive.
+using ConstantSources = std::map<std::weak_ptr<const ir::Constant>, ConstantSource, std::owner_less<>>;
 
 /// What one run of a pass works on, and what it reports. A pass is a function that takes one.
 struct PassRun {

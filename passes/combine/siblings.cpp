@@ -86,10 +86,10 @@ Value* join_constants(PassRun& run, const std::vector<Node*>& siblings, size_t i
   const size_t joined = ops::resolve_axis(axis, whole->type().rank());
   int64_t first = 0;
   for (size_t i = 0; i < parts.size(); first += parts[i++].shape()[joined]) {
-    run.constant_sources[siblings[i]->input(input)->constant()] = [=, from = whole->constant(),
-                                                                   shape = parts[i].shape()] {
-      return ops::stretch_of(from->tensor(), joined, first, shape);
-    };
+    run.constant_sources[siblings[i]->input(input)->constant()] = {
+        whole->constant(), [=, shape = parts[i].shape()](const Tensor& all) {
+          return ops::stretch_of(all, joined, first, shape);
+        }};
   }
   return whole;
 }

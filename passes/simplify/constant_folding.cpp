@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "ir/dynamic_op.h"
+#include "ops/data_movement/movement.h"
 #include "ops/quantization/quantization.h"
 #include "passes/rewrite.h"
 #include "passes/simplify/simplify.h"
@@ -52,7 +53,25 @@ Proposal evaluate(Match& match) {
   return constants;
 }
 
-Proposal fold(Match& match) {
+/// A weight that was only reshaped or transposed need not be kept beside the result.
+void note_source(PassRun& run, const Node& node, const Value& result) {
+  constexpr size_t kFewestBytes = 4096;
+  const auto* transpose = node.op().as<ops::Transpose>();
+  if (!node.op().traits().view && transpose == nullptr) return;
+  const Value& input = *node.input(0);
+  if (!input.constant() || input.type().byte_size() < kFewestBytes) return;
+  if (transpose == nullptr) {
+    run.constant_sources[input.constant()] = {
+        result.constant(),
+        [shape = input.type().shape()](const Tensor& made) { return made.reshaped(shape); }};
+  } else if (input.type().rank() == 2) {  // Either order of two axes is its own inverse.
+    run.constant_sources[input.constant()] = {result.constant(), [op = node.shared_op()](const Tensor& made) {
+                                                return ir::evaluate(*op, std::vector{made}, 1)[0];
+                                              }};
+  }
+}
+
+Proposal fold(PassRun& run, Match& match) {
   const Node& node = match.root();
   if (is_computable_now(node) && node.is_static() &&
       total_bytes(node.outputs()) > kFreeGrowthBytes + kMaxGrowthFactor * total_bytes(node.inputs())) {
@@ -61,7 +80,9 @@ Proposal fold(Match& match) {
   if (node.op().is<ops::DequantizeLinear>() && is_computable_now(node) && product(node.input(0)->dims()) != 1)
     return decline("it keeps weights quantized");
   try {
-    return evaluate(match);
+    Proposal folded = evaluate(match);
+    if (!folded.replacements.empty()) note_source(run, node, *folded.replacements[0]);
+    return folded;
   } catch (const Error& error) {
     return decline("{}", error.what());  // The run reports it, as it would with this pass off.
   }
@@ -96,7 +117,8 @@ std::unordered_set<const Node*> nodes_deciding_shapes(ir::Graph& graph) {
 }  // namespace
 
 void fold_constants(PassRun& run) {
-  apply_rules(run, {rule("known result", fold), rule("certain branch", take_branch)});
+  apply_rules(
+      run, {rule("known result", std::bind_front(fold, std::ref(run))), rule("certain branch", take_branch)});
 }
 
 void fold_shapes(PassRun& run) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/fail.h"
@@ -49,14 +50,31 @@ bool all_hold(const std::vector<Guard>& guards, ShapeKey shapes) {
                              [&](const Guard& guard) { return size(guard.first) == size(guard.again); });
 }
 
+/// Empty unless the constant lives on within another.
+ir::Constant::Source source_of(const ir::ConstantPtr& constant, const passes::ConstantSources& sources) {
+  std::vector<std::function<Tensor(const Tensor&)>> steps;
+  for (auto found = sources.find(constant); found != sources.end();
+       found = sources.find(found->second.from)) {
+    steps.push_back(found->second.recover);
+    if (const ir::ConstantPtr from = found->second.from.lock()) {
+      return [from, steps] {
+        Tensor tensor = from->tensor();
+        for (const auto& recover : std::views::reverse(steps)) tensor = recover(tensor);
+        return tensor;
+      };
+    }
+  }
+  return {};
+}
+
 /// Leaves a graph that is seldom needed no copy of its own of a weight that lives on within another.
 void make_on_demand(ir::Graph& graph, const passes::ConstantSources& sources) {
   for (ir::Value* value : graph.constants()) {
-    const auto source = sources.find(value->constant());
-    if (source == sources.end()) continue;
-    graph.replace_uses(
-        value,
-        graph.add_constant(std::make_shared<const ir::Constant>(value->type(), source->second), value->name));
+    if (const ir::Constant::Source source = source_of(value->constant(), sources)) {
+      graph.replace_uses(
+          value,
+          graph.add_constant(std::make_shared<const ir::Constant>(value->type(), source), value->name));
+    }
   }
 }
 

@@ -73,6 +73,26 @@ TEST(Guards, TheGraphKeptForThemSharesTheWeightsThatWereJoined) {
             "");
 }
 
+TEST(Guards, TheGraphKeptForThemSharesTheWeightsThatWereReshapedAndTransposed) {
+  const std::string source = R"(
+      input %x: float32[N,40]  input %z: float32[N,8]
+      %rows = Reshape(float32[50,4,10]{...}, int64[2]{50,40})  %columns = Transpose(%rows)
+      %a = MatMul(%x, %columns)  %c = Neg(%z)
+      output %a  output %c)";
+  const ir::Graph graph = test::parse_graph(source);
+  const auto program = test::compile(graph, {.threads = 1});
+  NamedTensors inputs = test::random_inputs(graph, {{"N", 3}});
+  const Tensor expected = program->run(inputs)[0];
+  const auto made_anew = [](const ir::Value* weight) {
+    const Tensor made = weight->constant()->tensor();
+    return weight->constant()->tensor().raw_data() != made.raw_data();
+  };
+  EXPECT_EQ(std::ranges::count_if(program->model().optimized().prepared().imported->constants(), made_anew),
+            1);
+  inputs[1].second = Tensor(ElementType::Float32, {4, 8});
+  EXPECT_EQ(test::difference({program->run(inputs)[0]}, {expected}, test::kLayerTolerance), "");
+}
+
 TEST(CallersTensors, InputsMayOverlapEachOtherButNoOutput) {
   const auto program = test::compile(test::parse_graph(R"(
       input %long: float32[8]  input %short: float32[2]
