@@ -6,6 +6,7 @@
 #include "common/expectations.h"
 #include "common/graphs.h"
 #include "onnx/text_models.h"
+#include "platform/memory.h"
 #include "tensor/elements.h"
 
 namespace graphopt::test {
@@ -59,7 +60,7 @@ class States : public testing::TestWithParam<const char*> {
 TEST_P(States, GiveWhatPassingThePastByHandGives) {
   const Session oracle = open(plain_options());
   std::vector<SessionOptions> all{{}, {.passes = PassSet::none()}, plain_options()};
-  if (!why_unavailable("opencl")) all.push_back({.backend = "opencl"});
+  if (!kIsMemoryWatched && !why_unavailable("opencl")) all.push_back({.backend = "opencl"});  // PoCL leaks.
   for (const SessionOptions& options : all) {
     const Session session = open(options);
     for (const int64_t batch : {1, 3}) {
