@@ -1,5 +1,6 @@
 #include <graphopt/passes.h>
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 
@@ -28,13 +29,33 @@ PassSet minimal() {
   return passes;
 }
 
+// ONNX Runtime's levels. Each keeps what other options need, and the memory planner's passes.
+
+PassSet without_stages(std::initializer_list<std::string_view> stages) {
+  PassSet passes = PassSet::defaults();
+  for (const PassInfo& pass : available_passes()) {
+    if (std::ranges::count(stages, pass.stage) > 0) passes.disable(pass.name);
+  }
+  return passes;
+}
+
+PassSet basic() {
+  return without_stages({"fuse", "quantize", "combine", "layout", "chain"}).enable("ConvBNFusion");
+}
+PassSet extended() { return without_stages({"layout", "chain"}); }
+
 struct Preset {
   std::string_view name;
   PassSet (*make)();
 };
 
-constexpr auto kPresets = std::to_array<Preset>(
-    {{"default", PassSet::defaults}, {"quick", quick}, {"minimal", minimal}, {"none", PassSet::none}});
+constexpr auto kPresets = std::to_array<Preset>({{"default", PassSet::defaults},
+                                                 {"quick", quick},
+                                                 {"minimal", minimal},
+                                                 {"none", PassSet::none},
+                                                 {"basic", basic},
+                                                 {"extended", extended},
+                                                 {"all", PassSet::defaults}});
 
 }  // namespace
 

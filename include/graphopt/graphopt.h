@@ -21,6 +21,7 @@
 #include <graphopt/selection.h>
 #include <graphopt/session.h>
 #include <graphopt/state.h>
+#include <graphopt/survey.h>
 #include <graphopt/tensor.h>
 #include <graphopt/tensor_files.h>
 #include <graphopt/thread_pool.h>

@@ -7,6 +7,12 @@
 
 namespace graphopt {
 
+/// A size, or else -1 and perhaps a name.
+struct DeclaredDimension {
+  int64_t size = -1;
+  std::string name;
+};
+
 /// What a model's file says of itself.
 struct ModelMetadata {
   std::string producer_name;
@@ -21,6 +27,11 @@ struct ModelMetadata {
 
   /// The names of the graph's inputs in its order, whether they are required or overridable.
   std::vector<std::string> input_names;
+
+  std::string graph_description;
+
+  /// For the outputs that declare a shape. It is only a hint; Session::outputs() has what the graph implies.
+  std::map<std::string, std::vector<DeclaredDimension>> output_shapes;
 };
 
 }  // namespace graphopt

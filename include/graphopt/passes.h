@@ -21,7 +21,8 @@ struct PassInfo {
 /// Every pass, in the order in which they run.
 GRAPHOPT_API std::vector<PassInfo> available_passes();
 
-/// "default" and "none"; and for programs that load often, "quick" and "minimal".
+/// "default" and "none"; for programs that load often, "quick" and "minimal"; and ONNX Runtime's levels,
+/// "basic", "extended" and "all".
 GRAPHOPT_API std::vector<std::string> available_presets();
 
 /// The passes that a session runs. Names and aliases match in any letter case; an unknown one is an Error

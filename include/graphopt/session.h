@@ -23,11 +23,12 @@ namespace graphopt {
 struct TensorInfo {
   std::string name;
   ElementType type = ElementType::Undefined;
-  bool has_rank = true;                      ///< Without a rank, the two lists below are empty.
-  Shape shape;                               ///< -1 stands for a free dimension.
-  std::vector<std::string> dimension_names;  ///< One for each dimension; empty if fixed or unnamed.
-  ValueKind kind = ValueKind::Tensor;        ///< Only a tensor can have a rank.
-  std::optional<FrameInfo> frame;            ///< For an input that takes frames.
+  bool has_rank = true;                           ///< Without a rank, the two lists below are empty.
+  Shape shape;                                    ///< -1 stands for a free dimension.
+  std::vector<std::string> dimension_names;       ///< One for each dimension; empty if fixed or unnamed.
+  ValueKind kind = ValueKind::Tensor;             ///< Only a tensor can have a rank.
+  std::optional<FrameInfo> frame;                 ///< For an input that takes frames.
+  ElementType key_type = ElementType::Undefined;  ///< For maps, whose values have `type`.
 };
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
@@ -93,7 +94,7 @@ class GRAPHOPT_API Session {
   std::future<std::vector<Tensor>> run_async(NamedTensors inputs, std::vector<Tensor> outputs = {},
                                              const RunOptions& options = {}) const;
 
-  /// For a model that takes or gives sequences or optionals. An optional input may be left out.
+  /// For a model that takes or gives sequences, maps or optionals. An optional input may be left out.
   std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
 
   /// Compiles for these shapes now, so that their first run does not. What depends on data has to wait. A

@@ -25,7 +25,8 @@ GRAPHOPT_API void save_tensor_proto(const std::string& path, const Tensor& tenso
 /// The name that such a file gives its tensor. Empty if it gives none, or holds something else.
 GRAPHOPT_API std::string tensor_proto_name(const std::string& path);
 
-/// A TensorProto, a SequenceProto or an OptionalProto. The bytes do not say which, so `kind` has to.
+/// A TensorProto, a SequenceProto, a MapProto or an OptionalProto. The bytes do not say which, so `kind` has
+/// to.
 GRAPHOPT_API AnyValue load_value_proto(const std::string& path, ValueKind kind);
 
 }  // namespace graphopt

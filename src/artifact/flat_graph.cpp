@@ -23,9 +23,11 @@ struct FlatInput {
   ElementType element;
   ValueKind kind;
   std::optional<std::vector<FlatDim>> dims;
+  ElementType key;
 
   static constexpr auto members() {
-    return std::tuple(&FlatInput::name, &FlatInput::element, &FlatInput::kind, &FlatInput::dims);
+    return std::tuple(&FlatInput::name, &FlatInput::element, &FlatInput::kind, &FlatInput::dims,
+                      &FlatInput::key);
   }
 };
 
@@ -69,7 +71,7 @@ struct FlatGraph {
 };
 
 FlatInput flatten_input(const ir::Value& input) {
-  FlatInput flat{input.name, input.type().element(), input.type().kind()};
+  FlatInput flat{input.name, input.type().element(), input.type().kind(), {}, input.type().key()};
   if (!input.type().has_rank()) return flat;
   std::vector<FlatDim>& dims = flat.dims.emplace();
   for (const ir::Dim& dim : input.dims()) dims.push_back(dim.is_static() ? FlatDim(dim.value()) : dim.name());
@@ -78,8 +80,8 @@ FlatInput flatten_input(const ir::Value& input) {
 
 ir::Type type_of(const FlatInput& input) {
   require_intact(bit_width(input.element) > 0 && input.kind >= ValueKind::Tensor &&
-                 input.kind <= ValueKind::OptionalSequence);
-  if (!input.dims) return ir::Type::without_rank(input.element, input.kind);
+                 input.kind <= ValueKind::MapSequence);
+  if (!input.dims) return ir::Type::map(input.key, input.element, input.kind);
   ir::Dims dims;
   for (const FlatDim& dim : *input.dims) {
     if (const auto* name = std::get_if<std::string>(&dim)) {

@@ -22,11 +22,15 @@ inline constexpr auto kMembers<Inspection> =
                &Inspection::warnings);
 
 template <>
+inline constexpr auto kMembers<DeclaredDimension> =
+    std::tuple(&DeclaredDimension::size, &DeclaredDimension::name);
+
+template <>
 inline constexpr auto kMembers<ModelMetadata> =
     std::tuple(&ModelMetadata::producer_name, &ModelMetadata::producer_version, &ModelMetadata::domain,
                &ModelMetadata::description, &ModelMetadata::graph_name, &ModelMetadata::model_version,
                &ModelMetadata::ir_version, &ModelMetadata::opsets, &ModelMetadata::properties,
-               &ModelMetadata::input_names);
+               &ModelMetadata::input_names, &ModelMetadata::graph_description, &ModelMetadata::output_shapes);
 
 template <>
 inline constexpr auto kMembers<TensorInfo> =

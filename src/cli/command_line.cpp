@@ -188,6 +188,8 @@ void declare_test(CLI::App& command, OptionGroup& group, Arguments& arguments) {
 
 void declare_inspect(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.flag("--graph", "Print the optimized graph too", [&] { arguments.inspect.graph = true; });
+  group.flag("--all", "List the passes that found nothing to do too",
+             [&] { arguments.inspect.all_passes = true; });
   group.value("--draw", "FILE", "Write the optimized graph here, for Graphviz",
               [&](Text text) { arguments.inspect.graph_file = text; });
   group.value("--draw-imported", "FILE", "The same for the graph before the passes",
@@ -214,6 +216,8 @@ void declare_bench(CLI::App& command, OptionGroup& group, Arguments& arguments) 
 void declare_profile(CLI::App& command, OptionGroup& group, Arguments& arguments) {
   group.value("--runs", "N", "The number of timed runs (default 20)",
               [&](Text text) { arguments.profile.runs = parse_count(text, 1); });
+  group.flag("--all", "List every step in its order, not only the slowest",
+             [&] { arguments.profile.all_steps = true; });
   group.value("--report", "FILE", "Write an HTML report here",
               [&](Text text) { arguments.profile.report_file = text; });
   group.value("--trace", "FILE", "Write a Chrome trace here",

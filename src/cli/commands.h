@@ -30,6 +30,7 @@ struct TestArguments {
 
 struct InspectArguments {
   bool graph = false;
+  bool all_passes = false;
   std::string launches_file;
   std::string graph_file;
   std::string imported_file;
@@ -43,6 +44,7 @@ struct BenchArguments {
 
 struct ProfileArguments {
   int runs = 20;
+  bool all_steps = false;
   std::string report_file;
   std::string trace_file;
 };

@@ -73,10 +73,15 @@ std::optional<std::string> find_difference(const AnyValue& actual, const AnyValu
                                            Tolerance tolerance) {
   const auto kind = [](const AnyValue& value) -> std::string {
     if (value.is_sequence()) return "a sequence of " + counted(value.sequence().size(), "tensor");
-    return value.is_tensor() ? "a tensor" : "nothing";
+    return value.is_tensor() ? "a tensor" : value.is_map() ? "a map" : "nothing";
   };
   if (kind(actual) != kind(expected)) return fmt::format("got {}, expected {}", kind(actual), kind(expected));
   if (actual.is_tensor()) return find_difference(actual.tensor(), expected.tensor(), tolerance);
+  if (actual.is_map()) {
+    if (const auto difference = find_difference(actual.map().keys, expected.map().keys, tolerance))
+      return "keys: " + *difference;
+    return find_difference(actual.map().values, expected.map().values, tolerance);
+  }
   for (size_t i = 0; actual.is_sequence() && i < actual.sequence().size(); ++i) {
     if (const auto difference = find_difference(actual.sequence()[i], expected.sequence()[i], tolerance))
       return fmt::format("tensor {}: {}", i, *difference);

@@ -5,6 +5,7 @@
 #include <graphopt/tensor_files.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <random>
 #include <span>
@@ -59,7 +60,10 @@ class Assignment {
     if (const auto index = find_named_input(inputs_, argument)) {
       const std::string& name = inputs_[*index].name;
       const std::string path = argument.substr(name.size() + 1);
-      assign(*index, has_extension(path, ".npz") ? Source(array_named(name, path)) : Source(path));
+      const bool is_array =
+          has_extension(path, ".npz") &&
+          (inputs_[*index].kind == ValueKind::Tensor || inputs_[*index].kind == ValueKind::OptionalTensor);
+      assign(*index, is_array ? Source(array_named(name, path)) : Source(path));
     } else if (const size_t equals = argument.find('=');
                equals != std::string::npos && !path_exists(argument)) {
       refuse(fmt::format("there is no input {:?} and no file {:?}; the model's inputs are {}",
@@ -116,7 +120,8 @@ std::vector<TensorInfo> all_inputs(const Model& model) {
 
 bool is_image(const std::optional<Source>& source) {
   const std::string* path = source ? std::get_if<std::string>(&*source) : nullptr;
-  return path != nullptr && !has_extension(*path, ".npy") && !has_extension(*path, ".pb");
+  return path != nullptr && !has_extension(*path, ".npy") && !has_extension(*path, ".pb") &&
+         !has_extension(*path, ".npz");
 }
 
 Tensor load_input(const Source& source, const TensorInfo& input, const ImageOptions& image_options) {
@@ -133,7 +138,6 @@ Tensor load_input(const Source& source, const TensorInfo& input, const ImageOpti
 
 /// Floats are uniform in [-1, 1). Other types are zeros, the one value that is safe as an index.
 Tensor make_up_input(const TensorInfo& input, std::mt19937& random) {
-  if (!has_fixed_shape(input)) fail_for_free_dimensions(input);
   Tensor tensor(input.type, input.shape);
 
   // The standard fixes the engine's bits but not its distributions' results, so none is used.
@@ -150,29 +154,101 @@ Tensor make_up_input(const TensorInfo& input, std::mt19937& random) {
   return tensor;
 }
 
+/// The sizes of named dimensions, as the given tensors have them.
+std::map<std::string, int64_t> named_sizes(std::span<const TensorInfo> inputs,
+                                           std::span<const AnyValue> values) {
+  std::map<std::string, int64_t> sizes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = values[i].is_tensor() ? values[i].tensor().shape() : inputs[i].shape;
+    for (size_t axis = 0; axis < std::min(shape.size(), inputs[i].dimension_names.size()); ++axis) {
+      const std::string& name = inputs[i].dimension_names[axis];
+      if (!name.empty() && shape[axis] >= 0) sizes.emplace(name, shape[axis]);
+    }
+  }
+  return sizes;
+}
+
+/// Fixes the shapes of inputs that are to be made up. A free batch is 1; all else that is free is an error.
+void settle_shapes(std::span<TensorInfo* const> inputs, const std::map<std::string, int64_t>& known) {
+  std::vector<std::string> flags;
+  bool assumes_batch = false;
+  for (TensorInfo* input : inputs) {
+    const TensorInfo declared = *input;
+    if (!input->has_rank) fail_for_free_dimensions(declared);
+    for (size_t axis = 0; axis < input->shape.size(); ++axis) {
+      const std::string& name = input->dimension_names[axis];
+      if (input->shape[axis] >= 0) continue;
+      if (known.contains(name) || axis == 0) {
+        assumes_batch |= !known.contains(name);
+        input->shape[axis] = known.contains(name) ? known.at(name) : 1;
+        continue;
+      }
+      const std::string flag =
+          name.empty() ? shape_flag(declared) : fmt::format("--dim {}=N", printable(name));
+      if (std::ranges::count(flags, flag) == 0) flags.push_back(flag);
+    }
+  }
+  if (!flags.empty()) refuse("the inputs have free dimensions; give their sizes with " + join(flags, " "));
+  if (assumes_batch)
+    print_error("note: the free batch dimension is taken as 1; --dim or --shape sets another size");
+}
+
+AnyValue load_container(const Source& source, const TensorInfo& input) {
+  const auto* path = std::get_if<std::string>(&source);
+  if (path != nullptr && has_extension(*path, ".pb")) return load_value_proto(*path, input.kind);
+  if (path != nullptr && has_extension(*path, ".npz")) {
+    std::vector<Tensor> arrays;
+    for (const auto& [name, array] : load_npz(*path)) arrays.push_back(array);
+    if (input.kind != ValueKind::Map) return arrays;
+    if (arrays.size() == 2) return MapValue{arrays[0], arrays[1]};
+  }
+  if (input.kind == ValueKind::OptionalTensor) return load_input(source, input, {});
+  refuse(fmt::format("input {:?} is {}, which needs {}=FILE with a .pb file, or an .npz file of {}",
+                     input.name, describe(input), printable(input.name),
+                     input.kind == ValueKind::Map ? "its keys and its values" : "its tensors"));
+}
+
 }  // namespace
 
-NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing) {
-  const std::vector<TensorInfo> inputs = all_inputs(model);
+NamedValues gather_values(const Model& model, const InputOptions& options, MissingInputs missing) {
+  std::vector<TensorInfo> inputs = all_inputs(model);
   const size_t required = model.inputs().size();
   const auto sources = Assignment(inputs, required, options.files).sources;
   if (std::ranges::none_of(sources, is_image)) refuse_image_flags(options);
-  std::mt19937 random(options.seed);
-  NamedTensors tensors;
+  std::vector<AnyValue> values(inputs.size());
+  std::vector<TensorInfo*> lacking;
   for (size_t i = 0; i < sources.size(); ++i) {
-    const TensorInfo& input = inputs[i];
+    TensorInfo& input = inputs[i];
+    const bool is_optional =
+        input.kind == ValueKind::OptionalTensor || input.kind == ValueKind::OptionalSequence;
     if (const auto& source = sources[i]) {
-      tensors.emplace_back(input.name, load_input(*source, input, options.image));
-      model.check_requested_shape(input.name, tensors.back().second);
-    } else if (i >= required) {
-      continue;
-    } else if (missing == MissingInputs::MakeUp) {
-      tensors.emplace_back(input.name, make_up_input(input, random));
-    } else {
+      values[i] = input.kind == ValueKind::Tensor ? load_input(*source, input, options.image)
+                                                  : load_container(*source, input);
+      if (values[i].is_tensor()) model.check_requested_shape(input.name, values[i].tensor());
+    } else if (i < required && missing == MissingInputs::MakeUp) {
+      lacking.push_back(&input);
+    } else if (i < required && !is_optional) {
       refuse(fmt::format("input {:?}, {}, is missing; give it with --input {}=FILE", input.name,
                          describe(input), printable(input.name)));
     }
   }
+  settle_shapes(lacking, named_sizes(inputs, values));
+  std::mt19937 random(options.seed);
+  for (const TensorInfo* input : lacking) values[input - inputs.data()] = make_up_input(*input, random);
+  NamedValues named;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].has_value()) named.emplace_back(inputs[i].name, values[i]);
+  }
+  return named;
+}
+
+NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing) {
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.kind != ValueKind::Tensor) fail_for_free_dimensions(input);
+  }
+  NamedTensors tensors;
+  for (const auto& [name, value] : gather_values(model, options, missing))
+    tensors.emplace_back(name, value.tensor());
   return tensors;
 }
 

@@ -25,6 +25,9 @@ enum class MissingInputs : uint8_t { Refuse, MakeUp };
 /// One tensor for each of the model's inputs, in its order, and then for the overridable ones that are named.
 NamedTensors gather_inputs(const Model& model, const InputOptions& options, MissingInputs missing);
 
+/// The same for a model that may take sequences, maps and optionals.
+NamedValues gather_values(const Model& model, const InputOptions& options, MissingInputs missing);
+
 /// The floating-point inputs that gather_inputs() would make up.
 std::vector<std::string> made_up_reals(const Model& model, const InputOptions& options);
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+#include <graphopt/error.h>
 #include <graphopt/explain.h>
+#include <graphopt/survey.h>
 
 #include <algorithm>
 #include <map>
@@ -59,10 +61,13 @@ Table op_table(const Inspection& inspection) {
   return table;
 }
 
-Table pass_table(const std::vector<PassReport>& passes) {
+bool is_idle(const PassReport& pass) { return pass.enabled && pass.rewrites == 0 && pass.declined.empty(); }
+
+Table pass_table(const std::vector<PassReport>& passes, bool with_idle) {
   Table table({Table::left("Pass"), Table::left("Stage"), Table::right("Rewrites"), Table::right("Declined"),
                Table::right("ms")});
   for (const PassReport& pass : passes) {
+    if (is_idle(pass) && !with_idle) continue;
     table.add_row({pass.name, pass.stage, pass.enabled ? std::to_string(pass.rewrites) : "off",
                    pass.declined.empty() ? "" : std::to_string(pass.declined.size()),
                    pass.enabled ? fmt::format("{:.2f}", pass.milliseconds) : ""});
@@ -134,13 +139,15 @@ void print_plan(const Inspection& inspection) {
   print_device_summary(inspection.device);
 }
 
-void print_tables(const InspectResult& result) {
+void print_tables(const InspectResult& result, bool all_passes) {
   const Inspection& inspection = result.inspection;
   fact_table(result).print();
   print_section(tensor_table("Input", result.inputs));
   print_section(tensor_table("Output", result.outputs));
   print_section(op_table(inspection));
-  print_section(pass_table(inspection.passes));
+  print_section(pass_table(inspection.passes, all_passes));
+  if (const auto idle = std::ranges::count_if(inspection.passes, is_idle); idle > 0 && !all_passes)
+    fmt::println("\nPasses that found nothing to do: {}; --all lists them.", idle);
   print_section(declined_table(inspection.passes));
   print_section(float_table(inspection.in_float));
   print_plan(inspection);
@@ -149,10 +156,43 @@ void print_tables(const InspectResult& result) {
   }
 }
 
+/// Prints nothing unless some op is lacking.
+void print_survey(const std::string& path) {
+  ModelSurvey survey;
+  try {
+    survey = survey_model(path);
+  } catch (const Error&) {
+    return;  // The load has the better message.
+  }
+  if (std::ranges::all_of(survey.ops, [](const auto& op) { return op.second.is_supported; })) return;
+  const ModelMetadata& stated = survey.metadata;
+  Table facts = Table::of_facts();
+  facts.add_row({"Model", path});
+  if (!stated.producer_name.empty())
+    facts.add_row({"Producer", stated.producer_name + " " + stated.producer_version});
+  for (const auto& [domain, version] : stated.opsets)
+    facts.add_row({"Opset", fmt::format("{} {}", version, domain)});
+  facts.print();
+  Table ops({Table::left("Op"), Table::right("Nodes"), Table::left("Supported")});
+  for (const auto& [op, use] : survey.ops)
+    ops.add_row({op, std::to_string(use.nodes), use.is_supported ? "yes" : "no"});
+  print_section(ops);
+}
+
+Model open_or_survey(const Arguments& arguments) {
+  try {
+    return {arguments.model_path, arguments.model};
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Unsupported && arguments.format != Format::Json)
+      print_survey(arguments.model_path);
+    throw;
+  }
+}
+
 }  // namespace
 
 ExitStatus inspect_command(const Arguments& arguments) {
-  const Model model(arguments.model_path, arguments.model);
+  const Model model = open_or_survey(arguments);
   const bool shapes_are_known = std::ranges::all_of(model.inputs(), has_fixed_shape);
   const InspectResult result{
       .model = arguments.model_path,
@@ -167,7 +207,7 @@ ExitStatus inspect_command(const Arguments& arguments) {
     save_file(file, to_dot(result.inspection.outline));
   if (const std::string& file = arguments.inspect.imported_file; !file.empty())
     save_file(file, to_dot(trace_passes(arguments.model_path, arguments.model.session).imported));
-  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  arguments.format == Format::Json ? print_json(result) : print_tables(result, arguments.inspect.all_passes);
   return ExitStatus::Done;
 }
 

@@ -93,21 +93,22 @@ bool has_fixed_shape(const TensorInfo& input) {
   return input.has_rank && std::ranges::all_of(input.shape, [](int64_t size) { return size >= 0; });
 }
 
+std::string shape_flag(const TensorInfo& input) {
+  std::vector<std::string> sizes;
+  sizes.reserve(input.shape.size());
+  for (const int64_t size : input.shape) sizes.push_back(size < 0 ? "N" : std::to_string(size));
+  return fmt::format("--shape {}={}", printable(input.name), input.has_rank ? join(sizes, "x") : "NxN...");
+}
+
 void fail_for_free_dimensions(const TensorInfo& input) {
   if (input.kind != ValueKind::Tensor) {
-    throw Error(ErrorCode::Unsupported, fmt::format("input {:?} is {}, which only `graphopt test` can feed",
-                                                    input.name, describe(input)));
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("input {:?} is {}, which only `graphopt run` and `graphopt test` can feed",
+                            input.name, describe(input)));
   }
-  std::vector<std::string> sizes;
-  std::string first_name;
-  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-    const bool is_free = input.shape[axis] < 0;
-    sizes.push_back(is_free ? "N" : std::to_string(input.shape[axis]));
-    if (is_free && first_name.empty()) first_name = input.dimension_names[axis];
-  }
-  std::string advice =
-      fmt::format("--shape {}={}", printable(input.name), input.has_rank ? join(sizes, "x") : "NxN...");
-  if (!first_name.empty()) advice += fmt::format(" or --dim {}=N", printable(first_name));
+  std::string advice = shape_flag(input);
+  const auto named = std::ranges::find_if_not(input.dimension_names, &std::string::empty);
+  if (named != input.dimension_names.end()) advice += fmt::format(" or --dim {}=N", printable(*named));
   throw Error(ErrorCode::InvalidInput,
               fmt::format("input {:?} is {}, with free dimensions; give their sizes with {}", input.name,
                           describe(input), advice));

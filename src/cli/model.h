@@ -52,6 +52,9 @@ SessionOptions session_options(const ModelOptions& options);
 
 bool has_fixed_shape(const TensorInfo& input);
 
+/// "--shape x=Nx3", with N for each free size.
+std::string shape_flag(const TensorInfo& input);
+
 /// Throws an Error that says how to give the sizes that `input` lacks.
 [[noreturn]] void fail_for_free_dimensions(const TensorInfo& input);
 

@@ -25,19 +25,9 @@ std::vector<OpTotal> totals_by_op(const std::vector<StepReport>& steps) {
   return totals;
 }
 
-void print_tables(const ProfileResult& result) {
+void print_tables(const ProfileResult& result, bool all_steps) {
   const Profile& profile = result.profile;
   workload_table(result.workload).print();
-  fmt::println("");
-  print_step_table(profile.steps, profile.milliseconds);
-  fmt::println("");
-
-  Table table({Table::left("Op"), Table::right("Steps"), Table::right("ms"), Table::right("Share")});
-  for (const OpTotal& total : result.ops) {
-    table.add_row({total.op, std::to_string(total.steps), fmt::format("{:.3f}", total.milliseconds),
-                   describe_share(total.milliseconds, profile.milliseconds)});
-  }
-  table.print();
   fmt::println("\n{} in {}; {} in reference kernels", describe_milliseconds(profile.milliseconds),
                counted(profile.steps.size(), "step"), describe_share(profile.reference_share, 1));
   if (profile.peak_gflops > 0) {
@@ -49,6 +39,17 @@ void print_tables(const ProfileResult& result) {
         profile.peak_gflops, integers, describe_milliseconds(profile.bound_milliseconds),
         describe_share(profile.bound_milliseconds, profile.milliseconds));
   }
+  Table table({Table::left("Op"), Table::right("Steps"), Table::right("ms"), Table::right("Share")});
+  for (const OpTotal& total : result.ops) {
+    table.add_row({total.op, std::to_string(total.steps), fmt::format("{:.3f}", total.milliseconds),
+                   describe_share(total.milliseconds, profile.milliseconds)});
+  }
+  print_section(table);
+
+  constexpr size_t kSlowest = 20;
+  const bool is_cut = !all_steps && profile.steps.size() > kSlowest;
+  fmt::println("{}", is_cut ? fmt::format("\nThe {} slowest steps; --all lists every one:", kSlowest) : "");
+  print_step_table(profile.steps, profile.milliseconds, is_cut ? kSlowest : SIZE_MAX);
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ ExitStatus profile_command(const Arguments& arguments) {
     save_file(file, to_html(trace_passes(arguments.model_path, arguments.model.session, shapes),
                             model.session().inspect(shapes), result.profile));
   }
-  arguments.format == Format::Json ? print_json(result) : print_tables(result);
+  arguments.format == Format::Json ? print_json(result) : print_tables(result, arguments.profile.all_steps);
   return ExitStatus::Done;
 }
 

@@ -38,16 +38,56 @@ OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   return summary;
 }
 
-/// One for each output; none without a folder. A new folder holds nothing to lose, and waits for the results.
-std::vector<std::string> output_paths(size_t count, const Arguments& arguments) {
-  const auto& [folder, format] = arguments.run;
-  std::vector<std::string> paths;
-  if (folder.empty()) return paths;
-  for (size_t i = 0; i < count; ++i) paths.push_back(path_in(folder, fmt::format("output_{}.{}", i, format)));
-  if (!path_exists(folder)) return paths;
-  create_folder(folder);  // Refuses a file.
-  for (const std::string& path : paths) arguments.model.files->add_output(path);
-  return paths;
+/// A tensor of a result.
+struct Part {
+  std::string name;
+  std::string stem;  ///< Of its file.
+  Tensor tensor;
+};
+
+std::vector<Part> parts_of(const TensorInfo& output, size_t number, const AnyValue& value) {
+  const std::string stem = fmt::format("output_{}", number);
+  if (value.is_tensor()) return {{output.name, stem, value.tensor()}};
+  if (value.is_map())
+    return {{output.name + ".keys", stem + "_keys", value.map().keys},
+            {output.name + ".values", stem + "_values", value.map().values}};
+  std::vector<Part> parts;
+  for (size_t i = 0; value.is_sequence() && i < value.sequence().size(); ++i)
+    parts.push_back(
+        {fmt::format("{}[{}]", output.name, i), fmt::format("{}_{}", stem, i), value.sequence()[i]});
+  return parts;
+}
+
+std::string output_path(const std::string& stem, const RunArguments& run) {
+  return path_in(run.output_dir, fmt::format("{}.{}", stem, run.output_format));
+}
+
+/// Refuses files that must not be written. A new folder holds nothing to lose, and waits for the results.
+void claim_files(const std::vector<std::string>& stems, const Arguments& arguments) {
+  if (arguments.run.output_dir.empty() || !path_exists(arguments.run.output_dir)) return;
+  create_folder(arguments.run.output_dir);  // Refuses a file.
+  for (const std::string& stem : stems) arguments.model.files->add_output(output_path(stem, arguments.run));
+}
+
+std::vector<Part> run_model(const Model& model, const Arguments& arguments) {
+  const Session& session = model.session();
+  const NamedValues inputs = gather_values(model, arguments.inputs, MissingInputs::Refuse);
+  std::vector<std::string> stems;
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
+    if (session.outputs()[i].kind == ValueKind::Tensor) stems.push_back(fmt::format("output_{}", i));
+  }
+  claim_files(stems, arguments);
+  stems.clear();
+  std::vector<Part> parts;
+  for (size_t i = 0; const AnyValue& value : session.run_values(inputs)) {
+    const TensorInfo& output = session.outputs()[i];
+    for (Part& part : parts_of(output, i++, value)) {
+      if (output.kind != ValueKind::Tensor) stems.push_back(part.stem);
+      parts.push_back(std::move(part));
+    }
+  }
+  claim_files(stems, arguments);
+  return parts;
 }
 
 void save(const OutputSummary& output, const std::string& path) {
@@ -92,17 +132,13 @@ void print_tables(const RunResult& result) {
 }  // namespace
 
 ExitStatus run_command(const Arguments& arguments) {
-  const Model model(arguments.model_path, arguments.model);
-  const Session& session = model.session();
-  const NamedTensors inputs = gather_inputs(model, arguments.inputs, MissingInputs::Refuse);
-  const std::vector<std::string> paths = output_paths(session.outputs().size(), arguments);
-  const std::vector<Tensor> outputs = session.run(inputs);
-
-  if (!paths.empty()) create_folder(arguments.run.output_dir);
+  const std::vector<Part> parts = run_model(Model(arguments.model_path, arguments.model), arguments);
+  const bool writes = !arguments.run.output_dir.empty();
+  if (writes) create_folder(arguments.run.output_dir);
   RunResult result;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    OutputSummary& summary = result.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));
-    if (!paths.empty()) save(summary, summary.file.emplace(paths[i]));
+  for (const Part& part : parts) {
+    OutputSummary& summary = result.outputs.emplace_back(summarize(part.name, part.tensor));
+    if (writes) save(summary, summary.file.emplace(output_path(part.stem, arguments.run)));
   }
 
   arguments.format == Format::Json ? print_json(result) : print_tables(result);

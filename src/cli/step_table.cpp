@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "table.h"
 #include "text.h"
 
@@ -16,11 +19,18 @@ std::string describe_nodes(const std::vector<std::string>& nodes) {
 
 }  // namespace
 
-void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds) {
+void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds,
+                      size_t most) {
   Table table({Table::right("Step"), Table::right("ms"), Table::right("Share"), Table::right("GFLOP/s"),
                Table::right("Of peak"), Table::left("Op"), Table::left("Output"), Table::left("Algorithm"),
                Table::left("Choice"), Table::left("Kernel"), Table::left("Nodes")});
-  for (size_t i = 0; i < steps.size(); ++i) {
+  std::vector<size_t> shown(steps.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  if (most < shown.size()) {
+    std::ranges::stable_sort(shown, std::greater(), [&](size_t i) { return steps[i].milliseconds; });
+    shown.resize(most);
+  }
+  for (const size_t i : shown) {
     const StepReport& step = steps[i];
     table.add_row({std::to_string(i), total_milliseconds ? fmt::format("{:.3f}", step.milliseconds) : "",
                    total_milliseconds ? describe_share(step.milliseconds, *total_milliseconds) : "",

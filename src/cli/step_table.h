@@ -8,6 +8,8 @@
 namespace graphopt::cli {
 
 /// Prints a plan's steps. With a total, each has its time and its share of that total.
-void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds = {});
+/// Of more than `most` steps, it has the slowest.
+void print_step_table(const std::vector<StepReport>& steps, std::optional<double> total_milliseconds = {},
+                      size_t most = SIZE_MAX);
 
 }  // namespace graphopt::cli

@@ -54,6 +54,10 @@ std::string describe(const Tensor& tensor) {
 }
 
 std::string describe(const TensorInfo& info) {
+  if (info.kind == ValueKind::Map || info.kind == ValueKind::MapSequence) {
+    const std::string map = fmt::format("map({},{})", to_string(info.key_type), to_string(info.type));
+    return info.kind == ValueKind::Map ? map : fmt::format("sequence({})", map);
+  }
   if (info.kind != ValueKind::Tensor) {
     const std::string held = fmt::format(
         fmt::runtime(info.kind == ValueKind::OptionalTensor ? "{}" : "sequence({})"), to_string(info.type));

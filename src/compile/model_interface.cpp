@@ -23,14 +23,31 @@ void check_shape(const TensorInfo& info, const Shape& shape) {
     fail(ErrorCode::InvalidInput, "the shape {} for the input {} {}", shape, quote(info.name), fault);
 }
 
+void check_map(const TensorInfo& info, const MapValue& map) {
+  const size_t rank = info.kind == ValueKind::Map ? 1 : 2;
+  if (!map.keys || !map.values || map.keys.type() != info.key_type || map.values.type() != info.type) {
+    fail(ErrorCode::InvalidInput, "the input {} maps {} to {}, but the model takes {}", quote(info.name),
+         map.keys.type(), map.values.type(), declared_type(info));
+  }
+  if (map.values.shape().size() != rank || map.keys.shape() != Shape{map.values.shape().back()}) {
+    fail(ErrorCode::InvalidInput, "the input {} has keys of the shape {}, but values of the shape {}",
+         quote(info.name), map.keys.shape(), map.values.shape());
+  }
+}
+
 void check_value(const TensorInfo& info, const AnyValue& value) {
   const ir::Type type = ir::Type::without_rank(info.type, info.kind);
   if (!value.has_value()) {
     if (!type.is_optional())
       fail(ErrorCode::InvalidInput, "the input {}, {}, is missing", quote(info.name), declared_type(info));
-  } else if (value.is_sequence() != type.holds_sequence()) {
+  } else if (value.is_sequence() != type.holds_sequence() || value.is_map() != type.holds_maps()) {
     fail(ErrorCode::InvalidInput, "the input {} is a {}, but the model takes {}", quote(info.name),
-         value.is_sequence() ? "sequence" : "tensor", declared_type(info));
+         value.is_sequence() ? "sequence"
+         : value.is_map()    ? "map"
+                             : "tensor",
+         declared_type(info));
+  } else if (value.is_map()) {
+    check_map(info, value.map());
   } else if (value.is_sequence()) {
     for (const Tensor& tensor : value.sequence()) check_tensor(info, tensor);
   } else {
@@ -82,6 +99,7 @@ void check_tensor(const TensorInfo& info, const Tensor& tensor) {
 TensorInfo info_of(const std::string& name, const ir::Type& type) {
   TensorInfo info{name, type.element(), type.has_rank()};
   info.kind = type.kind();
+  info.key_type = type.key();
   for (const ir::Dim& dim : type.dims()) {
     info.shape.push_back(dim.is_static() ? dim.value() : -1);
     info.dimension_names.push_back(dim.name());
@@ -90,7 +108,7 @@ TensorInfo info_of(const std::string& name, const ir::Type& type) {
 }
 
 std::string declared_type(const TensorInfo& info) {
-  if (info.kind != ValueKind::Tensor) return to_string(ir::Type::without_rank(info.type, info.kind));
+  if (info.kind != ValueKind::Tensor) return to_string(ir::Type::map(info.key_type, info.type, info.kind));
   std::vector<std::string> dims;
   for (size_t axis = 0; axis < info.shape.size(); ++axis) {
     const std::string& name = info.dimension_names[axis];

@@ -19,7 +19,12 @@ std::vector<const Fact*> facts_of(std::span<Value* const> values) {
 std::string describe(const Op& op, std::span<const Origin> origins, std::span<Value* const> inputs) {
   const auto spell = [](const Origin& origin) { return text("{} ({})", quote(origin.name), origin.op); };
   std::string description = origins.empty() ? text("a {} node", op.name()) : "node " + spell(origins[0]);
-  if (origins.size() > 1) description += ", fused with " + join(origins.subspan(1), ", ", spell) + ",";
+  constexpr size_t kMostNamed = 3;  // The cause of an error comes after them.
+  if (origins.size() > 1) {
+    description += text(", fused with {}{},",
+                        join(origins.first(std::min(origins.size(), kMostNamed)).subspan(1), ", ", spell),
+                        origins.size() > kMostNamed ? text(" and {} more", origins.size() - kMostNamed) : "");
+  }
 
   std::vector<std::string> types;
   for (const Value* input : inputs) {

@@ -17,6 +17,7 @@ constexpr size_t kMaxContents = 2 * kMaxRank;
 /// What the class demands, if `type` is not in it.
 std::string_view unmet(TypeClass wanted, const Type& whole) {
   if (wanted == TypeClass::Sequence) return whole.kind() == ValueKind::Sequence ? "" : "a sequence";
+  if (wanted == TypeClass::Map) return whole.kind() == ValueKind::Map ? "" : "a map";
   if (wanted != TypeClass::Value && !whole.is_tensor()) return "a tensor";
   const ElementType type = whole.element();
   switch (wanted) {

@@ -29,7 +29,8 @@ enum class TypeClass : uint8_t {
   Bool,
   String,
   Sequence,
-  Value,  ///< A tensor, a sequence or an optional.
+  Map,
+  Value,  ///< Of any kind.
 };
 
 /// What an op expects of one input.

@@ -240,8 +240,18 @@ class Parser {
     return type;
   }
 
+  Type map() {
+    scanner_.expect("(");
+    const ElementType key = element_named(scanner_.word());
+    scanner_.expect(",");
+    const ElementType element = element_named(scanner_.word());
+    scanner_.expect(")");
+    return Type::map(key, element);
+  }
+
   Type type(std::string_view head) {
     if (head == "optional" || head == "sequence") return container(head == "optional");
+    if (head == "map") return map();
     const ElementType element = element_named(head);
     if (scanner_.accept("[*]")) return {element, std::nullopt};
     Dims dims;

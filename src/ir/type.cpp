@@ -111,7 +111,7 @@ Type Type::with_storage(Storage storage) const {
 }
 
 bool Type::contradicts(const Type& other) const {
-  if (element_ != other.element_ || kind_ != other.kind_) return true;
+  if (element_ != other.element_ || kind_ != other.kind_ || key_ != other.key_) return true;
   if (!has_rank_ || !other.has_rank_) return false;
   return !std::ranges::equal(dims_, other.dims_,
                              [](const Dim& a, const Dim& b) { return !a.differs_from(b); });
@@ -135,6 +135,10 @@ std::string layout_suffix(const Type& type) {
 }
 
 std::string to_string(const Type& type) {
+  if (type.holds_maps()) {
+    const std::string map = text("map({},{})", type.key(), type.element());
+    return type.kind() == ValueKind::Map ? map : text("sequence({})", map);
+  }
   if (!type.is_tensor()) {
     const std::string held =
         type.holds_sequence() ? text("sequence({})", type.element()) : text("{}", type.element());

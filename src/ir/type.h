@@ -65,15 +65,23 @@ class Type {
     return type;
   }
 
+  static Type map(ElementType key, ElementType element, ValueKind kind = ValueKind::Map) {
+    Type type = without_rank(element, kind);
+    type.key_ = key;
+    return type;
+  }
+
   ValueKind kind() const { return kind_; }
   bool is_tensor() const { return kind_ == ValueKind::Tensor; }
   bool is_optional() const {
     return kind_ == ValueKind::OptionalTensor || kind_ == ValueKind::OptionalSequence;
   }
   bool holds_sequence() const { return kind_ == ValueKind::Sequence || kind_ == ValueKind::OptionalSequence; }
-  Type without_rank() const { return without_rank(element_, kind_); }
+  bool holds_maps() const { return kind_ == ValueKind::Map || kind_ == ValueKind::MapSequence; }
+  Type without_rank() const { return map(key_, element_, kind_); }
 
   ElementType element() const { return element_; }
+  ElementType key() const { return key_; }
   Layout layout() const { return layout_; }
   Storage storage() const { return storage_; }
   bool is_on_device() const { return storage_ != Storage::Host; }
@@ -123,6 +131,7 @@ class Type {
 
  private:
   ElementType element_ = ElementType::Undefined;
+  ElementType key_ = ElementType::Undefined;
   ValueKind kind_ = ValueKind::Tensor;
   Layout layout_ = Layout::Plain;
   Storage storage_ = Storage::Host;
@@ -133,7 +142,8 @@ class Type {
 /// "@nhwc@device"; empty for a plain tensor on the host.
 std::string layout_suffix(const Type& type);
 
-/// "float32[N,64,56,56]@nhwc"; "float32[*]" if the rank is unknown; "optional(sequence(int64))".
+/// "float32[N,64,56,56]@nhwc"; "float32[*]" if the rank is unknown; "optional(sequence(int64))";
+/// "map(string,float32)".
 std::string to_string(const Type& type);
 
 }  // namespace graphopt::ir

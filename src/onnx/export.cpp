@@ -32,7 +32,10 @@ void state_versions(onnx::ModelProto& model, int64_t opset, const std::set<std::
         std::ranges::find_if(stated, [&](const auto& entry) { return entry.domain() == domain; });
     onnx::OperatorSetIdProto& entry = *model.add_opset_import();
     entry.set_domain(domain);
-    entry.set_version(own != stated.end() ? own->version() : 1);
+    constexpr int64_t kKeysAsTensor = 4;
+    entry.set_version(domain == importer::kMlDomain ? kKeysAsTensor
+                      : own != stated.end()         ? own->version()
+                                                    : 1);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "onnx/import/external_data.h"
 #include "onnx/import/functions.h"
 #include "onnx/import/graph.h"
+#include "onnx/import/precheck.h"
 #include "onnx/import/weightless_stream.h"
 #include "platform/file.h"
 #include "platform/memory.h"
@@ -31,6 +32,7 @@ constexpr auto kImpostors = std::to_array<Impostor>({
     {0, "\x80\x02",
      "it is a Python pickle, as old PyTorch checkpoints are; export it with torch.onnx.export"},
     {8, "{\"", "it is a safetensors file, which holds weights but no graph"},
+    {4, "ORTM", "it is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
     {0, "\x1f\x8b", "it is compressed with gzip; unpack it first"},
 });
 
@@ -63,6 +65,13 @@ ModelMetadata metadata_of(const onnx::ModelProto& proto) {
       proto.graph().name(),  proto.model_version(),    proto.ir_version(), read_opsets(proto.opset_import())};
   for (const auto& entry : proto.metadata_props()) metadata.properties[entry.key()] = entry.value();
   for (const auto& input : proto.graph().input()) metadata.input_names.push_back(input.name());
+  metadata.graph_description = proto.graph().doc_string();
+  for (const auto& output : proto.graph().output()) {
+    if (!output.type().tensor_type().has_shape()) continue;
+    std::vector<DeclaredDimension>& shape = metadata.output_shapes[output.name()] = {};
+    for (const auto& dim : output.type().tensor_type().shape().dim())
+      shape.push_back({dim.has_dim_value() ? std::max<int64_t>(dim.dim_value(), -1) : -1, dim.dim_param()});
+  }
   return metadata;
 }
 
@@ -121,6 +130,17 @@ Model import_file(const InputFile& file, const SessionOptions& options, std::vec
   } catch (...) {
     rethrow_as_error("cannot load " + quote(file.path()));
   }
+}
+
+ModelSurvey survey_file(const InputFile& file) {
+  const auto read = [&](uint64_t offset, void* to, size_t count) { file.read(offset, to, count); };
+  const ModelBytes bytes{file.size(), read};
+  check_size(bytes.size);
+  WeightlessStream stream(bytes);
+  google::protobuf::Arena arena;
+  const onnx::ModelProto* const proto = stream.parse(arena);
+  if (proto == nullptr) refuse_as_not_onnx(head_of(bytes));
+  return {metadata_of(*proto), survey_ops(*proto)};
 }
 
 Model import_bytes(std::string_view bytes, const SessionOptions& options, std::vector<ExternalData>* external,

@@ -2,6 +2,7 @@
 
 #include <graphopt/metadata.h>
 #include <graphopt/options.h>
+#include <graphopt/survey.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -61,5 +62,7 @@ Model import_file(const InputFile& file, const SessionOptions& options = {},
 Model import_bytes(std::string_view bytes, const SessionOptions& options = {},
                    std::vector<ExternalData>* external = nullptr, std::span<const EmbeddedData> embedded = {},
                    const IsFed& is_fed = {});
+
+ModelSurvey survey_file(const InputFile& file);
 
 }  // namespace graphopt::importer

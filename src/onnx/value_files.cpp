@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "onnx/export/node.h"
 #include "onnx/import/tensors.h"
+#include "ops/sequence/sequence.h"
 #include "platform/file.h"
 #include "platform/library_call.h"
 #include "platform/output_file.h"
@@ -36,6 +37,31 @@ AnyValue take_value(onnx::SequenceProto proto, const importer::DataFolder& folde
   return tensors;
 }
 
+MapValue take_map(onnx::MapProto& proto, const importer::DataFolder& folder) {
+  const Tensor keys =
+      proto.key_type() == onnx::TensorProto::STRING
+          ? Tensor::copy_of(std::vector(proto.string_keys().begin(), proto.string_keys().end()),
+                            {proto.string_keys_size()})
+          : make_list({proto.keys().begin(), proto.keys().end()});
+  const AnyValue values = take_value(std::move(*proto.mutable_values()), folder);
+  if (keys.size() == 0 || values.sequence().size() != keys.size())
+    fail(ErrorCode::InvalidInput, "a map needs keys, and one value for each");
+  return {keys, ops::stacked(values.sequence(), 0).reshaped(keys.shape())};
+}
+
+MapValue take_maps(onnx::SequenceProto proto, const importer::DataFolder& folder) {
+  Tensor keys;
+  std::vector<Tensor> rows;
+  for (onnx::MapProto& each : *proto.mutable_map_values()) {
+    const MapValue map = take_map(each, folder);
+    if (keys && !identical(keys, map.keys)) fail(ErrorCode::InvalidInput, "its maps have different keys");
+    keys = map.keys;
+    rows.push_back(map.values);
+  }
+  if (rows.empty()) fail(ErrorCode::InvalidInput, "it is no sequence of maps");
+  return {keys, ops::stacked(rows, 0)};
+}
+
 AnyValue take_value(onnx::OptionalProto proto, const importer::DataFolder& folder) {
   if (proto.has_tensor_value()) return take_value(std::move(*proto.mutable_tensor_value()), folder);
   return proto.has_sequence_value() ? take_value(std::move(*proto.mutable_sequence_value()), folder)
@@ -51,6 +77,12 @@ AnyValue load_value_proto(const std::string& path, ValueKind kind) {
     const importer::DataFolder folder{std::filesystem::path(path).parent_path(), path};
     if (kind == ValueKind::Tensor) return take_value(parse<onnx::TensorProto>(bytes, "tensor"), folder);
     if (kind == ValueKind::Sequence) return take_value(parse<onnx::SequenceProto>(bytes, "sequence"), folder);
+    if (kind == ValueKind::MapSequence)
+      return take_maps(parse<onnx::SequenceProto>(bytes, "sequence"), folder);
+    if (kind == ValueKind::Map) {
+      auto map = parse<onnx::MapProto>(bytes, "map");
+      return take_map(map, folder);
+    }
     return take_value(parse<onnx::OptionalProto>(bytes, "optional"), folder);
   } catch (...) {
     rethrow_blaming_input(quote(path));

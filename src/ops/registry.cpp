@@ -14,7 +14,8 @@ AddOps add_activation_ops, add_along_axis_ops, add_arithmetic_ops, add_attention
     add_ngram_ops, add_normalization_ops, add_pooling_ops, add_quantization_ops, add_quantized_ops,
     add_random_ops, add_read_frame_ops, add_recurrent_ops, add_reduction_ops, add_resize_ops,
     add_sampling_ops, add_selection_ops, add_sequence_ops, add_shape_ops, add_signal_ops, add_slicing_ops,
-    add_string_ops, add_tied_gather_ops;
+    add_string_ops, add_tied_gather_ops, add_forest_ops, add_lookup_ops, add_map_ops, add_pairwise_ops,
+    add_tokenizer_ops;
 // NOLINTEND(readability-redundant-declaration)
 
 Registry::Registry() {
@@ -28,7 +29,8 @@ Registry::Registry() {
         add_quantization_ops, add_quantized_ops,  add_random_ops,         add_read_frame_ops,
         add_recurrent_ops,    add_reduction_ops,  add_resize_ops,         add_sampling_ops,
         add_selection_ops,    add_sequence_ops,   add_shape_ops,          add_signal_ops,
-        add_slicing_ops,      add_string_ops,     add_tied_gather_ops}) {
+        add_slicing_ops,      add_string_ops,     add_tied_gather_ops,    add_forest_ops,
+        add_lookup_ops,       add_map_ops,        add_pairwise_ops,       add_tokenizer_ops}) {
     add_family(*this);
   }
 }

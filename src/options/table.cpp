@@ -10,6 +10,15 @@
 // the cache key and docs/options.md all follow from it.
 
 namespace graphopt::options {
+namespace {
+
+std::vector<std::string> forbiddable_algorithms() {
+  std::vector<std::string> names = available_algorithms();
+  names.emplace_back("winograd");
+  return names;
+}
+
+}  // namespace
 
 std::span<const Option> all_options() {
   using O = SessionOptions;
@@ -28,8 +37,8 @@ std::span<const Option> all_options() {
        "--max-cached-plans N", "How many classes of sizes keep their plan"},
       {{"forced_algorithm", Choice(available_algorithms, /*may_be_empty=*/true), &O::forced_algorithm}, InFile | InKey,
        "--force-algorithm NAME", "Take this algorithm wherever it applies", available_algorithms},
-      {{"forbidden_algorithms", ListOf(Choice(available_algorithms)), &O::forbidden_algorithms}, InFile | InKey,
-       "--forbid-algorithm NAME", "Algorithms to avoid"},
+      {{"forbidden_algorithms", ListOf(Choice(forbiddable_algorithms)), &O::forbidden_algorithms}, InFile | InKey,
+       "--forbid-algorithm NAME", "Algorithms to avoid; winograd stands for all of its forms"},
       {{"passes", PassList(), &O::passes}, InFile | AlwaysWritten | InKey,
        "--passes PRESET|A,B", "The passes to start from, as a list or a preset", available_presets},
       {{"enable", PassEdit{&PassSet::enable}, &O::passes}, InFile,
@@ -111,7 +120,9 @@ SessionOptions inherit(const SessionOptions& asked, const SessionOptions& stored
   if (asked.threads == 0)
     merged.threads = std::min(stored.threads, asked.pool ? asked.pool->threads() : usable_processors());
   const auto is_forced = [&](const std::string& name) {
-    return equal_ignoring_case(name, merged.forced_algorithm);
+    return equal_ignoring_case(name, merged.forced_algorithm) ||
+           (equal_ignoring_case(name, "winograd") &&
+            merged.forced_algorithm.find("winograd") != std::string::npos);
   };
   if (std::ranges::any_of(asked.forbidden_algorithms, is_forced))
     merged.forced_algorithm = asked.forced_algorithm;

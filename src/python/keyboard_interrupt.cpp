@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 #include "bindings.h"
 
@@ -48,22 +49,32 @@ class SigintWatch {
   bool is_installed_ = false;
 };
 
+const std::atomic<bool>* main_threads_flag = nullptr;  // Guarded by the GIL.
+
 }  // namespace
+
+void Cancellation::set(bool is_cancelled) {
+  flag = is_cancelled;
+  if (is_cancelled && main_threads_flag == &flag) SigintWatch::has_fired = true;
+}
 
 void run_interruptibly(RunOptions options, const std::function<void(const RunOptions&)>& run) {
   if (::syscall(SYS_gettid) != ::getpid()) {  // Python handles signals only in the main thread.
     const nb::gil_scoped_release released;
     return run(options);
   }
-  options.cancel = &SigintWatch::has_fired;
+  const std::atomic<bool>* const callers = std::exchange(options.cancel, &SigintWatch::has_fired);
   while (true) {
     const SigintWatch watch;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    main_threads_flag = callers;
+    if (callers != nullptr && *callers) SigintWatch::has_fired = true;
     try {
       const nb::gil_scoped_release released;
       return run(options);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::Cancelled || !SigintWatch::has_fired) throw;
+      if (error.code() != ErrorCode::Cancelled || !SigintWatch::has_fired || (callers != nullptr && *callers))
+        throw;
     }
   }
 }

@@ -1,3 +1,4 @@
+#include <graphopt/optimize.h>
 #include <nanobind/stl/filesystem.h>
 
 #include "bindings.h"
@@ -138,6 +139,12 @@ void bind_options(nb::module_& module) {
   bind_passes(module);
   module.def("available_backends", available_backends);
 
+  module.def("optimize_model", [](const Path& path, const Path& output, const SessionOptions& session) {
+    const OptimizeOptions options{.session = session};
+    const nb::gil_scoped_release released;
+    optimize_model(path, output, options);
+  });
+
   nb::class_<Limits>(module, "Limits")
       .def_rw("max_nodes", &Limits::max_nodes)
       .def_rw("max_nesting", &Limits::max_nesting)
@@ -146,6 +153,7 @@ void bind_options(nb::module_& module) {
   using Options = SessionOptions;
   nb::class_<Options> options(module, "SessionOptions");
   options.def(nb::init())
+      .def(nb::init<const Options&>())
       .def("copy", [](const Options& self) { return self; })
       .def_rw("intra_op_num_threads", &Options::threads)
       .def_rw("passes", &Options::passes)

@@ -3,17 +3,26 @@
 namespace graphopt::python {
 namespace {
 
+nb::object dimension(int64_t size, const std::string& name) {
+  if (size >= 0) return nb::int_(size);
+  return name.empty() ? nb::none() : nb::object(to_python(name));
+}
+
 nb::list dimensions_of(const TensorInfo& info) {
   nb::list dimensions;
-  for (size_t axis = 0; axis < info.shape.size(); ++axis) {
-    const std::string& name = info.dimension_names[axis];
-    if (info.shape[axis] >= 0) {
-      dimensions.append(info.shape[axis]);
-    } else {
-      dimensions.append(name.empty() ? nb::none() : nb::object(to_python(name)));
-    }
-  }
+  for (size_t axis = 0; axis < info.shape.size(); ++axis)
+    dimensions.append(dimension(info.shape[axis], info.dimension_names[axis]));
   return dimensions;
+}
+
+nb::dict output_shapes_of(const ModelMetadata& metadata) {
+  nb::dict shapes;
+  for (const auto& [output, declared] : metadata.output_shapes) {
+    nb::list dimensions;
+    for (const auto& [size, name] : declared) dimensions.append(dimension(size, name));
+    shapes[to_python(output)] = dimensions;
+  }
+  return shapes;
 }
 
 nb::dict properties_of(const ModelMetadata& metadata) {
@@ -31,9 +40,12 @@ void bind_model_facts(nb::module_& module) {
       .def_prop_ro(
           "shape",
           [](const TensorInfo& info) { return info.has_rank ? nb::object(dimensions_of(info)) : nb::none(); })
-      .def_prop_ro(
-          "is_sequence",
-          [](const TensorInfo& info) { return info.kind == Sequence || info.kind == OptionalSequence; })
+      .def_prop_ro("is_sequence",
+                   [](const TensorInfo& info) {
+                     return info.kind == Sequence || info.kind == OptionalSequence ||
+                            info.kind == MapSequence;
+                   })
+      .def_prop_ro("onnx_key_type", [](const TensorInfo& info) { return static_cast<int>(info.key_type); })
       .def_prop_ro(
           "is_optional",
           [](const TensorInfo& info) { return info.kind == OptionalTensor || info.kind == OptionalSequence; })
@@ -47,6 +59,8 @@ void bind_model_facts(nb::module_& module) {
       .def_prop_ro("domain", text_of(&ModelMetadata::domain))
       .def_prop_ro("description", text_of(&ModelMetadata::description))
       .def_prop_ro("graph_name", text_of(&ModelMetadata::graph_name))
+      .def_prop_ro("graph_description", text_of(&ModelMetadata::graph_description))
+      .def_prop_ro("output_shapes", output_shapes_of)
       .def_ro("model_version", &ModelMetadata::model_version)
       .def_ro("opsets", &ModelMetadata::opsets)
       .def_prop_ro("input_names", [](const ModelMetadata& self) { return to_python(self.input_names); })

@@ -16,7 +16,7 @@ namespace graphopt::python {
 namespace {
 
 using namespace nb::literals;
-using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>>;
+using Value = std::variant<std::monostate, Tensor, MapValue, std::vector<Tensor>>;
 
 template <class T>
 using ByName = std::vector<std::pair<nb::bytes, T>>;
@@ -36,10 +36,13 @@ auto without_gil(const Body& body) {
   return body();
 }
 
-RunOptions run_options(std::optional<double> seconds, uintptr_t stream, bool outputs_on_device) {
+RunOptions run_options(std::optional<double> seconds, const Cancellation* cancel, uintptr_t stream,
+                       bool outputs_on_device) {
   constexpr double kForever = 1e9;
   if (seconds && !(*seconds >= 0)) throw Error(ErrorCode::InvalidArgument, "a timeout is 0 seconds or more");
-  RunOptions options{.stream = std::bit_cast<void*>(stream), .outputs_on_device = outputs_on_device};
+  RunOptions options{.cancel = cancel != nullptr ? &cancel->flag : nullptr,
+                     .stream = std::bit_cast<void*>(stream),
+                     .outputs_on_device = outputs_on_device};
   using Clock = std::chrono::steady_clock;
   if (seconds && *seconds <= kForever)
     options.deadline = Clock::now() + duration_cast<Clock::duration>(std::chrono::duration<double>(*seconds));
@@ -49,10 +52,12 @@ RunOptions run_options(std::optional<double> seconds, uintptr_t stream, bool out
 AnyValue to_any(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
   if (const auto* sequence = std::get_if<std::vector<Tensor>>(&value)) return *sequence;
+  if (const auto* map = std::get_if<MapValue>(&value)) return *map;
   return {};
 }
 
 Value from_any(const AnyValue& value) {
+  if (value.is_map()) return value.map();
   if (value.is_tensor()) return value.tensor();
   return value.is_sequence() ? Value(value.sequence()) : Value();
 }
@@ -70,17 +75,36 @@ Session from_memory(const nb::bytes& model, SessionOptions options) {
 // NOLINTEND(performance-unnecessary-value-param)
 
 std::vector<Tensor> run(const Session& session, const ByName<Tensor>& inputs, std::vector<Tensor> outputs,
-                        std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
+                        std::optional<double> timeout, const Cancellation* cancel, uintptr_t stream,
+                        bool outputs_on_device) {
   const auto named = renamed<NamedTensors>(inputs);
-  run_interruptibly(run_options(timeout, stream, outputs_on_device),
+  run_interruptibly(run_options(timeout, cancel, stream, outputs_on_device),
                     [&](const RunOptions& options) { session.run(named, outputs, options); });
   return outputs;
 }
 
+/// A dict for each row.
+nb::list to_dicts(const MapValue& maps) {
+  std::vector<nb::object> keys;
+  for (size_t i = 0; i < maps.keys.size(); ++i) {
+    const bool is_text = maps.keys.type() == ElementType::String;
+    keys.push_back(is_text ? nb::object(to_python(maps.keys.data<std::string>()[i]))
+                           : nb::int_(maps.keys.data<int64_t>()[i]));
+  }
+  const auto* value = maps.values.data<float>();
+  nb::list dicts;
+  for (int64_t row = 0; row < maps.values.shape()[0]; ++row) {
+    nb::dict dict;
+    for (const nb::object& key : keys) dict[key] = nb::float_(*value++);
+    dicts.append(dict);
+  }
+  return dicts;
+}
+
 /// The usual call, with no Python in between. None, before anything runs, unless each input is one of
-/// NumPy's arrays that can be read in place. The outputs' types must be NumPy's too.
-nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle array_type,
-                      std::optional<double> timeout) {
+/// NumPy's arrays that can be read in place. The outputs must be numbers that NumPy has, or a ZipMap's.
+nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle array_type, bool gives_maps,
+                      std::optional<double> timeout, const Cancellation* cancel) {
   NamedTensors named;
   for (const auto& [key, value] : inputs) {
     std::string name;
@@ -90,12 +114,17 @@ nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle
       return nb::none();
     named.insert(named.end(), {std::move(name), read_host_array(array)});
   }
-  std::vector<Tensor> outputs;
-  run_interruptibly(run_options(timeout, 0, false),
-                    [&](const RunOptions& options) { session.run(named, outputs, options); });
-  nb::list arrays;
-  for (Tensor& output : outputs) arrays.append(to_numpy(std::move(output)));
-  return arrays;
+  std::vector<Tensor> tensors;
+  std::vector<AnyValue> values;
+  run_interruptibly(run_options(timeout, cancel, 0, false), [&](const RunOptions& options) {
+    if (!gives_maps) return session.run(named, tensors, options);
+    values = session.run_values({named.begin(), named.end()}, options);
+  });
+  nb::list results;
+  for (Tensor& tensor : tensors) results.append(to_numpy(std::move(tensor)));
+  for (const AnyValue& value : values)
+    results.append(value.is_map() ? nb::object(to_dicts(value.map())) : nb::cast(to_numpy(value.tensor())));
+  return results;
 }
 
 State make_state(const Session& session, const ByName<nb::bytes>& links) {
@@ -109,11 +138,12 @@ std::optional<Tensor> unless_empty(Tensor tensor) {
 }
 
 std::vector<std::optional<Tensor>> run_state(const Session& session, const ByName<Tensor>& inputs,
-                                             State& state, std::optional<double> timeout, uintptr_t stream,
+                                             State& state, std::optional<double> timeout,
+                                             const Cancellation* cancel, uintptr_t stream,
                                              bool outputs_on_device) {
   const auto named = renamed<NamedTensors>(inputs);
   std::vector<std::optional<Tensor>> results;
-  run_interruptibly(run_options(timeout, stream, outputs_on_device), [&](const RunOptions& options) {
+  run_interruptibly(run_options(timeout, cancel, stream, outputs_on_device), [&](const RunOptions& options) {
     std::ranges::transform(session.run(named, state, options), std::back_inserter(results), unless_empty);
   });
   return results;
@@ -130,10 +160,11 @@ void set_in_state(State& state, const nb::bytes& input, const Tensor& tensor) {
 }
 
 std::vector<Value> run_values(const Session& session, const ByName<Value>& inputs,
-                              std::optional<double> timeout, uintptr_t stream, bool outputs_on_device) {
+                              std::optional<double> timeout, const Cancellation* cancel, uintptr_t stream,
+                              bool outputs_on_device) {
   const auto named = renamed<NamedValues>(inputs, to_any);
   std::vector<AnyValue> results;
-  run_interruptibly(run_options(timeout, stream, outputs_on_device),
+  run_interruptibly(run_options(timeout, cancel, stream, outputs_on_device),
                     [&](const RunOptions& options) { results = session.run_values(named, options); });
   std::vector<Value> values(results.size());
   std::ranges::transform(results, values.begin(), from_any);
@@ -166,6 +197,14 @@ void name_package_folders(const std::vector<nb::bytes>& folders) {
 
 void bind_session(nb::module_& module) {
   module.def("set_package_folders", name_package_folders);
+  nb::class_<Cancellation>(module, "Cancellation")
+      .def(nb::init())
+      .def_prop_rw("is_set", [](const Cancellation& self) { return self.flag.load(); }, &Cancellation::set);
+  nb::class_<MapValue>(module, "Map")
+      .def(nb::init<Tensor, Tensor>())
+      .def_ro("keys", &MapValue::keys)
+      .def_ro("values", &MapValue::values)
+      .def("to_dicts", to_dicts);
   nb::class_<State>(module, "State")
       .def_prop_ro("length", &State::length)
       .def("reset", &State::reset)
@@ -184,11 +223,14 @@ void bind_session(nb::module_& module) {
       .def_prop_ro("warnings", [](const Session& session) { return to_python(session.warnings()); })
       .def_prop_ro("threads", &Session::threads)
       .def_prop_ro("device", [](const Session& session) { return to_string(session.device()); })
-      .def("run", run, "inputs"_a, "outputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
-      .def("run_arrays", run_arrays, "inputs"_a, "array_type"_a, "timeout"_a.none())
-      .def("run_values", run_values, "inputs"_a, "timeout"_a.none(), "stream"_a, "outputs_on_device"_a)
+      .def("run", run, "inputs"_a, "outputs"_a, "timeout"_a.none(), "cancel"_a.none(), "stream"_a,
+           "outputs_on_device"_a)
+      .def("run_arrays", run_arrays, "inputs"_a, "array_type"_a, "gives_maps"_a, "timeout"_a.none(),
+           "cancel"_a.none())
+      .def("run_values", run_values, "inputs"_a, "timeout"_a.none(), "cancel"_a.none(), "stream"_a,
+           "outputs_on_device"_a)
       .def("make_state", make_state)
-      .def("run_state", run_state, "inputs"_a, "state"_a, "timeout"_a.none(), "stream"_a,
+      .def("run_state", run_state, "inputs"_a, "state"_a, "timeout"_a.none(), "cancel"_a.none(), "stream"_a,
            "outputs_on_device"_a)
       .def("to_device", &Session::to_device, nb::call_guard<nb::gil_scoped_release>())
       .def("to_host", &Session::to_host, nb::call_guard<nb::gil_scoped_release>())

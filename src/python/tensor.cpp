@@ -1,6 +1,7 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 
 #include "bindings.h"
@@ -22,6 +23,15 @@ Tensor reinterpret(const Tensor& bytes, int type, Shape shape) {
     throw Error(ErrorCode::InvalidArgument,
                 "the bytes are not those of the shape " + to_string(tensor.shape()));
   return tensor;
+}
+
+/// It owns nothing. A `gpu` of -1 is the host.
+Tensor at_address(uintptr_t address, int type, Shape shape, int gpu) {
+  const auto element = static_cast<ElementType>(type);
+  if (element == ElementType::String)
+    throw Error(ErrorCode::InvalidArgument, "bytes cannot be viewed as strings");
+  return Tensor::view(gpu < 0 ? Device() : Device{Device::Kind::Cuda, gpu}, element,
+                      std::bit_cast<void*>(address), std::move(shape));
 }
 
 Tensor from_strings(const std::vector<nb::bytes>& strings, Shape shape) {
@@ -53,6 +63,9 @@ void bind_tensor(nb::module_& module) {
       .def_static("write", write_host_array, nb::arg("array").noconvert())
       .def_static("from_cuda_capsule", from_cuda_capsule)
       .def_static("from_strings", from_strings)
+      .def_static("at_address", at_address)
+      .def_prop_ro("address",
+                   [](const Tensor& tensor) { return std::bit_cast<uintptr_t>(tensor.raw_data()); })
       .def("reinterpret", reinterpret)
       .def_prop_ro("type", [](const Tensor& tensor) { return static_cast<int>(tensor.type()); })
       .def_prop_ro("shape", &Tensor::shape)

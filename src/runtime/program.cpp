@@ -13,13 +13,15 @@
 namespace graphopt::runtime {
 namespace {
 
-/// None for an empty optional.
+/// None for an empty optional, and the values of a map.
 std::span<const Tensor> tensors_in(const AnyValue& value) {
   if (value.is_sequence()) return value.sequence();
+  if (value.is_map()) return {&value.map().values, 1};
   return value.is_tensor() ? std::span(&value.tensor(), 1) : std::span<const Tensor>();
 }
 
 AnyValue transformed(const AnyValue& value, absl::FunctionRef<Tensor(const Tensor&)> transform) {
+  if (value.is_map()) return MapValue{transform(value.map().keys), transform(value.map().values)};
   if (!value.is_sequence()) return value.is_tensor() ? transform(value.tensor()) : value;
   std::vector<Tensor> sequence;
   std::ranges::transform(value.sequence(), std::back_inserter(sequence), transform);
@@ -154,6 +156,7 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
   end_run(*workspace);
   check(results, "output", interface().outputs());
   for (size_t i = 0; i < results.size() && makes_outputs_on_device(options); ++i) {
+    if (results[i].is_map()) continue;
     results[i] = transformed(results[i], [&](const Tensor& result) {
       Tensor copy = device_output(i, result.type(), result.shape());
       context.stream.copy(result, copy);

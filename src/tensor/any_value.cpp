@@ -9,6 +9,7 @@ namespace {
   fail(ErrorCode::InvalidArgument, "the value is {}, not a {}",
        value.is_tensor()     ? "a tensor"
        : value.is_sequence() ? "a sequence"
+       : value.is_map()      ? "a map"
                              : "an empty optional",
        wanted);
 }
@@ -23,6 +24,11 @@ const Tensor& AnyValue::tensor() const {
 const std::vector<Tensor>& AnyValue::sequence() const {
   if (!is_sequence()) refuse(*this, "sequence");
   return *sequence_;
+}
+
+const MapValue& AnyValue::map() const {
+  if (!is_map()) refuse(*this, "map");
+  return *map_;
 }
 
 }  // namespace graphopt

@@ -19,6 +19,8 @@
 namespace graphopt::cpu {
 namespace {
 
+constexpr std::string_view kWinogradFamily = "winograd";
+
 std::string_view known_algorithm(std::string_view name) {
   std::set<std::string_view> known;
   for (const KernelDef* kernel : all_kernels()) {
@@ -87,9 +89,17 @@ Selector::Selector(const SessionOptions& options, const target::Tuner& tuner)
       context_{.workers = Workers(options.threads), .is_strict = options.strict, .selector = this} {
   if (!options.forced_algorithm.empty()) forced_ = known_algorithm(options.forced_algorithm);
   for (const std::string& name : options.forbidden_algorithms) {
-    if (forbidden_.emplace_back(known_algorithm(name)) == forced_)
-      fail(ErrorCode::InvalidArgument, "the algorithm {} is both forced and forbidden", quote(name));
+    if (!equal_ignoring_case(name, kWinogradFamily)) {
+      forbidden_.push_back(known_algorithm(name));
+      continue;
+    }
+    for (const KernelDef* kernel : all_kernels()) {
+      if (kernel->algorithm.find(kWinogradFamily) != std::string_view::npos)
+        forbidden_.push_back(kernel->algorithm);
+    }
   }
+  if (std::ranges::count(forbidden_, forced_) > 0)
+    fail(ErrorCode::InvalidArgument, "the algorithm {} is both forced and forbidden", quote(forced_));
 }
 
 bool Selector::is_forbidden(const KernelDef& kernel) const {

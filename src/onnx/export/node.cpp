@@ -7,10 +7,13 @@
 #include "base/letter_case.h"
 #include "base/overloaded.h"
 #include "ir/dynamic_op.h"
+#include "onnx/translate/translate.h"
+#include "ops/common/axes.h"
 #include "ops/custom.h"
 #include "ops/data_movement/slicing.h"
 #include "ops/generator/random.h"
 #include "ops/image/resize.h"
+#include "ops/ml/lookup.h"
 #include "ops/reduction/reductions.h"
 #include "tensor/elements.h"
 
@@ -109,6 +112,14 @@ void restore_form(const ir::Node& node, int64_t opset, ir::Attributes& attribute
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
 }
 
+ir::Attributes as_label_encoder(const ir::Value& keys) {
+  if (!keys.constant()) throw Unfit("its keys are not constants");
+  const int64_t count = keys.dims()[0].value();
+  return {{"keys_tensor", keys.constant()->tensor()},
+          {"values_int64s", ops::first_integers(count)},
+          {"default_int64", count}};
+}
+
 bool takes(const onnx::OpSchema::FormalParameter& parameter, const ir::Type& type) {
   std::string spelling =
       text("tensor({})", to_lower(onnx::TensorProto::DataType_Name(static_cast<int>(type.element()))));
@@ -123,6 +134,11 @@ bool takes(const onnx::OpSchema::FormalParameter& parameter, const ir::Type& typ
 void write_type(const ir::Type& type, onnx::TypeProto& proto) {
   onnx::TypeProto* held = type.is_optional() ? proto.mutable_optional_type()->mutable_elem_type() : &proto;
   if (type.holds_sequence()) held = held->mutable_sequence_type()->mutable_elem_type();
+  if (type.kind() == ValueKind::MapSequence) held = held->mutable_sequence_type()->mutable_elem_type();
+  if (type.holds_maps()) {
+    held->mutable_map_type()->set_key_type(static_cast<int32_t>(type.key()));
+    held = held->mutable_map_type()->mutable_value_type();
+  }
   onnx::TypeProto::Tensor& tensor = *held->mutable_tensor_type();
   tensor.set_elem_type(static_cast<int32_t>(type.element()));
   if (!type.has_rank()) return;
@@ -156,6 +172,11 @@ std::vector<ir::Value*> write_op(const ir::Node& node, int64_t opset, onnx::Node
     const size_t cut = name.find(ops::kDomainSeparator);
     proto.set_domain(name.substr(0, cut));
     proto.set_op_type(name.substr(cut + ops::kDomainSeparator.size()));
+  } else if (node.op().is<ops::Lookup>()) {
+    proto.set_domain(importer::kMlDomain);
+    proto.set_op_type("LabelEncoder");
+    attributes = as_label_encoder(*inputs[1]);
+    inputs.resize(1);
   } else {
     proto.set_op_type(name == "RandomDropout" ? "Dropout" : name);
     schema = &schema_of(proto, opset);

@@ -40,8 +40,12 @@ ir::Type import_type(const onnx::TypeProto& type) {
   if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) fail(ErrorCode::InvalidModel, "it has no type");
   const onnx::TypeProto& held = type.has_optional_type() ? type.optional_type().elem_type() : type;
   const onnx::TypeProto& inner = held.has_sequence_type() ? held.sequence_type().elem_type() : held;
+  if (type.has_map_type() && type.map_type().value_type().has_tensor_type()) {
+    return ir::Type::map(checked_element_type(type.map_type().key_type()),
+                         checked_element_type(type.map_type().value_type().tensor_type().elem_type()));
+  }
   if (!inner.has_tensor_type())
-    fail(ErrorCode::Unsupported, "only tensors, sequences of them and optionals are supported");
+    fail(ErrorCode::Unsupported, "only tensors, sequences of them, optionals and maps are supported");
   const ElementType element = checked_element_type(inner.tensor_type().elem_type());
   if (type.has_optional_type())
     return ir::Type::without_rank(

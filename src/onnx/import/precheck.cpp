@@ -50,8 +50,16 @@ class Precheck {
     return extent;
   }
 
+  const std::map<std::string, OpUse>& uses() const { return uses_; }
+
   void refuse_lacking_ops() const {
     if (lacking_.empty()) return;
+    if (std::ranges::any_of(
+            lacking_, [](const auto& entry) { return entry.first.starts_with("com.microsoft.nchwc."); })) {
+      fail(ErrorCode::Unsupported,
+           "ONNX Runtime saved it with com.microsoft.nchwc ops, which fit one kind of processor; use the "
+           "original model");
+    }
     fail(ErrorCode::Unsupported, "the model uses ops that graphopt does not support: {}",
          join(lacking_, ", ", [](const auto& entry) {
            const auto& [op, nodes] = entry;
@@ -78,11 +86,15 @@ class Precheck {
         if (attribute.has_t()) add(extent, {.bytes = bytes_of(attribute.t())});
         if (attribute.has_sparse_tensor()) add(extent, {.bytes = bytes_of(attribute.sparse_tensor())});
       }
-      const std::string domain = canonical_domain(node.domain());
       if (const onnx::FunctionProto* function = functions_.find(node)) {
         add(extent, of(*function, opsets, depth + 1));
-      } else if (!can_translate(domain, node.op_type()) && !has_schema_function(node, opsets)) {
-        lacking_[domain.empty() ? node.op_type() : domain + "." + node.op_type()].push_back(&node);
+      } else {
+        const std::string domain = canonical_domain(node.domain());
+        const std::string name = domain.empty() ? node.op_type() : domain + "." + node.op_type();
+        ++uses_[name].nodes;
+        if (can_translate(domain, node.op_type()) || has_schema_function(node, opsets)) continue;
+        uses_[name].is_supported = false;
+        lacking_[name].push_back(&node);
       }
     }
     return extent;
@@ -100,6 +112,7 @@ class Precheck {
   const Limits& limits_;
   std::unordered_map<const onnx::FunctionProto*, std::optional<Extent>> extents_;
   std::map<std::string, std::vector<const onnx::NodeProto*>> lacking_;
+  std::map<std::string, OpUse> uses_;
 };
 
 }  // namespace
@@ -120,6 +133,14 @@ void precheck(const onnx::ModelProto& model, const LocalFunctions& functions, co
   Precheck precheck(functions, limits);
   precheck.of(model.graph(), read_opsets(model.opset_import()), 0);
   precheck.refuse_lacking_ops();
+}
+
+std::map<std::string, OpUse> survey_ops(const onnx::ModelProto& model) {
+  const LocalFunctions functions(model);
+  const Limits limits;
+  Precheck precheck(functions, limits);
+  precheck.of(model.graph(), read_opsets(model.opset_import()), 0);
+  return precheck.uses();
 }
 
 }  // namespace graphopt::importer

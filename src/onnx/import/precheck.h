@@ -1,5 +1,7 @@
 #pragma once
 
+#include <graphopt/survey.h>
+
 #include <graphopt/options.h>
 
 #include "onnx/import/functions.h"
@@ -13,5 +15,7 @@ void check_nesting(size_t depth, const Limits& limits);
 /// Checks the model before anything is built. Refuses one that is past a limit, and lists every op that
 /// graphopt lacks in one error.
 void precheck(const onnx::ModelProto& model, const LocalFunctions& functions, const Limits& limits);
+
+std::map<std::string, OpUse> survey_ops(const onnx::ModelProto& model);
 
 }  // namespace graphopt::importer

@@ -6,21 +6,27 @@
 namespace graphopt::importer {
 namespace {
 
+Translators merged(std::initializer_list<Translators (*)()> families) {
+  Translators all;
+  for (const auto family : families) all.merge(family());
+  return all;
+}
+
 Translators standard_translators() {
-  Translators all = versioned_translators();
-  for (const auto family : {composite_translators, normalization_translators, attention_translators,
-                            language_model_translators, loss_translators, control_flow_translators})
-    all.merge(family());
+  Translators all = merged({versioned_translators, composite_translators, normalization_translators,
+                            attention_translators, language_model_translators, loss_translators,
+                            control_flow_translators, text_translators, withdrawn_translators});
   for (const std::string_view name : ops::Registry::instance().standard_names())
     all.emplace(name, [](Translation& node) { return node.emit_self(); });
   return all;
 }
 
 Translator find_translator(const std::string& domain, const std::string& op) {
-  static const auto& domains =
-      *new std::map<std::string_view, Translators>{{"", standard_translators()},
-                                                   {kPreviewDomain, preview_translators()},
-                                                   {kMicrosoftDomain, microsoft_translators()}};
+  static const auto& domains = *new std::map<std::string_view, Translators>{
+      {"", standard_translators()},
+      {kPreviewDomain, preview_translators()},
+      {kMlDomain, merged({ml_feature_translators, ml_linear_translators, ml_tree_translators})},
+      {kMicrosoftDomain, merged({microsoft_translators, microsoft_variant_translators})}};
   // ONNX Runtime writes this one of its own into the default domain.
   const auto table =
       domains.find(domain.empty() && op == "SimplifiedLayerNormalization" ? kMicrosoftDomain : domain);

@@ -11,6 +11,7 @@ inline constexpr int64_t kOldestOpset = 6;
 inline constexpr int64_t kNewestOpset = 27;
 inline constexpr std::string_view kPreviewDomain = "ai.onnx.preview";
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+inline constexpr std::string_view kMlDomain = "ai.onnx.ml";
 
 /// The default domain has two names; this is the empty one.
 inline std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }

@@ -9,7 +9,6 @@
 #include "tensor/elements.h"
 
 namespace graphopt::importer {
-namespace {
 
 Tensor tensor_of(const Attribute& attribute, ElementType real) {
   return std::visit(
@@ -26,8 +25,6 @@ Tensor tensor_of(const Attribute& attribute, ElementType real) {
       },
       attribute);
 }
-
-}  // namespace
 
 Value* Translation::input(size_t index) const {
   if (optional_input(index) == nullptr) refuse(ErrorCode::InvalidModel, "input {} is missing", index);

@@ -32,6 +32,9 @@ struct SourceNode {
   Values captures;
 };
 
+/// Numbers take the element type `real` if they are floating-point.
+Tensor tensor_of(const Attribute& attribute, ElementType real = ElementType::Float32);
+
 /// Translates one source node into IR ops, which have the meaning of the newest opset.
 class Translation : public SourceNode {
  public:
@@ -63,7 +66,6 @@ class Translation : public SourceNode {
   }
   int64_t take_int(std::string_view name, int64_t value) { return take(name, value); }
 
-  /// Numbers take the element type `real` if they are floating-point.
   Value* constant(const Attribute& attribute, ElementType real = ElementType::Float32);
   Value* scalar_like(const Value* model, double number);
 
@@ -140,10 +142,16 @@ Translators attention_translators();
 Translators language_model_translators();
 Translators loss_translators();
 Translators control_flow_translators();
+Translators text_translators();
+Translators withdrawn_translators();
+Translators ml_feature_translators();
+Translators ml_linear_translators();
+Translators ml_tree_translators();
 Translators preview_translators();
 Translators microsoft_translators();
 Translators microsoft_attention_translators();
 Translators microsoft_block_translators();
 Translators microsoft_quantized_translators();
+Translators microsoft_variant_translators();
 
 }  // namespace graphopt::importer

@@ -34,7 +34,8 @@ bool admits(const Type& wider, const Type& type, const Type& first) {
 }  // namespace
 
 Type common_type(const Type& a, const Type& b) {
-  if (a.element() != b.element() || a.holds_sequence() != b.holds_sequence())
+  if (a.element() != b.element() || a.holds_sequence() != b.holds_sequence() || a.key() != b.key() ||
+      (a.holds_maps() && a.kind() != b.kind()))
     fail(ErrorCode::InvalidModel, "a value cannot be both {} and {}", a, b);
   if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return (a.is_optional() ? a : b).without_rank();
   Dims dims = a.dims();

@@ -9,7 +9,6 @@ from graphopt._core import (
     ModelMetadata,
     PassInfo,
     PassSet,
-    SessionOptions,
     StepReport,
     TensorInfo,
     available_backends,
@@ -17,19 +16,48 @@ from graphopt._core import (
 )
 from graphopt._device_tensor import DeviceTensor
 from graphopt._errors import Error
-from graphopt._inference_session import InferenceSession, NodeArg, get_available_providers
+from graphopt._ort.enums import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    OrtAllocatorType,
+    OrtMemType,
+)
+from graphopt._ort.environment import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_ep_devices,
+    get_version_string,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
+from graphopt._ort.options import RunOptions, SessionOptions
+from graphopt._ort.providers import get_all_providers, get_available_providers, get_device
+from graphopt._ort.replacement import replace_onnxruntime
+from graphopt._ort.session import InferenceSession, NodeArg
+from graphopt._ort.values import IOBinding, OrtValue
 from graphopt._session import Session
 from graphopt._state import State
 
 __all__ = [
     "DeviceTensor",
     "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "Inspection",
     "ModelMetadata",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtMemType",
+    "OrtValue",
     "PassInfo",
     "PassSet",
+    "RunOptions",
     "Session",
     "SessionOptions",
     "State",
@@ -37,7 +65,18 @@ __all__ = [
     "TensorInfo",
     "available_backends",
     "available_passes",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
+    "get_device",
+    "get_ep_devices",
+    "get_version_string",
+    "preload_dlls",
+    "replace_onnxruntime",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]
 __version__ = _core.version()
 

@@ -1,6 +1,7 @@
 """Between arrays and the library's tensors. Only strings and types of less than a byte are copied."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -105,6 +106,21 @@ def to_input(name: str, value: Any, element: int | None) -> _core.Tensor:
             f"the input {name!r} must be an array of one of ONNX's types on the CPU, not {_describe(value)}"
         )
         raise Error(message, "invalid input") from fault
+
+
+def to_map(name: str, value: Mapping[Any, Any], key: int, element: int) -> _core.Map:
+    return _core.Map(to_input(name, list(value), key), to_input(name, list(value.values()), element))
+
+
+def from_map(value: _core.Map) -> dict[Any, Any] | list[dict[Any, float]]:
+    if len(value.values.shape) == 2:
+        return value.to_dicts()
+    return dict(zip(to_array(value.keys).tolist(), to_array(value.values).tolist(), strict=True))
+
+
+def element_of(dtype: Any) -> int:
+    """ONNX's number for a NumPy type, or that number itself."""
+    return dtype if isinstance(dtype, int) else _from_numpy(np.empty(0, dtype)).type
 
 
 def to_output(name: str, value: Any) -> _core.Tensor:

@@ -13,8 +13,15 @@ def bit_width(element: int, /) -> int: ...
 def set_package_folders(folders: Sequence[bytes], /) -> None: ...
 def available_backends() -> list[str]: ...
 def available_passes() -> list[PassInfo]: ...
+def optimize_model(
+    path: str | PathLike[str], output: str | PathLike[str], options: SessionOptions, /
+) -> None: ...
 
 class Tensor:
+    @staticmethod
+    def at_address(address: int, element: int, shape: Sequence[int], gpu: int, /) -> Tensor: ...
+    @property
+    def address(self) -> int: ...
     @staticmethod
     def read(array: Any, /) -> Tensor: ...
     @staticmethod
@@ -35,6 +42,15 @@ class Tensor:
     def to_dlpack(self) -> Any: ...
     def strings(self) -> list[str]: ...
     def bytes(self) -> NDArray[np.uint8]: ...
+
+class Map:
+    def __init__(self, keys: Tensor, values: Tensor, /) -> None: ...
+    keys: Tensor
+    values: Tensor
+    def to_dicts(self) -> list[dict[Any, float]]: ...
+
+class Cancellation:
+    is_set: bool
 
 class PassInfo:
     name: str
@@ -93,6 +109,7 @@ class SessionOptions:
     limits: Limits
     initializers: Mapping[str, Any]
     """Arrays that replace the model's initializers of these names. They are copied."""
+    def __init__(self, other: SessionOptions = ..., /) -> None: ...
     def add_initializer(self, name: str, value: Any) -> None: ...
     def add_external_initializers(self, names: Sequence[str], values: Sequence[Any]) -> None: ...
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None: ...
@@ -106,6 +123,8 @@ class TensorInfo:
     onnx_type: int
     shape: list[int | str | None] | None
     """A free dimension is its name, or None. The shape is None if the rank is unknown."""
+    onnx_key_type: int
+    """Of a map, or of a sequence of maps; otherwise 0."""
     is_sequence: bool
     is_optional: bool
 
@@ -115,6 +134,8 @@ class ModelMetadata:
     domain: str
     description: str
     graph_name: str
+    graph_description: str
+    output_shapes: dict[str, list[int | str | None]]
     model_version: int
     opsets: dict[str, int]
     properties: dict[str, str]
@@ -174,25 +195,33 @@ class Session:
         inputs: Sequence[tuple[bytes, Tensor]],
         outputs: Sequence[Tensor],
         timeout: float | None,
+        cancel: Cancellation | None,
         stream: int,
         outputs_on_device: bool,
     ) -> list[Tensor]: ...
     def run_arrays(
-        self, inputs: dict[str, Any], array_type: type, timeout: float | None
+        self,
+        inputs: dict[str, Any],
+        array_type: type,
+        gives_maps: bool,
+        timeout: float | None,
+        cancel: Cancellation | None,
     ) -> list[Any] | None: ...
     def run_values(
         self,
-        inputs: Sequence[tuple[bytes, Tensor | list[Tensor] | None]],
+        inputs: Sequence[tuple[bytes, Tensor | Map | list[Tensor] | None]],
         timeout: float | None,
+        cancel: Cancellation | None,
         stream: int,
         outputs_on_device: bool,
-    ) -> list[Tensor | list[Tensor] | None]: ...
+    ) -> list[Tensor | Map | list[Tensor] | None]: ...
     def make_state(self, links: Sequence[tuple[bytes, bytes]], /) -> State: ...
     def run_state(
         self,
         inputs: Sequence[tuple[bytes, Tensor]],
         state: State,
         timeout: float | None,
+        cancel: Cancellation | None,
         stream: int,
         outputs_on_device: bool,
     ) -> list[Tensor | None]: ...

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphopt import _core, _streams
-from graphopt._arrays import to_array, to_input, to_output
+from graphopt._arrays import from_map, to_array, to_input, to_output
 from graphopt._device_tensor import DeviceTensor
 from graphopt._errors import Error
 
@@ -44,12 +44,14 @@ class Exchange:
             return _core.Tensor()
         return self._from_gpu(name, value, is_written=True) or to_output(name, value)
 
-    def result(self, value: _core.Tensor | list[_core.Tensor] | None, given: Any = None) -> Any:
+    def result(self, value: _core.Tensor | _core.Map | list[_core.Tensor] | None, given: Any = None) -> Any:
         """`given` is the caller's buffer, if the run wrote into one."""
         if isinstance(given, DeviceTensor):
             given._writer = self._stream
         if given is not None or value is None:
             return given
+        if isinstance(value, _core.Map):
+            return from_map(value)
         if isinstance(value, list):
             return [self.result(tensor) for tensor in value]
         return to_array(value) if value.is_on_host else DeviceTensor(value, self._session, self._stream)

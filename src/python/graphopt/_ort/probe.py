@@ -15,8 +15,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from graphopt._errors import Error
+from graphopt._ort.wire import Message, field
 from graphopt._session import Model
-from graphopt._wire import Message, field
 
 # Field numbers, from onnx.proto.
 _IR_VERSION, _GRAPH, _OPSET, _OPSET_VERSION = 1, 7, 8, 2
@@ -28,7 +28,13 @@ _DIM_VALUE, _DIM_NAME, _DENOTATION = 1, 2, 3
 _KEY, _VALUE = 1, 2
 _FLOAT = _EXTERNAL = 1
 
-_PROBING = {"graph_optimization_level": 0, "log_severity_level": 4, "intra_op_num_threads": 1}
+_PROBING = {
+    "graph_optimization_level": 0,
+    "log_severity_level": 4,
+    "intra_op_num_threads": 1,
+    "optimized_model_filepath": "",
+    "enable_profiling": False,
+}
 
 lock = threading.Lock()
 """A probe changes the caller's options for a moment. Hold this to probe or to read them."""
@@ -103,6 +109,24 @@ def _input(number: int, name: bytes, denotation: bytes) -> bytes:
     return field(_INPUT, field(_NAME, b"graphopt: input %d" % number), declared)
 
 
+def free_dimensions(model: Model) -> list[tuple[str, str]] | None:
+    """The name and the denotation of each; None for a model that cannot be read."""
+    skimmed = _skim(model)
+    if skimmed is None:
+        return None
+    return [
+        (name.decode(errors="surrogateescape"), kind.decode(errors="replace"))
+        for name, kind in skimmed.dimensions
+    ]
+
+
+def identity_model(element: int = _FLOAT) -> bytes:
+    """From x to y, of any shape."""
+    declared = field(_TYPE, field(_TENSOR_TYPE, field(_ELEMENT, element)))
+    node = field(_NODE, field(_NODE_INPUT, b"x"), field(_NODE_OUTPUT, b"y"), field(_OP_TYPE, b"Identity"))
+    return _model(node, field(_INPUT, field(_NAME, b"x"), declared), field(_OUTPUT, field(_NAME, b"y")))
+
+
 _IDLE = _reading(b"Shape", b"graphopt: idle")
 
 
@@ -169,7 +193,7 @@ def _refuse_files_in_memory(options: Any) -> None:
 
 def hidden_options(options: Any, model: Model) -> tuple[dict[str, Any], dict[str, int]]:
     """The initializers and the sizes of free dimensions that were added for this model."""
-    if "onnxruntime" not in sys.modules:
+    if type(options) is not getattr(sys.modules.get("onnxruntime"), "SessionOptions", None):
         raise Error(f"graphopt cannot read what a {type(options).__name__} holds", "unsupported")
     skimmed = _skim(model)
     if skimmed is None:

@@ -1,0 +1,1 @@
+"""ONNX Runtime's Python API, over graphopt's sessions."""
