@@ -110,6 +110,7 @@ if(NOT SKBUILD)
 endif()
 
 add_subdirectory(src/cli)
+add_subdirectory(src/ort_provider)
 if(GRAPHOPT_BUILD_PYTHON)
   add_subdirectory(src/python)
 endif()

@@ -115,6 +115,6 @@ package-for-models: setup setup-models
 configure: setup
 	$(call configure,release)
 
-# The library and the command line, without the tests and benchmarks.
+# The libraries and the command line, without the tests and benchmarks.
 program: configure
-	$(call build,release,graphopt_cli)
+	$(call build,release,graphopt_cli graphopt_ort_provider)

@@ -21,6 +21,7 @@ dependencies:
   - gemmi=0.7.5 # for the header of pocketfft (BSD) that it ships; conda-forge has no package of pocketfft alone
   - zlib=1.3.2
   - opencl-headers=2025.06.13
+  - onnxruntime-cpp=1.24.2=*cpu # for the headers of the execution provider, and the library that tests it
   # Bundling them
   - patchelf=0.19.2
   - python=3.11

@@ -12,6 +12,12 @@ block()
   set_property(TARGET graphopt_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
 
   install(TARGETS graphopt graphopt_cli EXPORT graphopt)
+  set(provider "")
+  if(TARGET graphopt_ort_provider)
+    install(TARGETS graphopt_ort_provider DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+    set(provider "--binary \"$<TARGET_FILE:graphopt_ort_provider>\" \
+                  \"\${root}/${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:graphopt_ort_provider>\"")
+  endif()
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/graphopt" TYPE INCLUDE)
   install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC)
 
@@ -29,7 +35,8 @@ block()
 
     # Beside the libraries that are copied, these are compiled in.
     set(credits "")
-    foreach(header IN ITEMS CLI/CLI.hpp nlohmann/json.hpp toml.hpp xxhash.h CL/cl.h)
+    foreach(header IN ITEMS CLI/CLI.hpp nlohmann/json.hpp toml.hpp xxhash.h CL/cl.h
+                            onnxruntime/core/session/onnxruntime_cxx_api.h)
       unset(found)
       find_file(found ${header} NO_CACHE)
       if(found)
@@ -45,5 +52,8 @@ block()
     install(CODE "${script}")
   else()
     set_target_properties(graphopt graphopt_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    if(provider)
+      set_target_properties(graphopt_ort_provider PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    endif()
   endif()
 endblock()

@@ -32,6 +32,11 @@ std::string map_letters(std::string_view rest, wint_t (*map)(wint_t)) {
   const ScopedUtf8 utf8;
   std::string mapped;
   while (!rest.empty()) {
+    if (const auto ascii = static_cast<unsigned char>(rest.front()); ascii < 0x80) {
+      mapped += static_cast<char>(map(ascii));
+      rest.remove_prefix(1);
+      continue;
+    }
     std::mbstate_t state{};
     wchar_t letter = 0;
     const size_t read = std::mbrtowc(&letter, rest.data(), rest.size(), &state);

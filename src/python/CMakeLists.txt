@@ -14,7 +14,7 @@ set_target_properties(graphopt_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPU
                                                  INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 file(MAKE_DIRECTORY "${package}")
 file(GLOB files CONFIGURE_DEPENDS graphopt/*.py graphopt/*.pyi graphopt/py.typed graphopt/_ort)
-foreach(file IN LISTS files ITEMS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+foreach(file IN LISTS files ITEMS "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
 endforeach()

@@ -1,5 +1,6 @@
 #include "keyboard_interrupt.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,6 +50,14 @@ class SigintWatch {
   bool is_installed_ = false;
 };
 
+/// It asks the system once, as that would be a tenth of a small run. The thread that forks becomes the main
+/// one.
+bool is_main_thread() {
+  static thread_local bool is_main = ::syscall(SYS_gettid) == ::getpid();
+  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] { is_main = true; });
+  return is_main;
+}
+
 const std::atomic<bool>* main_threads_flag = nullptr;  // Guarded by the GIL.
 
 }  // namespace
@@ -59,7 +68,7 @@ void Cancellation::set(bool is_cancelled) {
 }
 
 void run_interruptibly(RunOptions options, const std::function<void(const RunOptions&)>& run) {
-  if (::syscall(SYS_gettid) != ::getpid()) {  // Python handles signals only in the main thread.
+  if (!is_main_thread()) {  // Python handles signals only in the main thread.
     const nb::gil_scoped_release released;
     return run(options);
   }

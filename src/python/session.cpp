@@ -7,8 +7,8 @@
 #include <variant>
 
 #include "bindings.h"
-#include "dlpack.h"
 #include "keyboard_interrupt.h"
+#include "plain_values.h"
 
 // Whatever may wait does so without the GIL: the thread that it waits for may want it, to log.
 
@@ -83,36 +83,17 @@ std::vector<Tensor> run(const Session& session, const ByName<Tensor>& inputs, st
   return outputs;
 }
 
-/// A dict for each row.
-nb::list to_dicts(const MapValue& maps) {
-  std::vector<nb::object> keys;
-  for (size_t i = 0; i < maps.keys.size(); ++i) {
-    const bool is_text = maps.keys.type() == ElementType::String;
-    keys.push_back(is_text ? nb::object(to_python(maps.keys.data<std::string>()[i]))
-                           : nb::int_(maps.keys.data<int64_t>()[i]));
-  }
-  const auto* value = maps.values.data<float>();
-  nb::list dicts;
-  for (int64_t row = 0; row < maps.values.shape()[0]; ++row) {
-    nb::dict dict;
-    for (const nb::object& key : keys) dict[key] = nb::float_(*value++);
-    dicts.append(dict);
-  }
-  return dicts;
-}
-
 /// The usual call, with no Python in between. None, before anything runs, unless each input is one of
-/// NumPy's arrays that can be read in place. The outputs must be numbers that NumPy has, or a ZipMap's.
+/// NumPy's arrays that from_plain_array() takes. The outputs must be fit for to_plain_array(), or be a
+/// ZipMap's.
 nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle array_type, bool gives_maps,
                       std::optional<double> timeout, const Cancellation* cancel) {
   NamedTensors named;
   for (const auto& [key, value] : inputs) {
     std::string name;
-    nb::ndarray<nb::ro, nb::c_contig> array;
-    if (!value.type().is(array_type) || !nb::try_cast(key, name) ||
-        !nb::try_cast(value, array, /*convert=*/false))
-      return nb::none();
-    named.insert(named.end(), {std::move(name), read_host_array(array)});
+    Tensor tensor = value.type().is(array_type) ? from_plain_array(value) : Tensor();
+    if (!tensor || !nb::try_cast(key, name)) return nb::none();
+    named.emplace_back(std::move(name), std::move(tensor));
   }
   std::vector<Tensor> tensors;
   std::vector<AnyValue> values;
@@ -121,9 +102,9 @@ nb::object run_arrays(const Session& session, const nb::dict& inputs, nb::handle
     values = session.run_values({named.begin(), named.end()}, options);
   });
   nb::list results;
-  for (Tensor& tensor : tensors) results.append(to_numpy(std::move(tensor)));
+  for (Tensor& tensor : tensors) results.append(to_plain_array(std::move(tensor), array_type));
   for (const AnyValue& value : values)
-    results.append(value.is_map() ? nb::object(to_dicts(value.map())) : nb::cast(to_numpy(value.tensor())));
+    results.append(value.is_map() ? to_dicts(value.map()) : to_plain_array(value.tensor(), array_type));
   return results;
 }
 

@@ -113,7 +113,7 @@ struct StringNormalizer : Definition<StringNormalizer, ir::SelfSizingOp> {
     for (const std::string& word : stopwords) dropped.insert(key(word));
     Strings kept;
     for (const std::string& word : strings_of(inputs[0])) {
-      if (dropped.contains(key(word))) continue;
+      if (!dropped.empty() && dropped.contains(key(word))) continue;
       kept.push_back(action == Action::Lower   ? to_lower(word)
                      : action == Action::Upper ? to_upper(word)
                                                : word);

@@ -36,8 +36,8 @@ def encode(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
 
 
-def is_numpy_number(element: int) -> bool:
-    return element != _STRING and element not in _ML_DTYPES
+def is_numpys_own(element: int) -> bool:
+    return element not in _ML_DTYPES
 
 
 @cache

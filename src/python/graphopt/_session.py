@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphopt import _core
-from graphopt._arrays import encode, is_numpy_number, to_map
+from graphopt._arrays import encode, is_numpys_own, to_map
 from graphopt._core import Inspection, ModelMetadata, StepReport, TensorInfo
 from graphopt._errors import Error
 from graphopt._exchange import Exchange
@@ -60,9 +60,7 @@ class Session:
         self._containers = {info.name: info for info in self.inputs if _is_container(info)}
         self._gives_containers = any(map(_is_container, self.outputs))
         self._is_usual = not self._containers and all(
-            info.is_sequence and info.onnx_key_type
-            if _is_container(info)
-            else is_numpy_number(info.onnx_type)
+            info.is_sequence and info.onnx_key_type if _is_container(info) else is_numpys_own(info.onnx_type)
             for info in self.outputs
         )
 

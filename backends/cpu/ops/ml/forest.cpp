@@ -33,12 +33,13 @@ class ForestKernel final : public target::Kernel {
       has_sets_ |= split.members > 0;
       steps_.push_back(
           {split.members > 0 ? NAN : trees_.threshold(steps_.size()),
+           split.nan_child == 0 ? 1U : 0U,
            static_cast<uint32_t>(split.feature),
            {static_cast<uint32_t>(split.children[1]), static_cast<uint32_t>(split.children[0])}});
     }
     for (size_t i = 0; i < trees_.leaves(); ++i) {
       const auto self = static_cast<uint32_t>(steps_.size());
-      steps_.push_back({0, 0, {self, self}});
+      steps_.push_back({0, 0, 0, {self, self}});
     }
   }
 
@@ -63,7 +64,8 @@ class ForestKernel final : public target::Kernel {
   /// A leaf leads to itself.
   struct Step {
     Real threshold;
-    uint32_t feature;
+    uint32_t nan_holds : 1;
+    uint32_t feature : 31;
     std::array<uint32_t, 2> next;  ///< By whether the feature is at most the threshold.
   };
 
@@ -78,10 +80,10 @@ class ForestKernel final : public target::Kernel {
       for (size_t i = 0; i < kWalks; ++i) {
         const Step& step = steps[at[i]];
         const Real x = rows[i * row_step + step.feature];
+        uint32_t holds = x <= step.threshold ? 1 : 0;
+        if (kIsGeneral) holds |= (std::isnan(x) ? 1U : 0U) & step.nan_holds;
         // A set has NaN for its threshold.
-        at[i] = kIsGeneral && std::isunordered(x, step.threshold) && at[i] < splits
-                    ? trees_.child_for(x, at[i])
-                    : step.next[x <= step.threshold ? 1 : 0];
+        at[i] = kIsGeneral && std::isnan(step.threshold) ? trees_.child_for(x, at[i]) : step.next[holds];
       }
     }
     return at;
