@@ -109,6 +109,7 @@ setup-models:
 	@cmake/setup/create-environment models/environment.yml .deps/models
 
 package-for-models: setup setup-models
+	rm -rf build/models/wheel
 	$(call wheel,$(MODEL_TOOLS)/python,build/models/wheel)
 	$(MODEL_TOOLS)/python -m pip install --quiet --force-reinstall --no-deps build/models/wheel/*.whl
 

@@ -34,6 +34,7 @@ dependencies:
   - pkg-config=0.29.2
   - nanobind=2.12.0
   - scikit-build-core=1.1.1
+  - auditwheel=6.6.0
   # Tests, benchmarks and the demo
   - gtest=1.18.0
   - benchmark=1.9.5

@@ -15,6 +15,7 @@ import callers
 import cameras
 import contestants
 import decoding
+import drop_in
 import growth
 import report
 import scaling
@@ -36,6 +37,9 @@ _CHECKPOINT = ROOT / "build" / "bench" / "checkpoint"
 SCENARIOS: dict[str, Callable[[Path, Effort], str]] = {
     "streams": streams.measure,
     "decoding": decoding.measure,
+    "programs": drop_in.measure_programs,
+    "provider": drop_in.measure_provider,
+    "pipelines": drop_in.measure_pipelines,
     "growth": growth.measure,
     "scaling": scaling.measure,
     "cameras": cameras.measure,

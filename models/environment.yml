@@ -30,6 +30,16 @@ dependencies:
       - ncnn==1.0.20261020
       - pnnx==20261020
       - mnn==3.6.1
+      # The makers of classical models, and packages that are written for ONNX Runtime.
+      - scikit-learn==1.8.0
+      - skl2onnx==1.20.0
+      - onnxmltools==1.16.0
+      - lightgbm==4.7.0
+      - xgboost-cpu==3.4.1
+      - fastembed==0.10.1
+      - faster-whisper==1.2.1
+      - piper-tts==1.8.0
+      - rapidocr==3.10.0
       # For the Python package's wheel, and the examples that use it.
       - nanobind==2.12.0
       - scikit-build-core==1.1.1

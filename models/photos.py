@@ -29,7 +29,7 @@ _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def _find(photo: str) -> Path:
+def find(photo: str) -> Path:
     package, _, rest = photo.partition("/")
     spec = importlib.util.find_spec(package)
     if spec is None or spec.origin is None:
@@ -42,7 +42,7 @@ def views_of(photos: Iterable[str], side: int, count: int) -> list[Array]:
     random = np.random.default_rng(0)
     views: list[Array] = []
     for photo in photos:
-        image = Image.open(_find(photo)).convert("RGB")
+        image = Image.open(find(photo)).convert("RGB")
         for _ in range(count):
             size = int(min(image.size) * random.uniform(0.6, 1))
             left, top = (int(random.integers(extent - size + 1)) for extent in image.size)

@@ -94,6 +94,9 @@ def bundle(binaries: Mapping[Path, Path], folder: Path, compiler: Path, patchelf
 
     for soname, original in dependencies.items():
         copy = shutil.copyfile(original, folder / private_soname(soname))
+        if original in gap.libraries:
+            for version, private in gap.private_versions.items():
+                elf.rename_needed_version(copy, version, private)
         patcher.set_soname(copy)
         patcher.patch(copy, [folder], use_shim=original in gap.libraries)
     for installed in binaries.values():

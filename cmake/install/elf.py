@@ -1,8 +1,9 @@
-"""Reads what a shared library or a program needs and offers, through binutils and the dynamic loader."""
+"""What a shared library or a program needs and offers, through binutils and the dynamic loader."""
 
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,29 @@ def needed_versions(binary: Path, soname: str) -> set[str]:
     listing = _output("objdump", "--private-headers", binary)
     section = re.search(rf"required from {re.escape(soname)}:\n((?: +0x.*\n)+)", listing)
     return {line.split()[-1] for line in section[1].splitlines()} if section else set()
+
+
+def rename_needed_version(binary: Path, old: str, new: str) -> None:
+    """In place, so the names have one length."""
+    contents, sections = bytearray(binary.read_bytes()), _output("objdump", "--section-headers", binary)
+    for section, spell in ((".dynstr", _spelled), (".gnu.version_r", _hash_of)):
+        ((size, offset),) = re.findall(rf" {re.escape(section)} +(\w+) +\w+ +\w+ +(\w+)", sections)
+        place = slice(int(offset, 16), int(offset, 16) + int(size, 16))
+        contents[place] = contents[place].replace(spell(old), spell(new))
+    binary.write_bytes(contents)
+
+
+def _spelled(name: str) -> bytes:
+    return f"{name}\0".encode()
+
+
+def _hash_of(name: str) -> bytes:
+    """System V's."""
+    value = 0
+    for byte in name.encode():
+        value = (value << 4) + byte
+        value = (value ^ (value >> 24 & 0xF0)) & 0x0FFFFFFF
+    return value.to_bytes(4, sys.byteorder)
 
 
 def defined_symbols(binary: Path) -> set[Symbol]:

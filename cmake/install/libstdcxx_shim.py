@@ -25,6 +25,11 @@ class Gap:
     libraries: set[Path]
     symbols: set[elf.Symbol]
 
+    @property
+    def private_versions(self) -> dict[str, str]:
+        """New names for those of the symbols. auditwheel would take the old for needs of the system."""
+        return {symbol.version: symbol.version.lower() for symbol in self.symbols}
+
 
 def system_libstdcxx(compiler: Path) -> Path:
     return Path(subprocess.check_output([compiler, f"-print-file-name={LIBSTDCXX}"], text=True).strip())
@@ -55,5 +60,5 @@ def _version_script(gap: Gap) -> str:
     nodes = ["GRAPHOPT_SHIM { local: *; };"]
     for version in sorted(versions):
         names = sorted(f"{symbol.name};" for symbol in gap.symbols if symbol.version == version)
-        nodes.append(f"{version} {{ {' '.join(names)} }};")
+        nodes.append(f"{gap.private_versions.get(version, version)} {{ {' '.join(names)} }};")
     return "\n".join(nodes)

@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from command import failure, graphopt, graphopt_json
+from command import call, failure, graphopt, graphopt_json
 from tiny_models import conv_block, difference_and_sum, identity, npy, random, save_model, value
 
 X = [value("x", [2])]
@@ -50,7 +50,7 @@ def test_a_cycle():
 
 def test_all_unsupported_ops_are_listed_at_once():
     nodes = [helper.make_node("Teleport", ["x"], ["z"]), helper.make_node("Levitate", ["z"], ["y"])]
-    message = failure("inspect", save_model(nodes, X, Y))
+    message = failure("bench", save_model(nodes, X, Y))
     assert "Teleport" in message
     assert "Levitate" in message
 
@@ -156,8 +156,9 @@ def test_names_reach_neither_terminal_nor_json_raw(command_line):
 
 
 def test_names_are_escaped_in_messages():
-    assert_escaped(failure("bench", model_with_hostile_names()))
-    assert_escaped(failure("inspect", model_with_hostile_names(op="#" * 10)))
+    assert_escaped(failure("tune", model_with_hostile_names()))
+    for stream in call("inspect", model_with_hostile_names(op="#" * 10), status=1):
+        assert_escaped(stream)
 
 
 def test_columns_stay_aligned_after_wide_characters():

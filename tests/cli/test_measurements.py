@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from command import failure, graphopt, graphopt_json, row_of
+from command import call, graphopt, graphopt_json, row_of
 from tiny_models import conv_block, difference_and_sum, identity, npy, random, save_model, value
 
 both_commands = pytest.mark.parametrize("command", ["bench", "profile"])
@@ -56,10 +56,10 @@ def test_profile_tells_the_share_of_reference_kernels():
 
 
 @both_commands
-def test_free_dimensions_need_a_flag(command):
-    message = failure(command, conv_block(batch="batch"))
-    assert "--shape x=Nx3x8x8" in message
-    assert "--dim batch=N" in message
+def test_a_free_batch_is_taken_as_one(command):
+    table, messages = call(command, conv_block(batch="batch"), "--runs", 1, status=0)
+    assert "float32[1,3,8,8]" in table
+    assert "batch dimension is taken as 1" in messages
 
 
 @both_commands

@@ -40,8 +40,8 @@ def test_names_the_pass_that_changes_a_result():
     assert "--disable GeluApproximation" in call(*arguments, "--baseline", "cpu", status=1)[0]
 
 
-def test_asks_for_free_sizes():
-    assert "--dim N=" in failure("verify", gelu_then_softmax())
+def test_takes_a_free_batch_as_one():
+    assert "batch dimension is taken as 1" in call("verify", gelu_then_softmax(), status=0)[1]
 
 
 def test_extra_outputs_survive_the_passes():

@@ -159,7 +159,9 @@ def test_deb(resnet, folder):
 def test_wheel(resnet, folder):
     run(CHECKOUT / "cmake" / "install" / "build-wheel", sys.executable, folder, env=os.environ)
     (wheel,) = folder.glob("*.whl")
-    assert {"graphopt/py.typed", "graphopt/_core.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
+    assert "-manylinux_" in wheel.name
+    files = ("py.typed", "_core.pyi", "_ort/site/onnxruntime.py", "lib/libgraphopt_ort_provider.so")
+    assert {f"graphopt/{name}" for name in files} <= set(zipfile.ZipFile(wheel).namelist())
     check_pip_install(wheel, resnet, folder, "--no-index")
 
 

@@ -193,10 +193,11 @@ TEST_F(OptionsFile, IsNotWrittenWithANameThatTomlCannotHold) {
 }
 
 TEST(Presets, EachHoldsTheNextSmallerOne) {
-  const std::vector<std::string> presets = available_presets();
-  for (size_t i = 1; i < presets.size(); ++i) {
-    const std::vector<std::string> larger = PassSet::preset(presets[i - 1]).names();
-    const std::vector<std::string> smaller = PassSet::preset(presets[i]).names();
+  for (const auto& [more, fewer] :
+       {std::pair("default", "quick"), std::pair("quick", "minimal"), std::pair("minimal", "none"),
+        std::pair("all", "extended"), std::pair("extended", "basic")}) {
+    const std::vector<std::string> larger = PassSet::preset(more).names();
+    const std::vector<std::string> smaller = PassSet::preset(fewer).names();
     EXPECT_THAT(smaller, testing::IsSubsetOf(larger));
     EXPECT_LT(smaller.size(), larger.size());
   }

@@ -54,9 +54,10 @@ Value* PostTransform::operator()(Value* scores, int64_t columns) const {
 }
 
 Value* PostTransform::for_two_classes(Value* score, bool is_probability) const {
-  Value* other = is_probability ? node_("Sub", {node_.scalar_like(score, 1), score}) : node_("Neg", {score});
+  Value* other = is_probability && !is_logistic() ? node_("Sub", {node_.scalar_like(score, 1), score})
+                                                  : node_("Neg", {score});
   Value* both = node_("Concat", {other, score}, {{"axis", int64_t{1}}});
-  return kind_ == Kind::Probit || (kind_ == Kind::Logistic && !is_probability) ? (*this)(both, 2) : both;
+  return kind_ == Kind::Probit || is_logistic() ? (*this)(both, 2) : both;
 }
 
 ClassLabels::ClassLabels(Translation& node)

@@ -16,11 +16,13 @@ class PostTransform {
   explicit PostTransform(Translation& node);
 
   bool is_none() const { return kind_ == Kind::None; }
+  bool is_logistic() const { return kind_ == Kind::Logistic; }
 
   /// On [rows, columns]. One column has only PROBIT applied.
   Value* operator()(Value* scores, int64_t columns) const;
 
-  /// Two columns from the second class's one, which is a probability or else a margin.
+  /// Two columns from the second class's one, which is a probability or else a margin. LOGISTIC always
+  /// takes it for a margin.
   Value* for_two_classes(Value* score, bool is_probability) const;
 
  private:

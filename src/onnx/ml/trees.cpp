@@ -180,7 +180,7 @@ Values tree_classifier(Translation& node) {
   StatedTrees trees = take_numbered_trees(node, "class");
   std::vector<double> base = take_reals(node, "base_values");
   std::set<int64_t> scored;
-  bool has_margins = false;
+  bool has_margins = transform.is_logistic();
   for (const StatedTrees::Node& leaf : trees.nodes) {
     for (const auto& [target, weight] : leaf.weights) {
       scored.insert(target);

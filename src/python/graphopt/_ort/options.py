@@ -63,10 +63,10 @@ class _Stated:
 
 
 def _kept(name: str, default: Any) -> property:
-    return property(
-        lambda self: self._stated.values.get(name, default),
-        lambda self, value: self._stated.values.__setitem__(name, type(default)(value)),
-    )
+    def keep(self: Any, value: Any) -> None:
+        self._stated.values[name] = type(default)(int(value) if isinstance(default, int) else value)
+
+    return property(lambda self: self._stated.values.get(name, default), keep)
 
 
 def _requested(name: str, convert: Any) -> property:
