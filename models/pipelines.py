@@ -41,7 +41,8 @@ def _table(classes: int, gaps: bool) -> tuple[NDArray[np.float32], NDArray[Any]]
     if classes == 0:
         x, y = datasets.make_regression(count, _FEATURES, noise=5, random_state=1)
     else:
-        x, y = datasets.make_classification(count, _FEATURES, n_informative=8, n_classes=classes, random_state=1)
+        kinds = {"n_informative": 8, "n_classes": classes}
+        x, y = datasets.make_classification(count, _FEATURES, random_state=1, **kinds)
     if gaps:
         x[np.random.default_rng(1).random(x.shape) < 0.05] = np.nan
     return x.astype(np.float32), y

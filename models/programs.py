@@ -111,7 +111,7 @@ def _path_without_onnxruntime(scratch: Path) -> str:
 
 
 def run(name: str, on_graphopt: bool, repeats: int = 1) -> tuple[list[NDArray[Any]], float]:
-    """In a process of its own. Returns its results, and the median of its seconds in InferenceSession.run()."""
+    """In a process of its own. Returns its results, and its median seconds in InferenceSession.run()."""
     with tempfile.TemporaryDirectory() as folder:
         path, environment = Path(folder) / "results.npz", dict(os.environ)
         launcher = []

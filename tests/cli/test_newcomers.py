@@ -51,9 +51,8 @@ def test_reports_are_short_unless_all_is_asked_for():
 
 def test_winograd_names_all_of_its_forms():
     weights = ", ".join(map(str, np.random.default_rng(1).normal(size=64 * 64 * 9).round(2)))
-    model = saved(
-        f"(float[1,64,56,56] x) => (float[1,64,54,54] y) <float[64,64,3,3] w = {{{weights}}}> {{ y = Conv(x, w) }}"
-    )
+    filters = f"<float[64,64,3,3] w = {{{weights}}}>"
+    model = saved(f"(float[1,64,56,56] x) => (float[1,64,54,54] y) {filters} {{ y = Conv(x, w) }}")
     assert "winograd" in graphopt("inspect", model)
     assert "winograd" not in graphopt("inspect", model, "--forbid-algorithm", "winograd")
 

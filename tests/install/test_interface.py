@@ -91,17 +91,18 @@ def test_flags(tree):
 @pytest.mark.skipif(not (BUILD_DIR / "python").is_dir(), reason="it needs GRAPHOPT_BUILD_PYTHON")
 def test_python():
     script = """if True:
-        import graphopt, inspect
+        import collections, graphopt, inspect
         def show(name, item):
             print(name + (str(inspect.signature(item)) if inspect.isfunction(item) else ""))
         for name in graphopt.__all__:
             show(name, item := getattr(graphopt, name))
-            for member, value in vars(item).items() if inspect.isclass(item) else ():
+            ours = [base for base in getattr(item, "__mro__", ()) if base.__module__.startswith("graphopt")]
+            for member, value in collections.ChainMap(*map(vars, ours)).items():
                 if member == "__init__" or not member.startswith("_"):
                     show(f"{name}.{member}", value)"""
     package = BUILD_DIR / "python"
     lines = run(sys.executable, "-c", script, env={"PYTHONPATH": str(package)}).splitlines()
     hold_to(
         "python.txt",
-        sorted(re.sub(r"(collections\.abc|typing|graphopt\._\w+)\.", "", line) for line in lines),
+        sorted(re.sub(r"(collections\.abc|typing|graphopt(\._\w+)(\.[a-z]+)?)\.", "", line) for line in lines),
     )

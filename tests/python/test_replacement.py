@@ -18,8 +18,10 @@ def negated(session, number):
     return session.run(None, dict(x=np.full((1, 2), number, np.float32)))[0].tolist()
 
 if __name__ == "__main__":
-    assert importlib.util.find_spec("onnxruntime") and importlib.metadata.version("onnxruntime") == ort.__version__
-    assert issubclass(InvalidArgument, Exception) and ort.get_available_providers()[-1] == "CPUExecutionProvider"
+    assert importlib.util.find_spec("onnxruntime")
+    assert importlib.metadata.version("onnxruntime") == ort.__version__
+    assert issubclass(InvalidArgument, Exception)
+    assert ort.get_available_providers()[-1] == "CPUExecutionProvider"
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(pool.apply(negated, (ort.InferenceSession(sys.argv[1]), 3)))
 """
