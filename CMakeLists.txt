@@ -45,7 +45,8 @@ graphopt_add_layer(platform FOLDERS src/platform USES base PRIVATE Threads::Thre
 target_link_options(graphopt_platform INTERFACE LINKER:--build-id)
 graphopt_add_layer(threading FOLDERS src/threading USES platform)
 graphopt_add_layer(tensor FOLDERS src/tensor USES platform)
-graphopt_add_layer(io FOLDERS src/io USES tensor PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp miniz::miniz)
+graphopt_add_layer(io FOLDERS src/io USES tensor
+                   PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF graphopt_webp graphopt_openjpeg miniz::miniz)
 graphopt_add_layer(options FOLDERS src/options COLD USES io threading PRIVATE toml11::toml11)
 graphopt_add_layer(ir FOLDERS src/ir USES tensor)
 graphopt_add_layer(ops FOLDERS src/ops USES ir io PRIVATE re2::re2 graphopt_pocketfft)

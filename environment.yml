@@ -14,6 +14,7 @@ dependencies:
   - libpng=1.6.59
   - libtiff=4.7.2
   - libwebp-base=1.6.0
+  - openjpeg=2.5.4
   - miniz=3.1.1
   - xxhash=0.8.3
   - re2=2025.11.05

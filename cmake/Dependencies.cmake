@@ -21,6 +21,12 @@ add_library(graphopt_webp INTERFACE)
 target_include_directories(graphopt_webp SYSTEM INTERFACE "${WEBP_INCLUDE_DIR}")
 target_link_libraries(graphopt_webp INTERFACE "${WEBP_DEMUX_LIBRARY}" "${WEBP_LIBRARY}")
 
+find_path(OPENJPEG_INCLUDE_DIR openjpeg.h PATH_SUFFIXES openjpeg-2.5 REQUIRED)
+find_library(OPENJPEG_LIBRARY openjp2 REQUIRED)
+add_library(graphopt_openjpeg INTERFACE)
+target_include_directories(graphopt_openjpeg SYSTEM INTERFACE "${OPENJPEG_INCLUDE_DIR}")
+target_link_libraries(graphopt_openjpeg INTERFACE "${OPENJPEG_LIBRARY}")
+
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(graphopt_xxhash INTERFACE)
 target_include_directories(graphopt_xxhash SYSTEM INTERFACE "${XXHASH_INCLUDE_DIR}")

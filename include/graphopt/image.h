@@ -18,9 +18,9 @@ namespace graphopt {
 
 struct TensorInfo;
 
-/// Decodes a JPEG, PNG, WebP, BMP or TIFF file, told apart by content, and turns it upright by its
-/// orientation tag. Alpha is dropped, and 16-bit samples give uint16. More than 2^28 pixels are refused, and
-/// so are animated WebP and TIFF with several pages.
+/// Decodes a JPEG, PNG, WebP, BMP, TIFF, JPEG 2000 or binary PNM file, told apart by content, and turns it
+/// upright by its orientation tag. Alpha is dropped, and 16-bit samples give uint16. More than 2^28 pixels
+/// are refused, and so are animated WebP and TIFF with several pages.
 GRAPHOPT_API Tensor load_image(const std::string& path);
 
 /// The same for a file's bytes.

@@ -1,3 +1,4 @@
+#include <memory>
 #include <span>
 
 #include "provider.h"
@@ -32,7 +33,8 @@ OrtEpFactory make_factory() {
   factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*,
                         size_t, const OrtSessionOptions* options, const OrtLogger* logger,
                         OrtEp** provider) noexcept {
-    return status_of([&] { *provider = new Provider(Ort::ConstSessionOptions(options), logger); });
+    return status_of(
+        [&] { *provider = std::make_unique<Provider>(Ort::ConstSessionOptions(options), logger).release(); });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
     delete static_cast<Provider*>(provider);

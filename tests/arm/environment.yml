@@ -10,4 +10,5 @@ dependencies:
   - libpng=1.6.59
   - libtiff=4.7.2
   - libwebp-base=1.6.0
+  - openjpeg=2.5.4
   - zlib=1.3.2

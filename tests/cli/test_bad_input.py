@@ -110,7 +110,7 @@ NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, [64, 64, 3], n
         ("x.npy", lambda path: write_half(path, lambda path: np.save(path, random(99))), "truncated"),
         ("x.jpg", lambda path: write_half(path, NOISE.save), "truncated"),
         ("x.png", lambda path: write_half(path, NOISE.save), "truncated"),
-        ("x.gif", NOISE.save, "is no JPEG, PNG, WebP, BMP or TIFF image"),
+        ("x.gif", NOISE.save, "is no JPEG, PNG, WebP, BMP, TIFF"),
         ("x.pb", write_short_proto, "[2]"),
     ],
 )

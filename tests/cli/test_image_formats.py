@@ -44,6 +44,8 @@ def assert_full_depth(path, samples):
             ("RGB", "photo.tiff", {"compression": way})
             for way in ("tiff_lzw", "tiff_adobe_deflate", "packbits", "jpeg")
         ],
+        *[(mode, path, {}) for mode in ("RGB", "RGBA", "L", "LA") for path in ("photo.jp2", "photo.j2k")],
+        *[(mode, "photo.pnm", {}) for mode in ("RGB", "L")],
         ("P", "photo.tiff", {}),
         ("1", "photo.tiff", {"compression": "group4"}),
         ("RGB", "photo.tiff", {"big_tiff": True}),
@@ -52,6 +54,14 @@ def assert_full_depth(path, samples):
 def test_decodes_as_pillow_does(mode, path, options):
     CAT.convert(mode).save(path, **options)
     assert_as_pillow_has_it(path)
+
+
+def test_deep_samples_of_pnm_and_jpeg_2000_keep_their_bits():
+    samples = np.ascontiguousarray(DEEP[..., :3])
+    Path("a.ppm").write_bytes(b"P6\n# a remark\n41 37\n65535\n" + samples.astype(">u2").tobytes())
+    Path("a.jp2").write_bytes(imagecodecs.jpeg2k_encode(samples, reversible=True))
+    for path in ("a.ppm", "a.jp2"):
+        assert_full_depth(path, samples)
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
@@ -139,6 +149,9 @@ def write_half(path, **options):
     [
         ("a.bmp", write_half, "truncated"),
         ("a.webp", write_half, "truncated"),
+        ("a.jp2", write_half, "truncated"),
+        ("a.pnm", write_half, "truncated"),
+        ("a.pnm", lambda path: Path(path).write_text("P6 2 x"), "damaged"),
         ("a.tif", write_half, "truncated"),
         ("a.tif", lambda path: write_half(path, compression="tiff_lzw"), "truncated"),
         ("a.bmp", lambda path: Path(path).write_text("BMW notes, which are no picture"), "is no JPEG"),

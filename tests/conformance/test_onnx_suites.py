@@ -13,7 +13,7 @@ MODEL_TESTS = sorted(
 )
 GROUPS = tomllib.loads(Path(__file__).with_name("failures.toml").read_text())["failures"]
 KNOWN = {case: group["code"] for group in GROUPS for case in group["cases"]}
-MOST_FAILURES = 22
+MOST_FAILURES = 20
 
 
 def test_every_case_is_found():

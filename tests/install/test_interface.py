@@ -104,5 +104,7 @@ def test_python():
     lines = run(sys.executable, "-c", script, env={"PYTHONPATH": str(package)}).splitlines()
     hold_to(
         "python.txt",
-        sorted(re.sub(r"(collections\.abc|typing|graphopt(\._\w+)(\.[a-z]+)?)\.", "", line) for line in lines),
+        sorted(
+            re.sub(r"(collections\.abc|typing|graphopt(\._\w+)(\.[a-z]+)?)\.", "", line) for line in lines
+        ),
     )

@@ -32,6 +32,7 @@ BUNDLED = {
     "libtiff",
     "libwebp-base",
     "miniz",
+    "openjpeg",
 }
 COMPILED_IN = {"cli11", "nlohmann_json", "toml11", "xxhash", "pocketfft"}
 

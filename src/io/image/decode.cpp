@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "base/fail.h"
 #include "io/image/codecs.h"
@@ -33,6 +34,12 @@ constexpr auto kCodecs = std::to_array<Codec>({
     {"MM\0*"sv, decode_tiff},
     {"II+\0"sv, decode_tiff},  // BigTIFF.
     {"MM\0+"sv, decode_tiff},
+    {"\0\0\0\x0CjP  \r\n"sv, decode_jpeg2000},
+    {"\xFF\x4F\xFF\x51", decode_jpeg2000},  // A bare code stream.
+    {"P5\n", decode_pnm},
+    {"P5 ", decode_pnm},
+    {"P6\n", decode_pnm},
+    {"P6 ", decode_pnm},
 });
 
 /// Null for what is no image.
@@ -66,6 +73,20 @@ Tensor allocate_image(int64_t height, int64_t width, int64_t channels, ElementTy
          kMaxSide, kMaxPixels);
   }
   return Tensor::uninitialized(type, {height, width, channels});
+}
+
+Tensor stretched_image(int64_t height, int64_t width, int64_t channels, uint32_t largest,
+                       absl::FunctionRef<uint32_t(size_t, size_t)> sample) {
+  Tensor image =
+      allocate_image(height, width, channels, largest > UINT8_MAX ? ElementType::UInt16 : ElementType::UInt8);
+  const auto fill = [&]<class Sample>(Sample* to) {
+    for (size_t i = 0; i < image.size(); ++i) {
+      const uint64_t stored = std::min(sample(i / channels, i % channels), largest);
+      to[i] = static_cast<Sample>((stored * std::numeric_limits<Sample>::max() + largest / 2) / largest);
+    }
+  };
+  largest > UINT8_MAX ? fill(image.data<uint16_t>()) : fill(image.data<uint8_t>());
+  return image;
 }
 
 Tensor load_image(const std::string& path) {

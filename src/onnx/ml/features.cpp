@@ -94,11 +94,11 @@ Values one_hot_encoder(Translation& node) {
 }
 
 Tensor take_default(Translation& node, ElementType type) {
-  const Tensor text = tensor_of(node.take<std::string>("default_string", "_Unused"));
+  Tensor word = tensor_of(node.take<std::string>("default_string", "_Unused"));
   const int64_t whole = node.take_int("default_int64", -1);
   const float real = node.take("default_float", -0.0F);
   if (Tensor stated = take_list(node, {"default_tensor"})) return stated;
-  if (type == ElementType::String) return text;
+  if (type == ElementType::String) return word;
   return is_floating(type) ? make_scalar(type, real) : make_tensor<int64_t>(type, {}, {whole});
 }
 

@@ -122,3 +122,23 @@ def test_an_array_that_is_elsewhere_is_refused(session):
 def test_a_wrong_stream_is_refused(session, wrong):
     with pytest.raises(graphopt.Error, match="a stream is a CUDA handle"):
         session.run({"x": X}, stream=wrong)
+
+
+@pytest.mark.usefixtures("session")
+def test_onnx_runtime_s_binding_keeps_values_on_the_device():
+    assert graphopt.get_available_providers()[0] == "CUDAExecutionProvider"
+    session = graphopt.InferenceSession(model(), providers=["CUDAExecutionProvider"], enable_fallback=0)
+    x = graphopt.OrtValue.ortvalue_from_shape_and_type(X.shape, np.float32, "cuda")
+    x.update_inplace(X)
+    binding = session.io_binding()
+    binding.bind_input("x", "cuda", 0, np.float32, x.shape(), x.data_ptr())
+    binding.bind_output("y", "cuda")
+    session.run_with_iobinding(binding)
+    (y,) = binding.get_outputs()
+    assert y.device_name() == "cuda"
+    np.testing.assert_array_equal(y.numpy(), -X)
+
+    binding.bind_ortvalue_input("x", graphopt.OrtValue.from_dlpack(GpuArray(2 * X)))
+    binding.bind_ortvalue_output("y", x)
+    session.run_with_iobinding(binding)
+    np.testing.assert_array_equal(x.numpy(), -2 * X)
