@@ -16,14 +16,16 @@ namespace {
 constexpr size_t kMinimumRuns = 10;
 
 double time_run(const Session& session, const NamedTensors& inputs) {
+  const bool gives_tensors = std::ranges::all_of(
+      session.outputs(), [](const TensorInfo& info) { return info.kind == ValueKind::Tensor; });
   const Stopwatch stopwatch;
-  session.run(inputs);
+  gives_tensors ? void(session.run(inputs)) : void(session.run_values({inputs.begin(), inputs.end()}));
   return stopwatch.milliseconds();
 }
 
 std::vector<double> time_runs(const Session& session, const NamedTensors& inputs,
                               const BenchArguments& arguments) {
-  for (int i = 0; i < arguments.warmup; ++i) session.run(inputs);
+  for (int i = 0; i < arguments.warmup; ++i) time_run(session, inputs);
 
   const size_t runs = arguments.runs ? static_cast<size_t>(*arguments.runs) : kMinimumRuns;
   const double milliseconds = arguments.runs ? 0 : 1000 * arguments.seconds;

@@ -135,7 +135,8 @@ std::vector<Tensor> Program::run(const NamedTensors& inputs, const RunOptions& o
   return outputs;
 }
 
-std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOptions& options) const {
+std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOptions& options,
+                                          Trace* trace) const {
   const std::vector<AnyValue> values = interface().bind(inputs);
   const Shape none;
   std::vector<const Shape*> shapes;
@@ -149,7 +150,7 @@ std::vector<AnyValue> Program::run_values(const NamedValues& inputs, const RunOp
     }
   };
   auto workspace = workspaces_.borrow();
-  const RunContext context = start_run(*workspace, options, nullptr);
+  const RunContext context = start_run(*workspace, options, trace);
   if (!std::ranges::all_of(values, is_all_on_host)) follow_default_stream(context);
   check(values, "input", interface().inputs());
   std::vector<AnyValue> results = run_partitions(model_.executor_for(shapes), values, context);
@@ -286,7 +287,10 @@ std::string Program::draw_launches(const InputShapes& shapes) const {
 }
 
 Profile Program::profile(const NamedTensors& inputs, int runs) const {
+  const bool gives_tensors = std::ranges::all_of(
+      interface().outputs(), [](const TensorInfo& info) { return info.kind == ValueKind::Tensor; });
   return profile_runs(*setup_.backend, runs, [&](Trace& trace) {
+    if (!gives_tensors) return void(run_values({inputs.begin(), inputs.end()}, {}, &trace));
     std::vector<Tensor> outputs;
     run(inputs, outputs, {}, &trace);
   });

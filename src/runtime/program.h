@@ -30,7 +30,8 @@ class Program {
   void run(const NamedTensors& inputs, std::vector<Tensor>& outputs, const RunOptions& options = {},
            Trace* trace = nullptr, const target::OutputPlacer* placer = nullptr) const;
   std::vector<Tensor> run(const NamedTensors& inputs, const RunOptions& options = {}) const;
-  std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {}) const;
+  std::vector<AnyValue> run_values(const NamedValues& inputs, const RunOptions& options = {},
+                                   Trace* trace = nullptr) const;
   void prepare(const InputShapes& shapes) const;
 
   /// Options with which another thread's run still comes after this thread's work on the GPU.

@@ -72,3 +72,14 @@ def test_run_takes_and_writes_sequences_and_maps():
         name: np.load(f"out/output_{name}.npy").tolist() for name in ("0_0", "0_2", "1_keys", "1_values")
     }
     assert written == {"0_0": [1], "0_2": [1, 2, 3], "1_keys": [7, 8, 9], "1_values": [[1, 2, 3]]}
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"), [("bench", "Median"), ("profile", "ZipMap"), ("verify", "agrees")]
+)
+def test_a_classifier_with_maps_is_measured_and_verified(command, shown):
+    model = saved("""(float[N,2] x) => (string[N] label, seq(map(string, float)) maps) {
+        label, scores = ai.onnx.ml.LinearClassifier<classlabels_strings=["a","b"],
+            coefficients=[1.0,2.0,-3.0,4.0]>(x)
+        maps = ai.onnx.ml.ZipMap<classlabels_strings=["a","b"]>(scores) }""")
+    assert shown in call(command, model, *(["--runs", 1] if command != "verify" else []), status=0)[0]

@@ -1,4 +1,5 @@
 #include "tools/verify/verify.h"
+#include "ir/clone.h"
 
 #include <algorithm>
 #include <cmath>
@@ -213,11 +214,23 @@ class Verifier {
   Tensors expected_;
 };
 
+/// A classifier's maps are judged by the scores that they hold.
+ir::Graph with_scores_for_maps(const ir::Graph& graph) {
+  ir::Graph copy = ir::clone(graph);
+  for (size_t i = 0; i < copy.outputs().size(); ++i) {
+    ir::Value* maps = copy.outputs()[i].value;
+    if (maps->type().kind() == ValueKind::MapSequence && maps->uses().empty() &&
+        maps->producer()->op().name() == "ZipMap")
+      copy.replace_uses(maps, maps->producer()->input(0));
+  }
+  return copy;
+}
+
 }  // namespace
 
 Verification verify(const ir::Graph& graph, const NamedTensors& inputs, const VerifyOptions& options,
                     const Toolchain& toolchain) {
-  return Verifier(graph, inputs, options, toolchain).run();
+  return Verifier(with_scores_for_maps(graph), inputs, options, toolchain).run();
 }
 
 }  // namespace graphopt::tools

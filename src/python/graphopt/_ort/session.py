@@ -158,7 +158,7 @@ class InferenceSession:
         start = profiler.now()
         outputs = self._runner.run(feed, _cancel=cancel)
         profiler.add("Session", "model_run", start, profiler.now() - start)
-        if not self._runner._containers and not self._runner._gives_containers:
+        if not self._runner._containers:
             profiler.add_steps(self._runner.profile(feed, 1), start, self.get_providers()[0])
         return outputs
 
